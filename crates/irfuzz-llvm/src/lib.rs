@@ -1,0 +1,21 @@
+//! Finds an LLVM, and runs it in a worker process that outlives its crashes.
+//!
+//! [`Llvm::find`] gives a library that can be loaded, and [`Worker::start`] loads it in a new process. That
+//! process is the calling program again, so its `main` must begin with [`serve_if_worker`].
+//!
+//! This crate serves irfuzz, and its interface may change in any release.
+
+mod install;
+mod outcome;
+mod protocol;
+mod server;
+mod symbols;
+mod target;
+mod worker;
+
+pub use install::{FindError, Llvm};
+pub use outcome::{Coverage, Ending, Failure, Limits, Outcome, Run};
+pub use protocol::{Architecture, Backend, Choice, Instrumentation, Processors, SetupError, Version};
+pub use server::serve_if_worker;
+pub use target::{OptLevel, Selector, Target, TargetError};
+pub use worker::{Worker, WorkerError, architectures};

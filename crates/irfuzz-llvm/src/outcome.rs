@@ -1,0 +1,86 @@
+//! What came of giving LLVM one input.
+
+use std::{fmt, time::Duration};
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+/// What LLVM may spend on one input.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    /// Processor time, so that a busy machine does not make inputs look slow.
+    pub time: Duration,
+    /// Resident bytes, beyond what the loaded library takes.
+    pub memory: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time: Duration::from_secs(60), memory: 2 << 30 }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outcome<T = ()> {
+    Done(T),
+    /// LLVM's parser or verifier turned the input down, with this message.
+    Invalid(String),
+    Failed(Failure),
+}
+
+impl<T> Outcome<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Outcome<U> {
+        match self {
+            Self::Done(value) => Outcome::Done(convert(value)),
+            Self::Invalid(message) => Outcome::Invalid(message),
+            Self::Failed(failure) => Outcome::Failed(failure),
+        }
+    }
+}
+
+/// LLVM did not come back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub ending: Ending,
+    /// What LLVM printed. The middle of a very long message is left out.
+    pub message: String,
+    /// The mangled name of the function that faulted, when the worker is instrumented.
+    pub function: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Signal(i32),
+    Exit(i32),
+    OutOfTime,
+    OutOfMemory,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Self::Signal(number) => match Signal::try_from(number) {
+                Ok(signal) => write!(f, "{signal}"),
+                Err(_) => write!(f, "signal {number}"),
+            },
+            Self::Exit(status) => write!(f, "exit status {status}"),
+            Self::OutOfTime => f.write_str("time limit reached"),
+            Self::OutOfMemory => f.write_str("memory limit reached"),
+        }
+    }
+}
+
+/// What an input reached that no input compiled by this worker had reached before.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Coverage {
+    pub blocks: Vec<u32>,
+    /// Offsets in the backend's matcher table at which a read started.
+    pub entries: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run<T = ()> {
+    pub outcome: Outcome<T>,
+    /// After a failure this is how far LLVM got, and the worker will report it again.
+    pub coverage: Coverage,
+}

@@ -1,0 +1,185 @@
+//! The forked process in which LLVM runs, and the watch that its parent keeps on its time and memory.
+
+use std::{
+    ffi::{c_int, c_void},
+    fs::File,
+    io,
+    os::{
+        fd::AsFd,
+        unix::{fs::FileExt, net::UnixStream},
+    },
+    ptr,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    errno::Errno,
+    poll::{PollFd, PollFlags, poll},
+    sys::{
+        prctl,
+        signal::{Signal, kill},
+        wait::{WaitStatus, waitpid},
+    },
+    time::ClockId,
+    unistd::{self, ForkResult, Pid},
+};
+
+use super::transcript::Transcript;
+use crate::{
+    Ending, Failure, Limits, Outcome,
+    protocol::{Answer, Channel, Job, Request},
+};
+
+/// Milliseconds between looks at a busy child.
+const TICK: u8 = 20;
+/// A child that uses no processor time is given up after this many times its limit.
+const PATIENCE: u32 = 20;
+/// A child that has grown by this much is replaced, so that what LLVM leaks is not blamed on a later input.
+const BLOAT: u64 = 192 << 20;
+const PAGE: u64 = 4096;
+
+pub struct Child {
+    pid: Pid,
+    reaped: bool,
+    channel: Channel,
+    transcript: Transcript,
+    statm: File,
+    size_at_birth: u64,
+    /// What LLVM printed during the last job that it finished.
+    pub warnings: String,
+}
+
+impl Child {
+    pub fn fork(mut work: impl FnMut(&Job) -> Outcome<Answer>) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let transcript = Transcript::new()?;
+        // SAFETY: a worker has only one thread, so the child finds no lock held.
+        match unsafe { unistd::fork() }? {
+            ForkResult::Parent { child: pid } => {
+                let statm = File::open(format!("/proc/{pid}/statm"))?;
+                let size_at_birth = resident_bytes(&statm);
+                let channel = Channel(ours);
+                Ok(Self { pid, reaped: false, channel, transcript, statm, size_at_birth, warnings: String::new() })
+            }
+            ForkResult::Child => {
+                drop(ours);
+                let mut parent = Channel(theirs);
+                let mut serve = || -> io::Result<()> {
+                    prepare_to_crash(&transcript)?;
+                    loop {
+                        let job = parent.receive()?;
+                        parent.send(&work(&job))?;
+                    }
+                };
+                let _ = serve();
+                exit_at_once(0)
+            }
+        }
+    }
+
+    /// After a failure the child is gone.
+    pub fn run(&mut self, request: &Request) -> io::Result<Outcome<Answer>> {
+        let mut exceeded = None;
+        if self.channel.send(&request.job).is_ok() {
+            exceeded = self.watch(request.limits)?;
+            if exceeded.is_none()
+                && let Ok(outcome) = self.channel.receive()
+            {
+                self.warnings = self.transcript.take()?;
+                return Ok(outcome);
+            }
+        }
+        if exceeded.is_some() {
+            kill(self.pid, Signal::SIGKILL)?;
+        }
+        let died = self.reap()?;
+        let message = self.transcript.take()?;
+        Ok(Outcome::Failed(Failure { ending: exceeded.unwrap_or(died), message, function: None }))
+    }
+
+    /// Waits until the child answers or dies, or else says which limit it broke.
+    fn watch(&self, limits: Limits) -> io::Result<Option<Ending>> {
+        let mut busy_since = None;
+        loop {
+            match poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], TICK) {
+                Ok(0) | Err(Errno::EINTR) => {}
+                Ok(_) => return Ok(None),
+                Err(error) => return Err(error.into()),
+            }
+            // Most jobs end within one tick, and are spared these system calls.
+            let used = self.processor_time();
+            let (started, used_before) = *busy_since.get_or_insert((Instant::now(), used));
+            if self.growth() > limits.memory {
+                return Ok(Some(Ending::OutOfMemory));
+            }
+            if used.saturating_sub(used_before) > limits.time || started.elapsed() / PATIENCE > limits.time {
+                return Ok(Some(Ending::OutOfTime));
+            }
+        }
+    }
+
+    pub fn is_bloated(&self) -> bool {
+        self.growth() > BLOAT
+    }
+
+    fn growth(&self) -> u64 {
+        resident_bytes(&self.statm).saturating_sub(self.size_at_birth)
+    }
+
+    fn processor_time(&self) -> Duration {
+        ClockId::pid_cpu_clock_id(self.pid).and_then(ClockId::now).map(Duration::from).unwrap_or_default()
+    }
+
+    fn reap(&mut self) -> io::Result<Ending> {
+        loop {
+            let ending = match waitpid(self.pid, None) {
+                Ok(WaitStatus::Exited(_, status)) => Ending::Exit(status),
+                Ok(WaitStatus::Signaled(_, signal, _)) => Ending::Signal(signal as i32),
+                Ok(_) | Err(Errno::EINTR) => continue,
+                Err(error) => return Err(error.into()),
+            };
+            self.reaped = true;
+            return Ok(ending);
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if !self.reaped && kill(self.pid, Signal::SIGKILL).is_ok() {
+            let _ = self.reap();
+        }
+    }
+}
+
+/// The memory that a process has written to. Pages of files are left out, since the kernel can drop them.
+fn resident_bytes(statm: &File) -> u64 {
+    let mut text = [0; 128];
+    let length = statm.read_at(&mut text, 0).unwrap_or(0);
+    let mut fields = str::from_utf8(&text[..length]).unwrap_or_default().split(' ').skip(1);
+    let [resident, from_files] = [(); 2].map(|()| fields.next().and_then(|pages| pages.parse().ok()).unwrap_or(0u64));
+    resident.saturating_sub(from_files) * PAGE
+}
+
+/// Makes dying quick and tidy: no core dump, no static destructors, and no life after the parent's.
+fn prepare_to_crash(transcript: &Transcript) -> io::Result<()> {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn skip_other_handlers(status: c_int, _: *mut c_void) {
+        exit_at_once(status)
+    }
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    prctl::set_dumpable(false)?;
+    // SAFETY: the handler ignores its argument. It is registered last, so it runs first.
+    unsafe { on_exit(skip_other_handlers, ptr::null_mut()) };
+    // The parent's standard input is its line to the campaign, which must notice when the parent dies.
+    unistd::dup2_stdin(File::open("/dev/null")?)?;
+    transcript.capture()
+}
+
+/// Exits without running LLVM's static destructors, each of which would hit breakpoints.
+pub fn exit_at_once(status: c_int) -> ! {
+    // SAFETY: nothing in a worker has buffered output or other work to finish.
+    unsafe { libc::_exit(status) }
+}

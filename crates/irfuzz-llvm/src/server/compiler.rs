@@ -1,0 +1,141 @@
+//! Does the work of `llc` in this process. LLVM may end the process at any point.
+
+use std::{
+    ffi::{CString, c_int},
+    ptr,
+};
+
+use super::{
+    api::{Api, Ref, c_string},
+    child::exit_at_once,
+};
+use crate::{
+    Outcome, Target,
+    protocol::{Answer, Job},
+};
+
+const DEFAULT_RELOCATION_MODEL: c_int = 0;
+const DEFAULT_CODE_MODEL: c_int = 0;
+const ASSEMBLY: c_int = 0;
+const VERIFIER_RETURNS_STATUS: c_int = 2;
+
+pub struct Compiler {
+    api: &'static Api,
+    backend: Ref,
+    triple: CString,
+    machine: Ref,
+}
+
+impl Compiler {
+    /// LLVM's options are global, so a process can make only one compiler. The triple must be a known one.
+    pub fn new(api: &'static Api, target: &Target) -> Self {
+        let (triple, backend) = api.look_up(&target.triple).expect("the triple was checked");
+        let arguments: Vec<CString> = ["llc"].into_iter().chain(target.library_options()).map(c_string).collect();
+        let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
+        // SAFETY: `pointers` leads to that many strings, and LLVM copies what it keeps.
+        unsafe { (api.LLVMParseCommandLineOptions)(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr()) };
+        let mut compiler = Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut() };
+        compiler.machine = compiler.create_machine(&target.cpu, &target.features.join(","), target.opt_level as c_int);
+        compiler
+    }
+
+    fn create_machine(&self, cpu: &str, features: &str, level: c_int) -> Ref {
+        // SAFETY: `backend` is a registered target, and the strings outlive the call.
+        unsafe {
+            (self.api.LLVMCreateTargetMachine)(
+                self.backend,
+                self.triple.as_ptr(),
+                c_string(cpu).as_ptr(),
+                c_string(features).as_ptr(),
+                level,
+                DEFAULT_RELOCATION_MODEL,
+                DEFAULT_CODE_MODEL,
+            )
+        }
+    }
+
+    pub fn triple(&self) -> String {
+        self.triple.to_string_lossy().into_owned()
+    }
+
+    pub fn data_layout(&self) -> String {
+        let api = self.api;
+        // SAFETY: `machine` is valid, and the string is ours to free.
+        unsafe { api.take((api.LLVMCopyStringRepOfTargetData)((api.LLVMCreateTargetDataLayout)(self.machine))) }
+    }
+
+    pub fn run(&self, job: &Job) -> Outcome<Answer> {
+        let result = match job {
+            Job::Compile(input) => Module::read(self.api, input).map(|module| self.emit(&module)),
+            Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
+            Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
+            Job::PrintProcessors => {
+                // Some backends exit after printing the list, and none prints it twice.
+                self.create_machine("help", "", 0);
+                exit_at_once(0)
+            }
+        };
+        result.map_or_else(Outcome::Invalid, Outcome::Done)
+    }
+
+    fn emit(&self, module: &Module) -> Answer {
+        let api = self.api;
+        let (mut error, mut assembly) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the module and the machine are valid, and the outputs are ours to free.
+        unsafe {
+            (api.LLVMSetTarget)(module.module, self.triple.as_ptr());
+            if (api.LLVMTargetMachineEmitToMemoryBuffer)(
+                self.machine,
+                module.module,
+                ASSEMBLY,
+                &mut error,
+                &mut assembly,
+            ) != 0
+            {
+                eprintln!("error: {}", api.take(error));
+                exit_at_once(1);
+            }
+            (api.LLVMDisposeMemoryBuffer)(assembly);
+        }
+        Answer::Nothing
+    }
+}
+
+/// A valid module in a context of its own, so that nothing carries over from one input to the next.
+struct Module {
+    api: &'static Api,
+    context: Ref,
+    module: Ref,
+}
+
+impl Module {
+    fn read(api: &'static Api, input: &[u8]) -> Result<Self, String> {
+        let mut error = ptr::null_mut();
+        // SAFETY: the parser takes over the buffer, the context owns the module, and `error` is ours to free.
+        unsafe {
+            let mut read = Self { api, context: (api.LLVMContextCreate)(), module: ptr::null_mut() };
+            let buffer =
+                (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(input.as_ptr(), input.len(), c"input".as_ptr());
+            let failed = (api.LLVMParseIRInContext)(read.context, buffer, &mut read.module, &mut error) != 0
+                || (api.LLVMVerifyModule)(read.module, VERIFIER_RETURNS_STATUS, &mut error) != 0;
+            let message = api.take(error);
+            if failed { Err(message) } else { Ok(read) }
+        }
+    }
+
+    fn print(&self) -> String {
+        let api = self.api;
+        // SAFETY: the module is valid, and the string is ours to free.
+        unsafe {
+            (api.LLVMStripModuleDebugInfo)(self.module);
+            api.take((api.LLVMPrintModuleToString)(self.module))
+        }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: nothing refers to the context or its module any more.
+        unsafe { (self.api.LLVMContextDispose)(self.context) }
+    }
+}

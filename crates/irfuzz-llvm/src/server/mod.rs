@@ -1,0 +1,131 @@
+//! The worker process: a fork server.
+//!
+//! It loads and instruments LLVM once, and hands each job to a child, which does job after job until it dies. The
+//! server then commits what the finished jobs covered and forks again, so that a crash costs little and uses up no
+//! breakpoints.
+
+mod api;
+mod child;
+mod compiler;
+mod setup;
+mod transcript;
+
+use std::{
+    env, io,
+    os::{fd::AsFd, unix::net::UnixStream},
+    process,
+};
+
+use irfuzz_probe::{Hits, Probe};
+use nix::sys::{prctl, signal::Signal};
+
+use self::{api::Api, child::Child, compiler::Compiler};
+use crate::{
+    Coverage, Ending, Outcome, Run, SetupError,
+    protocol::{Answer, Channel, Greeting, Request, WORKER_ARGUMENT},
+};
+
+/// If this process was started as a worker, serves until the campaign hangs up, and exits.
+pub fn serve_if_worker() {
+    if env::args_os().nth(1).is_none_or(|argument| argument != WORKER_ARGUMENT) {
+        return;
+    }
+    let _ = prctl::set_pdeathsig(Signal::SIGKILL);
+    let _ = prctl::set_name(c"irfuzz-worker");
+    let result = io::stdin().as_fd().try_clone_to_owned().and_then(|socket| serve(Channel(UnixStream::from(socket))));
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+    match result {
+        Err(error) if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {
+            eprintln!("irfuzz worker: {error}");
+            process::abort()
+        }
+        _ => child::exit_at_once(0),
+    }
+}
+
+fn serve(mut campaign: Channel) -> io::Result<()> {
+    match campaign.receive()? {
+        Greeting::List { library } => {
+            campaign.send(&Api::load(&library).map(|api| (api.version(), api.architectures())))
+        }
+        Greeting::Serve { library, target, instrumentation } => {
+            let (mut server, backend) = match setup::set_up(&library, &target, instrumentation) {
+                Ok(ready) => ready,
+                Err(error) => return campaign.send(&Err::<(), SetupError>(error)),
+            };
+            campaign.send(&Ok::<_, SetupError>(backend))?;
+            loop {
+                let request = campaign.receive()?;
+                campaign.send(&server.run(&request)?)?;
+            }
+        }
+    }
+}
+
+/// The instrumentation of a worker that has any.
+#[derive(Clone, Copy)]
+struct Meter {
+    probe: &'static Probe,
+    /// Which of the probe's tables is the target's.
+    table: Option<usize>,
+}
+
+struct Server {
+    api: &'static Api,
+    compiler: Compiler,
+    meter: Option<Meter>,
+    child: Option<Child>,
+    /// What the current child's finished jobs covered. Committing waits for the next fork, because each write to
+    /// a page that a child shares would copy it.
+    uncommitted: Vec<Hits>,
+    /// The name of each function, by its address. Filled at the first fault.
+    functions: Vec<irfuzz_probe::Symbol<'static>>,
+}
+
+impl Server {
+    fn run(&mut self, request: &Request) -> io::Result<Run<Answer>> {
+        let run = self.run_once(request)?;
+        match &run.outcome {
+            // LLVM never sends this signal, so the input may be innocent.
+            Outcome::Failed(failure) if failure.ending == Ending::Signal(libc::SIGKILL) => self.run_once(request),
+            _ => Ok(run),
+        }
+    }
+
+    fn run_once(&mut self, request: &Request) -> io::Result<Run<Answer>> {
+        let mut child = match self.child.take() {
+            Some(child) => child,
+            None => self.fork()?,
+        };
+        let mut outcome = child.run(request)?;
+        let hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
+        let table = self.meter.and_then(|meter| meter.table);
+        let entries = hits.entries.iter().filter(|entry| Some(entry.table) == table).map(|entry| entry.offset);
+        let coverage = Coverage { blocks: hits.blocks.clone(), entries: entries.collect() };
+        if let Outcome::Failed(failure) = &mut outcome {
+            failure.function = hits.crashed_at.and_then(|address| self.function_at(address));
+        } else {
+            if !(hits.blocks.is_empty() && hits.entries.is_empty()) {
+                self.uncommitted.push(hits);
+            }
+            self.child = Some(child).filter(|child| !child.is_bloated());
+        }
+        Ok(Run { outcome, coverage })
+    }
+
+    fn fork(&mut self) -> io::Result<Child> {
+        if let Some(meter) = self.meter {
+            self.uncommitted.drain(..).for_each(|hits| meter.probe.commit(&hits));
+        }
+        Child::fork(|job| self.compiler.run(job))
+    }
+
+    fn function_at(&mut self, address: usize) -> Option<String> {
+        if self.functions.is_empty() {
+            self.functions = self.api.library().image().functions();
+        }
+        let after = self.functions.partition_point(|function| function.range.start <= address);
+        let function = self.functions[..after].last().filter(|function| function.range.contains(&address))?;
+        Some(function.name.into())
+    }
+}

@@ -1,0 +1,131 @@
+//! Brings a worker up: checks the target, finds out which matcher table is its own, and arms LLVM.
+//!
+//! A bad target can make LLVM abort, so everything is tried in a throwaway child before the server does it.
+
+use std::path::Path;
+
+use irfuzz_probe::{Probe, Reads, Watch};
+use serde_bytes::ByteBuf;
+
+use super::{Meter, Server, api::Api, child::Child, compiler::Compiler};
+use crate::{
+    Backend, Instrumentation, Limits, OptLevel, Outcome, Processors, Selector, SetupError, Target,
+    protocol::{Job, Request},
+    symbols,
+};
+
+const EMPTY: &str = include_str!("empty.ll");
+const SURVEY: &str = include_str!("survey.ll");
+
+pub fn set_up(path: &Path, target: &Target, instrumentation: Instrumentation) -> Result<(Server, Backend), SetupError> {
+    let api = Api::load(path)?;
+    check(api, target)?;
+
+    let tables = symbols::matcher_tables(api.library().image());
+    let reads = match instrumentation {
+        Instrumentation::Off => None,
+        Instrumentation::On => Some(Reads::Patched),
+        Instrumentation::Unpatched => Some(Reads::Faulting),
+    };
+    let mut meter = None;
+    if let Some(reads) = reads {
+        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads };
+        let probe = Probe::attach(api.library(), &watch)?;
+        meter = Some(Meter { probe, table: find_table(api, target, probe)? });
+    }
+
+    // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
+    let compiler = Compiler::new(api, target);
+    compiler.run(&compile(EMPTY));
+    if let Some(Meter { probe, .. }) = meter {
+        probe.rearm(&[], &probe.take().entries);
+        probe.arm_all_blocks();
+    }
+
+    let table = meter.and_then(|meter| meter.table).map(|table| &tables[table]);
+    let backend = Backend {
+        version: api.version(),
+        triple: compiler.triple(),
+        data_layout: compiler.data_layout(),
+        table_selector: table.and_then(|table| symbols::table_selector(table.name)),
+        table_size: table.map_or(0, |table| table.range.len() as u32),
+        block_count: meter.map_or(0, |meter| meter.probe.block_count()),
+    };
+    Ok((Server { api, compiler, meter, child: None, uncommitted: Vec::new(), functions: Vec::new() }, backend))
+}
+
+fn compile(module: &str) -> Job {
+    Job::Compile(ByteBuf::from(module))
+}
+
+/// How a job went in a child with a compiler of its own.
+struct Trial {
+    finished: bool,
+    printed: String,
+}
+
+fn trial(api: &'static Api, target: &Target, job: Job) -> Result<Trial, SetupError> {
+    let mut child = Child::fork(|job| Compiler::new(api, target).run(job))?;
+    Ok(match child.run(&Request { job, limits: Limits::default() })? {
+        Outcome::Done(_) => Trial { finished: true, printed: std::mem::take(&mut child.warnings) },
+        Outcome::Invalid(printed) => Trial { finished: false, printed },
+        Outcome::Failed(failure) => {
+            Trial { finished: false, printed: format!("{}\n{}", failure.message.trim_end(), failure.ending) }
+        }
+    })
+}
+
+fn check(api: &'static Api, target: &Target) -> Result<(), SetupError> {
+    let (version, triple) = (api.version(), target.triple.clone());
+    if api.look_up(&triple).is_none() {
+        let near = nearest(target.architecture(), api.architectures().into_iter().map(|known| known.triple));
+        return Err(SetupError::UnknownTriple { version, triple, near });
+    }
+
+    let Trial { finished, printed } = trial(api, target, compile(EMPTY))?;
+    if let Some((kind, name)) = ignored_name(target, &printed) {
+        let plain = Target { triple: triple.clone(), ..Target::default() };
+        let Processors { cpus, features } = Processors::parse(&trial(api, &plain, Job::PrintProcessors)?.printed);
+        let known = if kind == "CPU" { cpus } else { features };
+        let near = nearest(name, known.into_iter().map(|choice| choice.name));
+        return Err(SetupError::UnknownName { version, triple, kind: kind.into(), name: name.into(), near });
+    }
+    if finished {
+        Ok(())
+    } else if target.selector == Some(Selector::Global) && printed.contains("can't emit a file of this type") {
+        Err(SetupError::NoGlobalIsel { version, triple })
+    } else {
+        let cause = printed.lines().find(|line| !line.is_empty()).unwrap_or_default().into();
+        Err(SetupError::Unusable { version, target: target.to_string(), cause })
+    }
+}
+
+/// A CPU or feature that LLVM did not know. It only warns about those, and carries on with another CPU.
+fn ignored_name<'a>(target: &'a Target, printed: &str) -> Option<(&'static str, &'a str)> {
+    let ignored = |spelling: &str, name: &str| {
+        matches!(name, "help" | "cpuhelp") || printed.contains(&format!("'{spelling}' is not a recognized"))
+    };
+    if ignored(&target.cpu, &target.cpu) {
+        return Some(("CPU", &target.cpu));
+    }
+    target.features.iter().find(|feature| ignored(feature, &feature[1..])).map(|feature| ("feature", &feature[1..]))
+}
+
+fn nearest(name: &str, known: impl Iterator<Item = String>) -> Option<String> {
+    let name = name.to_lowercase();
+    let scored = known.map(|candidate| (strsim::normalized_damerau_levenshtein(&name, &candidate), candidate));
+    scored.filter(|(similarity, _)| *similarity >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// The table that the target reads first. FastISel has none, and falls back on SelectionDAG's.
+fn find_table(api: &'static Api, target: &Target, probe: &Probe) -> Result<Option<usize>, SetupError> {
+    let fallback = Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() };
+    let candidates = if target.selector == Some(Selector::Global) { &[target][..] } else { &[target, &fallback] };
+    for candidate in candidates {
+        trial(api, candidate, compile(SURVEY))?;
+        if let Some(entry) = probe.take().entries.first() {
+            return Ok(Some(entry.table));
+        }
+    }
+    Ok(None)
+}

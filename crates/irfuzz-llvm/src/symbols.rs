@@ -1,0 +1,40 @@
+//! What we know of the names in LLVM's symbol table. Namespaces and suffixes vary by build, so these match parts.
+
+use irfuzz_probe::{Image, Symbol};
+
+use crate::Selector;
+
+/// The selector whose matcher table has this mangled name.
+pub fn table_selector(name: &str) -> Option<Selector> {
+    if name.contains("DAGToDAGISel10SelectCode") && name.contains("12MatcherTable") {
+        Some(Selector::Dag)
+    } else if name.contains("InstructionSelector13getMatchTable") && name.contains("MatchTable0") {
+        Some(Selector::Global)
+    } else {
+        None
+    }
+}
+
+pub fn matcher_tables(image: &Image) -> Vec<Symbol<'_>> {
+    let mut objects = image.objects();
+    objects.retain(|object| table_selector(object.name).is_some());
+    objects
+}
+
+/// Whether a function belongs to an instruction selector, or is instantiated for one.
+pub fn is_selector_function(name: &str) -> bool {
+    name.contains("DAGToDAGISel") || name.contains("InstructionSelector")
+}
+
+/// The backends in a library, under the names that `LLVMInitialize…` uses.
+pub fn backends(image: &Image) -> Vec<&str> {
+    image
+        .exports()
+        .into_iter()
+        .filter_map(|name| name.strip_prefix("LLVMInitialize")?.strip_suffix("TargetInfo"))
+        .collect()
+}
+
+pub fn is_llvm(image: &Image) -> bool {
+    image.exports().contains(&"LLVMContextCreate")
+}

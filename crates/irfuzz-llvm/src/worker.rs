@@ -1,0 +1,131 @@
+//! The campaign's handle on a worker process.
+
+use std::{
+    io,
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
+
+use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
+
+use crate::{
+    Architecture, Backend, Instrumentation, Limits, Llvm, Outcome, Processors, Run, SetupError, Target, Version,
+    protocol::{Answer, Channel, Greeting, Job, Request, WORKER_ARGUMENT},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkerError {
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error("cannot start a worker process: {0}")]
+    Start(io::Error),
+    #[error("the worker process ended unexpectedly ({0})")]
+    Lost(String),
+    #[error("LLVM failed to describe itself: {0}")]
+    Query(String),
+}
+
+/// A process that holds LLVM, set up for one target.
+pub struct Worker {
+    program: PathBuf,
+    greeting: Greeting,
+    process: Process,
+    backend: Backend,
+    pub limits: Limits,
+}
+
+impl Worker {
+    /// The worker ends with the thread that starts it.
+    pub fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation) -> Result<Self, WorkerError> {
+        let greeting = Greeting::Serve { library: llvm.library().into(), target: target.clone(), instrumentation };
+        let (process, backend) = Process::start(llvm.worker_program(), &greeting)?;
+        Ok(Self { program: llvm.worker_program().into(), greeting, process, backend, limits: Limits::default() })
+    }
+
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// Parses and verifies text or bitcode, and compiles it to assembly.
+    pub fn compile(&mut self, input: &[u8]) -> Result<Run, WorkerError> {
+        let Run { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input)))?;
+        Ok(Run { outcome: outcome.map(drop), coverage })
+    }
+
+    /// Only parses and verifies.
+    pub fn verify(&mut self, input: &[u8]) -> Result<Outcome, WorkerError> {
+        Ok(self.run(Job::Verify(ByteBuf::from(input)))?.outcome.map(drop))
+    }
+
+    /// Turns text or bitcode of any age into the text that this LLVM prints, without debug information.
+    pub fn upgrade(&mut self, input: &[u8]) -> Result<Outcome<String>, WorkerError> {
+        Ok(self.run(Job::Upgrade(ByteBuf::from(input)))?.outcome.map(|answer| match answer {
+            Answer::Text(text) => text,
+            _ => unreachable!("an upgrade is answered with text"),
+        }))
+    }
+
+    pub fn processors(&mut self) -> Result<Processors, WorkerError> {
+        match self.run(Job::PrintProcessors)?.outcome {
+            Outcome::Failed(exit) => Ok(Processors::parse(&exit.message)),
+            other => Err(WorkerError::Query(format!("{other:?}"))),
+        }
+    }
+
+    /// A worker that someone killed is replaced. Its successor reports all coverage afresh.
+    fn run(&mut self, job: Job) -> Result<Run<Answer>, WorkerError> {
+        let request = Request { job, limits: self.limits };
+        self.process.ask(&request).or_else(|_| {
+            (self.process, self.backend) = Process::start(&self.program, &self.greeting)?;
+            self.process.ask(&request)
+        })
+    }
+}
+
+/// The version of an LLVM, and what it can compile for.
+pub fn architectures(llvm: &Llvm) -> Result<(Version, Vec<Architecture>), WorkerError> {
+    Ok(Process::start(llvm.worker_program(), &Greeting::List { library: llvm.library().into() })?.1)
+}
+
+struct Process {
+    child: Child,
+    channel: Channel,
+}
+
+impl Process {
+    fn start<T: DeserializeOwned>(program: &Path, greeting: &Greeting) -> Result<(Self, T), WorkerError> {
+        let (ours, theirs) = UnixStream::pair().map_err(WorkerError::Start)?;
+        // In a process group of its own, the worker does not see the Ctrl-C that is meant for the campaign.
+        let child = Command::new(program)
+            .arg0("irfuzz")
+            .arg(WORKER_ARGUMENT)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map_err(WorkerError::Start)?;
+        let mut process = Self { child, channel: Channel(ours) };
+        let answer = process.ask::<Result<T, SetupError>>(greeting)??;
+        Ok((process, answer))
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, message: &impl serde::Serialize) -> Result<T, WorkerError> {
+        self.channel.send(message).and_then(|()| self.channel.receive()).map_err(|error| {
+            let _ = self.child.kill();
+            WorkerError::Lost(self.child.wait().map_or_else(|_| error.to_string(), |status| status.to_string()))
+        })
+    }
+}
+
+impl Drop for Process {
+    /// Hanging up makes the worker end its own child and wait for it, so that nothing is left behind.
+    fn drop(&mut self) {
+        let _ = self.channel.0.shutdown(std::net::Shutdown::Both);
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,52 @@
+//! Coverage of a loaded x86-64 shared library that was not built for it.
+//!
+//! A [`Probe`] reports two things, each only the first time that it happens: a basic block was entered, and a
+//! read started at some offset of a watched table. Code that is already covered runs at nearly full speed.
+//!
+//! The probe is made for a fork server. Reports go through memory that forked children share, while "already
+//! covered" is private to each process. The parent [`take`](Probe::take)s what a child reached, and
+//! [`commit`](Probe::commit)s it only if later children should stay silent about it.
+//!
+//! This crate serves irfuzz, and its interface may change in any release.
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!("irfuzz runs on x86-64 Linux only; it can fuzz any backend from there");
+
+mod breakpoints;
+mod image;
+mod library;
+mod log;
+mod memory;
+mod probe;
+mod signals;
+mod stub;
+mod sweep;
+mod tables;
+
+use std::{io, path::PathBuf};
+
+pub use image::{Image, Symbol};
+pub use library::Library;
+pub use probe::{Hits, Probe, Watch};
+pub use tables::{Entry, Reads};
+
+/// Why a library could not be read, loaded or instrumented.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {path}: {cause}")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{0} is not an x86-64 ELF shared library")]
+    NotALibrary(PathBuf),
+    #[error("cannot load {path}: {cause}")]
+    Load { path: PathBuf, cause: String },
+    #[error("cannot {action}: {cause}")]
+    System { action: &'static str, cause: nix::Error },
+    #[error("a process can have only one probe")]
+    AlreadyAttached,
+}
+
+impl Error {
+    fn system(action: &'static str) -> impl Fn(nix::Error) -> Self {
+        move |cause| Self::System { action, cause }
+    }
+}

@@ -1,0 +1,47 @@
+//! Mappings that last as long as the process, and page protection.
+
+use std::{num::NonZeroUsize, ops::Range, ptr::NonNull};
+
+use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, mprotect};
+
+use crate::Error;
+
+const PAGE: usize = 4096;
+
+/// How far a mapping may be from the library and still be reached by its 32-bit displacements, with room to spare.
+const REACH: usize = 1 << 30;
+
+pub fn whole_pages(bytes: usize) -> usize {
+    bytes.max(1).next_multiple_of(PAGE)
+}
+
+fn map(at: usize, length: usize, protection: ProtFlags, flags: MapFlags) -> nix::Result<usize> {
+    let length = NonZeroUsize::new(whole_pages(length)).expect("at least one page");
+    // SAFETY: no caller passes `MAP_FIXED`, so no existing mapping is replaced.
+    unsafe { mmap_anonymous(NonZeroUsize::new(at), length, protection, flags | MapFlags::MAP_NORESERVE) }
+        .map(|address| address.as_ptr() as usize)
+}
+
+/// Zeroed memory that forked children share. It costs nothing until it is touched.
+pub fn shared(length: usize) -> Result<usize, Error> {
+    map(0, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED)
+        .map_err(Error::system("map shared memory"))
+}
+
+/// Zeroed, inaccessible memory within reach of a library that is loaded at `base`.
+pub fn reserve_near(base: usize, length: usize) -> Result<usize, Error> {
+    let step = whole_pages(length);
+    let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED_NOREPLACE;
+    (1..REACH / step)
+        .find_map(|n| map(base.checked_sub(n * step)?, length, ProtFlags::PROT_NONE, flags).ok())
+        .ok_or(Error::System { action: "reserve memory near the library", cause: nix::Error::ENOMEM })
+}
+
+/// Allows every kind of access to the pages that `range` touches.
+pub fn unprotect(range: Range<usize>) -> Result<(), Error> {
+    let start = range.start - range.start % PAGE;
+    let address = NonNull::new(start as *mut _).expect("nothing is mapped at zero");
+    let everything = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE | ProtFlags::PROT_EXEC;
+    // SAFETY: granting access takes none away from code that uses these pages.
+    unsafe { mprotect(address, range.end - start, everything) }.map_err(Error::system("make the library writable"))
+}

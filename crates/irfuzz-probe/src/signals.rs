@@ -1,0 +1,60 @@
+//! The signal handlers that drive the probe. Everything here but `install` runs in a signal handler.
+
+use std::{
+    ffi::{c_int, c_void},
+    ptr,
+    sync::atomic::{AtomicPtr, Ordering::SeqCst},
+};
+
+use libc::{REG_RIP, siginfo_t, ucontext_t};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction, signal};
+
+use crate::{Error, Probe};
+
+static PROBE: AtomicPtr<Probe> = AtomicPtr::new(ptr::null_mut());
+
+const HANDLED: [Signal; 5] = [Signal::SIGTRAP, Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGILL, Signal::SIGFPE];
+
+pub fn is_installed() -> bool {
+    !PROBE.load(SeqCst).is_null()
+}
+
+pub fn install(probe: &'static Probe) -> Result<(), Error> {
+    PROBE.store(ptr::from_ref(probe).cast_mut(), SeqCst);
+    let action = SigAction::new(SigHandler::SigAction(on_signal), SaFlags::SA_SIGINFO, SigSet::empty());
+    for signal in HANDLED {
+        // SAFETY: `on_signal` takes no lock that the interrupted code may hold.
+        unsafe { sigaction(signal, &action) }.map_err(Error::system("install a signal handler"))?;
+    }
+    Ok(())
+}
+
+extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: `install` stored a probe that lives for ever, and the kernel passes a valid `info` and `context`.
+    let (probe, accessed, rip) = unsafe {
+        let registers = &mut (*context.cast::<ucontext_t>()).uc_mcontext.gregs;
+        (&*PROBE.load(SeqCst), (*info).si_addr() as usize, &mut registers[REG_RIP as usize])
+    };
+    let resume = match number {
+        libc::SIGTRAP => probe.enter_block(*rip as usize - 1),
+        // SAFETY: the kernel reports the instruction that faulted.
+        libc::SIGSEGV => unsafe { probe.read_table(*rip as usize, accessed) },
+        _ => None,
+    };
+    match resume {
+        Some(address) => *rip = address as i64,
+        None => {
+            probe.record_crash(*rip as usize);
+            die_of(number);
+        }
+    }
+}
+
+/// Gives a signal that the probe did not cause its usual effect, as soon as the handler returns.
+fn die_of(number: c_int) {
+    if let Ok(cause) = Signal::try_from(number) {
+        // SAFETY: the default action runs no code.
+        let _ = unsafe { signal(cause, SigHandler::SigDfl) };
+        let _ = raise(cause);
+    }
+}

@@ -52,6 +52,7 @@ pub enum Job {
     Verify(ByteBuf),
     /// Gives the input as the loaded LLVM prints it, without debug information.
     Upgrade(ByteBuf),
+    DescribeIntrinsics(Vec<String>),
     /// Makes LLVM print the backend's CPUs and features.
     PrintProcessors,
 }
@@ -60,6 +61,7 @@ pub enum Job {
 pub enum Answer {
     Nothing,
     Text(String),
+    Intrinsics(Vec<irfuzz_ir::Intrinsic>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,6 +4,10 @@ use irfuzz_probe::{Image, Symbol};
 
 use crate::Selector;
 
+/// `llvm::Intrinsic::getIntrinsicInfoTableEntries(ID, SmallVectorImpl<IITDescriptor>&)`
+pub const INTRINSIC_DESCRIPTORS: &str =
+    "_ZN4llvm9Intrinsic28getIntrinsicInfoTableEntriesEjRNS_15SmallVectorImplINS0_13IITDescriptorEEE";
+
 /// The selector whose matcher table has this mangled name.
 pub fn table_selector(name: &str) -> Option<Selector> {
     if name.contains("DAGToDAGISel10SelectCode") && name.contains("12MatcherTable") {

@@ -70,6 +70,14 @@ impl Worker {
         }))
     }
 
+    /// The signatures of those of the named intrinsics that this LLVM has.
+    pub fn intrinsics(&mut self, names: Vec<String>) -> Result<Vec<irfuzz_ir::Intrinsic>, WorkerError> {
+        match self.run(Job::DescribeIntrinsics(names))?.outcome {
+            Outcome::Done(Answer::Intrinsics(intrinsics)) => Ok(intrinsics),
+            other => Err(WorkerError::Query(format!("{other:?}"))),
+        }
+    }
+
     pub fn processors(&mut self) -> Result<Processors, WorkerError> {
         match self.run(Job::PrintProcessors)?.outcome {
             Outcome::Failed(exit) => Ok(Processors::parse(&exit.message)),

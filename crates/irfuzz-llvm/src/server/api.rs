@@ -68,6 +68,14 @@ api! {
     fn LLVMSetTarget(Ref, *const c_char);
     fn LLVMStripModuleDebugInfo(Ref) -> Bool;
     fn LLVMPrintModuleToString(Ref) -> Message;
+
+    fn LLVMModuleCreateWithNameInContext(*const c_char, Ref) -> Ref;
+    fn LLVMLookupIntrinsicID(*const c_char, usize) -> c_uint;
+    fn LLVMGetIntrinsicDeclaration(Ref, c_uint, *mut Ref, usize) -> Ref;
+    fn LLVMIntTypeInContext(Ref, c_uint) -> Ref;
+    fn LLVMFloatTypeInContext(Ref) -> Ref;
+    fn LLVMPointerTypeInContext(Ref, c_uint) -> Ref;
+    fn LLVMVectorType(Ref, c_uint) -> Ref;
 }
 
 impl Api {

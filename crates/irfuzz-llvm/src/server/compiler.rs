@@ -69,6 +69,7 @@ impl Compiler {
             Job::Compile(input) => Module::read(self.api, input).map(|module| self.emit(&module)),
             Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
+            Job::DescribeIntrinsics(names) => Ok(Answer::Intrinsics(super::intrinsics::describe(self.api, names))),
             Job::PrintProcessors => {
                 // Some backends exit after printing the list, and none prints it twice.
                 self.create_machine("help", "", 0);

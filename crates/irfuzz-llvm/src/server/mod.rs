@@ -7,6 +7,7 @@
 mod api;
 mod child;
 mod compiler;
+mod intrinsics;
 mod setup;
 mod transcript;
 

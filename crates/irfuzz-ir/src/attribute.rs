@@ -1,0 +1,79 @@
+//! Attributes and other keywords that qualify something. LLVM adds some with each release, so they stay text.
+
+use std::{fmt, slice};
+
+use crate::Text;
+
+/// A keyword with its argument, such as `nounwind`, `align 8`, `byval(i32)`, `"key"="value"` or `!range !0`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Attribute(Text);
+
+impl Attribute {
+    /// `keyword(argument)`
+    pub fn with_argument(keyword: &str, argument: impl fmt::Display) -> Self {
+        format!("{keyword}({argument})").as_str().into()
+    }
+
+    /// `keyword argument`
+    pub fn clause(keyword: &str, argument: impl fmt::Display) -> Self {
+        format!("{keyword} {argument}").as_str().into()
+    }
+
+    /// The keyword alone. That of a string attribute keeps its quotes.
+    pub fn name(&self) -> &str {
+        let end = match self.0.strip_prefix('"') {
+            Some(rest) => rest.find('"').map(|quote| quote + 2),
+            None => self.0.find(['(', ' ']),
+        };
+        &self.0[..end.unwrap_or(self.0.len())]
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for Attribute {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Attributes(Vec<Attribute>);
+
+impl Attributes {
+    pub fn has(&self, name: &str) -> bool {
+        self.iter().any(|attribute| attribute.name() == name)
+    }
+
+    pub fn has_any(&self, names: &[&str]) -> bool {
+        self.iter().any(|attribute| names.contains(&attribute.name()))
+    }
+
+    pub fn push(&mut self, attribute: impl Into<Attribute>) {
+        self.0.push(attribute.into());
+    }
+
+    pub fn remove(&mut self, names: &[&str]) {
+        self.retain(|attribute| !names.contains(&attribute.name()));
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&Attribute) -> bool) {
+        self.0.retain(keep);
+    }
+
+    pub fn iter(&self) -> slice::Iter<'_, Attribute> {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<A: Into<Attribute>> FromIterator<A> for Attributes {
+    fn from_iter<I: IntoIterator<Item = A>>(attributes: I) -> Self {
+        Self(attributes.into_iter().map(Into::into).collect())
+    }
+}

@@ -1,0 +1,45 @@
+//! LLVM IR as typed SSA, with no LLVM behind it.
+//!
+//! A [`Module`] is printed with `Display` and read with [`parse`]. What the types here do not model, such as
+//! metadata and inline assembly, is kept as [`Text`] and printed as it came.
+//!
+//! This crate serves irfuzz, and its interface may change in any release.
+
+#![forbid(unsafe_code)]
+
+mod attribute;
+mod cfg;
+mod constant;
+mod function;
+mod instruction;
+mod intrinsic;
+mod layout;
+mod module;
+mod parse;
+mod print;
+mod split;
+mod symbols;
+mod types;
+mod typing;
+mod validate;
+
+pub use attribute::{Attribute, Attributes};
+pub use cfg::Cfg;
+pub use constant::{Constant, Literal};
+pub use function::{Block, BlockId, Function, Param, Position, ValueId};
+pub use instruction::{
+    Access, BinaryOp, Call, CallKind, CastOp, Flags, FloatPredicate, Funclet, Inst, IntPredicate, Op, Operand,
+    Ordering, Piece, RmwOp,
+};
+pub use intrinsic::{Intrinsic, IntrinsicParam, Overload, Shape};
+pub use layout::DataLayout;
+pub use module::{Entity, Global, Module, Symbol};
+pub use num_bigint::BigInt;
+pub use parse::{MAX_NESTING, ParseError, parse};
+pub use strum::VariantArray;
+pub use types::{AddressSpace, FloatKind, Lanes, Scalar, Struct, Type};
+pub use typing::result_type;
+pub use validate::{Invalid, validate};
+
+/// A piece of IR in LLVM's own spelling.
+pub type Text = std::sync::Arc<str>;

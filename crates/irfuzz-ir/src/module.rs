@@ -1,0 +1,140 @@
+//! Modules, and what they hold besides functions.
+
+use crate::{AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Text, Type};
+
+/// The name of a global or function as it is written after `@`, with its quotes if it needs any.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Symbol(Text);
+
+impl Symbol {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether the name is one of LLVM's own, as an intrinsic's is.
+    pub fn is_reserved(&self) -> bool {
+        self.0.trim_start_matches('"').starts_with("llvm.")
+    }
+}
+
+impl From<&str> for Symbol {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+/// A global variable, or its declaration if it has no initialiser.
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub name: Symbol,
+    /// Linkage, visibility, `thread_local` and the like. `external` goes without saying.
+    pub linkage: Attributes,
+    pub address_space: AddressSpace,
+    pub externally_initialised: bool,
+    pub constant: bool,
+    pub ty: Type,
+    pub initialiser: Option<Constant>,
+    /// `section`, `comdat`, `align`, metadata and the like.
+    pub clauses: Attributes,
+    pub attributes: Attributes,
+}
+
+impl Global {
+    pub fn new(name: Symbol, ty: Type, address_space: AddressSpace) -> Self {
+        Self {
+            name,
+            linkage: Attributes::default(),
+            address_space,
+            externally_initialised: false,
+            constant: false,
+            ty,
+            initialiser: None,
+            clauses: Attributes::default(),
+            attributes: Attributes::default(),
+        }
+    }
+
+    pub fn address(&self) -> Constant {
+        Constant::address(&self.name, self.address_space)
+    }
+
+    /// What another module needs in order to use this variable.
+    pub fn declaration(&self) -> Self {
+        let mut declaration = Self { initialiser: None, ..self.clone() };
+        declaration.linkage.retain(suits_declaration);
+        declaration.clauses.retain(|clause| clause.name() == "align");
+        declaration
+    }
+}
+
+/// Whether a keyword of linkage may stand on something that is defined elsewhere.
+pub(crate) fn suits_declaration(keyword: &Attribute) -> bool {
+    matches!(keyword.name(), "extern_weak" | "dso_local" | "hidden" | "protected" | "dllimport" | "thread_local")
+}
+
+/// A top-level line that is kept as it came: a type, comdat, alias, metadata node or piece of assembly.
+#[derive(Clone, Debug)]
+pub struct Entity {
+    /// What the line defines, with its sigil. Module assembly has no name.
+    pub name: Option<Text>,
+    pub line: Text,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    /// Empty if the module names none.
+    pub triple: Text,
+    pub data_layout: DataLayout,
+    pub entities: Vec<Entity>,
+    pub globals: Vec<Global>,
+    pub functions: Vec<Function>,
+}
+
+impl Module {
+    pub fn new(triple: &str, data_layout: DataLayout) -> Self {
+        Self { triple: triple.into(), data_layout, ..Self::default() }
+    }
+
+    /// How many instructions there are.
+    pub fn size(&self) -> usize {
+        self.functions.iter().map(Function::size).sum()
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().filter(|function| function.is_definition())
+    }
+
+    pub fn function(&self, name: &Symbol) -> Option<&Function> {
+        self.functions.iter().find(|function| function.name == *name)
+    }
+
+    /// Everything that `@` can name.
+    pub fn symbols(&self) -> impl Iterator<Item = &str> {
+        let aliases = self.entities.iter().filter_map(|entity| entity.name.as_deref()?.strip_prefix('@'));
+        let globals = self.globals.iter().map(|global| global.name.as_str());
+        aliases.chain(globals).chain(self.functions.iter().map(|function| function.name.as_str()))
+    }
+
+    /// `prefix` and a number that no symbol has yet.
+    pub fn fresh_symbol(&self, prefix: &str) -> Symbol {
+        format!("{prefix}{}", next_number(self.symbols(), prefix)).as_str().into()
+    }
+
+    /// The attachment that marks a load or store as non-temporal. Its node is added if need be.
+    pub fn non_temporal(&mut self) -> Attribute {
+        const NODE: &str = " = !{i32 1}";
+        let existing = self.entities.iter().find(|entity| entity.line.ends_with(NODE));
+        let name = existing.and_then(|entity| entity.name.clone()).unwrap_or_else(|| {
+            let names = self.entities.iter().filter_map(|entity| entity.name.as_deref());
+            let name = Text::from(format!("!{}", next_number(names, "!")));
+            self.entities.push(Entity { name: Some(name.clone()), line: format!("{name}{NODE}").into() });
+            name
+        });
+        Attribute::clause("!nontemporal", name)
+    }
+}
+
+fn next_number<'a>(names: impl Iterator<Item = &'a str>, prefix: &str) -> u64 {
+    let numbers = names.filter_map(|name| name.strip_prefix(prefix)?.parse::<u32>().ok());
+    numbers.max().map_or(0, |highest| u64::from(highest) + 1)
+}

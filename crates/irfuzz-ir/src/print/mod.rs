@@ -1,0 +1,146 @@
+//! Prints modules. The text is the same for every LLVM from 16 on, and depends only on the module's structure.
+
+mod body;
+mod value;
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use self::body::Body;
+pub(crate) use self::value::mangle;
+use crate::{AddressSpace, Attribute, Attributes, Function, Global, Module};
+
+impl Display for Module {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        if !self.data_layout.as_str().is_empty() {
+            writeln!(f, "target datalayout = \"{}\"", self.data_layout.as_str())?;
+        }
+        if !self.triple.is_empty() {
+            writeln!(f, "target triple = \"{}\"", self.triple)?;
+        }
+        let lines = |metadata: bool| {
+            self.entities.iter().map(|entity| &entity.line).filter(move |line| line.starts_with('!') == metadata)
+        };
+        paragraph(f, lines(false))?;
+        paragraph(f, self.globals.iter())?;
+        let mut after_declaration = false;
+        for function in &self.functions {
+            if function.is_definition() || !after_declaration {
+                f.write_char('\n')?;
+            }
+            after_declaration = !function.is_definition();
+            InModule { function, program_space: self.data_layout.program_space }.fmt(f)?;
+        }
+        paragraph(f, lines(true))
+    }
+}
+
+fn paragraph(f: &mut Formatter, lines: impl Iterator<Item = impl Display>) -> fmt::Result {
+    for (number, line) in lines.enumerate() {
+        writeln!(f, "{}{line}", if number == 0 { "\n" } else { "" })?;
+    }
+    Ok(())
+}
+
+impl Display for Global {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{} =", self.name)?;
+        if self.initialiser.is_none() && !self.linkage.has("extern_weak") {
+            f.write_str(" external")?;
+        }
+        write!(f, "{}{}", self.linkage, self.address_space.unless(AddressSpace(0)))?;
+        if self.externally_initialised {
+            f.write_str(" externally_initialized")?;
+        }
+        write!(f, " {} {}", if self.constant { "constant" } else { "global" }, self.ty)?;
+        if let Some(initialiser) = &self.initialiser {
+            write!(f, " {}", initialiser.untyped())?;
+        }
+        self.clauses.iter().try_for_each(|clause| write!(f, ", {clause}"))?;
+        self.attributes.fmt(f)
+    }
+}
+
+/// A function, with what its text depends on in its module.
+pub(crate) struct InModule<'a> {
+    pub function: &'a Function,
+    pub program_space: AddressSpace,
+}
+
+impl Display for InModule<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let function = self.function;
+        let body = function.is_definition().then(|| Body::new(function, self.program_space));
+        match body {
+            Some(_) => f.write_str("define")?,
+            None => write!(f, "declare{}", function.metadata)?,
+        }
+        write!(f, "{}{}{}", function.linkage, Spaced(&function.convention), function.return_attributes)?;
+        write!(f, " {} {}(", function.return_type, function.name)?;
+        list(f, &function.params, |f, param| {
+            write!(f, "{}{}", function[param.value].ty, param.attributes)?;
+            body.as_ref().map_or(Ok(()), |body| write!(f, " {}", body.name(param.value)))
+        })?;
+        if function.variadic {
+            ellipsis(f, function.params.len())?;
+        }
+        write!(f, "){}{}", Spaced(&function.unnamed_address), function.address_space.unless(self.program_space))?;
+        write!(f, "{}{}", function.attributes, function.clauses)?;
+        match body {
+            Some(body) => write!(f, "{} {{\n{body}}}\n", function.metadata),
+            None => f.write_char('\n'),
+        }
+    }
+}
+
+fn list<T>(
+    f: &mut Formatter,
+    items: impl IntoIterator<Item = T>,
+    mut print: impl FnMut(&mut Formatter, T) -> fmt::Result,
+) -> fmt::Result {
+    for (number, item) in items.into_iter().enumerate() {
+        if number > 0 {
+            f.write_str(", ")?;
+        }
+        print(f, item)?;
+    }
+    Ok(())
+}
+
+fn ellipsis(f: &mut Formatter, items_before: usize) -> fmt::Result {
+    f.write_str(if items_before == 0 { "..." } else { ", ..." })
+}
+
+/// Prints a space and the item, if there is one.
+struct Spaced<'a, T>(&'a Option<T>);
+
+impl<T: Display> Display for Spaced<'_, T> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.0.as_ref().map_or(Ok(()), |item| write!(f, " {item}"))
+    }
+}
+
+impl AddressSpace {
+    /// Prints ` addrspace(N)`, unless that is the default.
+    fn unless(self, default: Self) -> impl Display {
+        struct Unless(AddressSpace, AddressSpace);
+        impl Display for Unless {
+            fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+                if self.0 == self.1 { Ok(()) } else { write!(f, " addrspace({})", self.0.0) }
+            }
+        }
+        Unless(self, default)
+    }
+}
+
+impl Display for Attribute {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// Each has a space before it.
+impl Display for Attributes {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.iter().try_for_each(|attribute| write!(f, " {attribute}"))
+    }
+}

@@ -1,0 +1,121 @@
+//! Splits a module into one for each function, each with only what that function needs.
+//!
+//! What a thing needs is found from the names in its text, so the parts that we do not model are followed too.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::{
+    Function, Global, Module,
+    parse::lexer::{Kind, Tokens},
+    print::InModule,
+};
+
+/// A global whose text is longer than this is only declared, or every part would get a copy of every table.
+const LONGEST_GLOBAL: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Item {
+    Entity(usize),
+    Global(usize),
+    Function(usize),
+}
+
+/// How much of an item a part must have.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Name,
+    Definition,
+}
+
+impl Module {
+    /// One module for each function definition, made when it is asked for.
+    pub fn split(&self) -> impl Iterator<Item = Module> {
+        let splitter = Splitter::new(self);
+        let definitions = (0..self.functions.len()).filter(|&number| self.functions[number].is_definition());
+        definitions.map(move |number| splitter.part(number))
+    }
+}
+
+struct Splitter<'a> {
+    module: &'a Module,
+    /// By name, with its sigil.
+    items: HashMap<String, Item>,
+    /// Whether each global is small and refers to no symbol, so that its users may as well have its initialiser.
+    self_contained: Vec<bool>,
+}
+
+impl<'a> Splitter<'a> {
+    fn new(module: &'a Module) -> Self {
+        let entities = module.entities.iter().enumerate();
+        let mut items: HashMap<_, _> =
+            entities.filter_map(|(n, entity)| Some((entity.name.as_deref()?.to_owned(), Item::Entity(n)))).collect();
+        items.extend(module.globals.iter().enumerate().map(|(n, global)| (global.name.to_string(), Item::Global(n))));
+        items.extend(module.functions.iter().enumerate().map(|(n, it)| (it.name.to_string(), Item::Function(n))));
+        let self_contained = module.globals.iter().map(|global| {
+            let text = global.to_string();
+            text.len() <= LONGEST_GLOBAL && !Tokens::new(&text, 0).skip(1).any(|token| token.kind == Kind::Global)
+        });
+        Self { module, items, self_contained: self_contained.collect() }
+    }
+
+    fn part(&self, function: usize) -> Module {
+        let mut wanted = vec![(Item::Function(function), Need::Definition)];
+        // Module flags choose such things as the ABI and the relocation model.
+        wanted.extend(self.items.get("!llvm.module.flags").map(|&flags| (flags, Need::Name)));
+        let mut included = BTreeMap::new();
+        while let Some((item, need)) = wanted.pop() {
+            if included.get(&item).is_none_or(|had| *had < need) {
+                included.insert(item, need);
+                wanted.extend(self.needs(item, need));
+            }
+        }
+
+        let mut part = Module::new(&self.module.triple, self.module.data_layout.clone());
+        for (item, need) in included {
+            match item {
+                Item::Entity(number) => part.entities.push(self.module.entities[number].clone()),
+                Item::Global(number) => part.globals.push(self.global(number, need)),
+                Item::Function(number) => part.functions.push(self.function(number, need)),
+            }
+        }
+        // Nothing else calls the function now, and LLVM may drop or skip one that no other module could call.
+        for function in part.functions.iter_mut().filter(|function| function.is_definition()) {
+            function.linkage.remove(&["private", "internal", "available_externally"]);
+        }
+        part
+    }
+
+    fn global(&self, number: usize, need: Need) -> Global {
+        let global = &self.module.globals[number];
+        if need == Need::Definition || self.self_contained[number] { global.clone() } else { global.declaration() }
+    }
+
+    fn function(&self, number: usize, need: Need) -> Function {
+        let function = &self.module.functions[number];
+        if need == Need::Name && function.is_definition() { function.declaration() } else { function.clone() }
+    }
+
+    fn needs(&self, item: Item, need: Need) -> Vec<(Item, Need)> {
+        let program_space = self.module.data_layout.program_space;
+        let text = match item {
+            Item::Entity(number) => self.module.entities[number].line.to_string(),
+            Item::Global(number) => self.global(number, need).to_string(),
+            Item::Function(number) => InModule { function: &self.function(number, need), program_space }.to_string(),
+        };
+        let is_alias = matches!(item, Item::Entity(_)) && text.starts_with('@');
+        let (mut needs, mut own_name, mut recent) = (Vec::new(), None, [""; 2]);
+        for token in Tokens::new(&text, 0) {
+            let need = if is_alias || recent[0] == "blockaddress" { Need::Definition } else { Need::Name };
+            let found = match token.kind {
+                Kind::Global | Kind::Local | Kind::Comdat | Kind::Metadata => self.items.get(token.text),
+                // A bare `comdat` stands for the one with the same name as its owner.
+                _ if token.text == "comdat" => own_name.and_then(|name| self.items.get(&format!("${name}"))),
+                _ => None,
+            };
+            needs.extend(found.map(|&item| (item, need)));
+            own_name = own_name.or(token.text.strip_prefix('@'));
+            recent = [recent[1], token.text];
+        }
+        needs
+    }
+}

@@ -1,0 +1,66 @@
+//! Finds where symbols are used, in modelled IR and in the text that is carried along.
+
+use std::collections::HashSet;
+
+use crate::{
+    Attributes, Constant, Function, Literal, Module, Op, Operand,
+    parse::lexer::{Kind, Tokens},
+};
+
+type Visitor<'a, 'v> = &'v mut dyn FnMut(&'a str);
+
+impl Module {
+    /// Calls `visit` with the name of the symbol at each use of one.
+    pub fn visit_uses<'a>(&'a self, visit: Visitor<'a, '_>) {
+        self.entities.iter().for_each(|entity| in_text(&entity.line, visit));
+        for global in &self.globals {
+            global.initialiser.iter().for_each(|initialiser| in_constant(initialiser, visit));
+        }
+        self.functions.iter().for_each(|function| function.visit_uses(visit));
+    }
+
+    /// Removes the declarations and variables that nothing uses.
+    pub fn prune(&mut self) {
+        let mut used = HashSet::new();
+        self.visit_uses(&mut |name| _ = used.insert(name));
+        // A variable may exist for its effect on the object file alone.
+        let has_effect = |clauses: &Attributes| clauses.iter().any(|clause| clause.name() != "align");
+        let globals = self
+            .globals
+            .iter()
+            .map(|it| used.contains(it.name.as_str()) || it.name.is_reserved() || has_effect(&it.clauses));
+        let functions = self.functions.iter().map(|it| used.contains(it.name.as_str()) || it.is_definition());
+        let mut keep = globals.chain(functions).collect::<Vec<_>>().into_iter();
+        self.globals.retain(|_| keep.next() == Some(true));
+        self.functions.retain(|_| keep.next() == Some(true));
+    }
+}
+
+impl Function {
+    /// Calls `visit` with the name of the symbol at each use of one.
+    pub fn visit_uses<'a>(&'a self, visit: Visitor<'a, '_>) {
+        self.clauses.iter().for_each(|clause| in_text(clause.as_str(), visit));
+        for inst in self.insts() {
+            inst.operands.iter().filter_map(Operand::as_constant).for_each(|constant| in_constant(constant, visit));
+            if let Op::LandingPad(clauses) = &inst.op {
+                in_text(clauses, visit);
+            }
+        }
+    }
+}
+
+fn in_constant<'a>(constant: &'a Constant, visit: Visitor<'a, '_>) {
+    match constant.literal() {
+        Literal::Address(symbol) => visit(symbol.as_str()),
+        Literal::Elements(elements) => elements.iter().for_each(|element| in_constant(element, visit)),
+        Literal::Splat(element) => in_constant(element, visit),
+        Literal::Other(text) => in_text(text, visit),
+        _ => {}
+    }
+}
+
+fn in_text<'a>(text: &'a str, visit: Visitor<'a, '_>) {
+    if text.contains('@') {
+        Tokens::new(text, 0).filter(|token| token.kind == Kind::Global).for_each(|token| visit(&token.text[1..]));
+    }
+}

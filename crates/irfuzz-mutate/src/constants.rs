@@ -1,0 +1,141 @@
+//! Random constants. Most are at an edge of their type, or of the immediate fields that instructions have.
+
+use irfuzz_ir::{BigInt, Constant, FloatKind, Literal, Scalar, Type};
+
+use crate::dice::Dice;
+
+pub fn any(dice: &mut Dice, ty: &Type) -> Constant {
+    match ty {
+        _ if dice.percent(1) => Constant::poison(ty),
+        Type::Scalar(scalar) => of_scalar(dice, *scalar),
+        Type::Vector(..) if dice.percent(8) => Constant::zero(ty),
+        Type::Vector(lanes, scalar) if lanes.scalable || dice.percent(65) => of_scalar(dice, *scalar).splat(ty),
+        Type::Vector(lanes, scalar) => {
+            Constant::new(ty.clone(), Literal::Elements(elements(dice, lanes.count, *scalar)))
+        }
+        _ if ty.member_count() > 0 && dice.percent(70) => {
+            let members = (0..ty.member_count()).filter_map(|index| ty.member(index));
+            Constant::new(ty.clone(), Literal::Elements(members.map(|member| any(dice, member)).collect()))
+        }
+        _ => Constant::zero(ty),
+    }
+}
+
+fn elements(dice: &mut Dice, count: u32, scalar: Scalar) -> Vec<Constant> {
+    let ty = Type::Scalar(scalar);
+    if ty.is_int() && dice.percent(20) {
+        let (start, step) = (dice.between(0..=3), dice.between(1..=3));
+        return (0..count).map(|lane| Constant::int(&ty, start + lane * step)).collect();
+    }
+    let period = dice.one_of([2, 4, count, count]).min(count);
+    let lane = |_| if dice.percent(4) { Constant::poison(&ty) } else { of_scalar(dice, scalar) };
+    let pattern: Vec<_> = (0..period).map(lane).collect();
+    pattern.into_iter().cycle().take(count as usize).collect()
+}
+
+fn of_scalar(dice: &mut Dice, scalar: Scalar) -> Constant {
+    match scalar {
+        Scalar::Int(bits) => Constant::int(&scalar.into(), integer(dice, bits)),
+        Scalar::Float(kind) => Constant::float(kind, float(dice, kind)),
+        Scalar::Pointer(_) => Constant::zero(&scalar.into()),
+    }
+}
+
+pub fn power_of_two(exponent: u32) -> BigInt {
+    BigInt::from(1) << exponent
+}
+
+/// The number with that many low bits set.
+pub fn ones(count: u32) -> BigInt {
+    power_of_two(count) - 1
+}
+
+pub fn integer(dice: &mut Dice, bits: u32) -> BigInt {
+    let position = dice.between(0..=bits - 1);
+    let field = dice.one_of([4, 5, 7, 8, 11, 12, 15, 16, 20, 31, 32]).min(bits);
+    let value = match dice.below(16) {
+        0..=2 => return dice.one_of([0, 1, 1, -1, -1, 2]).into(),
+        3 => return dice.one_of([power_of_two(bits - 1), ones(bits - 1)]),
+        4 => return dice.one_of([bits - 1, bits / 2, bits, 8, 16]).into(),
+        5..=6 => dice.between(3..=17).into(),
+        7..=8 => power_of_two(position),
+        9 => ones(position + 1),
+        10 => power_of_two(field) - dice.between(0..=2) + 1,
+        11 => ones(dice.between(1..=bits - position)) << position,
+        // A small field in some byte or halfword, as in instructions that load the upper part of a register.
+        12 => (BigInt::from(dice.bits()) & ones(field)) << (position / 8 * 8),
+        13 => BigInt::from(dice.bits() as u8) * ones(bits.next_multiple_of(8)) / 255,
+        14 => BigInt::from(dice.bits()) & ones(field),
+        _ => (0..bits.div_ceil(128)).fold(BigInt::ZERO, |high, _| high << 128 | BigInt::from(dice.bits())),
+    };
+    match dice.below(8) {
+        0 => -value,
+        1 => !value,
+        _ => value,
+    }
+}
+
+/// The widths of a format's exponent and fraction.
+fn fields(kind: FloatKind) -> (u32, u32) {
+    match kind {
+        FloatKind::Half => (5, 10),
+        FloatKind::BFloat => (8, 7),
+        FloatKind::Float => (8, 23),
+        // Only the first of its two doubles is set, which makes a canonical value.
+        FloatKind::Double | FloatKind::PpcFp128 => (11, 52),
+        FloatKind::X86Fp80 => (15, 63),
+        FloatKind::Fp128 => (15, 112),
+    }
+}
+
+fn encode(kind: FloatKind, negative: bool, exponent: u32, fraction: u128) -> u128 {
+    let (exponent_bits, fraction_bits) = fields(kind);
+    let head = u128::from(negative) << exponent_bits | u128::from(exponent);
+    // The x87 format stores the leading bit that the others imply.
+    let head = if kind == FloatKind::X86Fp80 { head << 1 | u128::from(exponent != 0) } else { head };
+    head << fraction_bits | fraction
+}
+
+/// Two to the power of `exponent`, or the nearest power that the format has.
+pub fn float_power_of_two(ty: &Type, exponent: i32) -> Option<Constant> {
+    let Scalar::Float(kind) = ty.scalar()? else { return None };
+    let bias = (1 << (fields(kind).0 - 1)) - 1;
+    Some(Constant::float(kind, encode(kind, false, (bias + exponent).clamp(1, 2 * bias) as u32, 0)).splat(ty))
+}
+
+fn float(dice: &mut Dice, kind: FloatKind) -> u128 {
+    let (exponent_bits, fraction_bits) = fields(kind);
+    let (top, all) = ((1 << exponent_bits) - 1, (1u128 << fraction_bits) - 1);
+    let bias = top / 2;
+    let (exponent, fraction) = match dice.below(12) {
+        0..=2 => (0, 0),
+        3..=4 => (bias, 0),
+        5 => (bias + dice.between(0..=3) - 1, 0),
+        // Where conversions to integers change their behaviour.
+        6 => ((bias + dice.one_of([7, 8, 15, 16, 23, 31, 32, 52, 63, 64])).min(top - 1), 0),
+        7 => (top, 0),
+        8 => (top, dice.one_of([1 << (fraction_bits - 1), all, 1])),
+        9 => dice.one_of([(0, 1), (0, all), (1, 0), (top - 1, all)]),
+        // Few enough bits for an immediate field.
+        10 => (bias + dice.between(0..=7) - 3, (dice.bits() & 15) << (fraction_bits - 4)),
+        _ => (dice.between(1..=top - 1), dice.bits() & all),
+    };
+    encode(kind, dice.percent(30), exponent, fraction)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_is_encoded_rightly_in_every_format() {
+        let one = |kind| float_power_of_two(&Scalar::Float(kind).into(), 0).unwrap().to_string();
+        assert_eq!(one(FloatKind::Half), "half 0xH3C00");
+        assert_eq!(one(FloatKind::BFloat), "bfloat 0xR3F80");
+        assert_eq!(one(FloatKind::Float), "float 1.0");
+        assert_eq!(one(FloatKind::Double), "double 1.0");
+        assert_eq!(one(FloatKind::X86Fp80), "x86_fp80 0xK3FFF8000000000000000");
+        assert_eq!(one(FloatKind::Fp128), "fp128 0xL00000000000000003FFF000000000000");
+        assert_eq!(one(FloatKind::PpcFp128), "ppc_fp128 0xM3FF00000000000000000000000000000");
+    }
+}

@@ -1,0 +1,121 @@
+//! What one LLVM and one target accept.
+
+use irfuzz_ir::{AddressSpace, DataLayout, FloatKind, Intrinsic, Module, Symbol};
+use rustc_hash::FxHashMap;
+
+use crate::{
+    features::{self, Feature},
+    strict,
+    tables::{
+        architectures,
+        conventions::Convention,
+        intrinsics::{self, GenericIntrinsic},
+    },
+};
+
+/// How much of LLVM IR is generated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OperationSet {
+    /// The types, instructions and strategies of the IRFuzzer paper, and no more.
+    Paper,
+    #[default]
+    All,
+}
+
+pub struct Dialect {
+    pub(crate) llvm: u32,
+    pub(crate) operations: OperationSet,
+    pub(crate) triple: String,
+    pub(crate) layout: DataLayout,
+    pub(crate) features: Vec<Feature>,
+    pub(crate) generic_intrinsics: Vec<GenericIntrinsic>,
+    intrinsics: FxHashMap<String, Intrinsic>,
+}
+
+impl Dialect {
+    /// The intrinsics whose signatures [`discover`](Self::discover) wants, if the LLVM has them.
+    pub fn intrinsic_names() -> Vec<String> {
+        let constrained = |name| format!("experimental.constrained.{name}");
+        let twins = intrinsics::names().filter(|name| !name.contains('.')).chain(strict::INSTRUCTIONS).map(constrained);
+        let plain = intrinsics::names().chain(["va_start", "va_copy", "va_end"]).map(String::from);
+        plain.chain(twins).map(|name| format!("llvm.{name}")).collect()
+    }
+
+    /// `intrinsics` are those that the LLVM describes. Whether the target has a feature, such as scalable vectors
+    /// or thread-local variables, is settled by asking `compiles` about a small module that uses it.
+    pub fn discover(
+        llvm_major: u32,
+        triple: &str,
+        data_layout: &str,
+        operations: OperationSet,
+        intrinsics: Vec<Intrinsic>,
+        mut compiles: impl FnMut(&Module) -> bool,
+    ) -> Self {
+        let mut dialect = Self {
+            llvm: llvm_major,
+            operations,
+            triple: triple.into(),
+            layout: DataLayout::new(data_layout),
+            features: Vec::new(),
+            generic_intrinsics: Vec::new(),
+            intrinsics: intrinsics.into_iter().map(|intrinsic| (intrinsic.name.clone(), intrinsic)).collect(),
+        };
+        let mut candidates = Feature::OF_THE_PAPER.to_vec();
+        if dialect.is_full() {
+            dialect.generic_intrinsics = GenericIntrinsic::all_in(&dialect);
+            candidates.extend(Feature::BEYOND_THE_PAPER);
+            candidates.extend(architectures::candidate_features(triple, &dialect.layout));
+        }
+        candidates.retain(|&feature| features::sample(feature, &dialect).is_some_and(|module| compiles(&module)));
+        Self { features: candidates, ..dialect }
+    }
+
+    /// A module for this target with nothing in it.
+    pub fn empty_module(&self) -> Module {
+        Module::new(&self.triple, self.layout.clone())
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.operations == OperationSet::All
+    }
+
+    pub(crate) fn has(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+
+    /// The formats that belong to one architecture are features. The rest belong everywhere.
+    pub(crate) fn has_float(&self, kind: FloatKind) -> bool {
+        !matches!(kind, FloatKind::X86Fp80 | FloatKind::PpcFp128) || self.has(Feature::Float(kind))
+    }
+
+    /// Those besides the default one.
+    pub(crate) fn address_spaces(&self) -> impl Iterator<Item = AddressSpace> {
+        self.features.iter().filter_map(|feature| match feature {
+            Feature::AddressSpace(space) => Some(*space),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn conventions(&self) -> impl Iterator<Item = &'static Convention> {
+        self.features.iter().filter_map(|feature| match feature {
+            Feature::Convention(convention) => Some(*convention),
+            _ => None,
+        })
+    }
+
+    /// By its name without `llvm.` and without overloads.
+    pub(crate) fn intrinsic(&self, name: &str) -> Option<&Intrinsic> {
+        self.intrinsics.get(&format!("llvm.{name}"))
+    }
+
+    /// The intrinsic that a declaration's full name stands for.
+    pub(crate) fn intrinsic_called(&self, symbol: &Symbol) -> Option<&Intrinsic> {
+        let (mut name, mut suffixes) = (Some(symbol.as_str()).filter(|_| symbol.is_reserved())?, 0);
+        loop {
+            if let Some(intrinsic) = self.intrinsics.get(name) {
+                return (intrinsic.overloads.len() == suffixes).then_some(intrinsic);
+            }
+            (name, suffixes) = (name.rsplit_once('.')?.0, suffixes + 1);
+        }
+    }
+}

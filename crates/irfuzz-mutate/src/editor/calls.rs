@@ -1,0 +1,112 @@
+//! Calls of functions and intrinsics.
+
+use irfuzz_ir::{Attribute, Attributes, Call, Constant, Function, Inst, Op, Operand, Type};
+
+use super::Editor;
+use crate::{
+    restrictions,
+    tables::intrinsics::{GenericIntrinsic, Literal},
+};
+
+impl<'a> Editor<'a> {
+    /// Adds a declaration to the module, unless it has one of that name.
+    pub fn declare(&mut self, function: Function) {
+        if self.module.function(&function.name).is_none() {
+            self.module.functions.push(function);
+        }
+    }
+
+    /// A call that agrees with the callee on its convention and on the attributes of its result and parameters.
+    pub fn call_of(callee: &Function, arguments: Vec<Operand>) -> Inst {
+        let mut attributes: Vec<_> = callee.params.iter().map(|param| param.attributes.clone()).collect();
+        attributes.iter_mut().for_each(|attributes| attributes.remove(&["immarg"]));
+        attributes.resize(arguments.len(), Attributes::default());
+        let call = Call {
+            convention: callee.convention.clone(),
+            return_attributes: callee.return_attributes.clone(),
+            arguments: attributes,
+            fixed_arguments: callee.variadic.then_some(callee.params.len()),
+            ..Call::default()
+        };
+        let operands = [callee.address().into()].into_iter().chain(arguments).collect();
+        Inst::new(Op::Call(Box::new(call)), callee.return_type.clone(), operands)
+    }
+
+    /// Calls an intrinsic, named without `llvm.`, if it has an overload with this result and these arguments.
+    pub fn intrinsic(&mut self, name: &str, result: &Type, arguments: Vec<Operand>) -> Option<Operand> {
+        let call = self.intrinsic_call(name, result, arguments)?;
+        Some(self.emit_with_flags(call))
+    }
+
+    /// Declares the intrinsic, and makes a call that is in no block yet.
+    pub fn intrinsic_call(&mut self, name: &str, result: &Type, arguments: Vec<Operand>) -> Option<Inst> {
+        let intrinsic = self.dialect.intrinsic(name)?;
+        let types: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).collect();
+        let callee = intrinsic.declare(&intrinsic.overloads_for(result, &types)?, self.dialect.layout.program_space)?;
+        if callee.return_type != *result || !callee.param_types().eq(&types) {
+            return None;
+        }
+        let call = Self::call_of(&callee, arguments);
+        self.declare(callee);
+        Some(call)
+    }
+
+    /// Calls a generic intrinsic with valid literals. `argument` supplies the rest, given each one's position and type.
+    pub fn generic_intrinsic(
+        &mut self,
+        row: &'a GenericIntrinsic,
+        overloads: &[Type],
+        mut argument: impl FnMut(&mut Self, usize, &Type) -> Operand,
+    ) -> Option<Operand> {
+        let callee = row.signature.declare(overloads, self.dialect.layout.program_space)?;
+        let is_fine = |ty: &Type| restrictions::is_workable(ty) || *ty == Type::Void || *ty == Type::metadata();
+        let results = (0..callee.return_type.member_count()).filter_map(|index| callee.return_type.member(index));
+        let results: Vec<_> =
+            if callee.return_type.is_aggregate() { results.collect() } else { vec![&callee.return_type] };
+        if !row.accepts(overloads) || !callee.param_types().chain(results).all(is_fine) {
+            return None;
+        }
+        let arguments = callee.param_types().enumerate().map(|(position, ty)| match row.literal(position) {
+            Some(literal) if row.needs_literal(position) || self.dice.percent(80) => {
+                self.literal(literal, ty, overloads).into()
+            }
+            _ => argument(self, position, ty),
+        });
+        let mut inst = Self::call_of(&callee, arguments.collect());
+        if let Op::Call(call) = &mut inst.op {
+            let pointers = call.arguments.iter_mut().zip(callee.param_types()).filter(|(_, ty)| ty.is_pointer());
+            for (attributes, _) in pointers {
+                if self.dice.flip() {
+                    attributes.push(Attribute::clause("align", self.dice.one_of([1, 2, 4, 8, 16, 64])));
+                }
+            }
+        }
+        self.declare(callee);
+        let result = self.emit_with_flags(inst);
+        Some(self.unpack(result))
+    }
+
+    /// Takes out the members of a result that has several, and gives the last. Anything else is given as it is.
+    pub fn unpack(&mut self, result: Operand) -> Operand {
+        let mut members: Vec<u32> = (0..self.type_of(&result).member_count() as u32).collect();
+        self.dice.shuffle(&mut members);
+        members.truncate(self.dice.one_of([1, usize::MAX, usize::MAX]));
+        let extracted =
+            members.into_iter().map(|index| self.compute(Op::ExtractValue(vec![index]), vec![result.clone()]));
+        extracted.flatten().last().unwrap_or(result)
+    }
+
+    fn literal(&mut self, literal: Literal, ty: &Type, overloads: &[Type]) -> Constant {
+        let dice = &mut self.dice;
+        let number = match literal {
+            Literal::Word(words) => return Constant::metadata_string(words[dice.below(words.len())]),
+            Literal::UpTo(most) if most > 255 && dice.flip() => (dice.bits() & dice.bits()) as u32 % (most + 1),
+            Literal::UpTo(most) => dice.between(0..=most),
+            Literal::Alignment => dice.one_of([1, 2, 4, 8, 16]),
+            Literal::Length => dice.one_of([0, 1, 2, 3, 4, 7, 8, 12, 15, 16, 17, 31, 32, 64, 100, 256, 257, 1024]),
+            Literal::Scale => dice.between(0..=overloads[0].scalar_bits().map_or(0, |bits| bits - 1)),
+            Literal::Lane => dice.between(0..=overloads[0].lanes().map_or(0, |lanes| lanes.count - 1)),
+        };
+        Constant::int(ty, number)
+    }
+}

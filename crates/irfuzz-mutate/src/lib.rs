@@ -1,0 +1,27 @@
+//! A mutator of LLVM IR whose output is valid by construction.
+//!
+//! A [`Mutator`] applies a few *strategies* to a module. Each works through an editor, which stands at one place
+//! in one function, supplies operands that are defined there, and keeps new values alive. What can be emitted is
+//! listed in `tables`, and limited by the target's [`Dialect`].
+//!
+//! This crate serves irfuzz, and its interface may change in any release.
+
+#![forbid(unsafe_code)]
+
+mod constants;
+mod dialect;
+mod dice;
+mod editor;
+mod features;
+mod ledger;
+mod masks;
+mod mutator;
+mod restrictions;
+mod rule;
+mod strategies;
+mod strict;
+mod tables;
+
+pub use dialect::{Dialect, OperationSet};
+pub use ledger::{Choice, Family, Tally, Verdict};
+pub use mutator::{Mutant, Mutator};

@@ -1,0 +1,93 @@
+//! Shuffle masks of the kinds that targets have instructions for.
+
+use irfuzz_ir::{Constant, Lanes, Literal, Scalar, Type};
+
+use crate::dice::{Dice, table_row};
+
+/// What a mask's formula works from.
+pub struct Lane {
+    /// The lane of the result.
+    i: u32,
+    /// How many lanes each of the two inputs has.
+    n: u32,
+    /// A lane number, the same for the whole mask.
+    k: u32,
+    /// A power of two, the same for the whole mask.
+    group: u32,
+    /// A number that differs from lane to lane.
+    noise: u32,
+}
+
+pub struct Mask {
+    name: &'static str,
+    weight: u32,
+    /// The lane of the two inputs to take, modulo their total.
+    source: fn(Lane) -> u32,
+}
+table_row!(Mask, Mask);
+
+const fn mask(name: &'static str, weight: u32, source: fn(Lane) -> u32) -> Mask {
+    Mask { name, weight, source }
+}
+
+pub const MASKS: &[Mask] = &[
+    mask("splat", 5, |l| l.k),
+    mask("splat first", 3, |_| 0),
+    mask("reverse", 2, |l| l.n - 1 - l.i % l.n),
+    mask("reverse groups", 2, |l| l.i ^ (l.group - 1)),
+    mask("zip", 4, |l| l.i / 2 + l.i % 2 * l.n + l.k % 2 * (l.n / 2)),
+    mask("zip groups", 2, |l| l.i / l.group * l.group + l.i % l.group / 2 + l.i % 2 * l.n + l.k % 2 * (l.group / 2)),
+    mask("unzip", 4, |l| 2 * l.i + l.k % 2),
+    mask("transpose", 2, |l| (l.i & !1) + l.i % 2 * l.n + l.k % 2),
+    mask("duplicate", 1, |l| (l.i & !1) + l.k % 2),
+    mask("rotate", 3, |l| (l.i + l.k) % l.n),
+    mask("slide", 3, |l| l.i + l.k),
+    mask("part", 4, |l| l.i + l.k % 2 * (l.n / 2)),
+    mask("blend", 3, |l| l.i + l.noise % 2 * l.n),
+    mask("insert", 2, |l| if l.i == l.k { l.n } else { l.i }),
+    mask("spread", 2, |l| if l.i % l.group == 0 { l.i / l.group } else { l.n }),
+    mask("within groups", 2, |l| l.i / l.group * l.group + l.noise % l.group),
+    mask("permute", 2, |l| l.noise % l.n),
+    mask("random", 3, |l| l.noise),
+];
+
+/// A mask with `result` lanes, for two inputs with `input` lanes each.
+pub fn any(dice: &mut Dice, input: Lanes, result: Lanes) -> Constant {
+    let ty = Type::Vector(result, Scalar::Int(32));
+    let Some(mask) = (!input.scalable).then(|| dice.choose(MASKS)).flatten() else {
+        // A scalable shuffle can only splat the first lane.
+        return Constant::zero(&ty);
+    };
+    let (n, holes) = (input.count, dice.one_of([0, 0, 0, 25]));
+    let (k, group) = (dice.between(0..=n - 1), dice.one_of([2, 4, 8]));
+    let lane = |i| match (mask.source)(Lane { i, n, k, group, noise: dice.bits() as u16 as u32 }) {
+        _ if dice.percent(holes) => Constant::poison(&Type::I32),
+        source => Constant::int(&Type::I32, source % (2 * n)),
+    };
+    Constant::new(ty, Literal::Elements((0..result.count).map(lane).collect()))
+}
+
+/// A mask that takes the given lanes.
+pub fn of(lanes: impl Iterator<Item = u32>) -> Constant {
+    let lanes: Vec<_> = lanes.map(|lane| Constant::int(&Type::I32, lane)).collect();
+    Constant::new(Type::Vector(Lanes::fixed(lanes.len() as u32), Scalar::Int(32)), Literal::Elements(lanes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_are_what_their_names_say() {
+        let lanes = |name| {
+            let mask = MASKS.iter().find(|mask| mask.name == name).unwrap();
+            [0, 1, 2, 3].map(|i| (mask.source)(Lane { i, n: 4, k: 1, group: 2, noise: 0 }))
+        };
+        assert_eq!(lanes("splat"), [1, 1, 1, 1]);
+        assert_eq!(lanes("reverse"), [3, 2, 1, 0]);
+        assert_eq!(lanes("zip"), [2, 6, 3, 7]);
+        assert_eq!(lanes("unzip"), [1, 3, 5, 7]);
+        assert_eq!(lanes("transpose"), [1, 5, 3, 7]);
+        assert_eq!(lanes("rotate"), [1, 2, 3, 0]);
+    }
+}

@@ -1,0 +1,124 @@
+//! Makes a mutant by applying a few strategies, and learns from what becomes of it.
+
+use irfuzz_ir::Module;
+
+use crate::{
+    Choice, Dialect, Family, Tally, Verdict,
+    dice::{Dice, Row},
+    editor::Editor,
+    ledger::Ledger,
+    masks::MASKS,
+    restrictions,
+    strategies::{STRATEGIES, Strategy, function},
+    strict,
+    tables::{attributes::ATTRIBUTES, idioms::IDIOMS, operations::OPERATIONS, types},
+};
+
+/// A function of this many instructions is only changed and shrunk. Small inputs compile faster, and give better
+/// bug reports.
+const FULL: usize = 80;
+
+/// How often a strategy that does not apply is replaced by another.
+const ATTEMPTS: usize = 50;
+
+pub struct Mutator {
+    dialect: Dialect,
+    ledger: Ledger,
+}
+
+pub struct Mutant {
+    pub module: Module,
+    /// The table rows that went into it, each once.
+    pub choices: Vec<Choice>,
+}
+
+impl Mutator {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, ledger: Ledger::default() }
+    }
+
+    pub fn dialect(&self) -> &Dialect {
+        &self.dialect
+    }
+
+    /// A small module, made from nothing.
+    pub fn generate(&self, seed: u64) -> Mutant {
+        self.mutate(self.dialect.empty_module(), None, seed)
+    }
+
+    /// Changes a module in a few places. `donor` is another one that code may be taken from.
+    pub fn mutate(&self, module: Module, donor: Option<&Module>, seed: u64) -> Mutant {
+        self.apply(module, donor, seed, None)
+    }
+
+    /// Applies the strategy of this name once. If it does not apply, the mutant's choices do not include it.
+    pub fn mutate_with(&self, strategy: &str, module: Module, donor: Option<&Module>, seed: u64) -> Mutant {
+        self.apply(module, donor, seed, Some(strategy))
+    }
+
+    fn apply(&self, mut module: Module, donor: Option<&Module>, seed: u64, only: Option<&str>) -> Mutant {
+        let mut dice = Dice::new(seed, &self.ledger);
+        let editable = (0..module.functions.len()).filter(|&n| restrictions::is_editable(&module.functions[n]));
+        let number = dice.pick(editable).unwrap_or_else(|| function::add_empty(&mut module, &mut dice, &self.dialect));
+        let steps = if only.is_some() { 1 } else { dice.one_of([1, 1, 2, 2, 3, 4]) };
+
+        let mut editor = Editor::new(module, number, &self.dialect, dice, donor);
+        for _ in 0..steps {
+            (0..ATTEMPTS).find_map(|_| self.step(&mut editor, number, only));
+        }
+        let (mut module, mut choices) = editor.finish();
+        module.prune();
+        choices.sort();
+        choices.dedup();
+        Mutant { module, choices }
+    }
+
+    fn step(&self, editor: &mut Editor, function: usize, only: Option<&str>) -> Option<()> {
+        editor.switch_to(function);
+        let (size, earlier_choices) = (editor.function.size(), editor.dice.choices.len());
+        let suits = |strategy: &&Strategy| match only {
+            Some(name) => strategy.name == name,
+            None => size < FULL || !strategy.grows,
+        };
+        let strategy = editor.dice.choose(self.strategies().filter(suits))?;
+        let applied = (strategy.apply)(editor);
+        editor.settle();
+        strict::constrain(editor);
+        if applied.is_none() {
+            editor.dice.choices.truncate(earlier_choices);
+        }
+        applied
+    }
+
+    fn strategies(&self) -> impl Iterator<Item = &'static Strategy> {
+        STRATEGIES.iter().filter(|strategy| strategy.set <= self.dialect.operations)
+    }
+
+    /// Adjusts the weights of the choices that made a mutant.
+    pub fn learn(&mut self, choices: &[Choice], verdict: Verdict) {
+        self.ledger.record(choices, verdict);
+    }
+
+    pub fn tally(&self, choice: Choice) -> Tally {
+        self.ledger.tally(choice)
+    }
+
+    /// The rows of one table that belong to the dialect.
+    pub fn choices(&self, family: Family) -> Vec<Choice> {
+        fn of<'a, R: Row + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Vec<Choice> {
+            rows.into_iter().map(Row::choice).collect()
+        }
+        let dialect = &self.dialect;
+        match family {
+            Family::Strategy => of(self.strategies()),
+            Family::Operation => of(OPERATIONS.iter().filter(|row| row.set <= dialect.operations)),
+            Family::Intrinsic => of(&dialect.generic_intrinsics),
+            Family::Idiom => of(IDIOMS.iter().filter(|_| dialect.is_full())),
+            Family::Attribute => of(ATTRIBUTES.iter().filter(|row| row.set <= dialect.operations)),
+            Family::Convention => of(dialect.conventions()),
+            Family::Element => of(types::ELEMENTS.iter().filter(|row| row.scalars(dialect).next().is_some())),
+            Family::Shape => of(types::SHAPES.iter().filter(|row| row.suits(dialect))),
+            Family::Mask => of(MASKS),
+        }
+    }
+}

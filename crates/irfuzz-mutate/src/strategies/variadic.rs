@@ -1,0 +1,34 @@
+//! Makes the function variadic, and has it read its extra arguments.
+
+use irfuzz_ir::{CastOp, FloatKind, Inst, Op, Operand, Scalar, Type};
+
+use crate::{editor::Editor, features::Feature};
+
+pub fn apply(editor: &mut Editor) -> Option<()> {
+    let may_become = editor.function.convention.is_none() && editor.signature_is_open();
+    if !editor.dialect.has(Feature::VariadicCalls) || !(editor.function.variadic || may_become) {
+        return None;
+    }
+    editor.function.variadic = true;
+    let list = new_list(editor);
+    editor.intrinsic("va_start", &Type::Void, vec![list.clone()])?;
+    if editor.dice.percent(30) {
+        let copy = new_list(editor);
+        editor.intrinsic("va_copy", &Type::Void, vec![copy.clone(), list.clone()])?;
+        editor.store(copy);
+    }
+    if editor.dialect.has(Feature::VaArg) {
+        // C promotes every other scalar to one of these.
+        let ty = editor.dice.one_of([Type::I32, Type::I64, Type::PTR, Scalar::Float(FloatKind::Double).into()]);
+        editor.emit(Inst::new(Op::VaArg, ty, vec![list.clone()]));
+    } else {
+        editor.store(list.clone());
+    }
+    editor.intrinsic("va_end", &Type::Void, vec![list]).map(drop)
+}
+
+/// Room for any target's `va_list`, in the default address space.
+fn new_list(editor: &mut Editor) -> Operand {
+    let slot = Operand::from(editor.stack_slot(&Type::array(4, Type::I64)));
+    editor.cast(CastOp::AddrSpaceCast, slot.clone(), &Type::PTR).unwrap_or(slot)
+}

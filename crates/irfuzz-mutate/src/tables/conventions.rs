@@ -1,0 +1,75 @@
+//! Calling conventions.
+
+use irfuzz_ir::Function;
+
+use crate::dice::table_row;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Convention {
+    pub name: &'static str,
+    weight: u32,
+    /// What the architecture's name starts with. Empty for all.
+    pub architectures: &'static [&'static str],
+    /// Entry points, such as kernels and shaders, cannot be called.
+    pub callable: bool,
+    /// Whether a function may return a value.
+    pub returns: bool,
+}
+table_row!(Convention, Convention);
+
+const fn ordinary(name: &'static str, weight: u32, architectures: &'static [&'static str]) -> Convention {
+    Convention { name, weight, architectures, callable: true, returns: true }
+}
+
+const fn entry(name: &'static str, weight: u32, architectures: &'static [&'static str], returns: bool) -> Convention {
+    Convention { name, weight, architectures, callable: false, returns }
+}
+
+pub const X86: &[&str] = &["x86_64", "amd64", "i386", "i486", "i586", "i686"];
+const X86_64: &[&str] = &["x86_64", "amd64"];
+const X86_32: &[&str] = &["i386", "i486", "i586", "i686"];
+const AARCH64: &[&str] = &["aarch64", "arm64"];
+const ARM: &[&str] = &["arm", "thumb"];
+
+pub const CONVENTIONS: &[Convention] = &[
+    ordinary("fastcc", 6, &[]),
+    ordinary("coldcc", 2, &[]),
+    ordinary("tailcc", 2, &[]),
+    ordinary("swiftcc", 2, &[]),
+    ordinary("swifttailcc", 1, &[]),
+    ordinary("preserve_mostcc", 1, &[]),
+    ordinary("preserve_allcc", 1, &[]),
+    ordinary("preserve_nonecc", 1, &["x86_64", "amd64", "aarch64", "arm64"]),
+    ordinary("cxx_fast_tlscc", 1, &[]),
+    ordinary("win64cc", 2, &["x86_64", "amd64", "aarch64", "arm64"]),
+    ordinary("x86_64_sysvcc", 1, X86_64),
+    ordinary("x86_regcallcc", 2, X86),
+    ordinary("x86_vectorcallcc", 2, X86),
+    ordinary("intel_ocl_bicc", 1, X86),
+    ordinary("x86_stdcallcc", 2, X86_32),
+    ordinary("x86_fastcallcc", 2, X86_32),
+    ordinary("x86_thiscallcc", 2, X86_32),
+    ordinary("aarch64_vector_pcs", 2, AARCH64),
+    ordinary("aarch64_sve_vector_pcs", 2, AARCH64),
+    ordinary("arm_apcscc", 2, ARM),
+    ordinary("arm_aapcscc", 2, ARM),
+    ordinary("arm_aapcs_vfpcc", 6, ARM),
+    ordinary("riscv_vector_cc", 2, &["riscv"]),
+    ordinary("amdgpu_gfx", 4, &["amdgcn"]),
+    entry("amdgpu_kernel", 30, &["amdgcn", "r600"], false),
+    entry("amdgpu_ps", 8, &["amdgcn", "r600"], true),
+    entry("amdgpu_cs", 4, &["amdgcn", "r600"], true),
+    entry("amdgpu_vs", 2, &["amdgcn", "r600"], true),
+    entry("ptx_kernel", 10, &["nvptx"], false),
+    entry("spir_kernel", 10, &["spirv"], false),
+];
+
+const DEFAULT: &Convention = &ordinary("ccc", 0, &[]);
+
+/// There is no answer for a seed's convention that is not listed here, since it may have rules of its own.
+pub fn of(function: &Function) -> Option<&'static Convention> {
+    match &function.convention {
+        None => Some(DEFAULT),
+        Some(keyword) => CONVENTIONS.iter().find(|convention| convention.name == keyword.as_str()),
+    }
+}

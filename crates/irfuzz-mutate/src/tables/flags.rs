@@ -1,0 +1,33 @@
+//! Which poison-generating and fast-math flags an instruction may have, and since which LLVM.
+
+use irfuzz_ir::{BinaryOp::*, CastOp::*, Flags, Inst, Op};
+
+use crate::{Dialect, dice::Dice};
+
+fn allowed(inst: &Inst, llvm: u32) -> Flags {
+    let since = |version, flags| if llvm >= version { flags } else { Flags::empty() };
+    let no_wrap = Flags::NUW | Flags::NSW;
+    match &inst.op {
+        Op::Binary(Add | Sub | Mul | Shl) => no_wrap,
+        Op::Binary(UDiv | SDiv | LShr | AShr) => Flags::EXACT,
+        Op::Binary(Or) => since(18, Flags::DISJOINT),
+        Op::Cast(ZExt) => since(18, Flags::NNEG),
+        Op::Cast(UIToFP) => since(19, Flags::NNEG),
+        Op::Cast(Trunc) => since(19, no_wrap),
+        Op::Cast(FPTrunc | FPExt) => since(20, Flags::FAST),
+        Op::ICmp(_) => since(20, Flags::SAMESIGN),
+        Op::GetElementPtr(_) => Flags::INBOUNDS | since(19, Flags::NUSW | Flags::NUW),
+        Op::FCmp(_) => Flags::FAST,
+        Op::FNeg | Op::Binary(_) | Op::Select | Op::Phi | Op::Call(_) if inst.ty.is_float() => Flags::FAST,
+        _ => Flags::empty(),
+    }
+}
+
+/// Gives an instruction random flags of those kinds, in place of the ones that it had.
+pub fn randomise(inst: &mut Inst, dice: &mut Dice, dialect: &Dialect) {
+    let allowed = allowed(inst, dialect.llvm);
+    if dialect.is_full() && !allowed.is_empty() {
+        let chosen = if dice.flip() { Flags::all() } else { Flags::from_bits_truncate(dice.bits() as u32) };
+        inst.flags = inst.flags.difference(allowed) | chosen & allowed;
+    }
+}

@@ -1,0 +1,94 @@
+//! Idioms of loads and stores.
+
+use irfuzz_ir::{BinaryOp::*, CastOp, Op, Operand, Type};
+
+use super::{any_operation, int, narrowing, widening};
+use crate::editor::Editor;
+
+fn element(editor: &mut Editor, base: &Operand, ty: &Type, index: i32) -> Option<Operand> {
+    editor.compute(Op::GetElementPtr(ty.clone()), vec![base.clone(), int(&Type::I32, index)])
+}
+
+pub fn load_operate_store(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let (other, address, op) = (editor.operand(ty), editor.address(ty), any_operation(editor, ty));
+    let old = editor.load_from(ty, address.clone());
+    let new = if editor.dice.percent(85) { editor.binary(op, old, other)? } else { editor.binary(op, other, old)? };
+    editor.store_to(new.clone(), address);
+    Some(new)
+}
+
+pub fn extending_load(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let factor = editor.dice.one_of([2, 2, 4, 8]);
+    let (extend, wide) = widening(editor, ty, factor)?;
+    let loaded = editor.load(ty);
+    let extended = editor.cast(extend, loaded.into(), &wide)?;
+    if editor.dice.flip() {
+        return Some(extended);
+    }
+    let (other, op) = (editor.unknown(&wide), any_operation(editor, ty));
+    if editor.dice.percent(25) { editor.compare(other, extended) } else { editor.binary(op, other, extended) }
+}
+
+pub fn truncating_store(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let factor = editor.dice.one_of([2, 2, 4, 8]);
+    let (_, wide) = widening(editor, ty, factor)?;
+    let value = editor.variable(&wide);
+    let narrow = editor.cast(narrowing(ty), value, ty)?;
+    editor.store(narrow.clone());
+    Some(narrow)
+}
+
+/// Accesses that can be merged or paired.
+pub fn neighbours(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let (from, to) = (editor.address(ty), editor.address(ty));
+    let (count, source) = (editor.dice.one_of([2, 2, 3, 4]), editor.dice.below(3));
+    let mut values = Vec::new();
+    for index in 0..count {
+        values.push(match source {
+            0 => editor.constant(ty).into(),
+            1 => editor.operand(ty),
+            _ => element(editor, &from, ty, index).map(|address| editor.load_from(ty, address))?.into(),
+        });
+    }
+    for (index, value) in (0..).zip(values) {
+        let address = element(editor, &to, ty, index)?;
+        editor.store_to(value, address);
+    }
+    Some(to)
+}
+
+/// An integer put together from its bytes or taken apart into them, in either order.
+pub fn bytewise(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let count = Some(ty.scalar_bits()? as i32 / 8).filter(|count| (2..=8).contains(count))?;
+    let (base, reversed, loads) = (editor.address(ty), editor.dice.flip(), editor.dice.flip());
+    let mut whole = if loads { int(ty, 0) } else { editor.variable(ty) };
+    for index in 0..count {
+        let address = element(editor, &base, &Type::I8, if reversed { count - 1 - index } else { index })?;
+        if loads {
+            let byte = editor.load_from(&Type::I8, address);
+            let byte = editor.cast(CastOp::ZExt, byte.into(), ty)?;
+            let placed = editor.binary(Shl, byte, int(ty, 8 * index))?;
+            whole = editor.binary(Or, whole, placed)?;
+        } else {
+            let shifted = editor.binary(LShr, whole.clone(), int(ty, 8 * index))?;
+            let byte = editor.cast(CastOp::Trunc, shifted, &Type::I8)?;
+            editor.store_to(byte, address);
+        }
+    }
+    Some(whole)
+}
+
+/// An access that also moves its pointer on, as pre- and post-indexed addressing does.
+pub fn stepping(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let base = editor.unknown(&Type::PTR);
+    let next = if editor.dice.percent(70) { element(editor, &base, ty, 1)? } else { editor.displace(base.clone(), ty) };
+    let address = if editor.dice.flip() { base } else { next.clone() };
+    if editor.dice.flip() {
+        editor.load_from(ty, address);
+    } else {
+        let value = editor.variable(ty);
+        editor.store_to(value, address);
+    }
+    editor.store(next.clone());
+    Some(next)
+}

@@ -1,0 +1,109 @@
+//! Short sequences that DAG combines and larger patterns look for. Random operations seldom line up in these ways.
+
+mod arithmetic;
+mod bits;
+mod memory;
+mod selection;
+mod vectors;
+
+use irfuzz_ir::{BigInt, BinaryOp, CastOp, Constant, Operand, Scalar, Type};
+
+use crate::{
+    dice::table_row,
+    editor::Editor,
+    rule::{Element, FIXED_VECTOR, FLOAT, Form, INT, NUMBER, Rule},
+};
+
+pub struct Idiom {
+    name: &'static str,
+    weight: u32,
+    /// The type that `emit` is given.
+    pub rule: Rule,
+    pub emit: Emitter,
+}
+table_row!(Idiom, Idiom);
+
+type Emitter = fn(&mut Editor, &Type) -> Option<Operand>;
+
+const fn idiom(name: &'static str, weight: u32, rule: Rule, emit: Emitter) -> Idiom {
+    Idiom { name, weight, rule, emit }
+}
+
+const BYTES: Rule = Rule::Value(Element::MultipleOf(8), Form::Any);
+const SCALAR_BYTES: Rule = Rule::Value(Element::MultipleOf(8), Form::Scalar);
+const NUMBER_VECTOR: Rule = Rule::Value(Element::Number, Form::Vector);
+const FIXED_NUMBERS: Rule = Rule::Value(Element::Number, Form::FixedVector);
+
+pub const IDIOMS: &[Idiom] = &[
+    idiom("multiply-add", 10, INT, arithmetic::multiply_add),
+    idiom("fused multiply-add", 12, FLOAT, arithmetic::fused_multiply_add),
+    idiom("extend-operate-truncate", 16, BYTES, arithmetic::extend_operate_truncate),
+    idiom("average", 4, BYTES, arithmetic::average),
+    idiom("absolute difference", 4, BYTES, arithmetic::absolute_difference),
+    idiom("carry", 4, INT, arithmetic::carry),
+    idiom("remainder test", 2, BYTES, arithmetic::remainder_test),
+    idiom("convert", 8, FLOAT, arithmetic::convert),
+    idiom("reciprocal", 2, FLOAT, arithmetic::reciprocal),
+    idiom("compare-select", 18, NUMBER, selection::compare_select),
+    idiom("compare-extend", 8, NUMBER, selection::compare_extend),
+    idiom("two comparisons", 6, NUMBER, selection::two_comparisons),
+    idiom("masked operation", 10, NUMBER, selection::masked_operation),
+    idiom("clamp", 5, BYTES, selection::clamp),
+    idiom("absolute value", 2, INT, selection::absolute_value),
+    idiom("rotate", 6, BYTES, bits::rotate),
+    idiom("shift and mask", 10, BYTES, bits::shift_and_mask),
+    idiom("shifted operand", 8, BYTES, bits::shifted_operand),
+    idiom("field insert", 4, BYTES, bits::field_insert),
+    idiom("bit trick", 8, INT, bits::trick),
+    idiom("bit test", 5, BYTES, bits::test),
+    idiom("load-operate-store", 8, NUMBER, memory::load_operate_store),
+    idiom("extending load", 8, NUMBER, memory::extending_load),
+    idiom("truncating store", 6, NUMBER, memory::truncating_store),
+    idiom("neighbouring accesses", 5, NUMBER, memory::neighbours),
+    idiom("bytewise access", 2, SCALAR_BYTES, memory::bytewise),
+    idiom("stepping access", 5, NUMBER, memory::stepping),
+    idiom("splat operand", 10, NUMBER_VECTOR, vectors::splat_operand),
+    idiom("build vector", 5, FIXED_VECTOR, vectors::build),
+    idiom("first lane", 5, NUMBER_VECTOR, vectors::first_lane),
+    idiom("pairwise", 4, FIXED_NUMBERS, vectors::pairwise),
+    idiom("widen half", 6, FIXED_NUMBERS, vectors::widen_half),
+    idiom("narrow and join", 3, FIXED_NUMBERS, vectors::narrow_and_join),
+    idiom("dot product", 3, Rule::Value(Element::MultipleOf(8), Form::Vector), vectors::dot_product),
+    idiom("mask to bits", 3, FIXED_NUMBERS, vectors::mask_to_bits),
+];
+
+fn int(ty: &Type, value: impl Into<BigInt>) -> Operand {
+    Constant::int(ty, value).into()
+}
+
+/// A recent value and a new one.
+fn inputs(editor: &mut Editor, ty: &Type) -> (Operand, Operand) {
+    (editor.variable(ty), editor.unknown(ty))
+}
+
+/// A binary operation that suits the type.
+fn any_operation(editor: &mut Editor, ty: &Type) -> BinaryOp {
+    use BinaryOp::*;
+    if ty.is_float() {
+        editor.dice.one_of([FAdd, FSub, FMul, FMul, FDiv])
+    } else {
+        editor.dice.one_of([Add, Add, Sub, Sub, Mul, Mul, And, Or, Xor, Shl, LShr, AShr])
+    }
+}
+
+/// The type with elements `factor` times as wide, and a cast to it.
+fn widening(editor: &mut Editor, ty: &Type, factor: u32) -> Option<(CastOp, Type)> {
+    use irfuzz_ir::FloatKind::{Double, Float};
+    let bits = ty.scalar_bits()? * factor;
+    let (cast, scalar) = match bits {
+        _ if ty.is_int() => (editor.dice.one_of([CastOp::ZExt, CastOp::SExt]), Scalar::Int(bits)),
+        32 => (CastOp::FPExt, Scalar::Float(Float)),
+        64 => (CastOp::FPExt, Scalar::Float(Double)),
+        _ => return None,
+    };
+    (bits <= if ty.is_vector() { 64 } else { 128 }).then(|| (cast, ty.with_scalar(scalar)))
+}
+
+fn narrowing(ty: &Type) -> CastOp {
+    if ty.is_int() { CastOp::Trunc } else { CastOp::FPTrunc }
+}

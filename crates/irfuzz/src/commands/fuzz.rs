@@ -1,0 +1,112 @@
+//! `irfuzz fuzz`
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    sync::{Arc, atomic::AtomicBool},
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Result, ensure};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM},
+    flag,
+};
+
+use crate::{
+    campaign::{Budget, Campaign},
+    cli::{self, LimitArgs, MutatorArgs, TargetArgs},
+    seeds::{self, Importer},
+    setup::Setup,
+    stats::Stats,
+    store::Store,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Seeds: .ll and .bc files, or directories of them
+    #[arg(short, long, value_name = "PATH", num_args = 1..)]
+    input: Vec<PathBuf>,
+    /// Where the corpus and the findings go
+    #[arg(short, long, value_name = "DIR", default_value = "irfuzz-out")]
+    output: PathBuf,
+    /// Stop after this long, such as 90s or 8h [default: at Ctrl-C]
+    #[arg(long, value_name = "DURATION", value_parser = cli::duration)]
+    time: Option<Duration>,
+    /// Stop after this many mutants
+    #[arg(long, value_name = "N")]
+    runs: Option<u64>,
+    /// The seed of the random choices [default: from the clock]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Let the functions of seeds keep their own target-cpu and target-features
+    #[arg(long)]
+    keep_seed_cpu: bool,
+    #[command(flatten)]
+    mutator: MutatorArgs,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let files = seeds::find_files(&args.input)?;
+    ensure!(args.input.is_empty() || !files.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
+    let mut setup = Setup::new(&args.target)?;
+    let store = Store::open(&args.output, &setup.target)?;
+    let budget = Budget { time: args.time, runs: args.runs, interrupted: catch_interrupts()? };
+    let seed =
+        args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
+    eprintln!("fuzzing {} into {} with --seed {seed}", setup.target, args.output.display());
+
+    let mutator = setup.mutator(args.mutator.operations())?;
+    let mut campaign = Campaign::new(&setup, store, mutator, seed, budget)?;
+    setup.plain.limits = args.limits.for_files();
+    let mut importer = Importer(&mut setup.plain);
+    if !campaign.resume(&mut importer, args.limits.for_files())? {
+        eprintln!("\nstopped while resuming");
+        return Ok(());
+    }
+    let report = campaign.sow(&files, &mut importer, args.keep_seed_cpu)?;
+    drop(setup);
+    campaign.fuzz(args.limits.for_mutants())?;
+
+    let mut out = io::stdout().lock();
+    if !files.is_empty() {
+        writeln!(out, "seeds          {report}")?;
+    }
+    Ok(summarise(&campaign, &mut out)?)
+}
+
+/// The first Ctrl-C ends the campaign after the current input, and the second ends it at once.
+fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))?;
+    flag::register(SIGINT, Arc::clone(&interrupted))?;
+    flag::register(SIGTERM, Arc::clone(&interrupted))?;
+    Ok(interrupted)
+}
+
+fn summarise(campaign: &Campaign, out: &mut impl Write) -> io::Result<()> {
+    let Stats { target, llvm_version, seconds, runs, failures, corpus, coverage, strategies, .. } = &campaign.stats;
+    writeln!(out, "target         {target} on LLVM {llvm_version}")?;
+    let speed = *runs as f64 / seconds.max(0.001);
+    writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
+    writeln!(out, "{coverage}")?;
+    writeln!(out, "corpus         {corpus} inputs in {}", campaign.store.corpus().display())?;
+
+    writeln!(out, "\nstrategy        tried   found  yield  failed")?;
+    for strategy in strategies {
+        let percent = 100.0 * strategy.found as f64 / strategy.tried.max(1) as f64;
+        let (name, tried, found, failed) = (&strategy.name, strategy.tried, strategy.found, strategy.failed);
+        writeln!(out, "{name:<11} {tried:>9} {found:>7} {percent:>5.1}% {failed:>7}")?;
+    }
+
+    let (findings, directory) = (&campaign.findings, campaign.store.findings());
+    let (bugs, refusals) = (findings.bugs().count(), findings.refusals());
+    writeln!(out, "\nfindings       {bugs}, and {refusals} kinds of unsupported input, in {}", directory.display())?;
+    findings
+        .bugs()
+        .try_for_each(|(id, finding)| writeln!(out, "{:>8}x  {id:<26}  {:.100}", finding.count, finding.signature))
+}

@@ -1,0 +1,49 @@
+//! `irfuzz gen`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use crate::{
+    cli::{MutatorArgs, TargetArgs},
+    setup::Setup,
+    store,
+};
+
+/// Each module is the result of up to this many rounds of mutation.
+const MOST_ROUNDS: usize = 12;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the modules go, as 000000.ll and so on
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// How many modules to write
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    count: u64,
+    /// The seed of the random choices
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    mutator: MutatorArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let mutator = Setup::new(&args.target)?.mutator(args.mutator.operations())?;
+    store::create_directory(&args.output)?;
+    let (mut rng, mut previous) = (Pcg64Mcg::seed_from_u64(args.seed), None);
+    for number in 0..args.count {
+        let mut module = mutator.generate(rng.random()).module;
+        for _ in 0..rng.random_range(0..MOST_ROUNDS) {
+            module = mutator.mutate(module, previous.as_ref(), rng.random()).module;
+        }
+        store::write(&args.output.join(format!("{number:06}.ll")), module.to_string())?;
+        previous = Some(module);
+    }
+    eprintln!("wrote {} modules to {}", args.count, args.output.display());
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! The commands, one to a file.
+
+mod cov;
+mod fuzz;
+mod generate;
+mod mutate;
+mod targets;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Fuzz a backend. No seeds are needed, and an existing output directory is resumed
+    Fuzz(fuzz::Args),
+    /// Write random modules. The same seed gives the same bytes
+    Gen(generate::Args),
+    /// Write one mutant of each file
+    Mutate(mutate::Args),
+    /// Measure how much of a backend some IR files cover
+    Cov(cov::Args),
+    /// List the architectures that an LLVM has, or the CPUs and features of one
+    Targets(targets::Args),
+}
+
+pub fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Fuzz(args) => fuzz::run(&args),
+        Command::Gen(args) => generate::run(&args),
+        Command::Mutate(args) => mutate::run(&args),
+        Command::Cov(args) => cov::run(&args),
+        Command::Targets(args) => targets::run(&args),
+    }
+}

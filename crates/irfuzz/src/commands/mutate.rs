@@ -1,0 +1,89 @@
+//! `irfuzz mutate`
+
+use std::{
+    collections::HashSet,
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, ensure};
+use irfuzz_ir::Module;
+use irfuzz_llvm::Outcome;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use crate::{
+    cli::{MutatorArgs, TargetArgs},
+    seeds::{self, Importer, Refusal, Report},
+    setup::Setup,
+    store,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// .ll and .bc files, or directories of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Where the mutants go, each under its original's name
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The seed of the random choices
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// How often to mutate each file; 0 writes it as irfuzz reads it
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    rounds: u32,
+    #[command(flatten)]
+    mutator: MutatorArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let files = seeds::find_files(&args.paths)?;
+    let mut setup = Setup::new(&args.target)?;
+    let mutator = setup.mutator(args.mutator.operations())?;
+    store::create_directory(&args.output)?;
+    let directory = fs::canonicalize(&args.output)?;
+    // No mutant may overwrite an original, or another mutant.
+    let mut taken: HashSet<_> = files.iter().flat_map(fs::canonicalize).collect();
+
+    let (mut importer, mut report) = (Importer(&mut setup.plain), Report::default());
+    for path in &files {
+        let mut module = match load(path, &mut importer)? {
+            Ok(module) => module,
+            Err(refusal) => {
+                eprintln!("{}", report.skip(path, &refusal));
+                continue;
+            }
+        };
+        let mut rng = Pcg64Mcg::seed_from_u64(args.seed ^ module.size().reverse_bits() as u64);
+        for _ in 0..args.rounds {
+            module = mutator.mutate(module, None, rng.random()).module;
+        }
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let mut names = (1..).map(|n| if n == 1 { format!("{stem}.ll") } else { format!("{stem}-{n}.ll") });
+        let name = names.find(|name| taken.insert(directory.join(name))).expect("there is no end of names");
+        let written = args.output.join(name);
+        store::write(&written, module.to_string())?;
+        writeln!(io::stdout(), "{}", written.display())?;
+        report.loaded += 1;
+    }
+    eprintln!("{report}");
+    ensure!(report.loaded > 0, "there was no file that could be mutated");
+    Ok(())
+}
+
+/// The file's module, if it is valid for the target.
+fn load(path: &Path, importer: &mut Importer) -> Result<Result<Module, Refusal>> {
+    let module = match importer.import(path)?.and_then(|seed| importer.retarget(seed.module, true)) {
+        Ok(module) => module,
+        refused => return Ok(refused),
+    };
+    Ok(match importer.0.verify(module.to_string().as_bytes())? {
+        Outcome::Done(()) => Ok(module),
+        Outcome::Invalid(message) => Err(Refusal::Foreign(message.lines().next().unwrap_or_default().into())),
+        Outcome::Failed(failure) => Err(Refusal::invalid(&failure.message, 0)),
+    })
+}

@@ -1,0 +1,45 @@
+//! `irfuzz targets`
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use irfuzz_llvm::{Choice, Instrumentation, Target, Worker};
+
+use crate::{cli::LlvmArgs, setup};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List the CPUs and features of this architecture
+    triple: Option<Target>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    llvm: LlvmArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let (llvm, mut out) = (setup::find_llvm(&args.llvm)?, io::stdout().lock());
+    let Some(target) = &args.triple else {
+        let (version, architectures) = irfuzz_llvm::architectures(&llvm)?;
+        setup::announce(&llvm, version);
+        if args.json {
+            return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&architectures)?)?);
+        }
+        return Ok(architectures.iter().try_for_each(|it| writeln!(out, "{:<14} {}", it.triple, it.description))?);
+    };
+
+    let mut worker = Worker::start(&llvm, target, Instrumentation::Off)?;
+    setup::announce(&llvm, worker.backend().version);
+    let processors = worker.processors()?;
+    if args.json {
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&processors)?)?);
+    }
+    writeln!(out, "CPUs of {}:", target.triple)?;
+    processors.cpus.iter().try_for_each(|cpu| writeln!(out, "  {}", cpu.name))?;
+    writeln!(out, "\nFeatures:")?;
+    Ok(processors
+        .features
+        .iter()
+        .try_for_each(|Choice { name, description }| writeln!(out, "  {name:<32} {description}"))?)
+}

@@ -1,0 +1,38 @@
+//! The inputs that earned coverage, and the choice of which to mutate next.
+
+use irfuzz_ir::Module;
+use rand::{Rng, RngExt};
+
+/// How many entries are drawn for each one that is chosen.
+const RIVALS: usize = 3;
+
+struct Entry {
+    module: Module,
+    size: usize,
+    mutated: usize,
+}
+
+#[derive(Default)]
+pub struct Corpus(Vec<Entry>);
+
+impl Corpus {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn add(&mut self, module: Module) {
+        self.0.push(Entry { size: module.size(), module, mutated: 0 });
+    }
+
+    /// Favours the entries that have had the least compile time: small ones, and new ones.
+    pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
+        let rivals = (0..RIVALS.min(self.len())).map(|_| rng.random_range(0..self.len()));
+        let chosen = rivals.min_by_key(|&n| (self.0[n].mutated + 2) * (self.0[n].size + 4).pow(2))?;
+        self.0[chosen].mutated += 1;
+        Some(self.0[chosen].module.clone())
+    }
+
+    pub fn any(&self, rng: &mut impl Rng) -> Option<&Module> {
+        self.0.get(rng.random_range(0..self.len().max(1))).map(|entry| &entry.module)
+    }
+}

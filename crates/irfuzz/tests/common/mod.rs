@@ -1,0 +1,134 @@
+//! What the tests share. They all run the real program on a real LLVM.
+
+// Each test file uses some of this.
+#![allow(dead_code, unused_imports, unused_macros)]
+
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use irfuzz_llvm::{Instrumentation, Llvm, Worker};
+
+pub const IRFUZZ: &str = env!("CARGO_BIN_EXE_irfuzz");
+
+/// Makes a test of each function for Rust's own LLVM, and one for each of Debian's. Those are ignored unless asked
+/// for, as `scripts/test` does, so that `cargo test` needs nothing but Rust.
+macro_rules! for_each_llvm {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[test]
+            fn rust_llvm() {
+                super::$test(None);
+            }
+
+            #[test]
+            #[ignore = "needs llvm-16-dev"]
+            fn llvm_16() {
+                super::$test(Some("16"));
+            }
+
+            #[test]
+            #[ignore = "needs llvm-19-dev"]
+            fn llvm_19() {
+                super::$test(Some("19"));
+            }
+
+            #[test]
+            #[ignore = "needs llvm-22-dev"]
+            fn llvm_22() {
+                super::$test(Some("22"));
+            }
+        }
+    )*};
+}
+pub(crate) use for_each_llvm;
+
+pub fn llvm(which: Option<&str>) -> Llvm {
+    Llvm::find(which.map(Path::new), &|_| ()).unwrap().with_worker_program(IRFUZZ)
+}
+
+pub fn worker(which: Option<&str>, target: &str, instrumentation: Instrumentation) -> Worker {
+    Worker::start(&llvm(which), &target.parse().unwrap(), instrumentation).unwrap()
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+pub fn fixtures(directory: &str) -> Vec<PathBuf> {
+    let files = files_in(fixture(directory));
+    assert!(!files.is_empty());
+    files
+}
+
+pub fn files_in(directory: impl AsRef<Path>) -> Vec<PathBuf> {
+    let mut files: Vec<_> = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files
+}
+
+/// A directory to run the program in.
+pub struct Scratch(tempfile::TempDir);
+
+pub struct Output {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn json(&self, name: impl AsRef<Path>) -> serde_json::Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// `words` are split at spaces.
+    pub fn command(&self, program: impl AsRef<OsStr>, words: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(words.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    pub fn run(&self, words: &str) -> Output {
+        output(&mut self.command(IRFUZZ, words))
+    }
+
+    pub fn succeed(&self, words: &str) -> Output {
+        let output = self.run(words);
+        assert_eq!(output.status, Some(0), "irfuzz {words}\n{}", output.stderr);
+        output
+    }
+
+    pub fn cov(&self, words: &str) -> serde_json::Value {
+        serde_json::from_str(&self.succeed(&format!("cov --json {words}")).stdout).unwrap()
+    }
+}
+
+pub fn output(command: &mut Command) -> Output {
+    let output = command.output().unwrap();
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Output { status: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+}
+
+pub fn llvm_option(which: Option<&str>) -> String {
+    which.map(|which| format!("--llvm {which}")).unwrap_or_default()
+}

@@ -1,0 +1,125 @@
+//! Every mutant is valid, by our validator and by LLVM's verifier, and every row of every table is reached.
+
+mod common;
+
+use std::{collections::BTreeSet, env};
+
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Instrumentation, Outcome, Worker};
+use irfuzz_mutate::{Choice, Dialect, Family, Mutant, Mutator, OperationSet};
+
+/// Between them they have scalable vectors, address spaces, entry points, and every floating-point format.
+const TARGETS: [&str; 6] =
+    ["x86_64:haswell", "aarch64::+sve2", "riscv64::+v", "amdgcn:gfx1030", "ppc64le:pwr9", "avr:atmega328"];
+
+/// Mutants for each LLVM. `IRFUZZ_TEST_MUTANTS` asks for more.
+fn mutant_count() -> u64 {
+    env::var("IRFUZZ_TEST_MUTANTS").map_or(30_000, |count| count.parse().unwrap())
+}
+
+struct Checker {
+    worker: Worker,
+    mutator: Mutator,
+    fired: BTreeSet<Choice>,
+}
+
+impl Checker {
+    fn new(llvm: Option<&str>, target: &str, operations: OperationSet) -> Self {
+        let mut worker = common::worker(llvm, target, Instrumentation::Off);
+        let (backend, intrinsics) = (worker.backend().clone(), worker.intrinsics(Dialect::intrinsic_names()).unwrap());
+        let compiles = |module: &Module| {
+            let outcome = worker.compile(module.to_string().as_bytes()).unwrap().outcome;
+            assert!(!matches!(outcome, Outcome::Invalid(_)), "{outcome:?}\n{module}");
+            matches!(outcome, Outcome::Done(()))
+        };
+        let (major, layout) = (backend.version.major, &backend.data_layout);
+        let dialect = Dialect::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
+        Self { worker, mutator: Mutator::new(dialect), fired: BTreeSet::new() }
+    }
+
+    fn check(&mut self, Mutant { module, choices }: Mutant) -> Module {
+        let text = module.to_string();
+        let verdict = self.worker.verify(text.as_bytes()).unwrap();
+        assert!(matches!(verdict, Outcome::Done(())), "{verdict:?}\nafter {choices:?}\n{text}");
+        assert_eq!(irfuzz_ir::validate(&module), Ok(()), "after {choices:?}\n{text}");
+        let reread = irfuzz_ir::parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+        assert_eq!(reread.to_string(), text);
+        self.fired.extend(choices);
+        module
+    }
+
+    /// Grows modules step by step: by one strategy at a time, or by several as a campaign does.
+    fn walk(&mut self, start: &Module, seeds: std::ops::Range<u64>) {
+        let strategies = self.mutator.choices(Family::Strategy);
+        let (mut module, mut donor) = (start.clone(), start.clone());
+        for seed in seeds {
+            if seed % 12 == 0 {
+                donor = std::mem::replace(&mut module, start.clone());
+            }
+            let mutant = match strategies.get(seed as usize * 7 % (2 * strategies.len() + 3)) {
+                Some(strategy) => self.mutator.mutate_with(strategy.name, module, Some(&donor), seed),
+                None => self.mutator.mutate(module, Some(&donor), seed),
+            };
+            module = self.check(mutant);
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Choice> {
+        use Family::*;
+        let families = [Strategy, Operation, Intrinsic, Idiom, Attribute, Convention, Element, Shape, Mask];
+        families.into_iter().flat_map(|family| self.mutator.choices(family))
+    }
+}
+
+fn mutants_are_valid_and_reach_every_row(llvm: Option<&str>) {
+    let (mut rows, mut fired) = (BTreeSet::new(), BTreeSet::new());
+    let each = mutant_count().div_ceil(TARGETS.len() as u64);
+    for (number, target) in (0..).zip(TARGETS) {
+        let mut checker = Checker::new(llvm, target, OperationSet::All);
+        checker.walk(&checker.mutator.dialect().empty_module(), number * each..(number + 1) * each);
+        rows.extend(checker.rows());
+        fired.append(&mut checker.fired);
+    }
+    assert_eq!(rows.difference(&fired).collect::<Vec<_>>(), [&Choice { family: Family::Mask, name: "" }; 0]);
+    for name in ["masked.gather", "vector.reduce.add", "fptosi.sat", "memcpy", "vp.icmp", "umul.with.overflow"] {
+        assert!(fired.contains(&Choice { family: Family::Intrinsic, name }), "{name} has no signature");
+    }
+}
+
+fn seeds_survive_mutation(llvm: Option<&str>) {
+    let mut checker = Checker::new(llvm, "x86_64", OperationSet::All);
+    for path in common::fixtures("seeds") {
+        let Outcome::Done(text) = checker.worker.upgrade(&std::fs::read(&path).unwrap()).unwrap() else {
+            panic!("LLVM rejects {path:?}")
+        };
+        let module = irfuzz_ir::parse(&text).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+        for part in module.split().chain([module.clone()]) {
+            let part = checker.check(Mutant { module: part, choices: Vec::new() });
+            checker.walk(&part, 0..200);
+        }
+    }
+}
+
+common::for_each_llvm!(mutants_are_valid_and_reach_every_row, seeds_survive_mutation);
+
+#[test]
+fn the_papers_set_has_only_the_papers_types_and_operations() {
+    let mut checker = Checker::new(None, "aarch64::+sve2", OperationSet::Paper);
+    let mut module = checker.mutator.dialect().empty_module();
+    checker.walk(&module, 0..6000);
+    assert_eq!(checker.rows().filter(|row| !checker.fired.contains(row)).collect::<Vec<_>>(), []);
+    assert!(checker.mutator.choices(Family::Attribute).len() >= 15);
+
+    for seed in 0..2000 {
+        module =
+            if seed % 10 == 0 { checker.mutator.generate(seed) } else { checker.mutator.mutate(module, None, seed) }
+                .module;
+        let text = module.to_string();
+        let body = text.split_once("target triple").unwrap().1;
+        for word in
+            ["@llvm.", "vscale", "atomic", "freeze", "i128", "bfloat", " nsw", "volatile", "<3 x", "<64 x", "undef,"]
+        {
+            assert!(!body.contains(word), "{word} in\n{text}");
+        }
+    }
+}

@@ -40,8 +40,9 @@ struct Splitter<'a> {
     module: &'a Module,
     /// By name, with its sigil.
     items: HashMap<String, Item>,
-    /// Whether each global is small and refers to no symbol, so that its users may as well have its initialiser.
-    self_contained: Vec<bool>,
+    /// Whether the users of each global get its initialiser: if it is small and refers to no symbol, or if it is
+    /// a table of blocks, without which an `indirectbr` would have nowhere to go.
+    copied_whole: Vec<bool>,
 }
 
 impl<'a> Splitter<'a> {
@@ -51,11 +52,12 @@ impl<'a> Splitter<'a> {
             entities.filter_map(|(n, entity)| Some((entity.name.as_deref()?.to_owned(), Item::Entity(n)))).collect();
         items.extend(module.globals.iter().enumerate().map(|(n, global)| (global.name.to_string(), Item::Global(n))));
         items.extend(module.functions.iter().enumerate().map(|(n, it)| (it.name.to_string(), Item::Function(n))));
-        let self_contained = module.globals.iter().map(|global| {
+        let copied_whole = module.globals.iter().map(|global| {
             let text = global.to_string();
-            text.len() <= LONGEST_GLOBAL && !Tokens::new(&text, 0).skip(1).any(|token| token.kind == Kind::Global)
+            let has_symbols = || Tokens::new(&text, 0).skip(1).any(|token| token.kind == Kind::Global);
+            text.contains("blockaddress(") || text.len() <= LONGEST_GLOBAL && !has_symbols()
         });
-        Self { module, items, self_contained: self_contained.collect() }
+        Self { module, items, copied_whole: copied_whole.collect() }
     }
 
     fn part(&self, function: usize) -> Module {
@@ -87,7 +89,7 @@ impl<'a> Splitter<'a> {
 
     fn global(&self, number: usize, need: Need) -> Global {
         let global = &self.module.globals[number];
-        if need == Need::Definition || self.self_contained[number] { global.clone() } else { global.declaration() }
+        if need == Need::Definition || self.copied_whole[number] { global.clone() } else { global.declaration() }
     }
 
     fn function(&self, number: usize, need: Need) -> Function {

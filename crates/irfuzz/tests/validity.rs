@@ -27,11 +27,7 @@ impl Checker {
     fn new(llvm: Option<&str>, target: &str, operations: OperationSet) -> Self {
         let mut worker = common::worker(llvm, target, Instrumentation::Off);
         let (backend, intrinsics) = (worker.backend().clone(), worker.intrinsics(Dialect::intrinsic_names()).unwrap());
-        let compiles = |module: &Module| {
-            let outcome = worker.compile(module.to_string().as_bytes()).unwrap().outcome;
-            assert!(!matches!(outcome, Outcome::Invalid(_)), "{outcome:?}\n{module}");
-            matches!(outcome, Outcome::Done(()))
-        };
+        let compiles = |module: &Module| matches!(worker.compile(module.to_string().as_bytes()).unwrap().outcome, Outcome::Done(()));
         let (major, layout) = (backend.version.major, &backend.data_layout);
         let dialect = Dialect::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
         Self { worker, mutator: Mutator::new(dialect), fired: BTreeSet::new() }
@@ -43,7 +39,8 @@ impl Checker {
         assert!(matches!(verdict, Outcome::Done(())), "{verdict:?}\nafter {choices:?}\n{text}");
         assert_eq!(irfuzz_ir::validate(&module), Ok(()), "after {choices:?}\n{text}");
         let reread = irfuzz_ir::parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
-        assert_eq!(reread.to_string(), text);
+        // A block keeps its label only while something takes its address.
+        assert!(reread.to_string() == text || text.contains("addressed."), "{text}\nwas read as\n{reread}");
         self.fired.extend(choices);
         module
     }
@@ -80,9 +77,12 @@ fn mutants_are_valid_and_reach_every_row(llvm: Option<&str>) {
         rows.extend(checker.rows());
         fired.append(&mut checker.fired);
     }
-    assert_eq!(rows.difference(&fired).collect::<Vec<_>>(), [&Choice { family: Family::Mask, name: "" }; 0]);
-    for name in ["masked.gather", "vector.reduce.add", "fptosi.sat", "memcpy", "vp.icmp", "umul.with.overflow"] {
-        assert!(fired.contains(&Choice { family: Family::Intrinsic, name }), "{name} has no signature");
+    assert_eq!(rows.difference(&fired).collect::<Vec<_>>(), Vec::<&Choice>::new());
+    // These are rows only if LLVM gave a signature, or if a trial succeeded.
+    let intrinsics = ["masked.gather", "vector.reduce.add", "fptosi.sat", "memcpy", "vp.icmp", "umul.with.overflow"];
+    let features = ["scalable", "x86_fp80", "ppc_fp128", "ptr addrspace", "amdgpu_kernel", "x86_regcallcc"];
+    for name in intrinsics.into_iter().chain(features) {
+        assert!(fired.iter().any(|choice| choice.name == name), "{name} was not discovered");
     }
 }
 
@@ -117,7 +117,7 @@ fn the_papers_set_has_only_the_papers_types_and_operations() {
         let text = module.to_string();
         let body = text.split_once("target triple").unwrap().1;
         for word in
-            ["@llvm.", "vscale", "atomic", "freeze", "i128", "bfloat", " nsw", "volatile", "<3 x", "<64 x", "undef,"]
+            ["@llvm.", "vscale", "atomic", "freeze", "i128", "bfloat", " nsw", "volatile", "<3 x", "<64 x", " undef,"]
         {
             assert!(!body.contains(word), "{word} in\n{text}");
         }

@@ -116,8 +116,7 @@ const GROUPS: &[Group] = &[
     group(3, &[POINTER], "prefetch").with(&[(1, FLAG), (2, UpTo(3)), (3, FLAG)]),
     // The frame and the machine
     group(1, &[POINTER], "frameaddress returnaddress").with(&[(0, UpTo(2))]),
-    group(1, &[POINTER], "thread.pointer"),
-    group(1, &[], "readcyclecounter trap debugtrap"),
+    group(1, &[], "readcyclecounter thread.pointer trap debugtrap"),
     group(1, &[], "ubsantrap").with(&[(0, UpTo(127))]),
     // Vector predication
     group(1, &[INT_VECTOR], "vp.add vp.sub vp.mul vp.sdiv vp.udiv vp.srem vp.urem vp.and vp.or vp.xor vp.shl vp.lshr"),

@@ -50,6 +50,19 @@ impl Cfg {
         block == self.entry || self.parents[block.index()].is_some()
     }
 
+    /// For each block, by its index, whether every path to it goes through `root`.
+    pub fn dominated_by(&self, root: BlockId) -> Vec<bool> {
+        let mut known = vec![None; self.parents.len()];
+        known[root.index()] = Some(true);
+        for block in (0..known.len()).map(BlockId::from_index) {
+            let chain = || iter::once(block).chain(self.dominators(block));
+            let unknown: Vec<_> = chain().take_while(|link| known[link.index()].is_none()).collect();
+            let answer = chain().nth(unknown.len()).and_then(|link| known[link.index()]).unwrap_or(false);
+            unknown.iter().for_each(|link| known[link.index()] = Some(answer));
+        }
+        known.into_iter().map(|answer| answer == Some(true)).collect()
+    }
+
     /// The other blocks that every path to `block` goes through, the nearest first.
     pub fn dominators(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         iter::successors(self.parents[block.index()], |parent| self.parents[parent.index()])

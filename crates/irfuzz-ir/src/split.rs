@@ -84,6 +84,13 @@ impl<'a> Splitter<'a> {
         for function in part.functions.iter_mut().filter(|function| function.is_definition()) {
             function.linkage.remove(&["private", "internal", "available_externally"]);
         }
+        // The symbol that such a comdat is named for may have gone to another part.
+        let clauses = part
+            .functions
+            .iter_mut()
+            .map(|it| &mut it.clauses)
+            .chain(part.globals.iter_mut().map(|it| &mut it.clauses));
+        clauses.for_each(|clauses| clauses.retain(|clause| !clause.as_str().starts_with("comdat(")));
         part
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    Attributes, Constant, Function, Literal, Module, Op, Operand,
+    Constant, Function, Literal, Module, Op, Operand, Symbol,
     parse::lexer::{Kind, Tokens},
 };
 
@@ -19,20 +19,20 @@ impl Module {
         self.functions.iter().for_each(|function| function.visit_uses(visit));
     }
 
-    /// Removes the declarations and variables that nothing uses.
-    pub fn prune(&mut self) {
+    /// The declarations and variables that nothing uses, and that have no effect of their own.
+    pub fn unused_symbols(&self) -> HashSet<Symbol> {
         let mut used = HashSet::new();
         self.visit_uses(&mut |name| _ = used.insert(name));
-        // A variable may exist for its effect on the object file alone.
-        let has_effect = |clauses: &Attributes| clauses.iter().any(|clause| clause.name() != "align");
-        let globals = self
-            .globals
-            .iter()
-            .map(|it| used.contains(it.name.as_str()) || it.name.is_reserved() || has_effect(&it.clauses));
-        let functions = self.functions.iter().map(|it| used.contains(it.name.as_str()) || it.is_definition());
-        let mut keep = globals.chain(functions).collect::<Vec<_>>().into_iter();
-        self.globals.retain(|_| keep.next() == Some(true));
-        self.functions.retain(|_| keep.next() == Some(true));
+        // A variable in a section or a comdat may exist for the sake of the object file.
+        let globals = self.globals.iter().filter(|global| global.clauses.iter().all(|clause| clause.name() == "align"));
+        let declarations = self.functions.iter().filter(|function| !function.is_definition());
+        let names = globals.map(|global| &global.name).chain(declarations.map(|function| &function.name));
+        names.filter(|name| !used.contains(name.as_str())).cloned().collect()
+    }
+
+    pub fn remove_symbols(&mut self, symbols: &HashSet<Symbol>) {
+        self.globals.retain(|global| !symbols.contains(&global.name));
+        self.functions.retain(|function| !symbols.contains(&function.name));
     }
 }
 

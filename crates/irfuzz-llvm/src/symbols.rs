@@ -19,6 +19,16 @@ pub fn table_selector(name: &str) -> Option<Selector> {
     }
 }
 
+/// The name of the class that GlobalISel has in the backend which this SelectionDAG table belongs to.
+pub fn global_selector_beside(dag_table: &str) -> Option<String> {
+    const CLASS: &str = "DAGToDAGISel";
+    let (before, _) = dag_table.split_once(CLASS)?;
+    // A mangled name has its length in front of it.
+    let mut splits = (1..before.len()).filter_map(|at| before.split_at_checked(at));
+    let (_, backend) = splits.find(|(head, backend)| head.ends_with(&(backend.len() + CLASS.len()).to_string()))?;
+    Some(format!("{backend}InstructionSelector"))
+}
+
 pub fn matcher_tables(image: &Image) -> Vec<Symbol<'_>> {
     let mut objects = image.objects();
     objects.retain(|object| table_selector(object.name).is_some());

@@ -91,7 +91,7 @@ impl Dialect {
     /// Those besides the default one.
     pub(crate) fn address_spaces(&self) -> impl Iterator<Item = AddressSpace> {
         self.features.iter().filter_map(|feature| match feature {
-            Feature::AddressSpace(space) => Some(*space),
+            Feature::AddressSpace(space) if *space != AddressSpace(0) => Some(*space),
             _ => None,
         })
     }

@@ -46,7 +46,9 @@ impl Feature {
 pub fn sample(feature: Feature, dialect: &Dialect) -> Option<Module> {
     let mut sample = Sample::new(dialect);
     let number = Operand::from(sample.function.add_param(Type::I32, Default::default()));
-    let address = Operand::from(sample.function.add_param(Type::PTR, Default::default()));
+    // Some GPUs cannot access memory through the default address space.
+    let pointer = Type::pointer(dialect.layout.global_space);
+    let address = Operand::from(sample.function.add_param(pointer, Default::default()));
     let callee = |sample: &mut Sample| {
         let mut declaration = sample.function.declaration();
         declaration.name = "callee".into();
@@ -82,9 +84,10 @@ pub fn sample(feature: Feature, dialect: &Dialect) -> Option<Module> {
             let intrinsic = dialect.intrinsic("va_start")?;
             let start = intrinsic.declare(&[Type::PTR][..intrinsic.overloads.len()], dialect.layout.program_space)?;
             let call = Call { arguments: vec![Default::default()], ..Call::default() };
-            sample.add(Inst::new(Op::Call(Box::new(call)), Type::Void, vec![start.address().into(), address.clone()]));
+            let list = Operand::from(sample.function.add_param(Type::PTR, Default::default()));
+            sample.add(Inst::new(Op::Call(Box::new(call)), Type::Void, vec![start.address().into(), list.clone()]));
             sample.module.functions.push(start);
-            let next = sample.add(Inst::new(Op::VaArg, Type::I32, vec![address.clone()]));
+            let next = sample.add(Inst::new(Op::VaArg, Type::I32, vec![list]));
             sample.store(next, &address);
         }
         Feature::Exceptions => {
@@ -122,7 +125,7 @@ pub fn sample(feature: Feature, dialect: &Dialect) -> Option<Module> {
         }
         Feature::Float(kind) => sample.square(BinaryOp::FMul, Scalar::Float(kind).into(), &address),
         Feature::AddressSpace(space) => {
-            let elsewhere = sample.load(Type::pointer(space), &address);
+            let elsewhere = sample.function.add_param(Type::pointer(space), Default::default()).into();
             let value = sample.load(Type::I32, &elsewhere);
             sample.store(value, &address);
         }

@@ -62,12 +62,14 @@ impl Mutator {
         let number = dice.pick(editable).unwrap_or_else(|| function::add_empty(&mut module, &mut dice, &self.dialect));
         let steps = if only.is_some() { 1 } else { dice.one_of([1, 1, 2, 2, 3, 4]) };
 
+        let unused_before = module.unused_symbols();
         let mut editor = Editor::new(module, number, &self.dialect, dice, donor);
         for _ in 0..steps {
             (0..ATTEMPTS).find_map(|_| self.step(&mut editor, number, only));
         }
         let (mut module, mut choices) = editor.finish();
-        module.prune();
+        // What a seed left unused on purpose stays.
+        module.remove_symbols(&(&module.unused_symbols() - &unused_before));
         choices.sort();
         choices.dedup();
         Mutant { module, choices }

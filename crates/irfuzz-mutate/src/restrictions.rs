@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use irfuzz_ir::{BlockId, CallKind, Flags, Function, Inst, Literal, Op, Operand, Position, Type, ValueId};
+use irfuzz_ir::{BlockId, CallKind, Flags, Function, Inst, Literal, Op, Position, Type, ValueId};
 
 /// Larger values compile slowly and reach nothing that smaller ones do not.
 const MOST_LEAVES: u64 = 256;
@@ -93,8 +93,9 @@ pub fn freedom(function: &Function, inst: &Inst, slot: usize) -> Freedom {
                 return Freedom::Nothing;
             };
             if inst.callee().is_some_and(|callee| callee.is_reserved()) {
-                // An intrinsic may need a literal, or a pointer to a particular object.
-                let is_plain = matches!(operand, Operand::Value(_)) && !ty.is_pointer() && !attributes.has("inreg");
+                // An intrinsic may need a literal, a pointer to a particular object, or a shader's own parameter.
+                let is_special = |id: ValueId| function[id].op == Op::Parameter && function.convention.is_some();
+                let is_plain = operand.as_value().is_some_and(|id| !is_special(id)) && !ty.is_pointer();
                 return if is_plain { Freedom::AnyVariable } else { Freedom::Nothing };
             }
             let is_assembly =

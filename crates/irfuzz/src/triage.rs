@@ -28,10 +28,10 @@ const MESSAGES: &[(&str, Class)] = &[
     (r"\*\*\* Bad machine code: (.*?) \*\*\*", Class::Verifier),
     (r"LLVM ERROR: (Cannot select: intrinsic .*)", Class::Unsupported),
     (r"LLVM ERROR: (Cannot select: .*? = [\w:]+)", Class::MissingPattern),
-    (r"LLVM ERROR: (cannot select: .*?\bG_\w+)", Class::MissingPattern),
-    (r"LLVM ERROR: (unable to .*?(?:\bG_\w+|instruction: [a-z]+|lower \w+))", Class::Unsupported),
+    (r"LLVM ERROR: (cannot select: .*?\b[A-Z]\w+)", Class::MissingPattern),
+    (r"LLVM ERROR: (unable to .*?(?:\bG_\w+|instruction: [a-z]+|lower \w+|basic block))", Class::Unsupported),
     (
-        r"LLVM ERROR: ((?i).*(?:unsupported|not supported|does not support|failed to perform tail call).*)",
+        r"LLVM ERROR: ((?i).*(?:unsupported|not supported|does not support|cannot lower memory intrinsic in address space|failed to perform tail call).*)",
         Class::Unsupported,
     ),
     (r"LLVM ERROR: (.*)", Class::FatalError),
@@ -40,6 +40,7 @@ const MESSAGES: &[(&str, Class)] = &[
 /// What differs between repeats of one bug: values, types, symbols and numbers.
 const INCIDENTAL: &[(&str, &str)] = &[
     (r"(?i)(cannot select: |instruction: ).* = ", "$1"),
+    (r"^<unknown>:0:0: ", ""),
     (r"in function:? \S+.*?\): | \(in function: .*", ""),
     (r"<[^<>]*>|'[^']*'|[%@][\w.]+", "_"),
     (r"\b(?:nx)?(?:v\d+)?(?:i|f|bf|s|p)\d+\b", "_"),
@@ -106,7 +107,7 @@ mod tests {
         let diagnostic = "error: <unknown>:0:0: in function f0 void (i32, ptr): stack arguments are not supported\n";
         assert_eq!(
             classified(Ending::Exit(1), diagnostic),
-            (Class::Unsupported, "_:N:N: stack arguments are not supported".into())
+            (Class::Unsupported, "stack arguments are not supported".into())
         );
     }
 

@@ -27,7 +27,9 @@ impl Checker {
     fn new(llvm: Option<&str>, target: &str, operations: OperationSet) -> Self {
         let mut worker = common::worker(llvm, target, Instrumentation::Off);
         let (backend, intrinsics) = (worker.backend().clone(), worker.intrinsics(Dialect::intrinsic_names()).unwrap());
-        let compiles = |module: &Module| matches!(worker.compile(module.to_string().as_bytes()).unwrap().outcome, Outcome::Done(()));
+        let compiles = |module: &Module| {
+            matches!(worker.compile(module.to_string().as_bytes()).unwrap().outcome, Outcome::Done(()))
+        };
         let (major, layout) = (backend.version.major, &backend.data_layout);
         let dialect = Dialect::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
         Self { worker, mutator: Mutator::new(dialect), fired: BTreeSet::new() }

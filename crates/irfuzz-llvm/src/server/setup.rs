@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use irfuzz_probe::{Probe, Reads, Watch};
+use irfuzz_probe::{Probe, Reads, Symbol, Watch};
 use serde_bytes::ByteBuf;
 
 use super::{Meter, Server, api::Api, child::Child, compiler::Compiler};
@@ -31,7 +31,7 @@ pub fn set_up(path: &Path, target: &Target, instrumentation: Instrumentation) ->
     if let Some(reads) = reads {
         let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads };
         let probe = Probe::attach(api.library(), &watch)?;
-        meter = Some(Meter { probe, table: find_table(api, target, probe)? });
+        meter = Some(Meter { probe, table: find_table(api, target, probe, &tables)? });
     }
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
@@ -118,14 +118,23 @@ fn nearest(name: &str, known: impl Iterator<Item = String>) -> Option<String> {
 }
 
 /// The table that the target reads first. FastISel has none, and falls back on SelectionDAG's.
-fn find_table(api: &'static Api, target: &Target, probe: &Probe) -> Result<Option<usize>, SetupError> {
-    let fallback = Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() };
-    let candidates = if target.selector == Some(Selector::Global) { &[target][..] } else { &[target, &fallback] };
-    for candidate in candidates {
-        trial(api, candidate, compile(SURVEY))?;
-        if let Some(entry) = probe.take().entries.first() {
-            return Ok(Some(entry.table));
-        }
+fn find_table(
+    api: &'static Api,
+    target: &Target,
+    probe: &Probe,
+    tables: &[Symbol],
+) -> Result<Option<usize>, SetupError> {
+    let first_read = |target: &Target| {
+        trial(api, target, compile(SURVEY)).map(|_| probe.take().entries.first().map(|entry| entry.table))
+    };
+    if let Some(table) = first_read(target)? {
+        return Ok(Some(table));
     }
-    Ok(None)
+    let dag = first_read(&Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() })?;
+    if target.selector != Some(Selector::Global) {
+        return Ok(dag);
+    }
+    // A young GlobalISel may have a table that even the survey cannot reach.
+    let class = dag.and_then(|dag| symbols::global_selector_beside(tables[dag].name));
+    Ok(class.and_then(|class| tables.iter().position(|table| table.name.contains(&class))))
 }

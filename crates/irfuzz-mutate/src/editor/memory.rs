@@ -79,10 +79,15 @@ impl Editor<'_> {
     }
 
     /// Where the default address space is not that of globals, as on GPUs, the others are in everyday use.
-    pub fn address_space(&mut self) -> AddressSpace {
-        let chance = if self.dialect.layout.global_space == AddressSpace(0) { 12 } else { 70 };
-        let other = self.dice.percent(chance).then(|| self.dice.pick(self.dialect.address_spaces()));
-        other.flatten().unwrap_or_default()
+    fn address_space(&mut self) -> AddressSpace {
+        let (dialect, global) = (self.dialect, self.dialect.layout.global_space);
+        match self.dice.below(100) {
+            0..6 => self.dice.pick(dialect.address_spaces()).unwrap_or_default(),
+            _ if global == AddressSpace(0) || !dialect.has(Feature::AddressSpace(global)) => AddressSpace(0),
+            6..45 => self.dice.pick(dialect.address_spaces()).unwrap_or(global),
+            45..70 if dialect.has(Feature::AddressSpace(AddressSpace(0))) => AddressSpace(0),
+            _ => global,
+        }
     }
 
     /// Adds an offset, a scaled index or both, as addressing modes do.

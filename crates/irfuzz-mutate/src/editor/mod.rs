@@ -178,7 +178,7 @@ impl<'a> Editor<'a> {
         !used
             && conventions::of(function).is_some()
             && !function.params.iter().any(|param| has_rules(&param.attributes))
-            && !function.attributes.has_any(&["allocsize", "allockind"])
+            && !function.attributes.has_any(&["allocsize", "allockind", r#""interrupt""#, r#""signal""#])
             && !function.insts().any(restrictions::is_final_call)
     }
 }

@@ -16,7 +16,7 @@ impl Editor<'_> {
             let reuse = self.dice.percent(if chosen.is_empty() { 70 } else { 25 });
             let present = self.visible.iter().map(|&id| &self.function[id].ty);
             // Nearly every function has pointers for its loads and stores, and they would crowd out the rest.
-            let fitting = present.filter(|ty| **ty != Type::PTR && rule.accepts(ty, &chosen));
+            let fitting = present.filter(|ty| !(ty.is_scalar() && ty.is_pointer()) && rule.accepts(ty, &chosen));
             let reused = if reuse { self.dice.pick_late(fitting).cloned() } else { None };
             let ty = reused.or_else(|| rule.invent(&mut self.dice, self.dialect, &chosen))?;
             chosen.push(Some(ty).filter(restrictions::is_workable)?);

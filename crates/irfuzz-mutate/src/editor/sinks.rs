@@ -44,14 +44,9 @@ impl Editor<'_> {
 
     /// Puts a value in the place of an operand of some instruction that it dominates.
     pub fn feed_later(&mut self, id: ValueId) -> Option<()> {
-        let (function, cfg, here) = (&self.function, Cfg::new(&self.function), self.at);
-        let is_later = |at: Position| {
-            if at.block == here.block {
-                at.index >= here.index
-            } else {
-                cfg.dominators(at.block).any(|block| block == here.block)
-            }
-        };
+        let (function, here) = (&self.function, self.at);
+        let dominated = Cfg::new(function).dominated_by(here.block);
+        let is_later = |at: Position| dominated[at.block.index()] && (at.block != here.block || at.index >= here.index);
         let users = function.positions().filter(|&(at, user)| {
             is_later(at) && function[user].op != Op::Phi && !restrictions::is_frozen(function, at)
         });
@@ -77,11 +72,9 @@ impl Editor<'_> {
         let may_return = function.return_type == Type::Void
             && conventions::of(function).is_some_and(|convention| convention.returns)
             && !function.params.iter().any(|param| param.attributes.has("sret"));
-        let (cfg, here) = (Cfg::new(function), self.at.block);
+        let dominated = Cfg::new(function).dominated_by(self.at.block);
         let returns = function.positions().filter(|&(_, inst)| function[inst].op == Op::Ret);
-        let returns: Vec<_> = returns
-            .map(|(at, ret)| (ret, at.block == here || cfg.dominators(at.block).any(|block| block == here)))
-            .collect();
+        let returns: Vec<_> = returns.map(|(at, ret)| (ret, dominated[at.block.index()])).collect();
         if !(may_return && returns.iter().any(|(_, dominated)| *dominated) && self.signature_is_open()) {
             return None;
         }

@@ -1,6 +1,6 @@
 //! Adds a function with an arbitrary signature.
 
-use irfuzz_ir::{Attributes, Function, Inst, Module, Op, Type};
+use irfuzz_ir::{Attribute, Attributes, Function, Inst, Module, Op, Type};
 
 use super::{attribute, operation};
 use crate::{Dialect, dice::Dice, editor::Editor, features::Feature, rule::Rule};
@@ -51,6 +51,10 @@ pub fn signature(editor: &mut Editor, for_definition: bool) -> Option<Function> 
     let mut function = Function::new(editor.module.fresh_symbol("f"), return_type, dialect.layout.program_space);
     function.convention = convention.map(|convention| convention.name.into());
     function.variadic = convention.is_none() && dialect.has(Feature::VariadicCalls) && editor.dice.percent(12);
+    if !returns && dialect.is_full() && convention.is_none() && editor.dice.percent(30) {
+        let result = Attribute::with_argument("sret", Rule::Aggregate.invent(&mut editor.dice, dialect, &[])?);
+        function.add_param(Type::pointer(dialect.layout.stack_space), [result].into_iter().collect());
+    }
     // Long lists run out of registers, and go on to the stack.
     for _ in 0..editor.dice.one_of([0, 1, 1, 2, 2, 3, 4, 6, 9, 12]) {
         let ty = if editor.dice.percent(15) { Type::PTR } else { editor.ty(Rule::Any)? };

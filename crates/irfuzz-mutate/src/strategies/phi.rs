@@ -4,10 +4,16 @@ use irfuzz_ir::{BlockId, Cfg, Inst, Op, Operand, Position};
 
 use crate::{editor::Editor, restrictions, rule::Rule};
 
+/// Each edge may need new instructions, so the join of a huge switch is left alone.
+const MOST_EDGES: usize = 32;
+
 pub fn apply(editor: &mut Editor) -> Option<()> {
     let cfg = Cfg::new(&editor.function);
-    let joins =
-        editor.function.layout.iter().filter(|&&block| cfg.is_reachable(block) && cfg.predecessors(block).len() > 1);
+    let joins = editor
+        .function
+        .layout
+        .iter()
+        .filter(|&&block| cfg.is_reachable(block) && (2..=MOST_EDGES).contains(&cfg.predecessors(block).len()));
     let block = *editor.dice.pick(joins)?;
     insert(editor, block)
 }

@@ -23,5 +23,5 @@ pub fn candidate_features(triple: &str, layout: &DataLayout) -> Vec<Feature> {
 
     let floats = FLOATS.iter().filter(|(names, _)| is(names)).map(|(_, kind)| Feature::Float(*kind));
     let conventions = CONVENTIONS.iter().filter(|row| is(row.architectures)).map(Feature::Convention);
-    floats.chain(conventions).chain(spaces.into_iter().skip(1).map(Feature::AddressSpace)).collect()
+    floats.chain(conventions).chain(spaces.into_iter().map(Feature::AddressSpace)).collect()
 }

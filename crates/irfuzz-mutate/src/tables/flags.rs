@@ -8,6 +8,7 @@ fn allowed(inst: &Inst, llvm: u32) -> Flags {
     let since = |version, flags| if llvm >= version { flags } else { Flags::empty() };
     let no_wrap = Flags::NUW | Flags::NSW;
     match &inst.op {
+        _ if inst.is_terminator() => Flags::empty(),
         Op::Binary(Add | Sub | Mul | Shl) => no_wrap,
         Op::Binary(UDiv | SDiv | LShr | AShr) => Flags::EXACT,
         Op::Binary(Or) => since(18, Flags::DISJOINT),
@@ -29,5 +30,21 @@ pub fn randomise(inst: &mut Inst, dice: &mut Dice, dialect: &Dialect) {
     if dialect.is_full() && !allowed.is_empty() {
         let chosen = if dice.flip() { Flags::all() } else { Flags::from_bits_truncate(dice.bits() as u32) };
         inst.flags = inst.flags.difference(allowed) | chosen & allowed;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use irfuzz_ir::{Call, CallKind, FloatKind, Scalar};
+
+    use super::*;
+
+    #[test]
+    fn a_call_may_be_fast_but_an_invoke_may_not() {
+        let flags = |kind| {
+            let op = Op::Call(Box::new(Call { kind, ..Call::default() }));
+            allowed(&Inst::new(op, Scalar::Float(FloatKind::Float).into(), Vec::new()), 16)
+        };
+        assert_eq!([CallKind::Tail, CallKind::Invoke].map(flags), [Flags::FAST, Flags::empty()]);
     }
 }

@@ -38,7 +38,7 @@ pub const ELEMENTS: &[ElementRow] = &[
     element("half", 14, Paper, &[Float(FloatKind::Half)]),
     element("float", 30, Paper, &[Float(FloatKind::Float)]),
     element("double", 30, Paper, &[Float(FloatKind::Double)]),
-    element("ptr", 8, Paper, &[Pointer(AddressSpace(0))]),
+    element("ptr", 10, Paper, &[Pointer(AddressSpace(0))]),
     element("i128", 5, All, &[Int(128)]),
     element(
         "odd width",
@@ -51,7 +51,7 @@ pub const ELEMENTS: &[ElementRow] = &[
     element("fp128", 3, All, &[Float(FloatKind::Fp128)]),
     element("x86_fp80", 3, All, &[Float(FloatKind::X86Fp80)]),
     element("ppc_fp128", 3, All, &[Float(FloatKind::PpcFp128)]),
-    element("ptr addrspace", 4, All, &[]),
+    element("ptr addrspace", 3, All, &[]),
 ];
 
 impl ElementRow {

@@ -45,7 +45,7 @@ impl Campaign {
             Err(refusal) => Err(refusal),
         };
         Ok(match compiled {
-            Ok(()) => importer.import(path)?.map(|seed| seed.module),
+            Ok(()) => importer.import(path)?,
             Err(refusal) => Err(refusal),
         })
     }
@@ -64,7 +64,7 @@ impl Campaign {
                     continue;
                 }
             };
-            for part in seed.parts() {
+            for part in seeds::parts(&seed) {
                 if self.is_over() {
                     self.progress.note("stopped before all the seeds were loaded");
                     return Ok(report);

@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// The file's module, if it is valid for the target.
 fn load(path: &Path, importer: &mut Importer) -> Result<Result<Module, Refusal>> {
-    let module = match importer.import(path)?.and_then(|seed| importer.retarget(seed.module, true)) {
+    let module = match importer.import(path)?.and_then(|seed| importer.retarget(seed, true)) {
         Ok(module) => module,
         refused => return Ok(refused),
     };

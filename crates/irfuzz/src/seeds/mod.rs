@@ -33,8 +33,7 @@ pub enum Refusal {
     CrashesReader(Vec<u8>, Failure),
     #[error("has IR that irfuzz cannot carry")]
     NotModelled(irfuzz_ir::ParseError),
-    #[error("defines no function")]
-    NoFunctions,
+
     #[error("is tied to another target")]
     Foreign(String),
     #[error("is refused by the backend")]
@@ -66,7 +65,7 @@ impl Refusal {
             Self::Invalid(cause) | Self::Foreign(cause) | Self::Unsupported(cause) | Self::Fails(cause) => {
                 format!(": {cause}")
             }
-            Self::Empty | Self::TooLarge | Self::TooDeep | Self::NoFunctions => String::new(),
+            Self::Empty | Self::TooLarge | Self::TooDeep => String::new(),
         };
         format!("warning: {} {self}{detail}", path.display())
     }
@@ -94,37 +93,24 @@ impl fmt::Display for Report {
     }
 }
 
-/// A file's module, still under its own triple.
-pub struct Seed {
-    pub module: Module,
+/// The module itself if it is small, and otherwise one for each of its functions.
+pub fn parts(module: &Module) -> Box<dyn Iterator<Item = Module> + '_> {
+    if module.size() > LARGE { Box::new(module.split()) } else { Box::new([module.clone()].into_iter()) }
 }
 
-impl Seed {
-    /// The module itself if it is small, and otherwise one for each of its functions.
-    pub fn parts(&self) -> Box<dyn Iterator<Item = Module> + '_> {
-        if self.module.size() > LARGE {
-            Box::new(self.module.split())
-        } else {
-            Box::new([self.module.clone()].into_iter())
-        }
-    }
-}
-
+/// Reads files with the help of a worker that has no instrumentation.
 pub struct Importer<'a>(pub &'a mut Worker);
 
 impl Importer<'_> {
-    /// The outer error is ours, and the inner one is the file's.
-    pub fn import(&mut self, path: &Path) -> Result<Result<Seed, Refusal>> {
+    /// Gives the module under its own triple. The outer error is ours, and the inner one is the file's.
+    pub fn import(&mut self, path: &Path) -> Result<Result<Module, Refusal>> {
         let input = match read(path) {
             Ok(input) => input,
             Err(refusal) => return Ok(Err(refusal)),
         };
         let prepared = (!is_bitcode(&input)).then(|| self.with_data_layout(&input));
         Ok(match self.0.upgrade(prepared.as_ref().unwrap_or(&input))? {
-            Outcome::Done(text) => match irfuzz_ir::parse(&text) {
-                Ok(module) if module.definitions().next().is_none() => Err(Refusal::NoFunctions),
-                parsed => parsed.map(|module| Seed { module }).map_err(Refusal::NotModelled),
-            },
+            Outcome::Done(text) => irfuzz_ir::parse(&text).map_err(Refusal::NotModelled),
             Outcome::Invalid(message) => Err(Refusal::invalid(&message, prepared.is_some().into())),
             // The reader itself runs the verifier on a module with debug information, and aborts if that objects.
             Outcome::Failed(failure) if failure.message.contains("Broken module") => {

@@ -1,0 +1,123 @@
+//! `fuzz`, `gen` and `cov`, as a user runs them.
+
+mod common;
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    os::unix::process::CommandExt,
+    process::Stdio,
+};
+
+use common::{IRFUZZ, Scratch, files_in, fixture};
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+
+fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&str>) {
+    let (scratch, target) = (Scratch::new(), format!("-t s390x:z15 {}", common::llvm_option(llvm)));
+    let summary = scratch.succeed(&format!("fuzz {target} --runs 300 --seed 1 -o out")).stdout;
+    let stats = scratch.json("out/targets/s390x-z15/stats.json");
+    assert_eq!((&stats["runs"], &stats["invalid"]), (&300.into(), &0.into()));
+    assert_eq!(stats["corpus"], files_in(scratch.path("out/targets/s390x-z15/corpus")).len());
+    assert!(summary.contains(&format!("{} of {} entries", stats["table_read"], stats["table_size"])), "{summary}");
+    assert!(stats["table_read"].as_u64() > Some(5000) && stats["strategies"][0]["found"].as_u64() > Some(0));
+    assert_eq!(scratch.cov(&format!("{target} out/targets"))["table_read"], stats["table_read"]);
+}
+
+common::for_each_llvm!(a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims);
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_backend_that_fails_often_still_makes_progress() {
+    let scratch = Scratch::new();
+    scratch.succeed("fuzz -t ve --llvm 22 --runs 400 --seed 1 -o out");
+    let stats = scratch.json("out/targets/ve/stats.json");
+    assert!(stats["failures"].as_u64() > Some(10) && stats["corpus"].as_u64() > Some(100), "{stats}");
+}
+
+#[test]
+fn each_selector_and_level_compiles_in_its_own_way() {
+    let scratch = Scratch::new();
+    scratch.write("in.ll", "define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}");
+    let [dag, fast, slow_at_o0, global] =
+        ["-t x86_64", "-mtriple=x86_64 -O0", "-t x86_64 -O0 -fast-isel=0", "-t x86_64 -global-isel"]
+            .map(|target| scratch.cov(&format!("{target} in.ll")));
+    assert_eq!((&dag["selector"], &global["selector"]), (&"SelectionDAG".into(), &"GlobalISel".into()));
+    assert_eq!((&fast["table_size"], &fast["table_read"]), (&dag["table_size"], &0.into()));
+    assert!(slow_at_o0["table_read"].as_u64() > Some(0) && global["table_read"].as_u64() > Some(0));
+    assert!(slow_at_o0["blocks"].as_u64() < dag["blocks"].as_u64());
+}
+
+#[test]
+fn a_failing_input_is_saved_with_its_message_and_fuzzing_goes_on() {
+    let scratch = Scratch::new();
+    let seed = fixture("failures/bad-assembly.ll");
+    scratch.succeed(&format!(
+        "fuzz -mtriple=x86_64 -mcpu=haswell -mattr=-avx2 -i {0} {0} --runs 5 --seed 1 -o out",
+        seed.display()
+    ));
+    let is_ours = |finding: &std::path::PathBuf| scratch.read(finding.join("input.ll")).contains("no such instruction");
+    let finding = files_in(scratch.path("out/findings")).into_iter().find(is_ours).unwrap();
+    let json = scratch.json(finding.join("finding.json"));
+    assert_eq!((&json["class"], &json["count"]), (&"unsupported".into(), &2.into()));
+    assert_eq!(json["llc_args"], serde_json::json!(["-mtriple=x86_64", "-mcpu=haswell", "-mattr=-avx2", "-O2"]));
+    assert!(scratch.read(finding.join("message.txt")).contains("<inline asm>"));
+    assert_eq!(scratch.json("out/targets/x86_64-haswell--avx2/stats.json")["runs"], 5);
+}
+
+#[test]
+fn a_directory_of_format_1_is_resumed() {
+    let scratch = Scratch::new();
+    assert!(scratch.command("cp", "-r").arg(fixture("format-1")).arg("out").status().unwrap().success());
+    let path = "out/targets/riscv64/stats.json";
+    let (before, files) = (scratch.json(path), files_in(scratch.path("out/targets/riscv64/corpus")));
+    scratch.succeed("fuzz -t riscv64 --runs 0 -o out");
+    let replayed = scratch.json(path);
+    assert_eq!((&replayed["corpus"], &replayed["runs"]), (&files.len().into(), &before["runs"]));
+
+    scratch.succeed("fuzz -t riscv64 --runs 20 -o out");
+    let after = scratch.json(path);
+    assert_eq!(after["runs"], before["runs"].as_u64().unwrap() + 20);
+    assert!(after["table_read"].as_u64() > replayed["table_read"].as_u64() && files.iter().all(|file| file.exists()));
+}
+
+#[test]
+fn ctrl_c_ends_a_campaign_with_a_summary_and_no_process_left() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command(IRFUZZ, "fuzz -t aarch64 -o out");
+    let mut campaign = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(campaign.stderr.take().unwrap()).lines();
+    assert!(progress.any(|line| line.unwrap().contains(" runs (")));
+
+    let second = scratch.run("fuzz -t aarch64 -o out --runs 1");
+    assert!(second.status == Some(2) && second.stderr.contains("another campaign"), "{}", second.stderr);
+
+    let workers = fs::read_to_string(format!("/proc/{0}/task/{0}/children", campaign.id())).unwrap();
+    killpg(Pid::from_raw(campaign.id() as i32), Signal::SIGINT).unwrap();
+    let output = campaign.wait_with_output().unwrap();
+    assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("matcher table"));
+    assert!(scratch.json("out/targets/aarch64/stats.json")["runs"].as_u64() > Some(0));
+    assert!(!workers.is_empty() && workers.split_whitespace().all(|pid| !fs::exists(format!("/proc/{pid}")).unwrap()));
+}
+
+#[test]
+fn the_same_seed_generates_the_same_bytes() {
+    let scratch = Scratch::new();
+    let [first, again, other] = [(7, "a"), (7, "b"), (8, "c")].map(|(seed, directory)| {
+        scratch.succeed(&format!("gen -t riscv64::+v --seed {seed} --count 200 -o {directory}"));
+        files_in(scratch.path(directory)).iter().map(|file| scratch.read(file)).collect::<Vec<_>>()
+    });
+    assert!(first.len() == 200 && first == again && first != other);
+    assert!(
+        first
+            .iter()
+            .all(|text| !text.contains("target-cpu") && !text.contains("target-features") && !text.contains(" undef"))
+    );
+
+    let all = first.concat();
+    let expected = "constrained.f|musttail call|tail call|invoke|landingpad|va_start|thread_local|!nontemporal|load volatile|\
+        cmpxchg|fence|atomicrmw|byval(|sret(|switch|phi|freeze|vscale|i128|<3 x|@llvm.vp.|@llvm.masked.|@llvm.mem| nsw| fast";
+    assert_eq!(expected.split('|').filter(|word| !all.contains(word)).collect::<Vec<_>>(), [""; 0]);
+}

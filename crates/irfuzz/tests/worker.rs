@@ -1,0 +1,97 @@
+//! The worker: what it measures, and what it survives.
+
+mod common;
+
+use std::{collections::BTreeSet, fs, time::Duration};
+
+use common::{Scratch, fixture};
+use irfuzz_llvm::{Ending, Failure, Instrumentation, Outcome, Selector, Target, Worker};
+
+const ADD: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}";
+const MULTIPLY: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}";
+
+fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>, instrumentation: Instrumentation) -> Worker {
+    let target = Target { selector, ..target.parse().unwrap() };
+    Worker::start(&common::llvm(llvm), &target, instrumentation).unwrap()
+}
+
+fn failure(worker: &mut Worker, name: &str) -> Failure {
+    match worker.compile(&fs::read(fixture("failures").join(name)).unwrap()).unwrap().outcome {
+        Outcome::Failed(failure) => failure,
+        other => panic!("{name} gave {other:?}"),
+    }
+}
+
+fn patched_reads_equal_faulting_reads(llvm: Option<&str>) {
+    let scratch = Scratch::new();
+    scratch.succeed(&format!("gen -t aarch64 --count 25 -o in {}", common::llvm_option(llvm)));
+    let inputs: Vec<_> = common::files_in(scratch.path("in")).iter().map(|path| fs::read(path).unwrap()).collect();
+    for selector in [Selector::Dag, Selector::Global] {
+        let [patched, faulting] = [Instrumentation::On, Instrumentation::Unpatched].map(|instrumentation| {
+            let mut worker = start(llvm, "aarch64", Some(selector), instrumentation);
+            assert_eq!(worker.backend().table_selector, Some(selector));
+            inputs.iter().flat_map(|input| worker.compile(input).unwrap().coverage.entries).collect::<BTreeSet<_>>()
+        });
+        assert!(patched.len() > 1000, "{selector}: {}", patched.len());
+        assert!(patched == faulting, "{selector}: {} against {}", patched.len(), faulting.len());
+    }
+}
+
+fn a_crash_uses_up_no_coverage_and_loses_none(llvm: Option<&str>) {
+    let mut worker = start(llvm, "aarch64-linux-gnu", Some(Selector::Global), Instrumentation::On);
+    let first = worker.compile(ADD).unwrap().coverage;
+    assert!(first.blocks.len() > 1000 && !first.entries.is_empty());
+
+    let crasher = fs::read(fixture("failures/aarch64-gisel-asm-memory-result.ll")).unwrap();
+    let [once, twice] = [(); 2].map(|()| worker.compile(&crasher).unwrap());
+    assert!(matches!(twice.outcome, Outcome::Failed(Failure { ending: Ending::Signal(_), .. })), "{:?}", twice.outcome);
+    assert!(once.coverage.blocks.iter().filter(|block| twice.coverage.blocks.contains(block)).count() > 50);
+
+    let again = worker.compile(ADD).unwrap().coverage;
+    assert!(again.entries.is_empty() && again.blocks.iter().all(|block| !first.blocks.contains(block)));
+    assert!(!worker.compile(MULTIPLY).unwrap().coverage.entries.is_empty());
+}
+
+common::for_each_llvm!(patched_reads_equal_faulting_reads, a_crash_uses_up_no_coverage_and_loses_none);
+
+#[test]
+fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {
+    let mut worker = start(None, "x86_64", None, Instrumentation::On);
+    let exit = failure(&mut worker, "bad-assembly.ll");
+    assert_eq!(exit.ending, Ending::Exit(1));
+    assert!(exit.message.contains("no such instruction"), "{}", exit.message);
+
+    worker.limits.memory = 100 << 20;
+    assert_eq!(failure(&mut worker, "huge-vector.ll").ending, Ending::OutOfMemory);
+    (worker.limits.memory, worker.limits.time) = (8 << 30, Duration::from_millis(100));
+    assert_eq!(failure(&mut worker, "huge-vector.ll").ending, Ending::OutOfTime);
+
+    worker.limits = Default::default();
+    assert!(matches!(worker.compile(b"not IR").unwrap().outcome, Outcome::Invalid(_)));
+    assert!(matches!(worker.compile(ADD).unwrap().outcome, Outcome::Done(())));
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_endless_loop_in_llvm_is_cut_short() {
+    let mut worker = start(Some("22"), "riscv64-linux-gnu", None, Instrumentation::On);
+    worker.limits.time = Duration::from_secs(1);
+    assert_eq!(failure(&mut worker, "riscv-select-mask-hang.ll").ending, Ending::OutOfTime);
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev"]
+fn table_sizes_are_those_of_the_paper() {
+    for (target, size) in [("mips64:mips64r6", 54_044), ("s390x:z16", 53_271), ("ve", 71_577)] {
+        assert_eq!(start(Some("16"), target, None, Instrumentation::On).backend().table_size, size, "{target}");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev"]
+fn a_table_is_found_even_if_the_selector_can_compile_next_to_nothing() {
+    assert_eq!(
+        start(Some("16"), "riscv64", Some(Selector::Global), Instrumentation::On).backend().table_size,
+        1_209_000
+    );
+}

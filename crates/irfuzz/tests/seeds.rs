@@ -156,8 +156,7 @@ fn llc_gives_the_same_instructions_for_what_we_print() {
                     &format!("-mtriple=x86_64-{system}-gnu -asm-verbose=0 {file} -o -"),
                 );
                 let instructions = assembly.lines().filter(|line| line.starts_with('\t') && !line.starts_with("\t."));
-                // Unnamed globals get names.
-                instructions.filter(|line| !line.contains("__unnamed")).map(String::from).collect::<Vec<_>>()
+                instructions.map(String::from).collect::<Vec<_>>()
             });
             assert!(original.len() > 3);
             assert_eq!(original, ours, "{seed:?} on LLVM {version}");

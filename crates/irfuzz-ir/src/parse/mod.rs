@@ -219,14 +219,12 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// LLVM numbers unnamed globals and types by their position, which does not survive an edit. They get names.
+/// LLVM numbers unnamed globals and types by their position, which does not survive an edit. They get names like
+/// those that they would get in assembly.
 fn stable_name(written: &str) -> Text {
     let (sigil, name) = written.split_at(1);
-    if name.bytes().all(|byte| byte.is_ascii_digit()) {
-        format!("{sigil}__unnamed.{name}").into()
-    } else {
-        written.into()
-    }
+    name.parse::<u32>()
+        .map_or_else(|_| written.into(), |number| format!("{sigil}__unnamed_{}", u64::from(number) + 1).into())
 }
 
 /// The label for a block whose address is taken. It cannot clash with the names that the printer makes up.

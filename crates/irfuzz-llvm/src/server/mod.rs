@@ -12,7 +12,11 @@ mod setup;
 mod transcript;
 
 use std::{
-    env, io,
+    env,
+    io::{
+        self,
+        ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof},
+    },
     os::{fd::AsFd, unix::net::UnixStream},
     process,
 };
@@ -34,7 +38,6 @@ pub fn serve_if_worker() {
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
     let _ = prctl::set_name(c"irfuzz-worker");
     let result = io::stdin().as_fd().try_clone_to_owned().and_then(|socket| serve(Channel(UnixStream::from(socket))));
-    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
     match result {
         Err(error) if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {
             eprintln!("irfuzz worker: {error}");

@@ -99,34 +99,31 @@ impl Copier<'_> {
 
     fn instruction(&mut self, editor: &mut Editor, id: ValueId, depth: u32) -> Option<Operand> {
         let (source, inst) = (self.source, &self.source[id]);
-        let is_copyable = |ty: &Type| restrictions::is_workable(ty) && ty.is_portable();
         let ty = Some((self.convert)(&inst.ty)).filter(|ty| depth < DEEPEST && is_copyable(ty))?;
-        let mut types: Vec<_> = inst.operands.iter().map(|operand| (self.convert)(source.type_of(operand))).collect();
-        match &inst.op {
-            Op::Load(_) => return Some(editor.load(&ty).into()),
-            Op::Call(_) => return self.intrinsic(editor, inst, &ty, &types[1..], depth),
-            Op::Cast(cast) => Some(()).filter(|()| cast.converts(&types[0], &ty) && ty.scalar().is_some())?,
-            Op::GetElementPtr(stride) => Some(()).filter(|()| types.len() == 2 && is_copyable(stride))?,
-            Op::ShuffleVector => types[2] = ty.with_scalar(Scalar::Int(32)),
-            _ => Some(()).filter(|()| inst.is_pure())?,
+        let types: Vec<_> = inst.operands.iter().map(|operand| (self.convert)(source.type_of(operand))).collect();
+        match inst.op {
+            Op::Load(_) => Some(editor.load(&ty).into()),
+            Op::Call(_) => self.intrinsic(editor, inst, &ty, &types[1..], depth),
+            Op::ShuffleVector => self.shuffle(editor, inst, &ty, &types[0], depth),
+            _ if is_still_typed(inst, &types, &ty) => {
+                let operands = inst.operands.iter().zip(&types).map(|(it, ty)| self.operand(editor, it, ty, depth));
+                let copy = Inst { flags: inst.flags, ..Inst::new(inst.op.clone(), ty, operands.collect()) };
+                Some(editor.emit(copy).into())
+            }
+            _ => None,
         }
-        let is_typed =
-            matches!(inst.op, Op::Cast(_)) || result_type(&inst.op, &types.iter().collect::<Vec<_>>())? == ty;
-        if !is_typed || !types.iter().all(is_copyable) {
+    }
+
+    /// The mask is kept if the numbers of lanes are.
+    fn shuffle(&mut self, editor: &mut Editor, inst: &Inst, ty: &Type, input: &Type, depth: u32) -> Option<Operand> {
+        let (from, to) = (input.lanes()?, ty.lanes()?);
+        if from.scalable != to.scalable || !is_copyable(input) {
             return None;
         }
-        let mut operands = Vec::new();
-        for (slot, (operand, operand_type)) in inst.operands.iter().zip(&types).enumerate() {
-            let is_stale_mask = inst.op == Op::ShuffleVector
-                && slot == 2
-                && (ty.lanes() != inst.ty.lanes() || types[0].lanes() != source.type_of(&inst.operands[0]).lanes());
-            operands.push(match operand {
-                _ if is_stale_mask => masks::any(&mut editor.dice, types[0].lanes()?, ty.lanes()?).into(),
-                mask if inst.op == Op::ShuffleVector && slot == 2 => mask.clone(),
-                _ => self.operand(editor, operand, operand_type, depth),
-            });
-        }
-        Some(editor.emit(Inst { flags: inst.flags, ..Inst::new(inst.op.clone(), ty, operands) }).into())
+        let same_lanes = inst.ty.lanes() == Some(to) && self.source.type_of(&inst.operands[0]).lanes() == Some(from);
+        let mask = if same_lanes { inst.operands[2].clone() } else { masks::any(&mut editor.dice, from, to).into() };
+        let [first, second] = [0, 1].map(|slot| self.operand(editor, &inst.operands[slot], input, depth));
+        editor.compute(Op::ShuffleVector, vec![first, second, mask])
     }
 
     fn intrinsic(
@@ -148,6 +145,22 @@ impl Copier<'_> {
             self.operand(editor, &call.operands[position + 1], ty, depth)
         })
     }
+}
+
+fn is_copyable(ty: &Type) -> bool {
+    restrictions::is_workable(ty) && ty.is_portable()
+}
+
+/// Whether a pure instruction works with these types in place of its own.
+fn is_still_typed(inst: &Inst, operands: &[Type], result: &Type) -> bool {
+    let infers = || result_type(&inst.op, &operands.iter().collect::<Vec<_>>()).as_ref() == Some(result);
+    let is_typed = match &inst.op {
+        Op::Cast(cast) => result.scalar().is_some() && cast.converts(&operands[0], result),
+        // A later index may choose a struct's field, and would have to stay as it is.
+        Op::GetElementPtr(stride) => operands.len() == 2 && is_copyable(stride) && infers(),
+        _ => inst.is_pure() && infers(),
+    };
+    is_typed && operands.iter().all(is_copyable)
 }
 
 /// The constant that plays the same part in another type.

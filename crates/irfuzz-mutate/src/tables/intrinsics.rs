@@ -56,7 +56,7 @@ impl Group {
 }
 
 const FLAG: Literal = UpTo(1);
-const TO_INT: &[Rule] = &[INT, lanewise(Float)];
+const FROM_FLOAT: &[Rule] = &[INT, lanewise(Float)];
 const ONE_ADDRESS_A_LANE: &[Rule] = &[VECTOR, lanewise(Pointer)];
 const SIZE: Rule = Rule::Value(MultipleOf(32), Form::Scalar);
 const I32_LANES: Rule = lanewise(Exactly(Scalar::Int(32)));
@@ -67,6 +67,7 @@ const INT_PREDICATE: Literal = Word(&["eq", "ne", "ugt", "uge", "ult", "ule", "s
 const FLOAT_PREDICATE: Literal =
     Word(&["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule", "une", "uno"]);
 
+/// Overloads are in the order of the name's suffixes, so that of the result comes first.
 const GROUPS: &[Group] = &[
     // Integers
     group(16, &[INT], "smax smin umax umin fshl fshr"),
@@ -87,7 +88,7 @@ const GROUPS: &[Group] = &[
     group(2, &[FLOAT, int(32)], "powi"),
     group(2, &[FLOAT, I32_LANES], "ldexp frexp"),
     group(8, &[FLOAT], "is.fpclass").with(&[(1, UpTo(0x3ff))]),
-    group(8, TO_INT, "fptosi.sat fptoui.sat"),
+    group(8, FROM_FLOAT, "fptosi.sat fptoui.sat"),
     group(2, &[SIZE, SCALAR_FLOAT], "lrint llrint lround llround"),
     group(2, &[Rule::Value(MultipleOf(32), Form::Vector), lanewise(Float)], "lrint llrint").since(18),
     group(1, &[], "get.rounding"),

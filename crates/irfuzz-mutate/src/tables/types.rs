@@ -1,10 +1,14 @@
 //! The elements and shapes that types are made of.
 //!
-//! The paper's set has 57 types: eight numbers, vectors of each with 1 to 32 lanes in powers of two, and a pointer.
+//! The paper's set has eight kinds of number, a pointer, and vectors with 1 to 32 lanes in powers of two.
 
 use std::sync::Arc;
 
-use irfuzz_ir::{AddressSpace, FloatKind, Lanes, Scalar, Struct, Type};
+use irfuzz_ir::{
+    AddressSpace, FloatKind, Lanes,
+    Scalar::{self, Float, Int, Pointer},
+    Struct, Type,
+};
 
 use crate::{
     Dialect,
@@ -26,8 +30,6 @@ table_row!(ElementRow, Element);
 const fn element(name: &'static str, weight: u32, set: OperationSet, scalars: &'static [Scalar]) -> ElementRow {
     ElementRow { name, weight, set, scalars }
 }
-
-use Scalar::{Float, Int, Pointer};
 
 pub const ELEMENTS: &[ElementRow] = &[
     element("i1", 12, Paper, &[Int(1)]),

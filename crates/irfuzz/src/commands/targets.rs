@@ -11,6 +11,9 @@ use crate::{cli::LlvmArgs, setup};
 pub struct Args {
     /// List the CPUs and features of this architecture
     triple: Option<Target>,
+    /// The same, in the spelling of the other commands
+    #[arg(short, long, alias = "mtriple", value_name = "TRIPLE", conflicts_with = "triple")]
+    target: Option<Target>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -20,7 +23,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let (llvm, mut out) = (setup::find_llvm(&args.llvm)?, io::stdout().lock());
-    let Some(target) = &args.triple else {
+    let Some(target) = args.triple.as_ref().or(args.target.as_ref()) else {
         let (version, architectures) = irfuzz_llvm::architectures(&llvm)?;
         setup::announce(&llvm, version);
         if args.json {

@@ -62,12 +62,15 @@ impl Dialect {
         };
         let mut candidates = Feature::OF_THE_PAPER.to_vec();
         if dialect.is_full() {
-            dialect.generic_intrinsics = GenericIntrinsic::all_in(&dialect);
             candidates.extend(Feature::BEYOND_THE_PAPER);
             candidates.extend(architectures::candidate_features(triple, &dialect.layout));
         }
         candidates.retain(|&feature| features::sample(feature, &dialect).is_some_and(|module| compiles(&module)));
-        Self { features: candidates, ..dialect }
+        dialect.features = candidates;
+        if dialect.is_full() {
+            dialect.generic_intrinsics = GenericIntrinsic::all_in(&dialect);
+        }
+        dialect
     }
 
     /// A module for this target with nothing in it.
@@ -88,10 +91,18 @@ impl Dialect {
         !matches!(kind, FloatKind::X86Fp80 | FloatKind::PpcFp128) || self.has(Feature::Float(kind))
     }
 
-    /// Those besides the default one.
+    /// Those besides the default one that can be both read and written.
     pub(crate) fn address_spaces(&self) -> impl Iterator<Item = AddressSpace> {
+        self.readable_spaces().filter(|&space| space != AddressSpace(0) && self.has(Feature::StoresTo(space)))
+    }
+
+    pub(crate) fn read_only_spaces(&self) -> impl Iterator<Item = AddressSpace> {
+        self.readable_spaces().filter(|&space| !self.has(Feature::StoresTo(space)))
+    }
+
+    fn readable_spaces(&self) -> impl Iterator<Item = AddressSpace> {
         self.features.iter().filter_map(|feature| match feature {
-            Feature::AddressSpace(space) if *space != AddressSpace(0) => Some(*space),
+            Feature::LoadsFrom(space) => Some(*space),
             _ => None,
         })
     }

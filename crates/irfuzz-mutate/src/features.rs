@@ -8,7 +8,7 @@ use irfuzz_ir::{
     Operand, Ordering, Scalar, Type,
 };
 
-use crate::{Dialect, strategies::unwind, tables::conventions::Convention};
+use crate::{Dialect, editor::Editor, strategies::unwind, tables::conventions::Convention};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
@@ -23,7 +23,8 @@ pub enum Feature {
     Atomics,
     Scalable,
     Float(FloatKind),
-    AddressSpace(AddressSpace),
+    LoadsFrom(AddressSpace),
+    StoresTo(AddressSpace),
     Convention(&'static Convention),
 }
 
@@ -83,9 +84,9 @@ pub fn sample(feature: Feature, dialect: &Dialect) -> Option<Module> {
             sample.function.variadic = true;
             let intrinsic = dialect.intrinsic("va_start")?;
             let start = intrinsic.declare(&[Type::PTR][..intrinsic.overloads.len()], dialect.layout.program_space)?;
-            let call = Call { arguments: vec![Default::default()], ..Call::default() };
+
             let list = Operand::from(sample.function.add_param(Type::PTR, Default::default()));
-            sample.add(Inst::new(Op::Call(Box::new(call)), Type::Void, vec![start.address().into(), list.clone()]));
+            sample.add(Editor::call_of(&start, vec![list.clone()]));
             sample.module.functions.push(start);
             let next = sample.add(Inst::new(Op::VaArg, Type::I32, vec![list]));
             sample.store(next, &address);
@@ -122,9 +123,18 @@ pub fn sample(feature: Feature, dialect: &Dialect) -> Option<Module> {
         Feature::Scalable => {
             let ty = Type::Vector(Lanes { count: 4, scalable: true }, Scalar::Int(32));
             sample.square(BinaryOp::Mul, ty, &address);
+            // Some backends take such a vector for a fixed one without complaint, but none can fake this.
+            let vscale = dialect.intrinsic("vscale")?.declare(&[Type::I32], dialect.layout.program_space)?;
+            let factor = sample.add(Editor::call_of(&vscale, Vec::new()));
+            sample.module.functions.push(vscale);
+            sample.store(factor, &address);
         }
         Feature::Float(kind) => sample.square(BinaryOp::FMul, Scalar::Float(kind).into(), &address),
-        Feature::AddressSpace(space) => {
+        Feature::StoresTo(space) => {
+            let elsewhere = sample.function.add_param(Type::pointer(space), Default::default()).into();
+            sample.store(number, &elsewhere);
+        }
+        Feature::LoadsFrom(space) => {
             let elsewhere = sample.function.add_param(Type::pointer(space), Default::default()).into();
             let value = sample.load(Type::I32, &elsewhere);
             sample.store(value, &address);

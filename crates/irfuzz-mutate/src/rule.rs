@@ -43,7 +43,6 @@ pub enum Form {
     Scalar,
     Vector,
     FixedVector,
-    ScalableVector,
     Of(usize),
     OfOrScalar(usize),
 }
@@ -109,7 +108,6 @@ impl Form {
             Self::Scalar => lanes.is_none(),
             Self::Vector => lanes.is_some(),
             Self::FixedVector => lanes.is_some_and(|lanes| !lanes.scalable),
-            Self::ScalableVector => lanes.is_some_and(|lanes| lanes.scalable),
             Self::Of(n) => lanes == earlier[n].lanes(),
             Self::OfOrScalar(n) => lanes.is_none() || lanes == earlier[n].lanes(),
         }

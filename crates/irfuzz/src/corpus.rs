@@ -1,6 +1,6 @@
 //! The inputs that earned coverage, and the choice of which to mutate next.
 
-use irfuzz_ir::Module;
+use irfuzz_ir::{Function, Inst, Module};
 use rand::{Rng, RngExt};
 
 /// How many entries are drawn for each one that is chosen.
@@ -8,7 +8,7 @@ const RIVALS: usize = 3;
 
 struct Entry {
     module: Module,
-    size: usize,
+    cost: usize,
     mutated: usize,
 }
 
@@ -21,13 +21,13 @@ impl Corpus {
     }
 
     pub fn add(&mut self, module: Module) {
-        self.0.push(Entry { size: module.size(), module, mutated: 0 });
+        self.0.push(Entry { cost: cost(&module), module, mutated: 0 });
     }
 
     /// Favours the entries that have had the least compile time: small ones, and new ones.
     pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
         let rivals = (0..RIVALS.min(self.len())).map(|_| rng.random_range(0..self.len()));
-        let chosen = rivals.min_by_key(|&n| (self.0[n].mutated + 2) * (self.0[n].size + 4).pow(2))?;
+        let chosen = rivals.min_by_key(|&n| (self.0[n].mutated + 2) * (self.0[n].cost + 4).pow(2))?;
         self.0[chosen].mutated += 1;
         Some(self.0[chosen].module.clone())
     }
@@ -35,4 +35,10 @@ impl Corpus {
     pub fn any(&self, rng: &mut impl Rng) -> Option<&Module> {
         self.0.get(rng.random_range(0..self.len().max(1))).map(|entry| &entry.module)
     }
+}
+
+/// A guess at the time to compile, in instructions. A backend may have to take a long vector apart.
+fn cost(module: &Module) -> usize {
+    let lanes = |inst: &Inst| inst.ty.lanes().map_or(0, |lanes| lanes.count.min(1024) as usize);
+    module.functions.iter().flat_map(Function::insts).map(|inst| 1 + lanes(inst) / 16).sum()
 }

@@ -102,7 +102,32 @@ fn seeds_survive_mutation(llvm: Option<&str>) {
     }
 }
 
-common::for_each_llvm!(mutants_are_valid_and_reach_every_row, seeds_survive_mutation);
+fn generated(llvm: Option<&str>, target: &str) -> String {
+    let checker = Checker::new(llvm, target, OperationSet::All);
+    (0..1500).map(|seed| checker.mutator.generate(seed).module.to_string()).collect()
+}
+
+fn only_what_a_target_has_is_generated(llvm: Option<&str>) {
+    for target in ["aarch64", "hexagon", "nvptx64", "riscv64", "wasm32"] {
+        let text = generated(llvm, target);
+        assert!(["<vscale", "llvm.vscale", "x86_", "ppc_fp128"].iter().all(|word| !text.contains(word)), "{target}");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev"]
+fn an_address_space_that_cannot_be_written_is_only_read() {
+    let text = generated(Some("19"), "amdgcn:gfx900");
+    let accesses =
+        |opcode| text.lines().filter(|line| line.contains(opcode) && line.contains(", ptr addrspace(4) %")).count();
+    assert!(accesses("= load ") > 0 && accesses("  store ") == 0);
+}
+
+common::for_each_llvm!(
+    mutants_are_valid_and_reach_every_row,
+    seeds_survive_mutation,
+    only_what_a_target_has_is_generated
+);
 
 #[test]
 fn the_papers_set_has_only_the_papers_types_and_operations() {

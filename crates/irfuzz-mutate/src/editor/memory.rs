@@ -13,7 +13,12 @@ const THREAD_MODELS: [&str; 4] =
 
 impl Editor<'_> {
     pub fn load(&mut self, ty: &Type) -> ValueId {
-        let address = self.address(ty);
+        let read_only = self.dice.pick(self.dialect.read_only_spaces()).filter(|_| self.dice.percent(20));
+        let address = match read_only.and_then(|space| self.parameter(&Type::pointer(space))) {
+            Some(base) if self.dice.flip() => self.displace(base.into(), ty),
+            Some(base) => base.into(),
+            None => self.address(ty),
+        };
         self.load_from(ty, address)
     }
 
@@ -62,8 +67,10 @@ impl Editor<'_> {
     /// A second access through the same pointer may be folded into the first, so most get a pointer of their own.
     fn base_address(&mut self, ty: &Type) -> Operand {
         let source = self.dice.below(100);
-        let pointers =
-            self.visible.iter().copied().filter(|&id| matches!(self.function[id].ty, Type::Scalar(Scalar::Pointer(_))));
+        let pointers = self.visible.iter().copied().filter(|&id| match self.function[id].ty {
+            Type::Scalar(Scalar::Pointer(space)) => self.dialect.read_only_spaces().all(|other| other != space),
+            _ => false,
+        });
         if source < 20
             && let Some(pointer) = self.dice.pick_late(pointers)
         {
@@ -83,9 +90,9 @@ impl Editor<'_> {
         let (dialect, global) = (self.dialect, self.dialect.layout.global_space);
         match self.dice.below(100) {
             0..6 => self.dice.pick(dialect.address_spaces()).unwrap_or_default(),
-            _ if global == AddressSpace(0) || !dialect.has(Feature::AddressSpace(global)) => AddressSpace(0),
+            _ if global == AddressSpace(0) || !dialect.has(Feature::StoresTo(global)) => AddressSpace(0),
             6..45 => self.dice.pick(dialect.address_spaces()).unwrap_or(global),
-            45..70 if dialect.has(Feature::AddressSpace(AddressSpace(0))) => AddressSpace(0),
+            45..70 if dialect.has(Feature::StoresTo(AddressSpace(0))) => AddressSpace(0),
             _ => global,
         }
     }

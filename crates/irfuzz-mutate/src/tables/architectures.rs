@@ -23,5 +23,6 @@ pub fn candidate_features(triple: &str, layout: &DataLayout) -> Vec<Feature> {
 
     let floats = FLOATS.iter().filter(|(names, _)| is(names)).map(|(_, kind)| Feature::Float(*kind));
     let conventions = CONVENTIONS.iter().filter(|row| is(row.architectures)).map(Feature::Convention);
-    floats.chain(conventions).chain(spaces.into_iter().map(Feature::AddressSpace)).collect()
+    let accesses = spaces.into_iter().flat_map(|space| [Feature::LoadsFrom(space), Feature::StoresTo(space)]);
+    floats.chain(conventions).chain(accesses).collect()
 }

@@ -10,6 +10,7 @@ use self::Literal::*;
 use crate::{
     Dialect,
     dice::table_row,
+    features::Feature,
     rule::{Element::*, *},
 };
 
@@ -36,18 +37,23 @@ struct Group {
     weight: u32,
     /// The first LLVM whose verifier accepts these overloads.
     since: u32,
+    needs: Option<Feature>,
     overloads: &'static [Rule],
     /// By the position of the argument.
     literals: &'static [(usize, Literal)],
 }
 
 const fn group(weight: u32, overloads: &'static [Rule], names: &'static str) -> Group {
-    Group { names, weight, since: 0, overloads, literals: &[] }
+    Group { names, weight, since: 0, needs: None, overloads, literals: &[] }
 }
 
 impl Group {
     const fn with(self, literals: &'static [(usize, Literal)]) -> Self {
         Self { literals, ..self }
+    }
+
+    const fn needs(self, feature: Feature) -> Self {
+        Self { needs: Some(feature), ..self }
     }
 
     const fn since(self, since: u32) -> Self {
@@ -61,7 +67,6 @@ const ONE_ADDRESS_A_LANE: &[Rule] = &[VECTOR, lanewise(Pointer)];
 const SIZE: Rule = Rule::Value(MultipleOf(32), Form::Scalar);
 const I32_LANES: Rule = lanewise(Exactly(Scalar::Int(32)));
 const MASK: Rule = Rule::Value(Exactly(Scalar::Int(1)), Form::Vector);
-const SCALABLE: Rule = Rule::Value(Any, Form::ScalableVector);
 const BYTES: Rule = Rule::Value(MultipleOf(8), Form::Vector);
 const INT_PREDICATE: Literal = Word(&["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"]);
 const FLOAT_PREDICATE: Literal =
@@ -105,7 +110,8 @@ const GROUPS: &[Group] = &[
     group(3, &[BYTES], "stepvector experimental.stepvector"),
     group(3, &[MASK, SIZE], "get.active.lane.mask"),
     group(2, &[SIZE, MASK], "experimental.cttz.elts").with(&[(1, FLAG)]),
-    group(1, &[SCALABLE], "experimental.vector.extract.last.active"),
+    group(1, &[VECTOR], "experimental.vector.extract.last.active"),
+    group(6, &[SIZE], "vscale").needs(Feature::Scalable),
     // Memory
     group(10, &[VECTOR, POINTER], "masked.load").with(&[(1, Alignment)]),
     group(10, &[VECTOR, POINTER], "masked.store").with(&[(2, Alignment)]),
@@ -159,7 +165,8 @@ table_row!(GenericIntrinsic, Intrinsic);
 
 impl GenericIntrinsic {
     pub fn all_in(dialect: &Dialect) -> Vec<Self> {
-        let groups = GROUPS.iter().filter(|group| group.since <= dialect.llvm);
+        let groups =
+            GROUPS.iter().filter(|group| group.since <= dialect.llvm && group.needs.is_none_or(|it| dialect.has(it)));
         let rows = groups.flat_map(|group| group.names.split(' ').map(move |name| (group, name)));
         let bound = rows.filter_map(|(group, name)| {
             let signature = dialect.intrinsic(name)?.clone();

@@ -1,5 +1,7 @@
 //! The signatures of intrinsics, in the terms in which LLVM describes them.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{AddressSpace, Attributes, FloatKind, Function, Scalar, Type, print};
@@ -20,6 +22,8 @@ pub struct IntrinsicParam {
     pub shape: Shape,
     /// Whether the argument must be a literal (`immarg`).
     pub immediate: bool,
+    /// The values that it may have, if LLVM says.
+    pub range: Option<Range<i64>>,
 }
 
 /// What the caller may choose for one overloaded type.
@@ -74,6 +78,16 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// The overload that the type is derived from.
+    pub fn overload(&self) -> Option<usize> {
+        use Shape::*;
+        match *self {
+            Fixed(_) | Tuple(_) => None,
+            Same(n) | Extended(n) | Truncated(n) | Element(n) | AsInt(n) => Some(n),
+            Fraction(n, _) | Subdivided(n, _) | SameLanes(n, _) => Some(n),
+        }
+    }
+
     pub fn instantiate(&self, overloads: &[Type]) -> Option<Type> {
         let resized = |ty: &Type, factor: u32, divisor: u32| {
             let bits = ty.scalar_bits()?.checked_mul(factor).filter(|bits| bits % divisor == 0)? / divisor;

@@ -14,6 +14,7 @@ mod function;
 mod instruction;
 mod intrinsic;
 mod layout;
+mod link;
 mod module;
 mod parse;
 mod print;

@@ -2,6 +2,9 @@
 
 use crate::{AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Text, Type};
 
+/// What follows the name of the metadata node that marks an access as non-temporal.
+pub(crate) const NON_TEMPORAL: &str = " = !{i32 1}";
+
 /// The name of a global or function as it is written after `@`, with its quotes if it needs any.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Symbol(Text);
@@ -122,12 +125,11 @@ impl Module {
 
     /// The attachment that marks a load or store as non-temporal. Its node is added if need be.
     pub fn non_temporal(&mut self) -> Attribute {
-        const NODE: &str = " = !{i32 1}";
-        let existing = self.entities.iter().find(|entity| entity.line.ends_with(NODE));
+        let existing = self.entities.iter().find(|entity| entity.line.ends_with(NON_TEMPORAL));
         let name = existing.and_then(|entity| entity.name.clone()).unwrap_or_else(|| {
             let names = self.entities.iter().filter_map(|entity| entity.name.as_deref());
             let name = Text::from(format!("!{}", next_number(names, "!")));
-            self.entities.push(Entity { name: Some(name.clone()), line: format!("{name}{NODE}").into() });
+            self.entities.push(Entity { name: Some(name.clone()), line: format!("{name}{NON_TEMPORAL}").into() });
             name
         });
         Attribute::clause("!nontemporal", name)

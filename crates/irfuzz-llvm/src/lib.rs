@@ -14,8 +14,10 @@ mod target;
 mod worker;
 
 pub use install::{FindError, Llvm};
-pub use outcome::{Coverage, Ending, Failure, Limits, Outcome, Run};
-pub use protocol::{Architecture, Backend, Choice, Instrumentation, Processors, SetupError, Version};
+pub use outcome::{Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
+pub use protocol::{
+    Architecture, Backend, Choice, Instrumentation, IntrinsicNames, Processors, SetupError, Surveys, Version,
+};
 pub use server::serve_if_worker;
 pub use target::{OptLevel, Selector, Target, TargetError};
 pub use worker::{Worker, WorkerError, architectures};

@@ -70,12 +70,29 @@ impl fmt::Display for Ending {
     }
 }
 
-/// What an input reached that no input compiled by this worker had reached before.
+/// What LLVM reached during one part of its work.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trace {
+    /// Only those that no input compiled by this worker had reached before.
+    pub blocks: Vec<u32>,
+    /// Every offset in the backend's matcher table at which a read started.
+    pub entries: Vec<u32>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Coverage {
-    pub blocks: Vec<u32>,
-    /// Offsets in the backend's matcher table at which a read started.
-    pub entries: Vec<u32>,
+    /// For each function definition in turn, up to the last that LLVM began to work on.
+    pub functions: Vec<Trace>,
+    /// The work on the module as a whole, such as parsing it and printing its variables.
+    pub module: Trace,
+    /// The definition that LLVM was working on when it stopped.
+    pub last_function: Option<usize>,
+}
+
+impl Coverage {
+    pub fn traces(&self) -> impl Iterator<Item = &Trace> {
+        self.functions.iter().chain([&self.module])
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! Both ends are always the same executable, so the format has no version.
 
 use std::{
+    collections::BTreeMap,
     fmt,
     io::{self, Read, Write},
     os::{
@@ -12,6 +13,7 @@ use std::{
     path::PathBuf,
 };
 
+use irfuzz_patterns::Survey;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
@@ -25,8 +27,8 @@ pub const WORKER_ARGUMENT: &str = "--internal-worker";
 pub enum Greeting {
     /// Answered with the version and the [`Architecture`]s, after which the worker ends.
     List { library: PathBuf },
-    /// Answered with a [`Backend`], after which the worker takes [`Request`]s.
-    Serve { library: PathBuf, target: Target, instrumentation: Instrumentation },
+    /// Answered with a [`Backend`] and its [`Surveys`], after which the worker takes [`Request`]s.
+    Serve { library: PathBuf, headers: Vec<PathBuf>, target: Target, instrumentation: Instrumentation },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +54,7 @@ pub enum Job {
     Verify(ByteBuf),
     /// Gives the input as the loaded LLVM prints it, without debug information.
     Upgrade(ByteBuf),
+    NameIntrinsics,
     DescribeIntrinsics(Vec<String>),
     /// Makes LLVM print the backend's CPUs and features.
     PrintProcessors,
@@ -61,7 +64,25 @@ pub enum Job {
 pub enum Answer {
     Nothing,
     Text(String),
+    IntrinsicNames(IntrinsicNames),
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),
+}
+
+/// By their numbers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct IntrinsicNames {
+    pub generic: BTreeMap<u32, String>,
+    /// Those of the target's architecture.
+    pub own: BTreeMap<u32, String>,
+}
+
+/// What a worker has found out about the backend's tables.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Surveys {
+    /// The table that is measured, or why it cannot be decoded. There is none without instrumentation.
+    pub measured: Option<Result<Survey, String>>,
+    /// SelectionDAG's table, if GlobalISel's is the one that is measured.
+    pub beside: Option<Survey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,6 +8,24 @@ use crate::Selector;
 pub const INTRINSIC_DESCRIPTORS: &str =
     "_ZN4llvm9Intrinsic28getIntrinsicInfoTableEntriesEjRNS_15SmallVectorImplINS0_13IITDescriptorEEE";
 
+/// Where LLVM's pass manager begins on a function, and where it has finished with them all.
+pub const MARKS: [&str; 2] =
+    ["_ZN4llvm13FPPassManager13runOnFunctionERNS_8FunctionE", "_ZN4llvm13FPPassManager14doFinalizationERNS_6ModuleE"];
+
+/// Methods that a `SelectionDAG` runs before selection. An optimiser may have inlined one of them.
+pub const DAG_METHODS: [&str; 2] =
+    ["_ZN4llvm12SelectionDAG8LegalizeEv", "_ZN4llvm12SelectionDAG22AssignTopologicalOrderEv"];
+
+// Each of the next two returns a `std::string` of libstdc++.
+pub const NODE_NAME: &str = "_ZNK4llvm6SDNode16getOperationNameB5cxx11EPKNS_12SelectionDAGE";
+pub const VALUE_TYPE_NAME: &str = "_ZNK4llvm3EVT12getEVTStringB5cxx11Ev";
+
+pub const PRINT_LOW_LEVEL_TYPE: &str = "_ZNK4llvm3LLT5printERNS_11raw_ostreamE";
+pub const STANDARD_ERROR: &str = "_ZN4llvm4errsEv";
+pub const INTRINSIC_NAME: &str = "_ZN4llvm9Intrinsic11getBaseNameEj";
+pub const ARCHITECTURE_BY_NAME: &str = "_ZN4llvm6Triple22getArchTypeForLLVMNameENS_9StringRefE";
+pub const INTRINSIC_PREFIX: &str = "_ZN4llvm6Triple17getArchTypePrefixENS0_8ArchTypeE";
+
 /// The selector whose matcher table has this mangled name.
 pub fn table_selector(name: &str) -> Option<Selector> {
     if name.contains("DAGToDAGISel10SelectCode") && name.contains("12MatcherTable") {
@@ -19,14 +37,13 @@ pub fn table_selector(name: &str) -> Option<Selector> {
     }
 }
 
-/// The name of the class that GlobalISel has in the backend which this SelectionDAG table belongs to.
-pub fn global_selector_beside(dag_table: &str) -> Option<String> {
-    const CLASS: &str = "DAGToDAGISel";
-    let (before, _) = dag_table.split_once(CLASS)?;
+/// What the classes of the backend that has this matcher table start with, such as `X86` or `PPC`.
+pub fn backend_of(table: &str) -> Option<&str> {
+    let (class, (before, _)) =
+        ["DAGToDAGISel", "InstructionSelector"].into_iter().find_map(|it| Some((it, table.split_once(it)?)))?;
     // A mangled name has its length in front of it.
     let mut splits = (1..before.len()).filter_map(|at| before.split_at_checked(at));
-    let (_, backend) = splits.find(|(head, backend)| head.ends_with(&(backend.len() + CLASS.len()).to_string()))?;
-    Some(format!("{backend}InstructionSelector"))
+    splits.find(|(head, backend)| head.ends_with(&(backend.len() + class.len()).to_string())).map(|(_, it)| it)
 }
 
 pub fn matcher_tables(image: &Image) -> Vec<Symbol<'_>> {

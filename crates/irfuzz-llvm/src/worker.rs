@@ -14,7 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Architecture, Backend, Instrumentation, Limits, Llvm, Outcome, Processors, Run, SetupError, Target, Version,
+    Architecture, Backend, Instrumentation, IntrinsicNames, Limits, Llvm, Outcome, Processors, Run, SetupError,
+    Surveys, Target, Version,
     protocol::{Answer, Channel, Greeting, Job, Request, WORKER_ARGUMENT},
 };
 
@@ -36,15 +37,25 @@ pub struct Worker {
     greeting: Greeting,
     process: Process,
     backend: Backend,
+    pub surveys: Surveys,
     pub limits: Limits,
 }
 
 impl Worker {
     /// The worker ends with the thread that starts it.
     pub fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation) -> Result<Self, WorkerError> {
-        let greeting = Greeting::Serve { library: llvm.library().into(), target: target.clone(), instrumentation };
-        let (process, backend) = Process::start(llvm.worker_program(), &greeting)?;
-        Ok(Self { program: llvm.worker_program().into(), greeting, process, backend, limits: Limits::default() })
+        let library = llvm.library().into();
+        let headers = if instrumentation == Instrumentation::Off { Vec::new() } else { llvm.include_directories() };
+        let greeting = Greeting::Serve { library, headers, target: target.clone(), instrumentation };
+        let (process, (backend, surveys)) = Process::start(llvm.worker_program(), &greeting)?;
+        Ok(Self {
+            program: llvm.worker_program().into(),
+            greeting,
+            process,
+            backend,
+            surveys,
+            limits: Limits::default(),
+        })
     }
 
     pub fn backend(&self) -> &Backend {
@@ -70,6 +81,13 @@ impl Worker {
         }))
     }
 
+    pub fn intrinsic_names(&mut self) -> Result<IntrinsicNames, WorkerError> {
+        match self.run(Job::NameIntrinsics)?.outcome {
+            Outcome::Done(Answer::IntrinsicNames(names)) => Ok(names),
+            other => Err(WorkerError::Query(format!("{other:?}"))),
+        }
+    }
+
     /// The signatures of those of the named intrinsics that this LLVM has.
     pub fn intrinsics(&mut self, names: Vec<String>) -> Result<Vec<irfuzz_ir::Intrinsic>, WorkerError> {
         match self.run(Job::DescribeIntrinsics(names))?.outcome {
@@ -89,7 +107,7 @@ impl Worker {
     fn run(&mut self, job: Job) -> Result<Run<Answer>, WorkerError> {
         let request = Request { job, limits: self.limits };
         self.process.ask(&request).or_else(|_| {
-            (self.process, self.backend) = Process::start(&self.program, &self.greeting)?;
+            (self.process, (self.backend, self.surveys)) = Process::start(&self.program, &self.greeting)?;
             self.process.ask(&request)
         })
     }

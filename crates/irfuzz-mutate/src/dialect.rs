@@ -29,6 +29,8 @@ pub struct Dialect {
     pub(crate) layout: DataLayout,
     pub(crate) features: Vec<Feature>,
     pub(crate) generic_intrinsics: Vec<GenericIntrinsic>,
+    /// The names of the target's own intrinsics.
+    pub(crate) own_intrinsics: Vec<String>,
     intrinsics: FxHashMap<String, Intrinsic>,
 }
 
@@ -37,7 +39,9 @@ impl Dialect {
     pub fn intrinsic_names() -> Vec<String> {
         let constrained = |name| format!("experimental.constrained.{name}");
         let twins = intrinsics::names().filter(|name| !name.contains('.')).chain(strict::INSTRUCTIONS).map(constrained);
-        let plain = intrinsics::names().chain(["va_start", "va_copy", "va_end"]).map(String::from);
+        let plain = intrinsics::names()
+            .chain(["va_start", "va_copy", "va_end", "vector.extract", "vector.insert"])
+            .map(String::from);
         plain.chain(twins).map(|name| format!("llvm.{name}")).collect()
     }
 
@@ -58,6 +62,7 @@ impl Dialect {
             layout: DataLayout::new(data_layout),
             features: Vec::new(),
             generic_intrinsics: Vec::new(),
+            own_intrinsics: Vec::new(),
             intrinsics: intrinsics.into_iter().map(|intrinsic| (intrinsic.name.clone(), intrinsic)).collect(),
         };
         let mut candidates = Feature::OF_THE_PAPER.to_vec();
@@ -71,6 +76,12 @@ impl Dialect {
             dialect.generic_intrinsics = GenericIntrinsic::all_in(&dialect);
         }
         dialect
+    }
+
+    pub(crate) fn add_intrinsics(&mut self, own: Vec<Intrinsic>, generic: Vec<Intrinsic>) {
+        self.own_intrinsics.extend(own.iter().map(|intrinsic| intrinsic.name.clone()));
+        self.own_intrinsics.sort();
+        self.intrinsics.extend(own.into_iter().chain(generic).map(|intrinsic| (intrinsic.name.clone(), intrinsic)));
     }
 
     /// A module for this target with nothing in it.

@@ -48,6 +48,20 @@ impl<'a> Dice<'a> {
         Self { rng: Pcg64Mcg::seed_from_u64(seed), ledger, choices: Vec::new() }
     }
 
+    /// Makes the coming decisions depend on `seed` alone, until the result is given to `resume`.
+    pub fn branch_off(&mut self, seed: u64) -> Pcg64Mcg {
+        std::mem::replace(&mut self.rng, Pcg64Mcg::seed_from_u64(seed))
+    }
+
+    pub fn resume(&mut self, earlier: Pcg64Mcg) {
+        self.rng = earlier;
+    }
+
+    /// A seed for other decisions.
+    pub fn gene(&mut self) -> u64 {
+        self.rng.random()
+    }
+
     pub fn percent(&mut self, chance: u32) -> bool {
         self.rng.random_ratio(chance, 100)
     }

@@ -4,10 +4,13 @@
 //! in one function, supplies operands that are defined there, and keeps new values alive. What can be emitted is
 //! listed in `tables`, and limited by the target's [`Dialect`].
 //!
+//! An [`Aimer`] makes new functions instead, from the patterns of the selector that have not been selected yet.
+//!
 //! This crate serves irfuzz, and its interface may change in any release.
 
 #![forbid(unsafe_code)]
 
+mod aim;
 mod constants;
 mod dialect;
 mod dice;
@@ -17,11 +20,14 @@ mod ledger;
 mod masks;
 mod mutator;
 mod restrictions;
+mod retyping;
 mod rule;
 mod strategies;
 mod strict;
+mod synthesis;
 mod tables;
 
+pub use aim::{Aim, Aimer, Shot};
 pub use dialect::{Dialect, OperationSet};
 pub use ledger::{Choice, Family, Tally, Verdict};
 pub use mutator::{Mutant, Mutator};

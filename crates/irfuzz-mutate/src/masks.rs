@@ -1,6 +1,6 @@
 //! Shuffle masks of the kinds that targets have instructions for.
 
-use irfuzz_ir::{Constant, Lanes, Literal, Scalar, Type};
+use irfuzz_ir::{Constant, Function, Inst, Lanes, Literal, Scalar, Type};
 
 use crate::dice::{Dice, table_row};
 
@@ -65,6 +65,25 @@ pub fn any(dice: &mut Dice, input: Lanes, result: Lanes) -> Constant {
         source => Constant::int(&Type::I32, source % (2 * n)),
     };
     Constant::new(ty, Literal::Elements((0..result.count).map(lane).collect()))
+}
+
+/// A mask for other numbers of lanes, made by a formula that also gives the mask of `shuffle`, if there is one.
+pub fn resembling(dice: &mut Dice, function: &Function, shuffle: &Inst, input: Lanes, result: Lanes) -> Constant {
+    let mut found = || {
+        let old = function.type_of(&shuffle.operands[0]).lanes().filter(|_| !input.scalable && !result.scalable)?.count;
+        let Literal::Elements(lanes) = shuffle.operands[2].as_constant()?.literal() else { return None };
+        let source = |mask: &Mask, i, n, k, group| (mask.source)(Lane { i, n, k: k % n, group, noise: 0 }) % (2 * n);
+        let formulas =
+            MASKS.iter().flat_map(|mask| (0..old.min(4)).flat_map(move |k| [2, 4, 8].map(|group| (mask, k, group))));
+        let (mask, k, group) = dice.pick(formulas.filter(|&(mask, k, group)| {
+            lanes
+                .iter()
+                .zip(0..)
+                .all(|(lane, i)| lane.as_int().is_none_or(|it| *it == source(mask, i, old, k, group).into()))
+        }))?;
+        Some(of((0..result.count).map(|i| source(mask, i, input.count, k, group))))
+    };
+    found().unwrap_or_else(|| any(dice, input, result))
 }
 
 /// A mask that takes the given lanes.

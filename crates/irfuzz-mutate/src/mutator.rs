@@ -1,6 +1,6 @@
 //! Makes a mutant by applying a few strategies, and learns from what becomes of it.
 
-use irfuzz_ir::Module;
+use irfuzz_ir::{Intrinsic, Module};
 
 use crate::{
     Choice, Dialect, Family, Tally, Verdict,
@@ -39,6 +39,15 @@ impl Mutator {
 
     pub fn dialect(&self) -> &Dialect {
         &self.dialect
+    }
+
+    /// Adds the signatures of the target's own intrinsics, and of generic ones that only its patterns may call for.
+    pub fn add_intrinsics(&mut self, own: Vec<Intrinsic>, generic: Vec<Intrinsic>) {
+        self.dialect.add_intrinsics(own, generic);
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.ledger
     }
 
     /// A small module, made from nothing.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-const INT3: u8 = 0xcc;
+pub const INT3: u8 = 0xcc;
 
 pub struct Breakpoints {
     base: usize,

@@ -70,6 +70,11 @@ impl Image {
             .collect()
     }
 
+    /// What the file holds for a symbol, before any relocation.
+    pub fn bytes(&self, symbol: &Symbol) -> &[u8] {
+        self.segments().bytes_from(symbol.range.start).get(..symbol.range.len()).unwrap_or_default()
+    }
+
     /// The addresses of the global offset table's pointers to data.
     pub(crate) fn offset_table_slots(&self) -> Vec<usize> {
         let elf = self.elf();

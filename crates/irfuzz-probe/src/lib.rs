@@ -1,11 +1,12 @@
 //! Coverage of a loaded x86-64 shared library that was not built for it.
 //!
-//! A [`Probe`] reports two things, each only the first time that it happens: a basic block was entered, and a
-//! read started at some offset of a watched table. Code that is already covered runs at nearly full speed.
+//! A [`Probe`] reports two things: the first time that a basic block is entered, and the first time in each
+//! [`Stretch`] of a run that a read starts at some offset of a watched table. Code that is already covered runs at
+//! nearly full speed.
 //!
 //! The probe is made for a fork server. Reports go through memory that forked children share, while "already
 //! covered" is private to each process. The parent [`take`](Probe::take)s what a child reached, and
-//! [`commit`](Probe::commit)s it only if later children should stay silent about it.
+//! [`commit`](Probe::commit)s it only if later children should stay silent about those blocks.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
@@ -16,6 +17,7 @@ mod breakpoints;
 mod image;
 mod library;
 mod log;
+mod marks;
 mod memory;
 mod probe;
 mod signals;
@@ -27,6 +29,7 @@ use std::{io, path::PathBuf};
 
 pub use image::{Image, Symbol};
 pub use library::Library;
+pub use marks::Stretch;
 pub use probe::{Hits, Probe, Watch};
 pub use tables::{Entry, Reads};
 

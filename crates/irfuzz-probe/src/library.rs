@@ -45,7 +45,8 @@ impl Library {
         unsafe { self.handle.get::<*const c_void>(name) }.ok().map(|symbol| *symbol)
     }
 
-    pub(crate) fn base(&self) -> usize {
+    /// What to add to an address in the image.
+    pub fn base(&self) -> usize {
         self.base
     }
 }

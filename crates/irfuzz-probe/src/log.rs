@@ -31,6 +31,16 @@ impl Log {
         }
     }
 
+    /// Runs in signal handlers.
+    pub fn len(&self) -> usize {
+        self.0[0].load(Relaxed) as usize
+    }
+
+    /// The items from a position on. Runs in signal handlers.
+    pub fn since(&self, start: usize) -> impl Iterator<Item = u32> {
+        self.0[1..].iter().take(self.len()).skip(start).map(|item| item.load(Relaxed))
+    }
+
     pub fn take(&self) -> Vec<u32> {
         let length = self.0[0].swap(0, Relaxed) as usize;
         self.0[1..].iter().take(length).map(|item| item.load(Relaxed)).collect()

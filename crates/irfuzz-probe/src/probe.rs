@@ -3,18 +3,19 @@
 use std::ops::Range;
 
 use crate::{
-    Entry, Error, Library, Reads, Symbol,
-    breakpoints::Breakpoints,
+    Entry, Error, Library, Reads, Stretch, Symbol,
+    breakpoints::{Breakpoints, INT3},
     log::Log,
+    marks::Marks,
     memory, signals,
     sweep::{Sweep, sweep},
-    tables::Tables,
+    tables::{Tables, decode},
 };
 
 /// Far more than the few hundred instructions that read a table.
 const MOST_SITES: usize = 1 << 16;
 
-/// The tables to watch.
+/// What to watch, besides blocks.
 pub struct Watch<'a> {
     /// Constant objects of the library.
     pub tables: &'a [Symbol<'a>],
@@ -22,14 +23,17 @@ pub struct Watch<'a> {
     /// the end of the object before the table, and must be left alone.
     pub is_user: fn(&str) -> bool,
     pub reads: Reads,
+    /// Exported functions at which a new [`Stretch`] begins. Their second argument is its subject.
+    pub marks: &'a [&'a str],
 }
 
-/// What was reached for the first time.
+/// What a run reached.
 #[derive(Clone, Debug, Default)]
 pub struct Hits {
     /// Positions of basic blocks in address order, below [`Probe::block_count`].
     pub blocks: Vec<u32>,
     pub entries: Vec<Entry>,
+    pub stretches: Vec<Stretch>,
     /// The address in the library, relative to its start, at which the process got a fatal signal.
     pub crashed_at: Option<usize>,
     sites: Vec<u32>,
@@ -40,6 +44,7 @@ pub struct Probe {
     base: usize,
     breakpoints: Breakpoints,
     tables: Tables,
+    marks: Marks,
     entered: Log,
     sites: Log,
     crashes: Log,
@@ -55,8 +60,20 @@ impl Probe {
         for segment in library.image().segments().ranges() {
             memory::unprotect(base + segment.start..base + segment.end)?;
         }
-        let Sweep { blocks, references } = sweep(library.image(), watch.is_user);
+        let Sweep { mut blocks, references } = sweep(library.image(), watch.is_user);
         let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
+        // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.
+        let tables = unsafe { Tables::watch(library, &tables, &references, watch.reads)? };
+        let mut places = Vec::new();
+        for address in watch.marks.iter().filter_map(|name| library.export(name)).map(|function| function as usize) {
+            // SAFETY: a function starts with an instruction.
+            if let Some(moved) = tables.place(&[unsafe { decode(address) }]) {
+                blocks.retain(|&block| base + block as usize != address);
+                // SAFETY: it is writable, and `pass_mark` goes on at the moved instruction.
+                unsafe { (address as *mut u8).write(INT3) };
+                places.push((address, moved));
+            }
+        }
         let probe = Box::leak(Box::new(Self {
             base,
             entered: Log::with_capacity(blocks.len())?,
@@ -64,8 +81,8 @@ impl Probe {
             crashes: Log::with_capacity(1)?,
             // SAFETY: the sweep found these instructions in this library, which is now writable and stays loaded.
             breakpoints: unsafe { Breakpoints::new(base, blocks) },
-            // SAFETY: likewise.
-            tables: unsafe { Tables::watch(library, &tables, &references, watch.reads)? },
+            tables,
+            marks: Marks::new(places)?,
         }));
         signals::install(probe)?;
         Ok(probe)
@@ -79,15 +96,30 @@ impl Probe {
         (0..self.block_count()).for_each(|block| self.breakpoints.arm(block));
     }
 
-    /// Makes this process report the given blocks and entries once more.
-    pub fn rearm(&self, blocks: &[u32], entries: &[Entry]) {
-        blocks.iter().for_each(|&block| self.breakpoints.arm(block));
-        entries.iter().for_each(|&entry| self.tables.set_seen(entry, false));
+    /// Names the next subject of the coming run.
+    pub fn add_subject(&self, address: usize) {
+        self.marks.add_subject(address);
+    }
+
+    /// Makes this process read other bytes at the start of a table.
+    pub fn overwrite_table(&self, table: usize, bytes: &[u8]) {
+        self.tables.overwrite(table, bytes);
+    }
+
+    /// Makes a function of the library jump to `hook` in this process, which gets its first argument.
+    ///
+    /// # Safety
+    /// `function` must be the start of one, with 12 bytes or more, that is not running.
+    pub unsafe fn divert(&self, function: *const std::ffi::c_void, hook: extern "C" fn(usize) -> !) {
+        let jump = [&[0x48, 0xb8][..], &(hook as usize).to_le_bytes(), &[0xff, 0xe0]].concat();
+        // SAFETY: by the caller's promise, and `attach` made the code writable. These are `mov rax, hook; jmp rax`.
+        unsafe { function.cast_mut().cast::<u8>().copy_from(jump.as_ptr(), jump.len()) };
     }
 
     /// Empties the logs that this process shares with its children. The library must not be running in any of them.
     pub fn take(&self) -> Hits {
         Hits {
+            stretches: self.marks.take(self.entered.len(), self.tables.log.len()),
             blocks: self.entered.take(),
             entries: self.tables.log.take().into_iter().map(|logged| self.tables.entry(logged)).collect(),
             crashed_at: self.crashes.take().first().map(|&offset| offset as usize),
@@ -95,10 +127,9 @@ impl Probe {
         }
     }
 
-    /// Treats a child's hits as if this process had made them, so that later children inherit the result.
+    /// Treats a child's blocks as if this process had entered them, so that later children inherit the result.
     pub fn commit(&self, hits: &Hits) {
         hits.blocks.iter().for_each(|&block| self.breakpoints.disarm(block));
-        hits.entries.iter().for_each(|&entry| self.tables.set_seen(entry, true));
         for &offset in &hits.sites {
             let site = self.base + offset as usize;
             if !self.breakpoints.starting_at(site).is_some_and(|block| self.breakpoints.is_armed(block)) {
@@ -114,6 +145,13 @@ impl Probe {
         self.breakpoints.disarm(block);
         self.entered.push(block);
         Some(address)
+    }
+
+    /// Like `enter_block`, for a mark. Runs in a signal handler.
+    pub(crate) fn pass_mark(&self, address: usize, argument: usize) -> Option<usize> {
+        let moved = self.marks.resumption(address)?;
+        self.tables.forget_since(self.marks.note(argument, self.entered.len(), self.tables.log.len()));
+        Some(moved)
     }
 
     /// Handles a fault, and says where to resume if it was a read of a table. Runs in a signal handler.

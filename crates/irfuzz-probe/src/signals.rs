@@ -6,7 +6,7 @@ use std::{
     sync::atomic::{AtomicPtr, Ordering::SeqCst},
 };
 
-use libc::{REG_RIP, siginfo_t, ucontext_t};
+use libc::{REG_RIP, REG_RSI, siginfo_t, ucontext_t};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction, signal};
 
 use crate::{Error, Probe};
@@ -31,12 +31,13 @@ pub fn install(probe: &'static Probe) -> Result<(), Error> {
 
 extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: `install` stored a probe that lives for ever, and the kernel passes a valid `info` and `context`.
-    let (probe, accessed, rip) = unsafe {
+    let (probe, accessed, argument, rip) = unsafe {
         let registers = &mut (*context.cast::<ucontext_t>()).uc_mcontext.gregs;
-        (&*PROBE.load(SeqCst), (*info).si_addr() as usize, &mut registers[REG_RIP as usize])
+        let argument = registers[REG_RSI as usize] as usize;
+        (&*PROBE.load(SeqCst), (*info).si_addr() as usize, argument, &mut registers[REG_RIP as usize])
     };
     let resume = match number {
-        libc::SIGTRAP => probe.enter_block(*rip as usize - 1),
+        libc::SIGTRAP => probe.enter_block(*rip as usize - 1).or_else(|| probe.pass_mark(*rip as usize - 1, argument)),
         // SAFETY: the kernel reports the instruction that faulted.
         libc::SIGSEGV => unsafe { probe.read_table(*rip as usize, accessed) },
         _ => None,

@@ -26,6 +26,8 @@ const STUB_SPACE: usize = 4 << 20;
 const LONGEST_INSTRUCTION: usize = 15;
 const JUMP: u8 = 0xe9;
 const JUMP_LENGTH: usize = 5;
+/// How many entries a run may log a second time. Stubs do not test the log for room, so this must be bounded.
+const REPEATS: usize = 32 << 20;
 /// Room after each table for a wide read that starts on its last byte.
 const GAP: usize = 64;
 
@@ -105,7 +107,7 @@ impl Tables {
             }
         }
 
-        let log = Log::with_capacity(span)?;
+        let log = Log::with_capacity(span + REPEATS)?;
         let end = library.image().segments().ranges().map(|range| range.end).max().unwrap_or(0);
         Ok(Self {
             layout: Layout { alias, span, seen, log: log.address() },
@@ -128,12 +130,22 @@ impl Tables {
         Entry { table, offset: logged - self.starts[table] as u32 }
     }
 
-    /// Decides whether the next read of `entry` is logged.
-    pub fn set_seen(&self, entry: Entry, seen: bool) {
-        let position = self.starts[entry.table] + entry.offset as usize;
-        assert!(position < self.layout.span, "{entry:?} is outside the tables");
-        // SAFETY: `seen` is a writable mapping of `span` bytes.
-        unsafe { ((self.layout.seen + position) as *mut u8).write(seen.into()) };
+    /// Makes the entries from a position in the log on count as unread. Runs in signal handlers.
+    pub fn forget_since(&self, start: usize) {
+        if self.log.len() < REPEATS {
+            for logged in self.log.since(start) {
+                // SAFETY: stubs log only offsets below `span`, and `seen` is a writable mapping of that many bytes.
+                unsafe { ((self.layout.seen + logged as usize) as *mut u8).write(0) };
+            }
+        }
+    }
+
+    /// Changes what this process reads at the start of a table.
+    pub fn overwrite(&self, table: usize, bytes: &[u8]) {
+        let (start, end) = (self.starts[table], self.starts.get(table + 1).copied().unwrap_or(self.layout.span));
+        assert!(bytes.len() <= end - start, "the table is too short");
+        // SAFETY: the copy follows the alias, is writable, and has room as shown above.
+        unsafe { ptr::copy(bytes.as_ptr(), (self.layout.alias + self.layout.span + start) as *mut u8, bytes.len()) };
     }
 
     pub fn has_stub(&self, site: usize) -> bool {
@@ -166,7 +178,8 @@ impl Tables {
         Some(stub)
     }
 
-    fn place(&self, instructions: &[Instruction]) -> Option<usize> {
+    /// Assembles a stub, and gives its address.
+    pub fn place(&self, instructions: &[Instruction]) -> Option<usize> {
         let (address, free) = self.free_stub_space.get();
         let code = self.layout.assemble(instructions, address).ok()?;
         self.free_stub_space.set((address + code.len(), free.checked_sub(code.len())?));
@@ -199,7 +212,7 @@ fn room_for_jump(read: Instruction, breakpoints: &Breakpoints) -> Option<Vec<Ins
 
 /// # Safety
 /// `address` must be the start of an instruction in this process.
-unsafe fn decode(address: usize) -> Instruction {
+pub unsafe fn decode(address: usize) -> Instruction {
     // SAFETY: the decoder stops at the end of the instruction, and a library's code is followed by its data.
     let code = unsafe { slice::from_raw_parts(address as *const u8, LONGEST_INSTRUCTION) };
     Decoder::with_ip(64, code, address as u64, DecoderOptions::NONE).decode()

@@ -63,8 +63,8 @@ fn with_subject(reads: Reads, test: impl FnOnce(&Subject)) {
         let library = unsafe { Library::load(&path) }.unwrap();
         let mut tables = library.image().objects();
         tables.retain(|object| object.name == "TABLE");
-        let probe =
-            Probe::attach(&library, &Watch { tables: &tables, is_user: |name| name.contains("read"), reads }).unwrap();
+        let is_user = |name: &str| name.contains("read") || name.contains("work_on");
+        let probe = Probe::attach(&library, &Watch { tables: &tables, is_user, reads, marks: &["work_on"] }).unwrap();
         probe.arm_all_blocks();
         test(&Subject { library, probe });
     });
@@ -94,7 +94,7 @@ fn reads_give_the_right_value_and_are_reported_once() {
 }
 
 #[test]
-fn a_block_is_reported_once_until_it_is_rearmed() {
+fn a_block_is_reported_once() {
     with_subject(Reads::Patched, |subject| {
         assert_eq!(subject.call("choose", 0), 8);
         let first = subject.probe.take().blocks;
@@ -104,10 +104,18 @@ fn a_block_is_reported_once_until_it_is_rearmed() {
         assert_eq!(subject.call("choose", 5), 15);
         let other_arm = subject.probe.take().blocks;
         assert!(!other_arm.is_empty() && other_arm.iter().all(|block| !first.contains(block)));
+    });
+}
 
-        subject.probe.rearm(&first, &[]);
-        subject.call("choose", 0);
-        assert_eq!(subject.probe.take().blocks, first);
+#[test]
+fn each_subject_gets_all_of_its_reads() {
+    with_subject(Reads::Patched, |subject| {
+        [200, 100].into_iter().for_each(|address| subject.probe.add_subject(address));
+        assert_eq!(subject.call("work_on_each", 5), 250 + 250 + 249 + 600);
+        let Hits { entries, stretches, .. } = subject.probe.take();
+        let offsets = |range| entries.iter().map(|entry| entry.offset).collect::<Vec<_>>().drain(range).collect();
+        let found: Vec<(_, Vec<_>)> = stretches.into_iter().map(|it| (it.subject, offsets(it.entries))).collect();
+        assert_eq!(found, [(None, vec![]), (Some(1), vec![5]), (Some(0), vec![5]), (None, vec![6])]);
     });
 }
 
@@ -120,7 +128,7 @@ fn children_inherit_only_what_was_committed() {
 
         subject.probe.commit(&first);
         let after = subject.hits_of_child("read_table", 5);
-        assert!(after.blocks.is_empty() && after.entries.is_empty());
+        assert!(after.blocks.is_empty() && after.entries == first.entries);
         assert_eq!(subject.hits_of_child("read_table", 6).entries[0].offset, 6);
     });
 }

@@ -1,5 +1,8 @@
 //! The inputs that earned coverage, and the choice of which to mutate next.
 
+use std::rc::Rc;
+
+use anyhow::Result;
 use irfuzz_ir::{Function, Inst, Module};
 use rand::{Rng, RngExt};
 
@@ -7,7 +10,7 @@ use rand::{Rng, RngExt};
 const RIVALS: usize = 3;
 
 struct Entry {
-    module: Module,
+    module: Rc<Module>,
     cost: usize,
     mutated: usize,
 }
@@ -16,12 +19,16 @@ struct Entry {
 pub struct Corpus(Vec<Entry>);
 
 impl Corpus {
-    pub fn len(&self) -> usize {
+    fn len(&self) -> usize {
         self.0.len()
     }
 
-    pub fn add(&mut self, module: Module) {
+    /// Reading a module's text back clears out the remains of deleted instructions, which would pile up.
+    pub fn add_parent(&mut self, module: &Rc<Module>) -> Result<()> {
+        let has_remains = module.functions.iter().any(|it| it.value_count() > it.size() + it.params.len());
+        let module = if has_remains { Rc::new(irfuzz_ir::parse(&module.to_string())?) } else { Rc::clone(module) };
         self.0.push(Entry { cost: cost(&module), module, mutated: 0 });
+        Ok(())
     }
 
     /// Favours the entries that have had the least compile time: small ones, and new ones.
@@ -29,11 +36,11 @@ impl Corpus {
         let rivals = (0..RIVALS.min(self.len())).map(|_| rng.random_range(0..self.len()));
         let chosen = rivals.min_by_key(|&n| (self.0[n].mutated + 2) * (self.0[n].cost + 4).pow(2))?;
         self.0[chosen].mutated += 1;
-        Some(self.0[chosen].module.clone())
+        Some(Module::clone(&self.0[chosen].module))
     }
 
     pub fn any(&self, rng: &mut impl Rng) -> Option<&Module> {
-        self.0.get(rng.random_range(0..self.len().max(1))).map(|entry| &entry.module)
+        self.0.get(rng.random_range(0..self.len().max(1))).map(|entry| &*entry.module)
     }
 }
 

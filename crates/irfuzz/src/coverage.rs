@@ -1,59 +1,103 @@
 //! Everything that has been covered so far.
 
+use std::{fmt, rc::Rc};
+
 use fixedbitset::FixedBitSet;
-use irfuzz_llvm::{Backend, Coverage};
+use irfuzz_llvm::{Backend, Trace};
+use irfuzz_patterns::Catalogue;
 
 pub struct Covered {
     blocks: FixedBitSet,
     entries: FixedBitSet,
+    catalogue: Option<Rc<Catalogue>>,
+}
+
+/// What a trace added.
+#[derive(Clone, Copy)]
+pub struct Gain {
+    pub blocks: usize,
+    pub entries: usize,
+}
+
+impl Gain {
+    pub fn is_any(self) -> bool {
+        self.blocks + self.entries > 0
+    }
 }
 
 impl Covered {
-    pub fn new(backend: &Backend) -> Self {
+    pub fn new(backend: &Backend, catalogue: Option<Rc<Catalogue>>) -> Self {
         Self {
             blocks: FixedBitSet::with_capacity(backend.block_count as usize),
             entries: FixedBitSet::with_capacity(backend.table_size as usize),
+            catalogue,
         }
     }
 
-    /// Says whether there was a new block or a new table entry.
-    pub fn add(&mut self, coverage: &Coverage) -> bool {
+    pub fn add(&mut self, trace: &Trace) -> Gain {
         let grow = |set: &mut FixedBitSet, items: &[u32]| items.iter().filter(|&&item| !set.put(item as usize)).count();
-        grow(&mut self.blocks, &coverage.blocks) + grow(&mut self.entries, &coverage.entries) > 0
+        Gain { blocks: grow(&mut self.blocks, &trace.blocks), entries: grow(&mut self.entries, &trace.entries) }
     }
 
     pub fn totals(&self) -> Totals {
+        let catalogue = self.catalogue.as_deref();
+        let selected = |it: &Catalogue| it.reachable().filter(|&id| self.entries[it.table().leaf(id) as usize]).count();
         Totals {
             table_size: self.entries.len(),
             table_read: self.entries.count_ones(..),
             blocks: self.blocks.count_ones(..),
+            patterns: catalogue.map(|it| it.table().patterns().len()),
+            patterns_reachable: catalogue.map(|it| it.reachable().count()),
+            patterns_selected: catalogue.map(selected),
         }
     }
 }
 
+/// The counts of patterns are missing if the table could not be decoded.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Totals {
     pub table_size: usize,
     pub table_read: usize,
     pub blocks: usize,
+    pub patterns: Option<usize>,
+    pub patterns_reachable: Option<usize>,
+    /// Of the reachable ones.
+    pub patterns_selected: Option<usize>,
+}
+
+fn percent(part: usize, whole: usize) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
 }
 
 impl Totals {
     pub fn table_percent(&self) -> f64 {
-        100.0 * self.table_read as f64 / self.table_size.max(1) as f64
+        percent(self.table_read, self.table_size)
+    }
+
+    pub fn pattern_percent(&self) -> Option<f64> {
+        Some(percent(self.patterns_selected?, self.patterns_reachable?))
     }
 }
 
-/// Two lines of a summary.
-impl std::fmt::Display for Totals {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        writeln!(
-            f,
-            "matcher table  {} of {} entries ({:.2}%)",
-            self.table_read,
-            self.table_size,
-            self.table_percent()
-        )?;
-        write!(f, "basic blocks   {}", self.blocks)
+/// Some lines of a summary.
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { table_read, table_size, blocks, .. } = self;
+        writeln!(f, "matcher table  {table_read} of {table_size} entries ({:.2}%)", self.table_percent())?;
+        if let Self {
+            patterns: Some(all),
+            patterns_reachable: Some(reachable),
+            patterns_selected: Some(selected),
+            ..
+        } = *self
+        {
+            let share = percent(selected, reachable);
+            writeln!(
+                f,
+                "patterns       {selected} selected of {reachable} reachable ({share:.2}%); the table has {all}"
+            )?;
+        }
+        write!(f, "basic blocks   {blocks}")
     }
 }

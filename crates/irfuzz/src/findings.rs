@@ -44,10 +44,20 @@ impl Findings {
         Self { directory, target: target.clone(), version, met: BTreeMap::new() }
     }
 
+    fn identifier(&self, class: Class, signature: &str) -> String {
+        let identity = format!("{} {signature}", self.target.architecture());
+        format!("{class}-{}", &store::short_hash(identity.as_bytes())[..10])
+    }
+
+    /// Whether this failure has been met in this run, with an input of at most `size` bytes.
+    pub fn has_no_longer(&self, failure: &Failure, size: usize) -> bool {
+        let (class, signature) = triage::classify(failure);
+        self.met.get(&self.identifier(class, &signature)).is_some_and(|saved| saved.input_size <= size as u64)
+    }
+
     pub fn record(&mut self, input: &[u8], failure: &Failure) -> Result<&Finding> {
         let (class, signature) = triage::classify(failure);
-        let identity = format!("{} {signature}", self.target.architecture());
-        let id = format!("{class}-{}", &store::short_hash(identity.as_bytes())[..10]);
+        let id = self.identifier(class, &signature);
         let directory = self.directory.join(&id);
         let input_path = directory.join(if seeds::is_bitcode(input) { "input.bc" } else { "input.ll" });
         let (llc_args, llvm_version) = (self.target.llc_args(), self.version.to_string());

@@ -1,8 +1,11 @@
 //! The first steps of every command: find LLVM, start workers, and learn what the target accepts.
 
-use anyhow::Result;
-use irfuzz_llvm::{Instrumentation, Llvm, Outcome, Target, Version, Worker};
-use irfuzz_mutate::{Dialect, Mutator, OperationSet};
+use std::rc::Rc;
+
+use anyhow::{Result, anyhow};
+use irfuzz_llvm::{Instrumentation, IntrinsicNames, Llvm, Outcome, Target, Version, Worker};
+use irfuzz_mutate::{Aimer, Dialect, Mutator, OperationSet};
+use irfuzz_patterns::Catalogue;
 
 use crate::cli::{LlvmArgs, TargetArgs};
 
@@ -13,6 +16,18 @@ pub fn find_llvm(args: &LlvmArgs) -> Result<Llvm> {
 
 pub fn announce(llvm: &Llvm, version: Version) {
     eprintln!("using LLVM {version} from {}", llvm.origin().display());
+}
+
+/// The patterns of the table that an instrumented worker measures. They can be taken only once.
+pub fn catalogue(worker: &mut Worker) -> Result<Rc<Catalogue>> {
+    let survey = worker.surveys.measured.take().unwrap_or_else(|| Err("the backend reads none".into()));
+    let decoded = survey.and_then(|survey| Catalogue::new(survey).map_err(|error| error.to_string()));
+    let version = worker.backend().version;
+    decoded.map(Rc::new).map_err(|cause| anyhow!("cannot decode the matcher table of LLVM {version}: {cause}"))
+}
+
+pub fn catalogue_or_warn(worker: &mut Worker) -> Option<Rc<Catalogue>> {
+    catalogue(worker).inspect_err(|error| eprintln!("warning: {error}; going on without its patterns")).ok()
 }
 
 /// An LLVM that is known to work for a target.
@@ -51,5 +66,19 @@ impl Setup {
         let (major, layout) = (backend.version.major, &backend.data_layout);
         let dialect = Dialect::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
         Ok(trouble.map(|()| Mutator::new(dialect))?)
+    }
+
+    /// Also tells the mutator of every intrinsic. `catalogue` is that of the instrumented `worker`.
+    pub fn aimer(
+        &mut self,
+        mutator: &mut Mutator,
+        worker: &mut Worker,
+        catalogue: Option<Rc<Catalogue>>,
+    ) -> Result<Aimer> {
+        let IntrinsicNames { own, generic } = self.plain.intrinsic_names()?;
+        let [own, generic] = [own, generic].map(|names| self.plain.intrinsics(names.into_values().collect()));
+        mutator.add_intrinsics(own?, generic?);
+        let guide = worker.surveys.beside.take().and_then(|survey| Catalogue::new(survey).ok());
+        Ok(Aimer::new(mutator, catalogue, guide.map(Rc::new)))
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     store::{self, Store},
 };
 
-/// The counts are for all the runs in this directory, except for the strategies, which are the latest run's.
+/// The counts are for all the runs in this directory, except for the sources and strategies, which are the latest run's.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stats {
@@ -25,13 +25,17 @@ pub struct Stats {
     pub failures: u64,
     /// Mutants that LLVM's verifier rejected. Each is a bug in irfuzz.
     pub invalid: u64,
+    /// Guessed calls of the target's intrinsics that LLVM did not accept.
+    pub refused: u64,
+    /// In files.
     pub corpus: usize,
     #[serde(flatten)]
     pub coverage: Totals,
+    pub sources: Vec<Yield>,
     pub strategies: Vec<Yield>,
 }
 
-/// How the mutants that a strategy had a part in fared.
+/// How the inputs from one source, or the mutants that one strategy had a part in, fared.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Yield {
     pub name: String,
@@ -60,6 +64,7 @@ impl Stats {
             runs: earlier.runs + self.runs,
             failures: earlier.failures + self.failures,
             invalid: earlier.invalid + self.invalid,
+            refused: earlier.refused + self.refused,
             ..self.clone()
         }
     }

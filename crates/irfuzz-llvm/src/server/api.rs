@@ -66,6 +66,9 @@ api! {
     fn LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> Bool;
     fn LLVMVerifyModule(Ref, c_int, *mut Message) -> Bool;
     fn LLVMSetTarget(Ref, *const c_char);
+    fn LLVMGetFirstFunction(Ref) -> Ref;
+    fn LLVMGetNextFunction(Ref) -> Ref;
+    fn LLVMIsDeclaration(Ref) -> Bool;
     fn LLVMStripModuleDebugInfo(Ref) -> Bool;
     fn LLVMPrintModuleToString(Ref) -> Message;
 

@@ -2,8 +2,10 @@
 
 use std::{
     ffi::{CString, c_int},
-    ptr,
+    iter, ptr,
 };
+
+use irfuzz_probe::Probe;
 
 use super::{
     api::{Api, Ref, c_string},
@@ -24,6 +26,8 @@ pub struct Compiler {
     backend: Ref,
     triple: CString,
     machine: Ref,
+    /// Is told the functions of each module, if it is set.
+    pub probe: Option<&'static Probe>,
 }
 
 impl Compiler {
@@ -34,7 +38,7 @@ impl Compiler {
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         // SAFETY: `pointers` leads to that many strings, and LLVM copies what it keeps.
         unsafe { (api.LLVMParseCommandLineOptions)(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr()) };
-        let mut compiler = Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut() };
+        let mut compiler = Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut(), probe: None };
         compiler.machine = compiler.create_machine(&target.cpu, &target.features.join(","), target.opt_level as c_int);
         compiler
     }
@@ -69,6 +73,7 @@ impl Compiler {
             Job::Compile(input) => Module::read(self.api, input).map(|module| self.emit(&module)),
             Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
+            Job::NameIntrinsics => Ok(Answer::IntrinsicNames(super::names::intrinsics(self.api, self.backend))),
             Job::DescribeIntrinsics(names) => Ok(Answer::Intrinsics(super::intrinsics::describe(self.api, names))),
             Job::PrintProcessors => {
                 // Some backends exit after printing the list, and none prints it twice.
@@ -81,6 +86,9 @@ impl Compiler {
 
     fn emit(&self, module: &Module) -> Answer {
         let api = self.api;
+        if let Some(probe) = self.probe {
+            module.definitions().into_iter().for_each(|function| probe.add_subject(function as usize));
+        }
         let (mut error, mut assembly) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the module and the machine are valid, and the outputs are ours to free.
         unsafe {
@@ -121,6 +129,16 @@ impl Module {
                 || (api.LLVMVerifyModule)(read.module, VERIFIER_RETURNS_STATUS, &mut error) != 0;
             let message = api.take(error);
             if failed { Err(message) } else { Ok(read) }
+        }
+    }
+
+    fn definitions(&self) -> Vec<Ref> {
+        let (api, some) = (self.api, |function: Ref| (!function.is_null()).then_some(function));
+        // SAFETY: the module is valid, and so is each function that it lists.
+        unsafe {
+            iter::successors(some((api.LLVMGetFirstFunction)(self.module)), |&it| some((api.LLVMGetNextFunction)(it)))
+                .filter(|&function| (api.LLVMIsDeclaration)(function) == 0)
+                .collect()
         }
     }
 

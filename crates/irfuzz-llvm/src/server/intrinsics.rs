@@ -40,7 +40,7 @@ pub fn describe(api: &Api, names: &[String]) -> Vec<Intrinsic> {
         let id = unsafe { (api.LLVMLookupIntrinsicID)(c_string(name).as_ptr(), name.len()) };
         let descriptors = (id != 0).then(|| descriptors(api, id))?;
         numberings.iter().find_map(|(_, kinds)| {
-            confirm(api, id, Decoder { kinds, rest: descriptors.iter(), overloads: Vec::new() }.intrinsic(name)?)
+            confirm(api, id, Decoder { major, kinds, rest: descriptors.iter(), overloads: Vec::new() }.intrinsic(name)?)
         })
     });
     described.collect()
@@ -67,6 +67,7 @@ fn descriptors(api: &Api, id: c_uint) -> Vec<Descriptor> {
 }
 
 struct Decoder<'a> {
+    major: u32,
     kinds: &'a [&'a str],
     rest: slice::Iter<'a, Descriptor>,
     overloads: Vec<(usize, Overload)>,
@@ -80,7 +81,7 @@ impl Decoder<'_> {
                 variadic = true;
                 break;
             }
-            params.push(IntrinsicParam { shape: self.shape()?, immediate: false });
+            params.push(IntrinsicParam { shape: self.shape()?, immediate: false, range: None });
         }
         self.overloads.sort_by_key(|(number, _)| *number);
         let overloads = self.overloads.into_iter().map(|(_, overload)| overload).collect();
@@ -95,6 +96,10 @@ impl Decoder<'_> {
         Some(match *self.kinds.get(kind as usize)? {
             "Void" => Shape::Fixed(Type::Void),
             "Metadata" => Shape::Fixed(Type::metadata()),
+            "MMX" if self.major < 20 => Shape::Fixed(Type::Other("x86_mmx".into())),
+            "MMX" => Shape::Fixed(Type::Vector(Lanes::fixed(1), Scalar::Int(64))),
+            "AMX" => Shape::Fixed(Type::Other("x86_amx".into())),
+            "AArch64Svcount" => Shape::Fixed(Type::Other(r#"target("aarch64.svcount")"#.into())),
             "Half" => float(FloatKind::Half),
             "BFloat" => float(FloatKind::BFloat),
             "Float" => float(FloatKind::Float),
@@ -171,6 +176,11 @@ fn confirm(api: &Api, id: c_uint, mut intrinsic: Intrinsic) -> Option<Intrinsic>
     let declared = irfuzz_ir::parse(&printed).ok()?.functions.pop()?;
     for (param, declared) in intrinsic.params.iter_mut().zip(&declared.params) {
         param.immediate = declared.attributes.has("immarg");
+        param.range = declared.attributes.iter().find_map(|attribute| {
+            let (_, bounds) = attribute.as_str().strip_prefix("range(")?.strip_suffix(')')?.split_once(' ')?;
+            let (start, end) = bounds.split_once(", ")?;
+            Some(start.parse().ok()?..end.parse().ok()?).filter(|range| !range.is_empty())
+        });
     }
     // The names differ if LLVM took ours for an overload of a shorter one.
     let agrees = declared.name == expected.name

@@ -8,8 +8,11 @@ mod api;
 mod child;
 mod compiler;
 mod intrinsics;
+mod names;
 mod setup;
+mod survey;
 mod transcript;
+mod trial;
 
 use std::{
     env,
@@ -26,7 +29,7 @@ use nix::sys::{prctl, signal::Signal};
 
 use self::{api::Api, child::Child, compiler::Compiler};
 use crate::{
-    Coverage, Ending, Outcome, Run, SetupError,
+    Coverage, Ending, Outcome, Run, SetupError, Trace,
     protocol::{Answer, Channel, Greeting, Request, WORKER_ARGUMENT},
 };
 
@@ -52,12 +55,12 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
         Greeting::List { library } => {
             campaign.send(&Api::load(&library).map(|api| (api.version(), api.architectures())))
         }
-        Greeting::Serve { library, target, instrumentation } => {
-            let (mut server, backend) = match setup::set_up(&library, &target, instrumentation) {
+        Greeting::Serve { library, headers, target, instrumentation } => {
+            let (mut server, welcome) = match setup::set_up(&library, &headers, &target, instrumentation) {
                 Ok(ready) => ready,
                 Err(error) => return campaign.send(&Err::<(), SetupError>(error)),
             };
-            campaign.send(&Ok::<_, SetupError>(backend))?;
+            campaign.send(&Ok::<_, SetupError>(welcome))?;
             loop {
                 let request = campaign.receive()?;
                 campaign.send(&server.run(&request)?)?;
@@ -102,14 +105,13 @@ impl Server {
             None => self.fork()?,
         };
         let mut outcome = child.run(request)?;
-        let hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
-        let table = self.meter.and_then(|meter| meter.table);
-        let entries = hits.entries.iter().filter(|entry| Some(entry.table) == table).map(|entry| entry.offset);
-        let coverage = Coverage { blocks: hits.blocks.clone(), entries: entries.collect() };
+        let mut hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
+        let coverage = apportion(&hits, self.meter.and_then(|meter| meter.table));
         if let Outcome::Failed(failure) = &mut outcome {
             failure.function = hits.crashed_at.and_then(|address| self.function_at(address));
         } else {
-            if !(hits.blocks.is_empty() && hits.entries.is_empty()) {
+            if !hits.blocks.is_empty() {
+                (hits.entries, hits.stretches) = Default::default();
                 self.uncommitted.push(hits);
             }
             self.child = Some(child).filter(|child| !child.is_bloated());
@@ -132,4 +134,23 @@ impl Server {
         let function = self.functions[..after].last().filter(|function| function.range.contains(&address))?;
         Some(function.name.into())
     }
+}
+
+/// Gives each function what LLVM reached while it worked on that one.
+fn apportion(hits: &Hits, table: Option<usize>) -> Coverage {
+    let mut coverage = Coverage::default();
+    for stretch in &hits.stretches {
+        let trace = match stretch.subject {
+            Some(function) => {
+                coverage.functions.resize_with(coverage.functions.len().max(function + 1), Trace::default);
+                &mut coverage.functions[function]
+            }
+            None => &mut coverage.module,
+        };
+        let entries = hits.entries[stretch.entries.clone()].iter().filter(|entry| Some(entry.table) == table);
+        trace.entries.extend(entries.map(|entry| entry.offset));
+        trace.blocks.extend(&hits.blocks[stretch.blocks.clone()]);
+        coverage.last_function = stretch.subject;
+    }
+    coverage
 }

@@ -2,22 +2,29 @@
 //!
 //! A bad target can make LLVM abort, so everything is tried in a throwaway child before the server does it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use irfuzz_probe::{Probe, Reads, Symbol, Watch};
-use serde_bytes::ByteBuf;
 
-use super::{Meter, Server, api::Api, child::Child, compiler::Compiler};
+use super::{
+    Meter, Server,
+    api::Api,
+    compiler::Compiler,
+    survey::Surveyor,
+    trial::{SURVEY, Trial, compile, trial},
+};
 use crate::{
-    Backend, Instrumentation, Limits, OptLevel, Outcome, Processors, Selector, SetupError, Target,
-    protocol::{Job, Request},
-    symbols,
+    Backend, Instrumentation, OptLevel, Processors, Selector, SetupError, Surveys, Target, protocol::Job, symbols,
 };
 
 const EMPTY: &str = include_str!("empty.ll");
-const SURVEY: &str = include_str!("survey.ll");
 
-pub fn set_up(path: &Path, target: &Target, instrumentation: Instrumentation) -> Result<(Server, Backend), SetupError> {
+pub fn set_up(
+    path: &Path,
+    headers: &[PathBuf],
+    target: &Target,
+    instrumentation: Instrumentation,
+) -> Result<(Server, (Backend, Surveys)), SetupError> {
     let api = Api::load(path)?;
     check(api, target)?;
 
@@ -27,19 +34,26 @@ pub fn set_up(path: &Path, target: &Target, instrumentation: Instrumentation) ->
         Instrumentation::On => Some(Reads::Patched),
         Instrumentation::Unpatched => Some(Reads::Faulting),
     };
-    let mut meter = None;
+    let (mut meter, mut surveys) = (None, Surveys::default());
     if let Some(reads) = reads {
-        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads };
+        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &symbols::MARKS };
         let probe = Probe::attach(api.library(), &watch)?;
-        meter = Some(Meter { probe, table: find_table(api, target, probe, &tables)? });
+        let with_dag = Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() };
+        let [table, dag] = find_tables(api, [target, &with_dag], probe, &tables)?;
+        let surveyor = Surveyor { api, probe, headers, tables: &tables };
+        let survey = |table: usize| surveyor.survey(table, if Some(table) == dag { &with_dag } else { target });
+        surveys.measured = table.map(survey);
+        surveys.beside = dag.filter(|_| dag != table).and_then(|dag| survey(dag).ok());
+        meter = Some(Meter { probe, table });
     }
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
-    let compiler = Compiler::new(api, target);
+    let mut compiler = Compiler::new(api, target);
     compiler.run(&compile(EMPTY));
     if let Some(Meter { probe, .. }) = meter {
-        probe.rearm(&[], &probe.take().entries);
+        probe.take();
         probe.arm_all_blocks();
+        compiler.probe = Some(probe);
     }
 
     let table = meter.and_then(|meter| meter.table).map(|table| &tables[table]);
@@ -51,28 +65,10 @@ pub fn set_up(path: &Path, target: &Target, instrumentation: Instrumentation) ->
         table_size: table.map_or(0, |table| table.range.len() as u32),
         block_count: meter.map_or(0, |meter| meter.probe.block_count()),
     };
-    Ok((Server { api, compiler, meter, child: None, uncommitted: Vec::new(), functions: Vec::new() }, backend))
-}
-
-fn compile(module: &str) -> Job {
-    Job::Compile(ByteBuf::from(module))
-}
-
-/// How a job went in a child with a compiler of its own.
-struct Trial {
-    finished: bool,
-    printed: String,
-}
-
-fn trial(api: &'static Api, target: &Target, job: Job) -> Result<Trial, SetupError> {
-    let mut child = Child::fork(|job| Compiler::new(api, target).run(job))?;
-    Ok(match child.run(&Request { job, limits: Limits::default() })? {
-        Outcome::Done(_) => Trial { finished: true, printed: std::mem::take(&mut child.warnings) },
-        Outcome::Invalid(printed) => Trial { finished: false, printed },
-        Outcome::Failed(failure) => {
-            Trial { finished: false, printed: format!("{}\n{}", failure.message.trim_end(), failure.ending) }
-        }
-    })
+    Ok((
+        Server { api, compiler, meter, child: None, uncommitted: Vec::new(), functions: Vec::new() },
+        (backend, surveys),
+    ))
 }
 
 fn check(api: &'static Api, target: &Target) -> Result<(), SetupError> {
@@ -117,24 +113,22 @@ fn nearest(name: &str, known: impl Iterator<Item = String>) -> Option<String> {
     scored.filter(|(similarity, _)| *similarity >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
-/// The table that the target reads first. FastISel has none, and falls back on SelectionDAG's.
-fn find_table(
+/// The table that each target reads first. FastISel has none, and falls back on SelectionDAG's.
+fn find_tables(
     api: &'static Api,
-    target: &Target,
+    [target, with_dag]: [&Target; 2],
     probe: &Probe,
     tables: &[Symbol],
-) -> Result<Option<usize>, SetupError> {
+) -> Result<[Option<usize>; 2], SetupError> {
     let first_read = |target: &Target| {
         trial(api, target, compile(SURVEY)).map(|_| probe.take().entries.first().map(|entry| entry.table))
     };
-    if let Some(table) = first_read(target)? {
-        return Ok(Some(table));
-    }
-    let dag = first_read(&Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() })?;
+    let (first, dag) = (first_read(target)?, first_read(with_dag)?);
     if target.selector != Some(Selector::Global) {
-        return Ok(dag);
+        return Ok([first.or(dag), dag]);
     }
     // A young GlobalISel may have a table that even the survey cannot reach.
-    let class = dag.and_then(|dag| symbols::global_selector_beside(tables[dag].name));
-    Ok(class.and_then(|class| tables.iter().position(|table| table.name.contains(&class))))
+    let class =
+        dag.and_then(|dag| symbols::backend_of(tables[dag].name)).map(|name| format!("{name}InstructionSelector"));
+    Ok([first.or(class.and_then(|class| tables.iter().position(|table| table.name.contains(&class)))), dag])
 }

@@ -31,8 +31,8 @@ impl Editor<'_> {
         self.store_to(value, address);
     }
 
-    pub fn store_to(&mut self, value: Operand, address: Operand) {
-        self.access(Op::Store, Type::Void, vec![value, address]);
+    pub fn store_to(&mut self, value: Operand, address: Operand) -> ValueId {
+        self.access(Op::Store, Type::Void, vec![value, address])
     }
 
     fn access(&mut self, op: fn(Access) -> Op, ty: Type, operands: Vec<Operand>) -> ValueId {
@@ -158,6 +158,16 @@ impl Editor<'_> {
         let address = global.address();
         self.module.globals.push(global);
         address
+    }
+
+    /// The address of a new global like one of another module, if nothing in it depends on that module.
+    pub fn copy_of_global(&mut self, original: &Global) -> Option<Constant> {
+        let is_portable = original.ty.is_portable() && original.initialiser.iter().all(Constant::is_portable);
+        let mut global = is_portable.then(|| Global { name: self.module.fresh_symbol("g"), ..original.clone() })?;
+        global.clauses.retain(|clause| clause.name() == "align");
+        let address = global.address();
+        self.module.globals.push(global);
+        Some(address)
     }
 
     /// A new slot in the function's frame.

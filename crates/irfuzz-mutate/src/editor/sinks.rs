@@ -33,8 +33,8 @@ impl Editor<'_> {
     /// Gives a visible value a use: in a later instruction, as the function's result, or in a store.
     pub fn sink(&mut self, id: ValueId) {
         let used = match self.dice.below(10) {
-            0..=4 => self.feed_later(id).or_else(|| self.make_result(id)),
-            5..=7 => self.make_result(id),
+            0..=4 => self.feed_later(id).or_else(|| self.make_result(&id.into())),
+            5..=7 => self.make_result(&id.into()),
             _ => None,
         };
         if used.is_none() {
@@ -67,7 +67,7 @@ impl Editor<'_> {
     }
 
     /// Makes a function that returned nothing return this value, wherever it is defined.
-    fn make_result(&mut self, id: ValueId) -> Option<()> {
+    pub fn make_result(&mut self, value: &Operand) -> Option<()> {
         let function = &self.function;
         let may_return = function.return_type == Type::Void
             && conventions::of(function).is_some_and(|convention| convention.returns)
@@ -78,9 +78,9 @@ impl Editor<'_> {
         if !(may_return && returns.iter().any(|(_, dominated)| *dominated) && self.signature_is_open()) {
             return None;
         }
-        self.function.return_type = self.function[id].ty.clone();
+        self.function.return_type = self.type_of(value);
         for (ret, dominated) in returns {
-            let result = if dominated { id.into() } else { Constant::zero(&self.function.return_type).into() };
+            let result = if dominated { value.clone() } else { Constant::zero(&self.function.return_type).into() };
             self.function[ret].operands = vec![result];
         }
         Some(())

@@ -2,14 +2,14 @@
 //!
 //! Wherever the copy cannot follow the original, it gets a new operand of the right type. So it always is valid.
 
-use irfuzz_ir::{Constant, Function, Inst, Literal, Op, Operand, Scalar, Type, ValueId, result_type};
+use irfuzz_ir::{Function, Inst, Intrinsic, Op, Operand, Type, ValueId, result_type};
 use rustc_hash::FxHashMap;
 
 use crate::{
     editor::Editor,
     masks, restrictions,
+    retyping::{converted, recast},
     rule::{Element, Form, Rule},
-    tables::types,
 };
 
 const DEEPEST: u32 = 6;
@@ -56,22 +56,6 @@ pub fn retype(editor: &mut Editor) -> Option<()> {
 fn is_root(function: &Function, id: ValueId) -> bool {
     let inst = &function[id];
     (inst.is_pure() || inst.callee().is_some_and(|callee| callee.is_reserved())) && inst.ty.scalar().is_some()
-}
-
-/// What becomes of `ty` when `old` becomes `new`. Widths that were related by a factor stay so.
-fn converted(ty: &Type, old: &Type, new: &Type) -> Option<Type> {
-    let lanes =
-        if ty.lanes() == old.lanes() && (ty.is_vector() || ty.bits().is_some()) { new.lanes() } else { ty.lanes() };
-    let scalar = match (ty.scalar()?, old.scalar()?, new.scalar()?) {
-        (own, old, new) if own == old => new,
-        (Scalar::Int(own), Scalar::Int(old), Scalar::Int(new))
-            if ty.lanes() == lanes && (own == 2 * old || 2 * own == old) && own > 1 =>
-        {
-            Scalar::Int((own * new / old).max(1))
-        }
-        (own, ..) => own,
-    };
-    (lanes.is_none_or(|lanes| !lanes.scalable) || types::can_scale(scalar)).then(|| scalar.spread(lanes))
 }
 
 struct Copier<'s> {
@@ -136,6 +120,9 @@ impl Copier<'_> {
     ) -> Option<Operand> {
         let dialect = editor.dialect;
         let signature = dialect.intrinsic_called(call.callee()?)?;
+        if dialect.own_intrinsics.binary_search(&signature.name).is_ok() {
+            return self.target_intrinsic(editor, call, signature, types, depth).filter(|_| call.ty == *ty);
+        }
         let overloads = signature.overloads_for(ty, types)?;
         let row = dialect
             .generic_intrinsics
@@ -144,6 +131,39 @@ impl Copier<'_> {
         editor.generic_intrinsic(row, &overloads, |editor, position, ty| {
             self.operand(editor, &call.operands[position + 1], ty, depth)
         })
+    }
+
+    /// Only the backend knows what its own intrinsics accept, so a call keeps its types and its constants.
+    fn target_intrinsic(
+        &mut self,
+        editor: &mut Editor,
+        call: &Inst,
+        signature: &Intrinsic,
+        types: &[Type],
+        depth: u32,
+    ) -> Option<Operand> {
+        let (source, arguments) = (self.source, &call.operands[1..]);
+        let is_kept = |(operand, ty): (&Operand, &Type)| {
+            source.type_of(operand) == ty && is_copyable(ty) && operand.as_constant().is_none_or(|it| it.is_portable())
+        };
+        let is_plain =
+            call.as_call()?.bundles.is_empty() && !restrictions::is_final_call(call) && !call.is_terminator();
+        let is_at_home = source.convention.is_none() && editor.function.convention.is_none();
+        if !(is_plain && is_at_home && (self.convert)(&call.ty) == call.ty && arguments.iter().zip(types).all(is_kept))
+        {
+            return None;
+        }
+        let callee =
+            signature.declare(&signature.overloads_for(&call.ty, types)?, editor.dialect.layout.program_space)?;
+        let mut copy = Editor::call_of(
+            &callee,
+            arguments.iter().zip(types).map(|(it, ty)| self.operand(editor, it, ty, depth)).collect(),
+        );
+        if let (Op::Call(new), Some(old)) = (&mut copy.op, call.as_call()) {
+            new.arguments.clone_from(&old.arguments);
+        }
+        editor.declare(callee);
+        Some(editor.emit(copy).into())
     }
 }
 
@@ -161,24 +181,4 @@ fn is_still_typed(inst: &Inst, operands: &[Type], result: &Type) -> bool {
         _ => inst.is_pure() && infers(),
     };
     is_typed && operands.iter().all(is_copyable)
-}
-
-/// The constant that plays the same part in another type.
-fn recast(constant: &Constant, ty: &Type) -> Option<Constant> {
-    if constant.ty() == ty && constant.is_portable() {
-        return Some(constant.clone());
-    }
-    match constant.literal() {
-        Literal::Zero | Literal::Float(0) => Some(Constant::zero(ty)),
-        Literal::Poison | Literal::Undef => Some(Constant::poison(ty)),
-        Literal::Splat(element) => recast(element, ty),
-        Literal::Elements(elements) if constant.ty().is_vector() => recast(elements.first()?, ty),
-        Literal::Int(value) if ty.is_int() => {
-            let (old, new) = (constant.ty().scalar_bits()?, ty.scalar_bits()?);
-            let related = [(old - 1, new - 1), (old / 2, new / 2), (old, new)];
-            let same_part = related.into_iter().find(|(before, _)| *before > 2 && *value == (*before).into());
-            Some(same_part.map_or_else(|| Constant::int(ty, value.clone()), |(_, after)| Constant::int(ty, after)))
-        }
-        _ => None,
-    }
 }

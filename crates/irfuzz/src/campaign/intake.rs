@@ -2,15 +2,16 @@
 
 use std::{
     path::{Path, PathBuf},
+    rc::Rc,
     sync::atomic::Ordering,
     time::Instant,
 };
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Limits, Outcome, Run};
+use irfuzz_llvm::{Coverage, Limits, Outcome, Run, Trace};
 
-use super::Campaign;
+use super::{Campaign, batch::traces_of};
 use crate::{
     seeds::{self, Importer, Refusal, Report},
     triage::Class,
@@ -26,11 +27,11 @@ impl Campaign {
                 return Ok(false);
             }
             match self.replay(&path, importer)? {
-                Ok(module) => self.corpus.add(module),
+                Ok(()) => self.stats.corpus += 1,
                 Err(refusal) => self.progress.note(&refusal.about(&path)),
             }
             if self.progress.pace.is_due() {
-                self.progress.show(&format!("resuming: {} inputs", self.corpus.len()));
+                self.progress.show(&format!("resuming: {} inputs", self.stats.corpus));
             }
         }
         self.started = Instant::now();
@@ -38,16 +39,27 @@ impl Campaign {
     }
 
     /// The file is compiled as it is, so that it covers what it covered before. It is imported all the same,
-    /// because another LLVM may have written it.
-    fn replay(&mut self, path: &Path, importer: &mut Importer) -> Result<Result<Module, Refusal>> {
+    /// because another LLVM may have written it. Each of its functions becomes a parent.
+    fn replay(&mut self, path: &Path, importer: &mut Importer) -> Result<Result<(), Refusal>> {
         let compiled = match seeds::read(path) {
             Ok(input) => self.try_input(&input)?,
             Err(refusal) => Err(refusal),
         };
-        Ok(match compiled {
-            Ok(()) => importer.import(path)?,
-            Err(refusal) => Err(refusal),
-        })
+        let (mut coverage, module) = match (compiled, importer.import(path)?) {
+            (Ok(coverage), Ok(module)) => (coverage, module),
+            (Err(refusal), _) | (_, Err(refusal)) => return Ok(Err(refusal)),
+        };
+        let parts: Vec<_> = if module.definitions().count() > 1 { module.split().collect() } else { vec![module] };
+        for (trace, part) in traces_of(parts.iter(), &mut coverage).iter().zip(parts) {
+            self.adopt(part, trace)?;
+        }
+        Ok(Ok(()))
+    }
+
+    fn adopt(&mut self, module: Module, trace: &Trace) -> Result<()> {
+        let module = Rc::new(module);
+        self.observe(&module, trace);
+        self.corpus.add_parent(&module)
     }
 
     /// Adds the user's seeds to the corpus, whether or not they cover something new.
@@ -69,13 +81,17 @@ impl Campaign {
                     self.progress.note("stopped before all the seeds were loaded");
                     return Ok(report);
                 }
-                let text = importer.retarget(part, keep_cpu).map(|module| module.to_string());
-                let tried = match text {
-                    Ok(text) => self.try_input(text.as_bytes())?.map(|()| text),
+                let tried = match importer.retarget(part, keep_cpu).map(|module| (module.to_string(), module)) {
+                    Ok((text, module)) => self.try_input(text.as_bytes())?.map(|coverage| (text, module, coverage)),
                     Err(refusal) => Err(refusal),
                 };
                 match tried {
-                    Ok(text) => self.keep(&text).map(|()| report.loaded += 1)?,
+                    Ok((text, module, mut coverage)) => {
+                        let traces = traces_of([&module].into_iter(), &mut coverage);
+                        self.save_to_corpus(&text)?;
+                        self.adopt(module, &traces[0])?;
+                        report.loaded += 1;
+                    }
                     Err(refusal) => self.progress.note(&report.skip(path, &refusal)),
                 }
                 self.tick()?;
@@ -84,12 +100,12 @@ impl Campaign {
         Ok(report)
     }
 
-    fn try_input(&mut self, input: &[u8]) -> Result<Result<(), Refusal>> {
+    fn try_input(&mut self, input: &[u8]) -> Result<Result<Coverage, Refusal>> {
         let Run { outcome, coverage } = self.worker.compile(input)?;
         Ok(match outcome {
             Outcome::Done(()) => {
-                self.covered.add(&coverage);
-                Ok(())
+                coverage.traces().for_each(|trace| _ = self.covered.add(trace));
+                Ok(coverage)
             }
             Outcome::Invalid(message) => Err(Refusal::invalid(&message, 0)),
             Outcome::Failed(failure) => Err(match self.findings.record(input, &failure)? {

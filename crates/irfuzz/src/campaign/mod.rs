@@ -1,8 +1,12 @@
 //! The fuzzing loop.
 
+mod batch;
 mod intake;
+mod lanes;
 
 use std::{
+    mem,
+    rc::Rc,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -11,22 +15,27 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Limits, Outcome, Run, Worker};
-use irfuzz_mutate::{Mutant, Mutator, Verdict};
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Limits, Trace, Worker};
+use irfuzz_mutate::{Aimer, Mutant, Mutator, OperationSet, Shot, Verdict};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+use self::{
+    batch::{Input, Origin},
+    lanes::{Harvest, Lanes, Source},
+};
 use crate::{
     corpus::Corpus,
     coverage::Covered,
     findings::Findings,
     progress::{Pace, Progress},
-    setup::Setup,
-    stats::{self, Stats},
-    store::{self, Store},
+    setup::{self, Setup},
+    stats::{self, Stats, Yield},
+    store::Store,
 };
 
-/// The share of inputs that are made from nothing. They are the smallest, and so the fastest.
+/// The share of mutants that are made from nothing. They are the smallest, and so the fastest.
 const FRESH: f64 = 0.25;
 const SAVE_PERIOD: Duration = Duration::from_secs(10);
 
@@ -37,6 +46,26 @@ pub struct Budget {
     pub interrupted: Arc<AtomicBool>,
 }
 
+/// What steers a campaign. Whichever it is, each input that covers something new is saved.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Feedback {
+    /// Branches and the matcher table, with inputs aimed at its patterns
+    All,
+    /// Branches alone, as in the paper's IRFuzzer_bare
+    Branches,
+    /// Nothing: parents are drawn at random
+    None,
+}
+
+pub struct Options {
+    pub seed: u64,
+    pub operations: OperationSet,
+    pub feedback: Feedback,
+    pub budget: Budget,
+    /// For one mutant.
+    pub limits: Limits,
+}
+
 pub struct Campaign {
     pub store: Store,
     pub findings: Findings,
@@ -45,6 +74,12 @@ pub struct Campaign {
     earlier: Stats,
     worker: Worker,
     mutator: Mutator,
+    aimer: Option<Aimer>,
+    feedback: Feedback,
+    lanes: Lanes,
+    /// Of the batch in progress.
+    harvest: Harvest,
+    limits: Limits,
     corpus: Corpus,
     covered: Covered,
     rng: Pcg64Mcg,
@@ -55,14 +90,24 @@ pub struct Campaign {
 }
 
 impl Campaign {
-    pub fn new(setup: &Setup, store: Store, mutator: Mutator, seed: u64, budget: Budget) -> Result<Self> {
-        let (earlier, worker, target) = (Stats::load(&store)?, setup.instrumented()?, &setup.target);
+    pub fn new(setup: &mut Setup, store: Store, options: Options) -> Result<Self> {
+        let Options { seed, operations, feedback, budget, limits } = options;
+        let (earlier, mut mutator, mut worker) =
+            (Stats::load(&store)?, setup.mutator(operations)?, setup.instrumented()?);
+        let catalogue = setup::catalogue_or_warn(&mut worker);
+        let aims = feedback == Feedback::All && operations == OperationSet::All;
+        let aimer = aims.then(|| setup.aimer(&mut mutator, &mut worker, catalogue.clone())).transpose()?;
+        let sources =
+            if aims { &[Source::Mutants, Source::Patterns, Source::Operations][..] } else { &[Source::Mutants] };
+        let target = &setup.target;
         let version = worker.backend().version;
         let (llc_args, llvm_version) = (target.llc_args(), version.to_string());
         Ok(Self {
             findings: Findings::new(store.findings(), target, version),
             stats: Stats { target: target.to_string(), llc_args, llvm_version, seed, ..Stats::default() },
-            covered: Covered::new(worker.backend()),
+            covered: Covered::new(worker.backend(), catalogue),
+            lanes: Lanes::new(sources),
+            harvest: Harvest::default(),
             corpus: Corpus::default(),
             // A resumed campaign must not make the same mutants again.
             rng: Pcg64Mcg::seed_from_u64(seed ^ earlier.runs.rotate_left(32)),
@@ -73,59 +118,67 @@ impl Campaign {
             earlier,
             worker,
             mutator,
+            aimer,
+            feedback,
+            limits,
             budget,
         })
     }
 
-    /// Mutates an input, compiles it, and keeps it if it covers something new, until the budget is spent.
-    pub fn fuzz(&mut self, limits: Limits) -> Result<()> {
-        self.worker.limits = limits;
-        while !self.is_over() && self.budget.runs.is_none_or(|most| self.stats.runs < most) {
-            let Mutant { module, choices } = self.next_mutant();
-            let text = module.to_string();
-            let Run { outcome, coverage } = self.worker.compile(text.as_bytes())?;
-            let verdict = match outcome {
-                Outcome::Done(()) if self.covered.add(&coverage) => self.keep(&text).map(|()| Verdict::NewCoverage)?,
-                Outcome::Done(()) => Verdict::NothingNew,
-                Outcome::Failed(failure) => {
-                    self.stats.failures += 1;
-                    self.findings.record(text.as_bytes(), &failure).map(|_| Verdict::Failed)?
-                }
-                Outcome::Invalid(message) => self.own_up(&text, &message).map(|()| Verdict::Failed)?,
-            };
-            self.mutator.learn(&choices, verdict);
-            self.stats.runs += 1;
+    /// Makes a batch of inputs, compiles it, and keeps those that cover something new, until the budget is spent.
+    pub fn fuzz(&mut self) -> Result<()> {
+        while !self.is_over() && self.runs_left() > 0 {
+            let (lane, started) = (self.lanes.next(), Instant::now());
+            let (source, size) = (lane.source, lane.batch_size().min(self.runs_left()));
+            let inputs: Vec<_> = (0..size).map_while(|_| self.make(source)).collect();
+            self.harvest.tried = inputs.len() as u64;
+            self.try_batch(inputs)?;
+            self.stats.runs += self.harvest.tried;
+            self.lanes.record(source, mem::take(&mut self.harvest), started.elapsed());
             self.tick()?;
         }
         self.progress.clear();
         self.save()
     }
 
-    fn next_mutant(&mut self) -> Mutant {
+    fn make(&mut self, source: Source) -> Option<Input> {
         let seed = self.rng.random();
+        let Shot { module, aim } = match source {
+            Source::Mutants => return Some(self.mutant(seed)),
+            Source::Patterns => self.aimer.as_mut()?.at_pattern(&self.mutator, seed)?,
+            Source::Operations => self.aimer.as_mut()?.at_operation(&self.mutator, seed)?,
+        };
+        Some(Input { module, origin: Origin::Aimed(aim) })
+    }
+
+    fn mutant(&mut self, seed: u64) -> Input {
         let parent = if self.rng.random_bool(FRESH) { None } else { self.corpus.parent(&mut self.rng) };
         let parent = parent.unwrap_or_else(|| self.mutator.dialect().empty_module());
-        self.mutator.mutate(parent, self.corpus.any(&mut self.rng), seed)
+        let Mutant { module, choices } = self.mutator.mutate(parent, self.corpus.any(&mut self.rng), seed);
+        Input { module, origin: Origin::Mutated(choices) }
     }
 
-    /// Reading the text back gives a module without the remains of deleted instructions.
-    fn keep(&mut self, text: &str) -> Result<()> {
-        if self.store.add_to_corpus(text)? {
-            self.corpus.add(irfuzz_ir::parse(text)?);
+    fn learn(&mut self, origin: Origin, verdict: Verdict, entries: &[u32]) {
+        match (origin, &mut self.aimer) {
+            (Origin::Mutated(choices), _) => self.mutator.learn(&choices, verdict),
+            (Origin::Aimed(aim), Some(aimer)) => aimer.learn(aim, verdict, entries),
+            (Origin::Aimed(_), None) => {}
         }
+    }
+
+    fn observe(&mut self, module: &Rc<Module>, trace: &Trace) {
+        if let Some(aimer) = &mut self.aimer {
+            aimer.observe(&self.mutator, module, &trace.entries);
+        }
+    }
+
+    fn save_to_corpus(&mut self, text: &str) -> Result<()> {
+        self.stats.corpus += usize::from(self.store.add_to_corpus(text)?);
         Ok(())
     }
 
-    /// A mutant must be valid, so one that is not is our bug and not LLVM's. The first is saved for a report.
-    fn own_up(&mut self, text: &str, message: &str) -> Result<()> {
-        self.stats.invalid += 1;
-        if self.stats.invalid == 1 {
-            let path = self.store.target_file("invalid.ll");
-            store::write(&path, text)?;
-            let cause = message.lines().next().unwrap_or_default();
-            self.progress.note(&format!("warning: LLVM rejects {}, which is a bug in irfuzz: {cause}", path.display()));
-        }
-        Ok(())
+    fn runs_left(&self) -> u64 {
+        self.budget.runs.map_or(u64::MAX, |most| most.saturating_sub(self.stats.runs))
     }
 
     fn is_over(&self) -> bool {
@@ -138,10 +191,11 @@ impl Campaign {
             self.update_stats();
             let Stats { seconds, runs, corpus, coverage, .. } = self.stats;
             self.progress.show(&format!(
-                "{}  {runs} runs ({:.0}/s)  table {:.2}%  blocks {}  corpus {corpus}  findings {}",
+                "{}  {runs} runs ({:.0}/s)  table {:.2}%{}  blocks {}  corpus {corpus}  findings {}",
                 humantime::format_duration(Duration::from_secs(seconds as u64)),
                 runs as f64 / seconds,
                 coverage.table_percent(),
+                coverage.pattern_percent().map(|share| format!("  patterns {share:.1}%")).unwrap_or_default(),
                 coverage.blocks,
                 self.findings.bugs().count(),
             ));
@@ -151,9 +205,13 @@ impl Campaign {
 
     fn update_stats(&mut self) {
         self.stats.seconds = self.started.elapsed().as_secs_f64();
-        self.stats.corpus = self.corpus.len();
         self.stats.coverage = self.covered.totals();
         self.stats.strategies = stats::yields(&self.mutator);
+        let of_lane = |lane: &lanes::Lane| {
+            let Harvest { tried, found, failed } = lane.total;
+            Yield { name: lane.source.to_string(), tried, found, failed }
+        };
+        self.stats.sources = self.lanes.0.iter().map(of_lane).collect();
     }
 
     fn save(&mut self) -> Result<()> {

@@ -5,17 +5,15 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Result, ensure};
-use irfuzz_llvm::{Outcome, Run};
+use anyhow::Result;
 use serde::Serialize;
 
 use crate::{
     cli::{LimitArgs, TargetArgs},
-    coverage::{Covered, Totals},
-    progress::Progress,
-    seeds::{self, Refusal},
-    setup::Setup,
-    triage,
+    coverage::Totals,
+    measure::{FileCounts, Measurement},
+    seeds,
+    setup::{self, Setup},
 };
 
 #[derive(clap::Args)]
@@ -32,18 +30,16 @@ pub struct Args {
     target: TargetArgs,
 }
 
-#[derive(Default, Serialize)]
-struct Measurement {
+#[derive(Serialize)]
+struct Summary {
     target: String,
     llvm_version: String,
     /// The selector whose table is measured.
     selector: Option<String>,
     #[serde(flatten)]
     coverage: Totals,
-    compiled: usize,
-    /// What these reached before LLVM failed is counted.
-    failed: usize,
-    skipped: usize,
+    #[serde(flatten)]
+    files: FileCounts,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -51,45 +47,21 @@ pub fn run(args: &Args) -> Result<()> {
     let setup = Setup::new(&args.target)?;
     let mut worker = setup.instrumented()?;
     worker.limits = args.limits.for_files();
-    let (mut covered, mut progress) = (Covered::new(worker.backend()), Progress::new());
-    let mut result = Measurement {
+    let catalogue = setup::catalogue_or_warn(&mut worker);
+    let Measurement { covered, files, .. } = Measurement::take(&mut worker, catalogue.as_ref(), &files)?;
+    let summary = Summary {
         target: setup.target.to_string(),
         llvm_version: worker.backend().version.to_string(),
         selector: worker.backend().table_selector.map(|selector| selector.to_string()),
-        ..Measurement::default()
+        coverage: covered.totals(),
+        files,
     };
-
-    for (number, path) in files.iter().enumerate() {
-        let run = match seeds::read(path) {
-            Ok(input) => Ok(worker.compile(&input)?),
-            Err(refusal) => Err(refusal),
-        };
-        let (count, refusal) = match &run {
-            Ok(Run { outcome: Outcome::Done(()), .. }) => (&mut result.compiled, None),
-            Ok(Run { outcome: Outcome::Failed(failure), .. }) => {
-                (&mut result.failed, Some(Refusal::Fails(triage::classify(failure).1).about(path)))
-            }
-            Ok(Run { outcome: Outcome::Invalid(message), .. }) => {
-                (&mut result.skipped, Some(Refusal::invalid(message, 0).about(path)))
-            }
-            Err(refusal) => (&mut result.skipped, Some(refusal.about(path))),
-        };
-        *count += 1;
-        refusal.iter().for_each(|line| progress.note(line));
-        run.iter().for_each(|run| _ = covered.add(&run.coverage));
-        if progress.pace.is_due() {
-            progress.show(&format!("{} of {} files", number + 1, files.len()));
-        }
-    }
-    progress.clear();
-    ensure!(result.compiled + result.failed > 0, "there was no valid .ll or .bc file to measure");
-    result.coverage = covered.totals();
 
     let mut out = io::stdout().lock();
     if args.json {
-        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&result)?)?);
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?);
     }
-    let Measurement { target, llvm_version, coverage, compiled, failed, skipped, .. } = result;
+    let Summary { target, llvm_version, coverage, files: FileCounts { compiled, failed, skipped }, .. } = summary;
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
     writeln!(out, "files          {compiled} compiled, {failed} failed, {skipped} skipped")?;
     Ok(writeln!(out, "{coverage}")?)

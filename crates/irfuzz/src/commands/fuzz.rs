@@ -14,11 +14,11 @@ use signal_hook::{
 };
 
 use crate::{
-    campaign::{Budget, Campaign},
+    campaign::{Budget, Campaign, Feedback, Options},
     cli::{self, LimitArgs, MutatorArgs, TargetArgs},
     seeds::{self, Importer},
     setup::Setup,
-    stats::Stats,
+    stats::{Stats, Yield},
     store::Store,
 };
 
@@ -33,7 +33,7 @@ pub struct Args {
     /// Stop after this long, such as 90s or 8h [default: at Ctrl-C]
     #[arg(long, value_name = "DURATION", value_parser = cli::duration)]
     time: Option<Duration>,
-    /// Stop after this many mutants
+    /// Stop after this many inputs
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
     /// The seed of the random choices [default: from the clock]
@@ -42,6 +42,9 @@ pub struct Args {
     /// Let the functions of seeds keep their own target-cpu and target-features
     #[arg(long)]
     keep_seed_cpu: bool,
+    /// What steers the campaign
+    #[arg(long, value_enum, default_value_t = Feedback::All)]
+    feedback: Feedback,
     #[command(flatten)]
     mutator: MutatorArgs,
     #[command(flatten)]
@@ -60,8 +63,9 @@ pub fn run(args: &Args) -> Result<()> {
         args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
     eprintln!("fuzzing {} into {} with --seed {seed}", setup.target, args.output.display());
 
-    let mutator = setup.mutator(args.mutator.operations())?;
-    let mut campaign = Campaign::new(&setup, store, mutator, seed, budget)?;
+    let (operations, limits) = (args.mutator.operations(), args.limits.for_mutants());
+    let mut campaign =
+        Campaign::new(&mut setup, store, Options { seed, operations, feedback: args.feedback, budget, limits })?;
     setup.plain.limits = args.limits.for_files();
     let mut importer = Importer(&mut setup.plain);
     if !campaign.resume(&mut importer, args.limits.for_files())? {
@@ -70,7 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let report = campaign.sow(&files, &mut importer, args.keep_seed_cpu)?;
     drop(setup);
-    campaign.fuzz(args.limits.for_mutants())?;
+    campaign.fuzz()?;
 
     let mut out = io::stdout().lock();
     if !files.is_empty() {
@@ -79,7 +83,7 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(summarise(&campaign, &mut out)?)
 }
 
-/// The first Ctrl-C ends the campaign after the current input, and the second ends it at once.
+/// The first Ctrl-C ends the campaign after the current batch, and the second ends it at once.
 fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
     let interrupted = Arc::new(AtomicBool::new(false));
     flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))?;
@@ -89,18 +93,20 @@ fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
 }
 
 fn summarise(campaign: &Campaign, out: &mut impl Write) -> io::Result<()> {
-    let Stats { target, llvm_version, seconds, runs, failures, corpus, coverage, strategies, .. } = &campaign.stats;
+    let Stats { target, llvm_version, seconds, runs, failures, corpus, coverage, sources, strategies, .. } =
+        &campaign.stats;
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
     let speed = *runs as f64 / seconds.max(0.001);
     writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
     writeln!(out, "{coverage}")?;
-    writeln!(out, "corpus         {corpus} inputs in {}", campaign.store.corpus().display())?;
+    writeln!(out, "corpus         {corpus} files in {}", campaign.store.corpus().display())?;
 
-    writeln!(out, "\nstrategy        tried   found  yield  failed")?;
-    for strategy in strategies {
-        let percent = 100.0 * strategy.found as f64 / strategy.tried.max(1) as f64;
-        let (name, tried, found, failed) = (&strategy.name, strategy.tried, strategy.found, strategy.failed);
-        writeln!(out, "{name:<11} {tried:>9} {found:>7} {percent:>5.1}% {failed:>7}")?;
+    for (heading, rows) in [("source", sources), ("strategy", strategies)] {
+        writeln!(out, "\n{heading:<11}     tried   found  yield  failed")?;
+        for Yield { name, tried, found, failed } in rows {
+            let percent = 100.0 * *found as f64 / (*tried).max(1) as f64;
+            writeln!(out, "{name:<11} {tried:>9} {found:>7} {percent:>5.1}% {failed:>7}")?;
+        }
     }
 
     let (findings, directory) = (&campaign.findings, campaign.store.findings());

@@ -4,6 +4,7 @@ mod cov;
 mod fuzz;
 mod generate;
 mod mutate;
+mod patterns;
 mod targets;
 
 #[derive(clap::Subcommand)]
@@ -16,6 +17,8 @@ pub enum Command {
     Mutate(mutate::Args),
     /// Measure how much of a backend some IR files cover
     Cov(cov::Args),
+    /// List the patterns of a backend's instruction selector, or those that some IR files never select
+    Patterns(patterns::Args),
     /// List the architectures that an LLVM has, or the CPUs and features of one
     Targets(targets::Args),
 }
@@ -26,6 +29,7 @@ pub fn run(command: Command) -> anyhow::Result<()> {
         Command::Gen(args) => generate::run(&args),
         Command::Mutate(args) => mutate::run(&args),
         Command::Cov(args) => cov::run(&args),
+        Command::Patterns(args) => patterns::run(&args),
         Command::Targets(args) => targets::run(&args),
     }
 }

@@ -1,0 +1,178 @@
+//! Goes after the patterns that have not been selected.
+//!
+//! Each check of a pattern has an offset that is read only if it passes, so a shot shows how far down it got. The genes
+//! that got furthest are kept and varied. So is the smallest input of any origin that got furthest.
+
+use std::rc::Rc;
+
+use irfuzz_ir::Module;
+use irfuzz_patterns::{Catalogue, Node, Op, Pattern, PatternId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{
+    Aim, Shot,
+    knowledge::{GenePool, Readers},
+    queue::{Queue, Ticket, Try},
+};
+use crate::{
+    Mutator, Verdict,
+    dice::Dice,
+    synthesis::{Blueprint, Doubt, Workshop},
+};
+
+/// How a shot at a pattern was made.
+pub struct Attempt {
+    pub leaf: u32,
+    /// The pattern of the guide that was built. There are no genes if an earlier input was varied instead.
+    source: PatternId,
+    genes: Vec<u64>,
+}
+
+pub struct Hunter {
+    measured: Rc<Catalogue>,
+    guide: Rc<Catalogue>,
+    /// The guide's patterns by the instruction that they end with, if the guide is another table.
+    emitters: Option<FxHashMap<String, Vec<PatternId>>>,
+    queue: Queue,
+    pub readers: Readers,
+    pool: GenePool,
+    /// The attempt that passed the most checks of each pattern, and how many.
+    best: FxHashMap<usize, (Attempt, usize)>,
+    /// For the operation at the root of patterns: how often its shots have failed, less how often they have not.
+    failures: FxHashMap<String, u32>,
+}
+
+fn root_name<'a>(pattern: &Pattern<'a>) -> &'a str {
+    if let Op::Named(name) | Op::Intrinsic(name) = pattern.root.op { name } else { "" }
+}
+
+impl Hunter {
+    pub fn new(measured: Rc<Catalogue>, guide: Rc<Catalogue>) -> Self {
+        let emitters = (!Rc::ptr_eq(&measured, &guide)).then(|| {
+            let mut emitters: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for (id, name) in guide.reachable().filter_map(|id| Some((id, guide.pattern(id).instructions.pop()?))) {
+                emitters.entry(name.into()).or_default().push(id);
+            }
+            emitters
+        });
+        let (queue, readers) =
+            (Queue::new(measured.reachable().map(PatternId::index)), Readers::new(measured.table_size()));
+        let (pool, best, failures) = Default::default();
+        Self { measured, guide, emitters, queue, readers, pool, best, failures }
+    }
+
+    pub fn focus_on(&mut self, pattern: PatternId) {
+        self.queue = Queue::new([pattern.index()].into_iter());
+    }
+
+    /// The tree of the SelectionDAG pattern that ends at an offset.
+    pub fn root_at(&self, offset: u32) -> Option<Node<'_>> {
+        let id = self.measured.table().pattern_at(offset).filter(|_| self.emitters.is_none())?;
+        Some(self.measured.pattern(id).root)
+    }
+
+    fn goal(&self, ticket: Ticket) -> PatternId {
+        self.measured.table().pattern(ticket.goal).expect("the queue holds patterns")
+    }
+
+    pub fn shoot(&mut self, workshop: Workshop, mutator: &Mutator, dice: &mut Dice) -> Option<Shot> {
+        let ticket = loop {
+            let ticket = self.queue.take()?;
+            if self.readers.of(self.measured.table().leaf(self.goal(ticket))).is_none() {
+                break ticket;
+            }
+            self.best.remove(&ticket.goal);
+        };
+        let (id, pattern) = (self.goal(ticket), self.measured.pattern(self.goal(ticket)));
+        let failures = self.failures.get(root_name(&pattern)).copied().unwrap_or(0);
+        let mut attempt = Attempt { leaf: self.measured.table().leaf(id), source: id, genes: Vec::new() };
+        let made = match ticket.misses {
+            _ if dice.between(0..=failures) > 1 => None,
+            3.. if dice.percent(20) => self.vary_reader(&pattern, mutator, dice),
+            _ => self.build(id, &mut attempt, workshop, dice).or_else(|| {
+                attempt.genes.clear();
+                dice.percent(30).then(|| self.vary_reader(&pattern, mutator, dice))?
+            }),
+        };
+        if made.is_none() {
+            self.queue.put_back(ticket, Try::Miss);
+        }
+        made.map(|(module, doubt)| Shot { module, aim: Aim { ticket, attempt: Some(attempt), doubt } })
+    }
+
+    fn vary_reader(&self, pattern: &Pattern, mutator: &Mutator, dice: &mut Dice) -> Option<(Module, Doubt)> {
+        let furthest = pattern.proofs.iter().rev().find_map(|&offset| self.readers.of(offset))?;
+        let mut module = Module::clone(furthest);
+        for _ in 0..dice.one_of([1, 1, 2]) {
+            let strategy = dice.one_of(["modify", "modify", "modify", "retype", "operation"]);
+            module = mutator.mutate_with(strategy, module, None, dice.gene()).module;
+        }
+        Some((module, Doubt::None))
+    }
+
+    fn build(
+        &self,
+        id: PatternId,
+        attempt: &mut Attempt,
+        workshop: Workshop,
+        dice: &mut Dice,
+    ) -> Option<(Module, Doubt)> {
+        let best = self.best.get(&id.index()).filter(|_| dice.percent(70));
+        attempt.source = match (best, &self.emitters) {
+            (Some((best, _)), _) => best.source,
+            (_, Some(emitters)) => *dice.pick(emitters.get(self.measured.pattern(id).instructions.pop()?)?)?,
+            _ => id,
+        };
+        let pattern = self.guide.pattern(attempt.source);
+        let nodes = pattern.root.descendants();
+        let passed = best.map_or(&[][..], |(_, count)| &pattern.proofs[..pattern.proofs.len().min(*count)]);
+        // A large tree would never keep all of its good genes if each had the same chance of changing as in a small one.
+        let change = (150 / nodes.len() as u32).clamp(2, 35);
+        for position in 0..=nodes.len() {
+            let checked = nodes.get(position).filter(|node| node.opaque_proof.is_some());
+            let is_in_doubt =
+                checked.is_some_and(|node| node.opaque_proof.is_some_and(|proof| !passed.contains(&proof)));
+            let kept = best
+                .map(|(best, _)| best.genes[position])
+                .filter(|_| !dice.percent(if is_in_doubt { 80 } else { change }));
+            let proven = checked.and_then(|node| self.pool.pick(node, dice)).filter(|_| !dice.percent(change));
+            attempt.genes.push(kept.or(proven).unwrap_or_else(|| dice.gene()));
+        }
+        let attributes = self.measured.attributes(id)?;
+        workshop.build(&Blueprint {
+            root: &pattern.root,
+            genes: &attempt.genes,
+            attributes,
+            looseness: dice.one_of([0, 0, 0, 20]),
+        })
+    }
+
+    pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, verdict: Verdict, entries: &[u32]) {
+        let measured = Rc::clone(&self.measured);
+        let pattern = measured.pattern(self.goal(ticket));
+        let name = root_name(&pattern);
+        if verdict == Verdict::Failed {
+            *self.failures.entry(name.into()).or_default() += 1;
+            return self.queue.put_back(ticket, Try::Failure);
+        }
+        self.failures.get_mut(name).into_iter().for_each(|count| *count /= 2);
+
+        let range = pattern.proofs.iter().min().zip(pattern.proofs.last());
+        let read: FxHashSet<u32> =
+            entries.iter().copied().filter(|it| range.is_some_and(|(low, high)| (low..=high).contains(&it))).collect();
+        let passed = pattern.proofs.iter().take_while(|proof| read.contains(proof)).count();
+        if self.emitters.is_none() {
+            for (node, &gene) in pattern.root.descendants().into_iter().zip(&attempt.genes) {
+                if node.opaque_proof.is_some_and(|proof| read.contains(&proof)) {
+                    self.pool.add(node, gene);
+                }
+            }
+        }
+        let record = self.best.get(&ticket.goal).map_or(0, |(_, count)| *count);
+        let is_built = !attempt.genes.is_empty();
+        if is_built && passed >= record {
+            self.best.insert(ticket.goal, (attempt, passed));
+        }
+        self.queue.put_back(ticket, if is_built && passed > record { Try::Progress } else { Try::Miss });
+    }
+}

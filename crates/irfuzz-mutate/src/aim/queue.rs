@@ -1,0 +1,62 @@
+//! The order in which goals are tried. One that resists waits longer each time.
+
+use std::{cmp::Reverse, collections::BinaryHeap};
+
+/// A goal that has been taken out, and must be put back if it is to be tried again.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket {
+    due: u64,
+    /// Keeps the goals of one round from being tried in the table's order.
+    lot: u32,
+    pub goal: usize,
+    /// How long it has gone without progress. A failure counts as several tries.
+    pub misses: u32,
+}
+
+/// What came of a try.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Try {
+    Progress,
+    Miss,
+    /// LLVM failed, which costs far more than a miss.
+    Failure,
+}
+
+pub struct Queue(BinaryHeap<Reverse<Ticket>>);
+
+impl Queue {
+    pub fn new(goals: impl Iterator<Item = usize>) -> Self {
+        let lot = |goal: usize| (goal as u32).wrapping_mul(0x9e37_79b9);
+        Self(goals.map(|goal| Reverse(Ticket { due: 0, lot: lot(goal), goal, misses: 0 })).collect())
+    }
+
+    pub fn take(&mut self) -> Option<Ticket> {
+        self.0.pop().map(|Reverse(ticket)| ticket)
+    }
+
+    pub fn put_back(&mut self, ticket: Ticket, result: Try) {
+        let misses = match result {
+            Try::Progress => 0,
+            Try::Miss => ticket.misses.saturating_add(1),
+            Try::Failure => ticket.misses.saturating_add(8),
+        };
+        let wait = if result == Try::Failure { 4 * u64::from(misses) } else { 4 + u64::from(misses) };
+        self.0.push(Reverse(Ticket { due: ticket.due + wait, misses, ..ticket }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn goals_that_resist_or_fail_are_tried_less_but_never_dropped() {
+        let (mut queue, mut tries) = (Queue::new(0..3), [0; 3]);
+        for _ in 0..1000 {
+            let ticket = queue.take().unwrap();
+            tries[ticket.goal] += 1;
+            queue.put_back(ticket, [Try::Progress, Try::Miss, Try::Failure][ticket.goal]);
+        }
+        assert!(tries.is_sorted_by(|a, b| *a > 4 * b) && tries[2] > 5, "{tries:?}");
+    }
+}

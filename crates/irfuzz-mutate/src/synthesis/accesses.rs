@@ -1,0 +1,201 @@
+//! The nodes that touch memory. A table hides their widths, extensions, address spaces and addressing modes in C++.
+
+use irfuzz_ir::{Access, AddressSpace, CastOp, Inst, Op as IrOp, Operand, Ordering, RmwOp, Type, result_type};
+use irfuzz_patterns::{Node, Op};
+
+use super::{
+    Builder, coerce, leaves,
+    nodes::{Site, name},
+    palette::NUMBERS,
+};
+use crate::{dice::Dice, editor::Editor, features::Feature};
+
+/// Any address space that can be read, and written if need be.
+pub fn space(editor: &mut Editor, is_written: bool) -> AddressSpace {
+    let dialect = editor.dialect;
+    let others = dialect.address_spaces().chain(dialect.read_only_spaces().filter(|_| !is_written));
+    // Where there are kernels, the other spaces are in everyday use.
+    let chance = if dialect.conventions().any(|convention| !convention.callable) { 75 } else { 4 };
+    editor.dice.pick(others).filter(|_| editor.dice.percent(chance)).unwrap_or_default()
+}
+
+/// How a value of some type is kept in memory: as it is, or narrower.
+struct Width {
+    stored: Type,
+    extend: CastOp,
+}
+
+impl Width {
+    fn any(dice: &mut Dice, ty: &Type) -> Self {
+        let extend = if ty.is_float() { CastOp::FPExt } else { dice.one_of([CastOp::ZExt, CastOp::SExt]) };
+        let (is_narrow, skipped) = (dice.percent(55), usize::from(dice.percent(92)));
+        let narrower = NUMBERS[skipped..].iter().map(|&it| ty.with_scalar(it)).filter(|it| extend.converts(it, ty));
+        Self { stored: dice.pick(narrower).filter(|_| is_narrow).unwrap_or(ty.clone()), extend }
+    }
+
+    /// An atomic access must be of a power of two of bytes.
+    fn atomic(editor: &mut Editor, ty: &Type) -> Option<(Self, Access)> {
+        let width = Self::any(&mut editor.dice, ty);
+        let bits = width.stored.bits().filter(|bits| *bits >= 8 && bits.is_power_of_two() && ty.is_scalar())?;
+        let ordering = editor.dice.one_of([
+            Ordering::Monotonic,
+            Ordering::Acquire,
+            Ordering::Release,
+            Ordering::AcqRel,
+            Ordering::SeqCst,
+        ]);
+        editor
+            .dialect
+            .has(Feature::Atomics)
+            .then_some((width, Access { align: Some(bits / 8), ordering: Some(ordering), scope: None }))
+    }
+
+    fn widen(&self, editor: &mut Editor, value: Operand, ty: &Type) -> Option<Operand> {
+        if self.stored == *ty { Some(value) } else { editor.cast(self.extend, value, ty) }
+    }
+
+    fn narrow<'a>(
+        &self,
+        builder: &mut Builder<'a>,
+        editor: &mut Editor<'a>,
+        node: &Node,
+        ty: &Type,
+    ) -> Option<Operand> {
+        let value = builder.operand(editor, node, ty)?;
+        if self.stored == *ty {
+            Some(value)
+        } else {
+            editor.cast(if ty.is_float() { CastOp::FPTrunc } else { CastOp::Trunc }, value, &self.stored)
+        }
+    }
+}
+
+/// A load or a store cannot both acquire and release.
+fn one_way(access: Access, own: Ordering) -> Access {
+    let is_two_way = |ordering: &Ordering| matches!(ordering, Ordering::Monotonic | Ordering::SeqCst);
+    Access { ordering: access.ordering.filter(is_two_way).or(Some(own)), ..access }
+}
+
+impl<'a> Builder<'a> {
+    /// A pointer for the address operand of an access to `element`.
+    pub(super) fn address(
+        &mut self,
+        editor: &mut Editor<'a>,
+        node: &Node,
+        element: &Type,
+        space: AddressSpace,
+    ) -> Option<Operand> {
+        let pointer = Type::pointer(space);
+        let is_open =
+            node.op == Op::Any || leaves::is_symbol(node) || name(node).contains("::") && editor.dice.percent(70);
+        if !is_open || node.label.is_some_and(|label| self.labelled.contains_key(&label)) {
+            let value = self.value(editor, node, Some(&Type::int(editor.dialect.layout.pointer_bits(space))))?;
+            return coerce(editor, value, &pointer);
+        }
+        let address = self.with_gene(editor, node, |builder, editor| {
+            let is_shaped = node.op != Op::Any || editor.dice.percent(builder.looseness.max(15));
+            let base = match editor.dice.below(10) {
+                0 if is_shaped && space == editor.dialect.layout.stack_space => editor.stack_slot(element).into(),
+                0..=2 if is_shaped && space == editor.dialect.layout.global_space => editor.global(element).into(),
+                _ if node.op != Op::Any && space == editor.dialect.layout.global_space => editor.global(element).into(),
+                _ => leaves::plain(editor, &pointer),
+            };
+            if is_shaped && editor.dice.percent(75) { editor.displace(base, element) } else { base }
+        });
+        self.labelled.extend(node.label.map(|label| (label, address.clone())));
+        Some(address)
+    }
+
+    /// The type of what a store stores, which the node's own type says nothing of.
+    fn stored_type(&self, site: &Site, value: &Node) -> Type {
+        self.type_of(value).unwrap_or(site.ty.clone())
+    }
+}
+
+pub fn load<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let space = space(editor, false);
+    let (width, access) = match name(site.node) {
+        "load" => (Width::any(&mut editor.dice, &site.ty), None),
+        _ => {
+            Width::atomic(editor, &site.ty).map(|(width, access)| (width, Some(one_way(access, Ordering::Acquire))))?
+        }
+    };
+    let address = builder.address(editor, site.child(1), &width.stored, space)?;
+    let value = match access {
+        Some(access) => editor.emit(Inst::new(IrOp::Load(access), width.stored.clone(), vec![address])),
+        None => editor.load_from(&width.stored, address),
+    };
+    width.widen(editor, value.into(), &site.ty)
+}
+
+pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let (is_atomic, space) = (name(site.node) != "store", space(editor, true));
+    // Before LLVM 18 an atomic store had its address first.
+    let [value, address] = if is_atomic && editor.dialect.llvm < 18 { [2, 1] } else { [1, 2] }.map(|it| site.child(it));
+    let ty = builder.stored_type(site, value);
+    let (width, access) = match is_atomic {
+        false => (Width::any(&mut editor.dice, &ty), None),
+        true => Width::atomic(editor, &ty).map(|(width, access)| (width, Some(one_way(access, Ordering::Release))))?,
+    };
+    let address = builder.address(editor, address, &width.stored, space)?;
+    let value = width.narrow(builder, editor, value, &ty)?;
+    Some(match access {
+        Some(access) => editor.emit(Inst::new(IrOp::Store(access), Type::Void, vec![value, address])).into(),
+        None => editor.store_to(value, address).into(),
+    })
+}
+
+pub fn update<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site, op: RmwOp) -> Option<Operand> {
+    let ((width, access), space) = (Width::atomic(editor, &site.ty)?, space(editor, true));
+    let operands = vec![
+        builder.address(editor, site.child(1), &width.stored, space)?,
+        width.narrow(builder, editor, site.child(2), &site.ty)?,
+    ];
+    let inst = Inst::new(IrOp::AtomicRmw(op, access), width.stored.clone(), operands);
+    // Many targets have other instructions for an update whose result is not used.
+    if editor.dice.percent(30) {
+        editor.function.insert(editor.at, inst);
+        editor.at.index += 1;
+        return Some(leaves::plain(editor, &site.ty));
+    }
+    let old = editor.emit(inst);
+    width.widen(editor, old.into(), &site.ty)
+}
+
+pub fn compare_and_swap<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let ((width, access), space) = (Width::atomic(editor, &site.ty)?, space(editor, true));
+    let address = builder.address(editor, site.child(1), &width.stored, space)?;
+    let [old, new] = [2, 3].map(|position| width.narrow(builder, editor, site.child(position), &site.ty));
+    let op = IrOp::CmpXchg(access, Ordering::Monotonic);
+    let pair = result_type(&op, &[&editor.type_of(&address), &width.stored, &width.stored])?;
+    let pair = editor.emit(Inst::new(op, pair, vec![address, old?, new?]));
+    let old = editor.compute(IrOp::ExtractValue(vec![0]), vec![pair.into()])?;
+    width.widen(editor, old, &site.ty)
+}
+
+pub fn masked_load<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let width = Width::any(&mut editor.dice, &site.ty);
+    let signature = editor.dialect.intrinsic(editor.dice.one_of([
+        "masked.load",
+        "masked.load",
+        "masked.load",
+        "masked.expandload",
+    ]))?;
+    let value = builder.call_generic(editor, signature, &width.stored, [1, 3, 4].map(|it| site.child(it)))?;
+    width.widen(editor, value, &site.ty)
+}
+
+pub fn masked_store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let ty = builder.stored_type(site, site.child(1));
+    let width = Width::any(&mut editor.dice, &ty);
+    let name = editor.dice.one_of(["masked.store", "masked.store", "masked.store", "masked.compressstore"]);
+    let row = editor.dialect.generic_intrinsics.iter().find(|row| row.name == name)?;
+    let (value, space) = (width.narrow(builder, editor, site.child(1), &ty)?, space(editor, true));
+    let space = if row.overloads.len() > 1 { space } else { AddressSpace(0) };
+    let address = builder.address(editor, site.child(2), &width.stored.scalar()?.into(), space)?;
+    let mut arguments = [value, address, builder.operand(editor, site.child(4), &ty.mask())?].into_iter();
+    let overloads = [width.stored, Type::pointer(space)];
+    editor.generic_intrinsic(row, overloads.get(..row.overloads.len())?, |editor, _, ty| {
+        arguments.next().unwrap_or_else(|| editor.unknown(ty))
+    })
+}

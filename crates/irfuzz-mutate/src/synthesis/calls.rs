@@ -1,0 +1,171 @@
+//! Calls of intrinsics. The overloads come from the types in the tree, and those that it leaves open are guessed.
+
+use irfuzz_ir::{Attribute, Constant, Intrinsic, IntrinsicParam, Op as IrOp, Operand, Overload, Scalar, Shape, Type};
+use irfuzz_patterns::{Node, Op};
+
+use super::{Builder, Doubt, accesses, leaves};
+use crate::{editor::Editor, rule::Rule, tables::intrinsics::GenericIntrinsic};
+
+impl<'a> Builder<'a> {
+    /// Like `call`, given only the arguments that are not literals.
+    pub(super) fn call_generic<'n>(
+        &mut self,
+        editor: &mut Editor<'a>,
+        signature: &Intrinsic,
+        result: &Type,
+        operands: impl IntoIterator<Item = &'n Node<'n>>,
+    ) -> Option<Operand> {
+        let mut operands = operands.into_iter();
+        let argument =
+            |param: &IntrinsicParam| (!param.immediate).then(|| operands.next()).flatten().unwrap_or(Node::ANY);
+        self.call(editor, signature, Some(result), &signature.params.iter().map(argument).collect::<Vec<_>>(), false)
+    }
+
+    /// `is_checked` says that the pattern has a predicate on the call, which tends to be about its memory operand.
+    pub(super) fn call(
+        &mut self,
+        editor: &mut Editor<'a>,
+        signature: &Intrinsic,
+        result: Option<&Type>,
+        arguments: &[&Node],
+        is_checked: bool,
+    ) -> Option<Operand> {
+        let dialect = self.workshop.dialect;
+        let row =
+            editor.dice.pick(dialect.generic_intrinsics.iter().filter(|row| row.signature.name == signature.name));
+        let overloads = self.overloads(editor, signature, row, result, arguments)?;
+        let callee = signature.declare(&overloads, dialect.layout.program_space)?;
+        let mut operands = Vec::new();
+        for (position, (param, ty)) in signature.params.iter().zip(callee.param_types()).enumerate() {
+            let node = arguments.get(position).copied().unwrap_or(Node::ANY);
+            operands.push(match *ty {
+                _ if row.is_some_and(|row| row.needs_literal(position)) => Constant::poison(ty).into(),
+                _ if param.immediate => self.literal(editor, node, param, ty)?.into(),
+                _ if *ty == Type::metadata() => return None,
+                Type::Scalar(Scalar::Pointer(space)) => {
+                    let element = [&callee.return_type].into_iter().chain(callee.param_types()).find_map(Type::scalar);
+                    self.address(editor, node, &element.map_or(Type::I8, Type::from), space)?
+                }
+                _ => self.operand(editor, node, ty)?,
+            });
+        }
+        if let Some(row) = row {
+            return editor.generic_intrinsic(row, &overloads, |_, position, _| operands[position].clone());
+        }
+
+        self.doubt = self.doubt.max(Doubt::Call);
+        let mut inst = Editor::call_of(&callee, operands);
+        // Exclusive loads and stores take their width from this.
+        if let (IrOp::Call(call), Some(pointer)) =
+            (&mut inst.op, callee.param_types().position(|ty| ty.is_scalar() && ty.is_pointer()))
+            && editor.dice.percent(if is_checked { 50 } else { 10 })
+        {
+            call.arguments[pointer]
+                .push(Attribute::with_argument("elementtype", Type::int(editor.dice.one_of([8, 16, 32, 64]))));
+        }
+        let members = callee.return_type.member_count() as u32;
+        editor.declare(callee);
+        let result = Operand::from(editor.emit(inst));
+        if members == 0 {
+            return Some(result);
+        }
+        let member = if editor.dice.percent(70) { 0 } else { editor.dice.between(0..=members - 1) };
+        let ty = editor.type_of(&result).member(member.into())?.clone();
+        Some(editor.emit(irfuzz_ir::Inst::new(IrOp::ExtractValue(vec![member]), ty, vec![result])).into())
+    }
+
+    /// An argument that must be a literal. Where neither LLVM nor the pattern says what is in range, small ones are.
+    pub(super) fn literal(
+        &mut self,
+        editor: &mut Editor<'a>,
+        node: &Node,
+        param: &IntrinsicParam,
+        ty: &Type,
+    ) -> Option<Constant> {
+        let Type::Scalar(Scalar::Int(bits)) = *ty else { return ty.is_float().then(|| editor.constant(ty)) };
+        let value = self.with_gene(editor, node, |builder, editor| match (node.op, &param.range) {
+            (Op::Integer(value), _) => value.into(),
+            (_, Some(range)) => {
+                (range.start + editor.dice.below(range.end.abs_diff(range.start) as usize) as i64).into()
+            }
+            _ if leaves::is_checked(node) => leaves::immediate(&mut editor.dice, bits),
+            _ if editor.dice.flip() => 0.into(),
+            _ => {
+                builder.doubt = Doubt::Literal;
+                editor.dice.one_of([1, 1, 1, 2, 2, 3, 4, 4, 7, 8, 15, 16, 31]).into()
+            }
+        });
+        Some(Constant::int(ty, value))
+    }
+
+    fn overloads(
+        &mut self,
+        editor: &mut Editor,
+        signature: &Intrinsic,
+        row: Option<&GenericIntrinsic>,
+        result: Option<&Type>,
+        arguments: &[&Node],
+    ) -> Option<Vec<Type>> {
+        let first_result =
+            if let Shape::Tuple(members) = &signature.result { members.first()? } else { &signature.result };
+        let of_arguments = signature
+            .params
+            .iter()
+            .zip(arguments)
+            .filter_map(|(param, node)| Some((&param.shape, self.type_of(node)?)));
+        let known: Vec<_> = result.map(|ty| (first_result, ty.clone())).into_iter().chain(of_arguments).collect();
+
+        let mut chosen: Vec<Type> = Vec::new();
+        for (number, &overload) in signature.overloads.iter().enumerate() {
+            let rule = row.map_or(Rule::Any, |row| row.overloads[number]);
+            let is_allowed = |ty: &Type| overload.admits(ty, &chosen) && rule.accepts(ty, &chosen);
+            let constraints = || known.iter().filter(|(shape, _)| shape.overload() == Some(number));
+            // A scalar in the tree may be wider than the argument was.
+            let agrees = |ty: &Type| {
+                let all = vec![ty.clone(); number + 1];
+                is_allowed(ty)
+                    && constraints()
+                        .all(|(shape, known)| known.is_scalar() || shape.instantiate(&all).as_ref() == Some(known))
+            };
+            let stated = constraints()
+                .find(|(shape, ty)| **shape == Shape::Same(number) && is_allowed(ty))
+                .map(|(_, ty)| ty.clone());
+            let ty = match overload {
+                Overload::Pointer => Type::pointer(accesses::space(editor, *first_result == Shape::Fixed(Type::Void))),
+                Overload::PointersLike(other) => chosen.get(other)?.with_scalar(Scalar::Pointer(Default::default())),
+                _ => stated.or_else(|| self.guess_overload(editor, signature, &chosen, agrees)).or_else(|| {
+                    (0..8).find_map(|_| {
+                        rule.invent(&mut editor.dice, editor.dialect, &chosen)
+                            .filter(|ty| ty.scalar().is_some() && agrees(ty))
+                    })
+                })?,
+            };
+            chosen.push(ty);
+        }
+        Some(chosen)
+    }
+
+    /// A later overload tends to be an index, or to have the lanes or the elements of the first.
+    fn guess_overload(
+        &self,
+        editor: &mut Editor,
+        signature: &Intrinsic,
+        chosen: &[Type],
+        agrees: impl Fn(&Type) -> bool,
+    ) -> Option<Type> {
+        let (dice, word) = (&mut editor.dice, Type::int(editor.dialect.layout.pointer_bits(Default::default())));
+        let kind = dice.below(6);
+        let is_likely = |ty: &Type| match (chosen.first(), kind) {
+            (Some(first), 0) => ty == first,
+            (Some(first), 1) => ty.lanes() == first.lanes(),
+            (Some(first), 2) => ty.scalar() == first.scalar(),
+            (Some(first), 3) => ty.bits() == first.bits() && ty.is_scalable() == first.is_scalable(),
+            (Some(_), 4) => *ty == word,
+            _ => true,
+        };
+        let palette = self.workshop.palette;
+        palette
+            .pick_for(&signature.name, dice, |ty| agrees(ty) && is_likely(ty))
+            .or_else(|| palette.pick_for(&signature.name, dice, &agrees))
+    }
+}

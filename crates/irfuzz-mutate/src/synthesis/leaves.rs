@@ -1,0 +1,142 @@
+//! The ends of a tree: constants, addresses of symbols, and operands that a check in C++ looks into.
+
+use irfuzz_ir::{Attributes, BigInt, BinaryOp, CastOp, Constant, Op as IrOp, Operand, Scalar, Type};
+use irfuzz_patterns::{Node, Op};
+
+use super::{Builder, coerce};
+use crate::{
+    constants,
+    dice::Dice,
+    editor::Editor,
+    restrictions,
+    rule::{NUMBER, Rule, SCALAR_FLOAT, SCALAR_INT, VECTOR},
+    strategies::operation::shift_amount,
+};
+
+const SYMBOLS: [&str; 5] =
+    ["GlobalAddress", "TargetGlobalAddress", "TargetGlobalTLSAddress", "FrameIndex", "TargetFrameIndex"];
+
+pub fn is_literal(node: &Node) -> bool {
+    matches!(node.op, Op::Integer(_) | Op::Named("Constant" | "TargetConstant" | "ConstantFP" | "TargetConstantFP"))
+}
+
+pub fn is_symbol(node: &Node) -> bool {
+    matches!(node.op, Op::Named(name) if SYMBOLS.contains(&name))
+}
+
+pub fn is_leaf(node: &Node) -> bool {
+    let is_constant_vector = node.op == Op::Named("BUILD_VECTOR") && node.children.is_empty();
+    is_literal(node) || is_symbol(node) || is_constant_vector || matches!(node.op, Op::Named("undef" | "poison"))
+}
+
+pub fn is_checked(node: &Node) -> bool {
+    node.complex.is_some() || !node.predicates.is_empty()
+}
+
+/// The types that a leaf can have.
+pub fn rule(node: &Node) -> Rule {
+    match node.op {
+        Op::Named("ConstantFP" | "TargetConstantFP") => SCALAR_FLOAT,
+        Op::Named("BUILD_VECTOR") | Op::AllOnes | Op::AllZeros => VECTOR,
+        _ if is_literal(node) || is_symbol(node) => SCALAR_INT,
+        _ => NUMBER,
+    }
+}
+
+/// A number for an immediate field, of which nothing is known.
+pub fn immediate(dice: &mut Dice, bits: u32) -> BigInt {
+    match dice.below(10) {
+        0..=1 => dice.between(0..=3).into(),
+        2 => dice.between(0..=16).into(),
+        3 => dice.between(0..=bits.min(255)).into(),
+        4 => (dice.between(0..=16) << dice.between(0..=4)).into(),
+        _ => constants::integer(dice, bits),
+    }
+}
+
+fn constant(editor: &mut Editor, ty: &Type) -> Constant {
+    match ty.scalar() {
+        Some(Scalar::Int(bits)) if ty.is_scalar() || editor.dice.percent(80) => {
+            Constant::int(ty, immediate(&mut editor.dice, bits))
+        }
+        Some(_) => editor.constant(ty),
+        None => Constant::poison(ty),
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn leaf(&mut self, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
+        Some(match node.op {
+            Op::Integer(value) if ty.is_int() => Constant::int(ty, value).into(),
+            Op::Integer(value) => Constant::int(&Type::int(ty.scalar_bits().unwrap_or(64)), value).into(),
+            Op::AllOnes => Constant::int(&ty.with_scalar(Scalar::Int(ty.scalar_bits()?)), -1).into(),
+            Op::AllZeros => Constant::zero(ty).into(),
+            Op::Named("undef" | "poison") => Constant::poison(ty).into(),
+            Op::Named(name) if name.ends_with("FrameIndex") => editor.stack_slot(&Type::I64).into(),
+            _ if is_symbol(node) => editor.global(&Type::I64).into(),
+            Op::Named("BUILD_VECTOR") if editor.dice.percent(30) => splat_of_variable(editor, ty)?,
+            Op::Named(_) => constant(editor, ty).into(),
+            Op::Any if ty.bits().is_some() && restrictions::is_workable(ty) => {
+                let is_shaped = editor.dice.percent(if is_checked(node) { 85 } else { self.looseness });
+                is_shaped.then(|| shaped(editor, ty)).flatten().unwrap_or_else(|| plain(editor, ty))
+            }
+            Op::Any => plain(editor, ty),
+            _ => return None,
+        })
+    }
+}
+
+/// A parameter, of which there may be any number.
+pub fn plain(editor: &mut Editor, ty: &Type) -> Operand {
+    // On a GPU, this makes a value the same for all threads.
+    let is_uniform = editor.function.convention.is_some() && ty.is_scalar() && editor.dice.percent(40);
+    editor.function.add_param(ty.clone(), is_uniform.then_some("inreg").into_iter().collect::<Attributes>()).into()
+}
+
+fn splat_of_variable(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let scalar = plain(editor, &ty.lanes().and(ty.scalar())?.into());
+    editor.splat(scalar, ty)
+}
+
+/// One of the shapes that instructions can fold into an operand.
+fn shaped(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    use BinaryOp::*;
+    match editor.dice.below(16) {
+        0..=5 => Some(constant(editor, ty).into()),
+        6 => Some(Constant::zero(ty).into()),
+        7 => Some(editor.load(ty).into()),
+        8..=9 if ty.is_vector() => splat_of_variable(editor, ty),
+        10..=11 => extended(editor, ty),
+        _ if ty.is_float() => {
+            let value = plain(editor, ty);
+            if editor.dice.flip() {
+                editor.compute(IrOp::FNeg, vec![value])
+            } else {
+                editor.intrinsic("fabs", ty, vec![value])
+            }
+        }
+        8 if ty.scalar_bits() >= Some(32) => {
+            let address = editor.address(&Type::I32);
+            coerce(editor, address, ty)
+        }
+        12..=14 => {
+            let value =
+                editor.dice.percent(30).then(|| extended(editor, ty)).flatten().unwrap_or_else(|| plain(editor, ty));
+            let (op, amount) = (editor.dice.one_of([Shl, Shl, LShr, AShr]), shift_amount(editor, ty)?);
+            editor.binary(op, value, amount)
+        }
+        _ => {
+            let (op, value, other) =
+                (editor.dice.one_of([And, And, Add, Or, Xor]), plain(editor, ty), constant(editor, ty));
+            editor.binary(op, value, other)
+        }
+    }
+}
+
+fn extended(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let cast = if ty.is_float() { CastOp::FPExt } else { editor.dice.one_of([CastOp::ZExt, CastOp::SExt]) };
+    let narrower = super::palette::NUMBERS[1..].iter().map(|&it| ty.with_scalar(it)).filter(|it| cast.converts(it, ty));
+    let narrow = editor.dice.pick_late(narrower)?;
+    let value = plain(editor, &narrow);
+    editor.cast(cast, value, ty)
+}

@@ -1,0 +1,247 @@
+//! The IR that gives rise to each of SelectionDAG's generic nodes. A node that is not here needs a recipe.
+
+use std::sync::LazyLock;
+
+use irfuzz_ir::{
+    BinaryOp::{self, *},
+    CastOp::{self, *},
+    Op as IrOp, Operand, RmwOp, Type,
+};
+use irfuzz_patterns::{Node, Op};
+use rustc_hash::FxHashMap;
+
+use super::{Builder, accesses, compound, leaves};
+use crate::{editor::Editor, rule::*, strategies::operation::shift_amount};
+
+/// A node, and what has been settled about it.
+pub struct Site<'n> {
+    pub node: &'n Node<'n>,
+    /// Its first operand. That of a strict node follows the chain.
+    first: usize,
+    pub ty: Type,
+}
+
+impl<'n> Site<'n> {
+    pub fn child(&self, position: usize) -> &'n Node<'n> {
+        self.node.child(self.first + position)
+    }
+}
+
+type Make = for<'a> fn(&mut Builder<'a>, &mut Editor<'a>, &Site) -> Option<Operand>;
+
+enum How {
+    Binary(BinaryOp),
+    /// With any of these.
+    Cast(&'static [CastOp]),
+    /// A generic intrinsic whose operands have the type of its result.
+    Lanewise(&'static str),
+    /// Any generic intrinsic, and the children that are its arguments, without its literals.
+    Call(&'static str, &'static [usize]),
+    Atomic(RmwOp),
+    /// With how many of the first children have the node's type.
+    Compound(usize, Make),
+}
+use How::*;
+
+pub struct NodeRow {
+    /// Separated by spaces.
+    pub names: &'static str,
+    /// For a node with no result, the type that it works on.
+    pub result: Rule,
+    how: How,
+}
+
+const fn row(names: &'static str, result: Rule, how: How) -> NodeRow {
+    NodeRow { names, result, how }
+}
+
+const NUMBERS: Rule = Rule::Value(Element::Number, Form::Vector);
+const FIXED: Rule = Rule::Value(Element::Number, Form::FixedVector);
+const SCALAR: Rule = Rule::Value(Element::Number, Form::Scalar);
+
+#[rustfmt::skip]
+pub const NODES: &[NodeRow] = &[
+    row("add ptradd addc", INT, Binary(Add)), row("sub subc", INT, Binary(Sub)), row("mul", INT, Binary(Mul)),
+    row("sdiv", INT, Binary(SDiv)), row("udiv", INT, Binary(UDiv)),
+    row("srem", INT, Binary(SRem)), row("urem", INT, Binary(URem)),
+    row("and", INT, Binary(And)), row("or", INT, Binary(Or)), row("xor", INT, Binary(Xor)),
+    row("shl", INT, Binary(Shl)), row("srl", INT, Binary(LShr)), row("sra", INT, Binary(AShr)),
+    row("fadd", FLOAT, Binary(FAdd)), row("fsub", FLOAT, Binary(FSub)), row("fmul", FLOAT, Binary(FMul)),
+    row("fdiv", FLOAT, Binary(FDiv)), row("frem", FLOAT, Binary(FRem)),
+
+    row("zero_extend", INT, Cast(&[ZExt])), row("sign_extend", INT, Cast(&[SExt])),
+    row("any_extend", INT, Cast(&[ZExt, SExt])), row("truncate", INT, Cast(&[Trunc])),
+    row("fp_extend", FLOAT, Cast(&[FPExt])), row("fp_round", FLOAT, Cast(&[FPTrunc])),
+    row("fp_to_sint", INT, Cast(&[FPToSI])), row("fp_to_uint", INT, Cast(&[FPToUI])),
+    row("sint_to_fp", FLOAT, Cast(&[SIToFP])), row("uint_to_fp", FLOAT, Cast(&[UIToFP])),
+    row("bitcast", NUMBER, Cast(&[BitCast])),
+
+    row("smin", INT, Lanewise("smin")), row("smax", INT, Lanewise("smax")),
+    row("umin", INT, Lanewise("umin")), row("umax", INT, Lanewise("umax")),
+    row("saddsat", INT, Lanewise("sadd.sat")), row("uaddsat", INT, Lanewise("uadd.sat")),
+    row("ssubsat", INT, Lanewise("ssub.sat")), row("usubsat", INT, Lanewise("usub.sat")),
+    row("abs", INT, Lanewise("abs")), row("ctpop", INT, Lanewise("ctpop")),
+    row("ctlz ctlz_zero_undef", INT, Lanewise("ctlz")), row("cttz cttz_zero_undef", INT, Lanewise("cttz")),
+    row("bswap", INT, Lanewise("bswap")), row("bitreverse", INT, Lanewise("bitreverse")),
+    row("fshl", INT, Lanewise("fshl")), row("fshr", INT, Lanewise("fshr")), row("clmul", INT, Lanewise("clmul")),
+    row("fma", FLOAT, Lanewise("fma")), row("fmad fmuladd", FLOAT, Lanewise("fmuladd")),
+    row("fabs", FLOAT, Lanewise("fabs")), row("fsqrt", FLOAT, Lanewise("sqrt")),
+    row("fcopysign", FLOAT, Lanewise("copysign")), row("fcanonicalize", FLOAT, Lanewise("canonicalize")),
+    row("fminnum fminnum_ieee", FLOAT, Lanewise("minnum")), row("fmaxnum fmaxnum_ieee", FLOAT, Lanewise("maxnum")),
+    row("fminimum", FLOAT, Lanewise("minimum")), row("fmaximum", FLOAT, Lanewise("maximum")),
+    row("fminimumnum", FLOAT, Lanewise("minimumnum")), row("fmaximumnum", FLOAT, Lanewise("maximumnum")),
+    row("ffloor", FLOAT, Lanewise("floor")), row("fceil", FLOAT, Lanewise("ceil")),
+    row("ftrunc", FLOAT, Lanewise("trunc")), row("frint", FLOAT, Lanewise("rint")),
+    row("fnearbyint", FLOAT, Lanewise("nearbyint")), row("fround", FLOAT, Lanewise("round")),
+    row("froundeven", FLOAT, Lanewise("roundeven")), row("fsin", FLOAT, Lanewise("sin")),
+    row("fcos", FLOAT, Lanewise("cos")), row("fexp2", FLOAT, Lanewise("exp2")), row("flog2", FLOAT, Lanewise("log2")),
+
+    row("fp_to_sint_sat", INT, Call("fptosi.sat", &[0])), row("fp_to_uint_sat", INT, Call("fptoui.sat", &[0])),
+    row("lrint", INT, Call("lrint", &[0])), row("llrint", INT, Call("llrint", &[0])),
+    row("lround", INT, Call("lround", &[0])), row("llround", INT, Call("llround", &[0])),
+    row("fldexp", FLOAT, Call("ldexp", &[0, 1])), row("is_fpclass", INT, Call("is.fpclass", &[0])),
+    row("vecreduce_add", SCALAR_INT, Call("vector.reduce.add", &[0])),
+    row("masked_load", NUMBERS, Compound(0, accesses::masked_load)),
+    row("masked_store", NUMBERS, Compound(0, accesses::masked_store)),
+    row("vector_compress", NUMBERS, Call("experimental.vector.compress", &[0, 1, 2])),
+
+    row("fneg", FLOAT, Compound(1, compound::negate)),
+    row("rotl rotr", INT, Compound(1, compound::rotate)),
+    row("mulhs mulhu", INT, Compound(2, compound::in_double_width)),
+    row("avgfloors avgflooru avgceils avgceilu abds abdu", INT, Compound(2, compound::in_double_width)),
+    row("truncate_ssat_s truncate_ssat_u truncate_usat_u", INT, Compound(0, compound::saturate)),
+    row("sign_extend_inreg AssertSext AssertZext", INT, Compound(1, compound::extend_in_place)),
+    row("setcc fsetcc fsetccs", INT, Compound(0, compound::compare)),
+    row("select vselect select_cc", NUMBER, Compound(0, compound::select)),
+    row("brcond br_cc", SCALAR_INT, Compound(0, compound::branch)),
+    row("extract_vector_elt", SCALAR, Compound(0, compound::extract_element)),
+    row("insert_vector_elt", NUMBERS, Compound(1, compound::insert_element)),
+    row("BUILD_VECTOR scalar_to_vector", FIXED, Compound(0, compound::build_vector)),
+    row("splat_vector", NUMBERS, Compound(0, compound::splat)),
+    row("vector_shuffle", FIXED, Compound(2, compound::shuffle)),
+    row("extract_subvector", NUMBERS, Compound(0, compound::extract_subvector)),
+    row("insert_subvector concat_vectors", NUMBERS, Compound(0, compound::insert_subvector)),
+    row("zero_extend_vector_inreg sign_extend_vector_inreg", FIXED, Compound(0, compound::extend_low_lanes)),
+
+    row("load", NUMBER, Compound(0, accesses::load)), row("store", NUMBER, Compound(0, accesses::store)),
+    row("AtomicLoad", SCALAR, Compound(0, accesses::load)), row("AtomicStore", SCALAR, Compound(0, accesses::store)),
+    row("AtomicCmpSwap", SCALAR_INT, Compound(0, accesses::compare_and_swap)),
+    row("AtomicSwap", SCALAR, Atomic(RmwOp::Xchg)),
+    row("AtomicLoadAdd", SCALAR_INT, Atomic(RmwOp::Add)), row("AtomicLoadSub", SCALAR_INT, Atomic(RmwOp::Sub)),
+    row("AtomicLoadAnd AtomicLoadClr", SCALAR_INT, Atomic(RmwOp::And)),
+    row("AtomicLoadOr", SCALAR_INT, Atomic(RmwOp::Or)), row("AtomicLoadXor", SCALAR_INT, Atomic(RmwOp::Xor)),
+    row("AtomicLoadNand", SCALAR_INT, Atomic(RmwOp::Nand)),
+    row("AtomicLoadMin", SCALAR_INT, Atomic(RmwOp::Min)), row("AtomicLoadMax", SCALAR_INT, Atomic(RmwOp::Max)),
+    row("AtomicLoadUMin", SCALAR_INT, Atomic(RmwOp::UMin)), row("AtomicLoadUMax", SCALAR_INT, Atomic(RmwOp::UMax)),
+    row("AtomicLoadUIncWrap", SCALAR_INT, Atomic(RmwOp::UIncWrap)),
+    row("AtomicLoadUDecWrap", SCALAR_INT, Atomic(RmwOp::UDecWrap)),
+    row("AtomicLoadFAdd", SCALAR_FLOAT, Atomic(RmwOp::FAdd)),
+    row("AtomicLoadFMin", SCALAR_FLOAT, Atomic(RmwOp::FMin)), row("AtomicLoadFMax", SCALAR_FLOAT, Atomic(RmwOp::FMax)),
+];
+
+const STRICT: &str = "strict_";
+
+/// A strict node has the row of its plain twin.
+pub fn find(name: &str) -> Option<&'static NodeRow> {
+    static ROWS: LazyLock<FxHashMap<&str, &NodeRow>> =
+        LazyLock::new(|| NODES.iter().flat_map(|row| row.names.split(' ').map(move |name| (name, row))).collect());
+    ROWS.get(name.trim_start_matches(STRICT)).copied()
+}
+
+pub fn name<'n>(node: &Node<'n>) -> &'n str {
+    if let Op::Named(name) = node.op { name } else { "" }
+}
+
+/// The children that have the node's own type.
+pub fn alike_children<'n>(node: &'n Node<'n>) -> &'n [Node<'n>] {
+    let first = usize::from(name(node).starts_with(STRICT));
+    let positions = match (name(node), find(name(node)).map(|row| &row.how)) {
+        ("select" | "vselect", _) => 1..3,
+        (_, Some(Binary(Shl | LShr | AShr) | Lanewise("copysign"))) => 0..1,
+        (_, Some(Binary(_) | Lanewise(_))) => first..first + 2,
+        (_, Some(Compound(count, _))) => 0..*count,
+        _ => 0..0,
+    };
+    node.children.get(positions.start..positions.end.min(node.children.len())).unwrap_or_default()
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn generic(
+        &mut self,
+        editor: &mut Editor<'a>,
+        row: &NodeRow,
+        node: &Node,
+        ty: Option<Type>,
+    ) -> Option<Operand> {
+        let is_strict = name(node).starts_with(STRICT);
+        if is_strict && !editor.function.attributes.has("strictfp") {
+            editor.function.attributes.push("strictfp");
+        }
+        let first = usize::from(is_strict);
+        let ty = ty.or_else(|| self.result_type(editor, row, node.child(first)))?;
+        let site = Site { node, first, ty };
+        let (ty, dialect) = (&site.ty, self.workshop.dialect);
+        match row.how {
+            Binary(op) => {
+                let left = self.operand(editor, site.child(0), ty)?;
+                let right = if matches!(op, Shl | LShr | AShr) { Self::shift } else { Self::operand }(
+                    self,
+                    editor,
+                    site.child(1),
+                    ty,
+                )?;
+                editor.binary(op, left, right)
+            }
+            Cast(casts) => {
+                let cast = *editor.dice.pick(casts)?;
+                let from =
+                    self.operand_type(editor, site.child(0), ty, |from| from != ty && cast.converts(from, ty))?;
+                let value = self.operand(editor, site.child(0), &from)?;
+                editor.cast(cast, value, ty)
+            }
+            Lanewise(name) => {
+                self.call_generic(editor, dialect.intrinsic(name)?, ty, [0, 1, 2].map(|it| site.child(it)))
+            }
+            Call(name, children) => {
+                self.call_generic(editor, dialect.intrinsic(name)?, ty, children.iter().map(|&it| site.child(it)))
+            }
+            Atomic(op) => accesses::update(self, editor, &site, op),
+            Compound(_, make) => make(self, editor, &site),
+        }
+    }
+
+    /// For a node whose type neither it nor its user settles.
+    fn result_type(&self, editor: &mut Editor, row: &NodeRow, first: &Node) -> Option<Type> {
+        match (&row.how, self.type_of(first)) {
+            (Cast(casts), Some(from)) => {
+                self.operand_type(editor, &Node::default(), &from, |to| *to != from && casts[0].converts(&from, to))
+            }
+            _ => self.any_type(editor, row.result),
+        }
+    }
+
+    /// An operand that says how far to shift.
+    pub(super) fn shift(&mut self, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
+        match node.op {
+            Op::Named(_) if leaves::is_literal(node) => {
+                self.with_gene(editor, node, |_, editor| Some(shift_amount(editor, ty)?.into()))
+            }
+            _ => self.operand(editor, node, ty),
+        }
+    }
+}
+
+/// What a `setcc` with this condition, such as `setult`, is in IR. One that ignores NaNs also gives `true`.
+pub fn comparison(condition: &str, ty: &Type) -> Option<(IrOp, bool)> {
+    let relation = condition.strip_prefix("set")?;
+    if !ty.is_float() {
+        return Some((IrOp::ICmp(relation.parse().or_else(|_| format!("s{relation}").parse()).ok()?), false));
+    }
+    let spelling = match relation {
+        "o" => "ord",
+        "uo" => "uno",
+        other => other,
+    };
+    let plain = spelling.parse().map(|predicate| (IrOp::FCmp(predicate), false));
+    plain.or_else(|_| format!("o{relation}").parse().map(|predicate| (IrOp::FCmp(predicate), true))).ok()
+}

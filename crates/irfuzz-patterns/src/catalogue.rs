@@ -1,0 +1,148 @@
+//! A table's patterns, with the names and the reachability that one LLVM and one CPU give them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{DecodeError, Format, Kind, Op, Pattern, PatternId, Settings, Table, format::Meaning, tree};
+
+/// What the numbers in a table stand for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Names {
+    /// Of SelectionDAG's nodes.
+    pub opcodes: BTreeMap<u16, String>,
+    pub types: BTreeMap<u16, String>,
+    pub instructions: Vec<String>,
+    /// The generic ones and the target's own.
+    pub intrinsics: BTreeMap<u32, String>,
+}
+
+const NAMELESS: &str = "?";
+
+impl Names {
+    pub(crate) fn opcode(&self, number: i64) -> &str {
+        self.opcodes.get(&(number as u16)).map_or(NAMELESS, String::as_str)
+    }
+
+    pub(crate) fn ty(&self, number: i64) -> Option<&str> {
+        self.types.get(&number.try_into().ok()?).map(String::as_str)
+    }
+
+    pub(crate) fn instruction(&self, number: i64) -> &str {
+        self.instructions.get(number as usize).map_or(NAMELESS, String::as_str)
+    }
+
+    pub(crate) fn intrinsic(&self, number: i64) -> &str {
+        self.intrinsics.get(&(number as u32)).map_or(NAMELESS, String::as_str)
+    }
+}
+
+/// What a running LLVM has told about one of its tables.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    pub kind: Kind,
+    pub bytes: Vec<u8>,
+    pub format: Format,
+    pub names: Names,
+    /// When each pattern predicate holds. One that is missing is taken to hold always.
+    pub predicates: BTreeMap<u16, Settings>,
+}
+
+pub struct Catalogue {
+    table: Table,
+    names: Names,
+    settings: Vec<Settings>,
+}
+
+impl Catalogue {
+    /// A table in the wrong format may still have the right shape, so this checks its values too.
+    pub fn new(survey: Survey) -> Result<Self, DecodeError> {
+        let Survey { kind, bytes, format, mut names, predicates } = survey;
+        let table = Table::decode(kind, &bytes, &format)?;
+        if kind == Kind::Dag {
+            names.types.insert(format.pointer_type, "iPTR".into());
+        }
+        let settings_of = |pattern| {
+            table.path_back(pattern).fold(Settings::ALL, |settings, step| match (step.meaning, step.operands) {
+                (Meaning::Feature, [number, ..]) => {
+                    settings.intersection(predicates.get(&(number as u16)).copied().unwrap_or(Settings::ALL))
+                }
+                // No node has this type.
+                (Meaning::Type, [_, ty, ..]) if kind == Kind::Dag && names.ty(ty) == Some("isVoid") => {
+                    Settings::default()
+                }
+                _ => settings,
+            })
+        };
+        let settings = table.patterns().map(settings_of).collect();
+        let catalogue = Self { table, names, settings };
+        catalogue.check().map(|()| catalogue)
+    }
+
+    fn check(&self) -> Result<(), DecodeError> {
+        /// Enough to notice a wrong encoding of integers, which spoils most intrinsics.
+        const SAMPLE: usize = 1000;
+        let (mut known, mut foreign) = (0, 0);
+        for id in self.table.patterns().step_by(self.settings.len() / SAMPLE + 1) {
+            let pattern = self.pattern(id);
+            if pattern.instructions.contains(&NAMELESS) {
+                return Err(DecodeError::Implausible("it emits instructions that the backend lacks"));
+            }
+            for node in pattern.root.descendants() {
+                match node.op {
+                    Op::Intrinsic(NAMELESS) => foreign += 1,
+                    Op::Intrinsic(_) => known += 1,
+                    _ => {}
+                }
+            }
+        }
+        // A backend may borrow a few intrinsics from a sibling.
+        if foreign * 10 > known {
+            Err(DecodeError::Implausible("it matches other targets' intrinsics"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.table.kind
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// In bytes.
+    pub fn table_size(&self) -> usize {
+        self.table.size
+    }
+
+    /// The function attributes that enable a pattern on this CPU, if any do.
+    pub fn attributes(&self, id: PatternId) -> Option<&'static [&'static str]> {
+        self.settings[id.index()].first()
+    }
+
+    pub fn is_reachable(&self, id: PatternId) -> bool {
+        self.attributes(id).is_some()
+    }
+
+    /// The patterns whose predicates can all hold. Some of them are shadowed by others, or never asked for.
+    pub fn reachable(&self) -> impl Iterator<Item = PatternId> {
+        self.table.patterns().filter(|&id| self.is_reachable(id))
+    }
+
+    pub fn pattern(&self, id: PatternId) -> Pattern<'_> {
+        let mut path: Vec<_> = self.table.path_back(id).collect();
+        path.reverse();
+        let first_operands = |meanings: &'static [Meaning]| {
+            path.iter().filter(|step| meanings.contains(&step.meaning)).map(|step| step.operands[0])
+        };
+        let emitted = first_operands(&[Meaning::Emit, Meaning::Morph]);
+        Pattern {
+            root: tree::rebuild(self.kind(), &path, &self.names),
+            predicates: first_operands(&[Meaning::Feature]).map(|number| number as u16).collect(),
+            instructions: emitted.map(|number| self.names.instruction(number)).collect(),
+            proofs: path.iter().map(|step| step.proof).collect(),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Decodes the matcher tables of LLVM's instruction selectors, with no LLVM behind it.
+//!
+//! A [`Format`] says how one version encodes its tables. With it, bytes become a [`Table`]: a tree of checks with a
+//! pattern at each leaf. A [`Catalogue`] adds what only a running LLVM can tell, which is the [`Names`] of things and
+//! the predicates that hold for a CPU, and gives each [`Pattern`] as a tree of [`Node`]s.
+//!
+//! This crate serves irfuzz, and its interface may change in any release.
+
+#![forbid(unsafe_code)]
+
+mod catalogue;
+mod dag;
+mod encoding;
+mod format;
+mod global;
+mod headers;
+mod pattern;
+mod quiz;
+mod table;
+mod tree;
+
+pub use catalogue::{Catalogue, Names, Survey};
+pub use format::{Format, FormatError, Kind};
+pub use pattern::{Node, Op, Pattern};
+pub use quiz::{Quiz, SETTINGS, Settings};
+pub use table::{DecodeError, PatternId, Table, Vocabulary};

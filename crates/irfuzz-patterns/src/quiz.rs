@@ -1,0 +1,96 @@
+//! Finds out which pattern predicates hold, by making the selector itself evaluate them.
+//!
+//! A quiz is a small table that takes the place of the real one. It checks each predicate, and then fails. The byte
+//! after a check is read only if the predicate holds. This needs no knowledge of the selector's C++ object.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Format, Kind,
+    encoding::Encoding,
+    format::{Meaning, Section, Source},
+};
+
+/// The function attributes that predicates depend on. A pattern is reachable if one of these enables it.
+pub const SETTINGS: [&[&str]; 5] = [
+    &[],
+    &["optsize"],
+    &["minsize", "optsize"],
+    &[r#""denormal-fp-math"="preserve-sign""#],
+    &[r#""unsafe-fp-math"="true""#, r#""no-nans-fp-math"="true""#],
+];
+
+/// Some of [`SETTINGS`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings(u8);
+
+impl Settings {
+    pub const ALL: Self = Self((1 << SETTINGS.len()) - 1);
+
+    pub fn insert(&mut self, setting: usize) {
+        self.0 |= 1 << setting;
+    }
+
+    pub fn intersection(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    /// The attributes of the plainest one.
+    pub fn first(self) -> Option<&'static [&'static str]> {
+        SETTINGS.get(self.0.trailing_zeros() as usize).copied()
+    }
+}
+
+pub struct Quiz {
+    pub table: Vec<u8>,
+    /// Each predicate, and the offset that is read if it holds.
+    pub proofs: Vec<(u16, u32)>,
+}
+
+impl Quiz {
+    /// There is none if the format lacks an opcode that a quiz needs.
+    pub fn new(kind: Kind, format: &Format, predicates: impl Iterator<Item = u16>) -> Option<Self> {
+        let (section, mut quiz) = (format.section(kind), Self { table: Vec::new(), proofs: Vec::new() });
+        let reject = match kind {
+            Kind::Dag => {
+                quiz.table = encode(section, Meaning::Scope, &[])?;
+                encode(section, Meaning::Opcode, &[0x7fff])?
+            }
+            Kind::Global => encode(section, Meaning::Reject, &[])?,
+        };
+        for predicate in predicates {
+            let check = encode(section, Meaning::Feature, &[predicate.into()])?;
+            let length = check.len() + reject.len();
+            match kind {
+                Kind::Dag => quiz.table.push(length as u8),
+                Kind::Global => {
+                    let next = quiz.table.len() + encode(section, Meaning::Try, &[0])?.len() + length;
+                    quiz.table.extend(encode(section, Meaning::Try, &[next / section.word.width()?])?);
+                }
+            }
+            quiz.table.extend(check);
+            quiz.proofs.push((predicate, quiz.table.len() as u32));
+            quiz.table.extend(&reject);
+        }
+        quiz.table.extend(if kind == Kind::Dag { vec![0] } else { reject });
+        Some(quiz)
+    }
+}
+
+/// The first opcode of this meaning whose operands can hold the values.
+fn encode(section: &Section, meaning: Meaning, values: &[usize]) -> Option<Vec<u8>> {
+    let bytes = |value: usize, encoding: Encoding| {
+        let all = value.to_le_bytes();
+        let (low, high) = all.split_at(encoding.width()?);
+        high.iter().all(|&byte| byte == 0).then(|| low.to_vec())
+    };
+    let opcodes = section.opcodes.iter().enumerate();
+    opcodes.filter(|(_, it)| it.meaning == meaning && it.operands.len() == values.len()).find_map(|(number, opcode)| {
+        let mut code = bytes(number, section.word)?;
+        for (operand, &value) in opcode.operands.iter().zip(values) {
+            let Source::One(encoding) = operand.source else { return None };
+            code.extend(bytes(value, encoding)?);
+        }
+        Some(code)
+    })
+}

@@ -1,0 +1,127 @@
+//! A decoded table: a tree of steps, with a pattern at each leaf.
+
+use std::{collections::BTreeSet, iter};
+
+use crate::{
+    Format, Kind, dag,
+    format::{Meaning, Operands},
+    global,
+};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum DecodeError {
+    #[error("at byte {offset}, {problem}")]
+    Malformed { offset: usize, problem: &'static str },
+    #[error("it has the opcode {0}, which no known format has")]
+    NewOpcode(String),
+    #[error("{0}")]
+    Implausible(&'static str),
+}
+
+/// A pattern of SelectionDAG, or a rule of GlobalISel. They are numbered in the order of their leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PatternId(u32);
+
+impl PatternId {
+    /// For tables with one row for each pattern.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct StepId(u32);
+
+pub struct Step {
+    pub parent: Option<StepId>,
+    pub meaning: Meaning,
+    pub operands: Operands,
+    /// An offset that the selector reads only when this step has succeeded.
+    pub proof: u32,
+}
+
+pub struct Table {
+    pub(crate) kind: Kind,
+    pub(crate) size: usize,
+    /// Each comes after its parent.
+    steps: Vec<Step>,
+    /// The offset of each pattern's last opcode, and its last step.
+    leaves: Vec<(u32, StepId)>,
+}
+
+/// The numbers in a table that only a running LLVM can explain.
+#[derive(Default)]
+pub struct Vocabulary {
+    pub opcodes: BTreeSet<u16>,
+    pub types: BTreeSet<u16>,
+    pub features: BTreeSet<u16>,
+}
+
+impl Table {
+    /// Succeeds only if every byte is accounted for, and every length and jump is right.
+    pub fn decode(kind: Kind, bytes: &[u8], format: &Format) -> Result<Self, DecodeError> {
+        let mut table = Self { kind, size: bytes.len(), steps: Vec::new(), leaves: Vec::new() };
+        match kind {
+            Kind::Dag => dag::decode(bytes, format.section(kind), &mut table)?,
+            Kind::Global => global::decode(bytes, format.section(kind), &mut table)?,
+        }
+        table.leaves.sort_by_key(|(offset, _)| *offset);
+        Ok(table)
+    }
+
+    /// Gives the parent of the next step.
+    pub(crate) fn add(&mut self, step: Step) -> Option<StepId> {
+        if step.meaning == Meaning::Nothing {
+            return step.parent;
+        }
+        let id = StepId(self.steps.len() as u32);
+        if matches!(step.meaning, Meaning::Morph | Meaning::Done) {
+            self.leaves.push((step.proof, id));
+        }
+        self.steps.push(step);
+        Some(id)
+    }
+
+    pub fn patterns(&self) -> impl ExactSizeIterator<Item = PatternId> + use<> {
+        (0..self.leaves.len() as u32).map(PatternId)
+    }
+
+    /// The pattern with this [`PatternId::index`].
+    pub fn pattern(&self, index: usize) -> Option<PatternId> {
+        (index < self.leaves.len()).then_some(PatternId(index as u32))
+    }
+
+    /// A pattern is selected when this offset is read.
+    pub fn leaf(&self, pattern: PatternId) -> u32 {
+        self.leaves[pattern.index()].0
+    }
+
+    pub fn pattern_at(&self, leaf: u32) -> Option<PatternId> {
+        self.leaves.binary_search_by_key(&leaf, |(offset, _)| *offset).ok().map(|index| PatternId(index as u32))
+    }
+
+    /// From the leaf back to the start.
+    pub(crate) fn path_back(&self, pattern: PatternId) -> impl Iterator<Item = &Step> {
+        let step = |id: StepId| &self.steps[id.0 as usize];
+        iter::successors(Some(step(self.leaves[pattern.index()].1)), move |last| last.parent.map(step))
+    }
+
+    pub fn vocabulary(&self, format: &Format) -> Vocabulary {
+        let mut words = Vocabulary::default();
+        for step in &self.steps {
+            let (set, operand) = match (step.meaning, self.kind) {
+                (Meaning::Feature, _) => (&mut words.features, 0),
+                (Meaning::Opcode, Kind::Dag) => (&mut words.opcodes, 0),
+                (Meaning::ValueType, _) => (&mut words.types, 0),
+                (Meaning::Type | Meaning::Emit | Meaning::Morph, Kind::Dag) => (&mut words.types, 1),
+                (Meaning::Type, Kind::Global) => (&mut words.types, 2),
+                _ => continue,
+            };
+            set.extend(u16::try_from(step.operands[operand]));
+        }
+        if self.kind == Kind::Dag {
+            words.types.remove(&format.pointer_type);
+        }
+        words
+    }
+}

@@ -1,0 +1,160 @@
+//! Compiles many inputs as one module, and takes it apart again when it fails or covers something new.
+
+use std::{mem, rc::Rc};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
+use irfuzz_mutate::{Aim, Choice, Verdict};
+use rand::RngExt;
+
+use super::{Campaign, Feedback};
+use crate::store;
+
+/// Without feedback, this share of the inputs become parents.
+const BLIND_SHARE: f64 = 0.02;
+
+pub struct Input {
+    pub module: Module,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    Mutated(Vec<Choice>),
+    Aimed(Aim),
+}
+
+impl Input {
+    fn is_excused(&self, entries: &[u32]) -> bool {
+        matches!(&self.origin, Origin::Aimed(aim) if aim.excuses_failure(entries))
+    }
+}
+
+/// Joins the traces of the functions of each module, in a module that was linked from them.
+pub fn traces_of<'a>(modules: impl Iterator<Item = &'a Module>, coverage: &mut Coverage) -> Vec<Trace> {
+    let mut functions = mem::take(&mut coverage.functions).into_iter();
+    let join = |mut all: Trace, next: Trace| {
+        all.blocks.extend(next.blocks);
+        all.entries.extend(next.entries);
+        all
+    };
+    modules
+        .map(|module| functions.by_ref().take(module.definitions().count()).reduce(join).unwrap_or_default())
+        .collect()
+}
+
+impl Campaign {
+    pub(super) fn try_batch(&mut self, inputs: Vec<Input>) -> Result<()> {
+        let (together, alone): (Vec<_>, Vec<_>) = inputs.into_iter().partition(|input| input.module.is_linkable());
+        self.compile(together)?;
+        alone.into_iter().try_for_each(|input| self.compile(vec![input]).map(drop))
+    }
+
+    /// Settles each of the inputs, and says whether any of them failed.
+    fn compile(&mut self, mut inputs: Vec<Input>) -> Result<bool> {
+        if inputs.is_empty() {
+            return Ok(false);
+        }
+        let text = Module::link(inputs.iter().map(|input| &input.module)).to_string();
+        // The suspect of a slow batch gets the full time afterwards.
+        self.worker.limits = Limits { time: self.limits.time / if inputs.len() > 1 { 4 } else { 1 }, ..self.limits };
+        let Run { outcome, mut coverage } = self.worker.compile(text.as_bytes())?;
+        let traces = traces_of(inputs.iter().map(|input| &input.module), &mut coverage);
+        if let Outcome::Done(()) = outcome {
+            return self.reap(inputs, &traces, &coverage.module, &text).map(|()| false);
+        }
+        if inputs.len() == 1 {
+            return self.blame(inputs.remove(0), &traces[0], &outcome, &text).map(|()| true);
+        }
+
+        let mut owners =
+            inputs.iter().enumerate().flat_map(|(number, input)| input.module.definitions().map(move |_| number));
+        let suspect = coverage.last_function.and_then(|function| owners.nth(function));
+        drop(owners);
+        let rest = inputs.split_off(suspect.map_or(inputs.len() / 2, |suspect| suspect + 1));
+        let mut has_failed = false;
+        if let (Some(number), Outcome::Failed(failure)) = (suspect, &outcome) {
+            has_failed = self.examine(inputs.remove(number), &traces[number], failure)?;
+        }
+        has_failed |= self.compile(inputs)? | self.compile(rest)?;
+        match outcome {
+            _ if has_failed => {}
+            // It takes more than one of the functions.
+            Outcome::Failed(failure) if !is_over_limit(&failure) => {
+                _ = self.findings.record(text.as_bytes(), &failure)?
+            }
+            Outcome::Invalid(message) => self.own_up(&text, &message)?,
+            _ => {}
+        }
+        Ok(has_failed)
+    }
+
+    /// The input that LLVM was working on is compiled alone, unless that could add nothing to the findings.
+    fn examine(&mut self, suspect: Input, trace: &Trace, failure: &Failure) -> Result<bool> {
+        let text = suspect.module.to_string();
+        if !is_over_limit(failure)
+            && (suspect.is_excused(&trace.entries) || self.findings.has_no_longer(failure, text.len()))
+        {
+            return self.blame(suspect, trace, &Outcome::Failed(failure.clone()), &text).map(|()| true);
+        }
+        self.compile(vec![suspect])
+    }
+
+    fn blame(&mut self, input: Input, trace: &Trace, outcome: &Outcome, text: &str) -> Result<()> {
+        match outcome {
+            _ if input.is_excused(&trace.entries) => self.stats.refused += 1,
+            Outcome::Failed(failure) => {
+                self.stats.failures += 1;
+                self.findings.record(text.as_bytes(), failure)?;
+            }
+            Outcome::Invalid(message) => self.own_up(text, message)?,
+            Outcome::Done(()) => {}
+        }
+        self.harvest.failed += 1;
+        self.learn(input.origin, Verdict::Failed, &[]);
+        Ok(())
+    }
+
+    /// Keeps the inputs that covered something new, in one file. If the work on the module as a whole did, there
+    /// is no telling which input earned that, and the file holds them all.
+    fn reap(&mut self, inputs: Vec<Input>, traces: &[Trace], whole: &Trace, text: &str) -> Result<()> {
+        let (is_alone, mut earners) = (inputs.len() == 1, Vec::new());
+        let is_whole_new = self.covered.add(whole).is_any();
+        for (Input { module, origin }, trace) in inputs.into_iter().zip(traces) {
+            let (module, gain) = (Rc::new(module), self.covered.add(trace));
+            let is_parent = match self.feedback {
+                Feedback::All => gain.is_any() || is_alone && is_whole_new,
+                Feedback::Branches => gain.blocks > 0 || is_alone && is_whole_new,
+                Feedback::None => self.rng.random_bool(BLIND_SHARE),
+            };
+            self.observe(&module, trace);
+            self.learn(origin, if is_parent { Verdict::NewCoverage } else { Verdict::NothingNew }, &trace.entries);
+            self.harvest.found += u64::from(is_parent);
+            if is_parent {
+                self.corpus.add_parent(&module)?;
+            }
+            earners.extend(gain.is_any().then_some(module));
+        }
+        match earners.as_slice() {
+            _ if is_whole_new => self.save_to_corpus(text),
+            [] => Ok(()),
+            earners => self.save_to_corpus(&Module::link(earners.iter().map(Rc::as_ref)).to_string()),
+        }
+    }
+
+    /// A mutant must be valid, so one that is not is our bug and not LLVM's. The first is saved for a report.
+    fn own_up(&mut self, text: &str, message: &str) -> Result<()> {
+        self.stats.invalid += 1;
+        if self.stats.invalid == 1 {
+            let path = self.store.target_file("invalid.ll");
+            store::write(&path, text)?;
+            let cause = message.lines().next().unwrap_or_default();
+            self.progress.note(&format!("warning: LLVM rejects {}, which is a bug in irfuzz: {cause}", path.display()));
+        }
+        Ok(())
+    }
+}
+
+fn is_over_limit(failure: &Failure) -> bool {
+    matches!(failure.ending, Ending::OutOfTime | Ending::OutOfMemory)
+}

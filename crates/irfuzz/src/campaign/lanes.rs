@@ -1,0 +1,92 @@
+//! Shares the time among the sources of inputs, and sizes the batches of each.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Source {
+    Mutants,
+    Patterns,
+    Operations,
+}
+
+/// How a batch went.
+#[derive(Clone, Copy, Default)]
+pub struct Harvest {
+    pub tried: u64,
+    pub found: u64,
+    pub failed: u64,
+}
+
+/// No source gets less of the time, however little it finds.
+const LEAST_SHARE: f64 = 0.1;
+/// Roughly how much of the past a lane remembers: seconds for its finds, and inputs for its failures.
+const FIND_MEMORY: f64 = 3.0;
+const FAILURE_MEMORY: f64 = 300.0;
+/// Setting up LLVM's passes costs as much as compiling this many inputs.
+const OVERHEAD: f64 = 6.0;
+const LARGEST_BATCH: f64 = 64.0;
+
+pub struct Lane {
+    pub source: Source,
+    pub total: Harvest,
+    /// The time that it has had, over the share that it was due.
+    clock: f64,
+    finds_a_second: f64,
+    failure_rate: f64,
+}
+
+impl Lane {
+    /// A failure wastes half a batch on average. This size makes that loss equal to the overhead.
+    pub fn batch_size(&self) -> u64 {
+        (2.0 * OVERHEAD / self.failure_rate).sqrt().clamp(1.0, LARGEST_BATCH) as u64
+    }
+}
+
+pub struct Lanes(pub Vec<Lane>);
+
+impl Lanes {
+    pub fn new(sources: &[Source]) -> Self {
+        let lane =
+            |&source| Lane { source, total: Harvest::default(), clock: 0.0, finds_a_second: 0.0, failure_rate: 0.2 };
+        Self(sources.iter().map(lane).collect())
+    }
+
+    pub fn next(&self) -> &Lane {
+        self.0.iter().min_by(|a, b| a.clock.total_cmp(&b.clock)).expect("there is a source")
+    }
+
+    pub fn record(&mut self, source: Source, harvest: Harvest, time: Duration) {
+        let all_finds: f64 = self.0.iter().map(|lane| lane.finds_a_second).sum();
+        let Some(lane) = self.0.iter_mut().find(|lane| lane.source == source) else { return };
+        // A source that has nothing to give sits out a while.
+        let seconds = if harvest.tried == 0 { 0.1 } else { time.as_secs_f64().max(1e-6) };
+        lane.clock += seconds / (LEAST_SHARE + lane.finds_a_second / all_finds.max(1e-9));
+        let follow = |average: &mut f64, sum: u64, span: f64, memory: f64| {
+            *average += (sum as f64 / span - *average) * span / (span + memory);
+        };
+        follow(&mut lane.finds_a_second, harvest.found, seconds, FIND_MEMORY);
+        follow(&mut lane.failure_rate, harvest.failed, harvest.tried.max(1) as f64, FAILURE_MEMORY);
+        lane.total.tried += harvest.tried;
+        lane.total.found += harvest.found;
+        lane.total.failed += harvest.failed;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_follows_finds_and_batches_shrink_with_failures() {
+        let mut lanes = Lanes::new(&[Source::Mutants, Source::Patterns]);
+        for _ in 0..5000 {
+            let source = lanes.next().source;
+            let (found, failed) = if source == Source::Patterns { (10, 0) } else { (0, 10) };
+            lanes.record(source, Harvest { tried: 20, found, failed }, Duration::from_millis(20));
+        }
+        let [dull, lucky] = [&lanes.0[0], &lanes.0[1]];
+        assert!((5..20).contains(&(lucky.total.tried / dull.total.tried)));
+        assert_eq!((dull.batch_size(), lucky.batch_size()), (4, 64));
+    }
+}

@@ -1,0 +1,130 @@
+//! `irfuzz patterns`
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use irfuzz_patterns::{Catalogue, PatternId};
+use regex::Regex;
+use serde::Serialize;
+
+use crate::{
+    cli::{LimitArgs, TargetArgs},
+    examples,
+    measure::{Measurement, Source},
+    seeds,
+    setup::Setup,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// List only the reachable patterns that these .ll and .bc files, or directories of them, never select
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "covered")]
+    uncovered: Vec<PathBuf>,
+    /// List only the patterns that these files select, each with a function that does
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    covered: Vec<PathBuf>,
+    /// List only the patterns that the CPU enables
+    #[arg(long)]
+    reachable: bool,
+    /// List only the patterns that emit an instruction whose name matches this regular expression
+    #[arg(long, value_name = "REGEX")]
+    instruction: Option<Regex>,
+    /// Print a module that selects the pattern with this id: one from --covered, or else a new one
+    #[arg(long, value_name = "ID", conflicts_with_all = ["uncovered", "reachable", "instruction", "json"])]
+    example: Option<usize>,
+    /// Print a JSON array with one object for each pattern
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    id: usize,
+    /// Of its leaf in the table.
+    offset: u32,
+    tree: String,
+    instructions: Vec<&'a str>,
+    predicates: Vec<u16>,
+    reachable: bool,
+    /// What a function needs for the predicates to hold.
+    attributes: &'a [&'a str],
+    #[serde(flatten)]
+    selected_by: Option<&'a Source>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let paths = [&args.uncovered[..], &args.covered].concat();
+    let files = seeds::find_files(&paths)?;
+    let mut setup = Setup::new(&args.target)?;
+    let mut worker = setup.instrumented()?;
+    let catalogue = crate::setup::catalogue(&mut worker)?;
+    worker.limits = args.limits.for_files();
+    let measured =
+        if paths.is_empty() { None } else { Some(Measurement::take(&mut worker, Some(&catalogue), &files)?) };
+    let source_of = |id: PatternId| measured.as_ref().and_then(|measured| measured.sources.get(&id));
+
+    if let Some(number) = args.example {
+        let count = catalogue.table().patterns().len();
+        let id = catalogue.table().pattern(number).with_context(|| format!("the ids end at {}", count - 1))?;
+        ensure!(catalogue.is_reachable(id), "pattern {number} is disabled for {}", setup.target);
+        worker.limits = args.limits.for_mutants();
+        let Some(module) = examples::find(&mut setup, &mut worker, &catalogue, id, source_of(id))? else {
+            bail!("found no input that selects pattern {number}; try --covered with the corpus of a campaign")
+        };
+        return Ok(write!(io::stdout(), "{module}")?);
+    }
+
+    let is_wanted = |&id: &PatternId| match (args.uncovered.is_empty(), args.covered.is_empty()) {
+        (false, _) => catalogue.is_reachable(id) && source_of(id).is_none(),
+        (_, false) => source_of(id).is_some(),
+        _ => catalogue.is_reachable(id) || !args.reachable,
+    };
+    let rows = catalogue.table().patterns().filter(is_wanted).map(|id| Row::new(&catalogue, id, source_of(id)));
+    let emits_wanted =
+        |row: &Row| args.instruction.iter().all(|it| row.instructions.iter().any(|name| it.is_match(name)));
+    let rows: Vec<_> = rows.filter(emits_wanted).collect();
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&rows)?)?;
+    } else {
+        rows.iter().try_for_each(|row| row.print(&mut out))?;
+    }
+    out.flush()?;
+    eprintln!("{} of {} patterns", rows.len(), catalogue.table().patterns().len());
+    Ok(())
+}
+
+impl<'a> Row<'a> {
+    fn new(catalogue: &'a Catalogue, id: PatternId, selected_by: Option<&'a Source>) -> Self {
+        let (pattern, attributes) = (catalogue.pattern(id), catalogue.attributes(id));
+        Self {
+            id: id.index(),
+            offset: catalogue.table().leaf(id),
+            tree: pattern.root.to_string(),
+            instructions: pattern.instructions,
+            predicates: pattern.predicates,
+            reachable: attributes.is_some(),
+            attributes: attributes.unwrap_or_default(),
+            selected_by,
+        }
+    }
+
+    fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        let emitted = if self.instructions.is_empty() { "nothing".into() } else { self.instructions.join(", ") };
+        write!(out, "{:>6}  {} -> {emitted}", self.id, self.tree)?;
+        match (self.selected_by, self.attributes) {
+            (Some(source), _) => writeln!(out, "  [{source}]"),
+            _ if !self.reachable => writeln!(out, "  [disabled]"),
+            (_, []) => writeln!(out),
+            (_, attributes) => writeln!(out, "  [needs {}]", attributes.join(" ")),
+        }
+    }
+}

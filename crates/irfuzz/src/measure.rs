@@ -1,0 +1,96 @@
+//! Compiles the user's files as they are, and adds up what they cover.
+
+use std::{collections::BTreeMap, fmt, path::PathBuf, rc::Rc};
+
+use anyhow::{Result, ensure};
+use irfuzz_llvm::{Outcome, Run, Worker};
+use irfuzz_patterns::{Catalogue, PatternId};
+use serde::Serialize;
+
+use crate::{
+    coverage::Covered,
+    progress::Progress,
+    seeds::{self, Refusal},
+    triage,
+};
+
+/// Where a pattern was selected.
+#[derive(Serialize)]
+pub struct Source {
+    pub file: String,
+    /// Which of the file's function definitions, counting from zero.
+    pub definition: Option<usize>,
+    #[serde(skip)]
+    pub path: PathBuf,
+    /// How much of the table that function read. One that reads little is a plain example.
+    #[serde(skip)]
+    entries: usize,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.file)?;
+        self.definition.iter().try_for_each(|number| write!(f, ", definition {number}"))
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct FileCounts {
+    pub compiled: usize,
+    /// What these reached before LLVM failed is counted.
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+pub struct Measurement {
+    pub covered: Covered,
+    pub files: FileCounts,
+    pub sources: BTreeMap<PatternId, Source>,
+}
+
+impl Measurement {
+    pub fn take(worker: &mut Worker, catalogue: Option<&Rc<Catalogue>>, paths: &[PathBuf]) -> Result<Self> {
+        let covered = Covered::new(worker.backend(), catalogue.cloned());
+        let (mut result, mut progress) =
+            (Self { covered, files: FileCounts::default(), sources: BTreeMap::new() }, Progress::new());
+        for (number, path) in paths.iter().enumerate() {
+            let run = match seeds::read(path) {
+                Ok(input) => Ok(worker.compile(&input)?),
+                Err(refusal) => Err(refusal),
+            };
+            let files = &mut result.files;
+            let (count, refusal) = match &run {
+                Ok(Run { outcome: Outcome::Done(()), .. }) => (&mut files.compiled, None),
+                Ok(Run { outcome: Outcome::Failed(failure), .. }) => {
+                    (&mut files.failed, Some(Refusal::Fails(triage::classify(failure).1).about(path)))
+                }
+                Ok(Run { outcome: Outcome::Invalid(message), .. }) => {
+                    (&mut files.skipped, Some(Refusal::invalid(message, 0).about(path)))
+                }
+                Err(refusal) => (&mut files.skipped, Some(refusal.about(path))),
+            };
+            *count += 1;
+            refusal.iter().for_each(|line| progress.note(line));
+            run.iter().for_each(|run| result.add(run, path, catalogue));
+            if progress.pace.is_due() {
+                progress.show(&format!("{} of {} files", number + 1, paths.len()));
+            }
+        }
+        progress.clear();
+        ensure!(result.files.compiled + result.files.failed > 0, "there was no valid .ll or .bc file to measure");
+        Ok(result)
+    }
+
+    fn add(&mut self, Run { coverage, .. }: &Run, path: &std::path::Path, catalogue: Option<&Rc<Catalogue>>) {
+        for (number, trace) in coverage.traces().enumerate() {
+            self.covered.add(trace);
+            let (definition, entries) = ((number < coverage.functions.len()).then_some(number), trace.entries.len());
+            for id in trace.entries.iter().filter_map(|&offset| catalogue?.table().pattern_at(offset)) {
+                if self.sources.get(&id).is_none_or(|known| entries < known.entries) {
+                    let source = Source { file: path.display().to_string(), definition, path: path.into(), entries };
+                    self.sources.insert(id, source);
+                }
+            }
+        }
+    }
+}

@@ -94,3 +94,21 @@ fn the_validator_finds_each_kind_of_fault() {
         assert!(found.contains(problem), "{to}: {found}");
     }
 }
+
+#[test]
+fn linking_renames_what_clashes_and_shares_what_agrees() {
+    let part = |result: &str| {
+        let text = format!(
+            "@g0 = global ptr @f0\ndeclare void @same()\ndeclare {result} @differs()\n\
+             define {result} @f0() {{\n  call void @same()\n  store ptr @differs, ptr @g0\n  ret {result} 0\n}}"
+        );
+        irfuzz_ir::parse(&text).unwrap()
+    };
+    let parts = [part("i8"), part("i16")];
+    assert!(parts.iter().all(irfuzz_ir::Module::is_linkable));
+    let whole = irfuzz_ir::Module::link(&parts);
+    assert_eq!((irfuzz_ir::validate(&whole), whole.functions.len(), whole.globals.len()), (Ok(()), 5, 2));
+    let text = whole.to_string();
+    assert_eq!(["@same", "@differs", "@g0", "@f0"].map(|name| text.matches(name).count()), [3, 2, 2, 2], "{text}");
+    assert!(!irfuzz_ir::parse("@g = global ptr getelementptr (i8, ptr @g, i64 1)").unwrap().is_linkable());
+}

@@ -56,7 +56,12 @@ impl Quiz {
                 quiz.table = encode(section, Meaning::Scope, &[])?;
                 encode(section, Meaning::Opcode, &[0x7fff])?
             }
-            Kind::Global => encode(section, Meaning::Reject, &[])?,
+            Kind::Global => {
+                // GCC may build the real table's first opcode into the selector. This one has no cases.
+                let switch = |default| encode(section, Meaning::SwitchOpcode, &[0, 0, 0, default]);
+                quiz.table = switch(switch(0)?.len() / section.word.width()?)?;
+                encode(section, Meaning::Reject, &[])?
+            }
         };
         for predicate in predicates {
             let check = encode(section, Meaning::Feature, &[predicate.into()])?;
@@ -81,7 +86,7 @@ impl Quiz {
 fn encode(section: &Section, meaning: Meaning, values: &[usize]) -> Option<Vec<u8>> {
     let bytes = |value: usize, encoding: Encoding| {
         let all = value.to_le_bytes();
-        let (low, high) = all.split_at(encoding.width()?);
+        let (low, high) = all.split_at(encoding.width().or((value == 0).then_some(1))?);
         high.iter().all(|&byte| byte == 0).then(|| low.to_vec())
     };
     let opcodes = section.opcodes.iter().enumerate();

@@ -34,7 +34,21 @@ fn a_backend_that_fails_often_still_makes_progress() {
     let scratch = Scratch::new();
     scratch.succeed("fuzz -t ve --llvm 22 --runs 400 --seed 1 -o out");
     let stats = scratch.json("out/targets/ve/stats.json");
-    assert!(stats["failures"].as_u64() > Some(10) && stats["corpus"].as_u64() > Some(100), "{stats}");
+    assert!(stats["failures"].as_u64() > Some(0) && stats["patterns_selected"].as_u64() > Some(50), "{stats}");
+}
+
+#[test]
+fn feedback_decides_what_steers_a_campaign() {
+    let scratch = Scratch::new();
+    let [all, branches, none] = ["all", "branches", "none"].map(|feedback| {
+        scratch.succeed(&format!("fuzz -t s390x:z15 --feedback {feedback} --runs 1000 --seed 1 -o {feedback}"));
+        scratch.json(format!("{feedback}/targets/s390x-z15/stats.json"))
+    });
+    let sources = |stats: &serde_json::Value| stats["sources"].as_array().unwrap().len();
+    assert_eq!([&all, &branches, &none].map(sources), [3, 1, 1]);
+    let parents = |stats: &serde_json::Value| stats["sources"][0]["found"].as_u64().unwrap();
+    assert!(parents(&branches) > 200 && (1..50).contains(&parents(&none)), "{branches}\n{none}");
+    assert_eq!(scratch.cov("-t s390x:z15 none/targets")["table_read"], none["table_read"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ mod common;
 use std::{collections::BTreeSet, fs, time::Duration};
 
 use common::{Scratch, fixture};
-use irfuzz_llvm::{Ending, Failure, Instrumentation, Outcome, Selector, Target, Worker};
+use irfuzz_llvm::{Ending, Failure, Instrumentation, Outcome, Run, Selector, Target, Trace, Worker};
 
 const ADD: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}";
 const MULTIPLY: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}";
@@ -13,6 +13,11 @@ const MULTIPLY: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b
 fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>, instrumentation: Instrumentation) -> Worker {
     let target = Target { selector, ..target.parse().unwrap() };
     Worker::start(&common::llvm(llvm), &target, instrumentation).unwrap()
+}
+
+fn joined(run: Run) -> Trace {
+    let all = |part: fn(&Trace) -> &Vec<u32>| run.coverage.traces().flat_map(part).copied().collect();
+    Trace { blocks: all(|trace| &trace.blocks), entries: all(|trace| &trace.entries) }
 }
 
 fn failure(worker: &mut Worker, name: &str) -> Failure {
@@ -30,7 +35,7 @@ fn patched_reads_equal_faulting_reads(llvm: Option<&str>) {
         let [patched, faulting] = [Instrumentation::On, Instrumentation::Unpatched].map(|instrumentation| {
             let mut worker = start(llvm, "aarch64", Some(selector), instrumentation);
             assert_eq!(worker.backend().table_selector, Some(selector));
-            inputs.iter().flat_map(|input| worker.compile(input).unwrap().coverage.entries).collect::<BTreeSet<_>>()
+            inputs.iter().flat_map(|input| joined(worker.compile(input).unwrap()).entries).collect::<BTreeSet<_>>()
         });
         assert!(patched.len() > 1000, "{selector}: {}", patched.len());
         assert!(patched == faulting, "{selector}: {} against {}", patched.len(), faulting.len());
@@ -39,20 +44,38 @@ fn patched_reads_equal_faulting_reads(llvm: Option<&str>) {
 
 fn a_crash_uses_up_no_coverage_and_loses_none(llvm: Option<&str>) {
     let mut worker = start(llvm, "aarch64-linux-gnu", Some(Selector::Global), Instrumentation::On);
-    let first = worker.compile(ADD).unwrap().coverage;
+    let first = joined(worker.compile(ADD).unwrap());
     assert!(first.blocks.len() > 1000 && !first.entries.is_empty());
 
     let crasher = fs::read(fixture("failures/aarch64-gisel-asm-memory-result.ll")).unwrap();
     let [once, twice] = [(); 2].map(|()| worker.compile(&crasher).unwrap());
     assert!(matches!(twice.outcome, Outcome::Failed(Failure { ending: Ending::Signal(_), .. })), "{:?}", twice.outcome);
-    assert!(once.coverage.blocks.iter().filter(|block| twice.coverage.blocks.contains(block)).count() > 50);
+    let [once, twice] = [once, twice].map(joined);
+    assert!(once.blocks.iter().filter(|block| twice.blocks.contains(block)).count() > 50);
 
-    let again = worker.compile(ADD).unwrap().coverage;
-    assert!(again.entries.is_empty() && again.blocks.iter().all(|block| !first.blocks.contains(block)));
-    assert!(!worker.compile(MULTIPLY).unwrap().coverage.entries.is_empty());
+    let again = joined(worker.compile(ADD).unwrap());
+    assert!(again.entries == first.entries && again.blocks.iter().all(|block| !first.blocks.contains(block)));
+    assert!(!joined(worker.compile(MULTIPLY).unwrap()).blocks.is_empty());
 }
 
-common::for_each_llvm!(patched_reads_equal_faulting_reads, a_crash_uses_up_no_coverage_and_loses_none);
+fn each_function_of_a_batch_has_its_own_trace(llvm: Option<&str>) {
+    let mut worker = start(llvm, "s390x", None, Instrumentation::On);
+    let [add, multiply] = [ADD, MULTIPLY].map(|text| irfuzz_ir::parse(str::from_utf8(text).unwrap()).unwrap());
+    let batch = irfuzz_ir::Module::link([&add, &multiply, &add, &multiply]).to_string();
+    let traces = worker.compile(batch.as_bytes()).unwrap().coverage.functions;
+    assert!(traces.len() == 4 && traces[1].entries == traces[3].entries && traces[1].entries != traces[2].entries);
+    assert!(traces[1].blocks.len() > traces[3].blocks.len(), "{} blocks are new", traces[3].blocks.len());
+
+    let failing = irfuzz_ir::parse(&fs::read_to_string(fixture("failures/bad-assembly.ll")).unwrap()).unwrap();
+    let batch = format!("{}\n{failing}", batch.replace("@f", "@earlier"));
+    assert_eq!(worker.compile(batch.as_bytes()).unwrap().coverage.last_function, Some(4));
+}
+
+common::for_each_llvm!(
+    patched_reads_equal_faulting_reads,
+    a_crash_uses_up_no_coverage_and_loses_none,
+    each_function_of_a_batch_has_its_own_trace
+);
 
 #[test]
 fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {

@@ -26,11 +26,8 @@ impl StringRef {
     /// It must lead to that many bytes.
     unsafe fn copy(&self) -> String {
         // SAFETY: by the caller's promise. An empty one may be null.
-        if self.1 == 0 {
-            String::new()
-        } else {
-            String::from_utf8_lossy(unsafe { slice::from_raw_parts(self.0, self.1) }).into()
-        }
+        let bytes = if self.1 == 0 { &[] } else { unsafe { slice::from_raw_parts(self.0, self.1) } };
+        String::from_utf8_lossy(bytes).into()
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     api::Api,
     compiler::Compiler,
     survey::Surveyor,
-    trial::{SURVEY, Trial, compile, trial},
+    trial::{Trial, compile, entries_read, trial},
 };
 use crate::{
     Backend, Instrumentation, OptLevel, Processors, Selector, SetupError, Surveys, Target, protocol::Job, symbols,
@@ -121,7 +121,7 @@ fn find_tables(
     tables: &[Symbol],
 ) -> Result<[Option<usize>; 2], SetupError> {
     let first_read = |target: &Target| {
-        trial(api, target, compile(SURVEY)).map(|_| probe.take().entries.first().map(|entry| entry.table))
+        entries_read(|| (), api, probe, target, &[]).map(|entries| entries.first().map(|entry| entry.table))
     };
     let (first, dag) = (first_read(target)?, first_read(with_dag)?);
     if target.selector != Some(Selector::Global) {

@@ -8,7 +8,7 @@ use irfuzz_probe::{Probe, Symbol};
 use super::{
     api::Api,
     names,
-    trial::{SURVEY, compile, trial_after},
+    trial::{entries_read, samples, trial_after},
 };
 use crate::{IntrinsicNames, Selector, Target, symbols};
 
@@ -68,7 +68,7 @@ impl Surveyor<'_> {
             Kind::Dag => _ = names::print_for_dag(self.api, self.probe, &vocabulary.opcodes, &vocabulary.types),
             Kind::Global => _ = names::print_for_global(self.api, table),
         };
-        let printed = trial_after(print, self.api, target, compile(SURVEY)).ok()?.printed;
+        let printed = trial_after(print, self.api, target, samples(&[]).pop()?).ok()?.printed;
         self.probe.take();
         let all = |kind: &str| -> BTreeMap<u16, String> {
             let lines = printed.lines().filter_map(|line| line.strip_prefix(kind)?.split_once(' '));
@@ -87,11 +87,9 @@ impl Surveyor<'_> {
     fn ask(&self, quiz: &Quiz, table: usize, target: &Target) -> Option<BTreeMap<u16, Settings>> {
         let mut answers: BTreeMap<u16, Settings> = BTreeMap::new();
         for (setting, attributes) in SETTINGS.iter().enumerate() {
-            let mut module = irfuzz_ir::parse(SURVEY).expect("the survey is valid");
-            module.functions.iter_mut().for_each(|function| function.attributes = attributes.iter().copied().collect());
             let overwrite = || self.probe.overwrite_table(table, &quiz.table);
-            trial_after(overwrite, self.api, target, compile(&module.to_string())).ok()?;
-            let read = Some(self.probe.take().entries).filter(|read| !read.is_empty())?;
+            let read =
+                entries_read(overwrite, self.api, self.probe, target, attributes).ok().filter(|it| !it.is_empty())?;
             for &(predicate, proof) in &quiz.proofs {
                 let holds_with = answers.entry(predicate).or_default();
                 if read.iter().any(|entry| entry.table == table && entry.offset == proof) {

@@ -1,5 +1,6 @@
 //! Does one job in a throwaway child with a compiler of its own, which is free to abort or to tamper with LLVM.
 
+use irfuzz_probe::{Entry, Probe};
 use serde_bytes::ByteBuf;
 
 use super::{api::Api, child::Child, compiler::Compiler};
@@ -8,8 +9,30 @@ use crate::{
     protocol::{Job, Request},
 };
 
-/// A module that makes a selector read its table.
-pub const SURVEY: &str = include_str!("survey.ll");
+/// Modules with one function each, of which at least one should make a selector read its table.
+pub fn samples(attributes: &[&str]) -> Vec<Job> {
+    let mut all = irfuzz_ir::parse(include_str!("survey.ll")).expect("the survey is valid");
+    all.functions.iter_mut().for_each(|function| function.attributes = attributes.iter().copied().collect());
+    all.split().map(|module| compile(&module.to_string())).collect()
+}
+
+/// The entries read by the first of the samples that reads any.
+pub fn entries_read(
+    prepare: impl Fn(),
+    api: &'static Api,
+    probe: &Probe,
+    target: &Target,
+    attributes: &[&str],
+) -> Result<Vec<Entry>, SetupError> {
+    for sample in samples(attributes) {
+        trial_after(&prepare, api, target, sample)?;
+        let entries = probe.take().entries;
+        if !entries.is_empty() {
+            return Ok(entries);
+        }
+    }
+    Ok(Vec::new())
+}
 
 pub struct Trial {
     pub finished: bool,

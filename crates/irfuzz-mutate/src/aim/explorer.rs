@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Aim, Shot,
-    queue::{Queue, Try},
+    grudges::Traits,
+    queue::{Queue, Ticket},
 };
 use crate::{
     Dialect,
@@ -36,8 +37,7 @@ impl Explorer {
         Self { queue: Queue::new(0..operations.len()), operations }
     }
 
-    pub fn shoot(&mut self, workshop: Workshop, dice: &mut Dice) -> Option<Shot> {
-        let ticket = self.queue.take()?;
+    pub fn shoot(&self, ticket: Ticket, workshop: Workshop, dice: &mut Dice) -> Option<Shot> {
         let name = &self.operations[ticket.goal];
         let root = Node {
             op: if name.starts_with("llvm.") { Op::Intrinsic(name) } else { Op::Named(name) },
@@ -45,11 +45,7 @@ impl Explorer {
         };
         let (genes, looseness) = ([dice.gene(), dice.gene()], dice.one_of([0, 0, 30, 60]));
         let attributes: &[&str] = if dice.percent(8) { &["strictfp"] } else { &[] };
-        let Some((module, doubt)) = workshop.build(&Blueprint { root: &root, genes: &genes, attributes, looseness })
-        else {
-            self.queue.put_back(ticket, Try::Miss);
-            return None;
-        };
-        Some(Shot { module, aim: Aim { ticket, attempt: None, doubt } })
+        let (module, doubt) = workshop.build(&Blueprint { root: &root, genes: &genes, attributes, looseness })?;
+        Some(Shot { aim: Aim { ticket, attempt: None, doubt, traits: Traits::of(name, &module) }, module })
     }
 }

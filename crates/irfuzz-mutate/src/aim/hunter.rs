@@ -11,11 +11,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     Aim, Shot,
+    grudges::Traits,
     knowledge::{GenePool, Readers},
     queue::{Queue, Ticket, Try},
 };
 use crate::{
-    Mutator, Verdict,
+    Mutator,
     dice::Dice,
     synthesis::{Blueprint, Doubt, Workshop},
 };
@@ -33,17 +34,11 @@ pub struct Hunter {
     guide: Rc<Catalogue>,
     /// The guide's patterns by the instruction that they end with, if the guide is another table.
     emitters: Option<FxHashMap<String, Vec<PatternId>>>,
-    queue: Queue,
+    pub queue: Queue,
     pub readers: Readers,
     pool: GenePool,
     /// The attempt that passed the most checks of each pattern, and how many.
     best: FxHashMap<usize, (Attempt, usize)>,
-    /// For the operation at the root of patterns: how often its shots have failed, less how often they have not.
-    failures: FxHashMap<String, u32>,
-}
-
-fn root_name<'a>(pattern: &Pattern<'a>) -> &'a str {
-    if let Op::Named(name) | Op::Intrinsic(name) = pattern.root.op { name } else { "" }
 }
 
 impl Hunter {
@@ -57,8 +52,8 @@ impl Hunter {
         });
         let (queue, readers) =
             (Queue::new(measured.reachable().map(PatternId::index)), Readers::new(measured.table_size()));
-        let (pool, best, failures) = Default::default();
-        Self { measured, guide, emitters, queue, readers, pool, best, failures }
+        let (pool, best) = Default::default();
+        Self { measured, guide, emitters, queue, readers, pool, best }
     }
 
     pub fn focus_on(&mut self, pattern: PatternId) {
@@ -75,29 +70,28 @@ impl Hunter {
         self.measured.table().pattern(ticket.goal).expect("the queue holds patterns")
     }
 
-    pub fn shoot(&mut self, workshop: Workshop, mutator: &Mutator, dice: &mut Dice) -> Option<Shot> {
-        let ticket = loop {
+    /// Drops the patterns that have been selected since their last turn.
+    pub fn next(&mut self) -> Option<Ticket> {
+        loop {
             let ticket = self.queue.take()?;
             if self.readers.of(self.measured.table().leaf(self.goal(ticket))).is_none() {
-                break ticket;
+                return Some(ticket);
             }
             self.best.remove(&ticket.goal);
-        };
-        let (id, pattern) = (self.goal(ticket), self.measured.pattern(self.goal(ticket)));
-        let failures = self.failures.get(root_name(&pattern)).copied().unwrap_or(0);
-        let mut attempt = Attempt { leaf: self.measured.table().leaf(id), source: id, genes: Vec::new() };
-        let made = match ticket.misses {
-            _ if dice.between(0..=failures) > 1 => None,
-            3.. if dice.percent(20) => self.vary_reader(&pattern, mutator, dice),
-            _ => self.build(id, &mut attempt, workshop, dice).or_else(|| {
-                attempt.genes.clear();
-                dice.percent(30).then(|| self.vary_reader(&pattern, mutator, dice))?
-            }),
-        };
-        if made.is_none() {
-            self.queue.put_back(ticket, Try::Miss);
         }
-        made.map(|(module, doubt)| Shot { module, aim: Aim { ticket, attempt: Some(attempt), doubt } })
+    }
+
+    pub fn shoot(&self, ticket: Ticket, workshop: Workshop, mutator: &Mutator, dice: &mut Dice) -> Option<Shot> {
+        let (id, pattern) = (self.goal(ticket), self.measured.pattern(self.goal(ticket)));
+        let mut attempt = Attempt { leaf: self.measured.table().leaf(id), source: id, genes: Vec::new() };
+        let is_built = ticket.misses < 3 || dice.percent(80);
+        let (module, doubt) =
+            is_built.then(|| self.build(id, &mut attempt, workshop, dice)).flatten().or_else(|| {
+                attempt.genes.clear();
+                (!is_built || dice.percent(30)).then(|| self.vary_reader(&pattern, mutator, dice))?
+            })?;
+        let name = if let Op::Named(name) | Op::Intrinsic(name) = pattern.root.op { name } else { "" };
+        Some(Shot { aim: Aim { ticket, attempt: Some(attempt), doubt, traits: Traits::of(name, &module) }, module })
     }
 
     fn vary_reader(&self, pattern: &Pattern, mutator: &Mutator, dice: &mut Dice) -> Option<(Module, Doubt)> {
@@ -147,16 +141,9 @@ impl Hunter {
         })
     }
 
-    pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, verdict: Verdict, entries: &[u32]) {
+    pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, entries: &[u32]) {
         let measured = Rc::clone(&self.measured);
         let pattern = measured.pattern(self.goal(ticket));
-        let name = root_name(&pattern);
-        if verdict == Verdict::Failed {
-            *self.failures.entry(name.into()).or_default() += 1;
-            return self.queue.put_back(ticket, Try::Failure);
-        }
-        self.failures.get_mut(name).into_iter().for_each(|count| *count /= 2);
-
         let range = pattern.proofs.iter().min().zip(pattern.proofs.last());
         let read: FxHashSet<u32> =
             entries.iter().copied().filter(|it| range.is_some_and(|(low, high)| (low..=high).contains(&it))).collect();

@@ -4,6 +4,7 @@
 //! The [`Aimer`] makes a *shot* for the goal whose turn it is, and learns from the table entries that the shot reads.
 
 mod explorer;
+mod grudges;
 mod hunter;
 mod knowledge;
 mod queue;
@@ -15,6 +16,7 @@ use irfuzz_patterns::{Catalogue, PatternId};
 
 use self::{
     explorer::Explorer,
+    grudges::{Grudges, Traits},
     hunter::{Attempt, Hunter},
     queue::{Ticket, Try},
 };
@@ -24,8 +26,8 @@ use crate::{
     synthesis::{Doubt, Palette, Recipes, Workshop, value_type},
 };
 
-/// How many goals are passed over, because nothing can be built for them, before a shot is given up.
-const PATIENCE: usize = 64;
+/// How many goals are passed over, because nothing promising can be built for them, before a shot is given up.
+const PATIENCE: usize = 256;
 
 pub struct Shot {
     pub module: Module,
@@ -38,6 +40,7 @@ pub struct Aim {
     /// Set if the goal is a pattern.
     attempt: Option<Attempt>,
     doubt: Doubt,
+    traits: Traits,
 }
 
 impl Aim {
@@ -54,6 +57,7 @@ impl Aim {
 pub struct Aimer {
     palette: Palette,
     recipes: Recipes,
+    grudges: Grudges,
     explorer: Explorer,
     hunter: Option<Hunter>,
 }
@@ -66,6 +70,7 @@ impl Aimer {
         Self {
             palette: guide.as_ref().map(|guide| Palette::new(guide, mutator.dialect())).unwrap_or_default(),
             recipes: Recipes::default(),
+            grudges: Grudges::default(),
             explorer: Explorer::new(mutator.dialect(), guide.as_deref()),
             hunter: measured.zip(guide).map(|(measured, guide)| Hunter::new(measured, guide)),
         }
@@ -78,39 +83,46 @@ impl Aimer {
 
     /// A shot at a pattern that has not been selected, if there is one.
     pub fn at_pattern(&mut self, mutator: &Mutator, seed: u64) -> Option<Shot> {
-        let workshop = Workshop {
-            dialect: mutator.dialect(),
-            ledger: mutator.ledger(),
-            palette: &self.palette,
-            recipes: &self.recipes,
-        };
-        let (hunter, mut dice) = (self.hunter.as_mut()?, Dice::new(seed, workshop.ledger));
-        (0..PATIENCE).find_map(|_| hunter.shoot(workshop, mutator, &mut dice))
+        self.shoot(mutator, seed, true)
     }
 
     /// A shot at one operation or intrinsic.
     pub fn at_operation(&mut self, mutator: &Mutator, seed: u64) -> Option<Shot> {
-        let workshop = Workshop {
-            dialect: mutator.dialect(),
-            ledger: mutator.ledger(),
-            palette: &self.palette,
-            recipes: &self.recipes,
-        };
-        let mut dice = Dice::new(seed, workshop.ledger);
-        (0..PATIENCE).find_map(|_| self.explorer.shoot(workshop, &mut dice))
+        self.shoot(mutator, seed, false)
     }
 
+    fn shoot(&mut self, mutator: &Mutator, seed: u64, at_pattern: bool) -> Option<Shot> {
+        let Self { palette, recipes, grudges, explorer, hunter } = self;
+        let workshop = Workshop { dialect: mutator.dialect(), ledger: mutator.ledger(), palette, recipes };
+        let (mut hunter, mut dice) =
+            (if at_pattern { Some(hunter.as_mut()?) } else { None }, Dice::new(seed, workshop.ledger));
+        for _ in 0..PATIENCE {
+            let (ticket, shot) = match &mut hunter {
+                Some(hunter) => {
+                    hunter.next().map(|ticket| (ticket, hunter.shoot(ticket, workshop, mutator, &mut dice)))?
+                }
+                None => explorer.queue.take().map(|ticket| (ticket, explorer.shoot(ticket, workshop, &mut dice)))?,
+            };
+            match shot {
+                Some(shot) if grudges.allows(&shot.aim.traits, &mut dice) => return Some(shot),
+                _ => {
+                    hunter.as_mut().map_or(&mut explorer.queue, |hunter| &mut hunter.queue).put_back(ticket, Try::Miss)
+                }
+            }
+        }
+        None
+    }
+
+    /// `entries` are those that the shot read.
     pub fn learn(&mut self, aim: Aim, verdict: Verdict, entries: &[u32]) {
-        match (aim.attempt, &mut self.hunter) {
-            (Some(attempt), Some(hunter)) => hunter.learn(aim.ticket, attempt, verdict, entries),
-            _ => self.explorer.queue.put_back(
-                aim.ticket,
-                match verdict {
-                    Verdict::NewCoverage => Try::Progress,
-                    Verdict::NothingNew => Try::Miss,
-                    Verdict::Failed => Try::Failure,
-                },
-            ),
+        let Aim { ticket, attempt, traits, .. } = aim;
+        self.grudges.learn(traits, verdict == Verdict::Failed);
+        match (attempt.zip(self.hunter.as_mut()), verdict) {
+            (Some((_, hunter)), Verdict::Failed) => hunter.queue.put_back(ticket, Try::Failure),
+            (Some((attempt, hunter)), _) => hunter.learn(ticket, attempt, entries),
+            (None, Verdict::Failed) => self.explorer.queue.put_back(ticket, Try::Failure),
+            (None, Verdict::NothingNew) => self.explorer.queue.put_back(ticket, Try::Miss),
+            (None, Verdict::NewCoverage) => self.explorer.queue.put_back(ticket, Try::Progress),
         }
     }
 

@@ -70,7 +70,12 @@ impl<'a> Editor<'a> {
             Some(literal) if row.needs_literal(position) || self.dice.percent(80) => {
                 self.literal(literal, ty, overloads).into()
             }
-            _ => argument(self, position, ty),
+            // Any other constant might be a length that takes for ever to expand.
+            Some(literal) => match argument(self, position, ty) {
+                Operand::Constant(_) => self.literal(literal, ty, overloads).into(),
+                variable => variable,
+            },
+            None => argument(self, position, ty),
         });
         let mut inst = Self::call_of(&callee, arguments.collect());
         if let Op::Call(call) = &mut inst.op {

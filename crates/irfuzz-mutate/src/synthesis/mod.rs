@@ -6,6 +6,7 @@
 mod accesses;
 mod calls;
 mod compound;
+mod copy;
 mod leaves;
 mod nodes;
 mod palette;

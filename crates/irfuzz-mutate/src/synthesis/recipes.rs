@@ -1,36 +1,30 @@
-//! Makes the nodes that only a backend's C++ creates, such as `X86ISD::PSHUFB`.
+//! Remembers how to make the nodes that only a backend's C++ creates, such as `X86ISD::PSHUFB`.
 //!
-//! A *recipe* for such a node is a small function that once made the selector match it. Its code is copied, with the
-//! types that the pattern wants, and with the pattern's operands in the place of its own.
+//! A *recipe* for such a node is a small function that once made the selector match it.
 
 use std::rc::Rc;
 
-use irfuzz_ir::{Constant, Function, Inst, Module, Op as IrOp, Operand, Type, ValueId, result_type};
-use irfuzz_patterns::{Node, Op};
+use irfuzz_ir::{Function, Module, Type};
+use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Doubt, coerce, leaves, nodes};
-use crate::{
-    dice::Dice,
-    editor::Editor,
-    masks,
-    retyping::{converted, recast},
-};
+use super::nodes;
+use crate::dice::Dice;
 
 /// For each node and type.
 const MOST_RECIPES: usize = 4;
 const LONGEST: usize = 10;
 
-struct Recipe {
-    module: Rc<Module>,
+pub struct Recipe {
+    pub module: Rc<Module>,
     /// That of the node, which need not be that of the function's result.
-    ty: Option<Type>,
+    pub ty: Option<Type>,
     /// What it selected.
     leaf: u32,
 }
 
 impl Recipe {
-    fn function(&self) -> &Function {
+    pub fn function(&self) -> &Function {
         self.module.definitions().next().expect("`add` saw a definition")
     }
 }
@@ -62,7 +56,7 @@ impl Recipes {
     }
 
     /// Favours one that has the node's types already.
-    fn choose(&self, dice: &mut Dice, name: &str, ty: Option<&Type>, operands: &[Type]) -> Option<&Recipe> {
+    pub fn choose(&self, dice: &mut Dice, name: &str, ty: Option<&Type>, operands: &[Type]) -> Option<&Recipe> {
         let score = |recipe: &Recipe, luck: usize| {
             let function = recipe.function();
             let shared = operands.iter().filter(|ty| function.param_types().any(|param| param == *ty)).count();
@@ -73,245 +67,5 @@ impl Recipes {
         };
         let spread = dice.one_of([3, 8, 30]);
         self.0.get(name)?.iter().max_by_key(|recipe| score(recipe, dice.below(spread)))
-    }
-}
-
-/// An operand of a recipe that can be replaced: a parameter wherever it is used, or one use of a constant.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Hole {
-    Parameter(ValueId),
-    Constant(ValueId, usize),
-}
-
-struct Copy<'r> {
-    recipe: &'r Recipe,
-    source: &'r Function,
-    /// The old type and the new.
-    change: Option<(Type, Type)>,
-    plugs: FxHashMap<Hole, &'r Node<'r>>,
-    condition: Option<&'r str>,
-    values: FxHashMap<ValueId, Operand>,
-}
-
-impl<'a> Builder<'a> {
-    pub(super) fn by_recipe(
-        &mut self,
-        editor: &mut Editor<'a>,
-        name: &str,
-        node: &Node,
-        ty: Option<&Type>,
-    ) -> Option<Operand> {
-        let operands: Vec<_> = node.children.iter().filter_map(|child| self.type_of(child)).collect();
-        let recipe = self.workshop.recipes.choose(&mut editor.dice, name, ty, &operands)?;
-        let source = recipe.function();
-        // What differs is the node's type, or else that of an operand.
-        let of_result =
-            recipe.ty.clone().zip(ty.cloned()).filter(|(old, new)| old != new && old.is_vector() == new.is_vector());
-        let change = of_result.or_else(|| {
-            let new =
-                editor.dice.pick(operands.iter().filter(|new| source.param_types().all(|param| param != *new)))?;
-            let is_alike = |old: &&Type| {
-                old.is_vector() == new.is_vector()
-                    && old.bits().is_some()
-                    && (**old == old.mask()) == (*new == new.mask())
-            };
-            Some((editor.dice.pick(source.param_types().filter(is_alike))?.clone(), new.clone()))
-                .filter(|_| editor.dice.percent(80))
-        });
-        let condition =
-            node.children.iter().find_map(|child| if let Op::Condition(name) = child.op { Some(name) } else { None });
-        let mut copy =
-            Copy { recipe, source, change, plugs: FxHashMap::default(), condition, values: FxHashMap::default() };
-        copy.plug(self, &mut editor.dice, node);
-        if source.attributes.has("strictfp") && !editor.function.attributes.has("strictfp") {
-            editor.function.attributes.push("strictfp");
-        }
-        copy.run(self, editor)
-    }
-}
-
-impl<'r> Copy<'r> {
-    fn convert(&self, ty: &Type) -> Type {
-        self.change.as_ref().and_then(|(old, new)| converted(ty, old, new)).unwrap_or_else(|| ty.clone())
-    }
-
-    /// Finds a hole for each operand that the pattern says something about. Holes tend to be in the node's order.
-    fn plug(&mut self, builder: &Builder, dice: &mut Dice, node: &'r Node<'r>) {
-        let source = self.source;
-        let mut holes = Vec::new();
-        for (_, id) in source.positions() {
-            for (slot, operand) in source[id].operands.iter().enumerate() {
-                let hole = match operand {
-                    Operand::Value(value) if source[*value].op == IrOp::Parameter => Hole::Parameter(*value),
-                    Operand::Constant(_) if !(source[id].op == IrOp::ShuffleVector && slot > 0) => {
-                        Hole::Constant(id, slot)
-                    }
-                    _ => continue,
-                };
-                let ty = self.convert(source.type_of(operand));
-                if ty.bits().is_some() && holes.iter().all(|(other, _)| *other != hole) {
-                    holes.push((hole, ty));
-                }
-            }
-        }
-        for child in node.children.iter().filter(|child| !matches!(child.op, Op::Condition(_) | Op::Type(_))) {
-            let (ty, is_literal) = (builder.type_of(child), leaves::is_literal(child));
-            let suits = |&at: &usize| match (&holes[at], &ty) {
-                ((Hole::Constant(..), own), _) if is_literal => own.is_int() == (child.op != Op::Named("ConstantFP")),
-                (_, _) if child.op == Op::Named("TargetConstant") => false,
-                ((_, own), Some(ty)) => {
-                    own.is_vector() == ty.is_vector()
-                        && (own.bits() == ty.bits() || own.is_int() && ty.is_int() && own.is_scalar())
-                }
-                ((_, own), None) => !is_literal || own.is_scalar(),
-            };
-            let mut suitable = (0..holes.len()).filter(suits);
-            let at = if dice.percent(65) { suitable.next() } else { dice.pick(suitable) };
-            let is_open = child.op == Op::Any && child.label.is_none() && !leaves::is_checked(child);
-            if let Some(at) = at.filter(|_| dice.percent(if is_open { 65 } else { 92 })) {
-                let (hole, _) = holes.remove(at);
-                self.plugs.extend(
-                    (!is_open || matches!(hole, Hole::Parameter(_)) || dice.percent(20)).then_some((hole, child)),
-                );
-            }
-        }
-    }
-
-    /// Gives what the recipe returns, or else what it does last.
-    fn run<'a>(&mut self, builder: &mut Builder<'a>, editor: &mut Editor<'a>) -> Option<Operand> {
-        let (source, mut last) = (self.source, None);
-        let insts: Vec<_> = source.positions().map(|(_, id)| id).collect();
-        let (&end, body) = insts.split_last()?;
-        for &id in body {
-            let is_only_a_sink =
-                Some(&id) == body.last() && source[end].operands.is_empty() && matches!(source[id].op, IrOp::Store(_));
-            if is_only_a_sink && self.recipe.ty.is_some() {
-                return self.operand(builder, editor, id, 0, None);
-            }
-            last = Some(self.instruction(builder, editor, id)?);
-            self.values.insert(id, last.clone()?);
-        }
-        if source[end].op == IrOp::Ret && !source[end].operands.is_empty() {
-            self.operand(builder, editor, end, 0, None)
-        } else {
-            last
-        }
-    }
-
-    fn operand<'a>(
-        &mut self,
-        builder: &mut Builder<'a>,
-        editor: &mut Editor<'a>,
-        user: ValueId,
-        slot: usize,
-        want: Option<&Type>,
-    ) -> Option<Operand> {
-        let old = self.source[user].operands.get(slot)?;
-        let ty = want.cloned().unwrap_or_else(|| self.convert(self.source.type_of(old)));
-        let new = match old {
-            Operand::Value(id) if self.values.contains_key(id) => self.values[id].clone(),
-            Operand::Value(id) => {
-                let new = match self.plugs.get(&Hole::Parameter(*id)) {
-                    Some(node) => builder.operand(editor, node, &ty)?,
-                    None => Some(&ty).filter(|ty| ty.is_portable()).map(|ty| leaves::plain(editor, ty))?,
-                };
-                self.values.insert(*id, new.clone());
-                new
-            }
-            Operand::Constant(constant) => match (self.plugs.get(&Hole::Constant(user, slot)), constant.as_symbol()) {
-                (Some(node), _) => builder.operand(editor, node, &ty)?,
-                (_, Some(symbol)) => {
-                    editor.copy_of_global(self.recipe.module.globals.iter().find(|it| it.name == *symbol)?)?.into()
-                }
-                _ => recast(constant, &ty).or_else(|| ty.bits().map(|_| editor.constant(&ty)))?.into(),
-            },
-        };
-        coerce(editor, new, &ty)
-    }
-
-    fn instruction<'a>(&mut self, builder: &mut Builder<'a>, editor: &mut Editor<'a>, id: ValueId) -> Option<Operand> {
-        let old = &self.source[id];
-        let ty = Some(self.convert(&old.ty)).filter(Type::is_portable)?;
-        if old.as_call().is_some() {
-            return self.call(builder, editor, id, &ty);
-        }
-        let count = if old.op == IrOp::ShuffleVector { 2 } else { old.operands.len() };
-        let mut operands =
-            (0..count).map(|slot| self.operand(builder, editor, id, slot, None)).collect::<Option<Vec<_>>>()?;
-        let first = operands.first().map(|operand| editor.type_of(operand)).unwrap_or(Type::Void);
-        let mut op = old.op.clone();
-        match &op {
-            IrOp::ShuffleVector
-                if first.lanes() == self.source.type_of(&old.operands[0]).lanes() && ty.lanes() == old.ty.lanes() =>
-            {
-                operands.push(old.operands[2].clone());
-            }
-            IrOp::ShuffleVector => {
-                operands.push(masks::resembling(&mut editor.dice, self.source, old, first.lanes()?, ty.lanes()?).into())
-            }
-            IrOp::ICmp(_) | IrOp::FCmp(_) => match self.condition.and_then(|name| nodes::comparison(name, &first)) {
-                Some((wanted, _)) => op = wanted,
-                None if editor.dice.percent(20) || first.is_float() != matches!(op, IrOp::FCmp(_)) => {
-                    op = editor.comparison(&first)
-                }
-                None => {}
-            },
-            _ => {}
-        }
-        let types: Vec<_> = operands.iter().map(|operand| editor.function.type_of(operand)).collect();
-        let ty = match &op {
-            IrOp::Cast(_) if first == ty => return operands.pop(),
-            IrOp::Cast(cast) => Some(ty).filter(|ty| cast.converts(&first, ty))?,
-            IrOp::Load(access) | IrOp::Store(access) | IrOp::AtomicRmw(_, access) | IrOp::CmpXchg(access, _)
-                if access.ordering.is_some() =>
-            {
-                // Only some types can be atomic.
-                Some(ty).filter(|_| self.change.is_none())?
-            }
-            IrOp::Load(_) => ty,
-            IrOp::GetElementPtr(stride) if types.len() != 2 || !stride.is_portable() => return None,
-            _ => result_type(&op, &types)?,
-        };
-        let flags =
-            if std::mem::discriminant(&op) == std::mem::discriminant(&old.op) && ty.is_float() == old.ty.is_float() {
-                old.flags
-            } else {
-                irfuzz_ir::Flags::empty()
-            };
-        Some(editor.emit(Inst { flags, ..Inst::new(op, ty, operands) }).into())
-    }
-
-    fn call<'a>(
-        &mut self,
-        builder: &mut Builder<'a>,
-        editor: &mut Editor<'a>,
-        id: ValueId,
-        result: &Type,
-    ) -> Option<Operand> {
-        let (old, dialect) = (&self.source[id], builder.workshop.dialect);
-        let signature =
-            dialect.intrinsic_called(old.callee()?).filter(|it| it.params.len() + 1 == old.operands.len())?;
-        let types: Vec<_> =
-            old.operands[1..].iter().map(|operand| self.convert(self.source.type_of(operand))).collect();
-        let callee = signature.declare(&signature.overloads_for(result, &types)?, dialect.layout.program_space)?;
-        let mut operands = vec![callee.address().into()];
-        for (slot, (param, ty)) in (1..).zip(signature.params.iter().zip(callee.param_types())) {
-            let kept = || old.operands[slot].as_constant().and_then(|constant| recast(constant, ty));
-            let literal: Option<Constant> = match self.plugs.get(&Hole::Constant(id, slot)) {
-                Some(node) if param.immediate && leaves::is_literal(node) => builder.literal(editor, node, param, ty),
-                _ if param.immediate => kept(),
-                _ => {
-                    operands.push(self.operand(builder, editor, id, slot, Some(ty))?);
-                    continue;
-                }
-            };
-            operands.push(literal?.into());
-        }
-        // Other types or literals may break a rule that only the verifier or the backend knows.
-        builder.doubt = Doubt::Literal;
-        let ty = callee.return_type.clone();
-        let flags = if ty.is_float() { old.flags } else { irfuzz_ir::Flags::empty() };
-        editor.declare(callee);
-        Some(editor.emit(Inst { flags, ..Inst::new(old.op.clone(), ty, operands) }).into())
     }
 }

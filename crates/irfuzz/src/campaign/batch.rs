@@ -115,8 +115,8 @@ impl Campaign {
         Ok(())
     }
 
-    /// Keeps the inputs that covered something new, in one file. If the work on the module as a whole did, there
-    /// is no telling which input earned that, and the file holds them all.
+    /// Keeps the inputs that covered something new, in one file. That is the whole batch if most of them did, or if
+    /// the work on the module as a whole did, since there is no telling which input earned that.
     fn reap(&mut self, inputs: Vec<Input>, traces: &[Trace], whole: &Trace, text: &str) -> Result<()> {
         let (is_alone, mut earners) = (inputs.len() == 1, Vec::new());
         let is_whole_new = self.covered.add(whole).is_any();
@@ -135,11 +135,27 @@ impl Campaign {
             }
             earners.extend(gain.is_any().then_some(module));
         }
-        match earners.as_slice() {
-            _ if is_whole_new => self.save_to_corpus(text),
-            [] => Ok(()),
-            earners => self.save_to_corpus(&Module::link(earners.iter().map(Rc::as_ref)).to_string()),
+        match earners.len() {
+            count if is_whole_new || 3 * count >= 2 * traces.len() => self.save_to_corpus(text),
+            0 => Ok(()),
+            _ => self.save_part(&Module::link(earners.iter().map(Rc::as_ref)).to_string(), text),
         }
+    }
+
+    /// One function can hide a failure in the next, and every file of the corpus must compile.
+    fn save_part(&mut self, part: &str, whole: &str) -> Result<()> {
+        let Run { outcome, coverage } = self.worker.compile(part.as_bytes())?;
+        match outcome {
+            Outcome::Done(()) => {
+                coverage.traces().for_each(|trace| _ = self.covered.add(trace));
+                return self.save_to_corpus(part);
+            }
+            Outcome::Failed(failure) if !is_over_limit(&failure) => {
+                _ = self.findings.record(part.as_bytes(), &failure)?
+            }
+            _ => {}
+        }
+        self.save_to_corpus(whole)
     }
 
     /// A mutant must be valid, so one that is not is our bug and not LLVM's. The first is saved for a report.

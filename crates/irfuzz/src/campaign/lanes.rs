@@ -18,13 +18,15 @@ pub struct Harvest {
     pub failed: u64,
 }
 
-/// No source gets less of the time, however little it finds.
-const LEAST_SHARE: f64 = 0.1;
+/// A source's weight is its share of the recent finds, plus this.
+const BASE_WEIGHT: f64 = 0.2;
+/// A hang should not make its source sit out many turns, so no batch is charged more seconds.
+const LONGEST_CHARGE: f64 = 0.5;
 /// Roughly how much of the past a lane remembers: seconds for its finds, and inputs for its failures.
 const FIND_MEMORY: f64 = 3.0;
 const FAILURE_MEMORY: f64 = 300.0;
 /// Setting up LLVM's passes costs as much as compiling this many inputs.
-const OVERHEAD: f64 = 6.0;
+const OVERHEAD: f64 = 8.0;
 const LARGEST_BATCH: f64 = 64.0;
 
 pub struct Lane {
@@ -60,8 +62,8 @@ impl Lanes {
         let all_finds: f64 = self.0.iter().map(|lane| lane.finds_a_second).sum();
         let Some(lane) = self.0.iter_mut().find(|lane| lane.source == source) else { return };
         // A source that has nothing to give sits out a while.
-        let seconds = if harvest.tried == 0 { 0.1 } else { time.as_secs_f64().max(1e-6) };
-        lane.clock += seconds / (LEAST_SHARE + lane.finds_a_second / all_finds.max(1e-9));
+        let seconds = if harvest.tried == 0 { 0.1 } else { time.as_secs_f64().clamp(1e-6, LONGEST_CHARGE) };
+        lane.clock += seconds / (BASE_WEIGHT + lane.finds_a_second / all_finds.max(1e-9));
         let follow = |average: &mut f64, sum: u64, span: f64, memory: f64| {
             *average += (sum as f64 / span - *average) * span / (span + memory);
         };
@@ -86,7 +88,7 @@ mod tests {
             lanes.record(source, Harvest { tried: 20, found, failed }, Duration::from_millis(20));
         }
         let [dull, lucky] = [&lanes.0[0], &lanes.0[1]];
-        assert!((5..20).contains(&(lucky.total.tried / dull.total.tried)));
-        assert_eq!((dull.batch_size(), lucky.batch_size()), (4, 64));
+        assert!((4..8).contains(&(lucky.total.tried / dull.total.tried)));
+        assert_eq!((dull.batch_size(), lucky.batch_size()), (5, 64));
     }
 }

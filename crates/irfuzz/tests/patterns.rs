@@ -1,0 +1,109 @@
+//! `patterns`, and aiming at them, as a user sees it.
+
+mod common;
+
+use std::process::Command;
+
+use common::{IRFUZZ, Scratch, files_in};
+use serde_json::Value;
+
+const RESET_LOWEST_BIT: &str = "define i32 @other(i32 %a) {\n  ret i32 %a\n}
+define i32 @f(i32 %a) {\n  %b = add i32 %a, -1\n  %c = and i32 %a, %b\n  ret i32 %c\n}";
+
+fn patterns(scratch: &Scratch, words: &str) -> Vec<Value> {
+    serde_json::from_str(&scratch.succeed(&format!("patterns --json {words}")).stdout).unwrap()
+}
+
+#[test]
+fn a_test_suite_is_asked_what_it_selects_and_what_it_misses() {
+    let scratch = Scratch::new();
+    scratch.write("suite/bits.ll", RESET_LOWEST_BIT);
+    let cov = scratch.cov("-t x86_64:haswell suite");
+    let [all, reachable, uncovered, covered] = ["", "--reachable", "--uncovered suite", "--covered suite"]
+        .map(|it| patterns(&scratch, &format!("-t x86_64:haswell {it}")));
+    assert_eq!(
+        [&cov["patterns"], &cov["patterns_reachable"], &cov["patterns_selected"]],
+        [all.len(), reachable.len(), covered.len()]
+    );
+    assert!(uncovered.len() + covered.len() == reachable.len() && reachable.len() < all.len() / 4);
+
+    let [reset] = &patterns(&scratch, "-t x86_64:haswell --covered suite --instruction ^BLSR")[..] else { panic!() };
+    assert_eq!((&reset["file"], &reset["definition"]), (&"suite/bits.ll".into(), &1.into()));
+    let example =
+        scratch.succeed(&format!("patterns -t x86_64:haswell --covered suite --example {}", reset["id"])).stdout;
+    assert!(example.contains("and i32") && !example.contains("@other"), "{example}");
+
+    let disabled = scratch.run(&format!("patterns -t x86_64:x86-64 --example {}", reset["id"]));
+    assert!(disabled.status == Some(2) && disabled.stderr.contains("disabled"), "{}", disabled.stderr);
+}
+
+fn an_example_is_made_for_a_pattern_that_no_file_selects(llvm: Option<&str>) {
+    let scratch = Scratch::new();
+    let llvm = common::llvm_option(llvm);
+    for (target, instruction) in [("x86_64:haswell", "ANDN64rm"), ("riscv64::+v", "PseudoVSADD_VV_M2_MASK")] {
+        let options = format!("-t {target} {llvm} --instruction ^{instruction}$");
+        let id = patterns(&scratch, &format!("{options} --reachable"))[0]["id"].clone();
+        scratch.write("example.ll", scratch.succeed(&format!("patterns -t {target} {llvm} --example {id}")).stdout);
+        assert!(patterns(&scratch, &format!("{options} --covered example.ll")).iter().any(|row| row["id"] == id));
+    }
+}
+
+common::for_each_llvm!(an_example_is_made_for_a_pattern_that_no_file_selects);
+
+/// Pseudo-instructions are expanded by `finalize-isel`, so this looks just before it.
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn aimed_inputs_are_valid_and_llc_emits_what_their_patterns_name() {
+    let targets = "aarch64:neoverse-v2 amdgcn:gfx1100 armv7:cortex-a9 hexagon:hexagonv73 mips64:mips64r6 nvptx64:sm_90 \
+        ppc64:pwr9 riscv64::+v s390x:z16 ve wasm64:bleeding-edge x86_64:sapphirerapids";
+    for target in targets.split_whitespace() {
+        let scratch = Scratch::new();
+        scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 700 --seed 1 -o out"));
+        let stats = scratch.json(files_in(scratch.path("out/targets"))[0].join("stats.json"));
+        let covered = patterns(&scratch, &format!("-t {target} --llvm 22 --covered out/targets"));
+        assert!(
+            stats["invalid"] == 0 && covered.len() > 60 && covered.iter().all(|row| row["reachable"] == true),
+            "{stats}"
+        );
+
+        let named = covered
+            .iter()
+            .filter_map(|row| Some((row["instructions"].as_array()?.last()?.as_str()?, row["file"].as_str()?)));
+        let sample: Vec<_> = named.step_by(covered.len() / 12).collect();
+        let is_emitted = |(instruction, file): &&(&str, &str)| {
+            let mut llc = scratch.command("llc-22", "-stop-before=finalize-isel -o -");
+            llc.args(stats["llc_args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())).arg(file);
+            common::output(&mut llc).stdout.split_whitespace().any(|word| word == *instruction)
+        };
+        // A backend may rewrite an instruction as soon as it is selected.
+        assert!(2 * sample.iter().filter(is_emitted).count() > sample.len(), "{target}: {sample:?}");
+    }
+}
+
+#[test]
+fn a_table_that_cannot_be_decoded_is_reported_once_and_intrinsics_are_still_called() {
+    let scratch = Scratch::new();
+    let run =
+        |words| {
+            let mut command: Command = scratch.command(IRFUZZ, words);
+            common::output(command.env(
+                "IRFUZZ_TABLE_FORMAT",
+                concat!(env!("CARGO_MANIFEST_DIR"), "/../irfuzz-patterns/data/llvm-16.txt"),
+            ))
+        };
+    let fuzz = run("fuzz -t s390x:z16 --runs 600 --seed 1 -o out");
+    assert_eq!(
+        (fuzz.status, fuzz.stderr.matches("cannot decode the matcher table").count()),
+        (Some(0), 1),
+        "{}",
+        fuzz.stderr
+    );
+    let stats = scratch.json("out/targets/s390x-z16/stats.json");
+    assert!(stats["table_read"].as_u64() > Some(5000) && stats["patterns"].is_null(), "{stats}");
+    assert!(
+        files_in(scratch.path("out/targets/s390x-z16/corpus"))
+            .iter()
+            .any(|file| scratch.read(file).contains("@llvm.s390."))
+    );
+    assert_eq!(run("patterns -t s390x").status, Some(2));
+}

@@ -6,18 +6,21 @@
 //! This crate serves irfuzz, and its interface may change in any release.
 
 mod install;
+mod llc;
 mod outcome;
 mod protocol;
 mod server;
 mod symbols;
 mod target;
+mod transcript;
 mod worker;
 
 pub use install::{FindError, Llvm};
-pub use outcome::{Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
+pub use llc::Llc;
+pub use outcome::{ASSEMBLING, Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
 pub use protocol::{
     Architecture, Backend, Choice, Instrumentation, IntrinsicNames, Processors, SetupError, Surveys, Version,
 };
 pub use server::serve_if_worker;
-pub use target::{OptLevel, Selector, Target, TargetError};
+pub use target::{Emit, OptLevel, Selector, Target, TargetError};
 pub use worker::{Worker, WorkerError, architectures};

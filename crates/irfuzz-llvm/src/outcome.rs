@@ -38,14 +38,19 @@ impl<T> Outcome<T> {
     }
 }
 
+/// The line of a failure's message after which LLVM was reading its own assembly.
+pub const ASSEMBLING: &str = "Assembling the output.";
+
 /// LLVM did not come back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub ending: Ending,
     /// What LLVM printed. The middle of a very long message is left out.
     pub message: String,
-    /// The mangled name of the function that faulted, when the worker is instrumented.
-    pub function: Option<String>,
+    /// The functions on LLVM's stack, the innermost first. There are many samples of it if a limit was reached.
+    pub stacks: Vec<Vec<String>>,
+    /// As [`Backend::name`](crate::Backend::name).
+    pub backend: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -92,6 +92,13 @@ pub struct Version {
     pub patch: u32,
 }
 
+impl Version {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split('.').map(|number| number.parse().ok());
+        Some(Self { major: numbers.next()??, minor: numbers.next()??, patch: numbers.next()?? })
+    }
+}
+
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
@@ -102,6 +109,10 @@ impl fmt::Display for Version {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Backend {
     pub version: Version,
+    /// That of its directory in LLVM, such as `X86` or `PowerPC`.
+    pub name: String,
+    /// What the names of its own intrinsics start with, such as `llvm.x86.`.
+    pub intrinsic_prefix: Option<String>,
     /// In LLVM's normal form.
     pub triple: String,
     pub data_layout: String,

@@ -21,6 +21,7 @@ pub const NODE_NAME: &str = "_ZNK4llvm6SDNode16getOperationNameB5cxx11EPKNS_12Se
 pub const VALUE_TYPE_NAME: &str = "_ZNK4llvm3EVT12getEVTStringB5cxx11Ev";
 
 pub const PRINT_LOW_LEVEL_TYPE: &str = "_ZNK4llvm3LLT5printERNS_11raw_ostreamE";
+pub const STACK_DUMP_HEAD: &str = "_ZN4llvm20SavePrettyStackStateEv";
 pub const STANDARD_ERROR: &str = "_ZN4llvm4errsEv";
 pub const INTRINSIC_NAME: &str = "_ZN4llvm9Intrinsic11getBaseNameEj";
 pub const ARCHITECTURE_BY_NAME: &str = "_ZN4llvm6Triple22getArchTypeForLLVMNameENS_9StringRefE";

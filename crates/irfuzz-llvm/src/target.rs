@@ -33,6 +33,16 @@ pub enum OptLevel {
     O3,
 }
 
+/// What a compilation ends with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Emit {
+    #[default]
+    Assembly,
+    Object,
+    /// Assembly, which LLVM's assembler must then accept.
+    Reassembled,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub triple: String,
@@ -44,6 +54,7 @@ pub struct Target {
     pub selector: Option<Selector>,
     pub opt_level: OptLevel,
     pub verify_machine_code: bool,
+    pub emit: Emit,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,7 +96,40 @@ impl Target {
         }
         args.push(format!("-{:?}", self.opt_level));
         args.extend(self.library_options().into_iter().map(String::from));
+        args.extend((self.emit == Emit::Object).then(|| "-filetype=obj".into()));
         args
+    }
+
+    /// The target that has these [`llc_args`](Self::llc_args).
+    pub fn from_llc_args(args: &[String]) -> Result<Self, TargetError> {
+        let value = |option: &str| args.iter().find_map(|arg| arg.strip_prefix(option)).unwrap_or_default();
+        let has = |option: &str| args.iter().any(|arg| arg == option);
+        let levels = [OptLevel::O0, OptLevel::O1, OptLevel::O3];
+        let selectors =
+            [("-global-isel", Selector::Global), ("-fast-isel", Selector::Fast), ("-fast-isel=0", Selector::Dag)];
+        Ok(Self {
+            selector: selectors.into_iter().find(|(option, _)| has(option)).map(|(_, selector)| selector),
+            opt_level: levels.into_iter().find(|level| has(&format!("-{level:?}"))).unwrap_or_default(),
+            verify_machine_code: has("-verify-machineinstrs"),
+            emit: if has("-filetype=obj") { Emit::Object } else { Emit::Assembly },
+            ..[value("-mtriple="), value("-mcpu="), value("-mattr=")].join(":").parse()?
+        })
+    }
+
+    /// The arguments that make `llvm-mc` assemble its standard input for this target.
+    pub(crate) fn assembler_args(&self) -> Vec<String> {
+        let of_cpu = self.llc_args().into_iter().filter(|arg| arg.starts_with("-mcpu=") || arg.starts_with("-mattr="));
+        let of_output = ["-filetype=obj", "-o", "/dev/null"].map(String::from);
+        [format!("-triple={}", self.triple)].into_iter().chain(of_cpu).chain(of_output).collect()
+    }
+
+    /// A line for a shell that does the same with a file. No part of a target needs quotes.
+    pub fn command(&self, file: &str) -> String {
+        let llc = format!("llc {} {file}", self.llc_args().join(" "));
+        match self.emit {
+            Emit::Reassembled => format!("{llc} -o - | llvm-mc {}", self.assembler_args().join(" ")),
+            _ => format!("{llc} -o /dev/null"),
+        }
     }
 
     /// Those of `llc`'s options that the library itself reads.
@@ -137,6 +181,11 @@ impl fmt::Display for Target {
             Some(Selector::Fast) => " -fast-isel",
             Some(Selector::Global) => " -global-isel",
         })?;
+        f.write_str(match self.emit {
+            Emit::Assembly => "",
+            Emit::Object => " -filetype=obj",
+            Emit::Reassembled => " --assemble",
+        })?;
         f.write_str(if self.verify_machine_code { " -verify-machineinstrs" } else { "" })
     }
 }
@@ -150,6 +199,18 @@ mod tests {
         let target: Target = "x86_64::avx2, -SSE4.2".parse().unwrap();
         assert_eq!(target.llc_args(), ["-mtriple=x86_64", "-mattr=+avx2,-sse4.2", "-O2"]);
         assert_eq!(target.to_string(), "x86_64::+avx2,-sse4.2");
+    }
+
+    #[test]
+    fn llc_arguments_can_be_read_back() {
+        for selector in [None, Some(Selector::Dag), Some(Selector::Fast), Some(Selector::Global)] {
+            let plain = Target { selector, .."x86_64-linux:znver4:-avx2".parse().unwrap() };
+            let unusual =
+                Target { opt_level: OptLevel::O0, verify_machine_code: true, emit: Emit::Object, ..plain.clone() };
+            for target in [plain, unusual] {
+                assert_eq!(Target::from_llc_args(&target.llc_args()), Ok(target));
+            }
+        }
     }
 
     #[test]

@@ -5,6 +5,7 @@
 //! listed in `tables`, and limited by the target's [`Dialect`].
 //!
 //! An [`Aimer`] makes new functions instead, from the patterns of the selector that have not been selected yet.
+//! [`reduce`] goes the other way, and shrinks a module.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
@@ -19,6 +20,7 @@ mod features;
 mod ledger;
 mod masks;
 mod mutator;
+mod reduce;
 mod restrictions;
 mod retyping;
 mod rule;
@@ -31,3 +33,4 @@ pub use aim::{Aim, Aimer, Shot};
 pub use dialect::{Dialect, OperationSet};
 pub use ledger::{Choice, Family, Tally, Verdict};
 pub use mutator::{Mutant, Mutator};
+pub use reduce::{lone_calls, reduce};

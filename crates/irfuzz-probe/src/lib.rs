@@ -8,6 +8,8 @@
 //! covered" is private to each process. The parent [`take`](Probe::take)s what a child reached, and
 //! [`commit`](Probe::commit)s it only if later children should stay silent about those blocks.
 //!
+//! A [`Witness`] tells where in the library a process died or got stuck.
+//!
 //! This crate serves irfuzz, and its interface may change in any release.
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
@@ -24,6 +26,7 @@ mod signals;
 mod stub;
 mod sweep;
 mod tables;
+mod witness;
 
 use std::{io, path::PathBuf};
 
@@ -32,6 +35,7 @@ pub use library::Library;
 pub use marks::Stretch;
 pub use probe::{Hits, Probe, Watch};
 pub use tables::{Entry, Reads};
+pub use witness::Witness;
 
 /// Why a library could not be read, loaded or instrumented.
 #[derive(Debug, thiserror::Error)]

@@ -34,8 +34,6 @@ pub struct Hits {
     pub blocks: Vec<u32>,
     pub entries: Vec<Entry>,
     pub stretches: Vec<Stretch>,
-    /// The address in the library, relative to its start, at which the process got a fatal signal.
-    pub crashed_at: Option<usize>,
     sites: Vec<u32>,
 }
 
@@ -47,7 +45,6 @@ pub struct Probe {
     marks: Marks,
     entered: Log,
     sites: Log,
-    crashes: Log,
 }
 
 impl Probe {
@@ -78,7 +75,6 @@ impl Probe {
             base,
             entered: Log::with_capacity(blocks.len())?,
             sites: Log::with_capacity(MOST_SITES)?,
-            crashes: Log::with_capacity(1)?,
             // SAFETY: the sweep found these instructions in this library, which is now writable and stays loaded.
             breakpoints: unsafe { Breakpoints::new(base, blocks) },
             tables,
@@ -122,7 +118,6 @@ impl Probe {
             stretches: self.marks.take(self.entered.len(), self.tables.log.len()),
             blocks: self.entered.take(),
             entries: self.tables.log.take().into_iter().map(|logged| self.tables.entry(logged)).collect(),
-            crashed_at: self.crashes.take().first().map(|&offset| offset as usize),
             sites: self.sites.take(),
         }
     }
@@ -167,13 +162,6 @@ impl Probe {
         }
         // SAFETY: the instruction has just run, so it holds no breakpoint.
         unsafe { self.tables.stub_for(site, &self.breakpoints) }
-    }
-
-    /// Runs in a signal handler.
-    pub(crate) fn record_crash(&self, address: usize) {
-        if let Some(offset) = self.offset_of(address) {
-            self.crashes.push(offset);
-        }
     }
 
     fn offset_of(&self, address: usize) -> Option<u32> {

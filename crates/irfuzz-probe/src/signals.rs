@@ -7,13 +7,11 @@ use std::{
 };
 
 use libc::{REG_RIP, REG_RSI, siginfo_t, ucontext_t};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction, signal};
+use nix::sys::signal::{SigHandler, Signal};
 
-use crate::{Error, Probe};
+use crate::{Error, Probe, witness};
 
 static PROBE: AtomicPtr<Probe> = AtomicPtr::new(ptr::null_mut());
-
-const HANDLED: [Signal; 5] = [Signal::SIGTRAP, Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGILL, Signal::SIGFPE];
 
 pub fn is_installed() -> bool {
     !PROBE.load(SeqCst).is_null()
@@ -21,12 +19,8 @@ pub fn is_installed() -> bool {
 
 pub fn install(probe: &'static Probe) -> Result<(), Error> {
     PROBE.store(ptr::from_ref(probe).cast_mut(), SeqCst);
-    let action = SigAction::new(SigHandler::SigAction(on_signal), SaFlags::SA_SIGINFO, SigSet::empty());
-    for signal in HANDLED {
-        // SAFETY: `on_signal` takes no lock that the interrupted code may hold.
-        unsafe { sigaction(signal, &action) }.map_err(Error::system("install a signal handler"))?;
-    }
-    Ok(())
+    // SAFETY: `on_signal` takes no lock that the interrupted code may hold.
+    unsafe { witness::handle([Signal::SIGTRAP, Signal::SIGSEGV], SigHandler::SigAction(on_signal)) }
 }
 
 extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
@@ -44,18 +38,6 @@ extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_voi
     };
     match resume {
         Some(address) => *rip = address as i64,
-        None => {
-            probe.record_crash(*rip as usize);
-            die_of(number);
-        }
-    }
-}
-
-/// Gives a signal that the probe did not cause its usual effect, as soon as the handler returns.
-fn die_of(number: c_int) {
-    if let Ok(cause) = Signal::try_from(number) {
-        // SAFETY: the default action runs no code.
-        let _ = unsafe { signal(cause, SigHandler::SigDfl) };
-        let _ = raise(cause);
+        None => witness::die_of(number),
     }
 }

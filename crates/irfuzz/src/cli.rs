@@ -4,7 +4,7 @@ use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args, Parser, ValueEnum, builder::BoolishValueParser, value_parser};
-use irfuzz_llvm::{Limits, OptLevel, Selector, Target};
+use irfuzz_llvm::{Emit, Limits, OptLevel, Selector, Target};
 use irfuzz_mutate::OperationSet;
 
 use crate::commands::Command;
@@ -18,7 +18,8 @@ struct Cli {
 }
 
 /// `llc` writes these with one dash.
-const LLC_OPTIONS: [&str; 6] = ["mtriple", "mcpu", "mattr", "global-isel", "fast-isel", "verify-machineinstrs"];
+const LLC_OPTIONS: [&str; 7] =
+    ["filetype", "mtriple", "mcpu", "mattr", "global-isel", "fast-isel", "verify-machineinstrs"];
 
 pub fn parse() -> Command {
     let with_two_dashes = |argument: OsString| {
@@ -35,9 +36,27 @@ pub fn parse() -> Command {
 #[derive(Args)]
 pub struct LlvmArgs {
     /// A major version, an llvm-config, an install prefix, a build directory or a shared library
-    /// [default: the Rust toolchain's LLVM, or else the newest llvm-config]
+    /// [default: the Rust toolchain's LLVM, or else the newest llvm-config].
+    /// `repro` and `findings` take several: repeat the option, or write 16,19,22
     #[arg(long, value_name = "WHICH")]
-    pub llvm: Option<PathBuf>,
+    llvm: Vec<PathBuf>,
+}
+
+impl LlvmArgs {
+    pub fn is_given(&self) -> bool {
+        !self.llvm.is_empty()
+    }
+
+    /// Only a list of versions is split, since a path may have a comma in it.
+    pub fn choices(&self) -> Vec<PathBuf> {
+        let split = |choice: &PathBuf| match choice.to_str() {
+            Some(list) if list.split(',').all(|major| major.trim().parse::<u32>().is_ok()) => {
+                list.split(',').map(|major| major.trim().into()).collect()
+            }
+            _ => vec![choice.clone()],
+        };
+        self.llvm.iter().flat_map(split).collect()
+    }
 }
 
 #[derive(Args)]
@@ -66,6 +85,12 @@ pub struct TargetArgs {
     /// Run LLVM's machine verifier after each pass
     #[arg(long)]
     verify_machineinstrs: bool,
+    /// What to emit
+    #[arg(long, value_parser = ["asm", "obj"], default_value = "asm")]
+    filetype: String,
+    /// Have LLVM's assembler read the assembly that was printed
+    #[arg(long, conflicts_with = "filetype")]
+    assemble: bool,
     #[command(flatten)]
     pub llvm: LlvmArgs,
 }
@@ -79,6 +104,11 @@ impl TargetArgs {
         self.mattr.iter().try_for_each(|features| target.add_features(features)).context("-mattr")?;
         target.opt_level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][usize::from(self.opt_level)];
         target.verify_machine_code = self.verify_machineinstrs;
+        target.emit = match self.filetype.as_str() {
+            _ if self.assemble => Emit::Reassembled,
+            "obj" => Emit::Object,
+            _ => Emit::Assembly,
+        };
         let is_o0 = target.opt_level == OptLevel::O0;
         target.selector = match (self.global_isel, self.fast_isel) {
             (Some(true), Some(true)) => anyhow::bail!("choose one of -global-isel and -fast-isel"),
@@ -118,7 +148,7 @@ impl MutatorArgs {
 
 #[derive(Args)]
 pub struct LimitArgs {
-    /// The processor time after which an input counts as a hang [default: 2s for a mutant, 60s for a file]
+    /// The processor time after which an input counts as a hang [default: 2s for a mutant, 20s for a verdict, else 60s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
     /// The memory that LLVM may use on one input
@@ -129,6 +159,11 @@ pub struct LimitArgs {
 impl LimitArgs {
     pub fn for_files(&self) -> Limits {
         Limits { time: self.timeout.unwrap_or(Duration::from_secs(60)), memory: u64::from(self.memory_limit) << 20 }
+    }
+
+    /// For telling a hang from an input of this many bytes that is merely slow.
+    pub fn for_verdicts(&self, size: usize) -> Limits {
+        Limits { time: self.timeout.unwrap_or(Duration::from_secs(20 + size as u64 / 10_000)), ..self.for_files() }
     }
 
     pub fn for_mutants(&self) -> Limits {

@@ -23,6 +23,12 @@ impl Gain {
     pub fn is_any(self) -> bool {
         self.blocks + self.entries > 0
     }
+
+    /// In table entries, of which one pattern has a few dozen. It is capped, since the first inputs reach so much
+    /// that any other would have reached too.
+    pub fn worth(self) -> u64 {
+        (10 * self.blocks + self.entries).min(1000) as u64
+    }
 }
 
 impl Covered {

@@ -11,7 +11,7 @@ use crate::{
     coverage::Covered,
     progress::Progress,
     seeds::{self, Refusal},
-    triage,
+    triage::Diagnosis,
 };
 
 /// Where a pattern was selected.
@@ -62,7 +62,7 @@ impl Measurement {
             let (count, refusal) = match &run {
                 Ok(Run { outcome: Outcome::Done(()), .. }) => (&mut files.compiled, None),
                 Ok(Run { outcome: Outcome::Failed(failure), .. }) => {
-                    (&mut files.failed, Some(Refusal::Fails(triage::classify(failure).1).about(path)))
+                    (&mut files.failed, Some(Refusal::Fails(Diagnosis::of(failure).signature).about(path)))
                 }
                 Ok(Run { outcome: Outcome::Invalid(message), .. }) => {
                     (&mut files.skipped, Some(Refusal::invalid(message, 0).about(path)))

@@ -1,17 +1,35 @@
 //! The first steps of every command: find LLVM, start workers, and learn what the target accepts.
 
-use std::rc::Rc;
+use std::{path::Path, rc::Rc};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use irfuzz_llvm::{Instrumentation, IntrinsicNames, Llvm, Outcome, Target, Version, Worker};
 use irfuzz_mutate::{Aimer, Dialect, Mutator, OperationSet};
 use irfuzz_patterns::Catalogue;
 
 use crate::cli::{LlvmArgs, TargetArgs};
 
+fn find(choice: Option<&Path>) -> Result<Llvm> {
+    Ok(Llvm::find(choice, &|archives| eprintln!("linking the libraries in {}, once", archives.display()))?)
+}
+
 pub fn find_llvm(args: &LlvmArgs) -> Result<Llvm> {
-    let on_link = |archives: &std::path::Path| eprintln!("linking the libraries in {}, once", archives.display());
-    Ok(Llvm::find(args.llvm.as_deref(), &on_link)?)
+    let choices = args.choices();
+    ensure!(choices.len() < 2, "only `repro` and `findings` take more than one --llvm");
+    find(choices.first().map(AsRef::as_ref))
+}
+
+/// Each one that was asked for, or else the default.
+pub fn find_llvms(args: &LlvmArgs) -> Result<Vec<(Llvm, Version)>> {
+    let choices = args.choices();
+    let choices = choices.iter().map(|choice| Some(choice.as_path())).chain(choices.is_empty().then_some(None));
+    let with_version = |choice| {
+        let llvm = find(choice)?;
+        let (version, _) = irfuzz_llvm::architectures(&llvm)?;
+        announce(&llvm, version);
+        Ok((llvm, version))
+    };
+    choices.map(with_version).collect()
 }
 
 pub fn announce(llvm: &Llvm, version: Version) {

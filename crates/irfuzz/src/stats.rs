@@ -27,6 +27,8 @@ pub struct Stats {
     pub invalid: u64,
     /// Guessed calls of the target's intrinsics that LLVM did not accept.
     pub refused: u64,
+    /// Inputs that were put before the further oracles.
+    pub audited: u64,
     /// In files.
     pub corpus: usize,
     #[serde(flatten)]
@@ -64,6 +66,7 @@ impl Stats {
             runs: earlier.runs + self.runs,
             failures: earlier.failures + self.failures,
             invalid: earlier.invalid + self.invalid,
+            audited: earlier.audited + self.audited,
             refused: earlier.refused + self.refused,
             ..self.clone()
         }

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 /// Raise this, and add a migration, whenever an older release could no longer read what is written.
 const FORMAT: u32 = 1;
 
+const MANIFEST: &str = "irfuzz.json";
+
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u32,
@@ -29,16 +31,9 @@ pub struct Store {
 
 impl Store {
     pub fn open(root: &Path, target: &Target) -> Result<Self> {
-        let manifest = root.join("irfuzz.json");
-        if let Some(Manifest { format }) = read_json(&manifest)? {
-            ensure!(
-                format <= FORMAT,
-                "{} has format {format}, and this irfuzz reads up to {FORMAT}; upgrade irfuzz",
-                root.display()
-            );
-        }
+        has_manifest(root)?;
         create_directory(root)?;
-        write_json(&manifest, &Manifest { format: FORMAT })?;
+        write_json(&root.join(MANIFEST), &Manifest { format: FORMAT })?;
 
         let directory = root.join("targets").join(directory_name(target));
         create_directory(&directory.join("corpus"))?;
@@ -72,6 +67,24 @@ impl Store {
         }
         Ok(is_new)
     }
+}
+
+/// A directory of a newer format is an error.
+fn has_manifest(root: &Path) -> Result<bool> {
+    let Some(Manifest { format }) = read_json(&root.join(MANIFEST))? else { return Ok(false) };
+    ensure!(
+        format <= FORMAT,
+        "{} has format {format}, and this irfuzz reads up to {FORMAT}; upgrade irfuzz",
+        root.display()
+    );
+    Ok(true)
+}
+
+/// Where an existing output directory has its findings.
+pub fn findings_in(root: &Path) -> Result<PathBuf> {
+    ensure!(has_manifest(root)?, "{} is not an output directory of irfuzz: it has no {MANIFEST}", root.display());
+    // Some ways of copying a directory leave out the empty ones.
+    create_directory(&root.join("findings")).map(|()| root.join("findings"))
 }
 
 /// The target as it is typed, with `-` between its parts. A hash stands in for the end of a very long one.

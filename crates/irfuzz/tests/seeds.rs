@@ -132,7 +132,7 @@ fn a_large_module_is_split_into_its_functions() {
 
 #[test]
 fn a_seed_that_crashes_llvm_is_a_finding() {
-    let (scratch, seed) = (Scratch::new(), fixture("failures/aarch64-gisel-asm-memory-result.ll"));
+    let (scratch, seed) = (Scratch::new(), fixture("cases/aarch64-gisel-asm-memory-result.ll"));
     let output =
         scratch.succeed(&format!("fuzz -t aarch64-linux-gnu -global-isel --runs 0 -o out -i {}", seed.display()));
     assert!(output.stderr.contains("makes LLVM fail"), "{}", output.stderr);

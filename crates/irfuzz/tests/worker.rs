@@ -21,7 +21,7 @@ fn joined(run: Run) -> Trace {
 }
 
 fn failure(worker: &mut Worker, name: &str) -> Failure {
-    match worker.compile(&fs::read(fixture("failures").join(name)).unwrap()).unwrap().outcome {
+    match worker.compile(&fs::read(fixture(name)).unwrap()).unwrap().outcome {
         Outcome::Failed(failure) => failure,
         other => panic!("{name} gave {other:?}"),
     }
@@ -47,7 +47,7 @@ fn a_crash_uses_up_no_coverage_and_loses_none(llvm: Option<&str>) {
     let first = joined(worker.compile(ADD).unwrap());
     assert!(first.blocks.len() > 1000 && !first.entries.is_empty());
 
-    let crasher = fs::read(fixture("failures/aarch64-gisel-asm-memory-result.ll")).unwrap();
+    let crasher = fs::read(fixture("cases/aarch64-gisel-asm-memory-result.ll")).unwrap();
     let [once, twice] = [(); 2].map(|()| worker.compile(&crasher).unwrap());
     assert!(matches!(twice.outcome, Outcome::Failed(Failure { ending: Ending::Signal(_), .. })), "{:?}", twice.outcome);
     let [once, twice] = [once, twice].map(joined);
@@ -80,14 +80,14 @@ common::for_each_llvm!(
 #[test]
 fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {
     let mut worker = start(None, "x86_64", None, Instrumentation::On);
-    let exit = failure(&mut worker, "bad-assembly.ll");
+    let exit = failure(&mut worker, "failures/bad-assembly.ll");
     assert_eq!(exit.ending, Ending::Exit(1));
     assert!(exit.message.contains("no such instruction"), "{}", exit.message);
 
     worker.limits.memory = 100 << 20;
-    assert_eq!(failure(&mut worker, "huge-vector.ll").ending, Ending::OutOfMemory);
+    assert_eq!(failure(&mut worker, "failures/huge-vector.ll").ending, Ending::OutOfMemory);
     (worker.limits.memory, worker.limits.time) = (8 << 30, Duration::from_millis(100));
-    assert_eq!(failure(&mut worker, "huge-vector.ll").ending, Ending::OutOfTime);
+    assert_eq!(failure(&mut worker, "failures/huge-vector.ll").ending, Ending::OutOfTime);
 
     worker.limits = Default::default();
     assert!(matches!(worker.compile(b"not IR").unwrap().outcome, Outcome::Invalid(_)));
@@ -99,7 +99,7 @@ fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {
 fn an_endless_loop_in_llvm_is_cut_short() {
     let mut worker = start(Some("22"), "riscv64-linux-gnu", None, Instrumentation::On);
     worker.limits.time = Duration::from_secs(1);
-    assert_eq!(failure(&mut worker, "riscv-select-mask-hang.ll").ending, Ending::OutOfTime);
+    assert_eq!(failure(&mut worker, "cases/riscv-select-mask-hang.ll").ending, Ending::OutOfTime);
 }
 
 #[test]

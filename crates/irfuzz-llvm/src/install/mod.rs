@@ -91,9 +91,14 @@ impl Llvm {
         &self.origin
     }
 
+    /// The directory that has its `lib`.
+    pub(crate) fn prefix(&self) -> &Path {
+        self.origin.ancestors().nth(if self.origin.is_dir() { 1 } else { 2 }).unwrap_or(&self.origin)
+    }
+
     /// Where its headers may be. A build directory has some, and leaves the rest with the source.
     pub(crate) fn include_directories(&self) -> Vec<PathBuf> {
-        let prefix = self.origin.ancestors().nth(if self.origin.is_dir() { 1 } else { 2 }).unwrap_or(&self.origin);
+        let prefix = self.prefix();
         let flags = Config::ask(&prefix.join("bin/llvm-config")).and_then(|config| config.words(&["--cppflags"]));
         let named = flags.iter().flatten().filter_map(|flag| flag.strip_prefix("-I")).map(PathBuf::from);
         named.chain([prefix.join("include")]).collect()

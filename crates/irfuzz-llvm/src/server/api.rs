@@ -22,6 +22,8 @@ macro_rules! api {
         #[allow(non_snake_case)]
         pub struct Api {
             library: Library,
+            /// The backend that registered each target.
+            backends: Vec<(Ref, String)>,
             $(pub $name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
         }
 
@@ -37,6 +39,7 @@ macro_rules! api {
                         }
                     },)*
                     library,
+                    backends: Vec::new(),
                 })
             }
         }
@@ -65,6 +68,9 @@ api! {
     fn LLVMDisposeMemoryBuffer(Ref);
     fn LLVMParseIRInContext(Ref, Ref, *mut Ref, *mut Message) -> Bool;
     fn LLVMVerifyModule(Ref, c_int, *mut Message) -> Bool;
+    fn LLVMGetBufferStart(Ref) -> *const u8;
+    fn LLVMGetBufferSize(Ref) -> usize;
+    fn LLVMSetModuleInlineAsm2(Ref, *const u8, usize);
     fn LLVMSetTarget(Ref, *const c_char);
     fn LLVMGetFirstFunction(Ref) -> Ref;
     fn LLVMGetNextFunction(Ref) -> Ref;
@@ -86,15 +92,33 @@ impl Api {
     pub fn load(path: &Path) -> Result<&'static Self, SetupError> {
         // SAFETY: the user chose this LLVM in order to run it.
         let library = unsafe { Library::load(path) }?;
-        for backend in symbols::backends(library.image()) {
+        let mut api = Self::resolve(library)?;
+        for backend in symbols::backends(api.library.image()) {
             for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
-                if let Some(initialise) = library.export(&format!("LLVMInitialize{backend}{part}")) {
+                if let Some(initialise) = api.library.export(&format!("LLVMInitialize{backend}{part}")) {
                     // SAFETY: these functions take nothing and give nothing.
                     unsafe { mem::transmute::<*const c_void, unsafe extern "C" fn()>(initialise)() }
                 }
             }
+            // New targets are put first.
+            let new = api.targets().len() - api.backends.len();
+            let registered: Vec<_> = api.targets().into_iter().take(new).map(|it| (it, backend.to_owned())).collect();
+            api.backends.extend(registered);
         }
-        Ok(Box::leak(Box::new(Self::resolve(library)?)))
+        Ok(Box::leak(Box::new(api)))
+    }
+
+    fn targets(&self) -> Vec<Ref> {
+        let some = |target: Ref| (!target.is_null()).then_some(target);
+        // SAFETY: registered targets last for ever.
+        unsafe {
+            iter::successors(some((self.LLVMGetFirstTarget)()), |&it| some((self.LLVMGetNextTarget)(it))).collect()
+        }
+    }
+
+    /// That of a registered target, such as `X86`.
+    pub fn backend_name(&self, target: Ref) -> String {
+        self.backends.iter().find(|(known, _)| *known == target).map(|(_, name)| name.clone()).unwrap_or_default()
     }
 
     pub fn library(&self) -> &Library {
@@ -121,10 +145,10 @@ impl Api {
     }
 
     pub fn architectures(&self) -> Vec<Architecture> {
-        let some = |target: Ref| (!target.is_null()).then_some(target);
         // SAFETY: registered targets, and their names, last for ever.
         let mut all: Vec<_> = unsafe {
-            iter::successors(some((self.LLVMGetFirstTarget)()), |&target| some((self.LLVMGetNextTarget)(target)))
+            self.targets()
+                .into_iter()
                 .map(|target| Architecture {
                     triple: triple_of(&text((self.LLVMGetTargetName)(target))),
                     description: text((self.LLVMGetTargetDescription)(target)),

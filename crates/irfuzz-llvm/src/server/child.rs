@@ -8,10 +8,11 @@ use std::{
         fd::AsFd,
         unix::{fs::FileExt, net::UnixStream},
     },
-    ptr,
+    ptr, thread,
     time::{Duration, Instant},
 };
 
+use irfuzz_probe::Witness;
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, poll},
@@ -24,10 +25,10 @@ use nix::{
     unistd::{self, ForkResult, Pid},
 };
 
-use super::transcript::Transcript;
 use crate::{
     Ending, Failure, Limits, Outcome,
     protocol::{Answer, Channel, Job, Request},
+    transcript::Transcript,
 };
 
 /// Milliseconds between looks at a busy child.
@@ -36,6 +37,8 @@ const TICK: u8 = 20;
 const PATIENCE: u32 = 20;
 /// A child that has grown by this much is replaced, so that what LLVM leaks is not blamed on a later input.
 const BLOAT: u64 = 192 << 20;
+/// How often the stack of a child that broke a limit is sampled, a millisecond apart.
+const SAMPLES: u32 = 60;
 const PAGE: u64 = 4096;
 
 pub struct Child {
@@ -90,11 +93,16 @@ impl Child {
             }
         }
         if exceeded.is_some() {
-            kill(self.pid, Signal::SIGKILL)?;
+            self.stop()?;
         }
         let died = self.reap()?;
         let message = self.transcript.take()?;
-        Ok(Outcome::Failed(Failure { ending: exceeded.unwrap_or(died), message, function: None }))
+        Ok(Outcome::Failed(Failure {
+            ending: exceeded.unwrap_or(died),
+            message,
+            stacks: Vec::new(),
+            backend: String::new(),
+        }))
     }
 
     /// Waits until the child answers or dies, or else says which limit it broke.
@@ -116,6 +124,18 @@ impl Child {
                 return Ok(Some(Ending::OutOfTime));
             }
         }
+    }
+
+    /// Has the child record where it is stuck, and ends it.
+    fn stop(&self) -> io::Result<()> {
+        for _ in 0..SAMPLES {
+            kill(self.pid, Witness::SAMPLE)?;
+            thread::sleep(Duration::from_millis(1));
+        }
+        kill(self.pid, Signal::SIGABRT)?;
+        // Its end of the channel closes once it has named its pass and died.
+        let _ = poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], 500u16);
+        Ok(kill(self.pid, Signal::SIGKILL)?)
     }
 
     pub fn is_bloated(&self) -> bool {
@@ -167,6 +187,7 @@ fn prepare_to_crash(transcript: &Transcript) -> io::Result<()> {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn skip_other_handlers(status: c_int, _: *mut c_void) {
+        Witness::testify();
         exit_at_once(status)
     }
     prctl::set_pdeathsig(Signal::SIGKILL)?;

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CString, c_int},
-    iter, ptr,
+    iter, ptr, slice,
 };
 
 use irfuzz_probe::Probe;
@@ -12,13 +12,14 @@ use super::{
     child::exit_at_once,
 };
 use crate::{
-    Outcome, Target,
+    ASSEMBLING, Emit, Outcome, Target,
     protocol::{Answer, Job},
 };
 
 const DEFAULT_RELOCATION_MODEL: c_int = 0;
 const DEFAULT_CODE_MODEL: c_int = 0;
 const ASSEMBLY: c_int = 0;
+const OBJECT: c_int = 1;
 const VERIFIER_RETURNS_STATUS: c_int = 2;
 
 pub struct Compiler {
@@ -26,6 +27,7 @@ pub struct Compiler {
     backend: Ref,
     triple: CString,
     machine: Ref,
+    emit: Emit,
     /// Is told the functions of each module, if it is set.
     pub probe: Option<&'static Probe>,
 }
@@ -38,7 +40,8 @@ impl Compiler {
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         // SAFETY: `pointers` leads to that many strings, and LLVM copies what it keeps.
         unsafe { (api.LLVMParseCommandLineOptions)(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr()) };
-        let mut compiler = Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut(), probe: None };
+        let mut compiler =
+            Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut(), emit: target.emit, probe: None };
         compiler.machine = compiler.create_machine(&target.cpu, &target.features.join(","), target.opt_level as c_int);
         compiler
     }
@@ -58,6 +61,14 @@ impl Compiler {
         }
     }
 
+    pub fn backend_name(&self) -> String {
+        self.api.backend_name(self.backend)
+    }
+
+    pub fn intrinsic_prefix(&self) -> Option<String> {
+        super::names::intrinsic_prefix(self.api, self.backend)
+    }
+
     pub fn triple(&self) -> String {
         self.triple.to_string_lossy().into_owned()
     }
@@ -70,7 +81,7 @@ impl Compiler {
 
     pub fn run(&self, job: &Job) -> Outcome<Answer> {
         let result = match job {
-            Job::Compile(input) => Module::read(self.api, input).map(|module| self.emit(&module)),
+            Job::Compile(input) => Module::read(self.api, input).map(|module| self.compile(&module)),
             Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
             Job::NameIntrinsics => Ok(Answer::IntrinsicNames(super::names::intrinsics(self.api, self.backend))),
@@ -84,29 +95,39 @@ impl Compiler {
         result.map_or_else(Outcome::Invalid, Outcome::Done)
     }
 
-    fn emit(&self, module: &Module) -> Answer {
-        let api = self.api;
+    fn compile(&self, module: &Module) -> Answer {
         if let Some(probe) = self.probe {
             module.definitions().into_iter().for_each(|function| probe.add_subject(function as usize));
         }
-        let (mut error, mut assembly) = (ptr::null_mut(), ptr::null_mut());
+        let output = self.emit(module, if self.emit == Emit::Object { OBJECT } else { ASSEMBLY });
+        if self.emit == Emit::Reassembled {
+            eprintln!("{ASSEMBLING}");
+            // The C interface reaches the assembler only through a module's own assembly.
+            let carrier = Module::read(self.api, b"").expect("an empty module is valid");
+            // SAFETY: the module is valid, and the text is that long.
+            unsafe { (self.api.LLVMSetModuleInlineAsm2)(carrier.module, output.as_ptr(), output.len()) };
+            self.emit(&carrier, OBJECT);
+        }
+        Answer::Nothing
+    }
+
+    fn emit(&self, module: &Module, kind: c_int) -> Vec<u8> {
+        let api = self.api;
+        let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the module and the machine are valid, and the outputs are ours to free.
         unsafe {
             (api.LLVMSetTarget)(module.module, self.triple.as_ptr());
-            if (api.LLVMTargetMachineEmitToMemoryBuffer)(
-                self.machine,
-                module.module,
-                ASSEMBLY,
-                &mut error,
-                &mut assembly,
-            ) != 0
+            if (api.LLVMTargetMachineEmitToMemoryBuffer)(self.machine, module.module, kind, &mut error, &mut buffer)
+                != 0
             {
                 eprintln!("error: {}", api.take(error));
                 exit_at_once(1);
             }
-            (api.LLVMDisposeMemoryBuffer)(assembly);
+            let output =
+                slice::from_raw_parts((api.LLVMGetBufferStart)(buffer), (api.LLVMGetBufferSize)(buffer)).to_vec();
+            (api.LLVMDisposeMemoryBuffer)(buffer);
+            output
         }
-        Answer::Nothing
     }
 }
 

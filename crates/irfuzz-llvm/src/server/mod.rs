@@ -5,13 +5,13 @@
 //! breakpoints.
 
 mod api;
+mod backtrace;
 mod child;
 mod compiler;
 mod intrinsics;
 mod names;
 mod setup;
 mod survey;
-mod transcript;
 mod trial;
 
 use std::{
@@ -27,7 +27,7 @@ use std::{
 use irfuzz_probe::{Hits, Probe};
 use nix::sys::{prctl, signal::Signal};
 
-use self::{api::Api, child::Child, compiler::Compiler};
+use self::{api::Api, backtrace::Backtraces, child::Child, compiler::Compiler};
 use crate::{
     Coverage, Ending, Outcome, Run, SetupError, Trace,
     protocol::{Answer, Channel, Greeting, Request, WORKER_ARGUMENT},
@@ -78,15 +78,13 @@ struct Meter {
 }
 
 struct Server {
-    api: &'static Api,
+    backtraces: Backtraces,
     compiler: Compiler,
     meter: Option<Meter>,
     child: Option<Child>,
     /// What the current child's finished jobs covered. Committing waits for the next fork, because each write to
     /// a page that a child shares would copy it.
     uncommitted: Vec<Hits>,
-    /// The name of each function, by its address. Filled at the first fault.
-    functions: Vec<irfuzz_probe::Symbol<'static>>,
 }
 
 impl Server {
@@ -108,7 +106,7 @@ impl Server {
         let mut hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
         let coverage = apportion(&hits, self.meter.and_then(|meter| meter.table));
         if let Outcome::Failed(failure) = &mut outcome {
-            failure.function = hits.crashed_at.and_then(|address| self.function_at(address));
+            (failure.stacks, failure.backend) = (self.backtraces.take(), self.compiler.backend_name());
         } else {
             if !hits.blocks.is_empty() {
                 (hits.entries, hits.stretches) = Default::default();
@@ -124,15 +122,6 @@ impl Server {
             self.uncommitted.drain(..).for_each(|hits| meter.probe.commit(&hits));
         }
         Child::fork(|job| self.compiler.run(job))
-    }
-
-    fn function_at(&mut self, address: usize) -> Option<String> {
-        if self.functions.is_empty() {
-            self.functions = self.api.library().image().functions();
-        }
-        let after = self.functions.partition_point(|function| function.range.start <= address);
-        let function = self.functions[..after].last().filter(|function| function.range.contains(&address))?;
-        Some(function.name.into())
     }
 }
 

@@ -38,6 +38,18 @@ unsafe fn function<F>(api: &Api, name: &str) -> Option<F> {
     api.library().export(name).map(|address| unsafe { mem::transmute_copy::<*const c_void, F>(&address) })
 }
 
+/// What the names of a registered target's own intrinsics start with, if it has any.
+pub fn intrinsic_prefix(api: &Api, backend: Ref) -> Option<String> {
+    // SAFETY: the signatures are those in the mangled names, and the strings outlive the calls.
+    let prefix = unsafe {
+        let architecture: extern "C" fn(StringRef) -> u32 = function(api, symbols::ARCHITECTURE_BY_NAME)?;
+        let prefix: extern "C" fn(u32) -> StringRef = function(api, symbols::INTRINSIC_PREFIX)?;
+        let backend = text((api.LLVMGetTargetName)(backend));
+        prefix(architecture(StringRef(backend.as_ptr(), backend.len()))).copy()
+    };
+    (!prefix.is_empty()).then(|| format!("llvm.{prefix}."))
+}
+
 /// `backend` is a registered target. There are none if this LLVM lacks something that it takes to list them.
 pub fn intrinsics(api: &Api, backend: Ref) -> IntrinsicNames {
     let listed = || {
@@ -49,17 +61,16 @@ pub fn intrinsics(api: &Api, backend: Ref) -> IntrinsicNames {
         // SAFETY: the signatures are those in the mangled names, each number is in range, and the strings are static.
         unsafe {
             let name: extern "C" fn(u32) -> StringRef = function(api, symbols::INTRINSIC_NAME)?;
-            let architecture: extern "C" fn(StringRef) -> u32 = function(api, symbols::ARCHITECTURE_BY_NAME)?;
-            let prefix: extern "C" fn(u32) -> StringRef = function(api, symbols::INTRINSIC_PREFIX)?;
-            let backend = text((api.LLVMGetTargetName)(backend));
-            let prefix = prefix(architecture(StringRef(backend.as_ptr(), backend.len()))).copy();
-            Some((format!("llvm.{prefix}."), (1..count as u32).map(|id| (id, name(id).copy())).collect::<Vec<_>>()))
+            Some((1..count as u32).map(|id| (id, name(id).copy())).collect::<Vec<_>>())
         }
     };
-    let (prefix, mut all) = listed().unwrap_or_default();
+    let (prefix, mut all) = (intrinsic_prefix(api, backend), listed().unwrap_or_default());
     // The generic ones come first, in alphabetical order, and then each target's.
     let generic = all.windows(2).position(|pair| pair[0].1 > pair[1].1).map_or(all.len(), |last| last + 1);
-    let own = all.drain(generic..).filter(|(_, name)| name.starts_with(&prefix)).collect();
+    let own = all
+        .drain(generic..)
+        .filter(|(_, name)| prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix)))
+        .collect();
     IntrinsicNames { own, generic: all.into_iter().collect() }
 }
 

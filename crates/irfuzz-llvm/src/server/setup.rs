@@ -9,6 +9,7 @@ use irfuzz_probe::{Probe, Reads, Symbol, Watch};
 use super::{
     Meter, Server,
     api::Api,
+    backtrace::Backtraces,
     compiler::Compiler,
     survey::Surveyor,
     trial::{Trial, compile, entries_read, trial},
@@ -28,6 +29,7 @@ pub fn set_up(
     let api = Api::load(path)?;
     check(api, target)?;
 
+    let mut backtraces = Backtraces::install(api)?;
     let tables = symbols::matcher_tables(api.library().image());
     let reads = match instrumentation {
         Instrumentation::Off => None,
@@ -47,6 +49,11 @@ pub fn set_up(
         meter = Some(Meter { probe, table });
     }
 
+    if meter.is_some() {
+        // These are of the trials.
+        backtraces.take();
+    }
+
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
     let mut compiler = Compiler::new(api, target);
     compiler.run(&compile(EMPTY));
@@ -59,16 +66,15 @@ pub fn set_up(
     let table = meter.and_then(|meter| meter.table).map(|table| &tables[table]);
     let backend = Backend {
         version: api.version(),
+        name: compiler.backend_name(),
+        intrinsic_prefix: compiler.intrinsic_prefix(),
         triple: compiler.triple(),
         data_layout: compiler.data_layout(),
         table_selector: table.and_then(|table| symbols::table_selector(table.name)),
         table_size: table.map_or(0, |table| table.range.len() as u32),
         block_count: meter.map_or(0, |meter| meter.probe.block_count()),
     };
-    Ok((
-        Server { api, compiler, meter, child: None, uncommitted: Vec::new(), functions: Vec::new() },
-        (backend, surveys),
-    ))
+    Ok((Server { backtraces, compiler, meter, child: None, uncommitted: Vec::new() }, (backend, surveys)))
 }
 
 fn check(api: &'static Api, target: &Target) -> Result<(), SetupError> {

@@ -14,6 +14,9 @@ use crate::store;
 /// Without feedback, this share of the inputs become parents.
 const BLIND_SHARE: f64 = 0.02;
 
+/// This share of the inputs that cover nothing new go to the further oracles too.
+const AUDITED_SHARE: f64 = 0.05;
+
 pub struct Input {
     pub module: Module,
     pub origin: Origin,
@@ -80,9 +83,7 @@ impl Campaign {
         match outcome {
             _ if has_failed => {}
             // It takes more than one of the functions.
-            Outcome::Failed(failure) if !is_over_limit(&failure) => {
-                _ = self.findings.record(text.as_bytes(), &failure)?
-            }
+            Outcome::Failed(failure) if !is_over_limit(&failure) => self.record(text.as_bytes(), &failure)?,
             Outcome::Invalid(message) => self.own_up(&text, &message)?,
             _ => {}
         }
@@ -93,7 +94,7 @@ impl Campaign {
     fn examine(&mut self, suspect: Input, trace: &Trace, failure: &Failure) -> Result<bool> {
         let text = suspect.module.to_string();
         if !is_over_limit(failure)
-            && (suspect.is_excused(&trace.entries) || self.findings.has_no_longer(failure, text.len()))
+            && (suspect.is_excused(&trace.entries) || self.findings.knows(text.as_bytes(), failure, &self.target))
         {
             return self.blame(suspect, trace, &Outcome::Failed(failure.clone()), &text).map(|()| true);
         }
@@ -105,7 +106,7 @@ impl Campaign {
             _ if input.is_excused(&trace.entries) => self.stats.refused += 1,
             Outcome::Failed(failure) => {
                 self.stats.failures += 1;
-                self.findings.record(text.as_bytes(), failure)?;
+                self.record(text.as_bytes(), failure)?;
             }
             Outcome::Invalid(message) => self.own_up(text, message)?,
             Outcome::Done(()) => {}
@@ -128,8 +129,12 @@ impl Campaign {
                 Feedback::None => self.rng.random_bool(BLIND_SHARE),
             };
             self.observe(&module, trace);
+            if gain.is_any() || self.rng.random_bool(AUDITED_SHARE) {
+                self.chores.submit(&module, gain.is_any());
+            }
             self.learn(origin, if is_parent { Verdict::NewCoverage } else { Verdict::NothingNew }, &trace.entries);
             self.harvest.found += u64::from(is_parent);
+            self.harvest.worth += gain.worth();
             if is_parent {
                 self.corpus.add_parent(&module)?;
             }
@@ -150,9 +155,7 @@ impl Campaign {
                 coverage.traces().for_each(|trace| _ = self.covered.add(trace));
                 return self.save_to_corpus(part);
             }
-            Outcome::Failed(failure) if !is_over_limit(&failure) => {
-                _ = self.findings.record(part.as_bytes(), &failure)?
-            }
+            Outcome::Failed(failure) if !is_over_limit(&failure) => self.record(part.as_bytes(), &failure)?,
             _ => {}
         }
         self.save_to_corpus(whole)

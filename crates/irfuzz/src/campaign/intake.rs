@@ -14,7 +14,7 @@ use irfuzz_llvm::{Coverage, Limits, Outcome, Run, Trace};
 use super::{Campaign, batch::traces_of};
 use crate::{
     seeds::{self, Importer, Refusal, Report},
-    triage::Class,
+    triage::{Class, Diagnosis},
 };
 
 impl Campaign {
@@ -59,6 +59,7 @@ impl Campaign {
     fn adopt(&mut self, module: Module, trace: &Trace) -> Result<()> {
         let module = Rc::new(module);
         self.observe(&module, trace);
+        self.chores.submit(&module, true);
         self.corpus.add_parent(&module)
     }
 
@@ -70,7 +71,7 @@ impl Campaign {
                 Ok(seed) => seed,
                 Err(refusal) => {
                     if let Refusal::CrashesReader(input, failure) = &refusal {
-                        self.findings.record(input, failure)?;
+                        self.record(input, failure)?;
                     }
                     self.progress.note(&report.skip(path, &refusal));
                     continue;
@@ -108,10 +109,15 @@ impl Campaign {
                 Ok(coverage)
             }
             Outcome::Invalid(message) => Err(Refusal::invalid(&message, 0)),
-            Outcome::Failed(failure) => Err(match self.findings.record(input, &failure)? {
-                finding if finding.class == Class::Unsupported => Refusal::Unsupported(finding.signature.clone()),
-                finding => Refusal::Fails(finding.signature.clone()),
-            }),
+            Outcome::Failed(failure) => {
+                self.record(input, &failure)?;
+                let Diagnosis { class, signature, .. } = Diagnosis::of(&failure);
+                Err(if class == Class::Unsupported {
+                    Refusal::Unsupported(signature)
+                } else {
+                    Refusal::Fails(signature)
+                })
+            }
         })
     }
 }

@@ -16,9 +16,11 @@ pub struct Harvest {
     pub tried: u64,
     pub found: u64,
     pub failed: u64,
+    /// The sum of [`Gain::worth`](crate::coverage::Gain::worth).
+    pub worth: u64,
 }
 
-/// A source's weight is its share of the recent finds, plus this.
+/// A source's weight is its share of the coverage that was gained lately, plus this.
 const BASE_WEIGHT: f64 = 0.2;
 /// A hang should not make its source sit out many turns, so no batch is charged more seconds.
 const LONGEST_CHARGE: f64 = 0.5;
@@ -34,7 +36,7 @@ pub struct Lane {
     pub total: Harvest,
     /// The time that it has had, over the share that it was due.
     clock: f64,
-    finds_a_second: f64,
+    worth_a_second: f64,
     failure_rate: f64,
 }
 
@@ -50,7 +52,7 @@ pub struct Lanes(pub Vec<Lane>);
 impl Lanes {
     pub fn new(sources: &[Source]) -> Self {
         let lane =
-            |&source| Lane { source, total: Harvest::default(), clock: 0.0, finds_a_second: 0.0, failure_rate: 0.2 };
+            |&source| Lane { source, total: Harvest::default(), clock: 0.0, worth_a_second: 0.0, failure_rate: 0.2 };
         Self(sources.iter().map(lane).collect())
     }
 
@@ -59,15 +61,15 @@ impl Lanes {
     }
 
     pub fn record(&mut self, source: Source, harvest: Harvest, time: Duration) {
-        let all_finds: f64 = self.0.iter().map(|lane| lane.finds_a_second).sum();
+        let all_worth: f64 = self.0.iter().map(|lane| lane.worth_a_second).sum();
         let Some(lane) = self.0.iter_mut().find(|lane| lane.source == source) else { return };
         // A source that has nothing to give sits out a while.
         let seconds = if harvest.tried == 0 { 0.1 } else { time.as_secs_f64().clamp(1e-6, LONGEST_CHARGE) };
-        lane.clock += seconds / (BASE_WEIGHT + lane.finds_a_second / all_finds.max(1e-9));
+        lane.clock += seconds / (BASE_WEIGHT + lane.worth_a_second / all_worth.max(1e-9));
         let follow = |average: &mut f64, sum: u64, span: f64, memory: f64| {
             *average += (sum as f64 / span - *average) * span / (span + memory);
         };
-        follow(&mut lane.finds_a_second, harvest.found, seconds, FIND_MEMORY);
+        follow(&mut lane.worth_a_second, harvest.worth, seconds, FIND_MEMORY);
         follow(&mut lane.failure_rate, harvest.failed, harvest.tried.max(1) as f64, FAILURE_MEMORY);
         lane.total.tried += harvest.tried;
         lane.total.found += harvest.found;
@@ -85,7 +87,7 @@ mod tests {
         for _ in 0..5000 {
             let source = lanes.next().source;
             let (found, failed) = if source == Source::Patterns { (10, 0) } else { (0, 10) };
-            lanes.record(source, Harvest { tried: 20, found, failed }, Duration::from_millis(20));
+            lanes.record(source, Harvest { tried: 20, found, failed, worth: found }, Duration::from_millis(20));
         }
         let [dull, lucky] = [&lanes.0[0], &lanes.0[1]];
         assert!((4..8).contains(&(lucky.total.tried / dull.total.tried)));

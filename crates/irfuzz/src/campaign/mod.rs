@@ -1,6 +1,7 @@
 //! The fuzzing loop.
 
 mod batch;
+mod chores;
 mod intake;
 mod lanes;
 
@@ -16,19 +17,20 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Limits, Trace, Worker};
+use irfuzz_llvm::{Failure, Limits, Target, Trace, Worker};
 use irfuzz_mutate::{Aimer, Mutant, Mutator, OperationSet, Shot, Verdict};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use self::{
     batch::{Input, Origin},
+    chores::Chores,
     lanes::{Harvest, Lanes, Source},
 };
 use crate::{
     corpus::Corpus,
     coverage::Covered,
-    findings::Findings,
+    findings::Docket,
     progress::{Pace, Progress},
     setup::{self, Setup},
     stats::{self, Stats, Yield},
@@ -64,15 +66,19 @@ pub struct Options {
     pub budget: Budget,
     /// For one mutant.
     pub limits: Limits,
+    /// Of the time, from 0 to 1.
+    pub triage_share: f64,
 }
 
 pub struct Campaign {
     pub store: Store,
-    pub findings: Findings,
+    pub findings: Docket,
     /// Counts this run alone.
     pub stats: Stats,
     earlier: Stats,
+    target: Target,
     worker: Worker,
+    chores: Chores,
     mutator: Mutator,
     aimer: Option<Aimer>,
     feedback: Feedback,
@@ -91,7 +97,7 @@ pub struct Campaign {
 
 impl Campaign {
     pub fn new(setup: &mut Setup, store: Store, options: Options) -> Result<Self> {
-        let Options { seed, operations, feedback, budget, limits } = options;
+        let Options { seed, operations, feedback, budget, limits, triage_share } = options;
         let (earlier, mut mutator, mut worker) =
             (Stats::load(&store)?, setup.mutator(operations)?, setup.instrumented()?);
         let catalogue = setup::catalogue_or_warn(&mut worker);
@@ -103,7 +109,9 @@ impl Campaign {
         let version = worker.backend().version;
         let (llc_args, llvm_version) = (target.llc_args(), version.to_string());
         Ok(Self {
-            findings: Findings::new(store.findings(), target, version),
+            findings: Docket::open(store.findings(), worker.backend())?,
+            chores: Chores::new(setup.llvm.clone(), triage_share),
+            target: target.clone(),
             stats: Stats { target: target.to_string(), llc_args, llvm_version, seed, ..Stats::default() },
             covered: Covered::new(worker.backend(), catalogue),
             lanes: Lanes::new(sources),
@@ -135,8 +143,10 @@ impl Campaign {
             self.try_batch(inputs)?;
             self.stats.runs += self.harvest.tried;
             self.lanes.record(source, mem::take(&mut self.harvest), started.elapsed());
+            self.do_chores()?;
             self.tick()?;
         }
+        self.finish_chores()?;
         self.progress.clear();
         self.save()
     }
@@ -172,6 +182,10 @@ impl Campaign {
         }
     }
 
+    fn record(&mut self, input: &[u8], failure: &Failure) -> Result<()> {
+        self.findings.record(input, failure, &self.target)
+    }
+
     fn save_to_corpus(&mut self, text: &str) -> Result<()> {
         self.stats.corpus += usize::from(self.store.add_to_corpus(text)?);
         Ok(())
@@ -197,7 +211,7 @@ impl Campaign {
                 coverage.table_percent(),
                 coverage.pattern_percent().map(|share| format!("  patterns {share:.1}%")).unwrap_or_default(),
                 coverage.blocks,
-                self.findings.bugs().count(),
+                self.findings.met().filter(|(_, finding)| finding.is_bug()).count(),
             ));
         }
         if self.saving.is_due() { self.save() } else { Ok(()) }
@@ -208,7 +222,7 @@ impl Campaign {
         self.stats.coverage = self.covered.totals();
         self.stats.strategies = stats::yields(&self.mutator);
         let of_lane = |lane: &lanes::Lane| {
-            let Harvest { tried, found, failed } = lane.total;
+            let Harvest { tried, found, failed, .. } = lane.total;
             Yield { name: lane.source.to_string(), tried, found, failed }
         };
         self.stats.sources = self.lanes.0.iter().map(of_lane).collect();

@@ -3,6 +3,7 @@
 use std::{
     io::{self, Write},
     path::PathBuf,
+    process::ExitCode,
     sync::{Arc, atomic::AtomicBool},
     time::{Duration, SystemTime},
 };
@@ -16,10 +17,12 @@ use signal_hook::{
 use crate::{
     campaign::{Budget, Campaign, Feedback, Options},
     cli::{self, LimitArgs, MutatorArgs, TargetArgs},
+    findings::KnownArgs,
     seeds::{self, Importer},
     setup::Setup,
     stats::{Stats, Yield},
     store::Store,
+    triage::Class,
 };
 
 #[derive(clap::Args)]
@@ -45,6 +48,11 @@ pub struct Args {
     /// What steers the campaign
     #[arg(long, value_enum, default_value_t = Feedback::All)]
     feedback: Feedback,
+    /// The most of the time that goes to further oracles, and to confirming and reducing findings
+    #[arg(long, value_name = "PERCENT", default_value_t = 30, value_parser = clap::value_parser!(u8).range(0..=90))]
+    triage_share: u8,
+    #[command(flatten)]
+    known: KnownArgs,
     #[command(flatten)]
     mutator: MutatorArgs,
     #[command(flatten)]
@@ -53,7 +61,8 @@ pub struct Args {
     target: TargetArgs,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let known = args.known.load()?;
     let files = seeds::find_files(&args.input)?;
     ensure!(args.input.is_empty() || !files.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
     let mut setup = Setup::new(&args.target)?;
@@ -64,13 +73,23 @@ pub fn run(args: &Args) -> Result<()> {
     eprintln!("fuzzing {} into {} with --seed {seed}", setup.target, args.output.display());
 
     let (operations, limits) = (args.mutator.operations(), args.limits.for_mutants());
-    let mut campaign =
-        Campaign::new(&mut setup, store, Options { seed, operations, feedback: args.feedback, budget, limits })?;
+    let mut campaign = Campaign::new(
+        &mut setup,
+        store,
+        Options {
+            seed,
+            operations,
+            feedback: args.feedback,
+            budget,
+            limits,
+            triage_share: f64::from(args.triage_share) / 100.0,
+        },
+    )?;
     setup.plain.limits = args.limits.for_files();
     let mut importer = Importer(&mut setup.plain);
     if !campaign.resume(&mut importer, args.limits.for_files())? {
         eprintln!("\nstopped while resuming");
-        return Ok(());
+        return Ok(ExitCode::SUCCESS);
     }
     let report = campaign.sow(&files, &mut importer, args.keep_seed_cpu)?;
     drop(setup);
@@ -80,7 +99,8 @@ pub fn run(args: &Args) -> Result<()> {
     if !files.is_empty() {
         writeln!(out, "seeds          {report}")?;
     }
-    Ok(summarise(&campaign, &mut out)?)
+    summarise(&campaign, &mut out)?;
+    Ok(known.verdict(campaign.findings.met()))
 }
 
 /// The first Ctrl-C ends the campaign after the current batch, and the second ends it at once.
@@ -109,10 +129,28 @@ fn summarise(campaign: &Campaign, out: &mut impl Write) -> io::Result<()> {
         }
     }
 
-    let (findings, directory) = (&campaign.findings, campaign.store.findings());
-    let (bugs, refusals) = (findings.bugs().count(), findings.refusals());
-    writeln!(out, "\nfindings       {bugs}, and {refusals} kinds of unsupported input, in {}", directory.display())?;
-    findings
-        .bugs()
-        .try_for_each(|(id, finding)| writeln!(out, "{:>8}x  {id:<26}  {:.100}", finding.count, finding.signature))
+    let (bugs, rest): (Vec<_>, Vec<_>) = campaign.findings.met().partition(|(_, finding)| finding.is_bug());
+    let unsupported = rest.iter().filter(|(_, finding)| finding.diagnosis.class == Class::Unsupported).count();
+    let (doubtful, directory) = (rest.len() - unsupported, campaign.store.findings());
+    writeln!(
+        out,
+        "\nfindings       {} bugs, {doubtful} flaky or slow, {unsupported} unsupported, in {}",
+        bugs.len(),
+        directory.display()
+    )?;
+    for (id, finding) in bugs {
+        writeln!(
+            out,
+            "{:>8}x  {id:<26}  {:<9}  {:.100}",
+            finding.count, finding.details.status, finding.diagnosis.signature
+        )?;
+    }
+    let waiting = campaign.findings.met().filter(|(_, finding)| finding.is_waiting()).count();
+    if waiting > 0 {
+        writeln!(
+            out,
+            "{waiting} are pending: the next run, or `irfuzz findings --examine`, will confirm and reduce them"
+        )?;
+    }
+    Ok(())
 }

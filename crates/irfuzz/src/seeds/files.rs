@@ -54,12 +54,16 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Refusal> {
     if is_bitcode(&input) {
         return Ok(input);
     }
-    let text = with_unix_line_ends(&without_byte_order_mark(input));
+    let text = as_plain_text(input);
     match nesting(&text) {
         _ if text.trim_ascii().is_empty() => Err(Refusal::Empty),
         depth if depth > MAX_NESTING => Err(Refusal::TooDeep),
         _ => Ok(text),
     }
+}
+
+pub fn as_plain_text(input: Vec<u8>) -> Vec<u8> {
+    with_unix_line_ends(&without_byte_order_mark(input))
 }
 
 fn without_byte_order_mark(input: Vec<u8>) -> Vec<u8> {

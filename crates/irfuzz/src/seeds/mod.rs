@@ -10,8 +10,8 @@ use irfuzz_ir::{DataLayout, Module};
 use irfuzz_llvm::{Failure, Outcome, Worker};
 use regex::bytes::Regex;
 
-pub use self::files::{find_files, is_bitcode, read};
-use crate::triage;
+pub use self::files::{as_plain_text, find_files, is_bitcode, read};
+use crate::triage::Diagnosis;
 
 /// A module with more instructions than this is split into its functions.
 const LARGE: usize = 100;
@@ -30,7 +30,7 @@ pub enum Refusal {
     #[error("is not valid IR for this LLVM")]
     Invalid(String),
     #[error("makes LLVM's reader fail")]
-    CrashesReader(Vec<u8>, Failure),
+    CrashesReader(Vec<u8>, Box<Failure>),
     #[error("has IR that irfuzz cannot carry")]
     NotModelled(irfuzz_ir::ParseError),
 
@@ -56,18 +56,22 @@ impl Refusal {
         })
     }
 
-    /// A line for the user.
+    /// A warning for the user.
     pub fn about(&self, path: &Path) -> String {
+        format!("warning: {}", self.line(path))
+    }
+
+    pub fn line(&self, path: &Path) -> String {
         let detail = match self {
             Self::Io(error) => format!(": {error}"),
             Self::NotModelled(error) => format!(": {}", error.message),
-            Self::CrashesReader(_, failure) => format!(": {}", triage::classify(failure).1),
+            Self::CrashesReader(_, failure) => format!(": {}", Diagnosis::of(failure).signature),
             Self::Invalid(cause) | Self::Foreign(cause) | Self::Unsupported(cause) | Self::Fails(cause) => {
                 format!(": {cause}")
             }
             Self::Empty | Self::TooLarge | Self::TooDeep => String::new(),
         };
-        format!("warning: {} {self}{detail}", path.display())
+        format!("{} {self}{detail}", path.display())
     }
 }
 
@@ -104,10 +108,14 @@ pub struct Importer<'a>(pub &'a mut Worker);
 impl Importer<'_> {
     /// Gives the module under its own triple. The outer error is ours, and the inner one is the file's.
     pub fn import(&mut self, path: &Path) -> Result<Result<Module, Refusal>> {
-        let input = match read(path) {
-            Ok(input) => input,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
+        match read(path) {
+            Ok(input) => self.import_bytes(input),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    /// Takes what [`read`] gives.
+    pub fn import_bytes(&mut self, input: Vec<u8>) -> Result<Result<Module, Refusal>> {
         let prepared = (!is_bitcode(&input)).then(|| self.with_data_layout(&input));
         Ok(match self.0.upgrade(prepared.as_ref().unwrap_or(&input))? {
             Outcome::Done(text) => irfuzz_ir::parse(&text).map_err(Refusal::NotModelled),
@@ -116,12 +124,12 @@ impl Importer<'_> {
             Outcome::Failed(failure) if failure.message.contains("Broken module") => {
                 Err(Refusal::invalid(&failure.message, 0))
             }
-            Outcome::Failed(failure) => Err(Refusal::CrashesReader(input, failure)),
+            Outcome::Failed(failure) => Err(Refusal::CrashesReader(input, failure.into())),
         })
     }
 
     /// The parser fills in missing alignments from the data layout. `llc` has it use the target's, and so do we.
-    fn with_data_layout(&self, text: &[u8]) -> Vec<u8> {
+    pub fn with_data_layout(&self, text: &[u8]) -> Vec<u8> {
         static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"(?m-u)^[ \t]*target[ \t]+datalayout[ \t]*=[ \t]*"[^"\n]*""#).expect("it is valid")
         });

@@ -1,6 +1,10 @@
 //! Catches what LLVM prints, in a file in memory that survives the process that wrote it.
 
-use std::{fs::File, io, os::unix::fs::FileExt};
+use std::{
+    fs::File,
+    io,
+    os::{fd::AsRawFd, unix::fs::FileExt},
+};
 
 use nix::{
     fcntl::{FcntlArg, OFlag, fcntl},
@@ -24,6 +28,16 @@ impl Transcript {
     pub fn capture(&self) -> io::Result<()> {
         dup2_stdout(&self.0)?;
         Ok(dup2_stderr(&self.0)?)
+    }
+
+    /// For another process to write to.
+    pub fn file(&self) -> io::Result<File> {
+        self.0.try_clone()
+    }
+
+    /// For another process to read from the start.
+    pub fn reopen(&self) -> io::Result<File> {
+        File::open(format!("/proc/self/fd/{}", self.0.as_raw_fd()))
     }
 
     /// Gives what was printed since the last call.

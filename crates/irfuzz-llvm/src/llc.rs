@@ -1,0 +1,78 @@
+//! Runs an LLVM's own tools, to see whether what a worker saw happens with them too.
+
+use std::{
+    io,
+    os::unix::process::{CommandExt, ExitStatusExt},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::sys::{
+    prctl,
+    resource::{Resource, setrlimit},
+    signal::Signal,
+};
+
+use crate::{ASSEMBLING, Backend, Emit, Ending, Failure, Limits, Llvm, Target, transcript::Transcript};
+
+/// The address space that a tool may take besides its memory limit, for its code and its stack.
+const HEADROOM: u64 = 1 << 30;
+
+pub struct Llc {
+    /// Where `llc` and `llvm-mc` are.
+    directory: PathBuf,
+    backend: String,
+}
+
+impl Llc {
+    /// The one that was installed with an LLVM, if it has the same version.
+    pub fn beside(llvm: &Llvm, backend: &Backend) -> Option<Self> {
+        let has_version = |directory: &PathBuf| {
+            let output = Command::new(directory.join("llc")).arg("--version").stdin(Stdio::null()).output();
+            output.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).contains(&format!("version {}", backend.version)))
+        };
+        let places = ["bin", "lib/rustlib/x86_64-unknown-linux-gnu/bin"].map(|place| llvm.prefix().join(place));
+        Some(Self { directory: places.into_iter().find(has_version)?, backend: backend.name.clone() })
+    }
+
+    /// Does what [`Target::command`] says. The failure, if there is one, has no stacks.
+    pub fn run(&self, target: &Target, input: &Path, limits: Limits) -> io::Result<Option<Failure>> {
+        let output = Transcript::new()?;
+        let mut llc = Command::new(self.directory.join("llc"));
+        llc.args(target.llc_args()).args(["-o", "-", "--"]).arg(input).stdin(Stdio::null()).stdout(output.file()?);
+        let failure = self.watch(llc, limits)?;
+        if failure.is_some() || target.emit != Emit::Reassembled {
+            return Ok(failure);
+        }
+        let mut assembler = Command::new(self.directory.join("llvm-mc"));
+        assembler.args(target.assembler_args()).stdin(output.reopen()?).stdout(Stdio::null());
+        let failure = self.watch(assembler, limits)?;
+        Ok(failure.map(|failure| Failure { message: format!("{ASSEMBLING}\n{}", failure.message), ..failure }))
+    }
+
+    fn watch(&self, mut command: Command, limits: Limits) -> io::Result<Option<Failure>> {
+        let (errors, most) = (Transcript::new()?, limits.memory + HEADROOM);
+        let confine = move || {
+            setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+            setrlimit(Resource::RLIMIT_AS, most, most)?;
+            Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+        };
+        // SAFETY: it only makes system calls.
+        unsafe { command.pre_exec(confine) };
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1").stderr(errors.file()?).process_group(0);
+        let (mut child, started) = (command.spawn()?, Instant::now());
+        let ending = loop {
+            match child.try_wait()? {
+                Some(status) if status.success() => return Ok(None),
+                Some(status) => break status.signal().map_or(Ending::Exit(status.code().unwrap_or(1)), Ending::Signal),
+                None if started.elapsed() > limits.time => {
+                    break child.kill().and_then(|()| child.wait()).map(|_| Ending::OutOfTime)?;
+                }
+                None => thread::sleep(Duration::from_millis(2)),
+            }
+        };
+        Ok(Some(Failure { ending, message: errors.take()?, stacks: Vec::new(), backend: self.backend.clone() }))
+    }
+}

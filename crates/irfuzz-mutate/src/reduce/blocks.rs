@@ -1,0 +1,117 @@
+//! Removes edges, and the blocks that are then cut off.
+
+use irfuzz_ir::{BlockId, Cfg, Constant, Function, Inst, Module, Op, Operand, Position, Type};
+
+use super::{Selection, definitions, positions};
+
+pub fn take_first_edges(module: &mut Module, selection: &mut Selection) {
+    rewrite_terminators(module, |_, old| {
+        (old.targets.len() > 1 && selection.takes_next()).then(|| Inst::jump(old.targets[0]))
+    });
+}
+
+pub fn take_last_edges(module: &mut Module, selection: &mut Selection) {
+    rewrite_terminators(module, |_, old| match old.targets[..] {
+        [_, .., last] if selection.takes_next() => Some(Inst::jump(last)),
+        _ => None,
+    });
+}
+
+pub fn return_early(module: &mut Module, selection: &mut Selection) {
+    rewrite_terminators(module, |result, old| {
+        let value = (*result != Type::Void).then(|| Operand::from(Constant::zero(result)));
+        (!old.targets.is_empty() && selection.takes_next())
+            .then(|| Inst::terminator(Op::Ret, value.into_iter().collect(), Vec::new()))
+    });
+}
+
+pub fn remove_cases(module: &mut Module, selection: &mut Selection) {
+    rewrite_terminators(module, |_, old| {
+        let cases = (old.op == Op::Switch)
+            .then(|| old.operands.iter().cloned().zip(old.targets.iter().copied()).enumerate())?;
+        let (operands, targets) =
+            cases.filter(|(number, _)| *number == 0 || !selection.takes_next()).map(|(_, case)| case).unzip();
+        Some(Inst::terminator(Op::Switch, operands, targets))
+    });
+}
+
+/// `rewrite` is given the function's result type and a terminator.
+fn rewrite_terminators(module: &mut Module, mut rewrite: impl FnMut(&Type, &Inst) -> Option<Inst>) {
+    for function in definitions(module) {
+        let mut has_changed = false;
+        for block in function.layout.clone() {
+            let end = function.end_of(block);
+            let old = function[block].insts[end.index];
+            if let Some(new) = rewrite(&function.return_type, &function[old]) {
+                if function[old].ty != Type::Void {
+                    function.replace_uses(old, &Constant::poison(&function[old].ty).into());
+                }
+                (function[old], has_changed) = (new, true);
+            }
+        }
+        if has_changed {
+            prune(function);
+        }
+    }
+}
+
+/// Removes the blocks that cannot be reached, and what PHIs have for edges that are gone.
+pub fn prune(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    function.layout.retain(|&block| cfg.is_reachable(block));
+    let cfg = Cfg::new(function);
+    for block in function.layout.clone() {
+        for phi in function.phis(block) {
+            let (phi, mut edges) = (&mut function[phi], cfg.predecessors(block).to_vec());
+            let mut is_left =
+                |from: &BlockId| edges.iter().position(|edge| edge == from).map(|at| edges.swap_remove(at)).is_some();
+            let incoming = phi.operands.iter().cloned().zip(phi.targets.iter().copied());
+            (phi.operands, phi.targets) = incoming.filter(|(_, from)| is_left(from)).unzip();
+        }
+    }
+}
+
+/// Joins a block to its only predecessor, or else lets an empty block's predecessors skip it.
+pub fn merge(module: &mut Module, selection: &mut Selection) {
+    for function in definitions(module) {
+        for block in function.layout.clone().into_iter().skip(1).filter(|_| selection.takes_next()) {
+            let predecessors = Cfg::new(function).predecessors(block).to_vec();
+            let is_jump = |block: BlockId| {
+                function[block]
+                    .insts
+                    .last()
+                    .is_some_and(|&id| function[id].op == Op::Br && function[id].targets.len() == 1)
+            };
+            match predecessors[..] {
+                [only] if only != block && is_jump(only) => append(function, only, block),
+                _ if function[block].insts.len() == 1 && is_jump(block) => {
+                    let next = function.successors(block)[0];
+                    if next != block && function.phis(next).is_empty() {
+                        redirect(function, block, next);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+fn append(function: &mut Function, first: BlockId, second: BlockId) {
+    for phi in function.phis(second) {
+        let value = function[phi].operands[0].clone();
+        function.replace_uses(phi, &value);
+        function.remove(Position { block: second, index: 0 });
+    }
+    let moved = std::mem::take(&mut function[second].insts);
+    function.remove(function.end_of(first));
+    function[first].insts.extend(moved);
+    redirect(function, second, first);
+}
+
+/// Removes a block, and makes everything that named it name another.
+fn redirect(function: &mut Function, old: BlockId, new: BlockId) {
+    function.layout.retain(|&block| block != old);
+    for (_, id) in positions(function) {
+        function[id].targets.iter_mut().filter(|target| **target == old).for_each(|target| *target = new);
+    }
+}

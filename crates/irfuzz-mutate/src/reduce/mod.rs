@@ -1,0 +1,165 @@
+//! Shrinks a module for as long as it stays interesting.
+//!
+//! A *pass* numbers the changes that it could make, and makes any run of them. Long runs are tried first, as in
+//! delta debugging. A pass need not keep the module valid: a candidate that is not valid is not interesting.
+
+mod attributes;
+mod blocks;
+mod instructions;
+mod operands;
+mod symbols;
+mod types;
+
+use std::ops::Range;
+
+use irfuzz_ir::{Function, Module, Position, ValueId};
+
+pub use self::symbols::lone_calls;
+
+/// Says which of a pass's changes to make, as the pass comes to each.
+struct Selection {
+    chosen: Range<usize>,
+    seen: usize,
+}
+
+impl Selection {
+    fn takes_next(&mut self) -> bool {
+        self.seen += 1;
+        self.chosen.contains(&(self.seen - 1))
+    }
+}
+
+struct Pass {
+    apply: fn(&mut Module, &mut Selection),
+    /// Whether its changes can be made together.
+    is_additive: bool,
+}
+
+const fn together(apply: fn(&mut Module, &mut Selection)) -> Pass {
+    Pass { apply, is_additive: true }
+}
+
+const fn singly(apply: fn(&mut Module, &mut Selection)) -> Pass {
+    Pass { apply, is_additive: false }
+}
+
+/// The coarsest first. A pass runs only once those before it have nothing more to give.
+const STAGES: [&[Pass]; 3] = [
+    &[
+        together(symbols::remove_bodies),
+        together(blocks::take_first_edges),
+        together(blocks::take_last_edges),
+        together(instructions::replace_by_parameters),
+        together(blocks::merge),
+        together(symbols::remove_parameters),
+    ],
+    &[
+        together(blocks::return_early),
+        together(blocks::remove_cases),
+        singly(instructions::return_value),
+        together(instructions::replace_by_zeros),
+        singly(instructions::bypass),
+        together(symbols::remove_results),
+        together(operands::remove_arguments),
+    ],
+    &[
+        together(attributes::remove),
+        together(symbols::remove_entities),
+        together(operands::replace_addresses),
+        together(operands::zero_constants),
+        together(operands::simplify_constants),
+        singly(types::simplify),
+    ],
+];
+
+/// `is_interesting` is asked only about modules that are simpler than the best so far. It gives nothing once it wants
+/// the reduction to stop.
+pub fn reduce(module: Module, is_interesting: &mut dyn FnMut(&Module) -> Option<bool>) -> Module {
+    let mut reducer = Reducer { weight: weight(&module), best: module, is_interesting };
+    reducer.run();
+    reducer.best
+}
+
+struct Reducer<'a> {
+    best: Module,
+    weight: [usize; 5],
+    is_interesting: &'a mut dyn FnMut(&Module) -> Option<bool>,
+}
+
+impl Reducer<'_> {
+    fn run(&mut self) -> Option<()> {
+        let mut stage = 0;
+        while let Some(passes) = STAGES.get(stage) {
+            let before = self.weight;
+            passes.iter().try_for_each(|pass| self.run_pass(pass))?;
+            stage = if self.weight < before { 0 } else { stage + 1 };
+        }
+        Some(())
+    }
+
+    /// Works backwards, so that users go before what they use, and earlier changes keep their numbers.
+    fn run_pass(&mut self, pass: &Pass) -> Option<()> {
+        let mut length = if pass.is_additive { usize::MAX } else { 1 };
+        while length > 0 {
+            let mut end = self.candidate(pass, 0..0).1;
+            length = length.min(end);
+            while end > 0 {
+                let start = end.saturating_sub(length);
+                self.consider(self.candidate(pass, start..end).0)?;
+                end = start;
+            }
+            length /= 2;
+        }
+        Some(())
+    }
+
+    /// Also gives the number of changes that the pass saw.
+    fn candidate(&self, pass: &Pass, chosen: Range<usize>) -> (Module, usize) {
+        let (mut module, mut selection) = (self.best.clone(), Selection { chosen, seen: 0 });
+        (pass.apply)(&mut module, &mut selection);
+        (module, selection.seen)
+    }
+
+    fn consider(&mut self, mut candidate: Module) -> Option<()> {
+        if irfuzz_ir::validate(&candidate).is_err() {
+            return Some(());
+        }
+        // An unused symbol may be what matters, so it stays if it cannot go.
+        let with_unused = Some(candidate.unused_symbols()).filter(|unused| !unused.is_empty()).map(|unused| {
+            let (was_unused, mut kept) = (self.best.unused_symbols(), candidate.clone());
+            kept.remove_symbols(&(&unused - &was_unused));
+            candidate.remove_symbols(&unused);
+            Some(kept).filter(|_| !was_unused.is_empty())
+        });
+        for candidate in [candidate].into_iter().chain(with_unused.flatten()) {
+            let weight = weight(&candidate);
+            if weight < self.weight && (self.is_interesting)(&candidate)? {
+                (self.best, self.weight) = (candidate, weight);
+                break;
+            }
+        }
+        Some(())
+    }
+}
+
+/// Falls with each change that is kept, so the reduction ends.
+fn weight(module: &Module) -> [usize; 5] {
+    let edges = module.definitions().flat_map(Function::insts).map(|inst| inst.targets.len()).sum();
+    let symbols = module.globals.len() + module.functions.len();
+    [module.size(), edges, symbols, types::oddness(module), module.to_string().len()]
+}
+
+fn definitions(module: &mut Module) -> impl Iterator<Item = &mut Function> {
+    module.functions.iter_mut().filter(|function| function.is_definition())
+}
+
+fn positions(function: &Function) -> Vec<(Position, ValueId)> {
+    function.positions().collect()
+}
+
+/// For each definition, whether nothing refers to it, so that its signature may change.
+fn are_open(module: &Module) -> Vec<bool> {
+    let mut used = rustc_hash::FxHashSet::default();
+    module.visit_uses(&mut |name| _ = used.insert(name));
+    module.definitions().map(|function| !used.contains(function.name.as_str())).collect()
+}

@@ -1,0 +1,126 @@
+//! Records the stack of a process that is dying or stuck, in memory that its parent can read afterwards.
+//!
+//! It changes nothing in the library, so it serves with or without a probe.
+
+use std::{
+    ffi::{c_int, c_void},
+    ops::Range,
+    ptr,
+    sync::atomic::{AtomicPtr, Ordering::SeqCst},
+};
+
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, Signal, raise, sigaction, signal};
+
+use crate::{Error, Library, log::Log};
+
+static WITNESS: AtomicPtr<Witness> = AtomicPtr::new(ptr::null_mut());
+
+const FATAL: [Signal; 6] =
+    [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGILL, Signal::SIGFPE, Signal::SIGTRAP, Signal::SIGABRT];
+/// Ends a stack in the log.
+const END: u32 = u32::MAX;
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int, argument: *mut c_void) -> c_int;
+    fn _Unwind_GetIPInfo(frame: *mut c_void, is_exact: *mut c_int) -> usize;
+}
+
+pub struct Witness {
+    code: Range<usize>,
+    frames: Log,
+    last_words: Box<dyn Fn()>,
+}
+
+impl Witness {
+    /// Makes a process record its stack, and go on.
+    pub const SAMPLE: Signal = Signal::SIGUSR1;
+    /// The outer frames of a deeper stack are left out.
+    pub const MOST_FRAMES: usize = 400;
+
+    /// `last_words` runs in a signal handler, when the process is about to die. If it crashes, no stack is recorded.
+    pub fn install(library: &Library, last_words: impl Fn() + 'static) -> Result<&'static Self, Error> {
+        let end = library.image().segments().ranges().map(|range| range.end).max().unwrap_or(0);
+        let (code, frames) = (library.base()..library.base() + end, Log::with_capacity(256 * Self::MOST_FRAMES)?);
+        let witness: &'static Self = Box::leak(Box::new(Self { code, frames, last_words: Box::new(last_words) }));
+        WITNESS.store(ptr::from_ref(witness).cast_mut(), SeqCst);
+        let signals = FATAL.into_iter().chain([Self::SAMPLE]);
+        // SAFETY: the unwinder's only lock may be taken twice, and the process does not outlive its last words.
+        unsafe { handle(signals, SigHandler::Handler(on_signal)) }.map(|()| witness)
+    }
+
+    /// Does what a fatal signal would, for a process that is about to exit. It may run in a signal handler.
+    pub fn testify() {
+        if let Some(witness) = installed() {
+            (witness.last_words)();
+            witness.record_stack();
+        }
+    }
+
+    /// The stacks that were recorded, each with its innermost frame first. Only the library's frames are given, as
+    /// addresses in its image.
+    pub fn take(&self) -> Vec<Vec<usize>> {
+        let frames = self.frames.take();
+        let stacks = frames.split(|&frame| frame == END).filter(|stack| !stack.is_empty());
+        stacks.map(|stack| stack.iter().map(|&frame| frame as usize).collect()).collect()
+    }
+
+    /// Runs in signal handlers. Each frame is logged at once, since a broken stack can crash the unwinder.
+    fn record_stack(&self) {
+        extern "C" fn visit(frame: *mut c_void, count: *mut c_void) -> c_int {
+            let mut is_exact = 0;
+            // SAFETY: the unwinder passes its frame, and the counter from below.
+            let (address, count) = unsafe { (_Unwind_GetIPInfo(frame, &mut is_exact), &mut *count.cast::<usize>()) };
+            // The address that a call returns to may be in the next function.
+            let address = address.wrapping_sub(usize::from(is_exact == 0));
+            if let Some(witness) = installed().filter(|witness| witness.code.contains(&address)) {
+                witness.frames.push((address - witness.code.start) as u32);
+                *count += 1;
+            }
+            c_int::from(*count >= Witness::MOST_FRAMES)
+        }
+        let mut count = 0usize;
+        // SAFETY: `visit` takes the counter for what it is.
+        unsafe { _Unwind_Backtrace(visit, (&raw mut count).cast()) };
+        self.frames.push(END);
+    }
+}
+
+fn installed() -> Option<&'static Witness> {
+    // SAFETY: it is null, or `install` stored a witness that lives for ever.
+    unsafe { WITNESS.load(SeqCst).as_ref() }
+}
+
+/// Installs a handler that runs on a stack of its own, so that it works after the main one has overflowed.
+///
+/// # Safety
+/// The handler must take no lock that the interrupted code may hold.
+pub(crate) unsafe fn handle(signals: impl IntoIterator<Item = Signal>, handler: SigHandler) -> Result<(), Error> {
+    let memory = vec![0u8; 1 << 20].leak();
+    let stack = libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: memory.len() };
+    // SAFETY: the memory is used for nothing else, and is never freed.
+    let status = unsafe { libc::sigaltstack(&stack, ptr::null_mut()) };
+    nix::Error::result(status).map_err(Error::system("set a stack for signal handlers"))?;
+    let action = SigAction::new(handler, SaFlags::SA_ONSTACK | SaFlags::SA_RESTART, Witness::SAMPLE.into());
+    for signal in signals {
+        // SAFETY: by the caller's promise.
+        unsafe { sigaction(signal, &action) }.map_err(Error::system("install a signal handler"))?;
+    }
+    Ok(())
+}
+
+extern "C" fn on_signal(number: c_int) {
+    match installed() {
+        Some(witness) if number == Witness::SAMPLE as c_int => witness.record_stack(),
+        _ => die_of(number),
+    }
+}
+
+/// Gives a signal its usual effect, as soon as its handler returns. Runs in that handler.
+pub(crate) fn die_of(number: c_int) {
+    Witness::testify();
+    if let Ok(cause) = Signal::try_from(number) {
+        // SAFETY: the default action runs no code.
+        let _ = unsafe { signal(cause, SigHandler::SigDfl) };
+        let _ = raise(cause);
+    }
+}

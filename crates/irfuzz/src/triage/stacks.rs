@@ -1,0 +1,73 @@
+//! Finds the function to blame in the stacks of a failure.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use regex::Regex;
+
+/// A report shows this many frames.
+const SHOWN: usize = 30;
+/// A function that is on a stack this often is part of an endless recursion.
+const RECURSIONS: usize = 25;
+
+/// Containers, types and builders, which fail because of what their callers give them.
+const HELPERS: &str = r"^(?:std::|__|operator |llvm::(?:detail::|sys::|hashing::|support::|Intrinsic::|ISD::|report|install_|llvm_unreachable|LLVMContext|raw_|Small|Dense|Folding|String|Twine|Bump|Recycl|ilist|simple_ilist|AP(?:Int|Float)|KnownBits|[EM]VT::|LLT|TypeSize|\w*Type::|Value::|User?::|Constant|IRBuilder|DataLayout|SD(?:Node|Value|Use|Loc)|\w+SDNode|is(?:Null|One|AllOnes|Const|Bitwise)|peekThrough|SelectionDAG::(?:get|Replace|Fold|Find|Remove|Delete|Add|Insert|create|copyExtra|transfer|Update|Morph|compute|Compute|is|Unroll|Extract|Split|Get)|DAGTypeLegalizer::(?:Get|Set|get|Remap|Replace|Analyze|BitConvert)|Machine(?:IRBuilder|RegisterInfo|Operand|InstrBuilder)|MachineInstr::|CSEMIRBuilder|MC(?:Inst|Operand|Context)::|Metadata|Tracking|DebugLoc|TargetRegisterInfo|TargetLoweringBase|ComputeValue))";
+
+/// What the classes of a backend may start with besides its name.
+const ALIASES: &[(&str, &[&str])] =
+    &[("PowerPC", &["PPC"]), ("AMDGPU", &["SI", "GCN", "R600"]), ("ARM", &["Thumb", "MVE"])];
+
+pub struct Place {
+    /// The innermost function that is no mere helper, without its namespace and template arguments.
+    pub function: Option<String>,
+    /// Whether that function or its caller is the backend's own.
+    pub is_in_backend: bool,
+    pub is_recursive: bool,
+    pub backtrace: Vec<String>,
+}
+
+impl Place {
+    /// Of several samples, only the frames that are in all of them count: those that the process is stuck in.
+    pub fn of(stacks: &[Vec<String>], backend: &str) -> Self {
+        static HELPER: LazyLock<Regex> = LazyLock::new(|| Regex::new(HELPERS).expect("it is valid"));
+        let deepest = stacks.iter().max_by_key(|stack| stack.len()).map_or(&[][..], Vec::as_slice);
+        // The unwinder loses its way in code that was made at run time.
+        let whole = || stacks.iter().filter(|stack| stack.last() == deepest.last());
+        let common: Vec<_> = deepest.iter().filter(|frame| whole().all(|stack| stack.contains(frame))).collect();
+
+        let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
+        common.iter().for_each(|frame| *counts.entry(frame).or_default() += 1);
+        counts.retain(|_, count| *count >= RECURSIONS);
+        // A stack overflows at any point of its cycle, so the cycle is taken in alphabetical order.
+        let suspects = if counts.is_empty() { common.clone() } else { counts.keys().copied().collect() };
+        let mut blamed: Vec<_> =
+            suspects.iter().filter(|frame| !HELPER.is_match(frame)).map(|frame| plain(frame)).collect();
+        if blamed.is_empty() {
+            blamed.extend(suspects.first().map(|frame| plain(frame)));
+        }
+        // A free function says nothing of whose it is, so the method that called it counts too.
+        let method = blamed.iter().position(|function| function.contains("::")).unwrap_or(0);
+        let nearest = if counts.is_empty() { method.max(1) + 1 } else { usize::MAX };
+        Self {
+            is_in_backend: blamed.iter().take(nearest).any(|function| belongs_to(function, backend)),
+            function: blamed.into_iter().next(),
+            is_recursive: !counts.is_empty(),
+            backtrace: common.into_iter().take(SHOWN).cloned().collect(),
+        }
+    }
+}
+
+fn plain(function: &str) -> String {
+    let mut depth = 0u32;
+    let is_outside_template = |letter: &char| {
+        depth += u32::from(*letter == '<');
+        let is_outside = depth == 0;
+        depth = depth.saturating_sub(u32::from(*letter == '>'));
+        is_outside
+    };
+    function.replace("(anonymous namespace)::", "").replace("llvm::", "").chars().filter(is_outside_template).collect()
+}
+
+fn belongs_to(function: &str, backend: &str) -> bool {
+    let aliases = ALIASES.iter().filter(|(name, _)| *name == backend).flat_map(|(_, aliases)| aliases.iter().copied());
+    aliases.chain([backend]).any(|prefix| function.starts_with(prefix))
+}

@@ -1,0 +1,142 @@
+//! `repro` and `reduce`, on known bugs of real LLVMs.
+
+mod common;
+
+use common::{Scratch, fixture};
+use serde_json::Value;
+
+/// A file of `fixtures/cases`, its options, and its class in LLVM 16, 19 and 22.
+const CASES: [(&str, &str, [&str; 3]); 10] = [
+    ("aarch64-bf16-load-to-double", "-t aarch64-linux-gnu", ["missing-pattern", "ok", "ok"]),
+    ("aarch64-one-lane-half-cast", "-t aarch64-linux-gnu", ["crash", "crash", "ok"]),
+    ("aarch64-gisel-asm-memory-result", "-t aarch64-linux-gnu -global-isel", ["crash"; 3]),
+    ("hexagon-false-mask", "-t hexagon", ["missing-pattern", "missing-pattern", "ok"]),
+    ("riscv-select-mask-hang", "-t riscv64-linux-gnu --timeout 1s", ["ok", "ok", "hang"]),
+    ("wasm-half-variable-insert", "-t wasm32:bleeding-edge", ["ok", "fatal-error", "fatal-error"]),
+    ("x86-gisel-jump-table", "-t x86_64-linux-gnu -global-isel", ["unsupported"; 3]),
+    ("x86-huge-half-narrow", "-t x86_64-linux-gnu:skylake-avx512", ["fatal-error", "ok", "ok"]),
+    ("x86-vaarg-verifier", "-t x86_64-linux-gnu -verify-machineinstrs", ["verifier"; 3]),
+    ("x86-wide-reduce", "-t x86_64-linux-gnu:znver4", ["crash", "crash", "ok"]),
+];
+
+fn case(name: &str) -> String {
+    fixture(&format!("cases/{name}.ll")).display().to_string()
+}
+
+fn repro(scratch: &Scratch, words: &str) -> (Option<i32>, Value) {
+    let output = scratch.run(&format!("repro --json {words}"));
+    (output.status, serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{words}: {}", output.stderr)))
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev, llvm-19-dev and llvm-22-dev"]
+fn each_case_gets_its_class_in_each_version() {
+    for (name, options, classes) in CASES {
+        let (status, json) = repro(&Scratch::new(), &format!("{options} --llvm 16,19 --llvm 22 {}", case(name)));
+        assert_eq!([0, 1, 2].map(|it| json["llvms"][it]["class"].as_str().unwrap()), classes, "{name}");
+        assert_eq!(status, Some((classes[0] != "unsupported").into()), "{name}");
+        let trend = match classes.map(|class| class == "ok") {
+            [false, _, true] => "fixed after",
+            [true, _, false] => "a regression after",
+            _ => "",
+        };
+        let said = json["trend"].as_str().unwrap_or_default();
+        assert!(said.starts_with(trend) && said.is_empty() == trend.is_empty(), "{name}: {said}");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-22-dev"]
+fn each_case_is_dug_out_of_generated_code() {
+    for (name, options, classes) in CASES {
+        let (scratch, llvm) = (Scratch::new(), if classes[0] == "ok" { 22 } else { 16 });
+        let options = format!("{options} --llvm {llvm}");
+        let (_, alone) = repro(&scratch, &format!("{options} {}", case(name)));
+        let size = |file: &str| scratch.read(file).lines().filter(|line| line.starts_with("  ")).count();
+        // Other bugs may get in the way, so some seeds will not do.
+        let mutation = options.replace("--timeout 1s", "");
+        let buries = |seed| {
+            scratch.succeed(&format!(
+                "mutate {mutation} --operations paper --rounds 15 --seed {seed} -o in {}",
+                case(name)
+            ));
+            size(&format!("in/{name}.ll")) > 25
+                && repro(&scratch, &format!("{options} in/{name}.ll")).1["signature"] == alone["signature"]
+        };
+        assert!((0..60).any(buries), "{name}");
+
+        scratch.succeed(&format!("reduce {options} in/{name}.ll -o out.ll"));
+        assert_eq!(repro(&scratch, &format!("{options} out.ll")).1["signature"], alone["signature"], "{name}");
+        assert!(size("out.ll") <= size(&case(name)) + 2, "{name}:\n{}", scratch.read("out.ll"));
+    }
+}
+
+#[test]
+fn a_crash_has_a_pass_a_component_and_a_backtrace() {
+    let (status, json) =
+        repro(&Scratch::new(), &format!("-t aarch64 -global-isel {}", case("aarch64-gisel-asm-memory-result")));
+    assert_eq!(
+        (status, &json["pass"], &json["component"]),
+        (Some(1), &"IRTranslator".into(), &"CodeGen".into()),
+        "{json}"
+    );
+    assert!(
+        json["backtrace"].as_array().unwrap().contains(&"llvm::IRTranslator::runOnMachineFunction".into()),
+        "{json}"
+    );
+}
+
+#[test]
+fn a_stack_overflow_is_named_for_its_cycle() {
+    let scratch = Scratch::new();
+    // Instruction selection visits a constant expression by recursion.
+    let aliases = (1..100_000).map(|n| format!("@a{n} = alias i8, getelementptr (i8, ptr @a{}, i64 1)\n", n - 1));
+    scratch.write("deep.ll", format!("{}@a0 = global i8 0\n", aliases.rev().collect::<String>()));
+    let (_, json) = repro(&scratch, "-t x86_64 deep.ll");
+    assert!(json["class"] == "crash" && json["signature"].as_str().unwrap().contains("endless recursion in"), "{json}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_hang_is_located() {
+    let (_, json) = repro(
+        &Scratch::new(),
+        &format!("-t riscv64-linux-gnu --llvm 22 --timeout 1s {}", case("riscv-select-mask-hang")),
+    );
+    assert!(json["pass"].as_str().unwrap().contains("Instruction Selection"), "{json}");
+    assert!(json["signature"].as_str().unwrap().contains("Combine"), "{json}");
+}
+
+#[test]
+fn a_misused_intrinsic_is_unsupported_whatever_the_failure() {
+    let scratch = Scratch::new();
+    let call = |ty: &str, name: &str| {
+        format!(
+            "declare {ty} @{name}({ty}, {ty})\ndefine {ty} @f({ty} %a) {{\n  %b = call {ty} @{name}({ty} %a, {ty} %a)\n  ret {ty} %b\n}}"
+        )
+    };
+    scratch.write("lacking.ll", call("i32", "llvm.x86.bmi.pdep.32"));
+    scratch.write("odd-type.ll", call("<4 x i7>", "llvm.aarch64.neon.shadd.v4i7"));
+    for words in ["-t x86_64 lacking.ll", "-t aarch64 odd-type.ll"] {
+        let (status, json) = repro(&scratch, words);
+        assert_eq!((status, &json["class"]), (Some(0), &"unsupported".into()), "{json}");
+    }
+    assert_eq!(repro(&scratch, "-t x86_64:haswell lacking.ll").1["class"], "ok");
+}
+
+#[test]
+fn what_cannot_be_classified_or_reduced_is_an_error() {
+    let scratch = Scratch::new();
+    scratch.write("fine.ll", "define void @f() {\n  ret void\n}");
+    scratch.write("broken.ll", "\ndefine void @f( {");
+    for (words, complaint) in [
+        ("repro -t x86_64 broken.ll", "broken.ll is not valid IR for this LLVM: line 2"),
+        ("repro -t x86_64 missing.ll", "missing.ll cannot be read"),
+        ("reduce -t x86_64 fine.ll -o out.ll", "nothing to reduce"),
+        ("reduce -t x86_64 --llvm 16,19 fine.ll", "more than one --llvm"),
+        ("findings .", "not an output directory"),
+    ] {
+        let output = scratch.run(words);
+        assert!(output.status == Some(2) && output.stderr.contains(complaint), "{words}: {}", output.stderr);
+    }
+}

@@ -1,0 +1,120 @@
+//! What a campaign makes of a failure, and `findings`.
+
+mod common;
+
+use std::path::PathBuf;
+
+use common::{Scratch, files_in, fixture};
+use serde_json::Value;
+
+fn findings(scratch: &Scratch, words: &str) -> Vec<Value> {
+    serde_json::from_str(&scratch.succeed(&format!("findings out --json {words}")).stdout).unwrap()
+}
+
+fn case(name: &str) -> String {
+    fixture(&format!("cases/{name}.ll")).display().to_string()
+}
+
+fn only_folder(scratch: &Scratch) -> PathBuf {
+    let [folder] = &files_in(scratch.path("out/findings"))[..] else { panic!("{:?}", findings(scratch, "")) };
+    folder.clone()
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev, llvm-19-dev and llvm-22-dev"]
+fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
+    let (scratch, seed) = (Scratch::new(), case("wasm-half-variable-insert"));
+    scratch.write("wider.ll", scratch.read(&seed).replace("<3 x", "<7 x"));
+    scratch.succeed(&format!("fuzz -t wasm32:bleeding-edge --llvm 22 --runs 0 -o out -i {seed}"));
+    scratch.succeed("fuzz -t wasm64:bleeding-edge --llvm 22 --runs 0 -o out -i wider.ll");
+    let (folder, finding) = (only_folder(&scratch), findings(&scratch, "--llvm 16,19").remove(0));
+    assert_eq!(
+        (&finding["count"], &finding["status"], &finding["llc_reproduces"]),
+        (&2.into(), &"confirmed".into(), &true.into())
+    );
+    assert!(
+        finding["instructions"].as_u64() <= Some(3)
+            && finding["trend"].as_str().unwrap().contains("regression after 16")
+    );
+
+    let report = scratch.read(folder.join("report.md"));
+    for part in [
+        scratch.read(folder.join("reduced.ll")).trim(),
+        finding["command"].as_str().unwrap(),
+        "- 16.0.6: ok",
+        "#0 ",
+        "A fuzzer found",
+    ] {
+        assert!(report.contains(part), "{part}\n{report}");
+    }
+    // The test fails where the bug is, and passes where it is not.
+    let run_line = scratch.read(folder.join("test.ll")).lines().next().unwrap().replace("%s", "test.ll");
+    for (llc, passes) in [("llc-22", false), ("llc-16", true)] {
+        let mut shell = scratch.command("sh", "-c");
+        let output = common::output(shell.arg(run_line.replace("; RUN: llc", llc)).current_dir(&folder));
+        assert_eq!(
+            (output.status == Some(0), output.stderr.contains("Do not know how")),
+            (passes, !passes),
+            "{}",
+            output.stderr
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn the_verifier_sees_what_compiles() {
+    let scratch = Scratch::new();
+    scratch.succeed(&format!(
+        "fuzz -t x86_64-linux-gnu --llvm 22 --runs 300 --seed 1 -o out -i {}",
+        case("x86-vaarg-verifier")
+    ));
+    let found = findings(&scratch, "")
+        .into_iter()
+        .find(|it| it["signature"].as_str().unwrap().contains("killed virtual register"));
+    assert!(found.unwrap()["llc_args"].as_array().unwrap().contains(&"-verify-machineinstrs".into()));
+}
+
+#[test]
+fn only_a_new_bug_fails_a_nightly_job() {
+    let scratch = Scratch::new();
+    let nightly = format!(
+        "fuzz -t aarch64 -global-isel --runs 0 -o out --fail-on-new -i {}",
+        case("aarch64-gisel-asm-memory-result")
+    );
+    let first = scratch.run(&nightly);
+    assert!(first.status == Some(1) && first.stderr.contains("new: crash-"), "{}", first.stderr);
+    assert_eq!(scratch.run("findings out --fail-on-new").status, Some(1));
+
+    let signatures = scratch.succeed("findings out --signatures").stdout;
+    scratch.write("known.txt", format!("\u{feff}{}\r\n# Reported.\r\n", signatures.trim()));
+    scratch.succeed(&format!("{nightly} --known known.txt"));
+    scratch.succeed("findings out --fail-on-new --known known.txt");
+}
+
+#[test]
+fn what_was_left_pending_is_examined_later_and_what_does_not_recur_is_flaky() {
+    let scratch = Scratch::new();
+    let fuzz = "fuzz -t aarch64 -global-isel --runs 0 -o out";
+    for (input, status) in [(None, "confirmed"), (Some("define void @f() {\n  ret void\n}"), "flaky")] {
+        scratch.succeed(&format!("{fuzz} --triage-share 0 -i {}", case("aarch64-gisel-asm-memory-result")));
+        assert_eq!(findings(&scratch, "")[0]["status"], "pending");
+        let folder = only_folder(&scratch);
+        // This is what a failure that the instrumentation caused looks like.
+        input.iter().for_each(|text| std::fs::write(folder.join("input.ll"), text).unwrap());
+        scratch.succeed(if input.is_some() { "findings out --examine" } else { fuzz });
+        let finding = findings(&scratch, "").remove(0);
+        assert_eq!((&finding["status"], &finding["new"]), (&status.into(), &input.is_none().into()));
+        assert_eq!(folder.join("report.md").exists(), input.is_none());
+        std::fs::remove_dir_all(folder).unwrap();
+    }
+}
+
+#[test]
+fn an_input_that_is_merely_slow_is_no_hang() {
+    let scratch = Scratch::new();
+    scratch.write("slow.ll", "define <2048 x i64> @f(<2048 x i64> %a) {\n  %b = udiv <2048 x i64> %a, %a\n  %c = mul <2048 x i64> %a, %a\n  ret <2048 x i64> %c\n}");
+    scratch.succeed("fuzz -t riscv64 --runs 0 --timeout 10ms --triage-share 0 -o out -i slow.ll");
+    assert_eq!(findings(&scratch, "")[0]["class"], "hang");
+    assert_eq!(findings(&scratch, "--examine --timeout 10m"), [] as [Value; 0]);
+}

@@ -53,17 +53,16 @@ fn each_case_is_dug_out_of_generated_code() {
         let options = format!("{options} --llvm {llvm}");
         let (_, alone) = repro(&scratch, &format!("{options} {}", case(name)));
         let size = |file: &str| scratch.read(file).lines().filter(|line| line.starts_with("  ")).count();
-        // Other bugs may get in the way, so some seeds will not do.
-        let mutation = options.replace("--timeout 1s", "");
-        let buries = |seed| {
-            scratch.succeed(&format!(
-                "mutate {mutation} --operations paper --rounds 15 --seed {seed} -o in {}",
-                case(name)
-            ));
-            size(&format!("in/{name}.ll")) > 25
-                && repro(&scratch, &format!("{options} in/{name}.ll")).1["signature"] == alone["signature"]
-        };
-        assert!((0..60).any(buries), "{name}");
+        // Other bugs may get in the way, so a mutant is kept only if it still fails in the same way.
+        let (mutation, buried) = (options.replace("--timeout 1s", ""), format!("in/{name}.ll"));
+        scratch.write(&buried, scratch.read(case(name)));
+        for seed in (0..100).take_while(|_| size(&buried) <= 25) {
+            scratch.succeed(&format!("mutate {mutation} --operations paper --rounds 2 --seed {seed} -o next {buried}"));
+            if repro(&scratch, &format!("{options} next/{name}.ll")).1["signature"] == alone["signature"] {
+                scratch.write(&buried, scratch.read(format!("next/{name}.ll")));
+            }
+        }
+        assert!(size(&buried) > 25, "{name}");
 
         scratch.succeed(&format!("reduce {options} in/{name}.ll -o out.ll"));
         assert_eq!(repro(&scratch, &format!("{options} out.ll")).1["signature"], alone["signature"], "{name}");

@@ -136,7 +136,8 @@ fn list(rows: &[Row], all: bool, out: &mut impl Write) -> io::Result<()> {
             rows.into_iter().filter(|_| is_shown)
         {
             let size = details.instructions.map_or("-".into(), |count| count.to_string());
-            writeln!(out, "  {id:<26} {count:>6}x  {:<9} {size:>3} instr.  {}", details.status, diagnosis.signature)?;
+            let status = if diagnosis.class == Class::Unsupported { "-".into() } else { details.status.to_string() };
+            writeln!(out, "  {id:<26} {count:>6}x  {status:<9} {size:>3} instr.  {}", diagnosis.signature)?;
             if !details.versions.is_empty() {
                 let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));
                 writeln!(out, "  {:<26} {}", "", results.chain(trend.clone()).collect::<Vec<_>>().join("; "))?;

@@ -34,7 +34,8 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
     }
     text += &fenced("sh", &target.command(&path.file_name().unwrap_or_default().to_string_lossy()));
     text += &format!("## Output\n\n{}", fenced("", &abridged(&message)));
-    if !diagnosis.backtrace.is_empty() {
+    // The assembler's stack says nothing of how the text came about.
+    if !diagnosis.backtrace.is_empty() && !(details.assemble && diagnosis.class == Class::Verifier) {
         let frames: Vec<_> =
             diagnosis.backtrace.iter().enumerate().map(|(depth, frame)| format!("#{depth} {frame}")).collect();
         let heading =

@@ -26,6 +26,12 @@ const MESSAGES: &[(&str, Class, &str)] = &[
         "cannot write to this address space in this way"),
     (r"LLVM ERROR: Cannot select: .*? = (?:addrspacecast|GlobalTLSAddress|ExternalSymbol|TargetExternalSymbol)\b", Unsupported,
         "cannot make this kind of address"),
+    (r"LLVM ERROR: Cannot select: .*? = (?:load|store)<.*(?:ext from|trunc to) bf16>", MissingPattern, "Cannot select: fp_to_bf16"),
+    (r"LLVM ERROR: Cannot select: .*? = (?:load|store)<.*(?:\(<vscale x (?:1 x s[1-9]|\d+ x s1)>\))", MissingPattern,
+        "Cannot select: an access of a short scalable mask"),
+    // A GPU has no libm to call.
+    (r"LLVM ERROR: Cannot select: .*? = (?:strict_)?f(?:sin|cos|tan|sincos|powi?|(?:exp|log)(?:2|10)?|modf|ldexp|frexp)\b", Unsupported,
+        "cannot select a function of libm"),
     (r"LLVM ERROR: Cannot select: .*? = (?:<<Unknown [^>]*>>|([\w:]+))", MissingPattern, "Cannot select: $1"),
     (r"LLVM ERROR: cannot select: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", MissingPattern, "cannot select: $1"),
     (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", Unsupported, "unable to $1 $2"),
@@ -33,7 +39,7 @@ const MESSAGES: &[(&str, Class, &str)] = &[
     (r#"LLVM ERROR: (Undefined external symbol)"#, Unsupported, "$1"),
     (r"LLVM ERROR: (.*(?i:unsupported|not (?:yet )?(?:supported|implemented|allowed)|(?:does not|doesn't) support|only supported|unimplemented).*)",
         Unsupported, "$1"),
-    (r"LLVM ERROR: (.*(?i:address space|addrspacecast|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers).*)",
+    (r"LLVM ERROR: (.*(?i:address space|addrspacecast|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers|Cannot lower callbase).*)",
         Unsupported, "$1"),
     (r"LLVM ERROR: (?:(?:Cannot scalarize|Don't know how to legalize this) scalable|(?:Cannot expand|Expanding) .* for scalable)",
         Unsupported, "cannot take a scalable vector apart"),
@@ -56,10 +62,7 @@ const FAMILIES: &[(&str, &str)] = &[
     (r"select: (?:experimental_)?vp_\w+$", "select: a vector-predicated operation"),
     (r"select: (?:fp_to_(bf16|fp16)|(bf16|fp16)_to_fp)$", "select: a conversion of $1$2"),
     (r"select: ll?(?:rint|round)$", "select: lrint or lround"),
-    (
-        r"select: f(?:sin|cos|tan|sincos|pow|powi|exp|exp2|exp10|log|log2|log10|modf|rem|ldexp|frexp)$",
-        "select: a function of libm",
-    ),
+    (r"select: (?:v?select|select_cc|setcc|fsetccs?)$", "select: a comparison or a choice"),
     (r"select: [su](div|divrem|rem|divfix|divfixsat|mul_lohi)$", "select: $1"),
     (r"select: masked_(?:load|store)$", "select: a masked access"),
 ];

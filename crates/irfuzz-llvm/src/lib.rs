@@ -22,5 +22,5 @@ pub use protocol::{
     Architecture, Backend, Choice, Instrumentation, IntrinsicNames, Processors, SetupError, Surveys, Version,
 };
 pub use server::serve_if_worker;
-pub use target::{Emit, OptLevel, Selector, Target, TargetError};
-pub use worker::{Worker, WorkerError, architectures};
+pub use target::{CodeModel, Emit, OptLevel, RelocationModel, Selector, Target, TargetError};
+pub use worker::{Worker, WorkerError, architectures, release_free_memory};

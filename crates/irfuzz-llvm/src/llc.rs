@@ -1,9 +1,9 @@
 //! Runs an LLVM's own tools, to see whether what a worker saw happens with them too.
 
 use std::{
-    io,
+    io::{self, Write},
     os::unix::process::{CommandExt, ExitStatusExt},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -38,10 +38,11 @@ impl Llc {
     }
 
     /// Does what [`Target::command`] says. The failure, if there is one, has no stacks.
-    pub fn run(&self, target: &Target, input: &Path, limits: Limits) -> io::Result<Option<Failure>> {
-        let output = Transcript::new()?;
+    pub fn run(&self, target: &Target, input: &[u8], limits: Limits) -> io::Result<Option<Failure>> {
+        let (source, output) = (Transcript::new()?, Transcript::new()?);
+        source.file()?.write_all(input)?;
         let mut llc = Command::new(self.directory.join("llc"));
-        llc.args(target.llc_args()).args(["-o", "-", "--"]).arg(input).stdin(Stdio::null()).stdout(output.file()?);
+        llc.args(target.llc_args()).args(["-o", "-"]).stdin(source.reopen()?).stdout(output.file()?);
         let failure = self.watch(llc, limits)?;
         if failure.is_some() || target.emit != Emit::Reassembled {
             return Ok(failure);

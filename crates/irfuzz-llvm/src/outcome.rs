@@ -29,6 +29,11 @@ pub enum Outcome<T = ()> {
 }
 
 impl<T> Outcome<T> {
+    /// LLVM never sends itself this signal, so the input may be innocent.
+    pub(crate) fn was_killed(&self) -> bool {
+        matches!(self, Self::Failed(failure) if failure.ending == Ending::Signal(libc::SIGKILL))
+    }
+
     pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Outcome<U> {
         match self {
             Self::Done(value) => Outcome::Done(convert(value)),

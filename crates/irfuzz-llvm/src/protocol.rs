@@ -17,7 +17,7 @@ use irfuzz_patterns::Survey;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
-use crate::{Limits, Selector, Target};
+use crate::{Emit, Limits, Selector, Target};
 
 /// The argument that turns the program into a worker.
 pub const WORKER_ARGUMENT: &str = "--internal-worker";
@@ -50,7 +50,9 @@ pub struct Request {
 /// Something for LLVM to do. Each input is text or bitcode.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
-    Compile(ByteBuf),
+    Compile(ByteBuf, Emit),
+    /// Gives the input as bitcode.
+    Encode(ByteBuf),
     Verify(ByteBuf),
     /// Gives the input as the loaded LLVM prints it, without debug information.
     Upgrade(ByteBuf),
@@ -64,6 +66,7 @@ pub enum Job {
 pub enum Answer {
     Nothing,
     Text(String),
+    Bitcode(ByteBuf),
     IntrinsicNames(IntrinsicNames),
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),
 }
@@ -127,6 +130,8 @@ pub struct Backend {
 pub struct Architecture {
     /// The shortest triple that selects it.
     pub triple: String,
+    /// As [`Backend::name`].
+    pub backend: String,
     pub description: String,
 }
 

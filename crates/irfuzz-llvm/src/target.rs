@@ -43,6 +43,33 @@ pub enum Emit {
     Reassembled,
 }
 
+/// Numbered as in LLVM's C interface, and spelled as for `llc`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum RelocationModel {
+    Static = 1,
+    Pic,
+    DynamicNoPic,
+    Ropi,
+    Rwpi,
+    RopiRwpi,
+}
+
+/// Numbered as in LLVM's C interface, and spelled as for `llc`.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+pub enum CodeModel {
+    Tiny = 2,
+    Small,
+    Kernel,
+    Medium,
+    Large,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Target {
     pub triple: String,
@@ -53,6 +80,8 @@ pub struct Target {
     /// Without one, LLVM chooses as it does for `llc`: SelectionDAG, except at `-O0`.
     pub selector: Option<Selector>,
     pub opt_level: OptLevel,
+    pub relocation_model: Option<RelocationModel>,
+    pub code_model: Option<CodeModel>,
     pub verify_machine_code: bool,
     pub emit: Emit,
 }
@@ -63,6 +92,8 @@ pub enum TargetError {
     Malformed,
     #[error("`{0}` has a character that no triple, CPU or feature has")]
     BadName(String),
+    #[error("`{0}` is not one of the options of llc that a target can have")]
+    BadOption(String),
 }
 
 impl Target {
@@ -95,25 +126,65 @@ impl Target {
             args.push(format!("-mattr={}", self.features.join(",")));
         }
         args.push(format!("-{:?}", self.opt_level));
+        args.extend(self.models());
         args.extend(self.library_options().into_iter().map(String::from));
         args.extend((self.emit == Emit::Object).then(|| "-filetype=obj".into()));
         args
     }
 
+    fn models(&self) -> impl Iterator<Item = String> {
+        let relocation = self.relocation_model.map(|model| format!("-relocation-model={model}"));
+        relocation.into_iter().chain(self.code_model.map(|model| format!("-code-model={model}")))
+    }
+
     /// The target that has these [`llc_args`](Self::llc_args).
     pub fn from_llc_args(args: &[String]) -> Result<Self, TargetError> {
-        let value = |option: &str| args.iter().find_map(|arg| arg.strip_prefix(option)).unwrap_or_default();
-        let has = |option: &str| args.iter().any(|arg| arg == option);
-        let levels = [OptLevel::O0, OptLevel::O1, OptLevel::O3];
-        let selectors =
-            [("-global-isel", Selector::Global), ("-fast-isel", Selector::Fast), ("-fast-isel=0", Selector::Dag)];
-        Ok(Self {
-            selector: selectors.into_iter().find(|(option, _)| has(option)).map(|(_, selector)| selector),
-            opt_level: levels.into_iter().find(|level| has(&format!("-{level:?}"))).unwrap_or_default(),
-            verify_machine_code: has("-verify-machineinstrs"),
-            emit: if has("-filetype=obj") { Emit::Object } else { Emit::Assembly },
-            ..[value("-mtriple="), value("-mcpu="), value("-mattr=")].join(":").parse()?
-        })
+        let mut target = Self::default();
+        args.iter().try_for_each(|option| target.apply(option))?;
+        if target.triple.is_empty() { Err(TargetError::Malformed) } else { Ok(target) }
+    }
+
+    /// Takes an option as `llc_args` or `Display` writes it.
+    fn apply(&mut self, option: &str) -> Result<(), TargetError> {
+        let bad = || TargetError::BadOption(option.into());
+        match option.trim_start_matches('-').split_once('=').unwrap_or((option.trim_start_matches('-'), "")) {
+            _ if !option.starts_with('-') => return Err(bad()),
+            ("mtriple", triple) => self.triple = name(triple)?,
+            ("mcpu", cpu) => self.set_cpu(cpu)?,
+            ("mattr", features) => self.add_features(features)?,
+            ("O0", "") => self.opt_level = OptLevel::O0,
+            ("O1", "") => self.opt_level = OptLevel::O1,
+            ("O2", "") => self.opt_level = OptLevel::O2,
+            ("O3", "") => self.opt_level = OptLevel::O3,
+            ("global-isel", "" | "1") => self.selector = Some(Selector::Global),
+            ("fast-isel", "" | "1") => self.selector = Some(Selector::Fast),
+            ("fast-isel", "0") => self.selector = Some(Selector::Dag),
+            ("global-isel", "0") if self.selector.is_some() => {}
+            ("global-isel-abort", "1") | ("filetype", "asm") => {}
+            ("relocation-model", model) => self.relocation_model = Some(model.parse().map_err(|_| bad())?),
+            ("code-model", model) => self.code_model = Some(model.parse().map_err(|_| bad())?),
+            ("verify-machineinstrs", "") => self.verify_machine_code = true,
+            ("filetype", "obj") => self.emit = Emit::Object,
+            ("assemble", "") => self.emit = Emit::Reassembled,
+            _ => return Err(bad()),
+        }
+        Ok(())
+    }
+
+    /// Each target that differs from this one in having one thing as `plain` has it.
+    pub fn steps_towards(&self, plain: &Self) -> Vec<Self> {
+        let without = |feature: &String| Self {
+            features: self.features.iter().filter(|it| *it != feature).cloned().collect(),
+            ..self.clone()
+        };
+        let settings = [
+            Self { selector: plain.selector, ..self.clone() },
+            Self { opt_level: plain.opt_level, ..self.clone() },
+            Self { relocation_model: plain.relocation_model, ..self.clone() },
+            Self { code_model: plain.code_model, ..self.clone() },
+        ];
+        let features = self.features.iter().filter(|it| !plain.features.contains(it)).map(without);
+        settings.into_iter().chain(features).filter(|step| step != self).collect()
     }
 
     /// The arguments that make `llvm-mc` assemble its standard input for this target.
@@ -153,17 +224,21 @@ fn name(text: &str) -> Result<String, TargetError> {
     }
 }
 
+/// Reads what `Display` writes: `triple[:cpu[:features]]`, and any options after it.
 impl FromStr for Target {
     type Err = TargetError;
 
     fn from_str(text: &str) -> Result<Self, TargetError> {
-        let mut parts = text.trim().split(':');
+        let text = text.replace(", ", ",");
+        let mut words = text.split_whitespace();
+        let mut parts = words.next().unwrap_or_default().split(':');
         let [triple, cpu, features] = [(); 3].map(|()| parts.next().unwrap_or_default());
         if triple.is_empty() || parts.next().is_some() {
             return Err(TargetError::Malformed);
         }
         let mut target = Self { triple: name(triple)?, cpu: name(cpu)?, ..Self::default() };
         target.add_features(features)?;
+        words.try_for_each(|option| target.apply(option))?;
         Ok(target)
     }
 }
@@ -181,6 +256,7 @@ impl fmt::Display for Target {
             Some(Selector::Fast) => " -fast-isel",
             Some(Selector::Global) => " -global-isel",
         })?;
+        self.models().try_for_each(|option| write!(f, " {option}"))?;
         f.write_str(match self.emit {
             Emit::Assembly => "",
             Emit::Object => " -filetype=obj",
@@ -205,9 +281,16 @@ mod tests {
     fn llc_arguments_can_be_read_back() {
         for selector in [None, Some(Selector::Dag), Some(Selector::Fast), Some(Selector::Global)] {
             let plain = Target { selector, .."x86_64-linux:znver4:-avx2".parse().unwrap() };
-            let unusual =
-                Target { opt_level: OptLevel::O0, verify_machine_code: true, emit: Emit::Object, ..plain.clone() };
+            let unusual = Target {
+                opt_level: OptLevel::O0,
+                verify_machine_code: true,
+                emit: Emit::Object,
+                relocation_model: Some(RelocationModel::RopiRwpi),
+                code_model: Some(CodeModel::Large),
+                ..plain.clone()
+            };
             for target in [plain, unusual] {
+                assert_eq!(target.to_string().parse().as_ref(), Ok(&target));
                 assert_eq!(Target::from_llc_args(&target.llc_args()), Ok(target));
             }
         }
@@ -218,6 +301,7 @@ mod tests {
         for text in ["", ":haswell", "a:b:c:d"] {
             assert_eq!(text.parse::<Target>(), Err(TargetError::Malformed));
         }
+        assert_eq!("arm -O7".parse::<Target>(), Err(TargetError::BadOption("-O7".into())));
         assert_eq!("../x:y".parse::<Target>(), Err(TargetError::BadName("../x".into())));
     }
 }

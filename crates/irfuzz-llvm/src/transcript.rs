@@ -19,7 +19,7 @@ pub struct Transcript(File);
 
 impl Transcript {
     pub fn new() -> io::Result<Self> {
-        let file = memfd_create("llvm-output", MFdFlags::empty())?;
+        let file = memfd_create("llvm-output", MFdFlags::MFD_CLOEXEC)?;
         fcntl(&file, FcntlArg::F_SETFL(OFlag::O_APPEND))?;
         Ok(Self(file.into()))
     }

@@ -14,10 +14,12 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Architecture, Backend, Instrumentation, IntrinsicNames, Limits, Llvm, Outcome, Processors, Run, SetupError,
+    Architecture, Backend, Emit, Instrumentation, IntrinsicNames, Limits, Llvm, Outcome, Processors, Run, SetupError,
     Surveys, Target, Version,
     protocol::{Answer, Channel, Greeting, Job, Request, WORKER_ARGUMENT},
 };
+
+const ATTEMPTS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
@@ -35,7 +37,9 @@ pub enum WorkerError {
 pub struct Worker {
     program: PathBuf,
     greeting: Greeting,
-    process: Process,
+    /// There is none while it sleeps.
+    process: Option<Process>,
+    emit: Emit,
     backend: Backend,
     pub surveys: Surveys,
     pub limits: Limits,
@@ -47,11 +51,12 @@ impl Worker {
         let library = llvm.library().into();
         let headers = if instrumentation == Instrumentation::Off { Vec::new() } else { llvm.include_directories() };
         let greeting = Greeting::Serve { library, headers, target: target.clone(), instrumentation };
-        let (process, (backend, surveys)) = Process::start(llvm.worker_program(), &greeting)?;
+        let (process, (backend, surveys)) = persevere(|| Process::start(llvm.worker_program(), &greeting))?;
         Ok(Self {
             program: llvm.worker_program().into(),
             greeting,
-            process,
+            process: Some(process),
+            emit: target.emit,
             backend,
             surveys,
             limits: Limits::default(),
@@ -62,10 +67,25 @@ impl Worker {
         &self.backend
     }
 
-    /// Parses and verifies text or bitcode, and compiles it to assembly.
+    /// Ends the process until the next job. The new one reports all coverage afresh.
+    pub fn sleep(&mut self) {
+        self.process = None;
+    }
+
+    /// Parses, verifies and compiles text or bitcode.
     pub fn compile(&mut self, input: &[u8]) -> Result<Run, WorkerError> {
-        let Run { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input)))?;
+        self.compile_to(input, self.emit)
+    }
+
+    /// Like `compile`, with another kind of output than the target's.
+    pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Run, WorkerError> {
+        let Run { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input), emit))?;
         Ok(Run { outcome: outcome.map(drop), coverage })
+    }
+
+    /// Not every backend can write objects, or read assembly.
+    pub fn can_emit(&mut self, emit: Emit) -> Result<bool, WorkerError> {
+        Ok(matches!(self.compile_to(crate::server::EMPTY.as_bytes(), emit)?.outcome, Outcome::Done(())))
     }
 
     /// Only parses and verifies.
@@ -78,6 +98,14 @@ impl Worker {
         Ok(self.run(Job::Upgrade(ByteBuf::from(input)))?.outcome.map(|answer| match answer {
             Answer::Text(text) => text,
             _ => unreachable!("an upgrade is answered with text"),
+        }))
+    }
+
+    /// Turns text into bitcode.
+    pub fn encode(&mut self, input: &[u8]) -> Result<Outcome<Vec<u8>>, WorkerError> {
+        Ok(self.run(Job::Encode(ByteBuf::from(input)))?.outcome.map(|answer| match answer {
+            Answer::Bitcode(bytes) => bytes.into_vec(),
+            _ => unreachable!("an encoding is answered with bitcode"),
         }))
     }
 
@@ -103,14 +131,36 @@ impl Worker {
         }
     }
 
-    /// A worker that someone killed is replaced. Its successor reports all coverage afresh.
+    /// A worker that someone killed is replaced, like one that sleeps.
     fn run(&mut self, job: Job) -> Result<Run<Answer>, WorkerError> {
         let request = Request { job, limits: self.limits };
-        self.process.ask(&request).or_else(|_| {
-            (self.process, (self.backend, self.surveys)) = Process::start(&self.program, &self.greeting)?;
-            self.process.ask(&request)
+        persevere(|| {
+            let mut process = match self.process.take() {
+                Some(process) => process,
+                None => Process::start::<(Backend, Surveys)>(&self.program, &self.greeting)?.0,
+            };
+            let run = process.ask(&request)?;
+            self.process = Some(process);
+            Ok(run)
         })
     }
+}
+
+/// Tries again when a process is lost, since the kernel or the user may have killed it.
+fn persevere<T>(mut attempt: impl FnMut() -> Result<T, WorkerError>) -> Result<T, WorkerError> {
+    for _ in 1..ATTEMPTS {
+        match attempt() {
+            Err(WorkerError::Lost(_)) => {}
+            result => return result,
+        }
+    }
+    attempt()
+}
+
+/// Gives back to the system what this process has freed. The allocator would keep most of it.
+pub fn release_free_memory() {
+    // SAFETY: it touches only memory that is free.
+    unsafe { libc::malloc_trim(0) };
 }
 
 /// The version of an LLVM, and what it can compile for.

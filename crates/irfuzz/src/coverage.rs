@@ -6,6 +6,8 @@ use fixedbitset::FixedBitSet;
 use irfuzz_llvm::{Backend, Trace};
 use irfuzz_patterns::Catalogue;
 
+use crate::selection;
+
 pub struct Covered {
     blocks: FixedBitSet,
     entries: FixedBitSet,
@@ -45,6 +47,17 @@ impl Covered {
         Gain { blocks: grow(&mut self.blocks, &trace.blocks), entries: grow(&mut self.entries, &trace.entries) }
     }
 
+    /// Nothing if the table could not be decoded.
+    pub fn marks(&self) -> Option<String> {
+        let catalogue = self.catalogue.as_deref()?;
+        let mark = |id| match (catalogue.is_reachable(id), self.entries[catalogue.table().leaf(id) as usize]) {
+            (false, _) => selection::DISABLED,
+            (true, false) => selection::UNCOVERED,
+            (true, true) => selection::COVERED,
+        };
+        Some(catalogue.table().patterns().map(mark).collect())
+    }
+
     pub fn totals(&self) -> Totals {
         let catalogue = self.catalogue.as_deref();
         let selected = |it: &Catalogue| it.reachable().filter(|&id| self.entries[it.table().leaf(id) as usize]).count();
@@ -77,6 +90,16 @@ fn percent(part: usize, whole: usize) -> f64 {
 }
 
 impl Totals {
+    /// The least that two sets of inputs cover together.
+    pub fn or_more(self, other: Self) -> Self {
+        Self {
+            table_read: self.table_read.max(other.table_read),
+            blocks: self.blocks.max(other.blocks),
+            patterns_selected: self.patterns_selected.max(other.patterns_selected),
+            ..self
+        }
+    }
+
     pub fn table_percent(&self) -> f64 {
         percent(self.table_read, self.table_size)
     }

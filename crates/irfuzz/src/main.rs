@@ -10,14 +10,20 @@ mod coverage;
 mod examiner;
 mod examples;
 mod findings;
+mod fleet;
 mod measure;
+mod minimise;
+mod plan;
 mod progress;
+mod report;
 mod seeds;
+mod selection;
 mod setup;
 mod stats;
 mod store;
 mod triage;
 mod versions;
+mod view;
 
 use std::{io, process::ExitCode};
 
@@ -27,7 +33,7 @@ const TROUBLE: u8 = 2;
 
 fn main() -> ExitCode {
     irfuzz_llvm::serve_if_worker();
-    match commands::run(cli::parse()) {
+    match cli::parse().and_then(commands::run) {
         Ok(status) => status,
         // Whoever reads our output, such as `head`, has seen enough.
         Err(error) if error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe) => {

@@ -51,9 +51,12 @@ pub struct Measurement {
 impl Measurement {
     pub fn take(worker: &mut Worker, catalogue: Option<&Rc<Catalogue>>, paths: &[PathBuf]) -> Result<Self> {
         let covered = Covered::new(worker.backend(), catalogue.cloned());
-        let (mut result, mut progress) =
-            (Self { covered, files: FileCounts::default(), sources: BTreeMap::new() }, Progress::new());
-        for (number, path) in paths.iter().enumerate() {
+        let (mut result, mut progress) = (
+            Self { covered, files: FileCounts::default(), sources: BTreeMap::new() },
+            Progress::new("compiling", paths.len()),
+        );
+        for path in paths {
+            progress.step();
             let run = match seeds::read(path) {
                 Ok(input) => Ok(worker.compile(&input)?),
                 Err(refusal) => Err(refusal),
@@ -72,11 +75,7 @@ impl Measurement {
             *count += 1;
             refusal.iter().for_each(|line| progress.note(line));
             run.iter().for_each(|run| result.add(run, path, catalogue));
-            if progress.pace.is_due() {
-                progress.show(&format!("{} of {} files", number + 1, paths.len()));
-            }
         }
-        progress.clear();
         ensure!(result.files.compiled + result.files.failed > 0, "there was no valid .ll or .bc file to measure");
         Ok(result)
     }

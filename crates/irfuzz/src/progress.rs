@@ -1,9 +1,10 @@
-//! The progress line. A terminal gets one line that is rewritten, and a log gets a new line now and then.
+//! The progress of a long command. A terminal gets a bar, and a log gets a line now and then.
 
-use std::{
-    io::{self, IsTerminal, Write},
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+const LOG_PERIOD: Duration = Duration::from_secs(5);
 
 /// Says yes once in each period.
 pub struct Pace {
@@ -26,32 +27,27 @@ impl Pace {
 }
 
 pub struct Progress {
-    is_terminal: bool,
-    pub pace: Pace,
+    bar: ProgressBar,
+    pace: Pace,
 }
 
 impl Progress {
-    pub fn new() -> Self {
-        let is_terminal = io::stderr().is_terminal();
-        Self { is_terminal, pace: Pace::every(Duration::from_millis(if is_terminal { 250 } else { 5000 })) }
+    pub fn new(task: &str, steps: usize) -> Self {
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left").expect("it is valid");
+        let bar = ProgressBar::new(steps as u64).with_style(style).with_message(task.to_owned());
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), pace: Pace::every(LOG_PERIOD) }
     }
 
-    pub fn show(&self, line: &str) {
-        // Wrapping is switched off, since only the last row of a wrapped line could be rewritten.
-        self.print(&if self.is_terminal { format!("\x1b[?7l{line}\x1b[?7h") } else { format!("{line}\n") });
+    /// Counts a step that is about to be taken.
+    pub fn step(&mut self) {
+        self.bar.inc(1);
+        if self.bar.is_hidden() && self.pace.is_due() {
+            eprintln!("{}: {} of {}", self.bar.message(), self.bar.position(), self.bar.length().unwrap_or_default());
+        }
     }
 
     /// Prints a line that stays.
     pub fn note(&self, line: &str) {
-        self.print(&format!("{line}\n"));
-    }
-
-    pub fn clear(&self) {
-        self.print("");
-    }
-
-    /// A campaign goes on even if no one is listening any more.
-    fn print(&self, text: &str) {
-        let _ = write!(io::stderr(), "{}{text}", if self.is_terminal { "\r\x1b[K" } else { "" });
+        self.bar.suspend(|| eprintln!("{line}"));
     }
 }

@@ -7,7 +7,10 @@ use irfuzz_llvm::{Instrumentation, IntrinsicNames, Llvm, Outcome, Target, Versio
 use irfuzz_mutate::{Aimer, Dialect, Mutator, OperationSet};
 use irfuzz_patterns::Catalogue;
 
-use crate::cli::{LlvmArgs, TargetArgs};
+use crate::{
+    cli::{LlvmArgs, TargetArgs},
+    view,
+};
 
 fn find(choice: Option<&Path>) -> Result<Llvm> {
     Ok(Llvm::find(choice, &|archives| eprintln!("linking the libraries in {}, once", archives.display()))?)
@@ -45,7 +48,7 @@ pub fn catalogue(worker: &mut Worker) -> Result<Rc<Catalogue>> {
 }
 
 pub fn catalogue_or_warn(worker: &mut Worker) -> Option<Rc<Catalogue>> {
-    catalogue(worker).inspect_err(|error| eprintln!("warning: {error}; going on without its patterns")).ok()
+    catalogue(worker).inspect_err(|error| view::note(&format!("warning: {error}; going on without its patterns"))).ok()
 }
 
 /// An LLVM that is known to work for a target.
@@ -58,10 +61,13 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(args: &TargetArgs) -> Result<Self> {
-        let (target, llvm) = (args.target()?, find_llvm(&args.llvm)?);
-        let plain = Worker::start(&llvm, &target, Instrumentation::Off)?;
-        announce(&llvm, plain.backend().version);
-        Ok(Self { llvm, target, plain })
+        let setup = Self::of(args.target()?, find_llvm(&args.llvm)?)?;
+        announce(&setup.llvm, setup.plain.backend().version);
+        Ok(setup)
+    }
+
+    pub fn of(target: Target, llvm: Llvm) -> Result<Self> {
+        Ok(Self { plain: Worker::start(&llvm, &target, Instrumentation::Off)?, llvm, target })
     }
 
     pub fn instrumented(&self) -> Result<Worker> {
@@ -71,7 +77,7 @@ impl Setup {
     pub fn mutator(&mut self, operations: OperationSet) -> Result<Mutator> {
         let (backend, intrinsics) = (self.plain.backend().clone(), self.plain.intrinsics(Dialect::intrinsic_names())?);
         if intrinsics.is_empty() {
-            eprintln!("warning: cannot read this LLVM's signatures of intrinsics, so none will be called");
+            view::note("warning: cannot read this LLVM's signatures of intrinsics, so none will be called");
         }
         let mut trouble = Ok(());
         let compiles = |module: &irfuzz_ir::Module| match self.plain.compile(module.to_string().as_bytes()) {

@@ -1,14 +1,18 @@
 //! A target's running totals, as they are kept in `stats.json` and `timeline.csv`.
 
-use std::fmt::Write;
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use irfuzz_llvm::Target;
 use irfuzz_mutate::{Family, Mutator};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     coverage::Totals,
-    store::{self, Store},
+    store::{self, Directory, Store},
 };
 
 /// The counts are for all the runs in this directory, except for the sources and strategies, which are the latest run's.
@@ -17,6 +21,7 @@ use crate::{
 pub struct Stats {
     pub target: String,
     pub llc_args: Vec<String>,
+    pub backend: String,
     pub llvm_version: String,
     pub seed: u64,
     pub seconds: f64,
@@ -29,6 +34,11 @@ pub struct Stats {
     pub refused: u64,
     /// Inputs that were put before the further oracles.
     pub audited: u64,
+    /// Inputs that were compiled with varied options.
+    pub varied: u64,
+    /// Inputs of other shards and sibling targets that were tried, and those of them that covered something new.
+    pub offered: u64,
+    pub imported: u64,
     /// In files.
     pub corpus: usize,
     #[serde(flatten)]
@@ -54,12 +64,30 @@ pub fn yields(mutator: &Mutator) -> Vec<Yield> {
     mutator.choices(Family::Strategy).into_iter().map(of_strategy).collect()
 }
 
+const FILE: &str = "stats.json";
+pub const TIMELINE: &str = "timeline.csv";
+
 impl Stats {
-    pub fn load(store: &Store) -> Result<Self> {
-        Ok(store::read_json(&store.target_file("stats.json"))?.unwrap_or_default())
+    /// From a target's directory.
+    pub fn load(directory: &Path) -> Result<Option<Self>> {
+        store::read_json(&directory.join(FILE))
     }
 
-    /// This run's counts on top of those of earlier runs.
+    /// Those of each target that has any, with its directory.
+    pub fn all_in(directory: &Directory) -> Result<Vec<(PathBuf, Self)>> {
+        let with_stats = |path: PathBuf| Some(Self::load(&path).transpose()?.map(|stats| (path, stats)));
+        directory.targets()?.into_iter().filter_map(with_stats).collect()
+    }
+
+    pub fn parsed_target(&self) -> Result<Target> {
+        self.target.parse().with_context(|| format!("a {FILE} has the target `{}`", self.target))
+    }
+
+    pub fn speed(&self) -> f64 {
+        self.runs as f64 / self.seconds.max(0.001)
+    }
+
+    /// These counts on top of those of earlier runs.
     pub fn after(&self, earlier: &Self) -> Self {
         Self {
             seconds: earlier.seconds + self.seconds,
@@ -68,17 +96,54 @@ impl Stats {
             invalid: earlier.invalid + self.invalid,
             audited: earlier.audited + self.audited,
             refused: earlier.refused + self.refused,
+            varied: earlier.varied + self.varied,
+            offered: earlier.offered + self.offered,
+            imported: earlier.imported + self.imported,
             ..self.clone()
+        }
+    }
+
+    /// Those of two jobs that worked at the same time.
+    pub fn beside(&self, other: &Self) -> Self {
+        let add = |ours: &[Yield], theirs: &[Yield]| {
+            let mut rows = ours.to_vec();
+            for row in theirs {
+                match rows.iter_mut().find(|it| it.name == row.name) {
+                    Some(sum) => {
+                        (sum.tried, sum.found, sum.failed) =
+                            (sum.tried + row.tried, sum.found + row.found, sum.failed + row.failed)
+                    }
+                    None => rows.push(row.clone()),
+                }
+            }
+            rows
+        };
+        Self {
+            seconds: self.seconds.max(other.seconds),
+            coverage: self.coverage.or_more(other.coverage),
+            sources: add(&self.sources, &other.sources),
+            strategies: add(&self.strategies, &other.strategies),
+            ..self.after(other)
         }
     }
 
     /// Also adds a row to the timeline.
     pub fn save(&self, store: &Store) -> Result<()> {
-        store::write_json(&store.target_file("stats.json"), self)?;
-        let path = store.target_file("timeline.csv");
+        let corpus = store.corpus_size();
+        store::write_json(&store.path().join(FILE), &Self { corpus, ..self.clone() })?;
+        let path = store.path().join(TIMELINE);
         let mut timeline = store::read_text(&path)?.unwrap_or_else(|| "seconds,runs,table_read,blocks,corpus\n".into());
         let Totals { table_read, blocks, .. } = self.coverage;
-        writeln!(timeline, "{:.1},{},{table_read},{blocks},{}", self.seconds, self.runs, self.corpus)?;
+        writeln!(timeline, "{:.1},{},{table_read},{blocks},{corpus}", self.seconds, self.runs)?;
         store::write(&path, timeline)
     }
+}
+
+/// The seconds, table entries and blocks of each row of a target's timeline.
+pub fn timeline(directory: &Path) -> Result<Vec<[f64; 3]>> {
+    let point = |line: &str| {
+        let cells: Vec<f64> = line.split(',').map(|cell| cell.trim().parse().ok()).collect::<Option<_>>()?;
+        Some([*cells.first()?, *cells.get(2)?, *cells.get(3)?])
+    };
+    Ok(store::read_text(&directory.join(TIMELINE))?.unwrap_or_default().lines().filter_map(point).collect())
 }

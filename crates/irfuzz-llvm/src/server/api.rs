@@ -4,7 +4,7 @@ use std::{
     ffi::{CStr, CString, c_char, c_int, c_uint, c_void},
     iter, mem,
     path::Path,
-    ptr,
+    ptr, slice,
 };
 
 use irfuzz_probe::Library;
@@ -76,6 +76,7 @@ api! {
     fn LLVMGetNextFunction(Ref) -> Ref;
     fn LLVMIsDeclaration(Ref) -> Bool;
     fn LLVMStripModuleDebugInfo(Ref) -> Bool;
+    fn LLVMWriteBitcodeToMemoryBuffer(Ref) -> Ref;
     fn LLVMPrintModuleToString(Ref) -> Message;
 
     fn LLVMModuleCreateWithNameInContext(*const c_char, Ref) -> Ref;
@@ -151,6 +152,7 @@ impl Api {
                 .into_iter()
                 .map(|target| Architecture {
                     triple: triple_of(&text((self.LLVMGetTargetName)(target))),
+                    backend: self.backend_name(target),
                     description: text((self.LLVMGetTargetDescription)(target)),
                 })
                 .collect()
@@ -158,6 +160,20 @@ impl Api {
         all.retain(|architecture| self.look_up(&architecture.triple).is_some());
         all.sort_by(|a, b| a.triple.cmp(&b.triple));
         all
+    }
+
+    /// Copies and frees a memory buffer.
+    ///
+    /// # Safety
+    /// `buffer` must come from LLVM and be ours to free.
+    pub unsafe fn take_buffer(&self, buffer: Ref) -> Vec<u8> {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            let copy =
+                slice::from_raw_parts((self.LLVMGetBufferStart)(buffer), (self.LLVMGetBufferSize)(buffer)).to_vec();
+            (self.LLVMDisposeMemoryBuffer)(buffer);
+            copy
+        }
     }
 
     /// Copies and frees a message.

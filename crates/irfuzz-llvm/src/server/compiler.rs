@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CString, c_int},
-    iter, ptr, slice,
+    iter, ptr,
 };
 
 use irfuzz_probe::Probe;
@@ -16,8 +16,7 @@ use crate::{
     protocol::{Answer, Job},
 };
 
-const DEFAULT_RELOCATION_MODEL: c_int = 0;
-const DEFAULT_CODE_MODEL: c_int = 0;
+const DEFAULT_MODEL: c_int = 0;
 const ASSEMBLY: c_int = 0;
 const OBJECT: c_int = 1;
 const VERIFIER_RETURNS_STATUS: c_int = 2;
@@ -27,7 +26,6 @@ pub struct Compiler {
     backend: Ref,
     triple: CString,
     machine: Ref,
-    emit: Emit,
     /// Is told the functions of each module, if it is set.
     pub probe: Option<&'static Probe>,
 }
@@ -40,23 +38,22 @@ impl Compiler {
         let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
         // SAFETY: `pointers` leads to that many strings, and LLVM copies what it keeps.
         unsafe { (api.LLVMParseCommandLineOptions)(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr()) };
-        let mut compiler =
-            Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut(), emit: target.emit, probe: None };
-        compiler.machine = compiler.create_machine(&target.cpu, &target.features.join(","), target.opt_level as c_int);
+        let mut compiler = Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut(), probe: None };
+        compiler.machine = compiler.create_machine(target);
         compiler
     }
 
-    fn create_machine(&self, cpu: &str, features: &str, level: c_int) -> Ref {
+    fn create_machine(&self, target: &Target) -> Ref {
         // SAFETY: `backend` is a registered target, and the strings outlive the call.
         unsafe {
             (self.api.LLVMCreateTargetMachine)(
                 self.backend,
                 self.triple.as_ptr(),
-                c_string(cpu).as_ptr(),
-                c_string(features).as_ptr(),
-                level,
-                DEFAULT_RELOCATION_MODEL,
-                DEFAULT_CODE_MODEL,
+                c_string(&target.cpu).as_ptr(),
+                c_string(&target.features.join(",")).as_ptr(),
+                target.opt_level as c_int,
+                target.relocation_model.map_or(DEFAULT_MODEL, |model| model as c_int),
+                target.code_model.map_or(DEFAULT_MODEL, |model| model as c_int),
             )
         }
     }
@@ -81,26 +78,27 @@ impl Compiler {
 
     pub fn run(&self, job: &Job) -> Outcome<Answer> {
         let result = match job {
-            Job::Compile(input) => Module::read(self.api, input).map(|module| self.compile(&module)),
+            Job::Compile(input, emit) => Module::read(self.api, input).map(|module| self.compile(&module, *emit)),
+            Job::Encode(input) => Module::read(self.api, input).map(|module| Answer::Bitcode(module.bitcode().into())),
             Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
             Job::NameIntrinsics => Ok(Answer::IntrinsicNames(super::names::intrinsics(self.api, self.backend))),
             Job::DescribeIntrinsics(names) => Ok(Answer::Intrinsics(super::intrinsics::describe(self.api, names))),
             Job::PrintProcessors => {
                 // Some backends exit after printing the list, and none prints it twice.
-                self.create_machine("help", "", 0);
+                self.create_machine(&Target { cpu: "help".into(), ..Target::default() });
                 exit_at_once(0)
             }
         };
         result.map_or_else(Outcome::Invalid, Outcome::Done)
     }
 
-    fn compile(&self, module: &Module) -> Answer {
+    fn compile(&self, module: &Module, emit: Emit) -> Answer {
         if let Some(probe) = self.probe {
             module.definitions().into_iter().for_each(|function| probe.add_subject(function as usize));
         }
-        let output = self.emit(module, if self.emit == Emit::Object { OBJECT } else { ASSEMBLY });
-        if self.emit == Emit::Reassembled {
+        let output = self.emit(module, if emit == Emit::Object { OBJECT } else { ASSEMBLY });
+        if emit == Emit::Reassembled {
             eprintln!("{ASSEMBLING}");
             // The C interface reaches the assembler only through a module's own assembly.
             let carrier = Module::read(self.api, b"").expect("an empty module is valid");
@@ -123,10 +121,7 @@ impl Compiler {
                 eprintln!("error: {}", api.take(error));
                 exit_at_once(1);
             }
-            let output =
-                slice::from_raw_parts((api.LLVMGetBufferStart)(buffer), (api.LLVMGetBufferSize)(buffer)).to_vec();
-            (api.LLVMDisposeMemoryBuffer)(buffer);
-            output
+            api.take_buffer(buffer)
         }
     }
 }
@@ -161,6 +156,11 @@ impl Module {
                 .filter(|&function| (api.LLVMIsDeclaration)(function) == 0)
                 .collect()
         }
+    }
+
+    fn bitcode(&self) -> Vec<u8> {
+        // SAFETY: the module is valid, and the buffer is ours to free.
+        unsafe { self.api.take_buffer((self.api.LLVMWriteBitcodeToMemoryBuffer)(self.module)) }
     }
 
     fn print(&self) -> String {

@@ -27,9 +27,10 @@ use std::{
 use irfuzz_probe::{Hits, Probe};
 use nix::sys::{prctl, signal::Signal};
 
+pub use self::setup::EMPTY;
 use self::{api::Api, backtrace::Backtraces, child::Child, compiler::Compiler};
 use crate::{
-    Coverage, Ending, Outcome, Run, SetupError, Trace,
+    Coverage, Outcome, Run, SetupError, Trace,
     protocol::{Answer, Channel, Greeting, Request, WORKER_ARGUMENT},
 };
 
@@ -90,11 +91,7 @@ struct Server {
 impl Server {
     fn run(&mut self, request: &Request) -> io::Result<Run<Answer>> {
         let run = self.run_once(request)?;
-        match &run.outcome {
-            // LLVM never sends this signal, so the input may be innocent.
-            Outcome::Failed(failure) if failure.ending == Ending::Signal(libc::SIGKILL) => self.run_once(request),
-            _ => Ok(run),
-        }
+        if run.outcome.was_killed() { self.run_once(request) } else { Ok(run) }
     }
 
     fn run_once(&mut self, request: &Request) -> io::Result<Run<Answer>> {

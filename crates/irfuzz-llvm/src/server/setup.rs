@@ -18,7 +18,7 @@ use crate::{
     Backend, Instrumentation, OptLevel, Processors, Selector, SetupError, Surveys, Target, protocol::Job, symbols,
 };
 
-const EMPTY: &str = include_str!("empty.ll");
+pub const EMPTY: &str = include_str!("empty.ll");
 
 pub fn set_up(
     path: &Path,
@@ -56,7 +56,7 @@ pub fn set_up(
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
     let mut compiler = Compiler::new(api, target);
-    compiler.run(&compile(EMPTY));
+    compiler.run(&compile(EMPTY, target.emit));
     if let Some(Meter { probe, .. }) = meter {
         probe.take();
         probe.arm_all_blocks();
@@ -84,7 +84,7 @@ fn check(api: &'static Api, target: &Target) -> Result<(), SetupError> {
         return Err(SetupError::UnknownTriple { version, triple, near });
     }
 
-    let Trial { finished, printed } = trial(api, target, compile(EMPTY))?;
+    let Trial { finished, printed } = trial(api, target, compile(EMPTY, target.emit))?;
     if let Some((kind, name)) = ignored_name(target, &printed) {
         let plain = Target { triple: triple.clone(), ..Target::default() };
         let Processors { cpus, features } = Processors::parse(&trial(api, &plain, Job::PrintProcessors)?.printed);

@@ -5,7 +5,7 @@ use serde_bytes::ByteBuf;
 
 use super::{api::Api, child::Child, compiler::Compiler};
 use crate::{
-    Limits, Outcome, SetupError, Target,
+    Emit, Limits, Outcome, SetupError, Target,
     protocol::{Job, Request},
 };
 
@@ -13,7 +13,7 @@ use crate::{
 pub fn samples(attributes: &[&str]) -> Vec<Job> {
     let mut all = irfuzz_ir::parse(include_str!("survey.ll")).expect("the survey is valid");
     all.functions.iter_mut().for_each(|function| function.attributes = attributes.iter().copied().collect());
-    all.split().map(|module| compile(&module.to_string())).collect()
+    all.split().map(|module| compile(&module.to_string(), Emit::Assembly)).collect()
 }
 
 /// The entries read by the first of the samples that reads any.
@@ -39,8 +39,8 @@ pub struct Trial {
     pub printed: String,
 }
 
-pub fn compile(module: &str) -> Job {
-    Job::Compile(ByteBuf::from(module))
+pub fn compile(module: &str, emit: Emit) -> Job {
+    Job::Compile(ByteBuf::from(module), emit)
 }
 
 pub fn trial(api: &'static Api, target: &Target, job: Job) -> Result<Trial, SetupError> {
@@ -49,12 +49,17 @@ pub fn trial(api: &'static Api, target: &Target, job: Job) -> Result<Trial, Setu
 
 /// The child calls `prepare` first.
 pub fn trial_after(prepare: impl Fn(), api: &'static Api, target: &Target, job: Job) -> Result<Trial, SetupError> {
-    let mut child = Child::fork(|job| {
-        prepare();
-        Compiler::new(api, target).run(job)
-    })?;
-    Ok(match child.run(&Request { job, limits: Limits::default() })? {
-        Outcome::Done(_) => Trial { finished: true, printed: std::mem::take(&mut child.warnings) },
+    let request = Request { job, limits: Limits::default() };
+    let attempt = || {
+        let mut child = Child::fork(|job| {
+            prepare();
+            Compiler::new(api, target).run(job)
+        })?;
+        child.run(&request).map(|outcome| (outcome, std::mem::take(&mut child.warnings)))
+    };
+    let (outcome, warnings) = attempt().and_then(|first| if first.0.was_killed() { attempt() } else { Ok(first) })?;
+    Ok(match outcome {
+        Outcome::Done(_) => Trial { finished: true, printed: warnings },
         Outcome::Invalid(printed) => Trial { finished: false, printed },
         Outcome::Failed(failure) => {
             Trial { finished: false, printed: format!("{}\n{}", failure.message.trim_end(), failure.ending) }

@@ -76,6 +76,12 @@ impl Aimer {
         }
     }
 
+    /// Takes the goals in another order, so that aimers that work side by side do not all go after the same ones.
+    pub fn shuffle(&mut self, seed: u32) {
+        self.explorer.queue.rotate(seed);
+        self.hunter.iter_mut().for_each(|hunter| hunter.queue.rotate(seed));
+    }
+
     /// Gives up every pattern but one.
     pub fn focus_on(&mut self, pattern: PatternId) {
         self.hunter.iter_mut().for_each(|hunter| hunter.focus_on(pattern));

@@ -30,6 +30,11 @@ impl Queue {
         Self(goals.map(|goal| Reverse(Ticket { due: 0, lot: lot(goal), goal, misses: 0 })).collect())
     }
 
+    /// Starts each round at another goal.
+    pub fn rotate(&mut self, by: u32) {
+        self.0 = self.0.drain().map(|Reverse(it)| Reverse(Ticket { lot: it.lot.wrapping_add(by), ..it })).collect();
+    }
+
     pub fn take(&mut self) -> Option<Ticket> {
         self.0.pop().map(|Reverse(ticket)| ticket)
     }

@@ -9,7 +9,7 @@ use irfuzz_mutate::{Aim, Choice, Verdict};
 use rand::RngExt;
 
 use super::{Campaign, Feedback};
-use crate::store;
+use crate::{store, view};
 
 /// Without feedback, this share of the inputs become parents.
 const BLIND_SHARE: f64 = 0.02;
@@ -25,11 +25,16 @@ pub struct Input {
 pub enum Origin {
     Mutated(Vec<Choice>),
     Aimed(Aim),
+    Offered { may_need_other_cpu: bool },
 }
 
 impl Input {
     fn is_excused(&self, entries: &[u32]) -> bool {
-        matches!(&self.origin, Origin::Aimed(aim) if aim.excuses_failure(entries))
+        match &self.origin {
+            Origin::Mutated(_) => false,
+            Origin::Aimed(aim) => aim.excuses_failure(entries),
+            Origin::Offered { may_need_other_cpu } => *may_need_other_cpu,
+        }
     }
 }
 
@@ -46,7 +51,7 @@ pub fn traces_of<'a>(modules: impl Iterator<Item = &'a Module>, coverage: &mut C
         .collect()
 }
 
-impl Campaign {
+impl Campaign<'_> {
     pub(super) fn try_batch(&mut self, inputs: Vec<Input>) -> Result<()> {
         let (together, alone): (Vec<_>, Vec<_>) = inputs.into_iter().partition(|input| input.module.is_linkable());
         self.compile(together)?;
@@ -60,7 +65,8 @@ impl Campaign {
         }
         let text = Module::link(inputs.iter().map(|input| &input.module)).to_string();
         // The suspect of a slow batch gets the full time afterwards.
-        self.worker.limits = Limits { time: self.limits.time / if inputs.len() > 1 { 4 } else { 1 }, ..self.limits };
+        let limits = self.common.options.mutant_limits;
+        self.worker.limits = Limits { time: limits.time / if inputs.len() > 1 { 4 } else { 1 }, ..limits };
         let Run { outcome, mut coverage } = self.worker.compile(text.as_bytes())?;
         let traces = traces_of(inputs.iter().map(|input| &input.module), &mut coverage);
         if let Outcome::Done(()) = outcome {
@@ -94,7 +100,8 @@ impl Campaign {
     fn examine(&mut self, suspect: Input, trace: &Trace, failure: &Failure) -> Result<bool> {
         let text = suspect.module.to_string();
         if !is_over_limit(failure)
-            && (suspect.is_excused(&trace.entries) || self.findings.knows(text.as_bytes(), failure, &self.target))
+            && (suspect.is_excused(&trace.entries)
+                || self.common.findings.knows(&self.sighting(text.as_bytes(), failure)))
         {
             return self.blame(suspect, trace, &Outcome::Failed(failure.clone()), &text).map(|()| true);
         }
@@ -123,7 +130,7 @@ impl Campaign {
         let is_whole_new = self.covered.add(whole).is_any();
         for (Input { module, origin }, trace) in inputs.into_iter().zip(traces) {
             let (module, gain) = (Rc::new(module), self.covered.add(trace));
-            let is_parent = match self.feedback {
+            let is_parent = match self.common.options.feedback {
                 Feedback::All => gain.is_any() || is_alone && is_whole_new,
                 Feedback::Branches => gain.blocks > 0 || is_alone && is_whole_new,
                 Feedback::None => self.rng.random_bool(BLIND_SHARE),
@@ -136,15 +143,20 @@ impl Campaign {
             self.harvest.found += u64::from(is_parent);
             self.harvest.worth += gain.worth();
             if is_parent {
-                self.corpus.add_parent(&module)?;
+                self.corpus.add_parent(&module, &mut self.rng)?;
             }
-            earners.extend(gain.is_any().then_some(module));
+            earners.extend(gain.is_any().then_some((module, trace)));
         }
         match earners.len() {
-            count if is_whole_new || 3 * count >= 2 * traces.len() => self.save_to_corpus(text),
-            0 => Ok(()),
-            _ => self.save_part(&Module::link(earners.iter().map(Rc::as_ref)).to_string(), text),
+            count if is_whole_new || 3 * count >= 2 * traces.len() => self.save_to_corpus(text)?,
+            0 => {}
+            _ => self.save_part(&Module::link(earners.iter().map(|(module, _)| module.as_ref())).to_string(), text)?,
         }
+        earners.iter().for_each(|(module, trace)| self.tell_twins(Some(module), trace));
+        if is_whole_new {
+            self.tell_twins(None, whole);
+        }
+        Ok(())
     }
 
     /// One function can hide a failure in the next, and every file of the corpus must compile.
@@ -165,10 +177,10 @@ impl Campaign {
     fn own_up(&mut self, text: &str, message: &str) -> Result<()> {
         self.stats.invalid += 1;
         if self.stats.invalid == 1 {
-            let path = self.store.target_file("invalid.ll");
+            let path = self.post.store.path().join("invalid.ll");
             store::write(&path, text)?;
             let cause = message.lines().next().unwrap_or_default();
-            self.progress.note(&format!("warning: LLVM rejects {}, which is a bug in irfuzz: {cause}", path.display()));
+            view::note(&format!("warning: LLVM rejects {}, which is a bug in irfuzz: {cause}", path.display()));
         }
         Ok(())
     }

@@ -2,12 +2,21 @@
 
 use std::time::Duration;
 
+use crate::stats::Yield;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Source {
     Mutants,
     Patterns,
     Operations,
+    /// What other shards and sibling targets have kept.
+    Offers,
+}
+
+impl Source {
+    pub const ALL: [Self; 4] = [Self::Mutants, Self::Patterns, Self::Operations, Self::Offers];
+    pub const UNAIMED: [Self; 2] = [Self::Mutants, Self::Offers];
 }
 
 /// How a batch went.
@@ -33,7 +42,7 @@ const LARGEST_BATCH: f64 = 64.0;
 
 pub struct Lane {
     pub source: Source,
-    pub total: Harvest,
+    total: Harvest,
     /// The time that it has had, over the share that it was due.
     clock: f64,
     worth_a_second: f64,
@@ -47,22 +56,34 @@ impl Lane {
     }
 }
 
-pub struct Lanes(pub Vec<Lane>);
+pub struct Lanes {
+    all: Vec<Lane>,
+    /// Of all the lanes together.
+    pub worth_a_second: f64,
+}
 
 impl Lanes {
     pub fn new(sources: &[Source]) -> Self {
         let lane =
             |&source| Lane { source, total: Harvest::default(), clock: 0.0, worth_a_second: 0.0, failure_rate: 0.2 };
-        Self(sources.iter().map(lane).collect())
+        Self { all: sources.iter().map(lane).collect(), worth_a_second: 0.0 }
     }
 
     pub fn next(&self) -> &Lane {
-        self.0.iter().min_by(|a, b| a.clock.total_cmp(&b.clock)).expect("there is a source")
+        self.all.iter().min_by(|a, b| a.clock.total_cmp(&b.clock)).expect("there is a source")
+    }
+
+    /// Offers are left out until there has been one.
+    pub fn yields(&self) -> Vec<Yield> {
+        let of_lane = |&Lane { source, total: Harvest { tried, found, failed, .. }, .. }| {
+            (source != Source::Offers || tried > 0).then(|| Yield { name: source.to_string(), tried, found, failed })
+        };
+        self.all.iter().filter_map(of_lane).collect()
     }
 
     pub fn record(&mut self, source: Source, harvest: Harvest, time: Duration) {
-        let all_worth: f64 = self.0.iter().map(|lane| lane.worth_a_second).sum();
-        let Some(lane) = self.0.iter_mut().find(|lane| lane.source == source) else { return };
+        let all_worth: f64 = self.all.iter().map(|lane| lane.worth_a_second).sum();
+        let Some(lane) = self.all.iter_mut().find(|lane| lane.source == source) else { return };
         // A source that has nothing to give sits out a while.
         let seconds = if harvest.tried == 0 { 0.1 } else { time.as_secs_f64().clamp(1e-6, LONGEST_CHARGE) };
         lane.clock += seconds / (BASE_WEIGHT + lane.worth_a_second / all_worth.max(1e-9));
@@ -71,6 +92,7 @@ impl Lanes {
         };
         follow(&mut lane.worth_a_second, harvest.worth, seconds, FIND_MEMORY);
         follow(&mut lane.failure_rate, harvest.failed, harvest.tried.max(1) as f64, FAILURE_MEMORY);
+        follow(&mut self.worth_a_second, harvest.worth, time.as_secs_f64().max(1e-6), 3.0 * FIND_MEMORY);
         lane.total.tried += harvest.tried;
         lane.total.found += harvest.found;
         lane.total.failed += harvest.failed;
@@ -89,7 +111,7 @@ mod tests {
             let (found, failed) = if source == Source::Patterns { (10, 0) } else { (0, 10) };
             lanes.record(source, Harvest { tried: 20, found, failed, worth: found }, Duration::from_millis(20));
         }
-        let [dull, lucky] = [&lanes.0[0], &lanes.0[1]];
+        let [dull, lucky] = [&lanes.all[0], &lanes.all[1]];
         assert!((4..8).contains(&(lucky.total.tried / dull.total.tried)));
         assert_eq!((dull.batch_size(), lucky.batch_size()), (5, 64));
     }

@@ -2,163 +2,166 @@
 
 mod batch;
 mod chores;
+mod context;
+mod inbox;
 mod intake;
 mod lanes;
+mod twins;
+mod variants;
 
 use std::{
     mem,
     rc::Rc,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Failure, Limits, Target, Trace, Worker};
+use irfuzz_llvm::{Failure, Trace, Worker};
 use irfuzz_mutate::{Aimer, Mutant, Mutator, OperationSet, Shot, Verdict};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
+pub use self::{
+    batch::traces_of,
+    chores::finish_examinations,
+    context::{Clock, Common, Feedback, Options, Post},
+    twins::Twins,
+};
 use self::{
     batch::{Input, Origin},
     chores::Chores,
+    inbox::Inbox,
     lanes::{Harvest, Lanes, Source},
+    variants::Variants,
 };
 use crate::{
     corpus::Corpus,
     coverage::Covered,
-    findings::Docket,
-    progress::{Pace, Progress},
+    findings::Sighting,
+    progress::Pace,
+    selection::{self, Selection},
     setup::{self, Setup},
-    stats::{self, Stats, Yield},
-    store::Store,
+    stats::{self, Stats},
 };
 
 /// The share of mutants that are made from nothing. They are the smallest, and so the fastest.
 const FRESH: f64 = 0.25;
-const SAVE_PERIOD: Duration = Duration::from_secs(10);
+const NEWS_PERIOD: Duration = Duration::from_millis(500);
 
-/// When to stop.
-pub struct Budget {
-    pub time: Option<Duration>,
-    pub runs: Option<u64>,
-    pub interrupted: Arc<AtomicBool>,
+/// How long a campaign may go on before another gets the core.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    pub time: Duration,
+    pub runs: u64,
 }
 
-/// What steers a campaign. Whichever it is, each input that covers something new is saved.
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Feedback {
-    /// Branches and the matcher table, with inputs aimed at its patterns
-    All,
-    /// Branches alone, as in the paper's IRFuzzer_bare
-    Branches,
-    /// Nothing: parents are drawn at random
-    None,
-}
-
-pub struct Options {
-    pub seed: u64,
-    pub operations: OperationSet,
-    pub feedback: Feedback,
-    pub budget: Budget,
-    /// For one mutant.
-    pub limits: Limits,
-    /// Of the time, from 0 to 1.
-    pub triage_share: f64,
-}
-
-pub struct Campaign {
-    pub store: Store,
-    pub findings: Docket,
+/// One job's work on one target.
+pub struct Campaign<'a> {
+    common: &'a Common,
+    post: &'a Post,
     /// Counts this run alone.
-    pub stats: Stats,
-    earlier: Stats,
-    target: Target,
+    stats: Stats,
     worker: Worker,
+    /// Has no instrumentation.
+    plain: Worker,
+    /// The name of the table's listing.
+    listing: Option<String>,
     chores: Chores,
+    variants: Variants,
+    inbox: Inbox,
     mutator: Mutator,
     aimer: Option<Aimer>,
-    feedback: Feedback,
     lanes: Lanes,
     /// Of the batch in progress.
     harvest: Harvest,
-    limits: Limits,
     corpus: Corpus,
     covered: Covered,
     rng: Pcg64Mcg,
-    budget: Budget,
-    started: Instant,
-    progress: Progress,
-    saving: Pace,
+    /// The seconds of this run that an earlier campaign at this post had.
+    seconds_before: f64,
+    /// The time of the turns that are over, and the start of this one.
+    time: (Duration, Option<Instant>),
+    news: Pace,
 }
 
-impl Campaign {
-    pub fn new(setup: &mut Setup, store: Store, options: Options) -> Result<Self> {
-        let Options { seed, operations, feedback, budget, limits, triage_share } = options;
-        let (earlier, mut mutator, mut worker) =
-            (Stats::load(&store)?, setup.mutator(operations)?, setup.instrumented()?);
+impl<'a> Campaign<'a> {
+    pub fn new(common: &'a Common, post: &'a Post) -> Result<Self> {
+        let Options { operations, feedback, file_limits, .. } = common.options;
+        let mut setup = Setup::of(post.target.clone(), common.llvm.clone())?;
+        let (mut mutator, mut worker) = (setup.mutator(operations)?, setup.instrumented()?);
         let catalogue = setup::catalogue_or_warn(&mut worker);
         let aims = feedback == Feedback::All && operations == OperationSet::All;
-        let aimer = aims.then(|| setup.aimer(&mut mutator, &mut worker, catalogue.clone())).transpose()?;
-        let sources =
-            if aims { &[Source::Mutants, Source::Patterns, Source::Operations][..] } else { &[Source::Mutants] };
-        let target = &setup.target;
-        let version = worker.backend().version;
-        let (llc_args, llvm_version) = (target.llc_args(), version.to_string());
+        let mut aimer = aims.then(|| setup.aimer(&mut mutator, &mut worker, catalogue.clone())).transpose()?;
+        let listing = catalogue.as_ref().map(|it| selection::save_listing(&common.directory, worker.backend(), it));
+        let stats = post.bulletin.open().stats.clone().unwrap_or_default();
+        // A campaign that takes over a post must not make the same mutants again.
+        let mut rng = Pcg64Mcg::seed_from_u64(post.seed ^ stats.runs.rotate_left(16));
+        aimer.iter_mut().for_each(|aimer| aimer.shuffle(rng.random()));
+        setup.plain.limits = file_limits;
         Ok(Self {
-            findings: Docket::open(store.findings(), worker.backend())?,
-            chores: Chores::new(setup.llvm.clone(), triage_share),
-            target: target.clone(),
-            stats: Stats { target: target.to_string(), llc_args, llvm_version, seed, ..Stats::default() },
+            listing: listing.transpose()?,
             covered: Covered::new(worker.backend(), catalogue),
-            lanes: Lanes::new(sources),
+            lanes: Lanes::new(if aims { &Source::ALL } else { &Source::UNAIMED }),
+            plain: setup.plain,
+            chores: Chores::default(),
+            variants: Variants::default(),
+            inbox: Inbox::default(),
             harvest: Harvest::default(),
             corpus: Corpus::default(),
-            // A resumed campaign must not make the same mutants again.
-            rng: Pcg64Mcg::seed_from_u64(seed ^ earlier.runs.rotate_left(32)),
-            started: Instant::now(),
-            progress: Progress::new(),
-            saving: Pace::every(SAVE_PERIOD),
-            store,
-            earlier,
+            seconds_before: stats.seconds,
+            time: (Duration::ZERO, None),
+            news: Pace::every(NEWS_PERIOD),
+            common,
+            post,
+            stats,
             worker,
             mutator,
             aimer,
-            feedback,
-            limits,
-            budget,
+            rng,
         })
     }
 
-    /// Makes a batch of inputs, compiles it, and keeps those that cover something new, until the budget is spent.
-    pub fn fuzz(&mut self) -> Result<()> {
-        while !self.is_over() && self.runs_left() > 0 {
+    /// Makes a batch of inputs, compiles it, and keeps those that cover something new, until the turn is over. Gives
+    /// the number of inputs.
+    pub fn fuzz(&mut self, turn: Turn) -> Result<u64> {
+        let (began, mut runs) = (*self.time.1.insert(Instant::now()), 0);
+        while !self.common.clock.is_over() && began.elapsed() < turn.time && runs < turn.runs {
+            self.hear_twins()?;
             let (lane, started) = (self.lanes.next(), Instant::now());
-            let (source, size) = (lane.source, lane.batch_size().min(self.runs_left()));
-            let inputs: Vec<_> = (0..size).map_while(|_| self.make(source)).collect();
+            let (source, size) = (lane.source, lane.batch_size().min(turn.runs - runs));
+            let inputs = (0..size).map_while(|_| self.make(source).transpose()).collect::<Result<Vec<_>>>()?;
             self.harvest.tried = inputs.len() as u64;
             self.try_batch(inputs)?;
-            self.stats.runs += self.harvest.tried;
-            self.lanes.record(source, mem::take(&mut self.harvest), started.elapsed());
+            runs += self.account_for(source, started.elapsed());
             self.do_chores()?;
-            self.tick()?;
+            self.try_variant_if_due()?;
+            self.publish_if_due();
         }
-        self.finish_chores()?;
-        self.progress.clear();
-        self.save()
+        self.time = (self.elapsed(), None);
+        self.publish();
+        Ok(runs)
     }
 
-    fn make(&mut self, source: Source) -> Option<Input> {
+    /// The coverage that a second has brought lately.
+    pub fn promise(&self) -> f64 {
+        self.lanes.worth_a_second
+    }
+
+    /// Ends its processes until its next turn.
+    pub fn rest(&mut self) {
+        [&mut self.worker, &mut self.plain].into_iter().chain(self.chores.worker()).for_each(Worker::sleep);
+    }
+
+    fn make(&mut self, source: Source) -> Result<Option<Input>> {
         let seed = self.rng.random();
-        let Shot { module, aim } = match source {
-            Source::Mutants => return Some(self.mutant(seed)),
-            Source::Patterns => self.aimer.as_mut()?.at_pattern(&self.mutator, seed)?,
-            Source::Operations => self.aimer.as_mut()?.at_operation(&self.mutator, seed)?,
+        let shot = match source {
+            Source::Mutants => return Ok(Some(self.mutant(seed))),
+            Source::Offers => return self.offer(),
+            Source::Patterns => self.aimer.as_mut().and_then(|aimer| aimer.at_pattern(&self.mutator, seed)),
+            Source::Operations => self.aimer.as_mut().and_then(|aimer| aimer.at_operation(&self.mutator, seed)),
         };
-        Some(Input { module, origin: Origin::Aimed(aim) })
+        Ok(shot.map(|Shot { module, aim }| Input { module, origin: Origin::Aimed(aim) }))
     }
 
     fn mutant(&mut self, seed: u64) -> Input {
@@ -172,7 +175,7 @@ impl Campaign {
         match (origin, &mut self.aimer) {
             (Origin::Mutated(choices), _) => self.mutator.learn(&choices, verdict),
             (Origin::Aimed(aim), Some(aimer)) => aimer.learn(aim, verdict, entries),
-            (Origin::Aimed(_), None) => {}
+            (Origin::Aimed(_), None) | (Origin::Offered { .. }, _) => {}
         }
     }
 
@@ -182,55 +185,48 @@ impl Campaign {
         }
     }
 
-    fn record(&mut self, input: &[u8], failure: &Failure) -> Result<()> {
-        self.findings.record(input, failure, &self.target)
+    fn sighting<'i>(&self, input: &'i [u8], failure: &Failure) -> Sighting<'i> {
+        Sighting::new(input, failure, &self.post.target, self.worker.backend())
+    }
+
+    fn record(&self, input: &[u8], failure: &Failure) -> Result<()> {
+        self.common.findings.record(self.sighting(input, failure))
     }
 
     fn save_to_corpus(&mut self, text: &str) -> Result<()> {
-        self.stats.corpus += usize::from(self.store.add_to_corpus(text)?);
+        self.inbox.note(&self.post.store.add_to_corpus(text)?);
         Ok(())
     }
 
-    fn runs_left(&self) -> u64 {
-        self.budget.runs.map_or(u64::MAX, |most| most.saturating_sub(self.stats.runs))
-    }
-
-    fn is_over(&self) -> bool {
-        self.budget.interrupted.load(Ordering::Relaxed)
-            || self.budget.time.is_some_and(|time| self.started.elapsed() >= time)
-    }
-
-    fn tick(&mut self) -> Result<()> {
-        if self.progress.pace.is_due() {
-            self.update_stats();
-            let Stats { seconds, runs, corpus, coverage, .. } = self.stats;
-            self.progress.show(&format!(
-                "{}  {runs} runs ({:.0}/s)  table {:.2}%{}  blocks {}  corpus {corpus}  findings {}",
-                humantime::format_duration(Duration::from_secs(seconds as u64)),
-                runs as f64 / seconds,
-                coverage.table_percent(),
-                coverage.pattern_percent().map(|share| format!("  patterns {share:.1}%")).unwrap_or_default(),
-                coverage.blocks,
-                self.findings.met().filter(|(_, finding)| finding.is_bug()).count(),
-            ));
+    /// Gives the size of the batch.
+    fn account_for(&mut self, source: Source, time: Duration) -> u64 {
+        let harvest = mem::take(&mut self.harvest);
+        self.lanes.record(source, harvest, time);
+        self.stats.runs += harvest.tried;
+        if source == Source::Offers {
+            self.stats.offered += harvest.tried;
+            self.stats.imported += harvest.found;
         }
-        if self.saving.is_due() { self.save() } else { Ok(()) }
+        harvest.tried
     }
 
-    fn update_stats(&mut self) {
-        self.stats.seconds = self.started.elapsed().as_secs_f64();
+    fn elapsed(&self) -> Duration {
+        self.time.0 + self.time.1.map_or(Duration::ZERO, |began| began.elapsed())
+    }
+
+    fn publish_if_due(&mut self) {
+        if self.news.is_due() {
+            self.publish();
+        }
+    }
+
+    fn publish(&mut self) {
+        self.stats.seconds = self.seconds_before + self.elapsed().as_secs_f64();
         self.stats.coverage = self.covered.totals();
         self.stats.strategies = stats::yields(&self.mutator);
-        let of_lane = |lane: &lanes::Lane| {
-            let Harvest { tried, found, failed, .. } = lane.total;
-            Yield { name: lane.source.to_string(), tried, found, failed }
-        };
-        self.stats.sources = self.lanes.0.iter().map(of_lane).collect();
-    }
-
-    fn save(&mut self) -> Result<()> {
-        self.update_stats();
-        self.findings.flush()?;
-        self.stats.after(&self.earlier).save(&self.store)
+        self.stats.sources = self.lanes.yields();
+        let selection = self.listing.clone().zip(self.covered.marks()).map(|(table, marks)| Selection { table, marks });
+        let mut news = self.post.bulletin.open();
+        (news.stats, news.selection, news.is_loading) = (Some(self.stats.clone()), selection, false);
     }
 }

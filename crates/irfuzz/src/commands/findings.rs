@@ -15,7 +15,8 @@ use crate::{
     examiner::Examiner,
     findings::{self, Finding, Folder, KnownArgs},
     progress::Progress,
-    seeds, setup, store,
+    seeds, setup,
+    store::Directory,
     triage::Class,
     versions::{self, NOT_APPLICABLE, OK},
 };
@@ -55,11 +56,13 @@ struct Row {
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (known, directory) = (args.known.load()?, store::findings_in(&args.directory)?);
+    let (known, directory) = (args.known.load()?, Directory::open(&args.directory)?.findings());
     let llvms = if args.examine || args.llvm.is_given() { setup::find_llvms(&args.llvm)? } else { Vec::new() };
-    let progress = Progress::new();
-    for (folder, finding) in Folder::all_in(&directory)?.iter().filter(|(_, it)| args.examine && it.is_waiting()) {
-        progress.show(&format!("examining {}", folder.name()));
+    let mut waiting = Folder::all_in(&directory)?;
+    waiting.retain(|(_, finding)| args.examine && finding.is_waiting());
+    let mut progress = Progress::new("examining", waiting.len());
+    for (folder, finding) in &waiting {
+        progress.step();
         match llvms.iter().find(|(_, version)| version.to_string() == finding.llvm_version) {
             Some((llvm, _)) => _ = findings::examine(folder, llvm, args.limits.for_verdicts(0), None)?,
             None => {
@@ -68,19 +71,22 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
     }
 
-    let mut rows = Vec::new();
-    for (folder, mut finding) in Folder::all_in(&directory)? {
+    drop(progress);
+
+    let (mut rows, all) = (Vec::new(), Folder::all_in(&directory)?);
+    let mut progress = Progress::new("comparing versions", all.len());
+    for (folder, mut finding) in all {
+        progress.step();
         let mut trend = None;
         // The LLVM that has just confirmed a finding need not be asked again.
         let others: Vec<_> =
             llvms.iter().filter(|(_, it)| !args.examine || it.to_string() != finding.llvm_version).collect();
         if finding.is_bug() && args.llvm.is_given() && !others.is_empty() {
-            progress.show(&format!("trying {}", folder.name()));
             trend = compare(&folder, &mut finding, &others, &args.limits)?;
         }
         rows.push(Row { new: known.is_new(&folder.name(), &finding), id: folder.name(), finding, trend });
     }
-    progress.clear();
+    drop(progress);
     rows.sort_by_key(|row| (row.finding.diagnosis.class, row.finding.diagnosis.signature.clone()));
 
     let (mut out, mut bugs) = (io::stdout().lock(), rows.iter().filter(|row| row.finding.is_bug()));
@@ -114,8 +120,7 @@ fn compare(
         finding.details.versions.insert(version.to_string(), result);
     }
     finding.details.versions.entry(finding.llvm_version.clone()).or_insert(finding.diagnosis.class.to_string());
-    folder.save(finding)?;
-    findings::write_report(folder, finding)?;
+    folder.set_versions(&finding.details.versions)?;
     let results = finding
         .details
         .versions

@@ -1,7 +1,8 @@
 //! `irfuzz fuzz`
 
 use std::{
-    io::{self, Write},
+    io,
+    num::NonZeroUsize,
     path::PathBuf,
     process::ExitCode,
     sync::{Arc, atomic::AtomicBool},
@@ -15,18 +16,34 @@ use signal_hook::{
 };
 
 use crate::{
-    campaign::{Budget, Campaign, Feedback, Options},
+    campaign::{Clock, Common, Feedback, Options},
     cli::{self, LimitArgs, MutatorArgs, TargetArgs},
-    findings::KnownArgs,
-    seeds::{self, Importer},
-    setup::Setup,
-    stats::{Stats, Yield},
-    store::Store,
-    triage::Class,
+    findings::{Docket, KnownArgs},
+    fleet::{self, Board},
+    plan::{self, Shard},
+    seeds, setup,
+    store::Directory,
+    view::summary,
 };
 
 #[derive(clap::Args)]
+#[command(mut_arg("target", |target| target.num_args(1..).help(
+    "What to compile for, such as x86_64:alderlake, or a set: all, paper, x86_64:all \
+     [default: $TRIPLE:$CPU:$ATTR, or else those of the output directory]"
+)))]
 pub struct Args {
+    /// A TOML file with any of these options. The command line overrides it
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How many cores to use
+    #[arg(short, long, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Also vary the selector, optimisation level, relocation model, code model and features
+    #[arg(long)]
+    vary: bool,
+    /// Be one of several machines that share the output directory, counting from 0
+    #[arg(long, value_name = "INDEX/COUNT")]
+    shard: Option<Shard>,
     /// Seeds: .ll and .bc files, or directories of them
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
     input: Vec<PathBuf>,
@@ -65,42 +82,45 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let known = args.known.load()?;
     let files = seeds::find_files(&args.input)?;
     ensure!(args.input.is_empty() || !files.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
-    let mut setup = Setup::new(&args.target)?;
-    let store = Store::open(&args.output, &setup.target)?;
-    let budget = Budget { time: args.time, runs: args.runs, interrupted: catch_interrupts()? };
+    let output = args.shard.map_or(args.output.clone(), |shard| Directory::shard_path(&args.output, shard.index));
+    let llvm = setup::find_llvm(&args.target.llvm)?;
+    let targets = plan::targets(&args.target, &llvm, &output, args.vary, args.shard)?;
+    let (version, jobs) = (targets[0].1.version, args.jobs.get());
+    let what = if let [(only, _)] = &targets[..] { only.to_string() } else { format!("{} targets", targets.len()) };
     let seed =
         args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
-    eprintln!("fuzzing {} into {} with --seed {seed}", setup.target, args.output.display());
 
-    let (operations, limits) = (args.mutator.operations(), args.limits.for_mutants());
-    let mut campaign = Campaign::new(
-        &mut setup,
-        store,
+    let directory = Directory::create(&output)?;
+    let mut board = Board::new(&directory, targets, jobs, seed, args.shard.map_or(0, |shard| shard.index))?;
+    let common = Common {
+        llvm,
+        options: args.options(),
+        clock: Clock::new(args.time, catch_interrupts()?),
+        shared: args.shard.map(|_| args.output.clone()),
+        findings: Docket::open(directory.findings(), version)?,
+        directory,
+        seeds: files,
+    };
+    eprintln!("fuzzing {what} into {} with --seed {seed}", output.display());
+    fleet::run(&common, &mut board, jobs, args.runs)?;
+
+    let findings = common.findings.met();
+    summary::print(&common, &board, &findings, &mut io::stdout().lock())?;
+    Ok(known.verdict(findings.iter().map(|(id, finding)| (id.as_str(), finding))))
+}
+
+impl Args {
+    fn options(&self) -> Options {
         Options {
-            seed,
-            operations,
-            feedback: args.feedback,
-            budget,
-            limits,
-            triage_share: f64::from(args.triage_share) / 100.0,
-        },
-    )?;
-    setup.plain.limits = args.limits.for_files();
-    let mut importer = Importer(&mut setup.plain);
-    if !campaign.resume(&mut importer, args.limits.for_files())? {
-        eprintln!("\nstopped while resuming");
-        return Ok(ExitCode::SUCCESS);
+            operations: self.mutator.operations(),
+            feedback: self.feedback,
+            mutant_limits: self.limits.for_mutants(),
+            file_limits: self.limits.for_files(),
+            triage_share: f64::from(self.triage_share) / 100.0,
+            vary: self.vary,
+            keep_seed_cpu: self.keep_seed_cpu,
+        }
     }
-    let report = campaign.sow(&files, &mut importer, args.keep_seed_cpu)?;
-    drop(setup);
-    campaign.fuzz()?;
-
-    let mut out = io::stdout().lock();
-    if !files.is_empty() {
-        writeln!(out, "seeds          {report}")?;
-    }
-    summarise(&campaign, &mut out)?;
-    Ok(known.verdict(campaign.findings.met()))
 }
 
 /// The first Ctrl-C ends the campaign after the current batch, and the second ends it at once.
@@ -110,47 +130,4 @@ fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
     flag::register(SIGINT, Arc::clone(&interrupted))?;
     flag::register(SIGTERM, Arc::clone(&interrupted))?;
     Ok(interrupted)
-}
-
-fn summarise(campaign: &Campaign, out: &mut impl Write) -> io::Result<()> {
-    let Stats { target, llvm_version, seconds, runs, failures, corpus, coverage, sources, strategies, .. } =
-        &campaign.stats;
-    writeln!(out, "target         {target} on LLVM {llvm_version}")?;
-    let speed = *runs as f64 / seconds.max(0.001);
-    writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
-    writeln!(out, "{coverage}")?;
-    writeln!(out, "corpus         {corpus} files in {}", campaign.store.corpus().display())?;
-
-    for (heading, rows) in [("source", sources), ("strategy", strategies)] {
-        writeln!(out, "\n{heading:<11}     tried   found  yield  failed")?;
-        for Yield { name, tried, found, failed } in rows {
-            let percent = 100.0 * *found as f64 / (*tried).max(1) as f64;
-            writeln!(out, "{name:<11} {tried:>9} {found:>7} {percent:>5.1}% {failed:>7}")?;
-        }
-    }
-
-    let (bugs, rest): (Vec<_>, Vec<_>) = campaign.findings.met().partition(|(_, finding)| finding.is_bug());
-    let unsupported = rest.iter().filter(|(_, finding)| finding.diagnosis.class == Class::Unsupported).count();
-    let (doubtful, directory) = (rest.len() - unsupported, campaign.store.findings());
-    writeln!(
-        out,
-        "\nfindings       {} bugs, {doubtful} flaky or slow, {unsupported} unsupported, in {}",
-        bugs.len(),
-        directory.display()
-    )?;
-    for (id, finding) in bugs {
-        writeln!(
-            out,
-            "{:>8}x  {id:<26}  {:<9}  {:.100}",
-            finding.count, finding.details.status, finding.diagnosis.signature
-        )?;
-    }
-    let waiting = campaign.findings.met().filter(|(_, finding)| finding.is_waiting()).count();
-    if waiting > 0 {
-        writeln!(
-            out,
-            "{waiting} are pending: the next run, or `irfuzz findings --examine`, will confirm and reduce them"
-        )?;
-    }
-    Ok(())
 }

@@ -8,6 +8,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::{
     cli::{MutatorArgs, TargetArgs},
+    progress::Progress,
     setup::Setup,
     store,
 };
@@ -36,7 +37,9 @@ pub fn run(args: &Args) -> Result<()> {
     let mutator = Setup::new(&args.target)?.mutator(args.mutator.operations())?;
     store::create_directory(&args.output)?;
     let (mut rng, mut previous) = (Pcg64Mcg::seed_from_u64(args.seed), None);
+    let mut progress = Progress::new("generating", args.count as usize);
     for number in 0..args.count {
+        progress.step();
         let mut module = mutator.generate(rng.random()).module;
         for _ in 0..rng.random_range(0..MOST_ROUNDS) {
             module = mutator.mutate(module, previous.as_ref(), rng.random()).module;
@@ -44,6 +47,7 @@ pub fn run(args: &Args) -> Result<()> {
         store::write(&args.output.join(format!("{number:06}.ll")), module.to_string())?;
         previous = Some(module);
     }
+    drop(progress);
     eprintln!("wrote {} modules to {}", args.count, args.output.display());
     Ok(())
 }

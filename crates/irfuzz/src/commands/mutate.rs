@@ -15,6 +15,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::{
     cli::{MutatorArgs, TargetArgs},
+    progress::Progress,
     seeds::{self, Importer, Refusal, Report},
     setup::Setup,
     store,
@@ -50,11 +51,13 @@ pub fn run(args: &Args) -> Result<()> {
     let mut taken: HashSet<_> = files.iter().flat_map(fs::canonicalize).collect();
 
     let (mut importer, mut report) = (Importer(&mut setup.plain), Report::default());
+    let (mut progress, mut paths) = (Progress::new("mutating", files.len()), Vec::new());
     for path in &files {
+        progress.step();
         let mut module = match load(path, &mut importer)? {
             Ok(module) => module,
             Err(refusal) => {
-                eprintln!("{}", report.skip(path, &refusal));
+                progress.note(&report.skip(path, &refusal));
                 continue;
             }
         };
@@ -67,9 +70,11 @@ pub fn run(args: &Args) -> Result<()> {
         let name = names.find(|name| taken.insert(directory.join(name))).expect("there is no end of names");
         let written = args.output.join(name);
         store::write(&written, module.to_string())?;
-        writeln!(io::stdout(), "{}", written.display())?;
+        paths.push(written);
         report.loaded += 1;
     }
+    drop(progress);
+    paths.iter().try_for_each(|path| writeln!(io::stdout(), "{}", path.display()))?;
     eprintln!("{report}");
     ensure!(report.loaded > 0, "there was no file that could be mutated");
     Ok(())

@@ -1,14 +1,20 @@
-//! The findings that one campaign has met, and those of them that wait to be examined.
+//! The findings that a run has met, and those of them that wait to be examined. All of its jobs share one.
 //!
-//! A failure is saved at once, so that nothing is lost. Other campaigns may be writing to the same directories.
+//! A failure is saved at once, so that nothing is lost. Other processes may be writing to the same directories.
 
-use std::{collections::BTreeMap, fs, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, mem,
+    path::PathBuf,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use anyhow::Result;
-use irfuzz_llvm::{Backend, Failure, Limits, Llvm, Target};
+use irfuzz_llvm::{Backend, Failure, Limits, Llvm, Target, Version};
 
-use super::{Finding, Folder, Status, examine};
-use crate::{examiner::Incident, triage::Class};
+use super::{Evidence, Finding, Folder, Status, examine};
+use crate::{examiner::Incident, store};
 
 /// Marks the signature of a failure whose input calls a target intrinsic, until it is known whether that call is to
 /// blame. Otherwise the misuse of an intrinsic could hide a real bug with the same message.
@@ -16,153 +22,197 @@ const SUSPECT: &str = " (with a target intrinsic)";
 /// A finding that is flaky or merely slow is examined again for at most so many other inputs.
 const RETRIES: u32 = 2;
 
+/// One failure, as it would be filed.
+pub struct Sighting<'a> {
+    input: &'a [u8],
+    incident: Incident,
+    draft: Finding,
+}
+
+impl<'a> Sighting<'a> {
+    pub fn new(input: &'a [u8], failure: &Failure, target: &Target, backend: &Backend) -> Self {
+        let incident = Incident::from(failure.clone());
+        let mut draft = Finding::new(&incident, target, backend.version);
+        let calls_own = |prefix: &String| String::from_utf8_lossy(input).contains(&format!("@{prefix}"));
+        if draft.is_waiting()
+            && !draft.diagnosis.class.is_runaway()
+            && backend.intrinsic_prefix.as_ref().is_some_and(calls_own)
+        {
+            draft.diagnosis.signature += SUSPECT;
+        }
+        Self { input, incident, draft }
+    }
+
+    /// Its examination will find which of the options that differ from this target's it needs.
+    pub fn varied_from(mut self, plain: &Target) -> Self {
+        self.draft.details.varied_from = self.draft.is_waiting().then(|| plain.llc_args());
+        self
+    }
+}
+
 struct Entry {
     finding: Finding,
     input_size: u64,
-    /// How often it was met since its count was last saved.
-    unsaved: u64,
+    /// How often it was met since its count was last saved, and in which backends.
+    unsaved: (u64, BTreeSet<String>),
     is_met: bool,
+    is_being_examined: bool,
 }
 
-pub struct Docket {
-    directory: PathBuf,
-    backend: Backend,
+#[derive(Default)]
+struct State {
     entries: BTreeMap<String, Entry>,
     /// What each examined identifier turned out to be. It is nothing if the input was merely slow.
     outcomes: BTreeMap<String, Option<String>>,
     retries: BTreeMap<String, u32>,
 }
 
+pub struct Docket {
+    directory: PathBuf,
+    version: String,
+    state: Mutex<State>,
+}
+
 impl Docket {
-    /// Takes over what earlier runs on this backend and this LLVM left waiting.
-    pub fn open(directory: PathBuf, backend: &Backend) -> Result<Self> {
-        let is_ours = |finding: &Finding| {
-            finding.llvm_version == backend.version.to_string() && finding.details.backends.contains(&backend.name)
-        };
-        let waiting =
-            Folder::all_in(&directory)?.into_iter().filter(|(_, finding)| finding.is_waiting() && is_ours(finding));
+    /// Takes over what earlier runs on this LLVM left waiting.
+    pub fn open(directory: PathBuf, version: Version) -> Result<Self> {
+        let _lock = store::lock(&directory);
+        store::sweep(&directory);
+        let waiting = Folder::all_in(&directory)?.into_iter().filter(|(_, finding)| finding.is_waiting());
         let entries = waiting.map(|(folder, finding)| (folder.name(), Entry::new(&folder, finding))).collect();
-        Ok(Self { directory, backend: backend.clone(), entries, outcomes: BTreeMap::new(), retries: BTreeMap::new() })
+        Ok(Self { directory, version: version.to_string(), state: State { entries, ..State::default() }.into() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn folder(&self, id: &str) -> Folder {
         Folder(self.directory.join(id))
     }
 
-    fn draft(&self, input: &[u8], incident: &Incident, target: &Target) -> Finding {
-        let mut finding = Finding::new(incident, target, self.backend.version);
-        let calls_own = |prefix: &String| String::from_utf8_lossy(input).contains(&format!("@{prefix}"));
-        if finding.is_waiting()
-            && !finding.diagnosis.class.is_runaway()
-            && self.backend.intrinsic_prefix.as_ref().is_some_and(calls_own)
-        {
-            finding.diagnosis.signature += SUSPECT;
-        }
-        finding
-    }
-
     /// Whether recording this would add nothing but one to a count.
-    pub fn knows(&self, input: &[u8], failure: &Failure, target: &Target) -> bool {
-        let id = self.draft(input, &failure.clone().into(), target).id();
-        self.outcomes.contains_key(&id) || self.entries.get(&id).is_some_and(|entry| !entry.wants(input))
+    pub fn knows(&self, sighting: &Sighting) -> bool {
+        let (state, id) = (self.state(), sighting.draft.id());
+        state.outcomes.contains_key(&id) || state.entries.get(&id).is_some_and(|entry| !entry.wants(sighting))
     }
 
-    pub fn record(&mut self, input: &[u8], failure: &Failure, target: &Target) -> Result<()> {
-        let incident = Incident::from(failure.clone());
-        let draft = self.draft(input, &incident, target);
-        let (id, folder) = (draft.id(), self.folder(&draft.id()));
-        if let Some(outcome) = self.outcomes.get(&id) {
-            let entry = outcome.as_ref().and_then(|id| self.entries.get_mut(id));
+    pub fn record(&self, sighting: Sighting) -> Result<()> {
+        let (State { entries, outcomes, retries }, id) = (&mut *self.state(), sighting.draft.id());
+        if let Some(outcome) = outcomes.get(&id) {
+            let entry = outcome.as_ref().and_then(|id| entries.get_mut(id));
             let is_settled = entry.as_ref().is_some_and(|entry| entry.finding.details.status != Status::Flaky);
-            let retries = self.retries.entry(id.clone()).or_default();
+            let retries = retries.entry(id.clone()).or_default();
             if is_settled || *retries >= RETRIES {
-                entry.into_iter().for_each(|entry| (entry.unsaved, entry.is_met) = (entry.unsaved + 1, true));
+                entry.into_iter().for_each(|entry| entry.count(&sighting));
                 return Ok(());
             }
             *retries += 1;
-            self.outcomes.remove(&id);
+            outcomes.remove(&id);
         }
-        if !self.entries.contains_key(&id) {
-            let entry = Entry::new(&folder, folder.load()?.unwrap_or_else(|| draft.clone()));
-            self.entries.insert(id.clone(), entry);
+        let folder = self.folder(&id);
+        if !entries.contains_key(&id) {
+            entries.insert(id.clone(), Entry::new(&folder, folder.load()?.unwrap_or_else(|| sighting.draft.clone())));
         }
-        let entry = self.entries.get_mut(&id).expect("it was just added");
-        (entry.unsaved, entry.is_met) = (entry.unsaved + 1, true);
-        // Another campaign may have examined it since.
-        if entry.wants(input) && folder.load()?.is_none_or(|saved| saved.details.status != Status::Confirmed) {
-            (entry.finding, entry.input_size) = (draft, input.len() as u64);
-            folder.save_evidence(input, &incident)?;
-            entry.save(&folder, true, &self.backend.name)?;
-        }
-        Ok(())
+        let entry = entries.get_mut(&id).expect("it was just added");
+        entry.count(&sighting);
+        if entry.wants(&sighting) { entry.save(&folder, Some(sighting)) } else { Ok(()) }
     }
 
-    /// The next finding to examine. A runaway takes long, so it comes last.
-    pub fn next_waiting(&self) -> Option<(String, Class)> {
-        let waiting = self.entries.iter().filter(|(_, entry)| entry.finding.is_waiting());
-        let (id, entry) = waiting.min_by_key(|(_, entry)| entry.finding.diagnosis.class.is_runaway())?;
-        Some((id.clone(), entry.finding.diagnosis.class))
-    }
+    /// Examines a finding, and says whether there was one. A runaway takes long, so it comes last, and only if that
+    /// is allowed.
+    pub fn examine_next(&self, llvm: &Llvm, limits: Limits, patience: Duration, allows_runaway: bool) -> Result<bool> {
+        let id = {
+            let mut state = self.state();
+            let is_runaway = |entry: &Entry| entry.finding.diagnosis.class.is_runaway();
+            let is_due = |entry: &Entry| {
+                entry.finding.is_waiting() && entry.finding.llvm_version == self.version && !entry.is_being_examined
+            };
+            let due =
+                state.entries.iter_mut().filter(|(_, entry)| is_due(entry) && (allows_runaway || !is_runaway(entry)));
+            let Some((id, entry)) = due.min_by_key(|(_, entry)| is_runaway(entry)) else { return Ok(false) };
+            entry.is_being_examined = true;
+            id.clone()
+        };
+        let outcome = examine(&self.folder(&id), llvm, limits, Some(patience))?;
 
-    pub fn examine(&mut self, id: &str, llvm: &Llvm, limits: Limits, patience: Duration) -> Result<()> {
-        self.flush()?;
-        let is_met = self.entries.remove(id).is_some_and(|entry| entry.is_met);
-        let outcome = examine(&self.folder(id), llvm, limits, Some(patience))?;
-        self.outcomes.insert(id.into(), outcome.as_ref().map(|(folder, _)| folder.name()));
+        let mut state = self.state();
+        let old = state.entries.remove(&id).expect("only its examiner removes an entry");
+        state.outcomes.insert(id, outcome.as_ref().map(|(folder, _)| folder.name()));
         if let Some((folder, finding)) = outcome {
-            let is_met = is_met || self.entries.get(&folder.name()).is_some_and(|entry| entry.is_met);
-            self.entries.insert(folder.name(), Entry { is_met, ..Entry::new(&folder, finding) });
+            let entry = state.entries.entry(folder.name()).or_insert_with(|| Entry::new(&folder, finding.clone()));
+            (entry.finding, entry.is_met) = (finding, entry.is_met || old.is_met);
+            entry.unsaved.0 += old.unsaved.0;
+            entry.unsaved.1.extend(old.unsaved.1);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Brings the counts on disk up to date.
-    pub fn flush(&mut self) -> Result<()> {
-        let mut stale = self.entries.iter_mut().filter(|(_, entry)| entry.unsaved > 0);
-        stale.try_for_each(|(id, entry)| entry.save(&Folder(self.directory.join(id)), false, &self.backend.name))
+    pub fn flush(&self) -> Result<()> {
+        let mut state = self.state();
+        let mut stale = state.entries.iter_mut().filter(|(_, entry)| entry.unsaved.0 > 0 && !entry.is_being_examined);
+        stale.try_for_each(|(id, entry)| entry.save(&self.folder(id), None))
     }
 
     /// Those that this run has met, with their identifiers.
-    pub fn met(&self) -> impl Iterator<Item = (&str, &Finding)> {
-        self.entries.iter().filter(|(_, entry)| entry.is_met).map(|(id, entry)| (id.as_str(), &entry.finding))
+    pub fn met(&self) -> Vec<(String, Finding)> {
+        let state = self.state();
+        state
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.is_met)
+            .map(|(id, entry)| (id.clone(), entry.finding.clone()))
+            .collect()
     }
 }
 
 impl Entry {
     fn new(folder: &Folder, finding: Finding) -> Self {
-        Self {
-            finding,
-            input_size: fs::metadata(folder.input()).map_or(u64::MAX, |file| file.len()),
-            unsaved: 0,
-            is_met: false,
-        }
+        let input_size = fs::metadata(folder.input()).map_or(u64::MAX, |file| file.len());
+        Self { finding, input_size, unsaved: Default::default(), is_met: false, is_being_examined: false }
     }
 
-    fn wants(&self, input: &[u8]) -> bool {
+    fn count(&mut self, sighting: &Sighting) {
+        self.is_met = true;
+        self.unsaved.0 += 1;
+        self.unsaved.1.insert(sighting.incident.failure.backend.clone());
+    }
+
+    /// A smaller input must be for the same target. Otherwise a kill between two files could part an input from the
+    /// options that it needs.
+    fn wants(&self, Sighting { input, draft, .. }: &Sighting) -> bool {
+        let is_alike =
+            (&self.finding.llc_args, self.finding.details.assemble) == (&draft.llc_args, draft.details.assemble);
         match self.finding.details.status {
-            Status::Pending => (input.len() as u64) < self.input_size,
+            _ if self.is_being_examined => false,
+            _ if self.input_size == u64::MAX => true,
+            Status::Pending if self.finding.llvm_version != draft.llvm_version => true,
+            Status::Pending => is_alike && (input.len() as u64) < self.input_size,
             Status::Flaky => true,
             Status::Confirmed => false,
         }
     }
 
-    /// Adds to what is on disk. `is_newer` says that our finding describes the input that is there now.
-    fn save(&mut self, folder: &Folder, is_newer: bool, backend: &str) -> Result<()> {
-        match folder.load()? {
-            Some(saved) if is_newer => {
-                self.finding.count = saved.count;
-                self.finding.details.backends.extend(saved.details.backends);
-            }
-            Some(saved) => self.finding = saved,
-            None if is_newer => {}
-            // Someone has examined or removed it.
-            None => {
-                (self.unsaved, self.input_size) = (0, u64::MAX);
-                return Ok(());
-            }
+    /// Adds to the count on disk. A sighting replaces what is there, unless another process has confirmed that.
+    fn save(&mut self, folder: &Folder, sighting: Option<Sighting>) -> Result<()> {
+        let _lock = folder.lock();
+        let (saved, (mut count, mut backends)) = (folder.load()?, mem::take(&mut self.unsaved));
+        let sighting =
+            sighting.filter(|_| saved.as_ref().is_none_or(|saved| saved.details.status != Status::Confirmed));
+        if let Some(saved) = &saved {
+            count += saved.count;
+            backends.extend(saved.details.backends.clone());
         }
-        self.finding.count += std::mem::take(&mut self.unsaved);
-        self.finding.details.backends.insert(backend.into());
-        folder.save(&self.finding)
+        let Some(finding) = sighting.as_ref().map(|it| it.draft.clone()).or(saved) else {
+            // Someone has examined or removed it.
+            (self.is_met, self.input_size) = (false, u64::MAX);
+            return Ok(());
+        };
+        self.finding = finding;
+        (self.finding.count, self.finding.details.backends) = (count, backends);
+        let Some(Sighting { input, incident, .. }) = &sighting else { return folder.save(&self.finding) };
+        self.input_size = input.len() as u64;
+        folder.replace(&self.finding, &Evidence { input, incident, reduced: None })
     }
 }

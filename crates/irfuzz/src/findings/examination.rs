@@ -1,16 +1,13 @@
 //! Confirms and reduces a finding that is waiting, and files it under what it turns out to be.
 
-use std::{
-    fs,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use irfuzz_llvm::{Limits, Llc, Llvm, Target};
 
-use super::{Finding, Folder, Status, write_report};
+use super::{Evidence, Finding, Folder, Status};
 use crate::{
-    examiner::{Examiner, Incident},
+    examiner::Examiner,
     seeds, store,
     triage::{Class, Diagnosis},
 };
@@ -28,12 +25,14 @@ pub fn examine(
     limits: Limits,
     patience: Option<Duration>,
 ) -> Result<Option<(Folder, Finding)>> {
-    let Some(mut pending) = folder.load()? else { return Ok(None) };
+    let lock = folder.lock();
+    let Some(pending) = folder.load()? else { return Ok(None) };
     if !pending.is_waiting() {
-        return Ok(Some((Folder(folder.0.clone()), pending)));
+        return Ok(Some((folder.clone(), pending)));
     }
-    let (target, is_runaway) = (pending.target()?, pending.diagnosis.class.is_runaway());
+    let (mut target, is_runaway) = (pending.target()?, pending.diagnosis.class.is_runaway());
     let input = seeds::read(&folder.input()).with_context(|| format!("cannot examine {}", folder.input().display()))?;
+    drop(lock);
     let mut examiner = Examiner::new(llvm, &target, limits)?;
 
     // A runaway is confirmed once, after it has been reduced.
@@ -50,67 +49,74 @@ pub fn examine(
         _ => None,
     };
 
+    let text = reduced.as_ref().map(ToString::to_string);
+    if let (Some(plain), Some(seen)) = (&pending.details.varied_from, &seen) {
+        let (smallest, plain) = (text.as_ref().map_or(&input[..], String::as_bytes), Target::from_llc_args(plain)?);
+        let fails_for = |step: &Target| {
+            let trial = Examiner::new(llvm, step, limits).and_then(|mut it| it.run_within(smallest, time));
+            matches!(trial, Ok(Ok(Some(other))) if seen.diagnosis.is_kept_by(&other.diagnosis))
+        };
+        while let Some(step) = target.steps_towards(&plain).into_iter().find(fails_for) {
+            target = step;
+        }
+    }
+
     // A new process has nothing left over from other inputs.
-    let (mut fresh, text) = (Examiner::new(llvm, &target, limits)?, reduced.as_ref().map(ToString::to_string));
+    let mut fresh = Examiner::new(llvm, &target, limits)?;
     let mut reduction = text.as_deref().zip(reduced.as_ref().map(|module| module.size()));
     let mut incident = fresh.judge(reduction.map_or(&input, |(text, _)| text.as_bytes()))?.ok().flatten();
     if incident.is_none() && reduction.take().is_some() && !is_runaway {
         incident = Examiner::new(llvm, &target, limits)?.judge(&input)?.ok().flatten();
     }
-    let Some(incident) = incident else {
-        if is_runaway {
-            return Ok(fs::remove_dir_all(&folder.0).map(|()| None)?);
-        }
-        pending.details.status = Status::Flaky;
-        return folder.save(&pending).map(|()| Some((Folder(folder.0.clone()), pending)));
-    };
+    let Some(incident) = incident else { return dismiss(folder) };
 
     let backend = fresh.worker.backend();
-    let mut finding = Finding { count: pending.count, ..Finding::new(&incident, &target, backend.version) };
-    finding.details.backends.extend(pending.details.backends);
+    let mut finding = Finding::new(&incident, &target, backend.version);
     finding.details.instructions = reduction.map(|(_, size)| size);
-    reduction.iter().try_for_each(|(text, _)| store::write(&folder.reduced(), text))?;
+    let evidence = Evidence { input: &input, incident: &incident, reduced: reduction.map(|(text, _)| text) };
     if let Some(llc) = Llc::beside(llvm, backend).filter(|_| finding.is_waiting()) {
-        finding.details.llc_reproduces = Some(llc_agrees(&llc, folder, &target, &incident.diagnosis, limits)?);
+        let limits =
+            Limits { time: limits.time / if incident.diagnosis.class.is_runaway() { LLC_SHARE } else { 1 }, ..limits };
+        let failure =
+            llc.run(&target, evidence.reduced.map_or(&input, str::as_bytes), limits).context("cannot run llc")?;
+        finding.details.llc_reproduces =
+            Some(failure.is_some_and(|it| incident.diagnosis.agrees_with(&Diagnosis::of(&it))));
     }
     finding.details.status =
         if finding.details.llc_reproduces == Some(false) { Status::Flaky } else { Status::Confirmed };
-    file(folder, finding, &input, &incident, reduction.map(|(text, _)| text)).map(Some)
+    file(folder, finding, &evidence).map(Some)
 }
 
-fn llc_agrees(llc: &Llc, folder: &Folder, target: &Target, diagnosis: &Diagnosis, limits: Limits) -> Result<bool> {
-    let limits = Limits { time: limits.time / if diagnosis.class.is_runaway() { LLC_SHARE } else { 1 }, ..limits };
-    let failure = llc.run(target, &folder.best_input(), limits).context("cannot run llc")?;
-    Ok(failure.is_some_and(|failure| diagnosis.agrees_with(&Diagnosis::of(&failure))))
+/// For a failure that did not happen again.
+fn dismiss(folder: &Folder) -> Result<Option<(Folder, Finding)>> {
+    let _lock = folder.lock();
+    let Some(mut finding) = folder.load()? else { return Ok(None) };
+    if finding.is_waiting() {
+        if finding.diagnosis.class.is_runaway() {
+            return store::remove_directory(&folder.0).map(|()| None);
+        }
+        finding.details.status = Status::Flaky;
+        folder.save(&finding)?;
+    }
+    Ok(Some((folder.clone(), finding)))
 }
 
 /// Moves the finding to the directory of its signature. If there is one there already, the better of the two stays.
-fn file(
-    old: &Folder,
-    mut finding: Finding,
-    input: &[u8],
-    incident: &Incident,
-    reduced: Option<&str>,
-) -> Result<(Folder, Finding)> {
-    let folder = Folder(old.0.with_file_name(finding.id()));
-    let mut is_better = true;
-    if let Some(mut other) = folder.load()?.filter(|_| folder.0 != old.0) {
-        let merit = |it: &Finding| (it.details.status, usize::MAX - it.details.instructions.unwrap_or(usize::MAX));
-        is_better = merit(&finding) > merit(&other);
-        if !is_better {
-            std::mem::swap(&mut finding, &mut other);
-        }
+fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<(Folder, Finding)> {
+    let (_lock, folder) = (old.lock(), Folder(old.0.with_file_name(finding.id())));
+    let (there, moved) = (folder.load()?, if folder.0 == old.0 { None } else { old.load()? });
+    let is_better = there.as_ref().is_none_or(|there| finding.merit() > there.merit());
+    let others = match there {
+        Some(there) if !is_better => [Some(std::mem::replace(&mut finding, there)), moved],
+        there => [there, moved],
+    };
+    for other in others.into_iter().flatten() {
         finding.count += other.count;
         finding.details.backends.extend(other.details.backends);
     }
-    if is_better {
-        folder.save_evidence(input, incident)?;
-        reduced.iter().try_for_each(|text| store::write(&folder.reduced(), text))?;
-    }
-    folder.save(&finding)?;
-    write_report(&folder, &finding)?;
+    if is_better { folder.replace(&finding, evidence) } else { folder.save(&finding) }?;
     if folder.0 != old.0 {
-        fs::remove_dir_all(&old.0).with_context(|| format!("cannot remove {}", old.0.display()))?;
+        store::remove_directory(&old.0)?;
     }
     Ok((folder, finding))
 }

@@ -15,7 +15,12 @@ use anyhow::{Context, Result};
 use irfuzz_llvm::{Emit, Target, Version};
 use serde::{Deserialize, Serialize};
 
-pub use self::{docket::Docket, examination::examine, known::KnownArgs, report::write_report};
+use self::report::write_report;
+pub use self::{
+    docket::{Docket, Sighting},
+    examination::examine,
+    known::KnownArgs,
+};
 use crate::{
     examiner::Incident,
     seeds, store,
@@ -58,6 +63,9 @@ pub struct Details {
     pub llc_reproduces: Option<bool>,
     /// In the reduced input.
     pub instructions: Option<usize>,
+    /// While one that `--vary` led to is pending: the `llc_args` of the target that was varied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub varied_from: Option<Vec<String>>,
     /// Every backend that it was met in.
     pub backends: BTreeSet<String>,
     /// What other versions of LLVM made of it: a class, `ok` or `n/a`.
@@ -91,6 +99,11 @@ impl Finding {
         Ok(if self.details.assemble { Target { emit: Emit::Reassembled, ..target } } else { target })
     }
 
+    /// Of two findings with one signature, the one with more is kept.
+    pub fn merit(&self) -> impl Ord {
+        (self.details.status, std::cmp::Reverse(self.details.instructions.unwrap_or(usize::MAX)))
+    }
+
     pub fn is_waiting(&self) -> bool {
         self.details.status == Status::Pending && self.diagnosis.class != Class::Unsupported
     }
@@ -105,37 +118,61 @@ impl Finding {
 }
 
 /// The directory of one finding.
+#[derive(Clone)]
 pub struct Folder(pub PathBuf);
 
 impl Folder {
     /// Those in an output directory that have a finding.
     pub fn all_in(findings: &Path) -> Result<Vec<(Self, Finding)>> {
-        let entries = fs::read_dir(findings).with_context(|| format!("cannot open {}", findings.display()))?;
-        let mut folders: Vec<_> = entries.flatten().map(|entry| Self(entry.path())).collect();
-        folders.sort_by(|a, b| a.0.cmp(&b.0));
-        folders
+        store::list(findings)?
             .into_iter()
+            .map(Self)
             .filter_map(|folder| Some(folder.load().transpose()?.map(|finding| (folder, finding))))
             .collect()
     }
 
     pub fn name(&self) -> String {
-        self.0.file_name().unwrap_or_default().to_string_lossy().into()
+        store::name_of(&self.0)
     }
 
     pub fn load(&self) -> Result<Option<Finding>> {
         store::read_json(&self.0.join("finding.json"))
     }
 
+    /// Whoever changes any finding must hold this, since campaigns may share an output directory.
+    pub fn lock(&self) -> Option<fs::File> {
+        store::lock(self.0.parent()?)
+    }
+
+    /// Records what other versions of LLVM made of it.
+    pub fn set_versions(&self, versions: &BTreeMap<String, String>) -> Result<()> {
+        let _lock = self.lock();
+        let Some(mut finding) = self.load()? else { return Ok(()) };
+        finding.details.versions.clone_from(versions);
+        write_report(self, &finding)?;
+        self.save(&finding)
+    }
+
+    /// Makes it a copy of another, but for `finding.json`.
+    pub fn copy_from(&self, other: &Self, finding: &Finding) -> Result<()> {
+        store::fill_directory(&self.0, |path| {
+            for name in EVIDENCE {
+                let (from, to) = (other.0.join(name), path.join(name));
+                if from.exists() { store::copy(&from, &to)? } else { _ = fs::remove_file(to) }
+            }
+            Self(path.into()).save(finding)
+        })
+    }
+
     pub fn save(&self, finding: &Finding) -> Result<()> {
         let mut finding = finding.clone();
         let input = self.best_input();
-        finding.details.command = finding.target()?.command(&input.file_name().unwrap_or_default().to_string_lossy());
+        finding.details.command = finding.target()?.command(&store::name_of(&input));
         store::write_json(&self.0.join("finding.json"), &finding)
     }
 
     /// The input as it was met.
-    fn input(&self) -> PathBuf {
+    pub fn input(&self) -> PathBuf {
         Some(self.0.join("input.bc")).filter(|path| path.exists()).unwrap_or_else(|| self.0.join("input.ll"))
     }
 
@@ -147,17 +184,29 @@ impl Folder {
         Some(self.reduced()).filter(|path| path.exists()).unwrap_or_else(|| self.input())
     }
 
-    /// Replaces every file but `finding.json`.
-    fn save_evidence(&self, input: &[u8], incident: &Incident) -> Result<()> {
-        store::create_directory(&self.0)?;
-        let (name, other) = if seeds::is_bitcode(input) { ("input.bc", "input.ll") } else { ("input.ll", "input.bc") };
-        store::write(&self.0.join(name), input)?;
-        [other, "reduced.ll", "report.md", "test.ll"]
-            .into_iter()
-            .for_each(|stale| _ = fs::remove_file(self.0.join(stale)));
-        store::write(
-            &self.0.join("message.txt"),
-            format!("{}[{}]\n", incident.failure.message, incident.failure.ending),
-        )
+    /// Replaces every file. `finding.json` comes last, so what it says is there.
+    fn replace(&self, finding: &Finding, evidence: &Evidence) -> Result<()> {
+        let Evidence { input, incident: Incident { failure, .. }, reduced } = *evidence;
+        store::fill_directory(&self.0, |path| {
+            let (folder, name) = (Self(path.into()), if seeds::is_bitcode(input) { "input.bc" } else { "input.ll" });
+            store::write(&path.join(name), input)?;
+            store::write(&path.join(MESSAGE), format!("{}[{}]\n", failure.message, failure.ending))?;
+            EVIDENCE
+                .into_iter()
+                .filter(|it| ![name, MESSAGE].contains(it))
+                .for_each(|stale| _ = fs::remove_file(path.join(stale)));
+            reduced.iter().try_for_each(|text| store::write(&folder.reduced(), text))?;
+            write_report(&folder, finding)?;
+            folder.save(finding)
+        })
     }
+}
+
+pub const MESSAGE: &str = "message.txt";
+const EVIDENCE: [&str; 6] = ["input.ll", "input.bc", MESSAGE, "reduced.ll", "report.md", "test.ll"];
+
+struct Evidence<'a> {
+    input: &'a [u8],
+    incident: &'a Incident,
+    reduced: Option<&'a str>,
 }

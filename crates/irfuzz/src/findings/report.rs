@@ -21,7 +21,7 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
     } else {
         None
     };
-    let message = store::read_text(&folder.0.join("message.txt"))?.unwrap_or_default();
+    let message = store::read_text(&folder.0.join(super::MESSAGE))?.unwrap_or_default();
     let (diagnosis, details) = (&finding.diagnosis, &finding.details);
     let title = diagnosis.signature.strip_prefix(&format!("{}: ", diagnosis.component)).unwrap_or(&diagnosis.signature);
 

@@ -8,27 +8,32 @@ use std::{
 
 use anyhow::{Context, Result};
 use irfuzz_ir::MAX_NESTING;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::Refusal;
 
 pub const MOST_BYTES: u64 = 128 << 20;
 
-/// Each named file, and every `.ll` and `.bc` file under each named directory, in a fixed order.
+/// Each named file, and every `.ll` and `.bc` file and entry of an AFL queue under each named directory, in a fixed order.
 pub fn find_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let is_ir =
         |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ll") || it.eq_ignore_ascii_case("bc"));
+    let is_of_afl =
+        |entry: &DirEntry| ["id:", "id_"].iter().any(|start| entry.file_name().to_string_lossy().starts_with(start));
     let mut files = Vec::new();
     for path in paths {
         if !fs::metadata(path).with_context(|| format!("cannot open {}", path.display()))?.is_dir() {
             files.push(path.clone());
             continue;
         }
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        // AFL keeps empty namesakes of its entries in `.state`.
+        let entries = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| entry.file_name() != ".state") {
             match entry {
-                Ok(entry) => {
-                    files.extend((entry.file_type().is_file() && is_ir(entry.path())).then(|| entry.into_path()))
-                }
+                Ok(entry) => files.extend(
+                    (entry.file_type().is_file() && (is_ir(entry.path()) || is_of_afl(&entry)))
+                        .then(|| entry.into_path()),
+                ),
                 Err(error) => eprintln!("warning: {error}"),
             }
         }
@@ -51,6 +56,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Refusal> {
     {
         return Err(Refusal::TooLarge);
     }
+    accept(input)
+}
+
+/// What [`read`] does with the bytes of a file.
+pub fn accept(input: Vec<u8>) -> Result<Vec<u8>, Refusal> {
     if is_bitcode(&input) {
         return Ok(input);
     }

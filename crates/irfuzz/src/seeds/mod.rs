@@ -10,7 +10,7 @@ use irfuzz_ir::{DataLayout, Module};
 use irfuzz_llvm::{Failure, Outcome, Worker};
 use regex::bytes::Regex;
 
-pub use self::files::{as_plain_text, find_files, is_bitcode, read};
+pub use self::files::{accept, as_plain_text, find_files, is_bitcode, read};
 use crate::triage::Diagnosis;
 
 /// A module with more instructions than this is split into its functions.

@@ -1,27 +1,39 @@
 //! The options that several commands share, and `llc`'s spellings of them.
 
+mod target;
+
 use std::{env, ffi::OsString, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
-use clap::{ArgAction, Args, Parser, ValueEnum, builder::BoolishValueParser, value_parser};
-use irfuzz_llvm::{Emit, Limits, OptLevel, Selector, Target};
+use clap::{Args, CommandFactory, Parser, ValueEnum, value_parser};
+use irfuzz_llvm::Limits;
 use irfuzz_mutate::OperationSet;
 
-use crate::commands::Command;
+pub use self::target::TargetArgs;
+use crate::{commands::Command, plan::config};
 
 /// A coverage-guided fuzzer for the backends of an unmodified LLVM.
 #[derive(Parser)]
 #[command(version)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }
 
 /// `llc` writes these with one dash.
-const LLC_OPTIONS: [&str; 7] =
-    ["filetype", "mtriple", "mcpu", "mattr", "global-isel", "fast-isel", "verify-machineinstrs"];
+const LLC_OPTIONS: [&str; 9] = [
+    "code-model",
+    "relocation-model",
+    "filetype",
+    "mtriple",
+    "mcpu",
+    "mattr",
+    "global-isel",
+    "fast-isel",
+    "verify-machineinstrs",
+];
 
-pub fn parse() -> Command {
+pub fn parse() -> Result<Command> {
     let with_two_dashes = |argument: OsString| {
         let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
         if name.is_some_and(|name| LLC_OPTIONS.contains(&name)) {
@@ -30,7 +42,16 @@ pub fn parse() -> Command {
             argument
         }
     };
-    Cli::parse_from(env::args_os().map(with_two_dashes)).command
+    let mut arguments: Vec<_> = env::args_os().map(with_two_dashes).collect();
+    let mut cli = Cli::command();
+    if let Some(("fuzz", given)) = cli.clone().get_matches_from(&arguments).subcommand()
+        && let Some(path) = given.get_one::<PathBuf>("config")
+    {
+        cli.build();
+        let fuzz = cli.find_subcommand("fuzz").expect("it was just matched");
+        arguments.extend(config::arguments(path, fuzz, given).with_context(|| path.display().to_string())?);
+    }
+    Ok(Cli::parse_from(arguments).command)
 }
 
 #[derive(Args)]
@@ -56,69 +77,6 @@ impl LlvmArgs {
             _ => vec![choice.clone()],
         };
         self.llvm.iter().flat_map(split).collect()
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Target (llc's spellings, with one dash, work too)")]
-pub struct TargetArgs {
-    /// What to compile for, such as x86_64:alderlake or riscv64::+v,+zbb
-    #[arg(short, long, visible_alias = "mtriple", value_name = "TRIPLE[:CPU[:FEATURES]]")]
-    target: Target,
-    /// The CPU, in place of the target's
-    #[arg(long, value_name = "CPU")]
-    mcpu: Option<String>,
-    /// Features to add to the target's
-    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
-    mattr: Vec<String>,
-    /// The optimisation level
-    #[arg(short = 'O', value_name = "0-3", default_value_t = 2, value_parser = value_parser!(u8).range(0..=3))]
-    opt_level: u8,
-    /// Select instructions with GlobalISel
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "1", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    global_isel: Option<bool>,
-    /// Select instructions with FastISel; =0 keeps SelectionDAG at -O0
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "1", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
-    fast_isel: Option<bool>,
-    /// Run LLVM's machine verifier after each pass
-    #[arg(long)]
-    verify_machineinstrs: bool,
-    /// What to emit
-    #[arg(long, value_parser = ["asm", "obj"], default_value = "asm")]
-    filetype: String,
-    /// Have LLVM's assembler read the assembly that was printed
-    #[arg(long, conflicts_with = "filetype")]
-    assemble: bool,
-    #[command(flatten)]
-    pub llvm: LlvmArgs,
-}
-
-impl TargetArgs {
-    pub fn target(&self) -> Result<Target> {
-        let mut target = self.target.clone();
-        if let Some(cpu) = &self.mcpu {
-            target.set_cpu(cpu).context("-mcpu")?;
-        }
-        self.mattr.iter().try_for_each(|features| target.add_features(features)).context("-mattr")?;
-        target.opt_level = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3][usize::from(self.opt_level)];
-        target.verify_machine_code = self.verify_machineinstrs;
-        target.emit = match self.filetype.as_str() {
-            _ if self.assemble => Emit::Reassembled,
-            "obj" => Emit::Object,
-            _ => Emit::Assembly,
-        };
-        let is_o0 = target.opt_level == OptLevel::O0;
-        target.selector = match (self.global_isel, self.fast_isel) {
-            (Some(true), Some(true)) => anyhow::bail!("choose one of -global-isel and -fast-isel"),
-            (Some(true), _) => Some(Selector::Global),
-            (_, Some(true)) => Some(Selector::Fast),
-            (Some(false), None) if is_o0 => Some(Selector::Fast),
-            (_, Some(false)) if is_o0 => Some(Selector::Dag),
-            _ => None,
-        };
-        Ok(target)
     }
 }
 

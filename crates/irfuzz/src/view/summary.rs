@@ -1,0 +1,79 @@
+//! What a run prints when it is over.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use super::{HEADINGS, cells};
+use crate::{
+    campaign::Common,
+    findings::Finding,
+    fleet::Board,
+    stats::{Stats, Yield},
+    triage::Class,
+};
+
+pub fn print(common: &Common, board: &Board, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
+    let (posts, rows) = (board.posts(), board.rows(|_| false));
+    for post in &posts {
+        let of = if rows.len() > 1 { format!("for {}: ", post.target) } else { String::new() };
+        post.bulletin.open().seeds.iter().try_for_each(|report| writeln!(out, "seeds          {of}{report}"))?;
+    }
+    if let [row] = &rows[..] {
+        print_one(&row.stats, &posts[0].store.corpus(), out)?;
+    } else {
+        let width = rows.iter().map(|row| row.stats.target.len()).max().unwrap_or(0);
+        let mut line = |name: &str, cells: [String; 8]| {
+            writeln!(out, "{name:<width$}{}", cells.map(|it| format!(" {it:>9}")).concat())
+        };
+        line("target", HEADINGS.map(String::from))?;
+        rows.iter().try_for_each(|row| line(&row.stats.target, cells(&row.stats, findings)))?;
+    }
+    print_findings(common, findings, out)
+}
+
+fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Result<()> {
+    let Stats { target, llvm_version, seconds, runs, failures, corpus, coverage, sources, strategies, .. } = stats;
+    writeln!(out, "target         {target} on LLVM {llvm_version}")?;
+    let speed = stats.speed();
+    writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
+    writeln!(out, "{coverage}")?;
+    writeln!(out, "corpus         {corpus} files in {}", corpus_path.display())?;
+
+    for (heading, rows) in [("source", sources), ("strategy", strategies)] {
+        writeln!(out, "\n{heading:<11}     tried   found  yield  failed")?;
+        for Yield { name, tried, found, failed } in rows {
+            let percent = 100.0 * *found as f64 / (*tried).max(1) as f64;
+            writeln!(out, "{name:<11} {tried:>9} {found:>7} {percent:>5.1}% {failed:>7}")?;
+        }
+    }
+    Ok(())
+}
+
+fn print_findings(common: &Common, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
+    let (bugs, rest): (Vec<_>, Vec<_>) = findings.iter().partition(|(_, finding)| finding.is_bug());
+    let unsupported = rest.iter().filter(|(_, finding)| finding.diagnosis.class == Class::Unsupported).count();
+    let (doubtful, directory) = (rest.len() - unsupported, common.directory.findings());
+    writeln!(
+        out,
+        "\nfindings       {} bugs, {doubtful} flaky or slow, {unsupported} unsupported, in {}",
+        bugs.len(),
+        directory.display()
+    )?;
+    for (id, finding) in bugs {
+        writeln!(
+            out,
+            "{:>8}x  {id:<26}  {:<9}  {:.100}",
+            finding.count, finding.details.status, finding.diagnosis.signature
+        )?;
+    }
+    let waiting = findings.iter().filter(|(_, finding)| finding.is_waiting()).count();
+    if waiting > 0 {
+        writeln!(
+            out,
+            "{waiting} are pending: the next run, or `irfuzz findings --examine`, will confirm and reduce them"
+        )?;
+    }
+    Ok(())
+}

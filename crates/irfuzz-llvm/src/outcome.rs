@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 /// What LLVM may spend on one input.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Limits {
-    /// Processor time, so that a busy machine does not make inputs look slow.
+    /// Processor time, so that a busy machine does not make inputs look slow. With instrumentation it is for each
+    /// function.
     pub time: Duration,
     /// Resident bytes, beyond what the loaded library takes.
     pub memory: u64,

@@ -39,6 +39,10 @@ impl Marks {
         self.places.iter().find(|(marked, _)| *marked == address).map(|(_, moved)| *moved)
     }
 
+    pub fn progress(&self) -> usize {
+        self.reached.len()
+    }
+
     pub fn add_subject(&self, address: usize) {
         self.subjects.push(address as u32);
     }

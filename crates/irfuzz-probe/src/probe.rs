@@ -97,6 +97,11 @@ impl Probe {
         self.marks.add_subject(address);
     }
 
+    /// Grows with each mark that the run reaches, in any process.
+    pub fn progress(&self) -> usize {
+        self.marks.progress()
+    }
+
     /// Makes this process read other bytes at the start of a table.
     pub fn overwrite_table(&self, table: usize, bytes: &[u8]) {
         self.tables.overwrite(table, bytes);

@@ -47,6 +47,11 @@ impl Covered {
         Gain { blocks: grow(&mut self.blocks, &trace.blocks), entries: grow(&mut self.entries, &trace.entries) }
     }
 
+    pub fn lacks(&self, trace: &Trace) -> bool {
+        let lacks = |set: &FixedBitSet, items: &[u32]| items.iter().any(|&item| !set[item as usize]);
+        lacks(&self.blocks, &trace.blocks) || lacks(&self.entries, &trace.entries)
+    }
+
     /// Nothing if the table could not be decoded.
     pub fn marks(&self) -> Option<String> {
         let catalogue = self.catalogue.as_deref()?;

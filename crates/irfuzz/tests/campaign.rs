@@ -2,18 +2,7 @@
 
 mod common;
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    os::unix::process::CommandExt,
-    process::Stdio,
-};
-
-use common::{IRFUZZ, Scratch, files_in, fixture};
-use nix::{
-    sys::signal::{Signal, killpg},
-    unistd::Pid,
-};
+use common::{Scratch, files_in, fixture};
 
 fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&str>) {
     let (scratch, target) = (Scratch::new(), format!("-t s390x:z15 {}", common::llvm_option(llvm)));
@@ -79,41 +68,6 @@ fn a_failing_input_is_saved_with_its_message_and_fuzzing_goes_on() {
     assert_eq!(json["llc_args"], serde_json::json!(["-mtriple=x86_64", "-mcpu=haswell", "-mattr=-avx2", "-O2"]));
     assert!(scratch.read(finding.join("message.txt")).contains("<inline asm>"));
     assert_eq!(scratch.json("out/targets/x86_64-haswell--avx2/stats.json")["runs"], 5);
-}
-
-#[test]
-fn a_directory_of_format_1_is_resumed() {
-    let scratch = Scratch::new();
-    assert!(scratch.command("cp", "-r").arg(fixture("format-1")).arg("out").status().unwrap().success());
-    let path = "out/targets/riscv64/stats.json";
-    let (before, files) = (scratch.json(path), files_in(scratch.path("out/targets/riscv64/corpus")));
-    scratch.succeed("fuzz -t riscv64 --runs 0 -o out");
-    let replayed = scratch.json(path);
-    assert_eq!((&replayed["corpus"], &replayed["runs"]), (&files.len().into(), &before["runs"]));
-
-    scratch.succeed("fuzz -t riscv64 --runs 20 -o out");
-    let after = scratch.json(path);
-    assert_eq!(after["runs"], before["runs"].as_u64().unwrap() + 20);
-    assert!(after["table_read"].as_u64() > replayed["table_read"].as_u64() && files.iter().all(|file| file.exists()));
-}
-
-#[test]
-fn ctrl_c_ends_a_campaign_with_a_summary_and_no_process_left() {
-    let scratch = Scratch::new();
-    let mut command = scratch.command(IRFUZZ, "fuzz -t aarch64 -o out");
-    let mut campaign = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut progress = BufReader::new(campaign.stderr.take().unwrap()).lines();
-    assert!(progress.any(|line| line.unwrap().contains(" runs (")));
-
-    let second = scratch.run("fuzz -t aarch64 -o out --runs 1");
-    assert!(second.status == Some(2) && second.stderr.contains("another campaign"), "{}", second.stderr);
-
-    let workers = fs::read_to_string(format!("/proc/{0}/task/{0}/children", campaign.id())).unwrap();
-    killpg(Pid::from_raw(campaign.id() as i32), Signal::SIGINT).unwrap();
-    let output = campaign.wait_with_output().unwrap();
-    assert!(output.status.success() && String::from_utf8_lossy(&output.stdout).contains("matcher table"));
-    assert!(scratch.json("out/targets/aarch64/stats.json")["runs"].as_u64() > Some(0));
-    assert!(!workers.is_empty() && workers.split_whitespace().all(|pid| !fs::exists(format!("/proc/{pid}")).unwrap()));
 }
 
 #[test]

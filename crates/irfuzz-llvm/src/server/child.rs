@@ -80,11 +80,11 @@ impl Child {
         }
     }
 
-    /// After a failure the child is gone.
-    pub fn run(&mut self, request: &Request) -> io::Result<Outcome<Answer>> {
+    /// After a failure the child is gone. Its time starts afresh whenever `progress` changes.
+    pub fn run(&mut self, request: &Request, progress: impl Fn() -> usize) -> io::Result<Outcome<Answer>> {
         let mut exceeded = None;
         if self.channel.send(&request.job).is_ok() {
-            exceeded = self.watch(request.limits)?;
+            exceeded = self.watch(request.limits, progress)?;
             if exceeded.is_none()
                 && let Ok(outcome) = self.channel.receive()
             {
@@ -106,8 +106,8 @@ impl Child {
     }
 
     /// Waits until the child answers or dies, or else says which limit it broke.
-    fn watch(&self, limits: Limits) -> io::Result<Option<Ending>> {
-        let mut busy_since = None;
+    fn watch(&self, limits: Limits, progress: impl Fn() -> usize) -> io::Result<Option<Ending>> {
+        let mut busy_since: Option<(Instant, Duration, usize)> = None;
         loop {
             match poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], TICK) {
                 Ok(0) | Err(Errno::EINTR) => {}
@@ -116,7 +116,8 @@ impl Child {
             }
             // Most jobs end within one tick, and are spared these system calls.
             let used = self.processor_time();
-            let (started, used_before) = *busy_since.get_or_insert((Instant::now(), used));
+            busy_since.take_if(|(_, _, stage)| *stage != progress());
+            let (started, used_before, _) = *busy_since.get_or_insert((Instant::now(), used, progress()));
             if self.growth() > limits.memory {
                 return Ok(Some(Ending::OutOfMemory));
             }

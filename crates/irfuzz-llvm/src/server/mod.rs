@@ -99,7 +99,7 @@ impl Server {
             Some(child) => child,
             None => self.fork()?,
         };
-        let mut outcome = child.run(request)?;
+        let mut outcome = child.run(request, || self.meter.map_or(0, |meter| meter.probe.progress()))?;
         let mut hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
         let coverage = apportion(&hits, self.meter.and_then(|meter| meter.table));
         if let Outcome::Failed(failure) = &mut outcome {

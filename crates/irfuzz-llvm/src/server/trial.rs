@@ -55,7 +55,7 @@ pub fn trial_after(prepare: impl Fn(), api: &'static Api, target: &Target, job: 
             prepare();
             Compiler::new(api, target).run(job)
         })?;
-        child.run(&request).map(|outcome| (outcome, std::mem::take(&mut child.warnings)))
+        child.run(&request, || 0).map(|outcome| (outcome, std::mem::take(&mut child.warnings)))
     };
     let (outcome, warnings) = attempt().and_then(|first| if first.0.was_killed() { attempt() } else { Ok(first) })?;
     Ok(match outcome {

@@ -1,6 +1,6 @@
 //! Compiles many inputs as one module, and takes it apart again when it fails or covers something new.
 
-use std::{mem, rc::Rc};
+use std::{mem, rc::Rc, time::Instant};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
@@ -16,6 +16,11 @@ const BLIND_SHARE: f64 = 0.02;
 
 /// This share of the inputs that cover nothing new go to the further oracles too.
 const AUDITED_SHARE: f64 = 0.05;
+
+/// In a batch, a function gets this part of the time that makes it a hang.
+const HASTE: u32 = 12;
+/// At most this share of the time goes to finding out whether a slow function finishes. One that hangs will recur.
+const SLOW_SHARE: f64 = 0.04;
 
 pub struct Input {
     pub module: Module,
@@ -66,7 +71,7 @@ impl Campaign<'_> {
         let text = Module::link(inputs.iter().map(|input| &input.module)).to_string();
         // The suspect of a slow batch gets the full time afterwards.
         let limits = self.common.options.mutant_limits;
-        self.worker.limits = Limits { time: limits.time / if inputs.len() > 1 { 4 } else { 1 }, ..limits };
+        self.worker.limits = Limits { time: limits.time / if inputs.len() > 1 { HASTE } else { 1 }, ..limits };
         let Run { outcome, mut coverage } = self.worker.compile(text.as_bytes())?;
         let traces = traces_of(inputs.iter().map(|input| &input.module), &mut coverage);
         if let Outcome::Done(()) = outcome {
@@ -80,12 +85,21 @@ impl Campaign<'_> {
             inputs.iter().enumerate().flat_map(|(number, input)| input.module.definitions().map(move |_| number));
         let suspect = coverage.last_function.and_then(|function| owners.nth(function));
         drop(owners);
-        let rest = inputs.split_off(suspect.map_or(inputs.len() / 2, |suspect| suspect + 1));
-        let mut has_failed = false;
-        if let (Some(number), Outcome::Failed(failure)) = (suspect, &outcome) {
-            has_failed = self.examine(inputs.remove(number), &traces[number], failure)?;
-        }
-        has_failed |= self.compile(inputs)? | self.compile(rest)?;
+        let has_failed = match (suspect, &outcome) {
+            (Some(number), Outcome::Failed(failure)) => {
+                // Those that LLVM has not seen go first, so that another failure does not waste the work on the others.
+                let mut again = inputs.split_off(number + 1);
+                let has_failed = self.examine(inputs.remove(number), &traces[number], failure)?;
+                again.extend(
+                    inputs.into_iter().zip(&traces).filter_map(|(input, trace)| self.unless_dull(input, trace)),
+                );
+                has_failed | self.compile(again)?
+            }
+            _ => {
+                let rest = inputs.split_off(inputs.len() / 2);
+                self.compile(inputs)? | self.compile(rest)?
+            }
+        };
         match outcome {
             _ if has_failed => {}
             // It takes more than one of the functions.
@@ -96,13 +110,28 @@ impl Campaign<'_> {
         Ok(has_failed)
     }
 
+    /// An input that was selected before its batch failed, and reached nothing new, needs no second try.
+    fn unless_dull(&mut self, input: Input, trace: &Trace) -> Option<Input> {
+        if trace.entries.is_empty() || self.covered.lacks(trace) || self.common.options.feedback == Feedback::None {
+            return Some(input);
+        }
+        self.learn(input.origin, Verdict::NothingNew, &trace.entries);
+        None
+    }
+
     /// The input that LLVM was working on is compiled alone, unless that could add nothing to the findings.
     fn examine(&mut self, suspect: Input, trace: &Trace, failure: &Failure) -> Result<bool> {
+        if is_over_limit(failure) {
+            if self.slow_time > self.elapsed().mul_f64(SLOW_SHARE) {
+                self.harvest.failed += 1;
+                self.learn(suspect.origin, Verdict::Failed, &[]);
+                return Ok(true);
+            }
+            let started = Instant::now();
+            return self.compile(vec![suspect]).inspect(|_| self.slow_time += started.elapsed());
+        }
         let text = suspect.module.to_string();
-        if !is_over_limit(failure)
-            && (suspect.is_excused(&trace.entries)
-                || self.common.findings.knows(&self.sighting(text.as_bytes(), failure)))
-        {
+        if suspect.is_excused(&trace.entries) || self.common.findings.knows(&self.sighting(text.as_bytes(), failure)) {
             return self.blame(suspect, trace, &Outcome::Failed(failure.clone()), &text).map(|()| true);
         }
         self.compile(vec![suspect])
@@ -123,7 +152,7 @@ impl Campaign<'_> {
         Ok(())
     }
 
-    /// Keeps the inputs that covered something new, in one file. That is the whole batch if most of them did, or if
+    /// Keeps the inputs that covered something new, in one file. That is the whole batch if a third of them did, or if
     /// the work on the module as a whole did, since there is no telling which input earned that.
     fn reap(&mut self, inputs: Vec<Input>, traces: &[Trace], whole: &Trace, text: &str) -> Result<()> {
         let (is_alone, mut earners) = (inputs.len() == 1, Vec::new());
@@ -148,7 +177,7 @@ impl Campaign<'_> {
             earners.extend(gain.is_any().then_some((module, trace)));
         }
         match earners.len() {
-            count if is_whole_new || 3 * count >= 2 * traces.len() => self.save_to_corpus(text)?,
+            count if is_whole_new || 3 * count >= traces.len() => self.save_to_corpus(text)?,
             0 => {}
             _ => self.save_part(&Module::link(earners.iter().map(|(module, _)| module.as_ref())).to_string(), text)?,
         }

@@ -36,8 +36,8 @@ const LONGEST_CHARGE: f64 = 0.5;
 /// Roughly how much of the past a lane remembers: seconds for its finds, and inputs for its failures.
 const FIND_MEMORY: f64 = 3.0;
 const FAILURE_MEMORY: f64 = 300.0;
-/// Setting up LLVM's passes costs as much as compiling this many inputs.
-const OVERHEAD: f64 = 8.0;
+/// Setting up LLVM's passes costs as much as printing and parsing this many inputs.
+const OVERHEAD: f64 = 40.0;
 const LARGEST_BATCH: f64 = 64.0;
 
 pub struct Lane {
@@ -50,7 +50,8 @@ pub struct Lane {
 }
 
 impl Lane {
-    /// A failure wastes half a batch on average. This size makes that loss equal to the overhead.
+    /// After a failure, half a batch is printed and parsed again on average. This size makes that loss equal to the
+    /// overhead.
     pub fn batch_size(&self) -> u64 {
         (2.0 * OVERHEAD / self.failure_rate).sqrt().clamp(1.0, LARGEST_BATCH) as u64
     }
@@ -113,6 +114,6 @@ mod tests {
         }
         let [dull, lucky] = [&lanes.all[0], &lanes.all[1]];
         assert!((4..8).contains(&(lucky.total.tried / dull.total.tried)));
-        assert_eq!((dull.batch_size(), lucky.batch_size()), (5, 64));
+        assert_eq!((dull.batch_size(), lucky.batch_size()), (12, 64));
     }
 }

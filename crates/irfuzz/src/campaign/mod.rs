@@ -75,6 +75,8 @@ pub struct Campaign<'a> {
     lanes: Lanes,
     /// Of the batch in progress.
     harvest: Harvest,
+    /// Spent on inputs that were too slow for their batches.
+    slow_time: Duration,
     corpus: Corpus,
     covered: Covered,
     rng: Pcg64Mcg,
@@ -108,6 +110,7 @@ impl<'a> Campaign<'a> {
             variants: Variants::default(),
             inbox: Inbox::default(),
             harvest: Harvest::default(),
+            slow_time: Duration::ZERO,
             corpus: Corpus::default(),
             seconds_before: stats.seconds,
             time: (Duration::ZERO, None),

@@ -3,7 +3,10 @@
 // Each test file uses some of this.
 #![allow(dead_code, unused_imports, unused_macros)]
 
+mod running;
+
 use std::{
+    collections::BTreeMap,
     ffi::OsStr,
     fs,
     path::{Path, PathBuf},
@@ -11,6 +14,8 @@ use std::{
 };
 
 use irfuzz_llvm::{Instrumentation, Llvm, Worker};
+
+pub use self::running::{Running, wait_until};
 
 pub const IRFUZZ: &str = env!("CARGO_BIN_EXE_irfuzz");
 
@@ -70,6 +75,12 @@ pub fn files_in(directory: impl AsRef<Path>) -> Vec<PathBuf> {
     files
 }
 
+/// Every file under a directory, with its contents.
+pub fn snapshot(directory: impl AsRef<Path>) -> BTreeMap<PathBuf, Vec<u8>> {
+    let entries = walkdir::WalkDir::new(directory).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    entries.map(|entry| (entry.path().into(), fs::read(entry.path()).unwrap())).collect()
+}
+
 /// A directory to run the program in.
 pub struct Scratch(tempfile::TempDir);
 
@@ -116,6 +127,17 @@ impl Scratch {
         let output = self.run(words);
         assert_eq!(output.status, Some(0), "irfuzz {words}\n{}", output.stderr);
         output
+    }
+
+    /// Gives the error.
+    pub fn refuse(&self, words: &str) -> String {
+        let output = self.run(words);
+        assert_eq!(output.status, Some(2), "irfuzz {words}\n{}", output.stderr);
+        output.stderr
+    }
+
+    pub fn names_in(&self, directory: &str) -> Vec<String> {
+        files_in(self.path(directory)).iter().map(|path| path.file_name().unwrap().to_string_lossy().into()).collect()
     }
 
     pub fn cov(&self, words: &str) -> serde_json::Value {

@@ -1,0 +1,64 @@
+//! A campaign that runs beside its test.
+
+use std::{
+    fs::{self, File},
+    os::unix::process::CommandExt,
+    process::{Child, ExitStatus},
+    thread,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+
+use super::{IRFUZZ, Scratch};
+
+/// It prints to `log.txt`.
+pub struct Running(Child);
+
+impl Running {
+    pub fn start(scratch: &Scratch, words: &str) -> Self {
+        let (log, mut command) = (File::create(scratch.path("log.txt")).unwrap(), scratch.command(IRFUZZ, words));
+        Self(command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+    }
+
+    /// Its workers, and their children.
+    pub fn descendants(&self) -> Vec<Pid> {
+        descendants_of(self.pid())
+    }
+
+    /// Signals it as a terminal does, and waits for it.
+    pub fn end(mut self, signal: Signal) -> ExitStatus {
+        killpg(self.pid(), signal).unwrap();
+        self.0.wait().unwrap()
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.0.id() as i32)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn descendants_of(process: Pid) -> Vec<Pid> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let children = lists.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()));
+    children.flat_map(|child| [vec![child], descendants_of(child)].concat()).collect()
+}
+
+/// The limit only keeps a broken build from hanging the tests.
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(180), "it never happened");
+        thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,129 @@
+//! What becomes of an output directory when its campaign is stopped, killed, starved or resumed.
+
+mod common;
+
+use std::{fs, path::Path};
+
+use common::{IRFUZZ, Running, Scratch, files_in, fixture, snapshot, wait_until};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+const CORPUS: &str = "out/targets/s390x-z15/corpus";
+const STATS: &str = "out/targets/s390x-z15/stats.json";
+
+fn wait_for_more_files(scratch: &Scratch, more: usize) {
+    let count = || fs::read_dir(scratch.path(CORPUS)).map_or(0, Iterator::count);
+    let goal = count() + more;
+    wait_until(|| count() >= goal);
+}
+
+/// A zombie has ended, and only waits for the system to notice.
+fn has_ended(process: &Pid) -> bool {
+    fs::read_to_string(format!("/proc/{process}/stat")).map_or(true, |stat| stat.contains(") Z "))
+}
+
+fn assert_whole(directory: &Path) {
+    for (path, bytes) in snapshot(directory).iter().filter(|(path, _)| !path.to_string_lossy().contains(".partial-")) {
+        if path.extension().is_some_and(|extension| extension == "json") {
+            serde_json::from_slice::<serde_json::Value>(bytes).unwrap();
+        } else if path.parent().unwrap().ends_with("corpus") {
+            assert_eq!(path.file_stem().unwrap(), &blake3::hash(bytes).to_hex()[..16]);
+        }
+    }
+}
+
+#[test]
+fn a_campaign_outlives_its_workers_and_ctrl_c_ends_it_with_a_summary() {
+    let scratch = Scratch::new();
+    let campaign = Running::start(&scratch, "fuzz -t s390x:z15 -o out");
+    wait_until(|| scratch.read("log.txt").contains(" runs ("));
+    assert!(scratch.refuse("fuzz -t s390x:z15 -o out --runs 1").contains("another campaign"));
+
+    let killed = campaign.descendants();
+    killed.iter().for_each(|&worker| _ = kill(worker, Signal::SIGKILL));
+    wait_for_more_files(&scratch, 3);
+    let workers = campaign.descendants();
+    assert!(campaign.end(Signal::SIGINT).success() && scratch.read("log.txt").contains("matcher table"));
+    assert!(!killed.is_empty() && !workers.is_empty() && workers.iter().all(has_ended));
+    assert!(scratch.json(STATS)["runs"].as_u64() > Some(0));
+    assert!(!scratch.succeed("findings out --all").stdout.contains("KILL"));
+}
+
+#[test]
+fn kill_9_loses_nothing_and_leaves_no_process() {
+    let (scratch, mut files) = (Scratch::new(), Vec::new());
+    for round in 1..=2 {
+        let campaign = Running::start(&scratch, &format!("fuzz -t s390x:z15 -j {round} -o out"));
+        wait_for_more_files(&scratch, 5);
+        let workers = campaign.descendants();
+        campaign.end(Signal::SIGKILL);
+        wait_until(|| workers.iter().all(has_ended));
+        assert_whole(&scratch.path("out"));
+        files.extend(files_in(scratch.path(CORPUS)).into_iter().filter(|file| file.extension().is_some()));
+    }
+    scratch.write("out/targets/s390x-z15/corpus/.partial-1-1", "define vo");
+    scratch.succeed("fuzz -o out -t s390x:z15 --runs 0");
+    assert!(files.iter().all(|file| file.exists()) && scratch.names_in(CORPUS).iter().all(|it| it.ends_with(".ll")));
+    assert_eq!(scratch.json(STATS)["table_read"], scratch.cov("-t s390x:z15 out/targets")["table_read"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_full_disk_ends_a_campaign_with_its_directory_intact() {
+    let scratch = Scratch::new();
+    let script = r#"mkdir disk && mount -t tmpfs -o size=400k none disk && "$0" fuzz -t s390x:z15 -j 2 -o disk/out
+        status=$?; cp -r disk/out out; exit $status"#;
+    let full = common::output(scratch.command("unshare", "--map-root-user --mount sh -c").args([script, IRFUZZ]));
+    let cause = full.stderr.lines().last().unwrap();
+    assert!(full.status == Some(2) && cause.contains("disk/out/") && cause.contains("No space left"), "{cause}");
+    assert_whole(&scratch.path("out"));
+    scratch.succeed("fuzz -t s390x:z15 -o out --runs 0");
+    assert!(scratch.json(STATS)["table_read"].as_u64() > Some(0));
+}
+
+fn with_format_1() -> Scratch {
+    let scratch = Scratch::new();
+    assert!(scratch.command("cp", "-r").arg(fixture("format-1")).arg("out").status().unwrap().success());
+    scratch
+}
+
+#[test]
+fn a_directory_of_format_1_is_resumed() {
+    let (scratch, path) = (with_format_1(), "out/targets/riscv64/stats.json");
+    let (before, files) = (scratch.json(path), files_in(scratch.path("out/targets/riscv64/corpus")));
+    scratch.succeed("report out -o report.html");
+    scratch.succeed("fuzz --runs 0 -o out");
+    let replayed = scratch.json(path);
+    assert_eq!((&replayed["corpus"], &replayed["runs"]), (&files.len().into(), &before["runs"]));
+
+    scratch.succeed("fuzz -t riscv64 --runs 20 -o out");
+    let after = scratch.json(path);
+    assert_eq!(after["runs"], before["runs"].as_u64().unwrap() + 20);
+    assert!(after["table_read"].as_u64() > replayed["table_read"].as_u64() && files.iter().all(|file| file.exists()));
+}
+
+#[test]
+fn a_directory_of_a_newer_format_is_refused_and_left_alone() {
+    let scratch = with_format_1();
+    scratch.write("out/irfuzz.json", r#"{"format": 2, "novelty": true}"#);
+    let before = snapshot(scratch.path(""));
+    for command in ["fuzz -t riscv64 --runs 1 -o", "findings", "report", "minimise", "merge -o merged"] {
+        assert!(scratch.refuse(&format!("{command} out")).contains("format 2"), "{command}");
+    }
+    assert!(snapshot(scratch.path("")) == before);
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-22-dev"]
+fn a_newer_llvm_takes_over_a_corpus() {
+    let scratch = Scratch::new();
+    scratch.succeed("fuzz -t s390x:z15 --llvm 16 --runs 300 --seed 1 --triage-share 0 -o out");
+    let (old, files) = (scratch.json(STATS), files_in(scratch.path(CORPUS)));
+    assert!(scratch.refuse("minimise out --llvm 22").contains("last fuzzed on LLVM 16"));
+    scratch.succeed("fuzz --llvm 22 --runs 0 --triage-share 0 -o out");
+    let new = scratch.json(STATS);
+    assert!(new["llvm_version"].as_str().unwrap().starts_with("22.") && files.iter().all(|file| file.exists()));
+    assert!(new["patterns_selected"].as_u64().unwrap() > old["patterns_selected"].as_u64().unwrap() / 2);
+}

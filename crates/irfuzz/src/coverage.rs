@@ -22,6 +22,10 @@ pub struct Gain {
 }
 
 impl Gain {
+    pub fn plus(self, other: Self) -> Self {
+        Self { blocks: self.blocks + other.blocks, entries: self.entries + other.entries }
+    }
+
     pub fn is_any(self) -> bool {
         self.blocks + self.entries > 0
     }

@@ -2,7 +2,7 @@
 //!
 //! A block is reported only the first time that it is reached, so the functions are compiled from the smallest up,
 //! and each that adds something is kept. The old files are then checked against the new, and one goes only if it adds
-//! nothing. The new are written first, so a kill loses nothing.
+//! nothing but noise. The new are written first, so a kill loses nothing.
 
 use std::{collections::HashSet, fmt, fs, path::PathBuf};
 
@@ -12,7 +12,7 @@ use irfuzz_llvm::{Limits, Outcome, Run, Worker};
 
 use crate::{
     campaign::traces_of,
-    coverage::{Covered, Totals},
+    coverage::{Covered, Gain, Totals},
     progress::Progress,
     seeds::{self, Importer},
     setup::{self, Setup},
@@ -20,6 +20,8 @@ use crate::{
 };
 
 const BATCH: usize = 64;
+/// A file may reach so many new blocks by chance: LLVM hashes addresses, and its containers grow with the module.
+const NOISE: usize = 10;
 
 pub struct Size {
     files: usize,
@@ -56,27 +58,32 @@ pub fn minimise(store: &Store, setup: &mut Setup, limits: Limits) -> Result<([Si
     worker.sleep();
     let catalogue = setup::catalogue(&mut worker).ok();
     let mut covered = Covered::new(worker.backend(), catalogue);
-    let mut adds = |input: &[u8]| -> Result<Option<bool>> {
+    let mut gain_of = |input: &[u8]| -> Result<Option<Gain>> {
         let Run { outcome: Outcome::Done(()), coverage } = worker.compile(input)? else { return Ok(None) };
-        Ok(Some(coverage.traces().filter(|trace| covered.add(trace).is_any()).count() > 0))
+        Ok(coverage.traces().map(|trace| covered.add(trace)).reduce(Gain::plus))
     };
     let (mut new, mut progress) = (HashSet::new(), Progress::new("checking", chosen.len().div_ceil(BATCH) + old.len()));
     for batch in chosen.chunks(BATCH) {
         progress.step();
         in_batches(batch, |batch| {
             let text = Module::link(batch).to_string();
-            if adds(text.as_bytes())? == Some(true) {
+            if gain_of(text.as_bytes())?.is_some_and(Gain::is_any) {
                 new.insert(store.add_to_corpus(&text)?);
             }
             Ok(())
         })?;
     }
     // One that this LLVM cannot compile stays, since another may.
-    for path in old.iter().filter(|path| !new.contains(*path)) {
+    let mut spare = Vec::new();
+    for path in old.iter().filter(|path| !new.remove(*path)) {
         progress.step();
-        if seeds::read(path).ok().map(|input| adds(&input)).transpose()?.flatten() == Some(false) {
-            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
-        }
+        let gain = seeds::read(path).ok().map(|input| gain_of(&input)).transpose()?.flatten();
+        spare.extend(gain.is_some_and(|gain| gain.entries == 0 && gain.blocks <= NOISE).then(|| path.clone()));
+    }
+    // A young corpus has little to spare, and may be smaller as it was.
+    let new = Vec::from_iter(new);
+    for path in if Size::of(&spare).bytes > Size::of(&new).bytes { spare } else { new } {
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
     }
     store.recount()?;
     Ok(([before, Size::of(&seeds::find_files(&[store.corpus()])?)], covered.totals()))
@@ -114,7 +121,7 @@ impl Chooser {
                 .filter(|_| batch.len() > 1)
                 .try_for_each(|half| self.consider(half));
         }
-        let is_whole_new = self.covered.add(&coverage.module).is_any();
+        let is_whole_new = self.covered.add(&coverage.module).blocks > NOISE;
         for (module, trace) in batch.iter().zip(traces_of(batch.iter(), &mut coverage)) {
             self.chosen.extend((self.covered.add(&trace).is_any() || is_whole_new).then(|| module.clone()));
         }

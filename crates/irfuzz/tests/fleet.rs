@@ -98,7 +98,10 @@ fn a_finding_keeps_only_the_varied_options_that_it_needs() {
     finding["varied_from"] = serde_json::json!(["-mtriple=aarch64", "-O2"]);
     scratch.write(&path, finding.to_string());
     scratch.succeed("findings out --examine");
-    assert_eq!(scratch.json(&path)["llc_args"], serde_json::json!(["-mtriple=aarch64", "-O2", "-global-isel"]));
+    assert_eq!(
+        scratch.json(&path)["llc_args"],
+        serde_json::json!(["-mtriple=aarch64", "-O2", "-global-isel", "-global-isel-abort=1"])
+    );
 }
 
 #[test]
@@ -125,12 +128,18 @@ fn shards_import_from_each_other_and_merge_into_one_directory() {
 fn a_minimised_corpus_is_smaller_and_reads_as_much_of_the_table() {
     let scratch = Scratch::new();
     scratch.succeed("fuzz -t s390x:z15 --runs 500 --seed 1 --triage-share 0 -o out");
+    for (path, text) in snapshot(scratch.path("out/targets/s390x-z15/corpus")) {
+        for copy in 1..=3 {
+            scratch
+                .write(&format!("out/targets/s390x-z15/corpus/{copy}{}", path.file_name().unwrap().display()), &text);
+        }
+    }
     let measure = || {
         let bytes: usize = snapshot(scratch.path("out/targets/s390x-z15/corpus")).values().map(Vec::len).sum();
         (bytes, scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64())
     };
     let (before, _, after) = (measure(), scratch.succeed("minimise out"), measure());
-    assert!(after.0 < before.0 && after.1 >= before.1, "{before:?} {after:?}");
+    assert!(2 * after.0 < before.0 && after.1 >= before.1, "{before:?} {after:?}");
 }
 
 #[test]

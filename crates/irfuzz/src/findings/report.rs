@@ -35,7 +35,8 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
     text += &fenced("sh", &target.command(&path.file_name().unwrap_or_default().to_string_lossy()));
     text += &format!("## Output\n\n{}", fenced("", &abridged(&message)));
     // The assembler's stack says nothing of how the text came about.
-    if !diagnosis.backtrace.is_empty() && !(details.assemble && diagnosis.class == Class::Verifier) {
+    let is_rejected_assembly = details.assemble && diagnosis.class == Class::Verifier;
+    if !diagnosis.backtrace.is_empty() && !is_rejected_assembly {
         let frames: Vec<_> =
             diagnosis.backtrace.iter().enumerate().map(|(depth, frame)| format!("#{depth} {frame}")).collect();
         let heading =

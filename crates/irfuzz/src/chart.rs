@@ -1,4 +1,4 @@
-//! Lays out a chart of lines over time, for the page to draw as SVG.
+//! Lays out a chart of lines over time, for a template to draw as SVG.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub struct Series<'a> {
 
 #[derive(Serialize)]
 pub struct Chart {
-    title: &'static str,
+    title: String,
     /// A name, and the `points` of a polyline.
     lines: Vec<(String, String)>,
     /// A position and a label.
@@ -30,7 +30,7 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub fn new(title: &'static str, unit: &str, series: &[Series]) -> Self {
+    pub fn new(title: &str, unit: &str, series: &[Series]) -> Self {
         let most = |axis: usize| {
             series
                 .iter()
@@ -51,7 +51,7 @@ impl Chart {
         let ticks = |step: f64, end: f64| (0..=(end / step) as u32).map(move |number| f64::from(number) * step);
         let time_label = |time| view::whole_seconds(Duration::try_from_secs_f64(time).unwrap_or_default());
         Self {
-            title,
+            title: title.into(),
             lines: series.iter().map(line).collect(),
             x_ticks: ticks(x_step, right).map(|time| (x(time), time_label(time))).collect(),
             y_ticks: ticks(y_step, top).map(|value| (y(value), format!("{value}{unit}"))).collect(),

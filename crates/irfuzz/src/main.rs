@@ -2,7 +2,9 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod campaign;
+mod chart;
 mod cli;
 mod commands;
 mod corpus;

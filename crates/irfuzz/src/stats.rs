@@ -139,11 +139,19 @@ impl Stats {
     }
 }
 
-/// The seconds, table entries and blocks of each row of a target's timeline.
-pub fn timeline(directory: &Path) -> Result<Vec<[f64; 3]>> {
+/// A row of a target's timeline.
+pub struct Moment {
+    pub seconds: f64,
+    pub runs: f64,
+    pub table_read: f64,
+    pub blocks: f64,
+}
+
+pub fn timeline(directory: &Path) -> Result<Vec<Moment>> {
     let point = |line: &str| {
         let cells: Vec<f64> = line.split(',').map(|cell| cell.trim().parse().ok()).collect::<Option<_>>()?;
-        Some([*cells.first()?, *cells.get(2)?, *cells.get(3)?])
+        let &[seconds, runs, table_read, blocks] = cells.first_chunk()?;
+        Some(Moment { seconds, runs, table_read, blocks })
     };
     Ok(store::read_text(&directory.join(TIMELINE))?.unwrap_or_default().lines().filter_map(point).collect())
 }

@@ -92,7 +92,7 @@ impl Llvm {
     }
 
     /// The directory that has its `lib`.
-    pub(crate) fn prefix(&self) -> &Path {
+    pub fn prefix(&self) -> &Path {
         self.origin.ancestors().nth(if self.origin.is_dir() { 1 } else { 2 }).unwrap_or(&self.origin)
     }
 

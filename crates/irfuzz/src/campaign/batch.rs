@@ -160,7 +160,7 @@ impl Campaign<'_> {
         for (Input { module, origin }, trace) in inputs.into_iter().zip(traces) {
             let (module, gain) = (Rc::new(module), self.covered.add(trace));
             let is_parent = match self.common.options.feedback {
-                Feedback::All => gain.is_any() || is_alone && is_whole_new,
+                Feedback::All | Feedback::Entries => gain.is_any() || is_alone && is_whole_new,
                 Feedback::Branches => gain.blocks > 0 || is_alone && is_whole_new,
                 Feedback::None => self.rng.random_bool(BLIND_SHARE),
             };

@@ -26,6 +26,8 @@ use crate::{
 pub enum Feedback {
     /// Branches and the matcher table, with inputs aimed at its patterns
     All,
+    /// Branches and the matcher table, with no aiming
+    Entries,
     /// Branches alone, as in the paper's IRFuzzer_bare
     Branches,
     /// Nothing: parents are drawn at random

@@ -1,5 +1,6 @@
 //! The commands, one to a file.
 
+mod bench;
 mod completions;
 mod cov;
 mod findings;
@@ -44,6 +45,8 @@ pub enum Command {
     Patterns(patterns::Args),
     /// List the architectures that an LLVM has, or the CPUs and features of one
     Targets(targets::Args),
+    /// Rerun the paper's evaluation: against its figures, other fuzzers, and irfuzz without its parts
+    Bench(bench::Args),
     /// Print the script that completes irfuzz's options in a shell
     Completions(completions::Args),
     /// Mutate what the AFL++ and libFuzzer plug-in sends
@@ -58,6 +61,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Repro(args) => return repro::run(&args),
         Command::Reduce(args) => reduce::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Bench(args) => bench::run(&args),
         Command::Merge(args) => merge::run(&args),
         Command::Minimise(args) => minimise::run(&args),
         Command::Completions(args) => completions::run(&args),

@@ -1,12 +1,13 @@
 //! Settles which targets a run fuzzes.
 
 pub mod config;
+pub mod paper;
 mod sets;
 
 use std::{path::Path, str::FromStr};
 
 use anyhow::{Result, ensure};
-use irfuzz_llvm::{Backend, Instrumentation, Llvm, Selector, Target, Worker, WorkerError};
+use irfuzz_llvm::{Architecture, Backend, Instrumentation, Llvm, Selector, Target, Worker, WorkerError};
 
 use crate::{cli::TargetArgs, progress::Progress, setup, stats::Stats, store::Directory};
 
@@ -55,14 +56,36 @@ pub fn targets(
     vary: bool,
     shard: Option<Shard>,
 ) -> Result<Vec<(Target, Backend)>> {
-    let wishes = wishes(args, llvm, output)?;
+    let (version, architectures) = irfuzz_llvm::architectures(llvm)?;
+    setup::announce(llvm, version);
+    let mut wishes = wishes(args.targets()?, llvm, &architectures)?;
+    if let Some(directory) = Directory::at(output)?.filter(|_| wishes.is_empty()) {
+        for (_, stats) in Stats::all_in(&directory)? {
+            wishes.push(Wish { targets: vec![args.adjusted(stats.parsed_target()?)?], is_named: false });
+        }
+    }
+    ensure!(!wishes.is_empty(), "name a target, such as `-t x86_64:alderlake`, or a set, such as `-t all`");
+    let targets = grant(&wishes, llvm, vary)?;
+    Ok(match shard {
+        Some(shard) if !args.targets()?.is_empty() => shard.hand(targets),
+        _ => targets,
+    })
+}
+
+/// Replaces each set by those of its members that work with this LLVM.
+pub fn expand(named: Vec<Target>, llvm: &Llvm) -> Result<Vec<Target>> {
+    let wishes = wishes(named, llvm, &irfuzz_llvm::architectures(llvm)?.1)?;
+    Ok(grant(&wishes, llvm, false)?.into_iter().map(|(target, _)| target).collect())
+}
+
+fn grant(wishes: &[Wish], llvm: &Llvm, vary: bool) -> Result<Vec<(Target, Backend)>> {
     let check = |target: &Target| {
         Worker::start(llvm, target, Instrumentation::Off).map(|it| (target.clone(), it.backend().clone()))
     };
     let (mut progress, mut targets) = (Progress::new("checking targets", wishes.len()), Vec::new());
     let mut add =
         |checked: (Target, Backend)| targets.extend(targets.iter().all(|(it, _)| *it != checked.0).then_some(checked));
-    for wish in &wishes {
+    for wish in wishes {
         progress.step();
         match wish.targets[1..].iter().fold(check(&wish.targets[0]), |checked, next| checked.or_else(|_| check(next))) {
             Err(WorkerError::Setup(cause)) if !wish.is_named => {
@@ -78,27 +101,17 @@ pub fn targets(
         }
     }
     ensure!(!targets.is_empty(), "this LLVM can compile for none of the targets");
-    Ok(match shard {
-        Some(shard) if !args.targets()?.is_empty() => shard.hand(targets),
-        _ => targets,
-    })
+    Ok(targets)
 }
 
-fn wishes(args: &TargetArgs, llvm: &Llvm, output: &Path) -> Result<Vec<Wish>> {
-    let ((version, architectures), mut wishes) = (irfuzz_llvm::architectures(llvm)?, Vec::new());
-    setup::announce(llvm, version);
-    for target in args.targets()? {
-        match sets::members(&target, llvm, &architectures)? {
+fn wishes(named: Vec<Target>, llvm: &Llvm, architectures: &[Architecture]) -> Result<Vec<Wish>> {
+    let mut wishes = Vec::new();
+    for target in named {
+        match sets::members(&target, llvm, architectures)? {
             Some(members) => wishes.extend(members.into_iter().map(|targets| Wish { targets, is_named: false })),
             None => wishes.push(Wish { targets: vec![target], is_named: true }),
         }
     }
-    if let Some(directory) = Directory::at(output)?.filter(|_| wishes.is_empty()) {
-        for (_, stats) in Stats::all_in(&directory)? {
-            wishes.push(Wish { targets: vec![args.adjusted(stats.parsed_target()?)?], is_named: false });
-        }
-    }
-    ensure!(!wishes.is_empty(), "name a target, such as `-t x86_64:alderlake`, or a set, such as `-t all`");
     Ok(wishes)
 }
 

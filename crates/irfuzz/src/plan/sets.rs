@@ -3,21 +3,7 @@
 use anyhow::Result;
 use irfuzz_llvm::{Architecture, Instrumentation, Llvm, Target, Worker};
 
-const PAPER: &str = include_str!("../../data/paper.txt");
-
-/// A row of the paper's table of coverage.
-pub struct PaperRow {
-    /// The first that an LLVM has is the one to use.
-    pub targets: Vec<Target>,
-}
-
-pub fn paper() -> Vec<PaperRow> {
-    let row = |line: &str| {
-        let words = line.split_whitespace().skip(2);
-        Some(PaperRow { targets: words.map(|word| word.parse().ok()).collect::<Option<_>>()? })
-    };
-    PAPER.lines().filter(|line| !line.starts_with('#')).map(|line| row(line).expect("the table is valid")).collect()
-}
+use super::paper;
 
 /// The members of a set, each with its stand-ins, or nothing if the target is no set. They have its options.
 pub fn members(set: &Target, llvm: &Llvm, architectures: &[Architecture]) -> Result<Option<Vec<Vec<Target>>>> {
@@ -29,7 +15,7 @@ pub fn members(set: &Target, llvm: &Llvm, architectures: &[Architecture]) -> Res
                 features: [it.features, set.features.clone()].concat(),
                 ..member(&it.triple, &it.cpu)
             };
-            paper().into_iter().map(|row| row.targets.into_iter().map(with_options).collect()).collect()
+            paper::rows().map(|row| row.targets.into_iter().map(with_options).collect()).collect()
         }
         (triple, "all") => {
             let plain = Target { triple: triple.into(), ..Target::default() };

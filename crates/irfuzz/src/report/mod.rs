@@ -1,6 +1,5 @@
 //! One HTML page about an output directory. It needs no LLVM to make, and no network to read.
 
-mod chart;
 mod patterns;
 
 use std::{cmp::Reverse, collections::BTreeMap, fs, path::PathBuf};
@@ -9,8 +8,8 @@ use anyhow::Result;
 use minijinja::{Environment, context};
 use serde::Serialize;
 
-use self::chart::{Chart, Series};
 use crate::{
+    chart::{Chart, Series},
     findings::{Finding, Folder, MESSAGE},
     stats::{self, Stats},
     store::Directory,
@@ -46,10 +45,9 @@ pub fn page(directory: &Directory) -> Result<String> {
             (stats::timeline(path)?, stats.target.as_str(), stats.coverage.table_size.max(1) as f64);
         table.push(Series {
             name,
-            points: timeline.iter().map(|&[time, read, _]| [time, 100.0 * read / size]).collect(),
+            points: timeline.iter().map(|it| [it.seconds, 100.0 * it.table_read / size]).collect(),
         });
-        blocks
-            .push(Series { name, points: timeline.iter().map(|&[time, _, blocks]| [time, blocks / 1000.0]).collect() });
+        blocks.push(Series { name, points: timeline.iter().map(|it| [it.seconds, it.blocks / 1000.0]).collect() });
     }
     let mut versions: Vec<_> = targets.iter().map(|(_, stats)| &stats.llvm_version).collect();
     versions.sort();

@@ -1,0 +1,84 @@
+//! `irfuzz bench`
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    num::{NonZeroU64, NonZeroUsize},
+    path::PathBuf,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
+
+use crate::{
+    bench::{Bench, Fuzzer, Plan, Study},
+    cli::{self, TargetArgs},
+    plan, seeds, setup, store,
+};
+
+#[derive(clap::Args)]
+#[command(mut_arg("target", |target| target.num_args(1..).help("Targets or sets, in place of each study's own")))]
+pub struct Args {
+    /// What to find out [default: all of it]
+    #[arg(value_enum, value_name = "STUDY")]
+    studies: Vec<Study>,
+    /// The time of each trial
+    #[arg(long, value_name = "DURATION", value_parser = cli::duration, default_value = "3m")]
+    time: Duration,
+    /// How often each fuzzer runs on each target
+    #[arg(long, value_name = "N", default_value = "1")]
+    trials: NonZeroU64,
+    /// How many trials run at once, each on its own core
+    #[arg(short, long, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// The fuzzers to compare, in place of each study's own
+    #[arg(long, value_enum, value_name = "NAME,…", value_delimiter = ',')]
+    fuzzers: Vec<Fuzzer>,
+    /// Seeds for the fuzzers that take any
+    #[arg(short, long, value_name = "PATH", num_args = 1..)]
+    input: Vec<PathBuf>,
+    /// Where the trials, tables and plots go. A trial that is there is not run again
+    #[arg(short, long, value_name = "DIR", default_value = "irfuzz-bench")]
+    output: PathBuf,
+    #[command(flatten)]
+    target: TargetArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    ensure!(args.time >= Duration::from_secs(1), "a trial needs a --time of at least a second");
+    let (seeds, llvm) = (seeds::find_files(&args.input)?, setup::find_llvm(&args.target.llvm)?);
+    let (version, _) = irfuzz_llvm::architectures(&llvm)?;
+    setup::announce(&llvm, version);
+
+    let plan = |&study: &Study| {
+        let mut named = args.target.targets()?;
+        if named.is_empty() {
+            named = study.targets().iter().map(|it| args.target.adjusted(it.parse()?)).collect::<Result<_>>()?;
+        }
+        let is_open = study.fuzzers().len() > 1 && !args.fuzzers.is_empty();
+        let fuzzers = if is_open { args.fuzzers.clone() } else { study.fuzzers().into() };
+        Ok(Plan { study, targets: plan::expand(named, &llvm)?, fuzzers })
+    };
+    let studies = if args.studies.is_empty() { Study::value_variants() } else { &args.studies };
+    let plans = studies.iter().map(plan).collect::<Result<Vec<_>>>()?;
+
+    let directory = args.output.join(format!("llvm-{version}-{}s{}", args.time.as_secs_f64(), seeds_suffix(&seeds)?));
+    store::create_directory(&directory)?;
+    let lock = File::open(&directory)?;
+    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        bail!("another benchmark is using {}", directory.display());
+    }
+    let llvm_args = args.target.llvm.choices().into_iter().flat_map(|it| ["--llvm".into(), it.into()]).collect();
+    let bench = Bench { llvm, llvm_args, version, directory, time: args.time, trials: args.trials.get(), seeds };
+    let page = bench.run(&plans, args.jobs.get())?;
+    eprintln!("the tables and plots are in {}", bench.directory.display());
+    Ok(write!(io::stdout(), "{page}")?)
+}
+
+/// Trials from other seeds must not be taken for these.
+fn seeds_suffix(seeds: &[PathBuf]) -> Result<String> {
+    let hash = |path: &PathBuf| fs::read(path).map(|it| store::short_hash(&it)).context(path.display().to_string());
+    let hashes = seeds.iter().map(hash).collect::<Result<String>>()?;
+    Ok(if seeds.is_empty() { String::new() } else { format!("-{}", store::short_hash(hashes.as_bytes())) })
+}

@@ -1,0 +1,50 @@
+//! `irfuzz bench`, with the real peers.
+
+mod common;
+
+use common::{Scratch, files_in, snapshot};
+
+/// The directory for the one LLVM and time that were asked for.
+fn results(scratch: &Scratch) -> String {
+    format!("irfuzz-bench/{}", scratch.names_in("irfuzz-bench")[0])
+}
+
+#[test]
+fn a_trial_is_scored_as_cov_would_and_is_not_run_twice() {
+    let scratch = Scratch::new();
+    let page = scratch.succeed("bench paper -t mips64:mips64r6 --time 1s").stdout;
+    assert!(page.contains("| `mips64:mips64r6` |") && page.contains("| 18.3% |"), "{page}");
+    let (results, before) = (results(&scratch), snapshot(scratch.path("irfuzz-bench")));
+    assert_eq!(scratch.read(format!("{results}/results.md")), page);
+    assert!(scratch.read(format!("{results}/paper.svg")).contains("<polyline"));
+
+    // What was kept after the time was up does not count.
+    let trial = format!("{results}/mips64-mips64r6/irfuzz-1");
+    let score = scratch.json(format!("{trial}/score.json"))["table_read"].as_u64().unwrap();
+    let all = scratch.cov(&format!("-t mips64:mips64r6 {trial}/targets"))["table_read"].as_u64().unwrap();
+    assert!(all / 4 < score && score <= all, "{score} {all}");
+
+    assert_eq!(scratch.succeed("bench paper -t mips64:mips64r6 --time 1s").stdout, page);
+    assert!(snapshot(scratch.path("irfuzz-bench")) == before);
+}
+
+#[test]
+fn a_missing_peer_is_named_before_any_trial_runs() {
+    let scratch = Scratch::new();
+    let mut command = scratch.command(common::IRFUZZ, "bench baselines -t x86_64 --fuzzers irfuzz,afl");
+    let library = common::llvm(None).library().to_owned();
+    let output = common::output(command.arg("--llvm").arg(library).env("PATH", ""));
+    assert!(output.status == Some(2) && output.stderr.contains("install afl++"), "{}", output.stderr);
+    assert_eq!(files_in(scratch.path(results(&scratch))).len(), 0);
+}
+
+#[test]
+#[ignore = "needs afl++, clang-16, csmith, libcsmith-dev and llvm-16-dev"]
+fn every_peer_reaches_the_matcher_table() {
+    let (scratch, peers) = (Scratch::new(), ["afl", "csmith-o2", "fuzzmutate", "llvm-stress"]);
+    scratch.succeed(&format!("bench baselines -t aarch64:apple-m1 --llvm 16 --time 2s --fuzzers {}", peers.join(",")));
+    let csv = scratch.read(format!("{}/results.csv", results(&scratch)));
+    let rows: Vec<Vec<_>> = csv.lines().skip(1).map(|line| line.split(',').collect()).collect();
+    assert_eq!(rows.iter().map(|row| row[1]).collect::<Vec<_>>(), peers);
+    assert!(rows.iter().all(|row| row[4].parse::<u64>().unwrap() > 100), "{csv}");
+}

@@ -1,7 +1,7 @@
 //! The campaign's handle on a worker process.
 
 use std::{
-    io,
+    env, io,
     os::{
         fd::OwnedFd,
         unix::{net::UnixStream, process::CommandExt},
@@ -20,6 +20,9 @@ use crate::{
 };
 
 const ATTEMPTS: usize = 5;
+/// A heap in huge pages is quicker to fork, and memory that is kept need not be faulted in again for each module.
+const MALLOC_TUNING: &str =
+    "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
@@ -180,6 +183,7 @@ impl Process {
         let child = Command::new(program)
             .arg0("irfuzz")
             .arg(WORKER_ARGUMENT)
+            .env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()))
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .process_group(0)

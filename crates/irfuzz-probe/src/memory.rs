@@ -2,11 +2,12 @@
 
 use std::{num::NonZeroUsize, ops::Range, ptr::NonNull};
 
-use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, mprotect};
+use nix::sys::mman::{MRemapFlags, MapFlags, MmapAdvise, ProtFlags, madvise, mmap_anonymous, mprotect, mremap, munmap};
 
 use crate::Error;
 
 const PAGE: usize = 4096;
+const HUGE_PAGE: usize = 2 << 20;
 
 /// How far a mapping may be from the library and still be reached by its 32-bit displacements, with room to spare.
 const REACH: usize = 1 << 30;
@@ -41,7 +42,31 @@ pub fn reserve_near(base: usize, length: usize) -> Result<usize, Error> {
 pub fn unprotect(range: Range<usize>) -> Result<(), Error> {
     let start = range.start - range.start % PAGE;
     let address = NonNull::new(start as *mut _).expect("nothing is mapped at zero");
-    let everything = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE | ProtFlags::PROT_EXEC;
     // SAFETY: granting access takes none away from code that uses these pages.
-    unsafe { mprotect(address, range.end - start, everything) }.map_err(Error::system("make the library writable"))
+    unsafe { mprotect(address, range.end - start, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE | ProtFlags::PROT_EXEC) }
+        .map_err(Error::system("make the library writable"))
+}
+
+/// Moves the bytes of a range into huge pages at the same addresses, as far as whole ones fit and the kernel has any.
+///
+/// Breakpoints make a private copy of nearly every page of code. A fork copies the table of those pages, and an exit
+/// takes it down, which would be most of the cost of a crash.
+///
+/// # Safety
+/// The range must be readable, and no other thread may write to it.
+pub unsafe fn move_to_huge_pages(range: Range<usize>) -> nix::Result<()> {
+    let (start, end) = (range.start.next_multiple_of(HUGE_PAGE), range.end - range.end % HUGE_PAGE);
+    let Some(length) = end.checked_sub(start).filter(|&length| length > 0) else { return Ok(()) };
+    let everything = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE | ProtFlags::PROT_EXEC;
+    let pointer = |address: usize| NonNull::new(address as *mut _).expect("nothing is mapped at zero");
+    let room = map(0, length + HUGE_PAGE, everything, MapFlags::MAP_PRIVATE)?;
+    let copy = pointer(room.next_multiple_of(HUGE_PAGE));
+    // SAFETY: the copy lies within the new mapping. It has the same bytes when it takes the place of the old pages.
+    unsafe {
+        let moved = madvise(copy, length, MmapAdvise::MADV_HUGEPAGE).and_then(|()| {
+            copy.copy_from_nonoverlapping(pointer(start), length);
+            mremap(copy, length, length, MRemapFlags::MREMAP_MAYMOVE | MRemapFlags::MREMAP_FIXED, Some(pointer(start)))
+        });
+        munmap(pointer(room), length + HUGE_PAGE).and(moved.map(drop))
+    }
 }

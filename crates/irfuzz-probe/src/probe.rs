@@ -56,6 +56,8 @@ impl Probe {
         let base = library.base();
         for segment in library.image().segments().ranges() {
             memory::unprotect(base + segment.start..base + segment.end)?;
+            // SAFETY: it has just been made readable, and the library runs on one thread. This only saves time.
+            let _ = unsafe { memory::move_to_huge_pages(base + segment.start..base + segment.end) };
         }
         let Sweep { mut blocks, references } = sweep(library.image(), watch.is_user);
         let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();

@@ -15,7 +15,7 @@ use super::{
     trial::{Trial, compile, entries_read, trial},
 };
 use crate::{
-    Backend, Instrumentation, OptLevel, Processors, Selector, SetupError, Surveys, Target, protocol::Job, symbols,
+    Backend, Emit, Instrumentation, OptLevel, Processors, Selector, SetupError, Surveys, Target, protocol::Job, symbols,
 };
 
 pub const EMPTY: &str = include_str!("empty.ll");
@@ -56,7 +56,7 @@ pub fn set_up(
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
     let mut compiler = Compiler::new(api, target);
-    compiler.run(&compile(EMPTY, target.emit));
+    compiler.run(&compile(EMPTY, Emit::Assembly));
     if let Some(Meter { probe, .. }) = meter {
         probe.take();
         probe.arm_all_blocks();

@@ -8,13 +8,14 @@ use irfuzz_llvm::{Failure, Instrumentation, Limits, Llvm, Outcome, Target, Worke
 
 use crate::{
     seeds::{self, Importer, Refusal},
-    triage::{Class, Diagnosis},
+    triage::{self, Class, Diagnosis},
 };
 
 /// While a hang is being reduced, a candidate that takes this long counts as one.
 const SHORT_TIME: Duration = Duration::from_millis(300);
 /// At most so many of an input's calls of target intrinsics are tried alone.
 const MOST_LONE_CALLS: usize = 100;
+const FEW_INSTRUCTIONS: usize = 5;
 
 /// A failure, and what we make of it.
 #[derive(Clone)]
@@ -78,12 +79,17 @@ impl Examiner {
                 .definitions()
                 .flat_map(|it| it.insts())
                 .any(|it| it.operands.iter().skip(1).any(|it| it.as_constant().is_some()));
-            // Only an immediate can excuse bad machine code for a call that was selected.
-            let is_excusable =
-                has_literals || diagnosis.class != Class::Verifier || diagnosis.signature.contains("assembler");
-            // What such a call does is undefined, so one crash is as good as another.
+            // Only an immediate or a type can excuse bad machine code for a call that was selected.
+            let is_excusable = has_literals
+                || triage::without_overloads(&name) != name
+                || diagnosis.class != Class::Verifier
+                || diagnosis.signature.contains("assembler");
+            // What such a call does is undefined, so one crash is as good as another. Beside very little else,
+            // any failure is.
             let is_alike = |other: &Diagnosis| {
-                diagnosis.is_kept_by(other) || (diagnosis.class, other.class) == (Class::Crash, Class::Crash)
+                module.size() <= FEW_INSTRUCTIONS
+                    || diagnosis.is_kept_by(other)
+                    || (diagnosis.class, other.class) == (Class::Crash, Class::Crash)
             };
             if is_excusable
                 && matches!(self.run(alone.to_string().as_bytes())?, Ok(Some(other)) if is_alike(&other.diagnosis))

@@ -94,8 +94,10 @@ const GROUPS: &[Group] = &[
     group(2, &[FLOAT, I32_LANES], "ldexp frexp"),
     group(8, &[FLOAT], "is.fpclass").with(&[(1, UpTo(0x3ff))]),
     group(8, FROM_FLOAT, "fptosi.sat fptoui.sat"),
-    group(2, &[SIZE, SCALAR_FLOAT], "lrint llrint lround llround"),
-    group(2, &[Rule::Value(MultipleOf(32), Form::Vector), lanewise(Float)], "lrint llrint").since(18),
+    group(2, &[SIZE, SCALAR_FLOAT], "lrint lround"),
+    group(2, &[int(64), SCALAR_FLOAT], "llrint llround"),
+    group(2, &[Rule::Value(MultipleOf(32), Form::Vector), lanewise(Float)], "lrint").since(18),
+    group(2, &[Rule::Value(Exactly(Scalar::Int(64)), Form::Vector), lanewise(Float)], "llrint").since(18),
     group(1, &[], "get.rounding"),
     // Vectors
     group(8, &[INT_VECTOR], "vector.reduce.add"),

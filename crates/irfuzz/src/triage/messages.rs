@@ -16,6 +16,9 @@ const MESSAGES: &[(&str, Class, &str)] = &[
     (r"SUMMARY: (\w+Sanitizer): ([\w-]+) \S+ in ([^(\n]+)", Crash, "$1: $2 in $3"),
     (r"([^/:\s]+):\d+:\d+: runtime error: (.*)", Crash, "undefined behaviour in $1: $2"),
     (r"(\w+Sanitizer): ([\w-]+)", Crash, "$1: $2"),
+    // The C library notices this long after the fault, wherever memory is next freed.
+    (r"(?m)^(?:double free or corruption|corrupted (?:size|double)|(?:free|malloc|realloc|munmap_chunk)\(\): |malloc_consolidate)", Crash,
+        CORRUPTION),
     (r"(?ms)^# After ([^\n]+).*?\*\*\* Bad machine code: ([^\n]*?) \*\*\*", Verifier, "$2, after $1"),
     (r"\*\*\* Bad machine code: (.*?) \*\*\*", Verifier, "$1"),
 
@@ -26,20 +29,25 @@ const MESSAGES: &[(&str, Class, &str)] = &[
         "cannot write to this address space in this way"),
     (r"LLVM ERROR: Cannot select: .*? = (?:addrspacecast|GlobalTLSAddress|ExternalSymbol|TargetExternalSymbol)\b", Unsupported,
         "cannot make this kind of address"),
-    (r"LLVM ERROR: Cannot select: .*? = (?:load|store)<.*(?:ext from|trunc to) bf16>", MissingPattern, "Cannot select: fp_to_bf16"),
+    // A backend that has not thought of bfloat fails on every operation that has it as a result or an operand.
+    (r"LLVM ERROR: Cannot select: (?:.*bf16|.*\n(?:  .*\n)*?  [^ =]+: \S*bf16)", MissingPattern, "Cannot select: an operation on bfloat"),
+    // Only VE has these types, and it calls every operation on them legal.
+    (r"LLVM ERROR: Cannot select: (?:.*\n  )*?.*\bv(?:256|512)(?:i1|[if]32|[if]64)\b", MissingPattern,
+        "Cannot select: an operation on long vectors"),
     (r"LLVM ERROR: Cannot select: .*? = (?:load|store)<.*(?:\(<vscale x (?:1 x s[1-9]|\d+ x s1)>\))", MissingPattern,
         "Cannot select: an access of a short scalable mask"),
     // A GPU has no libm to call.
     (r"LLVM ERROR: Cannot select: .*? = (?:strict_)?f(?:sin|cos|tan|sincos|powi?|(?:exp|log)(?:2|10)?|modf|ldexp|frexp)\b", Unsupported,
         "cannot select a function of libm"),
     (r"LLVM ERROR: Cannot select: .*? = (?:<<Unknown [^>]*>>|([\w:]+))", MissingPattern, "Cannot select: $1"),
-    (r"LLVM ERROR: cannot select: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", MissingPattern, "cannot select: $1"),
+    (r"LLVM ERROR: cannot select: (?:[^=\n]*= )?(?:[a-z]+ )*(G_\w+|COPY|PHI)", MissingPattern, "cannot select: $1"),
+    (r"LLVM ERROR: cannot select: ", MissingPattern, "cannot select: a half-selected instruction"),
     (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", Unsupported, "unable to $1 $2"),
     (r"LLVM ERROR: (unable to (?:translate|lower|allocate function) [a-z]+(?:: [a-z]+)?)", Unsupported, "$1"),
     (r#"LLVM ERROR: (Undefined external symbol)"#, Unsupported, "$1"),
     (r"LLVM ERROR: (.*(?i:unsupported|not (?:yet )?(?:supported|implemented|allowed)|(?:does not|doesn't) support|only supported|unimplemented).*)",
         Unsupported, "$1"),
-    (r"LLVM ERROR: (.*(?i:address space|addrspacecast|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers|Cannot lower callbase).*)",
+    (r"LLVM ERROR: (.*(?i:address space|addrspacecast|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers|Cannot lower callbase|must reserve).*)",
         Unsupported, "$1"),
     (r"LLVM ERROR: (?:(?:Cannot scalarize|Don't know how to legalize this) scalable|(?:Cannot expand|Expanding) .* for scalable)",
         Unsupported, "cannot take a scalable vector apart"),
@@ -60,12 +68,21 @@ const FAMILIES: &[(&str, &str)] = &[
     (r"select: F", "select: G_F"),
     (r"select: (?:Atomic(?:Load[A-Z]\w*|Swap|CmpSwap\w*)|G_ATOMIC\w+)$", "select: an atomic update"),
     (r"select: (?:experimental_)?vp_\w+$", "select: a vector-predicated operation"),
-    (r"select: (?:fp_to_(bf16|fp16)|(bf16|fp16)_to_fp)$", "select: a conversion of $1$2"),
+    (r"select: (?:fp_to_fp16|fp16_to_fp)$", "select: a conversion of fp16"),
+    (r"select: f(?:max|min)imum$", "select: fmaximum or fminimum"),
+    (r"select: set[ou]?(?:eq|ne|[gl][te])$", "select: a condition code"),
     (r"select: ll?(?:rint|round)$", "select: lrint or lround"),
     (r"select: (?:v?select|select_cc|setcc|fsetccs?)$", "select: a comparison or a choice"),
     (r"select: [su](div|divrem|rem|divfix|divfixsat|mul_lohi)$", "select: $1"),
-    (r"select: masked_(?:load|store)$", "select: a masked access"),
+    (r"select: masked_(?:load|store|gather|scatter)$", "select: a masked access"),
 ];
+
+pub const CORRUPTION: &str = "the heap is corrupt";
+
+/// Shared code should have expanded or removed these, whatever the backend.
+pub fn is_of_shared_code(gist: &str) -> bool {
+    matches!(gist, "Cannot select: fmaximum or fminimum" | "Cannot select: a condition code")
+}
 
 fn replace_all(rules: &[(Regex, &str)], text: String) -> String {
     rules.iter().fold(text, |text, (pattern, with)| pattern.replace_all(&text, *with).into())

@@ -6,6 +6,7 @@ mod stacks;
 use irfuzz_llvm::{Ending, Failure};
 use serde::{Deserialize, Serialize};
 
+pub use self::messages::without_overloads;
 use self::stacks::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -66,7 +67,12 @@ impl Diagnosis {
                 class,
                 Class::MissingPattern | Class::Verifier | Class::Unsupported | Class::Hang | Class::OutOfMemory
             );
-        let component = if is_own || place.function.is_none() { failure.backend.as_str() } else { SHARED };
+        let component = match gist.as_deref() {
+            Some(gist) if messages::is_of_shared_code(gist) => SHARED,
+            Some(messages::CORRUPTION) => &failure.backend,
+            _ if is_own || place.function.is_none() => &failure.backend,
+            _ => SHARED,
+        };
         let what = gist.clone().unwrap_or_else(|| {
             let event = if place.is_recursive { "endless recursion".into() } else { class.to_string() };
             let function = place.function.as_ref().filter(|_| class != Class::OutOfMemory || failure.stacks.len() > 1);
@@ -84,7 +90,7 @@ impl Diagnosis {
 
     /// For a call of a target's own intrinsic that fails with nothing else around it.
     pub fn of_misused_intrinsic(self, backend: &str, name: &str) -> Self {
-        let name = messages::without_overloads(name);
+        let name = without_overloads(name);
         let signature = format!("{backend}: {name} is not for this CPU, these types or these immediates");
         Self { class: Class::Unsupported, signature, component: backend.into(), gist: None, ..self }
     }
@@ -101,7 +107,10 @@ impl Diagnosis {
     /// Whether a failure with no stack, such as that of `llc`, is the same as far as one can tell.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let is_in_same_pass = self.pass.is_none() || other.pass.is_none() || self.pass == other.pass;
+        // What a corrupt heap leads to differs from one program to the next.
+        let is_corrupt = self.gist.as_deref() == Some(messages::CORRUPTION);
         self.class.is_runaway() && other.class.is_runaway()
+            || is_corrupt && other.class == Class::Crash
             || (self.class, &self.gist) == (other.class, &other.gist) && (self.gist.is_some() || is_in_same_pass)
     }
 }

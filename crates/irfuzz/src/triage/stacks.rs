@@ -14,7 +14,7 @@ const HELPERS: &str = r"^(?:std::|__|operator |llvm::(?:detail::|sys::|hashing::
 
 /// What the classes of a backend may start with besides its name.
 const ALIASES: &[(&str, &[&str])] =
-    &[("PowerPC", &["PPC"]), ("AMDGPU", &["SI", "GCN", "R600"]), ("ARM", &["Thumb", "MVE"])];
+    &[("PowerPC", &["PPC"]), ("AMDGPU", &["SI", "GCN", "R600"]), ("ARM", &["Thumb", "MVE"]), ("X86", &["FPS::"])];
 
 pub struct Place {
     /// The innermost function that is no mere helper, without its namespace and template arguments.

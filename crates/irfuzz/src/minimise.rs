@@ -121,9 +121,8 @@ impl Chooser {
                 .filter(|_| batch.len() > 1)
                 .try_for_each(|half| self.consider(half));
         }
-        let is_whole_new = self.covered.add(&coverage.module).blocks > NOISE;
         for (module, trace) in batch.iter().zip(traces_of(batch.iter(), &mut coverage)) {
-            self.chosen.extend((self.covered.add(&trace).is_any() || is_whole_new).then(|| module.clone()));
+            self.chosen.extend(self.covered.add(&trace).is_any().then(|| module.clone()));
         }
         Ok(())
     }

@@ -58,7 +58,7 @@ fn aimed_inputs_are_valid_and_llc_emits_what_their_patterns_name() {
         ppc64:pwr9 riscv64::+v s390x:z16 ve wasm64:bleeding-edge x86_64:sapphirerapids";
     for target in targets.split_whitespace() {
         let scratch = Scratch::new();
-        scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 700 --seed 1 -o out"));
+        scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 700 --seed 1 --triage-share 0 -o out"));
         let stats = scratch.json(files_in(scratch.path("out/targets"))[0].join("stats.json"));
         let covered = patterns(&scratch, &format!("-t {target} --llvm 22 --covered out/targets"));
         assert!(

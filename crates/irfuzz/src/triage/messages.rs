@@ -17,7 +17,7 @@ const MESSAGES: &[(&str, Class, &str)] = &[
     (r"([^/:\s]+):\d+:\d+: runtime error: (.*)", Crash, "undefined behaviour in $1: $2"),
     (r"(\w+Sanitizer): ([\w-]+)", Crash, "$1: $2"),
     // The C library notices this long after the fault, wherever memory is next freed.
-    (r"(?m)^(?:double free or corruption|corrupted (?:size|double)|(?:free|malloc|realloc|munmap_chunk)\(\): |malloc_consolidate)", Crash,
+    (r"(?m)^(?:double free or corruption|corrupted (?:size|double)|(?:free|realloc)\(\): (?:corrupted|invalid \w* ?size)|malloc\(\): |malloc_consolidate)", Crash,
         CORRUPTION),
     (r"(?ms)^# After ([^\n]+).*?\*\*\* Bad machine code: ([^\n]*?) \*\*\*", Verifier, "$2, after $1"),
     (r"\*\*\* Bad machine code: (.*?) \*\*\*", Verifier, "$1"),

@@ -17,13 +17,16 @@ const MESSAGES: &[(&str, Class, &str)] = &[
     (r"([^/:\s]+):\d+:\d+: runtime error: (.*)", Crash, "undefined behaviour in $1: $2"),
     (r"(\w+Sanitizer): ([\w-]+)", Crash, "$1: $2"),
     // The C library notices this long after the fault, wherever memory is next freed.
-    (r"(?m)^(?:double free or corruption|corrupted (?:size|double)|(?:free|realloc)\(\): (?:corrupted|invalid \w* ?size)|malloc\(\): |malloc_consolidate)", Crash,
+    (r"(?m)^(?:double free or corruption|corrupted (?:size|double)|(?:free|realloc)\(\): (?:corrupted|invalid \w* ?size)|malloc\(\): |malloc_consolidate|munmap_chunk)", Crash,
         CORRUPTION),
     (r"(?ms)^# After ([^\n]+).*?\*\*\* Bad machine code: ([^\n]*?) \*\*\*", Verifier, "$2, after $1"),
     (r"\*\*\* Bad machine code: (.*?) \*\*\*", Verifier, "$1"),
 
     (r"LLVM ERROR: Cannot select: (?:target )?intrinsic", Unsupported, "cannot select an intrinsic"),
     (r"LLVM ERROR: cannot select: .*G_INTRINSIC\w* intrinsic\(", Unsupported, "cannot select an intrinsic"),
+    // These are WebAssembly's references, which are no addresses.
+    (r"LLVM ERROR: Cannot select: .*= (?:load|store)<(?:.*addrspace [12]0\b|.*\n(?:  .*\n)*?  [^ =]+: (?:extern|func)ref)", Unsupported,
+        "cannot use a reference with memory"),
     // These are the constant, private and parameter spaces of GPUs.
     (r"LLVM ERROR: [Cc]annot select: .*(?:Atomic|ATOMIC|= store|G_STORE).*addrspace (?:[4-9]|\d\d+)\b", Unsupported,
         "cannot write to this address space in this way"),
@@ -36,6 +39,7 @@ const MESSAGES: &[(&str, Class, &str)] = &[
         "Cannot select: an operation on long vectors"),
     (r"LLVM ERROR: Cannot select: .*? = (?:load|store)<.*(?:\(<vscale x (?:1 x s[1-9]|\d+ x s1)>\))", MissingPattern,
         "Cannot select: an access of a short scalable mask"),
+    (r"LLVM ERROR: Cannot select: \S+: f\d+ = Constant<", MissingPattern, "Cannot select: an integer constant of a floating-point type"),
     // A GPU has no libm to call.
     (r"LLVM ERROR: Cannot select: .*? = (?:strict_)?f(?:sin|cos|tan|sincos|powi?|(?:exp|log)(?:2|10)?|modf|ldexp|frexp)\b", Unsupported,
         "cannot select a function of libm"),
@@ -47,7 +51,7 @@ const MESSAGES: &[(&str, Class, &str)] = &[
     (r#"LLVM ERROR: (Undefined external symbol)"#, Unsupported, "$1"),
     (r"LLVM ERROR: (.*(?i:unsupported|not (?:yet )?(?:supported|implemented|allowed)|(?:does not|doesn't) support|only supported|unimplemented).*)",
         Unsupported, "$1"),
-    (r"LLVM ERROR: (.*(?i:address space|addrspacecast|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers|Cannot lower callbase|must reserve).*)",
+    (r"LLVM ERROR: (.*(?i:address space|addrspace|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers|Cannot lower callbase|must reserve).*)",
         Unsupported, "$1"),
     (r"LLVM ERROR: (?:(?:Cannot scalarize|Don't know how to legalize this) scalable|(?:Cannot expand|Expanding) .* for scalable)",
         Unsupported, "cannot take a scalable vector apart"),
@@ -81,7 +85,8 @@ pub const CORRUPTION: &str = "the heap is corrupt";
 
 /// Shared code should have expanded or removed these, whatever the backend.
 pub fn is_of_shared_code(gist: &str) -> bool {
-    matches!(gist, "Cannot select: fmaximum or fminimum" | "Cannot select: a condition code")
+    let node = gist.strip_prefix("Cannot select: ");
+    matches!(node, Some("fmaximum or fminimum" | "a condition code" | "an integer constant of a floating-point type"))
 }
 
 fn replace_all(rules: &[(Regex, &str)], text: String) -> String {

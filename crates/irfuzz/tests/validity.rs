@@ -4,6 +4,7 @@ mod common;
 
 use std::{collections::BTreeSet, env};
 
+use common::Scratch;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Outcome, Worker};
 use irfuzz_mutate::{Choice, Dialect, Family, Mutant, Mutator, OperationSet};
@@ -149,4 +150,13 @@ fn the_papers_set_has_only_the_papers_types_and_operations() {
             assert!(!body.contains(word), "{word} in\n{text}");
         }
     }
+}
+
+#[test]
+fn a_flag_is_a_literal_even_where_the_verifier_would_take_any_value() {
+    let scratch = Scratch::new();
+    scratch.succeed("gen -t riscv64::+v --seed 1 --count 4000 -o modules");
+    let text: String = common::files_in(scratch.path("modules")).iter().map(|path| scratch.read(path)).collect();
+    let calls: Vec<_> = text.lines().filter(|line| line.contains(" call ") && line.contains("@llvm.vp.abs.")).collect();
+    assert!(!calls.is_empty() && calls.iter().all(|call| !call.contains(", i1 %")), "{calls:#?}");
 }

@@ -171,7 +171,12 @@ impl GenericIntrinsic {
             GROUPS.iter().filter(|group| group.since <= dialect.llvm && group.needs.is_none_or(|it| dialect.has(it)));
         let rows = groups.flat_map(|group| group.names.split(' ').map(move |name| (group, name)));
         let bound = rows.filter_map(|(group, name)| {
-            let signature = dialect.intrinsic(name)?.clone();
+            let mut signature = dialect.intrinsic(name)?.clone();
+            // LLVM lets `vp.abs` have any flag, and then expands it into a call that its verifier rejects.
+            for (position, _) in group.literals {
+                let flag = signature.params.get_mut(*position).filter(|it| it.shape == Shape::Fixed(Type::int(1)));
+                flag.into_iter().for_each(|param| param.immediate = true);
+            }
             let overloads = group.overloads.get(..signature.overloads.len())?;
             Some(Self { name, weight: group.weight, signature, overloads, literals: group.literals })
         });

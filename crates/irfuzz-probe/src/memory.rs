@@ -8,6 +8,7 @@ use crate::Error;
 
 const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
+const EVERY_ACCESS: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE).union(ProtFlags::PROT_EXEC);
 
 /// How far a mapping may be from the library and still be reached by its 32-bit displacements, with room to spare.
 const REACH: usize = 1 << 30;
@@ -43,8 +44,7 @@ pub fn unprotect(range: Range<usize>) -> Result<(), Error> {
     let start = range.start - range.start % PAGE;
     let address = NonNull::new(start as *mut _).expect("nothing is mapped at zero");
     // SAFETY: granting access takes none away from code that uses these pages.
-    unsafe { mprotect(address, range.end - start, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE | ProtFlags::PROT_EXEC) }
-        .map_err(Error::system("make the library writable"))
+    unsafe { mprotect(address, range.end - start, EVERY_ACCESS) }.map_err(Error::system("make the library writable"))
 }
 
 /// Moves the bytes of a range into huge pages at the same addresses, as far as whole ones fit and the kernel has any.
@@ -57,9 +57,8 @@ pub fn unprotect(range: Range<usize>) -> Result<(), Error> {
 pub unsafe fn move_to_huge_pages(range: Range<usize>) -> nix::Result<()> {
     let (start, end) = (range.start.next_multiple_of(HUGE_PAGE), range.end - range.end % HUGE_PAGE);
     let Some(length) = end.checked_sub(start).filter(|&length| length > 0) else { return Ok(()) };
-    let everything = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE | ProtFlags::PROT_EXEC;
     let pointer = |address: usize| NonNull::new(address as *mut _).expect("nothing is mapped at zero");
-    let room = map(0, length + HUGE_PAGE, everything, MapFlags::MAP_PRIVATE)?;
+    let room = map(0, length + HUGE_PAGE, EVERY_ACCESS, MapFlags::MAP_PRIVATE)?;
     let copy = pointer(room.next_multiple_of(HUGE_PAGE));
     // SAFETY: the copy lies within the new mapping. It has the same bytes when it takes the place of the old pages.
     unsafe {

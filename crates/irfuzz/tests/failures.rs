@@ -124,6 +124,29 @@ fn a_misused_intrinsic_is_unsupported_whatever_the_failure() {
 }
 
 #[test]
+#[ignore = "needs llvm-16-dev"]
+fn a_misused_intrinsic_excuses_another_failure_only_beside_very_little_else() {
+    let scratch = Scratch::new();
+    for (additions, class) in [(1, "unsupported"), (2, "fatal-error")] {
+        let more: String = (0..additions).map(|number| format!("%c{number} = add i64 %a, 1\n")).collect();
+        let module = format!(
+            "declare i128 @llvm.smul.fix.i128(i128, i128, i32)
+            declare i64 @llvm.riscv.clmul.i64(i64, i64)
+            define i128 @f(i128 %a) {{
+              %b = call i128 @llvm.smul.fix.i128(i128 %a, i128 %a, i32 2)
+              ret i128 %b
+            }}
+            define i64 @g(i64 %a) {{
+              {more} %b = call i64 @llvm.riscv.clmul.i64(i64 %a, i64 %a)
+              ret i64 %b
+            }}"
+        );
+        scratch.write("both.ll", module);
+        assert_eq!(repro(&scratch, "-t riscv64 --llvm 16 both.ll").1["class"], class);
+    }
+}
+
+#[test]
 fn what_cannot_be_classified_or_reduced_is_an_error() {
     let scratch = Scratch::new();
     scratch.write("fine.ll", "define void @f() {\n  ret void\n}");

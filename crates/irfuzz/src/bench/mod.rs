@@ -15,7 +15,7 @@ mod trial;
 use std::{
     ffi::OsString,
     path::PathBuf,
-    sync::Mutex,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
 };
@@ -74,7 +74,7 @@ impl Bench {
         }
         // A missing program should not come to light hours later.
         waiting.iter().try_for_each(|trial| trial.fuzzer.prepare(self))?;
-        run_on_cores(waiting, jobs)?;
+        run_on_cores(&waiting, jobs)?;
 
         let (mut page, mut rows) = (tables::heading(self), Vec::new());
         for plan in plans {
@@ -126,22 +126,18 @@ impl Entrant {
 }
 
 /// Each job has a core to itself, with all the processes that it starts. After an error no further trial is begun.
-fn run_on_cores(mut trials: Vec<Trial>, jobs: usize) -> Result<()> {
+fn run_on_cores(trials: &[Trial], jobs: usize) -> Result<()> {
     let (cores, count, started) = (cores()?, trials.len(), Instant::now());
     ensure!(jobs <= cores.len(), "each job needs a core of its own, and there are {}", cores.len());
-    trials.reverse();
-    let queue = Mutex::new(trials);
-    let queue = || queue.lock().expect("no job panics while it has the queue");
-    let take = |trials: &mut Vec<_>| trials.pop().map(|trial| (count - trials.len(), trial));
-    let next = || take(&mut queue());
+    let begun = AtomicUsize::new(0);
     let work = |core| {
         pin_to(core)?;
-        while let Some((place, trial)) = next() {
-            let trial: Trial = trial;
-            eprintln!("{}: {place} of {count}: {trial}", view::whole_seconds(started.elapsed()));
-            trial.run().with_context(|| trial.to_string()).inspect_err(|_| queue().clear())?;
+        loop {
+            let place = begun.fetch_add(1, Relaxed);
+            let Some(trial) = trials.get(place) else { return Ok(()) };
+            eprintln!("{}: {} of {count}: {trial}", view::whole_seconds(started.elapsed()), place + 1);
+            trial.run().with_context(|| trial.to_string()).inspect_err(|_| begun.store(count, Relaxed))?;
         }
-        Ok(())
     };
     thread::scope(|scope| {
         let jobs: Vec<_> = cores[..jobs].iter().map(|&core| scope.spawn(move || work(core))).collect();

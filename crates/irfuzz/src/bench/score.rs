@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Trial;
 use crate::{
+    cli::MUTANT_TIME,
     coverage::{Covered, Totals},
     findings::{Docket, Folder, Status},
     store::{self, Directory},
 };
 
-/// After this an input is a hang, as in a campaign.
-pub const MUTANT_TIME: Duration = Duration::from_secs(2);
 /// For reducing one finding, which settles what it is.
 const PATIENCE: Duration = Duration::from_secs(3);
 

@@ -17,13 +17,9 @@ use nix::{
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{
-    Bench, Fuzzer, Score,
-    fuzzer::Kind,
-    peers::Peer,
-    score::{Effort, MUTANT_TIME},
-};
+use super::{Bench, Fuzzer, Score, fuzzer::Kind, peers::Peer, score::Effort};
 use crate::{
+    cli::MUTANT_TIME,
     coverage::Covered,
     findings::{Docket, Sighting},
     seeds,

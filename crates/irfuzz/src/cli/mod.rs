@@ -114,6 +114,9 @@ pub struct LimitArgs {
     memory_limit: u32,
 }
 
+/// After this a generated input is a hang, unless the user says otherwise.
+pub const MUTANT_TIME: Duration = Duration::from_secs(2);
+
 impl LimitArgs {
     pub fn for_files(&self) -> Limits {
         Limits { time: self.timeout.unwrap_or(Duration::from_secs(60)), memory: u64::from(self.memory_limit) << 20 }
@@ -125,7 +128,7 @@ impl LimitArgs {
     }
 
     pub fn for_mutants(&self) -> Limits {
-        Limits { time: self.timeout.unwrap_or(Duration::from_secs(2)), ..self.for_files() }
+        Limits { time: self.timeout.unwrap_or(MUTANT_TIME), ..self.for_files() }
     }
 }
 

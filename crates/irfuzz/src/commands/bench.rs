@@ -1,14 +1,14 @@
 //! `irfuzz bench`
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs,
     io::{self, Write},
     num::{NonZeroU64, NonZeroUsize},
     path::PathBuf,
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
 use crate::{
@@ -65,10 +65,8 @@ pub fn run(args: &Args) -> Result<()> {
 
     let directory = args.output.join(format!("llvm-{version}-{}s{}", args.time.as_secs_f64(), seeds_suffix(&seeds)?));
     store::create_directory(&directory)?;
-    let lock = File::open(&directory)?;
-    if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-        bail!("another benchmark is using {}", directory.display());
-    }
+    let _lock =
+        store::try_lock(&directory)?.with_context(|| format!("another benchmark is using {}", directory.display()))?;
     let llvm_args = args.target.llvm.choices().into_iter().flat_map(|it| ["--llvm".into(), it.into()]).collect();
     let bench = Bench { llvm, llvm_args, version, directory, time: args.time, trials: args.trials.get(), seeds };
     let page = bench.run(&plans, args.jobs.get())?;

@@ -97,6 +97,12 @@ pub fn lock(directory: &Path) -> Option<File> {
     File::open(directory).ok().filter(|file| file.lock().is_ok())
 }
 
+/// Like [`lock`], but gives nothing at once if another process has the directory.
+pub fn try_lock(directory: &Path) -> Result<Option<File>> {
+    let file = File::open(directory).with_context(|| format!("cannot open {}", directory.display()))?;
+    Ok((!matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))).then_some(file))
+}
+
 fn is_missing(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }

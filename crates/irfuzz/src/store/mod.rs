@@ -3,7 +3,7 @@
 mod files;
 
 use std::{
-    fs::{File, TryLockError},
+    fs::File,
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering},
 };
@@ -93,10 +93,9 @@ impl Directory {
     pub fn claim(&self, name: &str) -> Result<Store> {
         let path = self.0.join("targets").join(name);
         create_directory(&corpus_of(&path))?;
-        let lock = File::open(&path).with_context(|| format!("cannot open {}", path.display()))?;
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+        let Some(lock) = try_lock(&path)? else {
             bail!("another campaign is using {}; give this one its own -o, or give each a --shard", path.display());
-        }
+        };
         sweep(&path);
         let store = Store { files: 0.into(), path, _lock: lock };
         store.recount().map(|()| store)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DecodeError, Format, Kind, Op, Pattern, PatternId, Settings, Table, format::Meaning, tree};
+use crate::{DecodeError, Format, Kind, Op, Pattern, PatternId, Settings, Table, format::Meaning, table::Step, tree};
 
 /// What the numbers in a table stand for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ pub struct Survey {
 pub struct Catalogue {
     table: Table,
     names: Names,
+    predicates: BTreeMap<u16, Settings>,
+    /// For each pattern.
     settings: Vec<Settings>,
 }
 
@@ -62,21 +64,23 @@ impl Catalogue {
         if kind == Kind::Dag {
             names.types.insert(format.pointer_type, "iPTR".into());
         }
-        let settings_of = |pattern| {
-            table.path_back(pattern).fold(Settings::ALL, |settings, step| match (step.meaning, step.operands) {
-                (Meaning::Feature, [number, ..]) => {
-                    settings.intersection(predicates.get(&(number as u16)).copied().unwrap_or(Settings::ALL))
-                }
-                // No node has this type.
-                (Meaning::Type, [_, ty, ..]) if kind == Kind::Dag && names.ty(ty) == Some("isVoid") => {
-                    Settings::default()
-                }
-                _ => settings,
-            })
-        };
-        let settings = table.patterns().map(settings_of).collect();
-        let catalogue = Self { table, names, settings };
+        let mut catalogue = Self { table, names, predicates, settings: Vec::new() };
+        let steps_of = |id| catalogue.table.path_back(id).map(|step| catalogue.settings_for(step));
+        catalogue.settings =
+            catalogue.table.patterns().map(|id| steps_of(id).fold(Settings::ALL, Settings::intersection)).collect();
         catalogue.check().map(|()| catalogue)
+    }
+
+    /// Those under which a step can succeed.
+    fn settings_for(&self, step: &Step) -> Settings {
+        match (step.meaning, step.operands) {
+            (Meaning::Feature, [number, ..]) => self.predicates.get(&(number as u16)).copied().unwrap_or(Settings::ALL),
+            // No node has this type.
+            (Meaning::Type, [_, ty, ..]) if self.kind() == Kind::Dag && self.names.ty(ty) == Some("isVoid") => {
+                Settings::default()
+            }
+            _ => Settings::ALL,
+        }
     }
 
     fn check(&self) -> Result<(), DecodeError> {
@@ -129,6 +133,13 @@ impl Catalogue {
     /// The patterns whose predicates can all hold. Some of them are shadowed by others, or never asked for.
     pub fn reachable(&self) -> impl Iterator<Item = PatternId> {
         self.table.patterns().filter(|&id| self.is_reachable(id))
+    }
+
+    /// How far down a pattern the selector can get on this CPU: to its leaf, or to the check that disables it.
+    pub fn furthest(&self, id: PatternId) -> Option<u32> {
+        let back =
+            |furthest: Option<u32>, step: &Step| self.settings_for(step).first().and(furthest.or(Some(step.proof)));
+        self.table.path_back(id).fold(None, back)
     }
 
     pub fn pattern(&self, id: PatternId) -> Pattern<'_> {

@@ -65,6 +65,11 @@ fn values_are_decoded_and_predicates_follow_the_cpu(llvm: Option<&str>) {
         for tree in emits(name).iter().map(|&id| new.pattern(id).root.to_string()) {
             assert!(tree.contains(operation) && tree.contains(" -1"), "{tree}");
         }
+        for id in emits(name) {
+            let (proofs, end) = (old.pattern(id).proofs, old.furthest(id));
+            assert!(new.furthest(id) == proofs.last().copied() && end < new.furthest(id), "{selector}");
+            assert!(end.is_none_or(|end| proofs.contains(&end)) && (end.is_some() || selector != Selector::Dag));
+        }
         assert!(emits("ADD64rr").iter().any(|&id| old.is_reachable(id)), "{selector}");
         if selector == Selector::Dag {
             assert!(emits("MOV32ImmSExti8").iter().all(|&id| new.attributes(id).unwrap().contains(&"minsize")));

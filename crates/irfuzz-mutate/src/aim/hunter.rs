@@ -2,6 +2,9 @@
 //!
 //! Each check of a pattern has an offset that is read only if it passes, so a shot shows how far down it got. The genes
 //! that got furthest are kept and varied. So is the smallest input of any origin that got furthest.
+//!
+//! Patterns that the CPU disables come later, and count as done at the check that turns them down. They are shapes that
+//! matter on other CPUs, and that this one must handle in some other way.
 
 use std::rc::Rc;
 
@@ -18,8 +21,11 @@ use super::{
 use crate::{
     Mutator,
     dice::Dice,
-    synthesis::{Blueprint, Doubt, Workshop},
+    synthesis::{Blueprint, Doubt, Workshop, value_type},
 };
+
+/// A disabled pattern has its first turn when the others have had so many.
+const HEAD_START: u32 = 5;
 
 /// How a shot at a pattern was made.
 pub struct Attempt {
@@ -50,8 +56,12 @@ impl Hunter {
             }
             emitters
         });
-        let (queue, readers) =
+        let (mut queue, readers) =
             (Queue::new(measured.reachable().map(PatternId::index)), Readers::new(measured.table_size()));
+        let (disabled, mut ends) =
+            (measured.table().patterns().filter(|&id| !measured.is_reachable(id)), FxHashSet::default());
+        let distinct = disabled.filter(|&id| measured.furthest(id).is_some_and(|end| ends.insert(end)));
+        queue.add(distinct.map(PatternId::index), HEAD_START);
         let (pool, best) = Default::default();
         Self { measured, guide, emitters, queue, readers, pool, best }
     }
@@ -70,11 +80,21 @@ impl Hunter {
         self.measured.table().pattern(ticket.goal).expect("the queue holds patterns")
     }
 
-    /// Drops the patterns that have been selected since their last turn.
-    pub fn next(&mut self) -> Option<Ticket> {
+    /// Drops the patterns that are done, and the disabled ones that the CPU has no registers or intrinsics for.
+    pub fn next(&mut self, workshop: Workshop) -> Option<Ticket> {
+        let is_at_home = |node: &&Node| {
+            !matches!(node.op, Op::Intrinsic(_))
+                && node
+                    .ty
+                    .and_then(|name| value_type(name, workshop.dialect))
+                    .is_none_or(|ty| workshop.palette.has(&ty))
+        };
         loop {
             let ticket = self.queue.take()?;
-            if self.readers.of(self.measured.table().leaf(self.goal(ticket))).is_none() {
+            let (id, measured) = (self.goal(ticket), &self.measured);
+            if measured.furthest(id).is_some_and(|end| self.readers.of(end).is_none())
+                && (measured.is_reachable(id) || measured.pattern(id).root.descendants().iter().all(is_at_home))
+            {
                 return Some(ticket);
             }
             self.best.remove(&ticket.goal);
@@ -132,7 +152,7 @@ impl Hunter {
             let proven = checked.and_then(|node| self.pool.pick(node, dice)).filter(|_| !dice.percent(change));
             attempt.genes.push(kept.or(proven).unwrap_or_else(|| dice.gene()));
         }
-        let attributes = self.measured.attributes(id)?;
+        let attributes = self.measured.attributes(id).unwrap_or_default();
         workshop.build(&Blueprint {
             root: &pattern.root,
             genes: &attempt.genes,

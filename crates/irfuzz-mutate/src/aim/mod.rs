@@ -105,7 +105,7 @@ impl Aimer {
         for _ in 0..PATIENCE {
             let (ticket, shot) = match &mut hunter {
                 Some(hunter) => {
-                    hunter.next().map(|ticket| (ticket, hunter.shoot(ticket, workshop, mutator, &mut dice)))?
+                    hunter.next(workshop).map(|ticket| (ticket, hunter.shoot(ticket, workshop, mutator, &mut dice)))?
                 }
                 None => explorer.queue.take().map(|ticket| (ticket, explorer.shoot(ticket, workshop, &mut dice)))?,
             };

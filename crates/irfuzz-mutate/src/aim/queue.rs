@@ -26,8 +26,15 @@ pub struct Queue(BinaryHeap<Reverse<Ticket>>);
 
 impl Queue {
     pub fn new(goals: impl Iterator<Item = usize>) -> Self {
-        let lot = |goal: usize| (goal as u32).wrapping_mul(0x9e37_79b9);
-        Self(goals.map(|goal| Reverse(Ticket { due: 0, lot: lot(goal), goal, misses: 0 })).collect())
+        let mut queue = Self(BinaryHeap::new());
+        queue.add(goals, 0);
+        queue
+    }
+
+    /// The goals are treated as if they had resisted so many tries already.
+    pub fn add(&mut self, goals: impl Iterator<Item = usize>, misses: u32) {
+        let (lot, due) = (|goal: usize| (goal as u32).wrapping_mul(0x9e37_79b9), (1..=misses).map(wait).sum());
+        self.0.extend(goals.map(|goal| Reverse(Ticket { due, lot: lot(goal), goal, misses })));
     }
 
     /// Starts each round at another goal.
@@ -45,14 +52,26 @@ impl Queue {
             Try::Miss => ticket.misses.saturating_add(1),
             Try::Failure => ticket.misses.saturating_add(8),
         };
-        let wait = if result == Try::Failure { 4 * u64::from(misses) } else { 4 + u64::from(misses) };
+        let wait = if result == Try::Failure { 4 * u64::from(misses) } else { wait(misses) };
         self.0.push(Reverse(Ticket { due: ticket.due + wait, misses, ..ticket }));
     }
+}
+
+fn wait(misses: u32) -> u64 {
+    4 + u64::from(misses)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn late_goals_wait_until_the_others_have_had_their_tries() {
+        let mut queue = Queue::new(0..1);
+        queue.add(1..2, 3);
+        let mut next = || queue.take().inspect(|&ticket| queue.put_back(ticket, Try::Miss)).unwrap().goal;
+        assert_eq!([(); 5].map(|()| next()), [0, 0, 0, 0, 1]);
+    }
 
     #[test]
     fn goals_that_resist_or_fail_are_tried_less_but_never_dropped() {

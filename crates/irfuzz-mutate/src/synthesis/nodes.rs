@@ -55,6 +55,7 @@ const fn row(names: &'static str, result: Rule, how: How) -> NodeRow {
     NodeRow { names, result, how }
 }
 
+const LONG: Rule = Rule::Value(Element::Exactly(irfuzz_ir::Scalar::Int(64)), Form::Any);
 const NUMBERS: Rule = Rule::Value(Element::Number, Form::Vector);
 const FIXED: Rule = Rule::Value(Element::Number, Form::FixedVector);
 const SCALAR: Rule = Rule::Value(Element::Number, Form::Scalar);
@@ -97,8 +98,8 @@ pub const NODES: &[NodeRow] = &[
     row("fcos", FLOAT, Lanewise("cos")), row("fexp2", FLOAT, Lanewise("exp2")), row("flog2", FLOAT, Lanewise("log2")),
 
     row("fp_to_sint_sat", INT, Call("fptosi.sat", &[0])), row("fp_to_uint_sat", INT, Call("fptoui.sat", &[0])),
-    row("lrint", INT, Call("lrint", &[0])), row("llrint", INT, Call("llrint", &[0])),
-    row("lround", INT, Call("lround", &[0])), row("llround", INT, Call("llround", &[0])),
+    row("lrint", INT, Call("lrint", &[0])), row("llrint", LONG, Call("llrint", &[0])),
+    row("lround", INT, Call("lround", &[0])), row("llround", LONG, Call("llround", &[0])),
     row("fldexp", FLOAT, Call("ldexp", &[0, 1])), row("is_fpclass", INT, Call("is.fpclass", &[0])),
     row("vecreduce_add", SCALAR_INT, Call("vector.reduce.add", &[0])),
     row("masked_load", NUMBERS, Compound(0, accesses::masked_load)),

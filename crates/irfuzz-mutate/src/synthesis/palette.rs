@@ -76,6 +76,10 @@ impl Palette {
         Self { types, families: counts.into_iter().filter_map(|(key, it)| Some((key?.into(), list(it)))).collect() }
     }
 
+    pub fn has(&self, ty: &Type) -> bool {
+        self.types.contains(ty)
+    }
+
     pub fn pick(&self, dice: &mut Dice, test: impl Fn(&Type) -> bool) -> Option<Type> {
         dice.pick(self.types.iter().filter(|ty| test(ty))).cloned()
     }

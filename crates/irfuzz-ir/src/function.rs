@@ -2,7 +2,10 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{AddressSpace, Attribute, Attributes, Constant, Inst, Op, Operand, Symbol, Text, Type};
+use crate::{AddressSpace, Attribute, Attributes, Constant, Inst, Literal, Op, Operand, Symbol, Text, Type};
+
+/// Starts the label of a block whose address is taken. It cannot clash with the names that the printer makes up.
+pub(crate) const ADDRESSED: &str = "addressed.";
 
 /// A parameter or an instruction of one function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -117,6 +120,16 @@ impl Function {
 
     pub fn address(&self) -> Constant {
         Constant::address(&self.name, self.address_space)
+    }
+
+    /// The address of a block other than the entry.
+    pub fn block_address(&mut self, block: BlockId) -> Constant {
+        let mut labels = (0..).map(|number| Text::from(format!("{ADDRESSED}{number}")));
+        let free = labels.find(|label| self.blocks.iter().all(|it| it.label.as_ref() != Some(label)));
+        let label = self[block].label.take().or(free).expect("there is no end of labels");
+        let text =
+            format!("blockaddress(@{}, %{})", self.name.as_str(), self.blocks[block.index()].label.insert(label));
+        Constant::new(Type::pointer(self.address_space), Literal::Other(text.into()))
     }
 
     pub fn param_types(&self) -> impl Iterator<Item = &Type> {

@@ -63,8 +63,9 @@ impl Dialect {
             features: Vec::new(),
             generic_intrinsics: Vec::new(),
             own_intrinsics: Vec::new(),
-            intrinsics: intrinsics.into_iter().map(|intrinsic| (intrinsic.name.clone(), intrinsic)).collect(),
+            intrinsics: FxHashMap::default(),
         };
+        dialect.add_intrinsics(Vec::new(), intrinsics);
         let mut candidates = Feature::OF_THE_PAPER.to_vec();
         if dialect.is_full() {
             candidates.extend(Feature::BEYOND_THE_PAPER);
@@ -81,7 +82,8 @@ impl Dialect {
     pub(crate) fn add_intrinsics(&mut self, own: Vec<Intrinsic>, generic: Vec<Intrinsic>) {
         self.own_intrinsics.extend(own.iter().map(|intrinsic| intrinsic.name.clone()));
         self.own_intrinsics.sort();
-        self.intrinsics.extend(own.into_iter().chain(generic).map(|intrinsic| (intrinsic.name.clone(), intrinsic)));
+        let all = own.into_iter().chain(generic.into_iter().map(intrinsics::with_literal_flags));
+        self.intrinsics.extend(all.map(|intrinsic| (intrinsic.name.clone(), intrinsic)));
     }
 
     /// A module for this target with nothing in it.
@@ -121,6 +123,13 @@ impl Dialect {
     pub(crate) fn conventions(&self) -> impl Iterator<Item = &'static Convention> {
         self.features.iter().filter_map(|feature| match feature {
             Feature::Convention(convention) => Some(*convention),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn handlers(&self) -> impl Iterator<Item = &'static str> {
+        self.features.iter().filter_map(|feature| match feature {
+            Feature::Handler(attribute) => Some(*attribute),
             _ => None,
         })
     }

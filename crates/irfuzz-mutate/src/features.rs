@@ -18,6 +18,7 @@ pub enum Feature {
     VaArg,
     MustTail,
     Exceptions,
+    BlockAddresses,
     DynamicAlloca,
     ThreadLocal,
     Atomics,
@@ -26,16 +27,19 @@ pub enum Feature {
     LoadsFrom(AddressSpace),
     StoresTo(AddressSpace),
     Convention(&'static Convention),
+    /// The attribute that makes a function an interrupt handler.
+    Handler(&'static str),
 }
 
 impl Feature {
     pub const OF_THE_PAPER: [Self; 1] = [Self::Calls];
-    pub const BEYOND_THE_PAPER: [Self; 9] = [
+    pub const BEYOND_THE_PAPER: [Self; 10] = [
         Self::IndirectCalls,
         Self::VariadicCalls,
         Self::VaArg,
         Self::MustTail,
         Self::Exceptions,
+        Self::BlockAddresses,
         Self::DynamicAlloca,
         Self::ThreadLocal,
         Self::Atomics,
@@ -99,6 +103,19 @@ pub fn sample(feature: Feature, dialect: &Dialect) -> Option<Module> {
             sample.function.append(sample.function.layout[0], Inst { targets: vec![next, pad], ..invoke });
             let caught = sample.function.append(pad, unwind::landing_pad("cleanup"));
             sample.function.append(pad, Inst::terminator(Op::Resume, vec![caught.into()], Vec::new()));
+        }
+        Feature::BlockAddresses => {
+            let target = sample.load(Type::pointer(dialect.layout.program_space), &address);
+            let [one, other] = [(); 2].map(|()| sample.function.add_block(None));
+            let jump = Inst::terminator(Op::IndirectBr, vec![target], vec![one, other]);
+            sample.function.append(sample.function.layout[0], jump);
+            sample.function.append(one, Inst::terminator(Op::Ret, Vec::new(), Vec::new()));
+            let place = sample.function.block_address(one);
+            sample.store(place.into(), &address);
+        }
+        Feature::Handler(attribute) => {
+            sample.function.params.clear();
+            sample.function.attributes.push(attribute);
         }
         Feature::DynamicAlloca => {
             let op = Op::Alloca { allocated: Type::I8, align: None };

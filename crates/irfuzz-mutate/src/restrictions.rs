@@ -29,6 +29,11 @@ pub fn is_editable(function: &Function) -> bool {
         && !function.insts().any(|inst| calls_any(inst, RIGID_INTRINSICS))
 }
 
+/// An interrupt handler takes nothing, gives nothing, and returns in a way of its own.
+pub fn is_handler(function: &Function) -> bool {
+    function.attributes.has_any(&[r#""interrupt""#, r#""signal""#])
+}
+
 /// Whether values of a type can be made, copied and stored freely.
 pub fn is_workable(ty: &Type) -> bool {
     let leaves = ty.lanes().map(|lanes| lanes.count.into()).or_else(|| ty.leaves());

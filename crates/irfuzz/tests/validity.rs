@@ -112,6 +112,8 @@ fn only_what_a_target_has_is_generated(llvm: Option<&str>) {
     for target in ["aarch64", "hexagon", "nvptx64", "riscv64", "wasm32"] {
         let text = generated(llvm, target);
         assert!(["<vscale", "llvm.vscale", "x86_", "ppc_fp128"].iter().all(|word| !text.contains(word)), "{target}");
+        assert_eq!(text.contains(r#""interrupt"="machine""#), target == "riscv64", "{target}");
+        assert!(target != "riscv64" || text.contains("blockaddress(") && text.contains("indirectbr"));
     }
 }
 

@@ -18,7 +18,7 @@ use std::{
 };
 
 use self::lexer::{Kind, Token, Tokens};
-use crate::{AddressSpace, Attributes, Module, Text, Type};
+use crate::{AddressSpace, Attributes, Module, Text, Type, function::ADDRESSED};
 
 /// How deeply types and constants may nest.
 pub const MAX_NESTING: usize = 200;
@@ -227,12 +227,11 @@ fn stable_name(written: &str) -> Text {
         .map_or_else(|_| written.into(), |number| format!("{sigil}__unnamed_{}", u64::from(number) + 1).into())
 }
 
-/// The label for a block whose address is taken. It cannot clash with the names that the printer makes up.
+/// The label for a block whose address is taken.
 fn addressed_label(written: &str) -> Text {
-    const PREFIX: &str = "addressed.";
     match written.strip_prefix('"') {
-        _ if written.trim_start_matches('"').starts_with(PREFIX) => written.into(),
-        Some(rest) => format!("\"{PREFIX}{rest}").into(),
-        None => format!("{PREFIX}{written}").into(),
+        _ if written.trim_start_matches('"').starts_with(ADDRESSED) => written.into(),
+        Some(rest) => format!("\"{ADDRESSED}{rest}").into(),
+        None => format!("{ADDRESSED}{written}").into(),
     }
 }

@@ -178,7 +178,8 @@ impl<'a> Editor<'a> {
         !used
             && conventions::of(function).is_some()
             && !function.params.iter().any(|param| has_rules(&param.attributes))
-            && !function.attributes.has_any(&["allocsize", "allockind", r#""interrupt""#, r#""signal""#])
+            && !function.attributes.has_any(&["allocsize", "allockind"])
+            && !restrictions::is_handler(function)
             && !function.insts().any(restrictions::is_final_call)
     }
 }

@@ -34,6 +34,7 @@ pub fn any(editor: &mut Editor) -> Option<Inst> {
 
 fn is_callable(function: &Function) -> bool {
     !function.name.is_reserved()
+        && !restrictions::is_handler(function)
         && conventions::of(function).is_some_and(|convention| convention.callable)
         && (function.return_type == Type::Void || restrictions::is_workable(&function.return_type))
         && function.param_types().all(restrictions::is_workable)
@@ -72,6 +73,7 @@ fn tail_call(editor: &mut Editor) -> Option<()> {
     let is_plain = !callee.variadic && callee.params.iter().all(|param| param.attributes.is_empty());
     let must = is_plain
         && callee.return_attributes.is_empty()
+        && !restrictions::is_handler(&editor.function)
         && editor.dialect.has(Feature::MustTail)
         && editor.dice.percent(20);
     let mut inst = if must {

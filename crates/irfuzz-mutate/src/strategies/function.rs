@@ -33,6 +33,8 @@ pub fn add_empty(module: &mut Module, dice: &mut Dice, dialect: &Dialect) -> usi
     let has_entry_points = dialect.conventions().any(|convention| !convention.callable);
     if dice.percent(if has_entry_points { 50 } else { 8 }) {
         function.convention = dice.choose(dialect.conventions()).map(|convention| convention.name.into());
+    } else if dice.percent(1) {
+        dice.pick(dialect.handlers()).into_iter().for_each(|attribute| function.attributes.push(attribute));
     }
     let entry = function.add_block(None);
     function.append(entry, Inst::terminator(Op::Ret, Vec::new(), Vec::new()));

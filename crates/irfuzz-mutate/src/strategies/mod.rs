@@ -6,6 +6,7 @@
 mod atomic;
 mod attribute;
 mod call;
+mod computed_goto;
 mod counted_loop;
 mod delete;
 pub mod function;
@@ -62,6 +63,7 @@ pub const STRATEGIES: &[Strategy] = &[
     adds("idiom", 60, All, idiom::apply),
     adds("atomic", 12, All, atomic::apply),
     adds("loop", 6, All, counted_loop::apply),
+    adds("goto", 1, All, computed_goto::apply),
     adds("variadic", 1, All, variadic::apply),
     adds("unwind", 2, All, unwind::apply),
     adds("splice", 15, All, transplant::splice),

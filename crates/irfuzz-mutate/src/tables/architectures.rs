@@ -12,6 +12,13 @@ const FLOATS: &[(&[&str], FloatKind)] = &[(X86, FloatKind::X86Fp80), (&["ppc", "
 const SPACES: &[(&[&str], &[u32])] =
     &[(X86, &[256, 257]), (&["nvptx"], &[1, 3, 4, 5]), (&["r600", "spirv"], &[1, 2, 3, 4])];
 
+const HANDLERS: &[(&[&str], &[&str])] = &[
+    (&["riscv"], &[r#""interrupt"="machine""#, r#""interrupt"="supervisor""#, r#""interrupt"="user""#]),
+    (&["arm", "thumb"], &[r#""interrupt"="IRQ""#, r#""interrupt"="FIQ""#, r#""interrupt"="SWI""#]),
+    (&["mips"], &[r#""interrupt"="sw0""#, r#""interrupt"="eic""#]),
+    (&["avr"], &[r#""interrupt""#, r#""signal""#]),
+];
+
 pub fn candidate_features(triple: &str, layout: &DataLayout) -> Vec<Feature> {
     let is = |names: &[&str]| names.is_empty() || names.iter().any(|name| triple.starts_with(name));
     let mut spaces = layout.address_spaces();
@@ -24,5 +31,6 @@ pub fn candidate_features(triple: &str, layout: &DataLayout) -> Vec<Feature> {
     let floats = FLOATS.iter().filter(|(names, _)| is(names)).map(|(_, kind)| Feature::Float(*kind));
     let conventions = CONVENTIONS.iter().filter(|row| is(row.architectures)).map(Feature::Convention);
     let accesses = spaces.into_iter().flat_map(|space| [Feature::LoadsFrom(space), Feature::StoresTo(space)]);
-    floats.chain(conventions).chain(accesses).collect()
+    let handlers = HANDLERS.iter().filter(|(names, _)| is(names)).flat_map(|(_, all)| *all).copied();
+    floats.chain(conventions).chain(handlers.map(Feature::Handler)).chain(accesses).collect()
 }

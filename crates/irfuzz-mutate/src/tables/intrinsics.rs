@@ -150,6 +150,17 @@ const GROUPS: &[Group] = &[
     group(1, ONE_ADDRESS_A_LANE, "vp.gather vp.scatter"),
 ];
 
+/// LLVM lets `vp.abs` have any flag, and then expands it into a call that its verifier rejects. So what a row calls a
+/// flag is a literal, whatever the signature says.
+pub fn with_literal_flags(mut signature: Intrinsic) -> Intrinsic {
+    let is_named = |group: &&Group| group.names.split(' ').any(|it| signature.name.strip_prefix("llvm.") == Some(it));
+    for (position, _) in GROUPS.iter().find(is_named).map_or(&[][..], |group| group.literals) {
+        let flag = signature.params.get_mut(*position).filter(|it| it.shape == Shape::Fixed(Type::BOOL));
+        flag.into_iter().for_each(|param| param.immediate = true);
+    }
+    signature
+}
+
 pub fn names() -> impl Iterator<Item = &'static str> {
     GROUPS.iter().flat_map(|group| group.names.split(' '))
 }
@@ -171,12 +182,7 @@ impl GenericIntrinsic {
             GROUPS.iter().filter(|group| group.since <= dialect.llvm && group.needs.is_none_or(|it| dialect.has(it)));
         let rows = groups.flat_map(|group| group.names.split(' ').map(move |name| (group, name)));
         let bound = rows.filter_map(|(group, name)| {
-            let mut signature = dialect.intrinsic(name)?.clone();
-            // LLVM lets `vp.abs` have any flag, and then expands it into a call that its verifier rejects.
-            for (position, _) in group.literals {
-                let flag = signature.params.get_mut(*position).filter(|it| it.shape == Shape::Fixed(Type::int(1)));
-                flag.into_iter().for_each(|param| param.immediate = true);
-            }
+            let signature = dialect.intrinsic(name)?.clone();
             let overloads = group.overloads.get(..signature.overloads.len())?;
             Some(Self { name, weight: group.weight, signature, overloads, literals: group.literals })
         });

@@ -88,6 +88,7 @@ pub struct Trace {
     pub blocks: Vec<u32>,
     /// Every offset in the backend's matcher table at which a read started.
     pub entries: Vec<u32>,
+    pub time: Duration,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

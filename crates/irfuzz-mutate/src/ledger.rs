@@ -1,4 +1,6 @@
-//! Learns which choices lead to new coverage, and which lead to failures.
+//! Learns which choices bring the most new coverage for their time, and which lead to failures.
+
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -38,22 +40,44 @@ pub struct Tally {
     pub found: u64,
     pub failed: u64,
     /// Averages that follow the recent past, since what pays changes as coverage grows.
-    find_rate: f32,
-    failure_rate: f32,
+    worth: Average,
+    seconds: Average,
+    failures: Average,
 }
 
 impl Tally {
     /// Roughly how many tries the averages remember. Finds are rarer, so they need more.
-    const FIND_MEMORY: u64 = 600;
-    const FAILURE_MEMORY: u64 = 100;
+    const FIND_MEMORY: f32 = 600.0;
+    const FAILURE_MEMORY: f32 = 100.0;
 
     fn record(&mut self, verdict: Verdict) {
-        let (found, failed) = (verdict == Verdict::NewCoverage, verdict == Verdict::Failed);
         self.tried += 1;
-        self.found += u64::from(found);
-        self.failed += u64::from(failed);
-        self.find_rate += (f32::from(found) - self.find_rate) / self.tried.min(Self::FIND_MEMORY) as f32;
-        self.failure_rate += (f32::from(failed) - self.failure_rate) / self.tried.min(Self::FAILURE_MEMORY) as f32;
+        self.found += u64::from(verdict == Verdict::NewCoverage);
+        self.failed += u64::from(verdict == Verdict::Failed);
+        self.failures.add((verdict == Verdict::Failed).into(), Self::FAILURE_MEMORY);
+    }
+
+    fn reward(&mut self, worth: f32, time: Duration) {
+        self.worth.add(worth, Self::FIND_MEMORY);
+        self.seconds.add(time.as_secs_f32(), Self::FIND_MEMORY);
+    }
+
+    /// When nothing pays any more, the quick choices are the better ones.
+    fn worth_a_second(&self) -> f32 {
+        (self.worth.mean + 0.005) / (self.seconds.mean + 1e-6)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Average {
+    mean: f32,
+    count: f32,
+}
+
+impl Average {
+    fn add(&mut self, value: f32, memory: f32) {
+        self.count = memory.min(self.count + 1.0);
+        self.mean += (value - self.mean) / self.count;
     }
 }
 
@@ -65,7 +89,7 @@ pub struct Ledger {
 
 impl Ledger {
     /// A choice's yield changes its weight by at most this factor, either way.
-    const MOST_BOOST: f32 = 3.0;
+    const MOST_BOOST: f32 = 5.0;
     /// Nothing is ever ruled out.
     const LEAST_FAVOUR: f32 = 0.005;
     /// A choice counts as average until it has been tried about this often.
@@ -76,6 +100,11 @@ impl Ledger {
         choices.iter().for_each(|&choice| self.tallies.entry(choice).or_default().record(verdict));
     }
 
+    pub fn reward(&mut self, choices: &[Choice], worth: f32, time: Duration) {
+        self.overall.reward(worth, time);
+        choices.iter().for_each(|&choice| self.tallies.entry(choice).or_default().reward(worth, time));
+    }
+
     pub fn tally(&self, choice: Choice) -> Tally {
         self.tallies.get(&choice).copied().unwrap_or_default()
     }
@@ -83,12 +112,13 @@ impl Ledger {
     /// The share of its table weight that a choice deserves now, from nearly 0 to 1.
     pub fn favour(&self, choice: Choice) -> f32 {
         let (tally, overall) = (self.tally(choice), &self.overall);
-        let trust = tally.tried as f32 / (tally.tried as f32 + Self::DOUBT);
-        let relative = |own: f32, usual: f32| 1.0 + trust * ((own + 0.002) / (usual + 0.002) - 1.0);
-        let boost = relative(tally.find_rate, overall.find_rate).clamp(1.0 / Self::MOST_BOOST, Self::MOST_BOOST);
+        let relative = |own: f32, usual: f32, tries: f32| 1.0 + (own / usual - 1.0) * tries / (tries + Self::DOUBT);
+        // A mutant has several choices, which dilute each other's effect on its yield. The square makes up for that.
+        let pay = relative(tally.worth_a_second(), overall.worth_a_second(), tally.worth.count).powi(2);
+        let boost = pay.clamp(1.0 / Self::MOST_BOOST, Self::MOST_BOOST);
         // A failure costs a fork and earns no coverage, so it weighs more than a miss.
-        let safety = relative(1.0 - tally.failure_rate, 1.0 - overall.failure_rate).min(1.0).powi(4);
-        (boost / Self::MOST_BOOST * safety).max(Self::LEAST_FAVOUR)
+        let safety = relative(1.002 - tally.failures.mean, 1.002 - overall.failures.mean, tally.tried as f32);
+        (boost / Self::MOST_BOOST * safety.min(1.0).powi(4)).max(Self::LEAST_FAVOUR)
     }
 }
 
@@ -97,16 +127,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn finds_raise_a_weight_and_failures_lower_it() {
-        let [lucky, dull, failing, untried] =
-            ["lucky", "dull", "failing", "untried"].map(|name| Choice { family: Family::Strategy, name });
+    fn quick_finds_raise_a_weight_and_failures_lower_it() {
+        let [lucky, slow, dull, failing, untried] =
+            ["lucky", "slow", "dull", "failing", "untried"].map(|name| Choice { family: Family::Strategy, name });
         let mut ledger = Ledger::default();
         for _ in 0..200 {
-            ledger.record(&[lucky], Verdict::NewCoverage);
-            ledger.record(&[dull], Verdict::NothingNew);
+            for (choice, worth, milliseconds) in [(lucky, 1.0, 1), (slow, 1.0, 6), (dull, 0.0, 1)] {
+                ledger.record(&[choice], if worth > 0.0 { Verdict::NewCoverage } else { Verdict::NothingNew });
+                ledger.reward(&[choice], worth, Duration::from_millis(milliseconds));
+            }
             ledger.record(&[failing], Verdict::Failed);
         }
-        let favours = [lucky, untried, dull, failing].map(|choice| ledger.favour(choice));
-        assert!(favours.is_sorted_by(|a, b| a > &(2.0 * b)) && favours[3] > 0.0, "{favours:?}");
+        let favours = [lucky, untried, slow, dull, failing].map(|choice| ledger.favour(choice));
+        assert!(favours.is_sorted_by(|a, b| a > &(2.0 * b)) && favours[4] > 0.0, "{favours:?}");
     }
 }

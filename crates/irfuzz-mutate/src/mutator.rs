@@ -1,5 +1,7 @@
 //! Makes a mutant by applying a few strategies, and learns from what becomes of it.
 
+use std::time::Duration;
+
 use irfuzz_ir::{Intrinsic, Module};
 
 use crate::{
@@ -17,6 +19,9 @@ use crate::{
 /// A function of this many instructions is only changed and shrunk. Small inputs compile faster, and give better
 /// bug reports.
 const FULL: usize = 80;
+
+/// How many strategies make a mutant. Each function has a fixed cost in LLVM, which several changes share.
+const STEPS: [usize; 7] = [1, 2, 3, 3, 4, 5, 6];
 
 /// How often a strategy that does not apply is replaced by another.
 const ATTEMPTS: usize = 50;
@@ -69,7 +74,7 @@ impl Mutator {
         let mut dice = Dice::new(seed, &self.ledger);
         let editable = (0..module.functions.len()).filter(|&n| restrictions::is_editable(&module.functions[n]));
         let number = dice.pick(editable).unwrap_or_else(|| function::add_empty(&mut module, &mut dice, &self.dialect));
-        let steps = if only.is_some() { 1 } else { dice.one_of([1, 1, 2, 2, 3, 4]) };
+        let steps = if only.is_some() { 1 } else { dice.one_of(STEPS) };
 
         let unused_before = module.unused_symbols();
         let mut editor = Editor::new(module, number, &self.dialect, dice, donor);
@@ -108,6 +113,11 @@ impl Mutator {
     /// Adjusts the weights of the choices that made a mutant.
     pub fn learn(&mut self, choices: &[Choice], verdict: Verdict) {
         self.ledger.record(choices, verdict);
+    }
+
+    /// Tells it what a mutant that compiled was worth, in any unit, and how long it took.
+    pub fn reward(&mut self, choices: &[Choice], worth: f32, time: Duration) {
+        self.ledger.reward(choices, worth, time);
     }
 
     pub fn tally(&self, choice: Choice) -> Tally {

@@ -15,7 +15,7 @@ pub struct Covered {
 }
 
 /// What a trace added.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Gain {
     pub blocks: usize,
     pub entries: usize,
@@ -28,6 +28,12 @@ impl Gain {
 
     pub fn is_any(self) -> bool {
         self.blocks + self.entries > 0
+    }
+
+    /// For comparing mutants. A large find is mostly luck, so it counts for less than its size.
+    pub fn credit(self) -> f32 {
+        let root = |count: usize| (count.min(400) as f32).sqrt();
+        root(self.blocks) + 2.0 * root(self.entries)
     }
 
     /// In table entries, of which one pattern has a few dozen. It is capped, since the first inputs reach so much

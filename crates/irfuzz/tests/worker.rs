@@ -17,7 +17,7 @@ fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>, instrumen
 
 fn joined(run: Run) -> Trace {
     let all = |part: fn(&Trace) -> &Vec<u32>| run.coverage.traces().flat_map(part).copied().collect();
-    Trace { blocks: all(|trace| &trace.blocks), entries: all(|trace| &trace.entries) }
+    Trace { blocks: all(|trace| &trace.blocks), entries: all(|trace| &trace.entries), ..Trace::default() }
 }
 
 fn failure(worker: &mut Worker, name: &str) -> Failure {

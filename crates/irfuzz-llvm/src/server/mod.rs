@@ -136,6 +136,7 @@ fn apportion(hits: &Hits, table: Option<usize>) -> Coverage {
         let entries = hits.entries[stretch.entries.clone()].iter().filter(|entry| Some(entry.table) == table);
         trace.entries.extend(entries.map(|entry| entry.offset));
         trace.blocks.extend(&hits.blocks[stretch.blocks.clone()]);
+        trace.time += stretch.time;
         coverage.last_function = stretch.subject;
     }
     coverage

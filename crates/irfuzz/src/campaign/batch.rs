@@ -9,7 +9,7 @@ use irfuzz_mutate::{Aim, Choice, Verdict};
 use rand::RngExt;
 
 use super::{Campaign, Feedback};
-use crate::{store, view};
+use crate::{coverage::Gain, store, view};
 
 /// Without feedback, this share of the inputs become parents.
 const BLIND_SHARE: f64 = 0.02;
@@ -49,6 +49,7 @@ pub fn traces_of<'a>(modules: impl Iterator<Item = &'a Module>, coverage: &mut C
     let join = |mut all: Trace, next: Trace| {
         all.blocks.extend(next.blocks);
         all.entries.extend(next.entries);
+        all.time += next.time;
         all
     };
     modules
@@ -115,6 +116,7 @@ impl Campaign<'_> {
         if trace.entries.is_empty() || self.covered.lacks(trace) || self.common.options.feedback == Feedback::None {
             return Some(input);
         }
+        self.reward(&input.origin, trace, Gain::default());
         self.learn(input.origin, Verdict::NothingNew, &trace.entries);
         None
     }
@@ -156,14 +158,14 @@ impl Campaign<'_> {
     /// the work on the module as a whole did, since there is no telling which input earned that.
     fn reap(&mut self, inputs: Vec<Input>, traces: &[Trace], whole: &Trace, text: &str) -> Result<()> {
         let (is_alone, mut earners) = (inputs.len() == 1, Vec::new());
-        let is_whole_new = self.covered.add(whole).is_any();
+        let (is_whole_new, feedback) = (self.covered.add(whole).is_any(), self.common.options.feedback);
         for (Input { module, origin }, trace) in inputs.into_iter().zip(traces) {
             let (module, gain) = (Rc::new(module), self.covered.add(trace));
-            let is_parent = match self.common.options.feedback {
-                Feedback::All | Feedback::Entries => gain.is_any() || is_alone && is_whole_new,
-                Feedback::Branches => gain.blocks > 0 || is_alone && is_whole_new,
+            let is_parent = match feedback {
                 Feedback::None => self.rng.random_bool(BLIND_SHARE),
+                _ => feedback.sees(gain).is_any() || is_alone && is_whole_new,
             };
+            self.reward(&origin, trace, gain);
             self.observe(&module, trace);
             if gain.is_any() || self.rng.random_bool(AUDITED_SHARE) {
                 self.chores.submit(&module, gain.is_any());
@@ -172,7 +174,7 @@ impl Campaign<'_> {
             self.harvest.found += u64::from(is_parent);
             self.harvest.worth += gain.worth();
             if is_parent {
-                self.corpus.add_parent(&module, &mut self.rng)?;
+                self.add_parent(&module, trace, gain)?;
             }
             earners.extend(gain.is_any().then_some((module, trace)));
         }

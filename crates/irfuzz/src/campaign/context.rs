@@ -14,6 +14,7 @@ use irfuzz_mutate::OperationSet;
 
 use super::Twins;
 use crate::{
+    coverage::Gain,
     findings::Docket,
     seeds,
     selection::Selection,
@@ -32,6 +33,17 @@ pub enum Feedback {
     Branches,
     /// Nothing: parents are drawn at random
     None,
+}
+
+impl Feedback {
+    /// The part of a gain that may steer the campaign.
+    pub fn sees(self, gain: Gain) -> Gain {
+        match self {
+            Self::All | Self::Entries => gain,
+            Self::Branches => Gain { entries: 0, ..gain },
+            Self::None => Gain::default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

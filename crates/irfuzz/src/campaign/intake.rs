@@ -8,6 +8,7 @@ use irfuzz_llvm::{Coverage, Outcome, Run, Trace};
 
 use super::{Campaign, batch::traces_of};
 use crate::{
+    coverage::Gain,
     seeds::{self, Importer, Refusal, Report},
     triage::{Class, Diagnosis},
     view,
@@ -63,7 +64,7 @@ impl Campaign<'_> {
         let module = Rc::new(module);
         self.observe(&module, trace);
         self.chores.submit(&module, true);
-        self.corpus.add_parent(&module, &mut self.rng)
+        self.add_parent(&module, trace, Gain::default())
     }
 
     /// Adds the user's seeds to the corpus, whether or not they cover something new.

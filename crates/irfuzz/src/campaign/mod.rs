@@ -36,8 +36,8 @@ use self::{
     variants::Variants,
 };
 use crate::{
-    corpus::Corpus,
-    coverage::Covered,
+    corpus::{Corpus, Merit},
+    coverage::{Covered, Gain},
     findings::Sighting,
     progress::Pace,
     selection::{self, Selection},
@@ -182,6 +182,18 @@ impl<'a> Campaign<'a> {
         }
     }
 
+    fn reward(&mut self, origin: &Origin, trace: &Trace, gain: Gain) {
+        let feedback = self.common.options.feedback;
+        if let (Origin::Mutated(choices), false) = (origin, feedback == Feedback::None) {
+            self.mutator.reward(choices, feedback.sees(gain).credit(), cost(trace));
+        }
+    }
+
+    fn add_parent(&mut self, module: &Rc<Module>, trace: &Trace, gain: Gain) -> Result<()> {
+        let merit = Merit { cost: cost(trace), found_entries: self.common.options.feedback.sees(gain).entries > 0 };
+        self.corpus.add_parent(module, merit, &mut self.rng)
+    }
+
     fn observe(&mut self, module: &Rc<Module>, trace: &Trace) {
         if let Some(aimer) = &mut self.aimer {
             aimer.observe(&self.mutator, module, &trace.entries);
@@ -232,4 +244,9 @@ impl<'a> Campaign<'a> {
         let mut news = self.post.bulletin.open();
         (news.stats, news.selection, news.is_loading) = (Some(self.stats.clone()), selection, false);
     }
+}
+
+/// An input's time in LLVM's passes, and what it takes to print and parse it.
+fn cost(trace: &Trace) -> Duration {
+    trace.time + Duration::from_micros(300)
 }

@@ -42,10 +42,11 @@ impl Campaign<'_> {
     pub(super) fn hear_twins(&mut self) -> Result<()> {
         let finds = mem::take(&mut *self.post.twins.0[self.post.rank].lock().unwrap_or_else(PoisonError::into_inner));
         for Find { text, trace } in finds.iter().map(Arc::as_ref) {
-            if let (true, Some(text)) = (self.covered.add(trace).is_any(), text) {
+            let gain = self.covered.add(trace);
+            if let (true, Some(text)) = (gain.is_any(), text) {
                 let module = Rc::new(irfuzz_ir::parse(text)?);
                 self.observe(&module, trace);
-                self.corpus.add_parent(&module, &mut self.rng)?;
+                self.add_parent(&module, trace, gain)?;
             }
         }
         Ok(())

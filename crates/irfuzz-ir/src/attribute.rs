@@ -28,6 +28,12 @@ impl Attribute {
         &self.0[..end.unwrap_or(self.0.len())]
     }
 
+    /// What follows the keyword, without its brackets.
+    pub fn argument(&self) -> &str {
+        let rest = &self.0[self.name().len()..];
+        rest.strip_prefix('(').and_then(|it| it.strip_suffix(')')).unwrap_or(rest.trim_start_matches([' ', '=']))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -45,6 +51,11 @@ pub struct Attributes(Vec<Attribute>);
 impl Attributes {
     pub fn has(&self, name: &str) -> bool {
         self.iter().any(|attribute| attribute.name() == name)
+    }
+
+    /// The argument of one such as `align 8` or `dereferenceable(16)`.
+    pub fn number(&self, name: &str) -> Option<u64> {
+        self.iter().find(|attribute| attribute.name() == name)?.argument().parse().ok()
     }
 
     pub fn has_any(&self, names: &[&str]) -> bool {

@@ -70,6 +70,20 @@ impl Constant {
         Self::new(Type::pointer(space), Literal::Address(symbol.clone()))
     }
 
+    /// The address that is so many bytes after a symbol's.
+    pub fn displaced(symbol: &Symbol, offset: i64) -> Self {
+        match offset {
+            0 => Self::address(symbol, AddressSpace(0)),
+            _ => Self::new(Type::PTR, Literal::Other(format!("getelementptr (i8, ptr {symbol}, i64 {offset})").into())),
+        }
+    }
+
+    /// An array of bytes.
+    pub fn bytes(bytes: &[u8]) -> Self {
+        let escapes: String = bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
+        Self::new(Type::array(bytes.len() as u64, Type::I8), Literal::Other(format!("c\"{escapes}\"").into()))
+    }
+
     /// A string as the argument of an intrinsic, such as a rounding mode.
     pub fn metadata_string(word: &str) -> Self {
         Self::new(Type::metadata(), Literal::Other(format!("!\"{word}\"").into()))

@@ -1,5 +1,7 @@
 //! A target's data layout.
 
+use std::collections::BTreeMap;
+
 use crate::{AddressSpace, Text};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -8,6 +10,9 @@ pub struct DataLayout {
     pub stack_space: AddressSpace,
     pub program_space: AddressSpace,
     pub global_space: AddressSpace,
+    pub is_big_endian: bool,
+    /// The ABI alignments that the layout names, in bytes, by the letter of a kind of type and its width.
+    alignments: Vec<(char, u64, u64)>,
     /// The width of a pointer, in each address space that the layout names.
     pointers: Vec<(AddressSpace, u32)>,
 }
@@ -21,6 +26,11 @@ impl DataLayout {
             let Some((letter, digits)) = fields.next().and_then(|head| head.split_at_checked(1)) else { continue };
             let space = AddressSpace(digits.trim_start_matches(char::is_alphabetic).parse().unwrap_or(0));
             match letter {
+                "E" => layout.is_big_endian = true,
+                "i" | "f" | "v" | "a" => {
+                    let align = fields.next().and_then(|bits| bits.parse::<u64>().ok()).map_or(1, |bits| bits / 8);
+                    layout.alignments.extend(letter.chars().map(|kind| (kind, space.0.into(), align.max(1))));
+                }
                 "A" => layout.stack_space = space,
                 "P" => layout.program_space = space,
                 "G" => layout.global_space = space,
@@ -38,6 +48,19 @@ impl DataLayout {
     pub fn pointer_bits(&self, space: AddressSpace) -> u32 {
         let named = |wanted| self.pointers.iter().find(|(space, _)| *space == wanted).map(|(_, bits)| *bits);
         named(space).or(named(AddressSpace(0))).unwrap_or(64)
+    }
+
+    /// An integer is aligned like the next width that has a rule, or else like the widest.
+    pub(crate) fn int_align(&self, bits: u64) -> u64 {
+        let named = self.alignments.iter().filter(|(kind, ..)| *kind == 'i').map(|&(_, bits, align)| (bits, align));
+        let rules: BTreeMap<_, _> = [(1, 1), (8, 1), (16, 2), (32, 4), (64, 4)].into_iter().chain(named).collect();
+        rules.range(bits..).next().or(rules.last_key_value()).map_or(1, |(_, align)| *align)
+    }
+
+    /// That of a floating-point number (`f`), a vector (`v`) or an aggregate (`a`, with no bits).
+    pub(crate) fn align(&self, kind: char, bits: u64) -> u64 {
+        let named = self.alignments.iter().find(|rule| (rule.0, rule.1) == (kind, bits));
+        named.map_or(bits.div_ceil(8).next_power_of_two(), |(.., align)| *align)
     }
 
     /// Every address space that the layout mentions.

@@ -1,7 +1,8 @@
 //! LLVM IR as typed SSA, with no LLVM behind it.
 //!
 //! A [`Module`] is printed with `Display` and read with [`parse`]. What the types here do not model, such as
-//! metadata and inline assembly, is kept as [`Text`] and printed as it came.
+//! metadata and inline assembly, is kept as [`Text`] and printed as it came. [`interpret`] says what a function
+//! computes.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
@@ -12,6 +13,7 @@ mod cfg;
 mod constant;
 mod function;
 mod instruction;
+pub mod interpret;
 mod intrinsic;
 mod layout;
 mod link;

@@ -51,6 +51,17 @@ impl Module {
         whole
     }
 
+    /// Renames every symbol but LLVM's own. The module must be linkable.
+    pub fn add_prefix(&mut self, prefix: &str) {
+        let names =
+            self.functions.iter_mut().map(|it| &mut it.name).chain(self.globals.iter_mut().map(|it| &mut it.name));
+        let renamed = names
+            .filter(|name| !name.is_reserved())
+            .map(|name| (std::mem::replace(name, name.with_prefix(prefix)), name.clone()))
+            .collect();
+        self.rename_uses(&renamed);
+    }
+
     fn rename_uses(&mut self, names: &HashMap<Symbol, Symbol>) {
         self.globals.iter_mut().filter_map(|global| global.initialiser.as_mut()).for_each(|it| rename(it, names));
         for function in &mut self.functions {

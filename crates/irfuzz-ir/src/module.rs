@@ -18,6 +18,11 @@ impl Symbol {
     pub fn is_reserved(&self) -> bool {
         self.0.trim_start_matches('"').starts_with("llvm.")
     }
+
+    pub fn with_prefix(&self, prefix: &str) -> Self {
+        let (quote, rest) = self.0.split_at(self.0.starts_with('"').into());
+        Self(format!("{quote}{prefix}{rest}").into())
+    }
 }
 
 impl From<&str> for Symbol {
@@ -121,6 +126,11 @@ impl Module {
     /// `prefix` and a number that no symbol has yet.
     pub fn fresh_symbol(&self, prefix: &str) -> Symbol {
         format!("{prefix}{}", next_number(self.symbols(), prefix)).as_str().into()
+    }
+
+    /// Adds a line of assembly, which must have no quotes or backslashes.
+    pub fn add_assembly(&mut self, line: &str) {
+        self.entities.push(Entity { name: None, line: format!("module asm \"{line}\"").into() });
     }
 
     /// The attachment that marks a load or store as non-temporal. Its node is added if need be.

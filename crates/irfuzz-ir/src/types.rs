@@ -30,6 +30,18 @@ impl FloatKind {
             Self::Fp128 | Self::PpcFp128 => 128,
         }
     }
+
+    /// The widths of the exponent and the fraction. For a pair of doubles, they are those of the first.
+    pub fn fields(self) -> (u32, u32) {
+        match self {
+            Self::Half => (5, 10),
+            Self::BFloat => (8, 7),
+            Self::Float => (8, 23),
+            Self::Double | Self::PpcFp128 => (11, 52),
+            Self::X86Fp80 => (15, 63),
+            Self::Fp128 => (15, 112),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ mod target;
 mod transcript;
 mod worker;
 
-pub use install::{FindError, Llvm};
+pub use install::{FindError, Llvm, rust_sysroot};
 pub use llc::Llc;
 pub use outcome::{ASSEMBLING, Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
 pub use protocol::{

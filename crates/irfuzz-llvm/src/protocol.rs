@@ -51,6 +51,8 @@ pub struct Request {
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Compile(ByteBuf, Emit),
+    /// Gives the object or the assembly.
+    Emit(ByteBuf, Emit),
     /// Gives the input as bitcode.
     Encode(ByteBuf),
     Verify(ByteBuf),
@@ -66,7 +68,7 @@ pub enum Job {
 pub enum Answer {
     Nothing,
     Text(String),
-    Bitcode(ByteBuf),
+    Bytes(ByteBuf),
     IntrinsicNames(IntrinsicNames),
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),
 }

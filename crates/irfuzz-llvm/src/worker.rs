@@ -106,9 +106,18 @@ impl Worker {
 
     /// Turns text into bitcode.
     pub fn encode(&mut self, input: &[u8]) -> Result<Outcome<Vec<u8>>, WorkerError> {
-        Ok(self.run(Job::Encode(ByteBuf::from(input)))?.outcome.map(|answer| match answer {
-            Answer::Bitcode(bytes) => bytes.into_vec(),
-            _ => unreachable!("an encoding is answered with bitcode"),
+        self.bytes_of(Job::Encode(ByteBuf::from(input)))
+    }
+
+    /// Compiles, and gives the object or the assembly.
+    pub fn emit(&mut self, input: &[u8], emit: Emit) -> Result<Outcome<Vec<u8>>, WorkerError> {
+        self.bytes_of(Job::Emit(ByteBuf::from(input), emit))
+    }
+
+    fn bytes_of(&mut self, job: Job) -> Result<Outcome<Vec<u8>>, WorkerError> {
+        Ok(self.run(job)?.outcome.map(|answer| match answer {
+            Answer::Bytes(bytes) => bytes.into_vec(),
+            _ => unreachable!("the job is answered with bytes"),
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BigInt, Constant, FloatKind, Literal, Scalar, Type};
 
-use crate::dice::Dice;
+use crate::{dice::Dice, ledger::Ledger};
 
 pub fn any(dice: &mut Dice, ty: &Type) -> Constant {
     match ty {
@@ -31,6 +31,11 @@ fn elements(dice: &mut Dice, count: u32, scalar: Scalar) -> Vec<Constant> {
     let lane = |_| if dice.percent(4) { Constant::poison(&ty) } else { of_scalar(dice, scalar) };
     let pattern: Vec<_> = (0..period).map(lane).collect();
     pattern.into_iter().cycle().take(count as usize).collect()
+}
+
+/// A number that depends on the seed alone.
+pub fn edge_value(scalar: Scalar, seed: u64) -> Constant {
+    of_scalar(&mut Dice::new(seed, &Ledger::default()), scalar)
 }
 
 fn of_scalar(dice: &mut Dice, scalar: Scalar) -> Constant {
@@ -75,21 +80,8 @@ pub fn integer(dice: &mut Dice, bits: u32) -> BigInt {
     }
 }
 
-/// The widths of a format's exponent and fraction.
-fn fields(kind: FloatKind) -> (u32, u32) {
-    match kind {
-        FloatKind::Half => (5, 10),
-        FloatKind::BFloat => (8, 7),
-        FloatKind::Float => (8, 23),
-        // Only the first of its two doubles is set, which makes a canonical value.
-        FloatKind::Double | FloatKind::PpcFp128 => (11, 52),
-        FloatKind::X86Fp80 => (15, 63),
-        FloatKind::Fp128 => (15, 112),
-    }
-}
-
 fn encode(kind: FloatKind, negative: bool, exponent: u32, fraction: u128) -> u128 {
-    let (exponent_bits, fraction_bits) = fields(kind);
+    let (exponent_bits, fraction_bits) = kind.fields();
     let head = u128::from(negative) << exponent_bits | u128::from(exponent);
     // The x87 format stores the leading bit that the others imply.
     let head = if kind == FloatKind::X86Fp80 { head << 1 | u128::from(exponent != 0) } else { head };
@@ -99,12 +91,12 @@ fn encode(kind: FloatKind, negative: bool, exponent: u32, fraction: u128) -> u12
 /// Two to the power of `exponent`, or the nearest power that the format has.
 pub fn float_power_of_two(ty: &Type, exponent: i32) -> Option<Constant> {
     let Scalar::Float(kind) = ty.scalar()? else { return None };
-    let bias = (1 << (fields(kind).0 - 1)) - 1;
+    let bias = (1 << (kind.fields().0 - 1)) - 1;
     Some(Constant::float(kind, encode(kind, false, (bias + exponent).clamp(1, 2 * bias) as u32, 0)).splat(ty))
 }
 
 fn float(dice: &mut Dice, kind: FloatKind) -> u128 {
-    let (exponent_bits, fraction_bits) = fields(kind);
+    let (exponent_bits, fraction_bits) = kind.fields();
     let (top, all) = ((1 << exponent_bits) - 1, (1u128 << fraction_bits) - 1);
     let bias = top / 2;
     let (exponent, fraction) = match dice.below(12) {

@@ -30,6 +30,7 @@ mod synthesis;
 mod tables;
 
 pub use aim::{Aim, Aimer, Shot};
+pub use constants::edge_value;
 pub use dialect::{Dialect, OperationSet};
 pub use ledger::{Choice, Family, Tally, Verdict};
 pub use mutator::{Mutant, Mutator};

@@ -104,7 +104,7 @@ impl Llvm {
         named.chain([prefix.join("include")]).collect()
     }
 
-    pub(crate) fn worker_program(&self) -> &Path {
+    pub fn worker_program(&self) -> &Path {
         &self.worker_program
     }
 }
@@ -165,11 +165,15 @@ fn by_path(path: &Path) -> Result<Source, FindError> {
     inspect(path).map(|()| Source::Library(resolved))
 }
 
-fn rust_library() -> Option<PathBuf> {
+/// Where the Rust toolchain is installed.
+pub fn rust_sysroot() -> Option<PathBuf> {
     let output =
         Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())).args(["--print", "sysroot"]).output().ok()?;
-    let sysroot = str::from_utf8(&output.stdout).ok()?.trim();
-    output.status.success().then(|| usable_library_in(&Path::new(sysroot).join("lib")))?
+    output.status.success().then_some(str::from_utf8(&output.stdout).ok()?.trim().into())
+}
+
+fn rust_library() -> Option<PathBuf> {
+    usable_library_in(&rust_sysroot()?.join("lib"))
 }
 
 /// The real files behind every `libLLVM.so*` and `libLLVM-*.so` of a directory, the newest version first.

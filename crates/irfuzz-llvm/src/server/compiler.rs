@@ -79,7 +79,10 @@ impl Compiler {
     pub fn run(&self, job: &Job) -> Outcome<Answer> {
         let result = match job {
             Job::Compile(input, emit) => Module::read(self.api, input).map(|module| self.compile(&module, *emit)),
-            Job::Encode(input) => Module::read(self.api, input).map(|module| Answer::Bitcode(module.bitcode().into())),
+            Job::Emit(input, emit) => {
+                Module::read(self.api, input).map(|module| Answer::Bytes(self.emit(&module, *emit).into()))
+            }
+            Job::Encode(input) => Module::read(self.api, input).map(|module| Answer::Bytes(module.bitcode().into())),
             Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
             Job::NameIntrinsics => Ok(Answer::IntrinsicNames(super::names::intrinsics(self.api, self.backend))),
@@ -97,20 +100,20 @@ impl Compiler {
         if let Some(probe) = self.probe {
             module.definitions().into_iter().for_each(|function| probe.add_subject(function as usize));
         }
-        let output = self.emit(module, if emit == Emit::Object { OBJECT } else { ASSEMBLY });
+        let output = self.emit(module, emit);
         if emit == Emit::Reassembled {
             eprintln!("{ASSEMBLING}");
             // The C interface reaches the assembler only through a module's own assembly.
             let carrier = Module::read(self.api, b"").expect("an empty module is valid");
             // SAFETY: the module is valid, and the text is that long.
             unsafe { (self.api.LLVMSetModuleInlineAsm2)(carrier.module, output.as_ptr(), output.len()) };
-            self.emit(&carrier, OBJECT);
+            self.emit(&carrier, Emit::Object);
         }
         Answer::Nothing
     }
 
-    fn emit(&self, module: &Module, kind: c_int) -> Vec<u8> {
-        let api = self.api;
+    fn emit(&self, module: &Module, emit: Emit) -> Vec<u8> {
+        let (api, kind) = (self.api, if emit == Emit::Object { OBJECT } else { ASSEMBLY });
         let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the module and the machine are valid, and the outputs are ours to free.
         unsafe {

@@ -1,0 +1,70 @@
+//! Makes functions of one block.
+
+use irfuzz_ir::{Access, AddressSpace, Attributes, Call, Constant, Function, Inst, Op, Operand, Symbol, Type};
+
+pub struct Builder(pub Function);
+
+impl Builder {
+    pub fn new(name: Symbol, result: Type) -> Self {
+        let mut function = Function::new(name, result, AddressSpace(0));
+        function.attributes.push("nounwind");
+        Self::inside(function)
+    }
+
+    /// Gives a declaration its body.
+    pub fn inside(mut function: Function) -> Self {
+        function.add_block(None);
+        Self(function)
+    }
+
+    pub fn param(&mut self, ty: &Type) -> Operand {
+        self.0.add_param(ty.clone(), Attributes::default()).into()
+    }
+
+    fn append(&mut self, inst: Inst) -> Operand {
+        self.0.append(self.0.layout[0], inst).into()
+    }
+
+    pub fn add(&mut self, op: Op, ty: &Type, operands: Vec<Operand>) -> Operand {
+        self.append(Inst::new(op, ty.clone(), operands))
+    }
+
+    pub fn displace(&mut self, base: &Operand, offset: u64) -> Operand {
+        match offset {
+            0 => base.clone(),
+            _ => self.add(
+                Op::GetElementPtr(Type::I8),
+                &Type::PTR,
+                vec![base.clone(), Constant::int(&Type::I32, offset).into()],
+            ),
+        }
+    }
+
+    pub fn load(&mut self, ty: &Type, from: Operand, align: u64) -> Operand {
+        self.add(Op::Load(Access { align: Some(align), ..Access::default() }), ty, vec![from])
+    }
+
+    pub fn store(&mut self, value: Operand, to: Operand, align: u64) {
+        self.add(Op::Store(Access { align: Some(align), ..Access::default() }), &Type::Void, vec![value, to]);
+    }
+
+    /// The call agrees with the callee on how everything is passed.
+    pub fn call(&mut self, callee: &Function, arguments: Vec<Operand>) -> Operand {
+        let call = Call {
+            convention: callee.convention.clone(),
+            return_attributes: callee.return_attributes.clone(),
+            arguments: callee.params.iter().map(|param| param.attributes.clone()).collect(),
+            fixed_arguments: callee.variadic.then_some(callee.params.len()),
+            ..Call::default()
+        };
+        let operands = [callee.address().into()].into_iter().chain(arguments).collect();
+        self.add(Op::Call(Box::new(call)), &callee.return_type, operands)
+    }
+
+    /// A function that returns nothing ignores the result.
+    pub fn finish(mut self, result: Operand) -> Function {
+        let results = if self.0.return_type == Type::Void { Vec::new() } else { vec![result] };
+        self.append(Inst::terminator(Op::Ret, results, Vec::new()));
+        self.0
+    }
+}

@@ -1,0 +1,132 @@
+; The server that each program is linked with. `process.rs` is the other end of its standard input.
+
+@irfuzz.arena = global [33554432 x i8] zeroinitializer, align 4096
+; What has happened, and from byte 16 on the values that go with that.
+@irfuzz.mailbox = global [64 x i8] zeroinitializer, align 16
+; What to do, an address, and a length or an argument.
+@irfuzz.command = internal global [3 x i64] zeroinitializer, align 8
+; The platform's numbers for `read` and `write` are filled in.
+@irfuzz.read = global i32 0
+@irfuzz.write = global i32 0
+
+declare ptr @irfuzz_system(ptr, ptr, ptr, ptr)
+
+define internal void @irfuzz.transfer(ptr %system_call, ptr %start, i32 %length) noinline nounwind {
+entry:
+  %code = load volatile i32, ptr %system_call
+  %number = inttoptr i32 %code to ptr
+  br label %loop
+loop:
+  %done = phi i32 [ 0, %entry ], [ %sum, %more ]
+  %left = sub i32 %length, %done
+  %is_over = icmp eq i32 %left, 0
+  br i1 %is_over, label %exit, label %more
+more:
+  %at = getelementptr i8, ptr %start, i32 %done
+  %size = inttoptr i32 %left to ptr
+  %result = call ptr @irfuzz_system(ptr null, ptr %at, ptr %size, ptr %number)
+  %count = ptrtoint ptr %result to i32
+  %sum = add i32 %done, %count
+  br label %loop
+exit:
+  ret void
+}
+
+; Has irfuzz do the work of a library routine.
+define void @irfuzz.ask(i32 signext %routine) noinline nounwind {
+  store volatile i32 %routine, ptr @irfuzz.mailbox
+  call void @irfuzz.transfer(ptr @irfuzz.write, ptr @irfuzz.mailbox, i32 64)
+  call void @irfuzz.transfer(ptr @irfuzz.read, ptr @irfuzz.mailbox, i32 64)
+  ret void
+}
+
+define i32 @irfuzz_main() nounwind {
+entry:
+  br label %report
+report:
+  store volatile i32 0, ptr @irfuzz.mailbox
+  call void @irfuzz.transfer(ptr @irfuzz.write, ptr @irfuzz.mailbox, i32 64)
+  br label %serve
+serve:
+  call void @irfuzz.transfer(ptr @irfuzz.read, ptr @irfuzz.command, i32 24)
+  %kind = load volatile i32, ptr @irfuzz.command
+  %first = load volatile i64, ptr getelementptr (i8, ptr @irfuzz.command, i32 8)
+  %second = load volatile i64, ptr getelementptr (i8, ptr @irfuzz.command, i32 16)
+  %address = inttoptr i64 %first to ptr
+  %is_call = icmp eq i32 %kind, 2
+  br i1 %is_call, label %call, label %move
+move:
+  %is_poke = icmp eq i32 %kind, 0
+  %system_call = select i1 %is_poke, ptr @irfuzz.read, ptr @irfuzz.write
+  %length = trunc i64 %second to i32
+  call void @irfuzz.transfer(ptr %system_call, ptr %address, i32 %length)
+  br label %serve
+call:
+  %argument = inttoptr i64 %second to ptr
+  %status = call i32 %address(ptr %argument)
+  store volatile i32 %status, ptr getelementptr (i8, ptr @irfuzz.mailbox, i32 16)
+  br label %report
+}
+
+; A length is taken as a pointer, which is as wide on every platform.
+define weak ptr @memmove(ptr %to, ptr %from, ptr %size) noinline nounwind {
+entry:
+  %length = ptrtoint ptr %size to i32
+  %goes_up = icmp ult ptr %to, %from
+  br label %loop
+loop:
+  %done = phi i32 [ 0, %entry ], [ %next, %more ]
+  %is_over = icmp eq i32 %done, %length
+  br i1 %is_over, label %exit, label %more
+more:
+  %next = add i32 %done, 1
+  %from_end = sub i32 %length, %next
+  %offset = select i1 %goes_up, i32 %done, i32 %from_end
+  %source = getelementptr i8, ptr %from, i32 %offset
+  %destination = getelementptr i8, ptr %to, i32 %offset
+  %byte = load volatile i8, ptr %source
+  store volatile i8 %byte, ptr %destination
+  br label %loop
+exit:
+  ret ptr %to
+}
+
+define weak ptr @memset(ptr %to, i32 %value, ptr %size) noinline nounwind {
+entry:
+  %length = ptrtoint ptr %size to i32
+  %byte = trunc i32 %value to i8
+  br label %loop
+loop:
+  %done = phi i32 [ 0, %entry ], [ %next, %more ]
+  %is_over = icmp eq i32 %done, %length
+  br i1 %is_over, label %exit, label %more
+more:
+  %next = add i32 %done, 1
+  %destination = getelementptr i8, ptr %to, i32 %done
+  store volatile i8 %byte, ptr %destination
+  br label %loop
+exit:
+  ret ptr %to
+}
+
+define weak void @__aeabi_memset(ptr %to, ptr %size, i32 %value) nounwind {
+  call ptr @memset(ptr %to, i32 %value, ptr %size)
+  ret void
+}
+
+define weak void @__aeabi_memclr(ptr %to, ptr %size) nounwind {
+  call ptr @memset(ptr %to, i32 0, ptr %size)
+  ret void
+}
+
+@memcpy = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memcpy = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memcpy4 = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memcpy8 = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memmove = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memmove4 = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memmove8 = weak alias ptr (ptr, ptr, ptr), ptr @memmove
+@__aeabi_memset4 = weak alias void (ptr, ptr, i32), ptr @__aeabi_memset
+@__aeabi_memset8 = weak alias void (ptr, ptr, i32), ptr @__aeabi_memset
+@__aeabi_memclr4 = weak alias void (ptr, ptr), ptr @__aeabi_memclr
+@__aeabi_memclr8 = weak alias void (ptr, ptr), ptr @__aeabi_memclr

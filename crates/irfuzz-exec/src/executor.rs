@@ -1,0 +1,182 @@
+//! Compiles many subjects into one program, and has each function checked.
+
+use irfuzz_ir::{Module, interpret::Machine};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker};
+
+use crate::{
+    Mismatch, Result, Skip, Subject, Verdict,
+    platform::START,
+    runtime::{self, Runtime, first_line},
+    session::Session,
+};
+
+/// So many subjects share an object file. If LLVM fails on one, the work on those before it is lost.
+const PER_OBJECT: usize = 16;
+
+pub struct Executor {
+    target: Target,
+    /// Has no instrumentation.
+    worker: Worker,
+    runtime: Runtime,
+}
+
+/// Some of the functions of one subject.
+struct Part {
+    subject: usize,
+    functions: Vec<usize>,
+    /// Keeps its symbols apart from those of the others. One that cannot be renamed has none, and a program to itself.
+    prefix: String,
+}
+
+struct Object {
+    parts: Vec<Part>,
+    bytes: Vec<u8>,
+}
+
+/// The state of one call of `check`.
+struct Batch<'a> {
+    subjects: &'a [Subject],
+    verdicts: Vec<Vec<Verdict>>,
+    /// The parts of each program that is still to be made.
+    programs: Vec<Vec<Part>>,
+}
+
+impl Executor {
+    /// The limits are LLVM's, for each object file.
+    pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
+        let (runtime, mut worker) = (Runtime::new(llvm, target)?, Worker::start(llvm, target, Instrumentation::Off)?);
+        worker.limits = limits;
+        Ok(Self { target: target.clone(), worker, runtime })
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.runtime.machine
+    }
+
+    /// Ends its processes until they are needed again.
+    pub fn rest(&mut self) {
+        self.worker.sleep();
+        self.runtime.rest();
+    }
+
+    /// For each subject, a verdict on each function that it checks.
+    pub fn check(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<Verdict>>> {
+        let mut batch = Batch { subjects, verdicts: Vec::new(), programs: vec![Vec::new()] };
+        for (number, subject) in subjects.iter().enumerate() {
+            let presumed = |runs: &Result<_, Skip>| {
+                runs.as_ref().map_or_else(|skip| Verdict::Skipped(skip.clone()), |_| Verdict::Agrees(0))
+            };
+            batch.verdicts.push(subject.runs.iter().map(presumed).collect());
+            let functions: Vec<_> = (0..subject.runs.len()).filter(|&it| subject.runs[it].is_ok()).collect();
+            match (functions.is_empty(), subject.module().is_linkable()) {
+                (true, _) => {}
+                (_, true) => batch.programs[0].push(Part { subject: number, functions, prefix: format!("p{number}.") }),
+                (_, false) => batch.programs.push(vec![Part { subject: number, functions, prefix: String::new() }]),
+            }
+        }
+        while let Some(mut parts) = batch.programs.pop() {
+            let mut objects = Vec::new();
+            while !parts.is_empty() {
+                objects.extend(self.compile(parts.split_off(parts.len().saturating_sub(PER_OBJECT)), &mut batch)?);
+            }
+            self.run(objects, &mut batch)?;
+        }
+        Ok(batch.verdicts)
+    }
+
+    fn compile(&mut self, mut parts: Vec<Part>, batch: &mut Batch) -> Result<Vec<Object>> {
+        let module = |part: &Part| {
+            let mut module = batch.subjects[part.subject].harnessed(&part.functions);
+            if !part.prefix.is_empty() {
+                module.add_prefix(&part.prefix);
+            }
+            module
+        };
+        let modules: Vec<_> = parts.iter().map(module).collect();
+        if modules.is_empty() {
+            return Ok(Vec::new());
+        }
+        let complaint = match runtime::compile(&mut self.worker, &Module::link(&modules), Emit::Object)? {
+            Ok(bytes) => return Ok(vec![Object { parts, bytes }]),
+            Err(complaint) => complaint,
+        };
+        let is_named = |part: &Part| complaint.contains(&format!("function '@{}", part.prefix));
+        match parts.iter().position(is_named).or((parts.len() == 1).then_some(0)) {
+            Some(culprit) => {
+                batch.give_up(parts.remove(culprit), Skip::DoesNotCompile(first_line(&complaint)));
+                self.compile(parts, batch)
+            }
+            None => {
+                let rest = parts.split_off(parts.len() / 2);
+                Ok([self.compile(parts, batch)?, self.compile(rest, batch)?].into_iter().flatten().collect())
+            }
+        }
+    }
+
+    fn run(&mut self, mut objects: Vec<Object>, batch: &mut Batch) -> Result<()> {
+        if objects.is_empty() {
+            return Ok(());
+        }
+        match self.runtime.link(&objects.iter().map(|it| &it.bytes[..]).collect::<Vec<_>>())? {
+            Ok(linked) => {
+                let mut session = Session::new(&self.runtime, linked);
+                for Part { subject, functions, prefix } in objects.iter().flat_map(|it| &it.parts) {
+                    for &function in functions {
+                        batch.verdicts[*subject][function] =
+                            session.check(&batch.subjects[*subject], function, prefix)?;
+                    }
+                }
+            }
+            Err(_) if objects.len() > 1 => {
+                let rest = objects.split_off(objects.len() / 2);
+                [objects, rest].into_iter().try_for_each(|half| self.run(half, batch))?;
+            }
+            Err(complaint) => {
+                let mut parts = objects.remove(0).parts;
+                match parts.len() {
+                    1 => batch.give_up(parts.remove(0), Skip::DoesNotLink(complaint)),
+                    count => batch.programs.extend([parts.split_off(count / 2), parts]),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a mismatch's reproducer fails too.
+    pub fn reproduces(&mut self, mismatch: &Mismatch) -> Result<bool> {
+        let Some(mut module) = mismatch.reproducer.as_deref().and_then(|it| irfuzz_ir::parse(it).ok()) else {
+            return Ok(false);
+        };
+        // The driver has the entry point.
+        module.entities.retain(|entity| !entity.line.contains(START));
+        let Ok(object) = runtime::compile(&mut self.worker, &module, Emit::Object)? else { return Ok(false) };
+        let Ok(linked) = self.runtime.link(&[&object])? else { return Ok(false) };
+        Session::new(&self.runtime, linked).main_fails()
+    }
+
+    /// A line for a shell that builds and runs a reproducer. One that needs library routines is linked as C is.
+    pub fn command(&self, mismatch: &Mismatch, file: &str) -> String {
+        let target = Target { emit: Emit::Object, ..self.target.clone() };
+        let (platform, cpu) = (self.runtime.platform, &self.runtime.tools.cpu);
+        let link = match (mismatch.routines.is_empty(), platform.emulator) {
+            (true, _) => format!("ld.lld -e {START} program.o"),
+            (false, None) => "cc -static program.o -lm".into(),
+            (false, Some(_)) => format!("{}-gcc -static program.o -lm", platform.toolchain),
+        };
+        let emulator = platform.emulator.map(|name| format!("qemu-{name} -cpu {cpu} ")).unwrap_or_default();
+        format!("llc {} {file} -o program.o && {link} -o program && {emulator}./program", target.llc_args().join(" "))
+    }
+}
+
+impl Batch<'_> {
+    /// One function's harness must not cost the others their verdicts, so each half of them gets another try.
+    fn give_up(&mut self, mut part: Part, skip: Skip) {
+        match part.functions[..] {
+            [only] => self.verdicts[part.subject][only] = Verdict::Skipped(skip),
+            _ => {
+                let functions = part.functions.split_off(part.functions.len() / 2);
+                self.programs.extend([vec![Part { functions, prefix: part.prefix.clone(), ..part }], vec![part]]);
+            }
+        }
+    }
+}

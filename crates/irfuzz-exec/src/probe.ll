@@ -1,0 +1,7 @@
+; Its assembly shows whether the target computes on the x87, and names the length of RISC-V's vector registers.
+define void @probe(ptr %at) nounwind {
+  %number = load double, ptr %at
+  %twice = fadd double %number, %number
+  store double %twice, ptr %at
+  ret void
+}

@@ -1,0 +1,153 @@
+//! A running program. `driver.ll` is the other end of the line.
+
+use std::{
+    fmt,
+    io::{self, Read, Write},
+    os::{
+        fd::OwnedFd,
+        unix::{net::UnixStream, process::ExitStatusExt},
+    },
+    process::{Child, Command, ExitStatus, Stdio},
+    time::{Duration, Instant},
+};
+
+use crate::sandbox;
+
+/// By the clock. No call takes the interpreter a second, and compiled code is quicker even in an emulator.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// The values that go with a message: three of up to 16 bytes each.
+pub type Values = [u8; 48];
+
+enum Order {
+    Poke,
+    Peek,
+    Call,
+}
+
+/// Why the program cannot go on.
+#[derive(Debug)]
+pub enum Stop {
+    /// With what it printed.
+    Ended(ExitStatus, String),
+    OutOfTime,
+    MissingRoutine(String),
+    /// For this reason it never came to take an order.
+    DidNotStart(String),
+}
+
+impl Stop {
+    pub fn signal(&self) -> Option<i32> {
+        if let Self::Ended(status, _) = self { status.signal() } else { None }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Ended(status, printed) => match printed.lines().find(|line| !line.contains("uncaught target signal"))
+            {
+                Some(line) => write!(f, "{status}: {line}"),
+                None => write!(f, "{}", status.to_string().trim_end_matches(" (core dumped)")),
+            },
+            Self::OutOfTime => write!(f, "no end after {} seconds", PATIENCE.as_secs()),
+            Self::DidNotStart(cause) => f.write_str(cause),
+            Self::MissingRoutine(name) => write!(f, "a call of `{name}`"),
+        }
+    }
+}
+
+pub struct Process {
+    child: Child,
+    line: UnixStream,
+    is_big_endian: bool,
+    /// Orders wait here until one needs an answer.
+    unsent: Vec<u8>,
+}
+
+impl Process {
+    pub fn start(mut command: Command, is_big_endian: bool) -> io::Result<Result<Self, Stop>> {
+        let (line, theirs) = UnixStream::pair()?;
+        // Loading an emulator on a busy machine can take long.
+        line.set_read_timeout(Some(20 * PATIENCE))?;
+        line.set_write_timeout(Some(PATIENCE))?;
+        let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
+        drop(command);
+        let mut process = Self { child, line, is_big_endian, unsent: Vec::new() };
+        if let Err(stop) = process.receive(&mut [0; 64]) {
+            return Ok(Err(Stop::DidNotStart(stop.to_string())));
+        }
+        process.line.set_read_timeout(Some(PATIENCE))?;
+        sandbox::seal(&process.child).map(|()| Ok(process))
+    }
+
+    fn order(&mut self, order: Order, address: u64, operand: u64) {
+        let bytes = if self.is_big_endian { u64::to_be_bytes } else { u64::to_le_bytes };
+        // The driver reads the first half of the order, whichever that is.
+        self.unsent.extend([order as u64 * 0x1_0000_0001, address, operand].into_iter().flat_map(bytes));
+    }
+
+    pub fn poke(&mut self, address: u64, bytes: &[u8]) {
+        self.order(Order::Poke, address, bytes.len() as u64);
+        self.unsent.extend(bytes);
+    }
+
+    /// The bytes at each address, one after the other.
+    pub fn peek(&mut self, ranges: &[(u64, usize)]) -> Result<Vec<u8>, Stop> {
+        let mut bytes = Vec::new();
+        // Neither end may have to wait for the other to read.
+        for ranges in ranges.chunks(256) {
+            ranges.iter().for_each(|&(address, length)| self.order(Order::Peek, address, length as u64));
+            let start = bytes.len();
+            bytes.resize(start + ranges.iter().map(|(_, length)| length).sum::<usize>(), 0);
+            self.receive(&mut bytes[start..])?;
+        }
+        Ok(bytes)
+    }
+
+    /// Calls a function that takes a pointer. `serve` does the work of the library routine with a number. Says whether
+    /// the result, if the function has one, is other than zero.
+    pub fn call(
+        &mut self,
+        function: u64,
+        argument: u64,
+        serve: impl Fn(u32, &Values) -> Result<Values, Stop>,
+    ) -> Result<bool, Stop> {
+        self.order(Order::Call, function, argument);
+        let (started, number) =
+            (Instant::now(), if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes });
+        while started.elapsed() < PATIENCE {
+            let mut mailbox = [0; 64];
+            self.receive(&mut mailbox)?;
+            let (head, values) = mailbox.split_last_chunk().expect("the values fit");
+            match number(*head.first_chunk().expect("a number fits")) {
+                0 => return Ok(values[..4] != [0; 4]),
+                routine => self.unsent.extend([head, &serve(routine, values)?].concat()),
+            }
+        }
+        Err(Stop::OutOfTime)
+    }
+
+    fn receive(&mut self, bytes: &mut [u8]) -> Result<(), Stop> {
+        let result = self.line.write_all(&self.unsent).and_then(|()| self.line.read_exact(bytes));
+        self.unsent.clear();
+        result.map_err(|error| {
+            // A process that is already dying keeps its own status.
+            let _ = self.child.kill();
+            match (error.kind(), self.child.wait()) {
+                (io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut, _) | (_, Err(_)) => Stop::OutOfTime,
+                (_, Ok(status)) => Stop::Ended(
+                    status,
+                    self.child.stderr.take().and_then(|it| io::read_to_string(it).ok()).unwrap_or_default(),
+                ),
+            }
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,126 @@
+//! Writes a failing run out as a program that needs nothing of irfuzz.
+
+use irfuzz_ir::{
+    Attribute, BinaryOp, CastOp, Constant, FloatPredicate, Global, IntPredicate, Literal, Module, Op, Operand, Scalar,
+    Struct, Symbol, Type,
+    interpret::{Byte, INPUT_ALIGNMENT, Kind, Pointer},
+};
+
+use crate::{
+    Subject,
+    builder::Builder,
+    harness::harness_name,
+    platform::Platform,
+    scene::{Difference, Scene},
+};
+
+/// Its `main` gives 1 if the byte is wrong again. With no difference it only makes the call, which should crash or
+/// hang. There is none if the module has taken one of its names.
+pub fn build(
+    subject: &Subject,
+    number: usize,
+    scene: &Scene,
+    difference: Option<Difference>,
+    platform: &Platform,
+) -> Option<Module> {
+    let mut module = subject.harnessed(&[number]);
+    let frame = scene.extents.len() - 1;
+    for object in 0..=frame {
+        match scene.kind(object) {
+            Kind::Input => {
+                let mut global = Global::new(name_of(scene, object)?, Type::I8, Default::default());
+                global.clauses.push(Attribute::clause("align", INPUT_ALIGNMENT));
+                module.globals.push(global);
+                fill(module.globals.last_mut()?, scene, object, scene.extents[object].end)?;
+            }
+            Kind::Declared(name) => {
+                let (global, declared) =
+                    (module.globals.iter_mut().find(|it| it.name == *name)?, &scene.run.objects[object]);
+                global.clauses.remove(&["align"]);
+                global.clauses.push(Attribute::clause("align", declared.align));
+                fill(global, scene, object, declared.bounds.end)?;
+            }
+            _ => {}
+        }
+    }
+
+    let mut main = Builder::new("main".into(), Type::I32);
+    main.call(module.function(&harness_name(&subject.function(number).name))?, vec![address(scene, frame, 0)?.into()]);
+    let status = match difference {
+        Some(difference) => {
+            let is_wrong = check(&mut main, scene, difference)?;
+            main.add(Op::Cast(CastOp::ZExt), &Type::I32, vec![is_wrong])
+        }
+        None => Constant::zero(&Type::I32).into(),
+    };
+    module.functions.push(main.finish(status));
+    platform.add_start(&mut module, "main");
+    irfuzz_ir::validate(&module).ok().map(|()| module)
+}
+
+fn name_of(scene: &Scene, object: usize) -> Option<Symbol> {
+    match scene.kind(object) {
+        Kind::Input if object == scene.run.objects.len() => Some("frame".into()),
+        Kind::Input => Some(format!("input{object}").as_str().into()),
+        Kind::Declared(name) | Kind::Initialised(name) | Kind::Constant(name) => Some(name.clone()),
+        _ => None,
+    }
+}
+
+/// A variable starts at the lowest offset that its object needs.
+fn address(scene: &Scene, object: usize, offset: i64) -> Option<Constant> {
+    Some(Constant::displaced(&name_of(scene, object)?, offset - scene.extents[object].start))
+}
+
+/// Gives a variable what its object holds before the call, as strings and pointers with zeros between them.
+fn fill(global: &mut Global, scene: &Scene, object: usize, end: i64) -> Option<()> {
+    let (mut fields, mut filled) = (Vec::new(), scene.extents[object].start);
+    let zeros = |count: i64| (count > 0).then(|| Constant::zero(&Type::array(count as u64, Type::I8)));
+    let is_pointer = |byte: &Byte| matches!(byte, Byte::Pointer { .. });
+    for patch in scene.patches.iter().filter(|patch| patch.object == object) {
+        fields.extend(zeros(patch.start - filled));
+        filled = patch.start + patch.before.len() as i64;
+        for bytes in
+            patch.before.chunk_by(|a, b| is_pointer(a) == is_pointer(b) && !matches!(b, Byte::Pointer { index: 0, .. }))
+        {
+            fields.push(match bytes[0] {
+                Byte::Pointer { pointer: Pointer { object, offset }, .. } => address(scene, object.0, offset)?,
+                _ => Constant::bytes(
+                    &bytes.iter().map(|&it| scene.machine.realise(it, |_| None).unwrap_or(0)).collect::<Vec<_>>(),
+                ),
+            });
+        }
+    }
+    fields.extend(zeros(end - filled));
+    let initialiser = match <[_; 1]>::try_from(fields) {
+        Ok([only]) => only,
+        Err(fields) => {
+            let ty = Struct::new(None, true, fields.iter().map(|it| it.ty().clone()).collect());
+            Constant::new(Type::Struct(ty.into()), Literal::Elements(fields))
+        }
+    };
+    (global.ty, global.initialiser) = (initialiser.ty().clone(), Some(initialiser));
+    Some(())
+}
+
+/// Gives whether the byte, or the NaN or pointer that it is part of, is wrong.
+fn check(main: &mut Builder, scene: &Scene, Difference { patch, index }: Difference) -> Option<Operand> {
+    let patch = &scene.patches[patch];
+    let mut load = |ty: &Type, back: u8| {
+        Some(main.load(ty, address(scene, patch.object, patch.start + index as i64 - i64::from(back))?.into(), 1))
+    };
+    let (byte, differs) = (|bits: u8| Operand::from(Constant::int(&Type::I8, bits)), Op::ICmp(IntPredicate::Ne));
+    let (op, operands) = match patch.after[index] {
+        Byte::Bits(bits) => (differs, vec![load(&Type::I8, 0)?, byte(bits)]),
+        Byte::Ragged { bits, mask, .. } => {
+            let whole = load(&Type::I8, 0)?;
+            (differs, vec![main.add(Op::Binary(BinaryOp::And), &Type::I8, vec![whole, byte(mask)]), byte(bits & mask)])
+        }
+        Byte::Nan { kind, .. } => (Op::FCmp(FloatPredicate::Ord), vec![load(&Scalar::Float(kind).into(), 0)?; 2]),
+        Byte::Pointer { pointer, index } => {
+            (differs, vec![load(&Type::PTR, index)?, address(scene, pointer.object.0, pointer.offset)?.into()])
+        }
+        Byte::Vague(_) => return None,
+    };
+    Some(main.add(op, &Type::BOOL, operands))
+}

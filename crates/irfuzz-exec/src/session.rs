@@ -1,0 +1,162 @@
+//! Puts the functions of one program through their runs.
+
+use irfuzz_ir::{Symbol, interpret::Run};
+
+use crate::{
+    Mismatch, Result, Skip, Subject, Verdict,
+    harness::harness_name,
+    process::{Process, Stop},
+    reproducer,
+    runtime::{Linked, Runtime},
+    scene::{Difference, Scene},
+};
+
+/// As in `driver.ll`.
+const ARENA_SIZE: u64 = 32 << 20;
+/// A report lists this many of the values that a function found in memory.
+const MOST_LISTED: usize = 24;
+
+pub struct Session<'a> {
+    runtime: &'a Runtime,
+    linked: Linked,
+    /// There is none after anything has gone wrong, since that may have damaged its memory.
+    process: Option<Process>,
+}
+
+/// How a run went wrong.
+enum Fault {
+    Differs(Difference, [String; 3]),
+    Stopped(Stop),
+}
+
+impl<'a> Session<'a> {
+    pub fn new(runtime: &'a Runtime, linked: Linked) -> Self {
+        Self { runtime, linked, process: None }
+    }
+
+    /// Checks a definition of a subject whose symbols have the prefix.
+    pub fn check(&mut self, subject: &Subject, number: usize, prefix: &str) -> Result<Verdict> {
+        let (function, mut agreed) = (subject.function(number), 0);
+        for (set, run) in subject.runs[number].iter().flatten() {
+            let scene = Scene::new(function, run, &self.runtime.machine);
+            let of_symbol =
+                |name: &Symbol| self.linked.addresses.get(name.with_prefix(prefix).as_str().trim_matches('"')).copied();
+            let arena = self.linked.addresses.get("irfuzz.arena").map_or(0..0, |&start| start..start + ARENA_SIZE);
+            let (Some(harness), Some(addresses)) =
+                (of_symbol(&harness_name(&function.name)), scene.addresses(arena, of_symbol))
+            else {
+                continue;
+            };
+            let is_used = self.process.is_some();
+            let mut fault = self.perform(&scene, harness, &addresses)?;
+            // An earlier function may be to blame.
+            if is_used && fault.as_ref().is_some_and(|it| it.excuse().is_none()) {
+                fault = self.perform(&scene, harness, &addresses)?;
+            }
+            match fault.map(|fault| (fault.excuse(), fault)) {
+                None => agreed += 1,
+                Some((Some(skip), _)) if agreed == 0 => return Ok(Verdict::Skipped(skip)),
+                Some((Some(_), _)) => break,
+                Some((None, fault)) => {
+                    return Ok(Verdict::Wrong(self.report(subject, number, *set, &scene, fault).into()));
+                }
+            }
+        }
+        Ok(if agreed > 0 {
+            Verdict::Agrees(agreed)
+        } else {
+            Verdict::Skipped(Skip::DoesNotLink("its memory cannot be laid out".into()))
+        })
+    }
+
+    fn perform(&mut self, scene: &Scene, harness: u64, addresses: &[Option<u64>]) -> Result<Option<Fault>> {
+        let mut process = match self.process.take().map_or_else(|| self.runtime.start(), |it| Ok(Ok(it)))? {
+            Ok(process) => process,
+            Err(stop) => return Ok(Some(Fault::Stopped(stop))),
+        };
+        let places = scene
+            .patches
+            .iter()
+            .map(|it| (addresses[it.object].unwrap_or(0).wrapping_add_signed(it.start), it.before.len()));
+        let places: Vec<_> = places.collect();
+        let lay_out = |process: &mut Process, is_preset: bool| {
+            for (patch, (address, _)) in
+                scene.patches.iter().zip(&places).filter(|(patch, _)| patch.is_preset == is_preset)
+            {
+                let bytes: Vec<_> =
+                    patch.before.iter().map(|&byte| scene.realise(byte, addresses).unwrap_or(0)).collect();
+                process.poke(*address, &bytes);
+            }
+        };
+        lay_out(&mut process, false);
+        let called = process.call(harness, places[0].0, |routine, values| self.runtime.serve(routine, values));
+        let bytes = match called.and_then(|_| process.peek(&places)) {
+            Ok(bytes) => bytes,
+            Err(stop) => return Ok(Some(Fault::Stopped(stop))),
+        };
+        let mut rest = &bytes[..];
+        let actual: Vec<_> = places.iter().filter_map(|(_, length)| rest.split_off(..*length)).collect();
+        if let Some(difference) = scene.compare(&actual, addresses) {
+            return Ok(Some(Fault::Differs(
+                difference,
+                scene.describe(difference, actual[difference.patch], addresses),
+            )));
+        }
+        // The next run must find the initialisers as they were.
+        lay_out(&mut process, true);
+        self.process = Some(process);
+        Ok(None)
+    }
+
+    fn report(&self, subject: &Subject, number: usize, set: u32, scene: &Scene, fault: Fault) -> Mismatch {
+        let (difference, [place, expected, actual]) = match fault {
+            Fault::Differs(difference, description) => (Some(difference), description),
+            Fault::Stopped(stop) => (None, ["how it ends".into(), "a return".into(), stop.to_string()]),
+        };
+        let reproducer = reproducer::build(subject, number, scene, difference, self.runtime.platform);
+        Mismatch {
+            function: subject.function(number).name.to_string(),
+            arguments: scene.run.arguments.iter().map(|it| scene.run.show(it)).collect(),
+            memory: inputs_of(scene.run),
+            routines: self.linked.routines.clone(),
+            reproducer: reproducer.map(|module| module.to_string()),
+            place,
+            expected,
+            actual,
+            set,
+        }
+    }
+
+    /// Whether a reproducer's `main` crashes, hangs or gives other than zero.
+    pub fn main_fails(&self) -> Result<bool> {
+        let (Ok(mut process), Some(&main)) = (self.runtime.start()?, self.linked.addresses.get("main")) else {
+            return Ok(false);
+        };
+        let outcome = process.call(main, 0, |routine, values| self.runtime.serve(routine, values));
+        Ok(outcome.unwrap_or_else(|stop| Fault::Stopped(stop).excuse().is_none()))
+    }
+}
+
+impl Fault {
+    /// Why it need not be the compiler's.
+    fn excuse(&self) -> Option<Skip> {
+        let Self::Stopped(stop) = self else { return None };
+        match (stop, stop.signal()) {
+            (Stop::MissingRoutine(name), _) => Some(Skip::MissingRoutine(name.clone())),
+            (_, Some(libc::SIGILL)) => Some(Skip::IllegalInstruction),
+            (Stop::OutOfTime, _) | (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
+            _ => Some(Skip::Aborted(stop.to_string())),
+        }
+    }
+}
+
+fn inputs_of(run: &Run) -> Vec<String> {
+    let listed = run
+        .inputs
+        .iter()
+        .take(MOST_LISTED)
+        .map(|(place, value)| format!("{} = {}", run.show_pointer(*place), run.show(value)));
+    listed
+        .chain((run.inputs.len() > MOST_LISTED).then(|| format!("and {} more", run.inputs.len() - MOST_LISTED)))
+        .collect()
+}

@@ -1,0 +1,56 @@
+//! Changes a generated module so that more of its runs have one right result.
+
+use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Type, interpret::Machine};
+
+use crate::{builder::Builder, harness::Frame};
+
+/// These let LLVM change a result in ways that cannot be listed.
+const REWRITING: Flags = Flags::REASSOC.union(Flags::ARCP).union(Flags::CONTRACT).union(Flags::AFN);
+
+/// The module's own definitions keep their places among the definitions, and new ones come after them.
+pub fn steer(mut module: Module, machine: &Machine) -> Module {
+    let [directed, dynamic] =
+        ["round.towardzero", "round.dynamic"].map(|it| Operand::from(Constant::metadata_string(it)));
+    for function in &mut module.functions {
+        for (_, id) in function.positions().collect::<Vec<_>>() {
+            function[id].flags.remove(REWRITING);
+            function[id].operands.iter_mut().filter(|it| **it == directed).for_each(|it| *it = dynamic.clone());
+        }
+    }
+    add_stand_ins(&mut module, machine);
+    module
+}
+
+/// Gives each declared function a body that writes its arguments to a variable, and reads its result from there. So
+/// both sides of each call are tested.
+fn add_stand_ins(module: &mut Module, machine: &Machine) {
+    let mut called = Vec::new();
+    for inst in module.definitions().flat_map(|it| it.insts()) {
+        called.extend(inst.callee().filter(|name| !name.is_reserved()).cloned());
+    }
+    let has_values = |ty: &Type| *ty == Type::Void || ty.is_vector() || ty.leaves().is_some_and(|leaves| leaves <= 256);
+    let stand_ins: Vec<_> = module
+        .functions
+        .extract_if(.., |it| {
+            !it.is_definition()
+                && called.contains(&it.name)
+                && it.param_types().chain([&it.return_type]).all(has_values)
+        })
+        .collect();
+    for mut function in stand_ins {
+        function.linkage.remove(&["extern_weak", "dllimport"]);
+        let (frame, ty) = (Frame::of(&function, machine), function.return_type.clone());
+        let mut global =
+            Global::new(module.fresh_symbol("passed"), Type::array(frame.size, Type::I8), Default::default());
+        global.clauses.push(Attribute::clause("align", 16));
+        let (memory, params, mut builder) =
+            (global.address().into(), function.params.clone(), Builder::inside(function));
+        params
+            .iter()
+            .zip(&frame.arguments)
+            .for_each(|(param, slots)| builder.scatter(&param.value.into(), slots, &memory));
+        let result = builder.gather(&ty, &frame.result, &memory);
+        module.functions.push(builder.finish(result));
+        module.globals.push(global);
+    }
+}

@@ -1,0 +1,83 @@
+//! Finds and runs the linker and the emulator.
+
+use std::{
+    collections::HashMap,
+    env,
+    ffi::OsStr,
+    io,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+use object::{Object, ObjectSymbol};
+
+use crate::{
+    Error, Result,
+    platform::{Platform, START},
+    sandbox,
+};
+
+static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    let of_rust = || {
+        let hosts = irfuzz_llvm::rust_sysroot()?.join("lib/rustlib").read_dir().ok()?;
+        hosts.flatten().map(|host| host.path().join("bin/rust-lld")).find(|path| path.exists())
+    };
+    let with_version = || (16..100).rev().find_map(|major| on_path(&format!("ld.lld-{major}")));
+    env::var_os("IRFUZZ_LINKER").map(PathBuf::from).or_else(of_rust).or_else(|| on_path("ld.lld")).or_else(with_version)
+});
+
+fn on_path(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|directory| directory.join(name)).find(|path| path.is_file())
+}
+
+pub struct Tools {
+    /// irfuzz itself.
+    host: PathBuf,
+    linker: &'static Path,
+    emulator: Option<PathBuf>,
+    pub cpu: String,
+}
+
+impl Tools {
+    pub fn find(platform: &Platform, host: &Path) -> Result<Self> {
+        let find =
+            |name: String| on_path(&name).or_else(|| on_path(&format!("{name}-static"))).ok_or(Error::NoEmulator(name));
+        let emulator = platform.emulator.map(|name| find(format!("qemu-{name}"))).transpose()?;
+        Ok(Self { host: host.into(), linker: LINKER.as_deref().ok_or(Error::NoLinker)?, emulator, cpu: String::new() })
+    }
+
+    /// The inner error is the linker's complaint.
+    pub fn link(&self, objects: &[PathBuf], program: &Path) -> io::Result<Result<(), String>> {
+        let mut command = Command::new(self.linker);
+        command.args(if self.linker.ends_with("rust-lld") { &["-flavor", "gnu"][..] } else { &[] });
+        command.args(["-static", "--threads=1", "-e", START, "-o"]).arg(program).args(objects);
+        // Ctrl-C is for the campaign.
+        let output = command.process_group(0).output();
+        let output =
+            output.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.linker.display())))?;
+        let printed = String::from_utf8_lossy(&output.stderr);
+        let complaint =
+            || printed.lines().find_map(|line| line.split_once("error: ")).map_or(&*printed, |it| it.1).into();
+        Ok(if output.status.success() { Ok(()) } else { Err(complaint()) })
+    }
+
+    pub fn command(&self, program: &Path) -> Command {
+        let emulation = self.emulator.iter().flat_map(|it| [it.as_os_str(), OsStr::new("-cpu"), self.cpu.as_ref()]);
+        sandbox::command(&self.host, &emulation.chain([program.as_os_str()]).collect::<Vec<_>>())
+    }
+}
+
+/// The address of each symbol that an object or a program defines, and the names of those that it needs.
+pub fn symbols(file: &[u8]) -> (HashMap<String, u64>, Vec<String>) {
+    let (mut defined, mut needed) = (HashMap::new(), Vec::new());
+    for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
+        match symbol.name() {
+            Ok("") | Err(_) => {}
+            Ok(name) if symbol.is_undefined() => needed.push(name.into()),
+            Ok(name) => _ = defined.insert(name.into(), symbol.address()),
+        }
+    }
+    (defined, needed)
+}

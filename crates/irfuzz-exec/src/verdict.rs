@@ -1,0 +1,66 @@
+//! What came of checking one function.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    /// In so many runs.
+    Agrees(usize),
+    Wrong(Box<Mismatch>),
+    Skipped(Skip),
+}
+
+/// Why there is no verdict. Each converts to a short name, under which it is counted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Skip {
+    #[error("no run is well defined; in the first, {0}")]
+    Undefined(&'static str),
+    #[error("it returns and stores nothing that has only one right value")]
+    Inconclusive,
+    #[error("it takes too many steps to interpret")]
+    TooLong,
+    #[error("the interpreter cannot run {0}")]
+    Unsupported(String),
+    #[error("LLVM cannot compile a call of it: {0}")]
+    DoesNotCompile(String),
+    #[error("it does not link: {0}")]
+    DoesNotLink(String),
+    #[error("it has an instruction that the processor or the emulator lacks")]
+    IllegalInstruction,
+    #[error("it calls `{0}`, a library routine that irfuzz lacks")]
+    MissingRoutine(String),
+    #[error("the emulator or the system ended it: {0}")]
+    Aborted(String),
+}
+
+/// A run in which the compiled code did not do what the interpreter did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mismatch {
+    pub function: String,
+    pub arguments: Vec<String>,
+    /// What the function found in memory, as `place = value`.
+    pub memory: Vec<String>,
+    /// What differs: the result, or some bytes of memory.
+    pub place: String,
+    pub expected: String,
+    pub actual: String,
+    /// The library routines that the code is linked with.
+    pub routines: Vec<String>,
+    /// The number of its set of arguments.
+    #[serde(skip)]
+    pub set: u32,
+    /// A program that makes the same call, and exits with 1 if it goes wrong. There is none if the module has a `main`.
+    #[serde(skip)]
+    pub reproducer: Option<String>,
+}
+
+impl fmt::Display for Mismatch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "call      {}({})", self.function, self.arguments.join(", "))?;
+        self.memory.iter().try_for_each(|line| writeln!(f, "given     {line}"))?;
+        writeln!(f, "wrong is  {}\nexpected  {}\nactual    {}", self.place, self.expected, self.actual)
+    }
+}

@@ -1,0 +1,151 @@
+//! How values lie in memory.
+
+use num_bigint::Sign;
+
+use super::{
+    Lane, Machine, Pointer, Vague, Value,
+    casts::regroup,
+    floats,
+    machine::members,
+    value::{Computed, unspecified_if},
+};
+use crate::{BigInt, FloatKind, Scalar, Type};
+
+/// An `index` counts the bytes of one value in the order in which they lie in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Byte {
+    Bits(u8),
+    /// Part of a value whose `width` is no whole number of bytes. Only a load of that width can read it, and only
+    /// the bits of the `mask` have a place that others can rely on.
+    Ragged {
+        bits: u8,
+        mask: u8,
+        width: u32,
+    },
+    Nan {
+        kind: FloatKind,
+        is_quiet: bool,
+        index: u8,
+    },
+    Pointer {
+        pointer: Pointer,
+        index: u8,
+    },
+    Vague(Vague),
+}
+
+impl Machine {
+    /// As many bytes as a store writes. The lanes of `ty` may be wider than those of the value.
+    pub fn encode(&self, value: &Value, ty: &Type) -> Vec<Byte> {
+        let size = self.size(ty) as usize;
+        let Some(scalar) = ty.scalar() else {
+            let mut bytes = vec![Byte::Vague(Vague::Unspecified); size];
+            let Value::Members(values) = value else { return bytes };
+            for (index, (value, member)) in values.iter().zip(members(ty)).enumerate() {
+                let (start, part) = (self.offset(ty, index as u64) as usize, self.encode(value, member));
+                bytes[start..start + part.len()].copy_from_slice(&part);
+            }
+            return bytes;
+        };
+        let bits = self.bits(scalar);
+        if bits.is_multiple_of(8) {
+            return value.lanes().iter().flat_map(|lane| self.encode_lane(lane, scalar)).collect();
+        }
+        let packed = regroup(value.lanes(), bits, 8, size, self.layout.is_big_endian);
+        let byte = |(index, lane): (usize, &Lane)| match lane.index() {
+            Ok(bits) => self.packed_byte(ty, index, bits as u8),
+            Err(vague) => Byte::Vague(vague),
+        };
+        packed.iter().enumerate().map(byte).collect()
+    }
+
+    /// A ragged number has its padding at the top, on every target. LLVM does not say where a vector has it.
+    fn packed_byte(&self, ty: &Type, index: usize, bits: u8) -> Byte {
+        let width = ty.scalar_bits().unwrap_or(0) * self.lane_count(ty) as u32;
+        let top = if self.layout.is_big_endian { 0 } else { width as usize / 8 };
+        match width % 8 {
+            0 => Byte::Bits(bits),
+            _ if ty.is_vector() => Byte::Ragged { bits, mask: 0, width },
+            spare => Byte::Ragged { bits, mask: if index == top { (1 << spare) - 1 } else { u8::MAX }, width },
+        }
+    }
+
+    fn encode_lane(&self, lane: &Lane, scalar: Scalar) -> Vec<Byte> {
+        let size = self.bits(scalar) as usize / 8;
+        let byte = |index: usize| match (lane, scalar) {
+            (&Lane::Nan { is_quiet }, Scalar::Float(kind)) => Byte::Nan { kind, is_quiet, index: index as u8 },
+            (&Lane::Pointer(pointer), _) => Byte::Pointer { pointer, index: index as u8 },
+            _ => Byte::Vague(lane.bits().err().unwrap_or(Vague::Unspecified)),
+        };
+        match lane {
+            Lane::Bits(bits) => self.in_order(bits, size).into_iter().map(Byte::Bits).collect(),
+            _ => (0..size).map(byte).collect(),
+        }
+    }
+
+    fn in_order(&self, bits: &BigInt, size: usize) -> Vec<u8> {
+        let (_, mut bytes) = bits.to_bytes_le();
+        bytes.resize(size, 0);
+        if self.layout.is_big_endian {
+            bytes.reverse();
+        }
+        bytes
+    }
+
+    /// There must be as many bytes as a store writes.
+    pub fn decode(&self, bytes: &[Byte], ty: &Type) -> Value {
+        let Some(scalar) = ty.scalar() else {
+            let member = |(index, member): (usize, &Type)| {
+                self.decode(&bytes[self.offset(ty, index as u64) as usize..][..self.size(member) as usize], member)
+            };
+            return Value::Members(members(ty).enumerate().map(member).collect());
+        };
+        let bits = self.bits(scalar);
+        if bits.is_multiple_of(8) {
+            let lanes = bytes.chunks(bits as usize / 8).map(|bytes| self.decode_lane(bytes, scalar).into());
+            return Value::Lanes(scalar, lanes.collect());
+        }
+        let lane = |(index, byte): (usize, &Byte)| match *byte {
+            Byte::Bits(bits) | Byte::Ragged { bits, .. } if *byte == self.packed_byte(ty, index, bits) => {
+                Lane::number(bits)
+            }
+            other => Lane::Vague(other.vagueness()),
+        };
+        let packed: Vec<_> = bytes.iter().enumerate().map(lane).collect();
+        Value::Lanes(scalar, regroup(&packed, 8, bits, self.lane_count(ty), self.layout.is_big_endian))
+    }
+
+    fn decode_lane(&self, bytes: &[Byte], scalar: Scalar) -> Computed {
+        let whole = match (bytes[0], scalar) {
+            (Byte::Nan { is_quiet, .. }, Scalar::Float(_)) => Lane::Nan { is_quiet },
+            (Byte::Pointer { pointer, .. }, Scalar::Pointer(_)) => Lane::Pointer(pointer),
+            _ => {
+                let plain = |byte: &Byte| if let Byte::Bits(bits) = byte { Ok(*bits) } else { Err(byte.vagueness()) };
+                let bytes = bytes.iter().map(plain).collect::<Result<Vec<_>, _>>()?;
+                let read = if self.layout.is_big_endian { BigInt::from_bytes_be } else { BigInt::from_bytes_le };
+                return Ok(Lane::of(scalar, read(Sign::Plus, &bytes)));
+            }
+        };
+        unspecified_if(self.encode_lane(&whole, scalar) != bytes).map(|()| whole)
+    }
+
+    /// One of the values that a byte may have in real memory, if something is known of it.
+    pub fn realise(&self, byte: Byte, address: impl Fn(Pointer) -> Option<u64>) -> Option<u8> {
+        let (whole, bits, index) = match byte {
+            Byte::Bits(bits) | Byte::Ragged { bits, .. } => return Some(bits),
+            Byte::Nan { kind, is_quiet, index } => (floats::nan_bits(kind, is_quiet).into(), kind.bits(), index),
+            Byte::Pointer { pointer, index } => {
+                (address(pointer)?.into(), self.layout.pointer_bits(Default::default()), index)
+            }
+            Byte::Vague(_) => return None,
+        };
+        self.in_order(&whole, bits as usize / 8).get(usize::from(index)).copied()
+    }
+}
+
+impl Byte {
+    /// What a load makes of it if it does not fit.
+    fn vagueness(self) -> Vague {
+        if let Self::Vague(vague) = self { vague } else { Vague::Unspecified }
+    }
+}

@@ -1,0 +1,145 @@
+//! Calls, and what the attributes of parameters and results demand.
+
+use super::{
+    Halt, Kind, Lane, ObjectId, Result, State, Value, base_name,
+    flow::Frame,
+    promises::{BINDING, PASSING},
+    require, unsupported,
+    value::{POISON, UNSPECIFIED},
+};
+use crate::{Attribute, Attributes, Call, CallKind, Function, Inst, Type};
+
+const DEEPEST: usize = 48;
+
+impl State<'_> {
+    pub(super) fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == DEEPEST {
+            return Err(Halt::OutOfFuel);
+        }
+        self.depth += 1;
+        work(self).inspect(|_| self.depth -= 1)
+    }
+
+    /// The `operands` start with the callee, unless that is an intrinsic.
+    pub(super) fn call(&mut self, frame: &Frame, inst: &Inst, call: &Call, operands: &[Value]) -> Result<Value> {
+        if !call.bundles.is_empty() {
+            return unsupported("operand bundles");
+        }
+        let (callee, arguments) = operands.split_at(operands.len() - call.arguments.len());
+        let arguments =
+            arguments.iter().zip(&call.arguments).map(|(it, attributes)| self.admit(it.clone(), attributes));
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        let types: Vec<_> = inst.operands[1..].iter().map(|it| frame.function.type_of(it)).collect();
+        let result = match (callee, inst.callee()) {
+            ([], Some(intrinsic)) => {
+                let (name, has_align) =
+                    (base_name(intrinsic.as_str()), call.arguments.iter().any(|it| it.has("align")));
+                match self.access(name, &arguments, [&inst.ty, types.first().unwrap_or(&&Type::Void)], has_align)? {
+                    Some(result) => result,
+                    None => self.machine.evaluate(name, &arguments, &inst.ty)?,
+                }
+            }
+            _ => {
+                let (module, kind) = (self.module, callee.first().and_then(|it| self.named_by(it.lane(0))));
+                let callee = if let Some(Kind::Function(name)) = kind { module.function(name) } else { None };
+                let callee = callee.ok_or(Halt::Undefined("it calls through a pointer that is no function's"))?;
+                require(agrees(call, &types, &inst.ty, callee), "a call disagrees with its callee's signature")?;
+                let is_tail = matches!(call.kind, CallKind::Tail | CallKind::MustTail);
+                self.enter(callee, arguments, if is_tail { &frame.stack_slots } else { &[] })?
+            }
+        };
+        self.admit(result, &call.return_attributes)
+    }
+
+    /// Runs a function. A tail call promises that the callee leaves the caller's `hidden` slots alone.
+    pub(super) fn enter(&mut self, function: &Function, arguments: Vec<Value>, hidden: &[ObjectId]) -> Result<Value> {
+        if !function.is_definition() {
+            return unsupported(format!("{}, which is only declared", function.name));
+        }
+        if function.attributes.has_any(&["naked", r#""interrupt""#, r#""signal""#]) {
+            return unsupported("naked functions and interrupt handlers");
+        }
+        self.spend(function.value_count() as u64 / 8 + 1)?;
+        let (values, stack_size) = (vec![Value::VOID; function.value_count()], self.stack_size);
+        let mut frame = Frame { function, values, stack_slots: Vec::new() };
+        for (param, argument) in function.params.iter().zip(arguments) {
+            let mut argument = self.admit(argument, &param.attributes)?;
+            if let Some(by_value) = param.attributes.iter().find(|it| it.name() == "byval") {
+                argument =
+                    self.copy_argument(&mut frame, argument.lane(0), by_value, param.attributes.number("align"))?;
+            }
+            frame.values[param.value.index()] = argument;
+        }
+        let hidden: Vec<_> = hidden.iter().filter(|slot| self.objects[slot.0].is_live).collect();
+        hidden.iter().for_each(|slot| self.objects[slot.0].is_live = false);
+        let result = self.deeper(|state| state.run_body(&mut frame))?;
+        hidden.iter().for_each(|slot| self.objects[slot.0].is_live = true);
+        frame.stack_slots.iter().for_each(|slot| self.objects[slot.0].is_live = false);
+        self.stack_size = stack_size;
+        self.admit(result, &function.return_attributes)
+    }
+
+    /// With no stated alignment, a target may expect the type's own of the original and give the copy a word's.
+    fn copy_argument(
+        &mut self,
+        frame: &mut Frame,
+        from: &Lane,
+        by_value: &Attribute,
+        align: Option<u64>,
+    ) -> Result<Value> {
+        let ty = self.type_named(by_value.argument())?;
+        let (size, usual) = (self.machine.stride(&ty), self.machine.align(&ty));
+        let original = self.reach(from, size, align.unwrap_or(usual))?;
+        self.spend(self.machine.weigh(&ty)?)?;
+        self.load(&ty, from, 1)?;
+        let (bytes, copy) = (self.read(original, size)?, self.allocate(size, align.unwrap_or(usual.min(4)))?);
+        frame.stack_slots.push(copy.object);
+        self.write(copy, bytes).map(|()| self.machine.fill(&Type::PTR, &Lane::Pointer(copy)))
+    }
+
+    /// What a value is once it has passed these attributes.
+    fn admit(&self, mut value: Value, attributes: &Attributes) -> Result<Value> {
+        let number = |attribute: &Attribute| attribute.argument().parse().unwrap_or(1);
+        for attribute in attributes.iter() {
+            match attribute.name() {
+                "nonnull" | "align" => {
+                    value = value.map(&mut |_, lane| match (&lane, attribute.name()) {
+                        (Lane::Pointer(it), "align") if !self.is_aligned(*it, number(attribute)) => POISON,
+                        (Lane::Bits(it), "align") if it % number(attribute) != 0.into() => POISON,
+                        (Lane::Pointer(it), "nonnull") if !self.is_in_bounds(*it) => UNSPECIFIED,
+                        (Lane::Bits(it), "nonnull") if it.bits() == 0 => POISON,
+                        _ => lane,
+                    })
+                }
+                "dereferenceable" => _ = self.reach(value.lane(0), number(attribute), 1)?,
+                "sret" => {
+                    let ty = self.type_named(attribute.argument())?;
+                    self.reach(value.lane(0), self.machine.size(&ty), self.machine.align(&ty))?;
+                }
+                name if BINDING.contains(&name) => return unsupported(name),
+                _ => {}
+            }
+        }
+        let is_vague = || value.leaves().into_iter().flat_map(Value::lanes).any(Lane::is_vague);
+        require(!(attributes.has("noundef") && is_vague()), "a `noundef` value may be poison").map(|()| value)
+    }
+}
+
+fn agrees(call: &Call, arguments: &[&Type], result: &Type, callee: &Function) -> bool {
+    let passing = |attributes: &Attributes| {
+        let matters = |it: &&Attribute| PASSING.contains(&it.name()) || it.name() == "align" && attributes.has("byval");
+        let mut kept: Vec<_> = attributes.iter().filter(matters).map(|it| it.as_str().to_owned()).collect();
+        kept.sort();
+        kept
+    };
+    let count = callee.params.len();
+    (&call.convention, result) == (&callee.convention, &callee.return_type)
+        && if callee.variadic {
+            call.fixed_arguments == Some(count)
+        } else {
+            call.fixed_arguments.is_none() && arguments.len() == count
+        }
+        && callee.param_types().eq(arguments.iter().copied().take(count))
+        && passing(&call.return_attributes) == passing(&callee.return_attributes)
+        && callee.params.iter().zip(&call.arguments).all(|(param, it)| passing(&param.attributes) == passing(it))
+}

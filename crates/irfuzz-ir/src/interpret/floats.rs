@@ -1,0 +1,292 @@
+//! Floating point. Numbers are passed around as `fp128`, which holds those of every other format exactly.
+
+use std::cmp::Ordering::{Equal, Greater, Less};
+
+use rustc_apfloat::{
+    Float, FloatConvert, Round, Status, StatusAnd,
+    ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended},
+};
+
+use super::{
+    Lane, Machine, Vague, Value,
+    exact::Exact,
+    integers::Width,
+    value::{Computed, UNSPECIFIED, lanewise, poison_if, three, unspecified_if},
+};
+use crate::{Flags, FloatKind, FloatPredicate, Scalar, Type};
+
+/// Evaluates `$body` with `$F` as the type that has the format `$kind`.
+macro_rules! in_format {
+    ($kind:expr, $F:ident => $body:expr) => {
+        in_format!($kind, $F, $body; Half Half, BFloat BFloat, Float Single, Double Double, X86Fp80 X87DoubleExtended)
+    };
+    ($kind:expr, $F:ident, $body:expr; $($name:ident $format:ty),*) => {
+        match $kind {
+            $(FloatKind::$name => {
+                type $F = $format;
+                $body
+            })*
+            FloatKind::Fp128 | FloatKind::PpcFp128 => {
+                type $F = Quad;
+                $body
+            }
+        }
+    };
+}
+
+/// LLVM does not say how exact these are.
+const APPROXIMATE: [&str; 19] = [
+    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "sincos", "pow", "powi", "exp",
+    "exp2", "exp10", "log", "log2", "log10",
+];
+
+fn convert<A: FloatConvert<B>, B: Float>(number: A) -> StatusAnd<B> {
+    number.convert(&mut false)
+}
+
+fn widen<F: FloatConvert<Quad>>(number: F) -> Quad {
+    convert(number).value
+}
+
+pub(super) fn from_bits(kind: FloatKind, bits: u128) -> Lane {
+    // The x87 stores the leading bit, and LLVM says little of numbers in which it is wrong.
+    let is_malformed = kind == FloatKind::X86Fp80 && (bits >> 63 & 1 == 1) != (bits >> 64 & 0x7fff != 0);
+    in_format!(kind, F => match F::from_bits(bits) {
+        _ if is_malformed => UNSPECIFIED,
+        number if number.is_nan() => Lane::Nan { is_quiet: !number.is_signaling() },
+        _ => Lane::number(bits),
+    })
+}
+
+pub(super) fn nan_bits(kind: FloatKind, is_quiet: bool) -> u128 {
+    in_format!(kind, F => if is_quiet { F::NAN } else { F::snan(None) }.to_bits())
+}
+
+fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Vague> {
+    match lane {
+        Lane::Nan { is_quiet } => Ok(if *is_quiet { Quad::NAN } else { Quad::snan(None) }),
+        _ => lane.bits().map(|bits| in_format!(kind, F => widen(F::from_bits(bits.try_into().unwrap_or_default())))),
+    }
+}
+
+/// A kind of number, on one machine.
+#[derive(Clone, Copy)]
+pub(super) struct Format<'a> {
+    kind: FloatKind,
+    machine: &'a Machine,
+}
+
+impl Format<'_> {
+    fn least_normal(self) -> Quad {
+        in_format!(self.kind, F => widen(F::smallest_normalized()))
+    }
+
+    fn is_denormal(self, number: Quad) -> bool {
+        !number.is_zero() && number.abs() < self.least_normal()
+    }
+
+    pub fn read(self, lane: &Lane) -> Result<Quad, Vague> {
+        let number = number_in(self.kind, lane)?;
+        unspecified_if(!self.machine.has_denormals && self.is_denormal(number)).map(|()| number)
+    }
+
+    /// The format must hold the number.
+    fn write(self, StatusAnd { status, value }: StatusAnd<Quad>) -> Computed {
+        let is_inexact = status.contains(Status::INEXACT);
+        let may_be_flushed = || self.is_denormal(value) || is_inexact && value.abs() == self.least_normal();
+        unspecified_if(!self.machine.has_denormals && may_be_flushed())?;
+        unspecified_if(!self.machine.rounds_each_step && is_inexact && self.kind.bits() < 80)?;
+        Ok(match value.is_nan() {
+            true => Lane::Nan { is_quiet: !value.is_signaling() },
+            false => Lane::number(in_format!(self.kind, F => convert::<_, F>(value).value.to_bits())),
+        })
+    }
+
+    pub fn write_rounded(self, number: Quad) -> Computed {
+        let rounded = || in_format!(self.kind, F => convert::<_, F>(number).map(widen));
+        self.write(if number.is_nan() { Status::OK.and(number) } else { rounded() })
+    }
+
+    pub fn write_exact(self, exact: &Exact) -> Computed {
+        self.write(in_format!(self.kind, F => exact.rounded::<F>().map(widen)))
+    }
+
+    fn arithmetic(self, name: &str, a: Quad, b: Quad) -> Computed {
+        self.write(in_format!(self.kind, F => {
+            let [a, b] = [a, b].map(|it| convert::<_, F>(it).value);
+            match name {
+                "fadd" => a + b,
+                "fsub" => a - b,
+                "fmul" => a * b,
+                _ => a / b,
+            }
+            .map(widen)
+        }))
+    }
+
+    fn fused(self, a: Quad, b: Quad, c: Quad) -> Computed {
+        let exact = || Some(Exact::of(a)?.times(&Exact::of(b)?).plus(&Exact::of(c)?));
+        match exact().filter(|sum| !sum.is_zero()) {
+            Some(sum) => self.write_exact(&sum),
+            None => self.write_rounded(a.mul_add(b, c).value),
+        }
+    }
+
+    fn remainder(self, a: Quad, b: Quad) -> Computed {
+        match (Exact::of(a), Exact::of(b).filter(|divisor| !divisor.is_zero())) {
+            (Some(x), Some(y)) => self.write_rounded(x.remainder(&y).rounded::<Quad>().value.copy_sign(a)),
+            _ => self.write_rounded(a.c_fmod(b).value),
+        }
+    }
+
+    /// `minnum` and `maxnum` may give either zero, and may or may not pass over a signalling NaN.
+    fn extreme(self, name: &str, a: Quad, b: Quad) -> Computed {
+        let is_open = a.is_signaling() || b.is_signaling() || a.is_zero() && b.is_zero() && !a.bitwise_eq(b);
+        unspecified_if(is_open && matches!(name, "minnum" | "maxnum"))?;
+        self.write_rounded(match name {
+            _ if name.ends_with("num") && a.is_nan() => b,
+            _ if name.ends_with("num") && b.is_nan() => a,
+            _ if name.starts_with("min") => a.minimum(b),
+            _ => a.maximum(b),
+        })
+    }
+
+    /// Whether a number is of a class in the mask of `llvm.is.fpclass`.
+    fn is_of_class(self, number: Quad, mask: usize) -> Computed {
+        if number.is_nan() {
+            return unspecified_if(matches!(mask & 3, 1 | 2)).map(|()| Lane::number(mask & 1));
+        }
+        let rank = [!number.is_zero(), number.abs() >= self.least_normal(), number.is_infinite()];
+        let rank = rank.into_iter().filter(|holds| *holds).count();
+        Ok(Lane::number(mask >> if number.is_negative() { 5 - rank } else { 6 + rank } & 1))
+    }
+
+    pub fn compare(self, predicate: FloatPredicate, a: &Lane, b: &Lane) -> Computed {
+        // In LLVM's order of the predicates, each of four bits stands for one relation.
+        let bit = match self.read(a)?.partial_cmp(&self.read(b)?) {
+            Some(Equal) => 0,
+            Some(Greater) => 1,
+            Some(Less) => 2,
+            None => 3,
+        };
+        use FloatPredicate::*;
+        let order = [False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Uno, Ueq, Ugt, Uge, Ult, Ule, Une, True];
+        Ok(Lane::number(order.iter().position(|it| *it == predicate).unwrap_or(0) >> bit & 1))
+    }
+
+    /// An operation on floating-point operands, by its name in IR.
+    pub fn evaluate(self, name: &str, operands: &[Value], ty: &Type) -> Option<Value> {
+        let (operands, scalar) = (three(operands)?, ty.scalar().unwrap_or(Scalar::Float(self.kind)));
+        // A NaN that comes out may be one that went in, as signalling as it was.
+        let numeric = |compute: &dyn Fn([Quad; 3]) -> Computed| {
+            lanewise(operands, scalar, |[a, b, c]| {
+                let numbers = [self.read(a)?, self.read(b)?, self.read(c)?];
+                compute(numbers).map(|lane| match lane {
+                    Lane::Nan { .. } => Lane::Nan { is_quiet: !numbers.iter().any(|it| it.is_signaling()) },
+                    _ => lane,
+                })
+            })
+        };
+        let integral = |round| numeric(&|[a, ..]| self.write_rounded(a.round_to_integral(round).value));
+        let long = |round| {
+            numeric(&|[a, ..]| {
+                let whole = Exact::of(a.round_to_integral(round).value).ok_or(Vague::Unspecified)?.truncated();
+                let width = Width(self.machine.bits(scalar));
+                unspecified_if(!width.holds(&whole, true)).map(|()| width.wrap(whole))
+            })
+        };
+        Some(match name {
+            "fadd" | "fsub" | "fmul" | "fdiv" => numeric(&|[a, b, _]| self.arithmetic(name, a, b)),
+            "frem" => numeric(&|[a, b, _]| self.remainder(a, b)),
+            "fneg" => numeric(&|[a, ..]| self.write_rounded(-a)),
+            "fabs" => numeric(&|[a, ..]| self.write_rounded(a.abs())),
+            "copysign" => numeric(&|[a, b, _]| unspecified_if(b.is_nan()).and(self.write_rounded(a.copy_sign(b)))),
+            "canonicalize" | "arithmetic.fence" => numeric(&|[a, ..]| self.write_rounded(a)),
+            "sqrt" => numeric(&|[a, ..]| match Exact::of(a) {
+                _ if a < Quad::ZERO => self.write_rounded(Quad::NAN),
+                Some(exact) if !exact.is_zero() => self.write_exact(&exact.square_root()),
+                _ => self.write_rounded(a),
+            }),
+            "fma" => numeric(&|[a, b, c]| self.fused(a, b, c)),
+            "fmuladd" => numeric(&|[a, b, c]| {
+                let apart = self.arithmetic("fadd", self.read(&self.arithmetic("fmul", a, b)?)?, c)?;
+                unspecified_if(apart != self.fused(a, b, c)?).map(|()| apart)
+            }),
+            "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum" => {
+                numeric(&|[a, b, _]| self.extreme(name, a, b))
+            }
+            "floor" => integral(Round::TowardNegative),
+            "ceil" => integral(Round::TowardPositive),
+            "trunc" => integral(Round::TowardZero),
+            "round" => integral(Round::NearestTiesToAway),
+            "rint" | "nearbyint" | "roundeven" => integral(Round::NearestTiesToEven),
+            "lrint" | "llrint" => long(Round::NearestTiesToEven),
+            "lround" | "llround" => long(Round::NearestTiesToAway),
+            "fptosi.sat" | "fptoui.sat" => numeric(&|[a, ..]| {
+                let width = Width(self.machine.bits(scalar));
+                let beyond = || {
+                    crate::BigInt::from(if a.is_nan() {
+                        0
+                    } else if a.is_negative() {
+                        -1
+                    } else {
+                        1
+                    }) << width.0
+                };
+                Ok(width.saturate(Exact::of(a).map_or_else(beyond, |it| it.truncated()), name == "fptosi.sat"))
+            }),
+            "is.fpclass" => lanewise(operands, scalar, |[a, mask, _]| self.is_of_class(self.read(a)?, mask.index()?)),
+            "ldexp" => lanewise(operands, scalar, |[a, power, _]| {
+                let (a, power) = (self.read(a)?, Width(self.machine.bits(operands[1].scalar())).read(power, true)?);
+                let exact = Exact::of(a).filter(|it| !it.is_zero());
+                exact.map_or_else(|| self.write_rounded(a), |exact| self.write_exact(&exact.scaled(power)))
+            }),
+            "frexp" => {
+                let power = ty.member(1)?.scalar()?;
+                let exponents = lanewise(operands, power, |[a, ..]| {
+                    let (a, mut exponent) = (self.read(a)?, 0);
+                    _ = a.frexp(&mut exponent);
+                    unspecified_if(!a.is_finite()).map(|()| Width(self.machine.bits(power)).wrap(exponent.into()))
+                });
+                Value::Members(vec![numeric(&|[a, ..]| self.write_rounded(a.frexp(&mut 0))), exponents])
+            }
+            "modf" => {
+                let part = |a: Quad| (a - a.round_to_integral(Round::TowardZero).value).value;
+                let fraction = |a: Quad| if a.is_infinite() { Quad::ZERO } else { part(a) }.copy_sign(a);
+                Value::Members(vec![numeric(&|[a, ..]| self.write_rounded(fraction(a))), integral(Round::TowardZero)])
+            }
+            _ if APPROXIMATE.contains(&name) => self.machine.fill(ty, &UNSPECIFIED),
+            _ => return None,
+        })
+    }
+}
+
+impl Machine {
+    pub(super) fn format(&self, kind: FloatKind) -> Format<'_> {
+        Format { kind, machine: self }
+    }
+}
+
+/// What is left of an instruction's result under its fast-math flags.
+pub(super) fn relax(flags: Flags, operands: &[Value], result: Value) -> Value {
+    if !flags.intersects(Flags::FAST) {
+        return result;
+    }
+    let exact = result.clone();
+    let check = |index: usize| {
+        let values = operands.iter().chain([&exact]).flat_map(Value::leaves);
+        for (value, kind) in
+            values.filter_map(|it| if let Scalar::Float(kind) = it.scalar() { Some((it, kind)) } else { None })
+        {
+            let lanes = value.lanes();
+            for lane in if lanes.len() == exact.lanes().len() { &lanes[index..=index] } else { lanes } {
+                let number = number_in(kind, lane)?;
+                poison_if(flags.contains(Flags::NNAN) && number.is_nan())?;
+                poison_if(flags.contains(Flags::NINF) && number.is_infinite())?;
+                unspecified_if(flags.contains(Flags::NSZ) && number.is_zero())?;
+            }
+        }
+        unspecified_if(flags.intersects(Flags::REASSOC | Flags::ARCP | Flags::CONTRACT | Flags::AFN))
+    };
+    result.map(&mut |index, lane| check(index).map(|()| lane).into())
+}

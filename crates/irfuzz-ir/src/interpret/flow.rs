@@ -1,0 +1,137 @@
+//! Steps through the body of a function.
+
+use super::{Halt, Kind, Lane, ObjectId, Pointer, Result, State, Value, floats::relax, require, value::lanewise};
+use crate::{Access, BlockId, CallKind, Function, Inst, Op, Operand, Scalar, Type};
+
+/// One call in progress.
+pub(super) struct Frame<'a> {
+    pub function: &'a Function,
+    /// By their identifiers.
+    pub values: Vec<Value>,
+    pub stack_slots: Vec<ObjectId>,
+}
+
+impl State<'_> {
+    pub(super) fn run_body(&mut self, frame: &mut Frame) -> Result<Value> {
+        let function = frame.function;
+        let mut block = function.layout[0];
+        loop {
+            for &id in function[block].insts.iter().skip_while(|&&id| function[id].op == Op::Phi) {
+                let inst = &function[id];
+                self.spend(self.machine.weigh(&inst.ty)?)?;
+                let operands = self.operands(frame, inst)?;
+                let result = match &inst.op {
+                    Op::Ret => return Ok(operands.into_iter().next().unwrap_or(Value::VOID)),
+                    Op::Br | Op::Switch | Op::IndirectBr | Op::Unreachable => Value::VOID,
+                    _ => relax(inst.flags, &operands, self.execute(frame, inst, &operands)?),
+                };
+                frame.values[id.index()] = result;
+                if inst.is_terminator() {
+                    let next = self.successor(function, inst, &operands)?;
+                    self.follow_edge(frame, block, next)?;
+                    block = next;
+                }
+            }
+        }
+    }
+
+    /// An intrinsic has no address, so it is left out.
+    fn operands(&mut self, frame: &Frame, inst: &Inst) -> Result<Vec<Value>> {
+        let skipped = usize::from(inst.callee().is_some_and(|callee| callee.is_reserved()));
+        inst.operands[skipped..].iter().map(|operand| self.operand(frame, operand)).collect()
+    }
+
+    fn operand(&mut self, frame: &Frame, operand: &Operand) -> Result<Value> {
+        match operand {
+            Operand::Value(id) => {
+                let value = &frame.values[id.index()];
+                self.spend(value.lanes().len() as u64 / 4).map(|()| value.clone())
+            }
+            Operand::Constant(constant) => self.constant(constant),
+        }
+    }
+
+    fn successor(&self, function: &Function, inst: &Inst, operands: &[Value]) -> Result<BlockId> {
+        let place = match (&inst.op, operands) {
+            (Op::Br, [condition]) => usize::from(!condition.lane(0).is_true()?),
+            (Op::Switch, [key, cases @ ..]) => {
+                key.lane(0).bits()?;
+                cases.iter().position(|case| case == key).map_or(0, |place| place + 1)
+            }
+            (Op::IndirectBr, [address]) => {
+                let kind = self.named_by(address.lane(0));
+                let place = inst.targets.iter().position(|&it| kind == Some(&Kind::Block(function.name.clone(), it)));
+                place.ok_or(Halt::Undefined("it jumps to what is not one of its labels"))?
+            }
+            (Op::Unreachable, _) => return Err(Halt::Undefined("it reaches `unreachable`")),
+            // Nothing throws, so an `invoke` goes on normally.
+            _ => 0,
+        };
+        Ok(inst.targets[place])
+    }
+
+    /// The function or block that has this address.
+    pub(super) fn named_by(&self, address: &Lane) -> Option<&Kind> {
+        match address {
+            Lane::Pointer(Pointer { object, offset: 0 }) => Some(&self.objects[object.0].kind),
+            _ => None,
+        }
+    }
+
+    /// The PHIs of a block all take their values at once.
+    fn follow_edge(&mut self, frame: &mut Frame, from: BlockId, to: BlockId) -> Result<()> {
+        let (function, mut taken) = (frame.function, Vec::new());
+        for id in function.phis(to) {
+            let phi = &function[id];
+            let incoming = phi.targets.iter().zip(&phi.operands).find(|(block, _)| **block == from);
+            let value = incoming.map(|(_, operand)| self.operand(frame, operand)).transpose()?;
+            taken.extend(value.map(|value| (id, relax(phi.flags, &[], value))));
+        }
+        taken.into_iter().for_each(|(id, value)| frame.values[id.index()] = value);
+        Ok(())
+    }
+
+    fn execute(&mut self, frame: &mut Frame, inst: &Inst, operands: &[Value]) -> Result<Value> {
+        let (function, machine) = (frame.function, self.machine);
+        let type_of = |slot: usize| function.type_of(&inst.operands[slot]);
+        let align = |access: &Access, ty| access.align.unwrap_or(machine.align(ty));
+        let natural = |access: &Access, ty| access.align.unwrap_or(machine.size(ty));
+        match (&inst.op, operands) {
+            (Op::Alloca { allocated, align }, count) => {
+                machine.check_size(allocated)?;
+                let count = count.first().map_or(Ok(1), |it| it.lane(0).index())? as u64;
+                let size = machine.stride(allocated).saturating_mul(count);
+                let slot = self.allocate(size, align.unwrap_or(machine.align(allocated)))?;
+                frame.stack_slots.push(slot.object);
+                Ok(machine.fill(&Type::PTR, &Lane::Pointer(slot)))
+            }
+            (Op::Load(access), [from]) => self.load(&inst.ty, from.lane(0), align(access, &inst.ty)),
+            (Op::Store(access), [value, to]) => {
+                self.store(value, type_of(0), to.lane(0), align(access, type_of(0))).map(|()| Value::VOID)
+            }
+            (Op::AtomicRmw(op, access), [at, value]) => {
+                self.update(*op, &inst.ty, at.lane(0), value, natural(access, &inst.ty))
+            }
+            (Op::CmpXchg(access, _), [at, old, new]) => {
+                self.exchange(type_of(1), [at, old, new], natural(access, type_of(1)))
+            }
+            (Op::Fence(_), _) => Ok(Value::VOID),
+            (Op::Call(call), _) => {
+                require(call.kind != CallKind::CallBr, "`callbr` may go anywhere")?;
+                self.call(frame, inst, call, operands)
+            }
+            _ => self.compute(inst, operands),
+        }
+    }
+
+    /// An instruction that has no effect.
+    pub(super) fn compute(&self, inst: &Inst, operands: &[Value]) -> Result<Value> {
+        match (&inst.op, operands) {
+            (Op::GetElementPtr(source), [_, ..]) => self.element_pointer(source, inst.flags, operands),
+            (Op::ICmp(predicate), [a, b]) if matches!(a.scalar(), Scalar::Pointer(_)) => {
+                Ok(lanewise([a, b], Scalar::Int(1), |[a, b]| self.compare_pointers(*predicate, inst.flags, a, b)))
+            }
+            (op, _) => self.machine.operate(op, inst.flags, operands, &inst.ty),
+        }
+    }
+}

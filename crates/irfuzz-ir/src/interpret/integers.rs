@@ -1,0 +1,184 @@
+//! Integers of any width. Each operation is done exactly, and then wrapped, saturated or found to overflow.
+
+use super::{
+    Lane, Result, Vague, Value, require,
+    value::{Computed, lanewise, poison_if, three, unspecified_if},
+};
+use crate::{BigInt, BinaryOp, Flags, IntPredicate, Scalar, Type};
+
+/// In bits.
+#[derive(Clone, Copy)]
+pub(super) struct Width(pub u32);
+
+impl Width {
+    pub fn read(self, lane: &Lane, is_signed: bool) -> Result<BigInt, Vague> {
+        let bits = lane.bits()?;
+        Ok(if is_signed && bits.bit(u64::from(self.0) - 1) { bits - (BigInt::from(1) << self.0) } else { bits.clone() })
+    }
+
+    pub fn wrap(self, number: BigInt) -> Lane {
+        Lane::Bits(if self.holds(&number, false) { number } else { number & self.most(false) })
+    }
+
+    fn most(self, is_signed: bool) -> BigInt {
+        (BigInt::from(1) << (self.0 - u32::from(is_signed))) - 1
+    }
+
+    pub fn holds(self, number: &BigInt, is_signed: bool) -> bool {
+        match *number < BigInt::ZERO {
+            true => is_signed && (!number).bits() < self.0.into(),
+            false => number.bits() + u64::from(is_signed) <= self.0.into(),
+        }
+    }
+
+    pub fn saturate(self, number: BigInt, is_signed: bool) -> Lane {
+        let least = if is_signed { !self.most(true) } else { BigInt::ZERO };
+        self.wrap(number.clamp(least, self.most(is_signed)))
+    }
+
+    fn shift_amount(self, lane: &Lane) -> Result<usize, Vague> {
+        lane.index().and_then(|amount| poison_if(amount >= self.0 as usize).map(|()| amount))
+    }
+
+    /// For the operations that can overflow.
+    fn exactly(self, op: BinaryOp, is_signed: bool, a: &Lane, b: &Lane) -> Result<BigInt, Vague> {
+        let a = self.read(a, is_signed)?;
+        Ok(match op {
+            BinaryOp::Add => a + self.read(b, is_signed)?,
+            BinaryOp::Sub => a - self.read(b, is_signed)?,
+            BinaryOp::Mul => a * self.read(b, is_signed)?,
+            _ => a << self.shift_amount(b)?,
+        })
+    }
+
+    pub fn binary(self, op: BinaryOp, flags: Flags, a: &Value, b: &Value) -> Result<Value> {
+        use BinaryOp::*;
+        let is_signed = matches!(op, SDiv | SRem | AShr);
+        if matches!(op, UDiv | SDiv | URem | SRem) {
+            for (a, b) in a.lanes().iter().zip(b.lanes()) {
+                require(b.is_true()?, "it divides by zero")?;
+                let negates = is_signed && self.read(b, true)? == (-1).into();
+                require(!negates || self.holds(&-self.read(a, true)?, true), "a division overflows")?;
+            }
+        }
+        let must_be_zero = |flag, lost: BigInt| poison_if(flags.contains(flag) && lost != BigInt::ZERO);
+        Ok(lanewise([a, b], a.scalar(), |[a, b]| {
+            let (x, y) = (self.read(a, is_signed)?, self.read(b, is_signed)?);
+            Ok(self.wrap(match op {
+                UDiv | SDiv => must_be_zero(Flags::EXACT, &x % &y).map(|()| x / y)?,
+                URem | SRem => x % y,
+                LShr | AShr => {
+                    let amount = self.shift_amount(b)?;
+                    must_be_zero(Flags::EXACT, &x - (&x >> amount << amount)).map(|()| x >> amount)?
+                }
+                And => x & y,
+                Or => must_be_zero(Flags::DISJOINT, &x & &y).map(|()| x | y)?,
+                Xor => x ^ y,
+                _ => {
+                    for (flag, as_signed) in [(Flags::NUW, false), (Flags::NSW, true)] {
+                        poison_if(flags.contains(flag) && !self.holds(&self.exactly(op, as_signed, a, b)?, as_signed))?;
+                    }
+                    self.exactly(op, false, a, b)?
+                }
+            }))
+        }))
+    }
+
+    pub fn compare(self, predicate: IntPredicate, flags: Flags, a: &Lane, b: &Lane) -> Computed {
+        use IntPredicate::*;
+        let is_negative = |lane| self.read(lane, true).map(|it| it < BigInt::ZERO);
+        poison_if(flags.contains(Flags::SAMESIGN) && is_negative(a)? != is_negative(b)?)?;
+        let is_signed = matches!(predicate, Sgt | Sge | Slt | Sle);
+        Ok(judge(predicate, self.read(a, is_signed)?.cmp(&self.read(b, is_signed)?)))
+    }
+
+    /// An intrinsic on integers, by its name.
+    pub fn evaluate(self, name: &str, operands: &[Value], ty: &Type) -> Option<Result<Value>> {
+        let (operands, bits) = (three(operands)?, u64::from(self.0));
+        let scalar = ty.scalar().unwrap_or(operands[0].scalar());
+        let each = |compute: &dyn Fn([&Lane; 3]) -> Result<BigInt, Vague>| {
+            lanewise(operands, scalar, |lanes| Ok(Width(scalar.bits().unwrap_or(self.0)).wrap(compute(lanes)?)))
+        };
+        let unless_zero = |a: &Lane, flag: &Lane| poison_if(!a.is_true()? && flag.is_true()?);
+        let moved = |a: &BigInt, to: &dyn Fn(u64) -> u64| {
+            (0..bits).filter(|&bit| a.bit(bit)).map(|bit| BigInt::from(1) << to(bit)).sum()
+        };
+        Some(Ok(match name {
+            "abs" => each(&|[a, flag, _]| {
+                let magnitude = BigInt::from(self.read(a, true)?.into_parts().1);
+                poison_if(flag.is_true()? && !self.holds(&magnitude, true)).map(|()| magnitude)
+            }),
+            "ctpop" => each(&|[a, ..]| Ok(a.bits()?.magnitude().count_ones().into())),
+            "ctlz" => each(&|[a, flag, _]| unless_zero(a, flag).and(Ok((bits - a.bits()?.bits()).into()))),
+            "cttz" => {
+                each(&|[a, flag, _]| unless_zero(a, flag).and(Ok(a.bits()?.trailing_zeros().unwrap_or(bits).into())))
+            }
+            "bitreverse" => each(&|[a, ..]| Ok(moved(a.bits()?, &|bit| bits - 1 - bit))),
+            "bswap" => each(&|[a, ..]| Ok(moved(a.bits()?, &|bit| (bits - 1 - bit) ^ 7))),
+            "clmul" => each(&|[a, b, _]| {
+                let (a, b) = (a.bits()?, b.bits()?);
+                Ok((0..bits).filter(|&bit| b.bit(bit)).fold(BigInt::ZERO, |sum, bit| sum ^ a << bit))
+            }),
+            "fshl" | "fshr" => each(&|[high, low, amount]| {
+                let amount = u64::try_from(amount.bits()? % bits).unwrap_or_default();
+                Ok((high.bits()? << bits | low.bits()?) >> if name == "fshl" { bits - amount } else { amount })
+            }),
+            _ => return self.evaluate_with_sign(name, operands, scalar),
+        }))
+    }
+
+    /// Those that come in a signed and an unsigned form.
+    fn evaluate_with_sign(self, name: &str, operands: [&Value; 3], scalar: Scalar) -> Option<Result<Value>> {
+        let (is_signed, name) = (name.starts_with('s'), name.strip_prefix(['s', 'u'])?);
+        let both = |compute: &dyn Fn(BigInt, BigInt) -> Lane| {
+            lanewise(operands, scalar, |[a, b, _]| Ok(compute(self.read(a, is_signed)?, self.read(b, is_signed)?)))
+        };
+        let (head, tail) = name.split_once('.').unwrap_or((name, ""));
+        let exactly = |scalar, finish: &dyn Fn(BigInt) -> Lane| {
+            let op = head.parse().ok()?;
+            Some(lanewise(operands, scalar, |[a, b, _]| self.exactly(op, is_signed, a, b).map(finish)))
+        };
+        Some(Ok(match (head, tail) {
+            ("max", "") => both(&|a, b| self.wrap(a.max(b))),
+            ("min", "") => both(&|a, b| self.wrap(a.min(b))),
+            ("cmp", "") => both(&|a, b| Width(scalar.bits().unwrap_or(2)).wrap((a.cmp(&b) as i8).into())),
+            ("add" | "sub" | "shl", "sat") => exactly(scalar, &|exact| self.saturate(exact, is_signed))?,
+            ("add" | "sub" | "mul", "with.overflow") => Value::Members(vec![
+                exactly(scalar, &|exact| self.wrap(exact))?,
+                exactly(Scalar::Int(1), &|exact| Lane::number(!self.holds(&exact, is_signed)))?,
+            ]),
+            ("mul" | "div", "fix" | "fix.sat") => {
+                return Some(self.fixed_point(head == "div", is_signed, tail == "fix.sat", operands));
+            }
+            _ => return None,
+        }))
+    }
+
+    /// An inexact result may be rounded either way.
+    fn fixed_point(self, divides: bool, is_signed: bool, saturates: bool, [a, b, scale]: [&Value; 3]) -> Result<Value> {
+        let one = BigInt::from(1) << scale.lane(0).index()?.min(self.0 as usize);
+        let lane = |(a, b): (&Lane, &Lane)| {
+            let (a, b) = (self.read(a, is_signed)?, self.read(b, is_signed)?);
+            let (dividend, divisor) = if divides { (a * &one, b) } else { (a * b, one.clone()) };
+            require(divisor != BigInt::ZERO, "it divides by zero")?;
+            let (quotient, is_inexact) = (&dividend / &divisor, dividend % divisor != BigInt::ZERO);
+            let margin = i32::from(is_inexact);
+            let fits = [-margin, margin].iter().all(|step| self.holds(&(&quotient + step), is_signed));
+            require(saturates || fits, "a fixed-point operation overflows")?;
+            Ok(unspecified_if(is_inexact).map(|()| self.saturate(quotient, is_signed)).into())
+        };
+        Ok(Value::Lanes(a.scalar(), a.lanes().iter().zip(b.lanes()).map(lane).collect::<Result<_>>()?))
+    }
+}
+
+pub(super) fn judge(predicate: IntPredicate, order: std::cmp::Ordering) -> Lane {
+    use IntPredicate::*;
+    Lane::number(match predicate {
+        Eq => order.is_eq(),
+        Ne => order.is_ne(),
+        Ugt | Sgt => order.is_gt(),
+        Uge | Sge => order.is_ge(),
+        Ult | Slt => order.is_lt(),
+        Ule | Sle => order.is_le(),
+    })
+}

@@ -1,0 +1,175 @@
+//! Objects, and loads and stores of them.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use super::{Byte, Halt, Lane, ObjectId, Pointer, Result, State, Vague, Value, machine::members, require, unsupported};
+use crate::{BlockId, Scalar, Symbol, Type};
+
+/// A pointer that was made up has this many bytes on either side.
+pub const REACH: i64 = 1 << 20;
+pub const INPUT_ALIGNMENT: u64 = 256;
+/// Well within any real stack.
+const MOST_STACK: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// What a made-up pointer points to. Its contents are made up too.
+    Input,
+    /// A global with no initialiser. Its contents are made up.
+    Declared(Symbol),
+    Initialised(Symbol),
+    Constant(Symbol),
+    Stack,
+    Function(Symbol),
+    Block(Symbol, BlockId),
+}
+
+impl Kind {
+    /// Whether a caller knows where it is.
+    pub fn is_visible(&self) -> bool {
+        matches!(self, Self::Input | Self::Declared(_) | Self::Initialised(_) | Self::Constant(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub kind: Kind,
+    pub bounds: Range<i64>,
+    pub align: u64,
+    /// What it held at the start, as far as that was needed.
+    pub initial: BTreeMap<i64, Byte>,
+    pub written: BTreeMap<i64, Byte>,
+    /// What all the other bytes are, unless they are made up.
+    pub(super) blank: Option<Byte>,
+    pub(super) is_live: bool,
+}
+
+impl Object {
+    pub fn before(&self, offset: i64) -> Option<Byte> {
+        self.initial.get(&offset).copied().or(self.blank)
+    }
+
+    pub fn after(&self, offset: i64) -> Option<Byte> {
+        self.written.get(&offset).copied().or_else(|| self.before(offset))
+    }
+}
+
+impl State<'_> {
+    pub(super) fn create(&mut self, kind: Kind, size: u64, align: u64) -> Pointer {
+        let bounds = if kind == Kind::Input { -REACH..REACH } else { 0..size.min(i32::MAX as u64) as i64 };
+        let blank = (!matches!(kind, Kind::Input | Kind::Declared(_))).then_some(Byte::Vague(Vague::Unspecified));
+        let (initial, written) = Default::default();
+        self.objects.push(Object { kind, bounds, align, initial, written, blank, is_live: true });
+        Pointer { object: ObjectId(self.objects.len() - 1), offset: 0 }
+    }
+
+    pub(super) fn allocate(&mut self, size: u64, align: u64) -> Result<Pointer> {
+        self.stack_size = self.stack_size.saturating_add(size).saturating_add(align);
+        require(self.stack_size <= MOST_STACK, "it may overflow the stack")?;
+        Ok(self.create(Kind::Stack, size, align))
+    }
+
+    /// Makes up a value. Each pointer in it gets an object of its own.
+    pub(super) fn invent(&mut self, ty: &Type) -> Result<Value> {
+        self.spend(self.machine.weigh(ty)?)?;
+        let Some(scalar) = ty.scalar() else {
+            return members(ty).map(|member| self.invent(member)).collect::<Result<_>>().map(Value::Members);
+        };
+        let count = self.machine.lane_count(ty);
+        let mut lane = |_| match scalar {
+            Scalar::Pointer(_) => Ok(Lane::Pointer(self.create(Kind::Input, 0, INPUT_ALIGNMENT))),
+            _ => {
+                let number = (self.draw)(scalar);
+                self.constant(&number).map(|value| value.lane(0).clone())
+            }
+        };
+        Ok(Value::Lanes(scalar, (0..count).map(&mut lane).collect::<Result<_>>()?))
+    }
+
+    pub(super) fn is_aligned(&self, pointer: Pointer, align: u64) -> bool {
+        align <= self.objects[pointer.object.0].align && pointer.offset % align.max(1) as i64 == 0
+    }
+
+    /// Checks that so many bytes can be accessed at an address.
+    pub(super) fn reach(&self, address: &Lane, size: u64, align: u64) -> Result<Pointer> {
+        let &Lane::Pointer(pointer) = address else {
+            return Err(address
+                .bits()
+                .err()
+                .map_or(Halt::Undefined("it accesses memory that is no object's"), Halt::from));
+        };
+        let Object { bounds, is_live, .. } = &self.objects[pointer.object.0];
+        let fits = bounds.start <= pointer.offset && pointer.offset.saturating_add_unsigned(size) <= bounds.end;
+        require(fits, "it accesses memory out of bounds")?;
+        require(*is_live, "it accesses a stack slot outside its lifetime")?;
+        require(self.is_aligned(pointer, align), "an access is misaligned").map(|()| pointer)
+    }
+
+    pub(super) fn load(&mut self, ty: &Type, address: &Lane, align: u64) -> Result<Value> {
+        self.machine.check_size(ty)?;
+        let size = self.machine.size(ty);
+        let from = self.reach(address, size, align)?;
+        self.invent_contents(ty, from)?;
+        Ok(self.machine.decode(&self.read(from, size)?, ty))
+    }
+
+    /// Fills untouched memory with a value that suits the type which is read from it.
+    fn invent_contents(&mut self, ty: &Type, at: Pointer) -> Result<()> {
+        let (machine, object) = (self.machine, &self.objects[at.object.0]);
+        if object.blank.is_some() {
+            return Ok(());
+        }
+        if ty.is_aggregate() {
+            return members(ty).enumerate().try_for_each(|(index, member)| {
+                self.invent_contents(
+                    member,
+                    Pointer { offset: at.offset + machine.offset(ty, index as u64) as i64, ..at },
+                )
+            });
+        }
+        let mut offsets = at.offset..at.offset + machine.size(ty) as i64;
+        let has_known_layout =
+            ty.is_scalar() || (machine.lane_count(ty) as u32 * ty.scalar_bits().unwrap_or(8)).is_multiple_of(8);
+        if has_known_layout && offsets.all(|offset| object.after(offset).is_none()) {
+            let value = self.invent(ty)?;
+            self.objects[at.object.0].initial.extend((at.offset..).zip(machine.encode(&value, ty)));
+            self.inputs.push((at, value));
+        }
+        Ok(())
+    }
+
+    pub(super) fn read(&mut self, from: Pointer, size: u64) -> Result<Vec<Byte>> {
+        self.spend(size / 4 + 1)?;
+        let byte = |offset| {
+            if self.objects[from.object.0].after(offset).is_none() {
+                self.invent_contents(&Type::I8, Pointer { offset, ..from })?;
+            }
+            Ok(self.objects[from.object.0].after(offset).unwrap_or(Byte::Vague(Vague::Unspecified)))
+        };
+        (from.offset..from.offset + size as i64).map(byte).collect()
+    }
+
+    pub(super) fn store(&mut self, value: &Value, ty: &Type, address: &Lane, align: u64) -> Result<()> {
+        self.machine.check_size(ty)?;
+        let to = self.reach(address, self.machine.size(ty), align)?;
+        self.write(to, self.machine.encode(value, ty))
+    }
+
+    pub(super) fn write(&mut self, to: Pointer, bytes: Vec<Byte>) -> Result<()> {
+        self.spend(bytes.len() as u64 / 4 + 1)?;
+        let object = &mut self.objects[to.object.0];
+        require(!matches!(object.kind, Kind::Constant(_)), "it writes to a constant")?;
+        object.written.extend((to.offset..).zip(bytes));
+        Ok(())
+    }
+
+    /// For `llvm.lifetime.start` and `llvm.lifetime.end`.
+    pub(super) fn set_live(&mut self, address: &Lane, is_live: bool) -> Result<()> {
+        let slot = if let Lane::Pointer(Pointer { object, offset: 0 }) = address { Some(object.0) } else { None };
+        let Some(object) = slot.map(|slot| &mut self.objects[slot]).filter(|it| it.kind == Kind::Stack) else {
+            return unsupported("the lifetime of what is no stack slot");
+        };
+        (object.is_live, object.written) = (is_live, BTreeMap::new());
+        Ok(())
+    }
+}

@@ -1,0 +1,168 @@
+//! The values that the interpreter computes with.
+
+use super::{Halt, Result};
+use crate::{BigInt, Scalar, Text};
+
+/// A value that could be anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Vague {
+    Poison,
+    /// One of several that LLVM allows, such as a frozen poison or an address as a number. It spreads as poison does.
+    Unspecified,
+}
+
+/// A place in [`Run::objects`](super::Run::objects).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ObjectId(pub usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    pub object: ObjectId,
+    pub offset: i64,
+}
+
+/// A scalar, or one element of a vector.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Lane {
+    /// Never negative, and never those of a NaN. As a pointer, it leads to no object.
+    Bits(BigInt),
+    /// With any sign and payload. One that is not known to be quiet may be signalling.
+    Nan {
+        is_quiet: bool,
+    },
+    Pointer(Pointer),
+    Vague(Vague),
+}
+
+/// What an operation on lanes gives, so that `?` passes on a vague operand.
+pub(super) type Computed = Result<Lane, Vague>;
+
+pub(super) const POISON: Lane = Lane::Vague(Vague::Poison);
+pub(super) const UNSPECIFIED: Lane = Lane::Vague(Vague::Unspecified);
+
+pub(super) fn poison_if(holds: bool) -> Result<(), Vague> {
+    if holds { Err(Vague::Poison) } else { Ok(()) }
+}
+
+pub(super) fn unspecified_if(holds: bool) -> Result<(), Vague> {
+    if holds { Err(Vague::Unspecified) } else { Ok(()) }
+}
+
+impl Lane {
+    pub fn number(number: impl Into<BigInt>) -> Self {
+        Self::Bits(number.into())
+    }
+
+    pub fn is_vague(&self) -> bool {
+        matches!(self, Self::Vague(_))
+    }
+
+    pub(super) fn bits(&self) -> Result<&BigInt, Vague> {
+        match self {
+            Self::Bits(bits) => Ok(bits),
+            Self::Vague(vague) => Err(*vague),
+            Self::Nan { .. } | Self::Pointer(_) => Err(Vague::Unspecified),
+        }
+    }
+
+    pub(super) fn is_true(&self) -> Result<bool, Vague> {
+        Ok(*self.bits()? != BigInt::ZERO)
+    }
+
+    /// One that is too large for any vector or object saturates.
+    pub(super) fn index(&self) -> Result<usize, Vague> {
+        Ok(self.bits()?.try_into().unwrap_or(usize::MAX))
+    }
+}
+
+impl From<Computed> for Lane {
+    fn from(computed: Computed) -> Self {
+        computed.unwrap_or_else(Self::Vague)
+    }
+}
+
+/// For a value that decides what happens next.
+impl From<Vague> for Halt {
+    fn from(vague: Vague) -> Self {
+        Self::Undefined(match vague {
+            Vague::Poison => "a branch, an address or a divisor depends on poison",
+            Vague::Unspecified => "a branch, an address or a divisor depends on a value that LLVM leaves open",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// A scalar has one lane.
+    Lanes(Scalar, Vec<Lane>),
+    Members(Vec<Value>),
+    /// A string that an intrinsic takes as metadata.
+    Word(Text),
+}
+
+impl Value {
+    pub(super) const VOID: Self = Self::Members(Vec::new());
+
+    pub fn single(scalar: Scalar, lane: Lane) -> Self {
+        Self::Lanes(scalar, vec![lane])
+    }
+
+    /// An aggregate has none.
+    pub fn lanes(&self) -> &[Lane] {
+        match self {
+            Self::Lanes(_, lanes) => lanes,
+            _ => &[],
+        }
+    }
+
+    /// A scalar stands for each lane of a vector.
+    pub fn lane(&self, index: usize) -> &Lane {
+        static NONE: Lane = UNSPECIFIED;
+        match self.lanes() {
+            [only] => only,
+            lanes => lanes.get(index).unwrap_or(&NONE),
+        }
+    }
+
+    /// Every scalar and vector in it, in order.
+    pub fn leaves(&self) -> Vec<&Self> {
+        match self {
+            Self::Members(members) => members.iter().flat_map(Self::leaves).collect(),
+            _ => vec![self],
+        }
+    }
+
+    pub(super) fn scalar(&self) -> Scalar {
+        match self {
+            Self::Lanes(scalar, _) => *scalar,
+            _ => Scalar::Int(1),
+        }
+    }
+
+    /// Gives each lane, with its position, to `change`.
+    pub(super) fn map(self, change: &mut dyn FnMut(usize, Lane) -> Lane) -> Self {
+        match self {
+            Self::Lanes(scalar, lanes) => {
+                Self::Lanes(scalar, lanes.into_iter().enumerate().map(|(index, lane)| change(index, lane)).collect())
+            }
+            Self::Members(members) => Self::Members(members.into_iter().map(|it| it.map(change)).collect()),
+            Self::Word(_) => self,
+        }
+    }
+}
+
+pub(super) fn lanewise<const N: usize>(
+    operands: [&Value; N],
+    result: Scalar,
+    mut compute: impl FnMut([&Lane; N]) -> Computed,
+) -> Value {
+    let count = operands.iter().map(|it| it.lanes().len()).max().unwrap_or(0);
+    Value::Lanes(result, (0..count).map(|index| compute(operands.map(|it| it.lane(index))).into()).collect())
+}
+
+/// The first three, with the last standing in for any that are missing.
+pub(super) fn three(operands: &[Value]) -> Option<[&Value; 3]> {
+    let last = operands.last()?;
+    Some([0, 1, 2].map(|position| operands.get(position).unwrap_or(last)))
+}

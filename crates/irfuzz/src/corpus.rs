@@ -64,8 +64,8 @@ impl Corpus {
         Some(Module::clone(&self.0[chosen].module))
     }
 
-    pub fn any(&self, rng: &mut impl Rng) -> Option<&Module> {
-        self.0.get(rng.random_range(0..self.len().max(1))).map(|entry| &*entry.module)
+    pub fn any(&self, rng: &mut impl Rng) -> Option<&Rc<Module>> {
+        self.0.get(rng.random_range(0..self.len().max(1))).map(|entry| &entry.module)
     }
 }
 

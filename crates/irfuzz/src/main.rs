@@ -35,6 +35,7 @@ const TROUBLE: u8 = 2;
 
 fn main() -> ExitCode {
     irfuzz_llvm::serve_if_worker();
+    irfuzz_exec::confine_if_asked();
     match cli::parse().and_then(commands::run) {
         Ok(status) => status,
         // Whoever reads our output, such as `head`, has seen enough.

@@ -1,11 +1,13 @@
 //! A target's running totals, as they are kept in `stats.json` and `timeline.csv`.
 
 use std::{
-    fmt::Write,
+    collections::BTreeMap,
+    fmt::{self, Display, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use irfuzz_exec::Verdict;
 use irfuzz_llvm::Target;
 use irfuzz_mutate::{Family, Mutator};
 use serde::{Deserialize, Serialize};
@@ -39,12 +41,68 @@ pub struct Stats {
     /// Inputs of other shards and sibling targets that were tried, and those of them that covered something new.
     pub offered: u64,
     pub imported: u64,
+    /// There is none unless a run had `--execute`.
+    pub execution: Option<Executed>,
     /// In files.
     pub corpus: usize,
     #[serde(flatten)]
     pub coverage: Totals,
     pub sources: Vec<Yield>,
     pub strategies: Vec<Yield>,
+}
+
+/// What became of the functions that were to be run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Executed {
+    /// Of one core, spent on interpreting, compiling, linking and running them.
+    pub seconds: f64,
+    pub functions: u64,
+    pub agreed: u64,
+    /// The calls of those that agreed.
+    pub runs: u64,
+    pub wrong: u64,
+    /// By the reason.
+    pub skipped: BTreeMap<String, u64>,
+    /// Inputs that were not even compiled, since they had no well-defined run.
+    pub discarded: u64,
+}
+
+impl Executed {
+    pub fn count(&mut self, verdict: &Verdict) {
+        self.functions += 1;
+        match verdict {
+            Verdict::Agrees(runs) => (self.agreed, self.runs) = (self.agreed + 1, self.runs + *runs as u64),
+            Verdict::Wrong(_) => self.wrong += 1,
+            Verdict::Skipped(reason) => *self.skipped.entry(<&str>::from(reason).into()).or_default() += 1,
+        }
+    }
+
+    fn plus(mut self, other: Self) -> Self {
+        other.skipped.into_iter().for_each(|(reason, count)| *self.skipped.entry(reason).or_default() += count);
+        Self {
+            seconds: self.seconds + other.seconds,
+            functions: self.functions + other.functions,
+            agreed: self.agreed + other.agreed,
+            runs: self.runs + other.runs,
+            wrong: self.wrong + other.wrong,
+            discarded: self.discarded + other.discarded,
+            ..self
+        }
+    }
+}
+
+impl Display for Executed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { seconds, functions, agreed, wrong, .. } = self;
+        let (speed, share) =
+            (*functions as f64 / seconds.max(0.001), 100.0 * (agreed + wrong) as f64 / (*functions).max(1) as f64);
+        write!(
+            f,
+            "{functions} functions in {seconds:.1} s ({speed:.0} a second); {share:.1}% gave a verdict, {wrong} were wrong"
+        )?;
+        self.skipped.iter().try_for_each(|(reason, count)| write!(f, "\n{count:>14} skipped: {reason}"))
+    }
 }
 
 /// How the inputs from one source, or the mutants that one strategy had a part in, fared.
@@ -99,6 +157,7 @@ impl Stats {
             varied: earlier.varied + self.varied,
             offered: earlier.offered + self.offered,
             imported: earlier.imported + self.imported,
+            execution: earlier.execution.iter().chain(&self.execution).cloned().reduce(Executed::plus),
             ..self.clone()
         }
     }

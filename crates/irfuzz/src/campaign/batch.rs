@@ -167,6 +167,7 @@ impl Campaign<'_> {
             };
             self.reward(&origin, trace, gain);
             self.observe(&module, trace);
+            self.execution.iter_mut().for_each(|it| it.submit(&module));
             if gain.is_any() || self.rng.random_bool(AUDITED_SHARE) {
                 self.chores.submit(&module, gain.is_any());
             }

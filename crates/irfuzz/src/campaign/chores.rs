@@ -12,7 +12,10 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Outcome, Target, Worker, WorkerError};
 
 use super::{Campaign, Common};
-use crate::{findings::Sighting, triage::Diagnosis};
+use crate::{
+    findings::Sighting,
+    triage::{Class, Diagnosis},
+};
 
 /// A hang is confirmed with so many times the limit of a mutant.
 const HANG_FACTOR: u32 = 10;
@@ -66,7 +69,11 @@ pub fn finish_examinations(common: &Common) -> Result<()> {
 fn examine_one(common: &Common, credit: Duration) -> Result<bool> {
     let short = common.options.mutant_limits;
     let limits = Limits { time: short.time * HANG_FACTOR, ..short };
-    Ok(!credit.is_zero() && common.findings.examine_next(&common.llvm, limits, PATIENCE, credit > limits.time)?)
+    // Without `--execute` there may be no emulator.
+    let allows = |class: Class| {
+        if class == Class::WrongCode { common.options.execute } else { !class.is_runaway() || credit > limits.time }
+    };
+    Ok(!credit.is_zero() && common.findings.examine_next(&common.llvm, limits, PATIENCE, allows)?)
 }
 
 impl Campaign<'_> {

@@ -55,6 +55,7 @@ pub struct Options {
     /// Of the time, from 0 to 1.
     pub triage_share: f64,
     pub vary: bool,
+    pub execute: bool,
     pub keep_seed_cpu: bool,
 }
 

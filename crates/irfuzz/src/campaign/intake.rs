@@ -64,6 +64,7 @@ impl Campaign<'_> {
         let module = Rc::new(module);
         self.observe(&module, trace);
         self.chores.submit(&module, true);
+        self.execution.iter_mut().for_each(|it| it.submit(&module));
         self.add_parent(&module, trace, Gain::default())
     }
 

@@ -3,6 +3,7 @@
 mod batch;
 mod chores;
 mod context;
+mod execution;
 mod inbox;
 mod intake;
 mod lanes;
@@ -31,6 +32,7 @@ pub use self::{
 use self::{
     batch::{Input, Origin},
     chores::Chores,
+    execution::Execution,
     inbox::Inbox,
     lanes::{Harvest, Lanes, Source},
     variants::Variants,
@@ -68,6 +70,8 @@ pub struct Campaign<'a> {
     /// The name of the table's listing.
     listing: Option<String>,
     chores: Chores,
+    /// There is none unless the code is run.
+    execution: Option<Execution>,
     variants: Variants,
     inbox: Inbox,
     mutator: Mutator,
@@ -107,6 +111,7 @@ impl<'a> Campaign<'a> {
             lanes: Lanes::new(if aims { &Source::ALL } else { &Source::UNAIMED }),
             plain: setup.plain,
             chores: Chores::default(),
+            execution: Execution::for_target(common, &post.target)?,
             variants: Variants::default(),
             inbox: Inbox::default(),
             harvest: Harvest::default(),
@@ -133,14 +138,16 @@ impl<'a> Campaign<'a> {
             self.hear_twins()?;
             let (lane, started) = (self.lanes.next(), Instant::now());
             let (source, size) = (lane.source, lane.batch_size().min(turn.runs - runs));
-            let inputs = (0..size).map_while(|_| self.make(source).transpose()).collect::<Result<Vec<_>>>()?;
+            let inputs = (0..size).map_while(|_| self.make_runnable(source).transpose()).collect::<Result<Vec<_>>>()?;
             self.harvest.tried = inputs.len() as u64;
             self.try_batch(inputs)?;
             runs += self.account_for(source, started.elapsed());
+            self.execute_if_due()?;
             self.do_chores()?;
             self.try_variant_if_due()?;
             self.publish_if_due();
         }
+        self.execute_waiting()?;
         self.time = (self.elapsed(), None);
         self.publish();
         Ok(runs)
@@ -154,6 +161,7 @@ impl<'a> Campaign<'a> {
     /// Ends its processes until its next turn.
     pub fn rest(&mut self) {
         [&mut self.worker, &mut self.plain].into_iter().chain(self.chores.worker()).for_each(Worker::sleep);
+        self.execution.iter_mut().for_each(Execution::rest);
     }
 
     fn make(&mut self, source: Source) -> Result<Option<Input>> {
@@ -170,7 +178,8 @@ impl<'a> Campaign<'a> {
     fn mutant(&mut self, seed: u64) -> Input {
         let parent = if self.rng.random_bool(FRESH) { None } else { self.corpus.parent(&mut self.rng) };
         let parent = parent.unwrap_or_else(|| self.mutator.dialect().empty_module());
-        let Mutant { module, choices } = self.mutator.mutate(parent, self.corpus.any(&mut self.rng), seed);
+        let Mutant { module, choices } =
+            self.mutator.mutate(parent, self.corpus.any(&mut self.rng).map(Rc::as_ref), seed);
         Input { module, origin: Origin::Mutated(choices) }
     }
 

@@ -14,7 +14,7 @@ use rand::{RngExt, seq::IndexedRandom};
 use regex::Regex;
 use strum::VariantArray;
 
-use super::Campaign;
+use super::{Campaign, Execution};
 use crate::findings::Sighting;
 
 /// Of the campaign's time.
@@ -80,6 +80,7 @@ impl Campaign<'_> {
     fn try_variant(&mut self, variant: &Target, mut worker: Worker) -> Result<()> {
         let (started, mut size) = (Instant::now(), 1);
         worker.limits = self.common.options.mutant_limits;
+        let mut execution = Execution::for_target(self.common, variant)?;
         while started.elapsed() < SPELL && !self.common.clock.is_over() {
             let mut batch: Vec<_> = (0..size).filter_map(|_| self.corpus.any(&mut self.rng)).collect();
             batch.retain(|module| size == 1 || module.is_linkable());
@@ -87,15 +88,18 @@ impl Campaign<'_> {
                 break;
             }
             self.stats.varied += batch.len() as u64;
-            let text = Module::link(batch).to_string();
+            let text = Module::link(batch.iter().map(|it| it.as_ref())).to_string();
             size = match worker.compile(text.as_bytes())?.outcome {
                 Outcome::Failed(failure) => {
                     let sighting = Sighting::new(text.as_bytes(), &failure, variant, worker.backend());
                     self.common.findings.record(sighting.varied_from(&self.post.target)).map(|()| 1)?
                 }
-                _ => LARGEST_BATCH.min(2 * size),
+                _ => {
+                    execution.iter_mut().for_each(|execution| batch.iter().for_each(|it| execution.submit(it)));
+                    LARGEST_BATCH.min(2 * size)
+                }
             };
         }
-        Ok(())
+        execution.iter_mut().try_for_each(|execution| self.execute(execution))
     }
 }

@@ -12,13 +12,12 @@ use serde::Serialize;
 
 use crate::{
     cli::{LimitArgs, LlvmArgs},
-    examiner::Examiner,
     findings::{self, Finding, Folder, KnownArgs},
     progress::Progress,
     seeds, setup,
     store::Directory,
     triage::Class,
-    versions::{self, NOT_APPLICABLE, OK},
+    versions,
 };
 
 #[derive(clap::Args)]
@@ -110,13 +109,8 @@ fn compare(
     let (path, target) = (folder.best_input(), finding.target()?);
     let input = seeds::read(&path).with_context(|| format!("cannot try {}", path.display()))?;
     for (llvm, version) in llvms {
-        // This LLVM may lack the CPU.
-        let examiner = Examiner::new(llvm, &target, limits.for_verdicts(input.len())).ok();
-        let result = match examiner.map(|mut examiner| examiner.judge(&input)).transpose()? {
-            Some(Ok(Some(incident))) => incident.diagnosis.class.to_string(),
-            Some(Ok(None)) => OK.into(),
-            Some(Err(_)) | None => NOT_APPLICABLE.into(),
-        };
+        let result =
+            versions::try_on(llvm, &target, &input, limits.for_verdicts(input.len()), finding.is_wrong_code())?;
         finding.details.versions.insert(version.to_string(), result);
     }
     finding.details.versions.entry(finding.llvm_version.clone()).or_insert(finding.diagnosis.class.to_string());

@@ -41,6 +41,9 @@ pub struct Args {
     /// Also vary the selector, optimisation level, relocation model, code model and features
     #[arg(long)]
     vary: bool,
+    /// Also run the compiled code, to catch what is wrong. Inputs are steered towards having one right result
+    #[arg(long)]
+    execute: bool,
     /// Be one of several machines that share the output directory, counting from 0
     #[arg(long, value_name = "INDEX/COUNT")]
     shard: Option<Shard>,
@@ -85,6 +88,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let output = args.shard.map_or(args.output.clone(), |shard| Directory::shard_path(&args.output, shard.index));
     let llvm = setup::find_llvm(&args.target.llvm)?;
     let targets = plan::targets(&args.target, &llvm, &output, args.vary, args.shard)?;
+    if args.execute {
+        plan::check_execution(&targets, &llvm)?;
+    }
     let (version, jobs) = (targets[0].1.version, args.jobs.get());
     let what = if let [(only, _)] = &targets[..] { only.to_string() } else { format!("{} targets", targets.len()) };
     let seed =
@@ -118,6 +124,7 @@ impl Args {
             file_limits: self.limits.for_files(),
             triage_share: f64::from(self.triage_share) / 100.0,
             vary: self.vary,
+            execute: self.execute,
             keep_seed_cpu: self.keep_seed_cpu,
         }
     }

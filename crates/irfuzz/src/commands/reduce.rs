@@ -21,6 +21,9 @@ pub struct Args {
     /// Where the reduced module goes [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Also run the functions, and keep wrong code
+    #[arg(long)]
+    execute: bool,
     #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
@@ -31,10 +34,11 @@ pub fn run(args: &Args) -> Result<()> {
     let refused = |refusal: Refusal| anyhow!(refusal.line(&args.file));
     let input = seeds::read(&args.file).map_err(refused)?;
     let (llvm, target) = (setup::find_llvm(&args.target.llvm)?, args.target.target()?);
-    let mut examiner = Examiner::new(&llvm, &target, args.limits.for_verdicts(input.len()))?;
+    let mut examiner = Examiner::new(&llvm, &target, args.limits.for_verdicts(input.len()), args.execute)?;
     setup::announce(&llvm, examiner.worker.backend().version);
     let Some(incident) = examiner.run(&input)?.map_err(refused)? else {
-        bail!("{} compiles for {target}, so there is nothing to reduce", args.file.display())
+        let and = if args.execute { " and no run goes wrong" } else { "" };
+        bail!("{} compiles for {target}{and}, so there is nothing to reduce", args.file.display())
     };
     let (diagnosis, before) = (incident.diagnosis, examiner.import(&input)?.map_err(refused)?.size());
     eprintln!("reducing {before} instructions, keeping {}: {}", diagnosis.class, diagnosis.signature);

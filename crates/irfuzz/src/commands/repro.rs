@@ -7,21 +7,27 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use irfuzz_exec::{Mismatch, Verdict};
+use irfuzz_ir::Symbol;
+use irfuzz_llvm::{Llvm, Target};
 use serde::Serialize;
 
 use crate::{
     BUG_FOUND,
     cli::{LimitArgs, TargetArgs},
-    examiner::{Examiner, Incident},
+    examiner::Examiner,
     seeds, setup,
     triage::Class,
-    versions::{self, NOT_APPLICABLE, OK},
+    versions::{self, NOT_APPLICABLE, OK, UNCHECKED},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An .ll or .bc file
     file: PathBuf,
+    /// Also run each function, and compare what it does with an interpreter
+    #[arg(long)]
+    execute: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -41,8 +47,21 @@ struct Answer {
     pass: Option<String>,
     backtrace: Vec<String>,
     message: String,
+    /// With `--execute`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    functions: Vec<Checked>,
     #[serde(skip)]
     is_bug: bool,
+}
+
+#[derive(Clone, Serialize)]
+struct Checked {
+    name: String,
+    /// `ok`, `wrong-code` or `unchecked`.
+    verdict: String,
+    /// How many runs agreed, what went wrong, or why nothing can be said.
+    detail: String,
+    mismatch: Option<Mismatch>,
 }
 
 #[derive(Serialize)]
@@ -60,28 +79,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let input = seeds::read(&args.file).map_err(|refusal| anyhow!(refusal.line(&args.file)))?;
     let (target, mut answers, mut results) = (args.target.target()?, Vec::new(), Vec::new());
     for (llvm, version) in setup::find_llvms(&args.target.llvm)? {
-        let trial = Examiner::new(&llvm, &target, args.limits.for_verdicts(input.len()))
-            .and_then(|mut examiner| examiner.judge(&input)?.map_err(|refusal| anyhow!(refusal.line(&args.file))));
-        let llvm_version = version.to_string();
-        let answer = match trial {
-            Ok(None) => Answer { llvm_version, class: OK.into(), ..Answer::default() },
-            Ok(Some(Incident { failure, diagnosis })) => Answer {
-                llvm_version,
-                class: diagnosis.class.to_string(),
-                signature: Some(diagnosis.signature),
-                component: Some(diagnosis.component),
-                pass: diagnosis.pass,
-                backtrace: diagnosis.backtrace,
-                message: format!("{}[{}]", failure.message, failure.ending),
-                is_bug: diagnosis.class != Class::Unsupported,
-            },
-            Err(error) => Answer {
-                llvm_version,
-                class: NOT_APPLICABLE.into(),
-                message: format!("{error:#}"),
-                ..Answer::default()
-            },
-        };
+        let answer = Answer::of(args, &llvm, &target, &input).unwrap_or_else(|error| Answer {
+            class: NOT_APPLICABLE.into(),
+            message: format!("{error:#}"),
+            ..Answer::default()
+        });
+        let answer = Answer { llvm_version: version.to_string(), ..answer };
         results.push((version, answer.class.clone()));
         answers.push(answer);
     }
@@ -98,6 +101,41 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     Ok(if answers.iter().any(|answer| answer.is_bug) { ExitCode::from(BUG_FOUND) } else { ExitCode::SUCCESS })
 }
 
+impl Answer {
+    fn of(args: &Args, llvm: &Llvm, target: &Target, input: &[u8]) -> Result<Self> {
+        let mut examiner = Examiner::new(llvm, target, args.limits.for_verdicts(input.len()), args.execute)?;
+        let trial = examiner.judge(input)?;
+        let functions = examiner.verdicts().iter().map(|(name, verdict)| Checked::new(name, verdict)).collect();
+        let answer = Self { class: versions::result(&examiner, &trial), functions, ..Self::default() };
+        let Some(incident) = trial.map_err(|refusal| anyhow!(refusal.line(&args.file)))? else { return Ok(answer) };
+        let (message, diagnosis) = (incident.message(), incident.diagnosis);
+        Ok(Self {
+            signature: Some(diagnosis.signature),
+            component: Some(diagnosis.component),
+            pass: diagnosis.pass,
+            backtrace: diagnosis.backtrace,
+            is_bug: diagnosis.class != Class::Unsupported,
+            message,
+            ..answer
+        })
+    }
+}
+
+impl Checked {
+    fn new(name: &Symbol, verdict: &Verdict) -> Self {
+        let (verdict, detail, mismatch) = match verdict {
+            Verdict::Agrees(1) => (OK.into(), "its one run agrees".into(), None),
+            Verdict::Agrees(runs) => (OK.into(), format!("{runs} runs agree"), None),
+            Verdict::Wrong(it) => {
+                let detail = format!("{} should be {}, and is {}", it.place, it.expected, it.actual);
+                (Class::WrongCode.to_string(), detail, Some(Mismatch::clone(it)))
+            }
+            Verdict::Skipped(reason) => (UNCHECKED.into(), reason.to_string(), None),
+        };
+        Self { name: name.to_string(), verdict, detail, mismatch }
+    }
+}
+
 /// As one word for a shell.
 fn quoted(path: &str) -> String {
     let path = if path.starts_with('-') { format!("./{path}") } else { path.into() };
@@ -107,9 +145,10 @@ fn quoted(path: &str) -> String {
 
 impl Summary<'_> {
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        for Answer { llvm_version, class, signature, message, .. } in self.llvms {
+        for Answer { llvm_version, class, signature, message, functions, .. } in self.llvms {
             let line = format!("LLVM {llvm_version:<8} {class:<16} {}", signature.as_ref().unwrap_or(message));
             writeln!(out, "{}", line.trim_end())?;
+            functions.iter().try_for_each(|it| writeln!(out, "  {:<11} {:<16} {}", it.name, it.verdict, it.detail))?;
         }
         self.trend.iter().try_for_each(|trend| writeln!(out, "{trend}"))?;
         let Some(failed) = self.llvms.iter().find(|answer| answer.signature.is_some()) else { return Ok(()) };

@@ -14,7 +14,7 @@ use anyhow::Result;
 use irfuzz_llvm::{Backend, Failure, Limits, Llvm, Target, Version};
 
 use super::{Evidence, Finding, Folder, Status, examine};
-use crate::{examiner::Incident, store};
+use crate::{examiner::Incident, store, triage::Class};
 
 /// Marks the signature of a failure whose input calls a target intrinsic, until it is known whether that call is to
 /// blame. Otherwise the misuse of an intrinsic could hide a real bug with the same message.
@@ -31,11 +31,15 @@ pub struct Sighting<'a> {
 
 impl<'a> Sighting<'a> {
     pub fn new(input: &'a [u8], failure: &Failure, target: &Target, backend: &Backend) -> Self {
-        let incident = Incident::from(failure.clone());
+        Self::of(input, failure.clone().into(), target, backend)
+    }
+
+    pub fn of(input: &'a [u8], incident: Incident, target: &Target, backend: &Backend) -> Self {
         let mut draft = Finding::new(&incident, target, backend.version);
         let calls_own = |prefix: &String| String::from_utf8_lossy(input).contains(&format!("@{prefix}"));
         if draft.is_waiting()
             && !draft.diagnosis.class.is_runaway()
+            && !draft.is_wrong_code()
             && backend.intrinsic_prefix.as_ref().is_some_and(calls_own)
         {
             draft.diagnosis.signature += SUSPECT;
@@ -74,11 +78,11 @@ pub struct Docket {
 }
 
 impl Docket {
-    /// Takes over what earlier runs on this LLVM left waiting.
+    /// Takes over what earlier runs on this LLVM left waiting, and the wrong code that may explain more.
     pub fn open(directory: PathBuf, version: Version) -> Result<Self> {
         let _lock = store::lock(&directory);
         store::sweep(&directory);
-        let waiting = Folder::all_in(&directory)?.into_iter().filter(|(_, finding)| finding.is_waiting());
+        let waiting = Folder::all_in(&directory)?.into_iter().filter(|(_, it)| it.is_waiting() || it.is_wrong_code());
         let entries = waiting.map(|(folder, finding)| (folder.name(), Entry::new(&folder, finding))).collect();
         Ok(Self { directory, version: version.to_string(), state: State { entries, ..State::default() }.into() })
     }
@@ -99,6 +103,10 @@ impl Docket {
 
     pub fn record(&self, sighting: Sighting) -> Result<()> {
         let (State { entries, outcomes, retries }, id) = (&mut *self.state(), sighting.draft.id());
+        if let Some(cause) = entries.values_mut().find(|entry| entry.finding.explains(&sighting.draft)) {
+            cause.count(&sighting);
+            return Ok(());
+        }
         if let Some(outcome) = outcomes.get(&id) {
             let entry = outcome.as_ref().and_then(|id| entries.get_mut(id));
             let is_settled = entry.as_ref().is_some_and(|entry| entry.finding.details.status != Status::Flaky);
@@ -119,9 +127,15 @@ impl Docket {
         if entry.wants(&sighting) { entry.save(&folder, Some(sighting)) } else { Ok(()) }
     }
 
-    /// Examines a finding, and says whether there was one. A runaway takes long, so it comes last, and only if that
-    /// is allowed.
-    pub fn examine_next(&self, llvm: &Llvm, limits: Limits, patience: Duration, allows_runaway: bool) -> Result<bool> {
+    /// Examines a finding of an allowed class, and says whether there was one. The smallest input comes first, and a
+    /// runaway, which takes long, comes last.
+    pub fn examine_next(
+        &self,
+        llvm: &Llvm,
+        limits: Limits,
+        patience: Duration,
+        allows: impl Fn(Class) -> bool,
+    ) -> Result<bool> {
         let id = {
             let mut state = self.state();
             let is_runaway = |entry: &Entry| entry.finding.diagnosis.class.is_runaway();
@@ -129,8 +143,10 @@ impl Docket {
                 entry.finding.is_waiting() && entry.finding.llvm_version == self.version && !entry.is_being_examined
             };
             let due =
-                state.entries.iter_mut().filter(|(_, entry)| is_due(entry) && (allows_runaway || !is_runaway(entry)));
-            let Some((id, entry)) = due.min_by_key(|(_, entry)| is_runaway(entry)) else { return Ok(false) };
+                state.entries.iter_mut().filter(|(_, entry)| is_due(entry) && allows(entry.finding.diagnosis.class));
+            let Some((id, entry)) = due.min_by_key(|(_, entry)| (is_runaway(entry), entry.input_size)) else {
+                return Ok(false);
+            };
             entry.is_being_examined = true;
             id.clone()
         };
@@ -144,8 +160,22 @@ impl Docket {
             (entry.finding, entry.is_met) = (finding, entry.is_met || old.is_met);
             entry.unsaved.0 += old.unsaved.0;
             entry.unsaved.1.extend(old.unsaved.1);
+            self.absorb(&mut state, &folder.name())?;
         }
         Ok(true)
+    }
+
+    /// Counts as one finding the waiting ones that it explains.
+    fn absorb(&self, State { entries, .. }: &mut State, id: &str) -> Result<()> {
+        let (cause, _lock) = (entries[id].finding.clone(), self.folder(id).lock());
+        let is_explained = |it: &Entry| it.finding.is_waiting() && !it.is_being_examined && cause.explains(&it.finding);
+        let explained: Vec<_> = entries.iter().filter(|(_, it)| is_explained(it)).map(|(id, _)| id.clone()).collect();
+        for other in explained {
+            let count = entries.remove(&other).map_or(0, |it| it.finding.count + it.unsaved.0);
+            entries.get_mut(id).into_iter().for_each(|entry| entry.unsaved.0 += count);
+            store::remove_directory(&self.folder(&other).0)?;
+        }
+        Ok(())
     }
 
     /// Brings the counts on disk up to date.

@@ -33,7 +33,8 @@ pub fn examine(
     let (mut target, is_runaway) = (pending.target()?, pending.diagnosis.class.is_runaway());
     let input = seeds::read(&folder.input()).with_context(|| format!("cannot examine {}", folder.input().display()))?;
     drop(lock);
-    let mut examiner = Examiner::new(llvm, &target, limits)?;
+    let new_examiner = |target: &Target| Examiner::new(llvm, target, limits, pending.is_wrong_code());
+    let mut examiner = new_examiner(&target)?;
 
     // A runaway is confirmed once, after it has been reduced.
     let time = if is_runaway { limits.time / 40 } else { limits.time };
@@ -53,7 +54,7 @@ pub fn examine(
     if let (Some(plain), Some(seen)) = (&pending.details.varied_from, &seen) {
         let (smallest, plain) = (text.as_ref().map_or(&input[..], String::as_bytes), Target::from_llc_args(plain)?);
         let fails_for = |step: &Target| {
-            let trial = Examiner::new(llvm, step, limits).and_then(|mut it| it.run_within(smallest, time));
+            let trial = new_examiner(step).and_then(|mut it| it.run_within(smallest, time));
             matches!(trial, Ok(Ok(Some(other))) if seen.diagnosis.is_kept_by(&other.diagnosis))
         };
         while let Some(step) = target.steps_towards(&plain).into_iter().find(fails_for) {
@@ -62,11 +63,11 @@ pub fn examine(
     }
 
     // A new process has nothing left over from other inputs.
-    let mut fresh = Examiner::new(llvm, &target, limits)?;
+    let mut fresh = new_examiner(&target)?;
     let mut reduction = text.as_deref().zip(reduced.as_ref().map(|module| module.size()));
     let mut incident = fresh.judge(reduction.map_or(&input, |(text, _)| text.as_bytes()))?.ok().flatten();
     if incident.is_none() && reduction.take().is_some() && !is_runaway {
-        incident = Examiner::new(llvm, &target, limits)?.judge(&input)?.ok().flatten();
+        incident = new_examiner(&target)?.judge(&input)?.ok().flatten();
     }
     let Some(incident) = incident else { return dismiss(folder) };
 
@@ -74,7 +75,15 @@ pub fn examine(
     let mut finding = Finding::new(&incident, &target, backend.version);
     finding.details.instructions = reduction.map(|(_, size)| size);
     let evidence = Evidence { input: &input, incident: &incident, reduced: reduction.map(|(text, _)| text) };
-    if let Some(llc) = Llc::beside(llvm, backend).filter(|_| finding.is_waiting()) {
+    if finding.is_wrong_code() {
+        let all = Folder::all_in(folder.0.parent().context("a finding has no directory")?)?;
+        if let Some((_, cause)) = all.into_iter().find(|(_, other)| other.explains(&finding)) {
+            return file(folder, Finding { count: 0, ..cause }, &evidence).map(Some);
+        }
+    }
+    if let Some(wrong_code) = &mut finding.details.wrong_code {
+        wrong_code.investigate(&mut fresh, llvm, &target, evidence.reduced.map_or(&input, str::as_bytes), limits)?;
+    } else if let Some(llc) = Llc::beside(llvm, backend).filter(|_| finding.is_waiting()) {
         let limits =
             Limits { time: limits.time / if incident.diagnosis.class.is_runaway() { LLC_SHARE } else { 1 }, ..limits };
         let failure =

@@ -4,6 +4,7 @@ mod docket;
 mod examination;
 mod known;
 mod report;
+mod wrong_code;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -15,11 +16,14 @@ use anyhow::{Context, Result};
 use irfuzz_llvm::{Emit, Target, Version};
 use serde::{Deserialize, Serialize};
 
-use self::report::write_report;
 pub use self::{
     docket::{Docket, Sighting},
     examination::examine,
     known::KnownArgs,
+};
+use self::{
+    report::write_report,
+    wrong_code::{PROGRAM, WrongCode},
 };
 use crate::{
     examiner::Incident,
@@ -70,6 +74,8 @@ pub struct Details {
     pub backends: BTreeSet<String>,
     /// What other versions of LLVM made of it: a class, `ok` or `n/a`.
     pub versions: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong_code: Option<WrongCode>,
 }
 
 impl Finding {
@@ -77,6 +83,7 @@ impl Finding {
         let details = Details {
             assemble: target.emit == Emit::Reassembled,
             backends: [incident.failure.backend.clone()].into(),
+            wrong_code: incident.mismatch.clone().map(WrongCode::from),
             ..Details::default()
         };
         Self {
@@ -102,6 +109,17 @@ impl Finding {
     /// Of two findings with one signature, the one with more is kept.
     pub fn merit(&self) -> impl Ord {
         (self.details.status, std::cmp::Reverse(self.details.instructions.unwrap_or(usize::MAX)))
+    }
+
+    pub fn is_wrong_code(&self) -> bool {
+        self.diagnosis.class == Class::WrongCode
+    }
+
+    /// Whether other wrong code should count as this one, and not be examined.
+    fn explains(&self, other: &Self) -> bool {
+        self.details.status == Status::Confirmed
+            && self.llvm_version == other.llvm_version
+            && self.diagnosis.explains(&other.diagnosis)
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -166,8 +184,12 @@ impl Folder {
 
     pub fn save(&self, finding: &Finding) -> Result<()> {
         let mut finding = finding.clone();
-        let input = self.best_input();
-        finding.details.command = finding.target()?.command(&store::name_of(&input));
+        let (input, target) = (store::name_of(&self.best_input()), finding.target()?);
+        finding.details.command = match &finding.details.wrong_code {
+            Some(WrongCode { program_command: Some(command), .. }) => command.clone(),
+            Some(_) => format!("irfuzz repro --execute -t '{target}' {input}"),
+            None => target.command(&input),
+        };
         store::write_json(&self.0.join("finding.json"), &finding)
     }
 
@@ -186,16 +208,18 @@ impl Folder {
 
     /// Replaces every file. `finding.json` comes last, so what it says is there.
     fn replace(&self, finding: &Finding, evidence: &Evidence) -> Result<()> {
-        let Evidence { input, incident: Incident { failure, .. }, reduced } = *evidence;
+        let Evidence { input, incident, reduced } = *evidence;
+        let program = finding.details.wrong_code.as_ref().and_then(WrongCode::program);
         store::fill_directory(&self.0, |path| {
             let (folder, name) = (Self(path.into()), if seeds::is_bitcode(input) { "input.bc" } else { "input.ll" });
             store::write(&path.join(name), input)?;
-            store::write(&path.join(MESSAGE), format!("{}[{}]\n", failure.message, failure.ending))?;
+            store::write(&path.join(MESSAGE), incident.message() + "\n")?;
             EVIDENCE
                 .into_iter()
                 .filter(|it| ![name, MESSAGE].contains(it))
                 .for_each(|stale| _ = fs::remove_file(path.join(stale)));
             reduced.iter().try_for_each(|text| store::write(&folder.reduced(), text))?;
+            program.iter().try_for_each(|text| store::write(&path.join(PROGRAM), text))?;
             write_report(&folder, finding)?;
             folder.save(finding)
         })
@@ -203,7 +227,7 @@ impl Folder {
 }
 
 pub const MESSAGE: &str = "message.txt";
-const EVIDENCE: [&str; 6] = ["input.ll", "input.bc", MESSAGE, "reduced.ll", "report.md", "test.ll"];
+const EVIDENCE: [&str; 7] = ["input.ll", "input.bc", MESSAGE, "reduced.ll", "report.md", "test.ll", PROGRAM];
 
 struct Evidence<'a> {
     input: &'a [u8],

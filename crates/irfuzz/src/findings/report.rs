@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anyhow::Result;
 
-use super::{Finding, Folder, Status};
+use super::{Finding, Folder, PROGRAM, Status, WrongCode};
 use crate::{store, triage::Class};
 
 /// A report quotes this many lines from each end of LLVM's message.
@@ -32,8 +32,11 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
         Some(ir) => text += &fenced("llvm", ir),
         None => text += "The input is the attached bitcode file.\n\n",
     }
-    text += &fenced("sh", &target.command(&path.file_name().unwrap_or_default().to_string_lossy()));
-    text += &format!("## Output\n\n{}", fenced("", &abridged(&message)));
+    text += &fenced("sh", &target.command(&store::name_of(&path)));
+    text += &match &details.wrong_code {
+        Some(wrong_code) => failing_run(folder, wrong_code)?,
+        None => format!("## Output\n\n{}", fenced("", &abridged(&message))),
+    };
     // The assembler's stack says nothing of how the text came about.
     let is_rejected_assembly = details.assemble && diagnosis.class == Class::Verifier;
     if !diagnosis.backtrace.is_empty() && !is_rejected_assembly {
@@ -57,7 +60,8 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
     writeln!(text, "A fuzzer found this: irfuzz {}{reduced}. It was reproduced {how}.", env!("CARGO_PKG_VERSION"))?;
     store::write(&folder.0.join("report.md"), text)?;
 
-    let Some(ir) = ir else { return Ok(()) };
+    // What right code looks like is for whoever mends the backend to say.
+    let Some(ir) = ir.filter(|_| !finding.is_wrong_code()) else { return Ok(()) };
     let test = format!(
         "; RUN: {}\n\n; This must compile. LLVM {} gave: {title}\n\n{}",
         target.command("< %s"),
@@ -67,8 +71,21 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
     store::write(&folder.0.join("test.ll"), test)
 }
 
+fn failing_run(folder: &Folder, WrongCode { mismatch, program_command, others }: &WrongCode) -> Result<String> {
+    let mut text =
+        format!("## The failing run\n\nNumbers are shown as their bits.\n\n{}", fenced("", &mismatch.to_string()));
+    if let Some((command, program)) = program_command.as_ref().zip(store::read_text(&folder.0.join(PROGRAM))?) {
+        writeln!(text, "## Reproducer\n\n`{PROGRAM}` makes that call, and exits with 0 unless it goes wrong.\n")?;
+        text += &(fenced("llvm", &program) + &fenced("sh", command));
+    }
+    text += "## Other options and targets\n\n`ok` means that the code agrees with irfuzz's interpreter.\n\n";
+    others.iter().try_for_each(|(target, result)| writeln!(text, "- `{target}`: {result}"))?;
+    Ok(text + "\n")
+}
+
 fn event(class: Class) -> &'static str {
     match class {
+        Class::WrongCode => "emits wrong code",
         Class::Crash => "crashes",
         Class::Assertion => "fails an assertion",
         Class::FatalError | Class::Unsupported => "stops with a fatal error",

@@ -7,7 +7,8 @@ mod sets;
 use std::{path::Path, str::FromStr};
 
 use anyhow::{Result, ensure};
-use irfuzz_llvm::{Architecture, Backend, Instrumentation, Llvm, Selector, Target, Worker, WorkerError};
+use irfuzz_exec::{Error, Executor};
+use irfuzz_llvm::{Architecture, Backend, Instrumentation, Limits, Llvm, Selector, Target, Worker, WorkerError};
 
 use crate::{cli::TargetArgs, progress::Progress, setup, stats::Stats, store::Directory};
 
@@ -70,6 +71,22 @@ pub fn targets(
         Some(shard) if !args.targets()?.is_empty() => shard.hand(targets),
         _ => targets,
     })
+}
+
+/// Among several targets, those whose code cannot be run are only compiled.
+pub fn check_execution(targets: &[(Target, Backend)], llvm: &Llvm) -> Result<()> {
+    let has_any = targets.iter().any(|(_, backend)| irfuzz_exec::can_run(&backend.triple));
+    let mut progress = Progress::new("checking emulators", targets.len());
+    for (target, _) in targets {
+        progress.step();
+        match Executor::new(llvm, target, Limits::default()) {
+            Err(Error::Platform(_) | Error::Unusable { .. }) if has_any && targets.len() > 1 => {
+                progress.note(&format!("warning: code for {target} cannot be run, so it is only compiled"))
+            }
+            executor => _ = executor?,
+        }
+    }
+    Ok(())
 }
 
 /// Replaces each set by those of its members that work with this LLVM.

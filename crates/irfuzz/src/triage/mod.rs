@@ -2,6 +2,7 @@
 
 mod messages;
 mod stacks;
+mod wrong_code;
 
 use irfuzz_llvm::{Ending, Failure};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ use self::stacks::Place;
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Class {
+    /// What was compiled does not do what the IR says.
+    WrongCode,
     Crash,
     Assertion,
     FatalError,
@@ -99,6 +102,8 @@ impl Diagnosis {
     pub fn is_kept_by(&self, other: &Self) -> bool {
         if self.class.is_runaway() {
             other.class.is_runaway() && self.pass == other.pass
+        } else if self.class == Class::WrongCode {
+            other.class == Class::WrongCode
         } else {
             (self.class, &self.signature) == (other.class, &other.signature)
         }

@@ -29,6 +29,9 @@ pub fn print(common: &Common, board: &Board, findings: &[(String, Finding)], out
         };
         line("target", HEADINGS.map(String::from))?;
         rows.iter().try_for_each(|row| line(&row.stats.target, cells(&row.stats, findings)))?;
+        for Stats { target, execution, .. } in rows.iter().map(|row| &row.stats) {
+            execution.iter().try_for_each(|execution| writeln!(out, "executed       for {target}: {execution}"))?;
+        }
     }
     print_findings(common, findings, out)
 }
@@ -38,6 +41,7 @@ fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Res
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
     let speed = stats.speed();
     writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
+    stats.execution.iter().try_for_each(|execution| writeln!(out, "executed       {execution}"))?;
     writeln!(out, "{coverage}")?;
     writeln!(out, "corpus         {corpus} files in {}", corpus_path.display())?;
 

@@ -1,11 +1,15 @@
 //! Runs an input on an LLVM with no instrumentation, to say what its failure is and to shrink it.
 
+mod execution;
+
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use irfuzz_exec::Mismatch;
 use irfuzz_ir::{DataLayout, Module};
 use irfuzz_llvm::{Failure, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 
+use self::execution::Execution;
 use crate::{
     seeds::{self, Importer, Refusal},
     triage::{self, Class, Diagnosis},
@@ -22,11 +26,13 @@ const FEW_INSTRUCTIONS: usize = 5;
 pub struct Incident {
     pub failure: Failure,
     pub diagnosis: Diagnosis,
+    /// For wrong code.
+    pub mismatch: Option<Mismatch>,
 }
 
 impl From<Failure> for Incident {
     fn from(failure: Failure) -> Self {
-        Self { diagnosis: Diagnosis::of(&failure), failure }
+        Self { diagnosis: Diagnosis::of(&failure), failure, mismatch: None }
     }
 }
 
@@ -36,12 +42,15 @@ pub type Trial = Result<Option<Incident>, Refusal>;
 pub struct Examiner {
     pub worker: Worker,
     limits: Limits,
+    /// There is none unless it also runs what it compiles.
+    execution: Option<Execution>,
 }
 
 impl Examiner {
     /// `limits` must be long enough that whatever breaks them is more than slow.
-    pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
-        Ok(Self { worker: Worker::start(llvm, target, Instrumentation::Off)?, limits })
+    pub fn new(llvm: &Llvm, target: &Target, limits: Limits, executes: bool) -> Result<Self> {
+        let execution = executes.then(|| Execution::new(llvm, target, limits)).transpose()?;
+        Ok(Self { worker: Worker::start(llvm, target, Instrumentation::Off)?, limits, execution })
     }
 
     pub fn run(&mut self, input: &[u8]) -> Result<Trial> {
@@ -52,7 +61,7 @@ impl Examiner {
         self.worker.limits = Limits { time, ..self.limits };
         let prepared = (!seeds::is_bitcode(input)).then(|| Importer(&mut self.worker).with_data_layout(input));
         Ok(match self.worker.compile(prepared.as_deref().unwrap_or(input))?.outcome {
-            Outcome::Done(()) => Ok(None),
+            Outcome::Done(()) => return self.execute(input),
             Outcome::Invalid(message) => Err(Refusal::invalid(&message, prepared.is_some().into())),
             Outcome::Failed(failure) => Ok(Some(failure.into())),
         })
@@ -71,7 +80,8 @@ impl Examiner {
     /// intrinsic, or it was not meant for these types or immediates.
     pub fn excuse(&mut self, input: &[u8], diagnosis: Diagnosis) -> Result<Diagnosis> {
         let backend = self.worker.backend().clone();
-        let is_open = diagnosis.class != Class::Unsupported && !diagnosis.class.is_runaway();
+        let is_open =
+            !matches!(diagnosis.class, Class::Unsupported | Class::WrongCode) && !diagnosis.class.is_runaway();
         let Some(prefix) = backend.intrinsic_prefix.filter(|_| is_open) else { return Ok(diagnosis) };
         let Ok(module) = self.import(input)? else { return Ok(diagnosis) };
         for (name, alone) in irfuzz_mutate::lone_calls(&module, &prefix).take(MOST_LONE_CALLS) {
@@ -119,11 +129,13 @@ impl Examiner {
         if !self.keeps(&module, diagnosis)? {
             return Ok(None);
         }
+        self.set_hasty(true);
         let mut trouble = Ok(());
         let reduced = irfuzz_mutate::reduce(module, &mut |candidate| {
             deadline.is_none_or(|deadline| Instant::now() < deadline).then_some(())?;
             self.keeps(candidate, diagnosis).map_err(|error| trouble = Err(error)).ok()
         });
+        self.set_hasty(false);
         trouble?;
         Ok(Some(match self.tidy(&reduced)? {
             Some(tidy) if self.keeps(&tidy, diagnosis)? => tidy,

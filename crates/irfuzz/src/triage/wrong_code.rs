@@ -1,0 +1,139 @@
+//! The signature of wrong code. Nothing points to a cause, so it lists the *traits* of the input: each operation with
+//! the kind of type that it works on, and whatever is unusual about the functions. Reduction leaves those that matter.
+
+use std::collections::BTreeSet;
+
+use irfuzz_ir::{FloatKind, Function, Inst, Module, Op, Scalar, Type, interpret::base_name};
+use irfuzz_llvm::{OptLevel, Selector, Target};
+
+use super::{Class, Diagnosis};
+
+const BEFORE_TRAITS: &str = " for ";
+const PASSING: &str = "passing ";
+const NO_TRAITS: &str = "a plain call";
+
+impl Diagnosis {
+    /// `function` is written with its `@`.
+    pub fn of_wrong_code(module: &Module, function: &str, target: &Target, backend: &str) -> Self {
+        let selector = match (target.selector, target.opt_level) {
+            (Some(Selector::Dag), _) => String::new(),
+            (Some(selector), _) => format!(" from {selector}"),
+            (None, OptLevel::O0) => " at -O0".into(),
+            (None, _) => String::new(),
+        };
+        let traits = Vec::from_iter(traits(&reachable(module, function.trim_start_matches('@')))).join(", ");
+        let traits = if traits.is_empty() { NO_TRAITS } else { &traits };
+        Self {
+            class: Class::WrongCode,
+            signature: format!("{backend}: wrong code{selector}{BEFORE_TRAITS}{traits}"),
+            component: backend.into(),
+            pass: None,
+            backtrace: Vec::new(),
+            gist: None,
+        }
+    }
+
+    /// Whether other wrong code is probably this again, since its input has all the traits of this one's.
+    pub fn explains(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|it| it.signature.split_once(BEFORE_TRAITS).filter(|_| it.class == Class::WrongCode));
+        let (Some((our_head, ours)), Some((their_head, theirs))) = (ours, theirs) else { return false };
+        let is_shared = |our: &str| match our.strip_prefix(PASSING) {
+            Some(kind) => theirs.contains(kind),
+            None => theirs.split(", ").any(|their| their == our),
+        };
+        our_head == their_head && ours.split(", ").all(is_shared)
+    }
+}
+
+/// The definition, and those that it refers to.
+fn reachable<'a>(module: &'a Module, name: &'a str) -> Vec<&'a Function> {
+    let (mut found, mut wanted) = (Vec::<&Function>::new(), vec![name]);
+    while let Some(name) = wanted.pop() {
+        let is_new = found.iter().all(|it| it.name.as_str() != name);
+        if let Some(function) = module.definitions().find(|it| is_new && it.name.as_str() == name) {
+            function.visit_uses(&mut |used| wanted.push(used));
+            found.push(function);
+        }
+    }
+    found
+}
+
+fn traits(functions: &[&Function]) -> BTreeSet<String> {
+    let mut traits: BTreeSet<_> =
+        functions.iter().flat_map(|&it| it.insts().filter_map(move |inst| operation(it, inst))).collect();
+    let operations = Vec::from_iter(traits.clone()).concat();
+    for function in functions {
+        let kinds = function.param_types().chain([&function.return_type]).filter_map(kind);
+        let is_news = |kind: &String| !["int", "float", "ptr"].contains(&kind.as_str()) && !operations.contains(kind);
+        traits.extend(kinds.filter(is_news).map(|kind| format!("{PASSING}{kind}")));
+        let of_values = function.params.iter().map(|param| &param.attributes).chain([&function.return_attributes]);
+        let attributes = of_values.chain([&function.attributes]).flat_map(|it| it.iter()).chain(&function.convention);
+        let names = attributes.map(|it| it.name().trim_matches('"').replace(", ", " "));
+        traits.extend(names.filter(|name| !["nounwind", "noinline"].contains(&name.as_str())));
+    }
+    traits
+}
+
+fn operation(function: &Function, inst: &Inst) -> Option<String> {
+    let name = match (&inst.op, inst.callee()) {
+        (Op::Ret | Op::Unreachable, _) => return None,
+        (Op::Br, _) => return inst.operands.first().map(|_| "br".into()),
+        (_, Some(callee)) if callee.is_reserved() => {
+            base_name(callee.as_str()).trim_start_matches("constrained.").into()
+        }
+        (Op::Call(call), _) => return Some(call.kind.to_string()),
+        (Op::Binary(op), _) => op.to_string(),
+        (Op::Cast(op), _) => {
+            return Some(format!("{op}({} to {})", kind(function.type_of(&inst.operands[0]))?, kind(&inst.ty)?));
+        }
+        (Op::AtomicRmw(op, _), _) => format!("atomicrmw {op}"),
+        (op, _) => format!("{op:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_lowercase(),
+    };
+    let operands = inst.operands.iter().skip(usize::from(inst.op == Op::Select)).map(|it| function.type_of(it));
+    let data = |ty: &&Type| !ty.is_pointer() && **ty != Type::Void;
+    let ty = if inst.op == Op::Phi || operands.clone().next().is_some_and(Type::is_pointer) && data(&&inst.ty) {
+        Some(&inst.ty)
+    } else {
+        operands.chain([&inst.ty]).find(data)
+    };
+    Some(ty.and_then(kind).map_or(name.clone(), |kind| format!("{name}({kind})")))
+}
+
+/// Types of one kind are mostly compiled alike.
+fn kind(ty: &Type) -> Option<String> {
+    let element = match ty.scalar() {
+        Some(Scalar::Int(1)) => "i1".into(),
+        Some(Scalar::Int(8 | 16 | 32 | 64)) => "int".into(),
+        Some(Scalar::Int(..64)) => "odd int".into(),
+        Some(Scalar::Int(_)) => "wide int".into(),
+        Some(Scalar::Float(FloatKind::Double)) => "float".into(),
+        Some(Scalar::Float(kind)) => kind.to_string(),
+        Some(Scalar::Pointer(_)) => "ptr".into(),
+        None => return ty.is_aggregate().then(|| "aggregate".into()),
+    };
+    Some(element + ty.lanes().map_or("", |lanes| if lanes.scalable { " scalable vector" } else { " vector" }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn diagnosis(target: &str, function: &str) -> Diagnosis {
+        Diagnosis::of_wrong_code(&irfuzz_ir::parse(function).unwrap(), "@f", &target.parse().unwrap(), "X86")
+    }
+
+    #[test]
+    fn a_reduced_input_explains_those_that_have_its_traits() {
+        let sum = "define half @f(half %a) {\n%b = fadd half %a, %a\nret half %b\n}";
+        let more =
+            "define i16 @f(half %a) optsize {\n%b = fadd half %a, %a\n%c = bitcast half %b to i16\nret i16 %c\n}";
+        let [passed, small, large] =
+            ["define half @f(half %a) {\nret half %a\n}", sum, more].map(|it| diagnosis("x86_64", it));
+        assert_eq!(passed.signature, "X86: wrong code for passing half");
+        assert_eq!(large.signature, "X86: wrong code for bitcast(half to int), fadd(half), optsize");
+        assert!(small.explains(&large) && passed.explains(&small));
+        assert!(!large.explains(&small) && !small.explains(&passed));
+        assert!(!small.explains(&diagnosis("x86_64 -global-isel", more)));
+    }
+}

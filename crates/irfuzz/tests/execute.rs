@@ -1,0 +1,167 @@
+//! `--execute`: running what a backend emits.
+
+mod common;
+
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use common::{IRFUZZ, Scratch, files_in, fixture, for_each_llvm, llvm_option, output};
+use serde_json::Value;
+
+const MARKED: &str = "define i32 @marked(i32 %a) {\n%b = xor i32 %a, 1094861636\nret i32 %b\n}\n";
+
+fn functions(scratch: &Scratch, words: &str) -> Vec<Value> {
+    let answer: Value =
+        serde_json::from_str(&scratch.succeed(&format!("repro --execute --json {words}")).stdout).unwrap();
+    answer["functions"].as_array().unwrap().clone()
+}
+
+fn assert_all_agree(words: &str) {
+    let functions = functions(&Scratch::new(), &format!("{words} {}", fixture("execute/right.ll").display()));
+    assert!(functions.len() == 5 && functions.iter().all(|it| it["verdict"] == "ok"), "{words}: {functions:#?}");
+}
+
+fn right_code_agrees_natively(llvm: Option<&str>) {
+    assert_all_agree(&format!("-t x86_64 {}", llvm_option(llvm)));
+}
+for_each_llvm!(right_code_agrees_natively);
+
+#[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
+fn right_code_agrees_on_every_platform() {
+    let targets =
+        ["i686:pentium4", "aarch64", "aarch64_be", "arm", "thumbv7-linux-gnueabihf", "riscv64::+m,+d", "riscv32"];
+    for target in targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64:mips64r6"]) {
+        ["-O0", "-O2"].iter().for_each(|level| assert_all_agree(&format!("-t {target} {level} --llvm 22")));
+    }
+    ["-O0", "-O2"].iter().for_each(|level| assert_all_agree(&format!("-t aarch64 -global-isel {level} --llvm 22")));
+}
+
+/// Runs irfuzz with a linker that first replaces some bytes of each object.
+fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
+    let script = format!(
+        "#!/bin/sh\nfor file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/' \"$file\";; esac; done\n\
+         exec \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"\n"
+    );
+    scratch.write("linker", script);
+    fs::set_permissions(scratch.path("linker"), fs::Permissions::from_mode(0o755)).unwrap();
+    output(scratch.command(IRFUZZ, words).env("IRFUZZ_LINKER", scratch.path("linker")))
+}
+
+#[test]
+fn corrupted_code_is_caught() {
+    let scratch = Scratch::new();
+    scratch.write("marked.ll", MARKED);
+    let repro = |from, to| with_corruption(&scratch, from, to, "repro --execute -t x86_64 marked.ll");
+    assert_eq!(repro("DCBA", "DCBA").status, Some(0));
+    // Another constant, a store to address zero, an endless loop, and an instruction that no processor has.
+    for (from, to, status, part) in [
+        ("DCBA", "ECBA", 1, "the result should be"),
+        ("5DCBA", r"\x31\xc0\x89\x00\x90", 1, "SIGSEGV"),
+        ("5DCBA", r"\xeb\xfe\x90\x90\x90", 1, "no end after"),
+        ("5DCBA", r"\x0f\x0b\x90\x90\x90", 0, "an instruction that the processor or the emulator lacks"),
+    ] {
+        let output = repro(from, to);
+        assert!(
+            output.status == Some(status) && output.stdout.contains(part),
+            "{to}\n{}{}",
+            output.stdout,
+            output.stderr
+        );
+    }
+}
+
+#[test]
+fn a_program_can_neither_read_nor_remove_a_file() {
+    let scratch = Scratch::new();
+    scratch.write("kept", "text");
+    // This stands in for the routine that divides, which the interpreter does not know. It calls `openat` and `unlink`,
+    // and gives the right result only if both fail.
+    let path = scratch.path("kept").display().to_string();
+    let assembly = [
+        "hook: pushq %rdi; pushq %rsi; pushq %rdx; movl $257, %eax; leaq path(%rip), %rsi; xorl %edx, %edx; syscall",
+        "movq %rax, %r8; movl $87, %eax; leaq path(%rip), %rdi; syscall; popq %rdx; popq %rsi; popq %rdi",
+        "andq %r8, %rax; js real; xorl %eax, %eax; ret",
+        "real: movl %edi, %eax; ret",
+        &format!("path: .byte {},0", path.bytes().map(|it| it.to_string()).collect::<Vec<_>>().join(",")),
+        ".set __udivti3, hook",
+    ];
+    let lines: String = assembly.iter().map(|line| format!("module asm \"{line}\"\n")).collect();
+    let function = "define i32 @f(i32 %a) {\n%wide = zext i32 %a to i128\n%one = load volatile i128, ptr @one\n\
+                    %same = udiv i128 %wide, %one\n%b = trunc i128 %same to i32\nret i32 %b\n}\n@one = global i128 1\n";
+    scratch.write("hooked.ll", lines + function);
+    assert_eq!(functions(&scratch, "-t x86_64 hooked.ll")[0]["verdict"], "ok");
+    assert_eq!(scratch.read("kept"), "text");
+}
+
+#[test]
+fn repro_says_why_it_cannot_check_a_function() {
+    let scratch = Scratch::new();
+    let cases = [
+        ("%r = udiv i32 %a, 0", "it divides by zero"),
+        ("%r = freeze i32 poison", "nothing that has only one right value"),
+        ("%r = call i32 @elsewhere()", "@elsewhere, which is only declared"),
+        ("%r = call i32 asm \"\", \"=r\"()", "inline assembly"),
+        ("%r = atomicrmw add ptr %p, i32 1 monotonic, align 1", "a library routine that irfuzz lacks"),
+    ];
+    let define = |(number, (line, _))| format!("define i32 @f{number}(i32 %a, ptr %p) {{\n{line}\nret i32 %r\n}}\n");
+    scratch
+        .write("all.ll", cases.into_iter().enumerate().map(define).collect::<String>() + "declare i32 @elsewhere()\n");
+    let functions = functions(&scratch, "-t x86_64 all.ll");
+    assert_eq!(functions.len(), cases.len());
+    for (function, (_, reason)) in functions.iter().zip(cases) {
+        assert!(
+            function["verdict"] == "unchecked" && function["detail"].as_str().unwrap().contains(reason),
+            "{function}"
+        );
+    }
+    assert!(scratch.succeed("repro --execute -t x86_64 all.ll").stdout.lines().next().unwrap().ends_with("unchecked"));
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn what_is_missing_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("marked.ll", MARKED);
+    assert!(scratch.refuse("fuzz --execute -t nvptx64 --llvm 22").contains("cannot run code for nvptx64"));
+    let mut command = scratch.command(IRFUZZ, "repro --execute -t aarch64 --llvm /usr/lib/llvm-22 marked.ll");
+    scratch.succeed("targets --llvm /usr/lib/llvm-22");
+    let output = output(command.env("PATH", scratch.path("")));
+    assert!(
+        output.status == Some(2) && output.stderr.contains("`qemu-aarch64`, which is in Debian's package qemu-user"),
+        "{}",
+        output.stderr
+    );
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev, llvm-22-dev, lld-16 and qemu-user"]
+fn wrong_code_becomes_a_reduced_finding_with_a_program_that_stands_alone() {
+    let (scratch, seed) = (Scratch::new(), fixture("execute/funnel.ll"));
+    scratch.succeed(&format!("fuzz --execute -t aarch64 --llvm 16 --runs 0 -o out -i {}", seed.display()));
+    let listed = scratch.succeed("findings out --json --examine --llvm 16,22").stdout;
+    let [finding] = &serde_json::from_str::<Vec<Value>>(&listed).unwrap()[..] else { panic!("{listed}") };
+    let (folder, wrong_code) = (files_in(scratch.path("out/findings")).remove(0), &finding["wrong_code"]);
+    assert!(finding["class"] == "wrong-code" && finding["status"] == "confirmed", "{listed}");
+    assert!(
+        finding["instructions"].as_u64() <= Some(5) && finding["trend"].as_str().unwrap().starts_with("fixed"),
+        "{listed}"
+    );
+    assert!(wrong_code["expected"] != wrong_code["actual"] && wrong_code["others"]["s390x:z14"] == "ok", "{listed}");
+
+    let (report, command) = (scratch.read(folder.join("report.md")), finding["command"].as_str().unwrap());
+    assert!(report.contains(command) && report.contains(wrong_code["actual"].as_str().unwrap()), "{report}");
+    for (llc, status) in [("llc-16", 1), ("llc-22", 0)] {
+        let line = command.replace("llc", llc).replace("ld.lld", "ld.lld-16");
+        let output = output(scratch.command("sh", "-c").arg(line).current_dir(&folder));
+        assert_eq!((output.status, &*output.stderr), (Some(status), ""));
+    }
+}
+
+#[test]
+fn most_generated_functions_get_a_verdict() {
+    let scratch = Scratch::new();
+    scratch.succeed("fuzz --execute -t x86_64 --feedback entries --triage-share 0 --runs 1000 --seed 1 -o out");
+    let execution = &scratch.json("out/targets/x86_64/stats.json")["execution"];
+    let [functions, agreed, wrong] = ["functions", "agreed", "wrong"].map(|it| execution[it].as_u64().unwrap());
+    assert!(functions > 500 && agreed > functions * 8 / 10 && wrong < functions / 20, "{execution}");
+}

@@ -1,10 +1,10 @@
 //! Compiles many subjects into one program, and has each function checked.
 
-use irfuzz_ir::{Module, interpret::Machine};
+use irfuzz_ir::{FloatKind, Module, interpret::Machine};
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker};
 
 use crate::{
-    Mismatch, Result, Skip, Subject, Verdict,
+    Effort, Mismatch, Result, Skip, Subject, Verdict,
     platform::START,
     runtime::{self, Runtime, first_line},
     session::Session,
@@ -46,7 +46,23 @@ impl Executor {
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
         let (runtime, mut worker) = (Runtime::new(llvm, target)?, Worker::start(llvm, target, Instrumentation::Off)?);
         worker.limits = limits;
-        Ok(Self { target: target.clone(), worker, runtime })
+        let mut executor = Self { target: target.clone(), worker, runtime };
+        executor.learn_conventions().map(|()| executor)
+    }
+
+    /// Which registers LLVM uses to pass a library routine a 16-bit float differs among targets and versions.
+    fn learn_conventions(&mut self) -> Result<()> {
+        let samples = irfuzz_ir::parse(include_str!("conversions.ll")).expect("it is valid");
+        let subjects: Vec<_> =
+            samples.split().map(|it| Subject::new(it, 1, self.machine(), Effort::thorough(&samples))).collect();
+        for (kind, verdicts) in
+            [FloatKind::Half, FloatKind::Half, FloatKind::BFloat].into_iter().zip(self.check(&subjects)?)
+        {
+            if let [Verdict::Wrong(_) | Verdict::Skipped(Skip::MissingRoutine(_))] = verdicts[..] {
+                self.runtime.pass_as_integer(kind);
+            }
+        }
+        Ok(())
     }
 
     pub fn machine(&self) -> &Machine {
@@ -81,7 +97,25 @@ impl Executor {
             }
             self.run(objects, &mut batch)?;
         }
+        for (subject, verdicts) in subjects.iter().zip(&mut batch.verdicts) {
+            for (function, verdict) in verdicts.iter_mut().enumerate().filter(|(_, it)| matches!(it, Verdict::Wrong(_)))
+            {
+                if let Some(mnemonic) = self.faulty_instruction(subject, function)? {
+                    *verdict = Verdict::Skipped(Skip::EmulatorFault(mnemonic));
+                }
+            }
+        }
         Ok(batch.verdicts)
+    }
+
+    /// One in the subject's code that the emulator runs wrongly.
+    fn faulty_instruction(&mut self, subject: &Subject, function: usize) -> Result<Option<String>> {
+        let faults = &self.runtime.tools.faults;
+        if faults.is_empty() {
+            return Ok(None);
+        }
+        let assembly = runtime::compile(&mut self.worker, &subject.harnessed(&[function]), Emit::Assembly)?;
+        Ok(faults.first_in(&String::from_utf8_lossy(&assembly.unwrap_or_default())).map(String::from))
     }
 
     fn compile(&mut self, mut parts: Vec<Part>, batch: &mut Batch) -> Result<Vec<Object>> {
@@ -151,7 +185,7 @@ impl Executor {
         module.entities.retain(|entity| !entity.line.contains(START));
         let Ok(object) = runtime::compile(&mut self.worker, &module, Emit::Object)? else { return Ok(false) };
         let Ok(linked) = self.runtime.link(&[&object])? else { return Ok(false) };
-        Session::new(&self.runtime, linked).main_fails()
+        Session::new(&self.runtime, linked).main_fails(mismatch.steps)
     }
 
     /// A line for a shell that builds and runs a reproducer. One that needs library routines is linked as C is.

@@ -14,6 +14,7 @@
 mod arguments;
 mod builder;
 mod executor;
+mod faults;
 mod harness;
 mod library;
 mod platform;

@@ -8,7 +8,11 @@ use irfuzz_ir::{
     interpret::{Byte, Lane, Machine, Value},
 };
 
-use crate::{builder::Builder, platform::Abi, process::Values};
+use crate::{
+    builder::Builder,
+    platform::{Abi, Platform},
+    process::Values,
+};
 
 /// Each value has a place of this many bytes in the driver's mailbox.
 const PLACE: usize = 16;
@@ -170,24 +174,22 @@ impl Routine {
         reply
     }
 
-    /// The function's type and convention.
-    fn declare(&self, builder: &mut Builder, abi: Abi, is_arm: bool, llvm: u32) -> Type {
+    /// Gives the function its type and convention, and gives the type of each of its results.
+    fn declare(&self, builder: &mut Builder, platform: &Platform, as_integers: &[FloatKind]) -> Type {
         let carrier = |scalar| match scalar {
-            Scalar::Float(FloatKind::Half | FloatKind::BFloat) if self.is_soft || llvm < abi.half_registers_since => {
-                Type::int(16)
-            }
+            Scalar::Float(kind) if kind.bits() == 16 && (self.is_soft || as_integers.contains(&kind)) => Type::int(16),
             Scalar::Float(FloatKind::BFloat) => Scalar::Float(FloatKind::Half).into(),
             _ => scalar.into(),
         };
         self.params.iter().for_each(|&scalar| _ = builder.param(&carrier(scalar)));
         let (function, result) = (&mut builder.0, carrier(self.result));
-        function.convention = (self.is_soft && is_arm).then(|| "arm_aapcscc".into());
+        function.convention = (self.is_soft && platform.name == "arm").then(|| "arm_aapcscc".into());
         match (&self.work, &result) {
             (Work::Operations(names), _) if names.len() > 1 => {
                 function.return_type = Type::tuple(vec![result.clone(); 2])
             }
             (_, Type::Scalar(Scalar::Int(bits @ ..=32))) => {
-                let is_signed = *bits == 32 && (abi.sign_extends || !self.is_unsigned);
+                let is_signed = *bits == 32 && (platform.abi.sign_extends || !self.is_unsigned);
                 function.return_attributes.push(if is_signed { "signext" } else { "zeroext" });
                 function.return_type = result.clone();
             }
@@ -198,14 +200,20 @@ impl Routine {
 }
 
 /// A module that defines `name`, and asks irfuzz for the routine with this number.
-pub fn stub(name: &str, number: u32, routine: Option<&Routine>, abi: Abi, is_arm: bool, llvm: u32) -> Module {
+pub fn stub(
+    name: &str,
+    number: u32,
+    routine: Option<&Routine>,
+    platform: &Platform,
+    as_integers: &[FloatKind],
+) -> Module {
     let mut ask = Function::new("irfuzz.ask".into(), Type::Void, Default::default());
     ask.add_param(Type::I32, ["signext"].into_iter().collect());
     let mailbox = irfuzz_ir::Global::new("irfuzz.mailbox".into(), Type::array(64, Type::I8), Default::default());
     let place = |position: usize| Operand::from(Constant::displaced(&mailbox.name, ((position + 1) * PLACE) as i64));
 
     let mut builder = Builder::new(name.into(), Type::Void);
-    let part = routine.map(|routine| routine.declare(&mut builder, abi, is_arm, llvm));
+    let part = routine.map(|routine| routine.declare(&mut builder, platform, as_integers));
     for (position, param) in builder.0.params.clone().iter().enumerate() {
         builder.store(param.value.into(), place(position), PLACE as u64);
     }

@@ -28,16 +28,13 @@ pub struct Platform {
 /// How library routines are called, where that differs from a call of the same types in IR.
 #[derive(Clone, Copy)]
 pub struct Abi {
-    /// The first LLVM that passes them a 16-bit float in a floating-point register.
-    pub half_registers_since: u32,
     /// What the routines that end in `l` take, if LLVM calls them for one type alone.
     pub long_double: Option<FloatKind>,
     /// Whether even an unsigned word is sign-extended.
     pub sign_extends: bool,
 }
 
-const NEVER: u32 = u32::MAX;
-const USUAL: Abi = Abi { half_registers_since: 0, long_double: Some(FloatKind::Fp128), sign_extends: false };
+const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: false };
 
 const AARCH64: Platform = Platform {
     name: "aarch64",
@@ -76,7 +73,7 @@ const MIPS64EL: Platform = Platform {
     start: "dla $25, MAIN; jalr $25; nop; move $4, $2; li $2, 5058; syscall",
     system: "move $2, $7; syscall; jr $31; nop",
     calls: [5000, 5001],
-    abi: Abi { half_registers_since: NEVER, sign_extends: true, ..USUAL },
+    abi: Abi { sign_extends: true, ..USUAL },
     has_denormals: true,
 };
 
@@ -123,7 +120,7 @@ const PLATFORMS: &[Platform] = &[
         start: "bl MAIN; movs r7, #1; svc #0",
         system: "push {r7, lr}; movs r7, r3; svc #0; pop {r7, pc}",
         calls: [3, 4],
-        abi: Abi { half_registers_since: NEVER, ..USUAL },
+        abi: USUAL,
         has_denormals: false,
     },
     RISCV64,
@@ -147,7 +144,7 @@ const PLATFORMS: &[Platform] = &[
                 li 0, 1; sc",
         system: "mr 0, 6; sc; blr",
         calls: [3, 4],
-        abi: Abi { half_registers_since: NEVER, long_double: None, ..USUAL },
+        abi: Abi { long_double: None, ..USUAL },
         has_denormals: true,
     },
     Platform {
@@ -159,7 +156,7 @@ const PLATFORMS: &[Platform] = &[
         start: "aghi %r15, -160; brasl %r14, MAIN; svc 1",
         system: "lgr %r1, %r5; svc 0; br %r14",
         calls: [3, 4],
-        abi: Abi { half_registers_since: 21, ..USUAL },
+        abi: USUAL,
         has_denormals: true,
     },
     MIPS64EL,

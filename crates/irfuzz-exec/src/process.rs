@@ -8,13 +8,16 @@ use std::{
         unix::{net::UnixStream, process::ExitStatusExt},
     },
     process::{Child, Command, ExitStatus, Stdio},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use crate::sandbox;
 
-/// By the clock. No call takes the interpreter a second, and compiled code is quicker even in an emulator.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// By the clock. No call takes the interpreter that long, and compiled code is quicker even in an emulator.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// What QEMU prints when the fault is its own.
+const EMULATOR_FAILURES: [&str; 4] = ["Assertion", "ERROR:", "QEMU internal", "fatal"];
 
 /// The values that go with a message: three of up to 16 bytes each.
 pub type Values = [u8; 48];
@@ -37,20 +40,23 @@ pub enum Stop {
 }
 
 impl Stop {
+    /// The signal that the program's own code got.
     pub fn signal(&self) -> Option<i32> {
-        if let Self::Ended(status, _) = self { status.signal() } else { None }
+        match self {
+            Self::Ended(status, printed) if !EMULATOR_FAILURES.iter().any(|it| printed.contains(it)) => status.signal(),
+            _ => None,
+        }
     }
 }
 
 impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Ended(status, printed) => match printed.lines().find(|line| !line.contains("uncaught target signal"))
-            {
-                Some(line) => write!(f, "{status}: {line}"),
-                None => write!(f, "{}", status.to_string().trim_end_matches(" (core dumped)")),
+            Self::Ended(status, printed) => match printed.lines().next_back().filter(|_| self.signal().is_none()) {
+                Some(line) => f.write_str(line),
+                None => f.write_str(status.to_string().trim_end_matches(" (core dumped)")),
             },
-            Self::OutOfTime => write!(f, "no end after {} seconds", PATIENCE.as_secs()),
+            Self::OutOfTime => f.write_str("an endless loop"),
             Self::DidNotStart(cause) => f.write_str(cause),
             Self::MissingRoutine(name) => write!(f, "a call of `{name}`"),
         }
@@ -69,8 +75,8 @@ impl Process {
     pub fn start(mut command: Command, is_big_endian: bool) -> io::Result<Result<Self, Stop>> {
         let (line, theirs) = UnixStream::pair()?;
         // Loading an emulator on a busy machine can take long.
-        line.set_read_timeout(Some(20 * PATIENCE))?;
-        line.set_write_timeout(Some(PATIENCE))?;
+        line.set_read_timeout(Some(60 * PATIENCE))?;
+        line.set_write_timeout(Some(60 * PATIENCE))?;
         let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         drop(command);
         let mut process = Self { child, line, is_big_endian, unsent: Vec::new() };
@@ -105,18 +111,18 @@ impl Process {
         Ok(bytes)
     }
 
-    /// Calls a function that takes a pointer. `serve` does the work of the library routine with a number. Says whether
-    /// the result, if the function has one, is other than zero.
+    /// Calls a function that takes a pointer. `serve` does the work of the library routine with a number, at most
+    /// `most_routines` times. Says whether the result, if the function has one, is other than zero.
     pub fn call(
         &mut self,
         function: u64,
         argument: u64,
+        most_routines: u64,
         serve: impl Fn(u32, &Values) -> Result<Values, Stop>,
     ) -> Result<bool, Stop> {
         self.order(Order::Call, function, argument);
-        let (started, number) =
-            (Instant::now(), if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes });
-        while started.elapsed() < PATIENCE {
+        let number = if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
+        for _ in 0..=most_routines {
             let mut mailbox = [0; 64];
             self.receive(&mut mailbox)?;
             let (head, values) = mailbox.split_last_chunk().expect("the values fit");

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fs, path::PathBuf};
 
-use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
+use irfuzz_ir::{Constant, DataLayout, FloatKind, Module, Type, interpret::Machine};
 use irfuzz_llvm::{Emit, Instrumentation, Llvm, Outcome, Target, Worker};
 use tempfile::TempDir;
 
@@ -28,6 +28,8 @@ pub struct Runtime {
     provided: HashMap<String, u64>,
     /// Those that have a stub. They are numbered from 1.
     routines: Vec<(String, Option<Routine>)>,
+    /// The 16-bit formats that routines take and give in integer registers.
+    as_integers: Vec<FloatKind>,
 }
 
 /// The program that was linked last.
@@ -65,6 +67,7 @@ impl Runtime {
             directory: tempfile::Builder::new().prefix("irfuzz-").tempdir()?,
             provided: HashMap::new(),
             routines: Vec::new(),
+            as_integers: Vec::new(),
             platform,
             helper,
         };
@@ -115,6 +118,11 @@ impl Runtime {
         compile(&mut self.helper, &Module { data_layout: self.machine.layout.clone(), ..module }, emit)
     }
 
+    pub fn pass_as_integer(&mut self, kind: FloatKind) {
+        self.as_integers.push(kind);
+        self.routines.clear();
+    }
+
     /// Ends the helper's process until it is needed again.
     pub fn rest(&mut self) {
         self.helper.sleep();
@@ -149,18 +157,18 @@ impl Runtime {
         let number = known.unwrap_or(self.routines.len()) as u32 + 1;
         let path = self.path(&format!("stub-{number}.o"));
         if known.is_none() {
-            let (abi, is_arm, llvm) =
-                (self.platform.abi, self.platform.name == "arm", self.helper.backend().version.major);
-            let mut routine = Routine::named(name, abi, &self.machine);
-            let mut object =
-                self.build(library::stub(name, number, routine.as_ref(), abi, is_arm, llvm), Emit::Object)?;
+            let mut routine = Routine::named(name, self.platform.abi, &self.machine);
+            let mut object = self
+                .build(library::stub(name, number, routine.as_ref(), self.platform, &self.as_integers), Emit::Object)?;
             // A stub that needs a routine itself is of no use.
             let stands_alone = |object: &Vec<u8>| {
                 tools::symbols(object).1.iter().all(|it| self.provided.contains_key(it) || GIVEN.contains(&it.as_str()))
             };
             if !object.as_ref().is_ok_and(stands_alone) {
-                (routine, object) =
-                    (None, self.build(library::stub(name, number, None, abi, is_arm, llvm), Emit::Object)?);
+                (routine, object) = (
+                    None,
+                    self.build(library::stub(name, number, None, self.platform, &self.as_integers), Emit::Object)?,
+                );
             }
             let Ok(object) = object else { return Ok(None) };
             fs::write(&path, object)?;

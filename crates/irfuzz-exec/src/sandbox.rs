@@ -30,7 +30,7 @@ const LIMITS: [(Resource, u64); 5] = [
 ];
 
 /// What the dynamic loader and QEMU need. None of them changes a file.
-const ALLOWED: [c_long; 30] = [
+const ALLOWED: [c_long; 31] = [
     SYS_read,
     SYS_pread64,
     SYS_write,
@@ -58,6 +58,7 @@ const ALLOWED: [c_long; 30] = [
     SYS_clock_gettime,
     SYS_clock_nanosleep,
     SYS_uname,
+    SYS_sched_getaffinity,
     SYS_execve,
     SYS_exit,
     SYS_exit_group,

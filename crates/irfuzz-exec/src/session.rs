@@ -89,7 +89,9 @@ impl<'a> Session<'a> {
             }
         };
         lay_out(&mut process, false);
-        let called = process.call(harness, places[0].0, |routine, values| self.runtime.serve(routine, values));
+        let called = process.call(harness, places[0].0, most_routines(scene.run.steps), |routine, values| {
+            self.runtime.serve(routine, values)
+        });
         let bytes = match called.and_then(|_| process.peek(&places)) {
             Ok(bytes) => bytes,
             Err(stop) => return Ok(Some(Fault::Stopped(stop))),
@@ -124,15 +126,17 @@ impl<'a> Session<'a> {
             expected,
             actual,
             set,
+            steps: scene.run.steps,
         }
     }
 
     /// Whether a reproducer's `main` crashes, hangs or gives other than zero.
-    pub fn main_fails(&self) -> Result<bool> {
+    pub fn main_fails(&self, steps: u64) -> Result<bool> {
         let (Ok(mut process), Some(&main)) = (self.runtime.start()?, self.linked.addresses.get("main")) else {
             return Ok(false);
         };
-        let outcome = process.call(main, 0, |routine, values| self.runtime.serve(routine, values));
+        let outcome =
+            process.call(main, 0, most_routines(steps), |routine, values| self.runtime.serve(routine, values));
         Ok(outcome.unwrap_or_else(|stop| Fault::Stopped(stop).excuse().is_none()))
     }
 }
@@ -148,6 +152,11 @@ impl Fault {
             _ => Some(Skip::Aborted(stop.to_string())),
         }
     }
+}
+
+/// A call that makes more calls of library routines than this is in an endless loop.
+fn most_routines(steps: u64) -> u64 {
+    1000 + 20 * steps
 }
 
 fn inputs_of(run: &Run) -> Vec<String> {

@@ -15,6 +15,7 @@ use object::{Object, ObjectSymbol};
 
 use crate::{
     Error, Result,
+    faults::Faults,
     platform::{Platform, START},
     sandbox,
 };
@@ -37,6 +38,7 @@ pub struct Tools {
     host: PathBuf,
     linker: &'static Path,
     emulator: Option<PathBuf>,
+    pub faults: Faults,
     pub cpu: String,
 }
 
@@ -45,7 +47,12 @@ impl Tools {
         let find =
             |name: String| on_path(&name).or_else(|| on_path(&format!("{name}-static"))).ok_or(Error::NoEmulator(name));
         let emulator = platform.emulator.map(|name| find(format!("qemu-{name}"))).transpose()?;
-        Ok(Self { host: host.into(), linker: LINKER.as_deref().ok_or(Error::NoLinker)?, emulator, cpu: String::new() })
+        let banner =
+            emulator.as_ref().map(|it| Command::new(it).arg("--version").process_group(0).output()).transpose()?;
+        let faults =
+            platform.emulator.zip(banner).map(|(name, it)| Faults::of(name, &String::from_utf8_lossy(&it.stdout)));
+        let linker = LINKER.as_deref().ok_or(Error::NoLinker)?;
+        Ok(Self { host: host.into(), linker, emulator, faults: faults.unwrap_or_default(), cpu: String::new() })
     }
 
     /// The inner error is the linker's complaint.

@@ -32,6 +32,8 @@ pub enum Skip {
     IllegalInstruction,
     #[error("it calls `{0}`, a library routine that irfuzz lacks")]
     MissingRoutine(String),
+    #[error("it goes wrong, but this QEMU is known to run `{0}` wrongly")]
+    EmulatorFault(String),
     #[error("the emulator or the system ended it: {0}")]
     Aborted(String),
 }
@@ -52,6 +54,9 @@ pub struct Mismatch {
     /// The number of its set of arguments.
     #[serde(skip)]
     pub set: u32,
+    /// Those of the interpreter.
+    #[serde(skip)]
+    pub(crate) steps: u64,
     /// A program that makes the same call, and exits with 1 if it goes wrong. There is none if the module has a `main`.
     #[serde(skip)]
     pub reproducer: Option<String>,

@@ -36,6 +36,17 @@ fn right_code_agrees_on_every_platform() {
     ["-O0", "-O2"].iter().for_each(|level| assert_all_agree(&format!("-t aarch64 -global-isel {level} --llvm 22")));
 }
 
+#[test]
+#[ignore = "needs llvm-19-dev, llvm-22-dev and qemu-user"]
+fn routines_take_halves_as_each_llvm_passes_them() {
+    for target in ["x86_64", "armv7-linux-gnueabihf", "riscv64::+d", "mips64el"] {
+        for llvm in ["19", "22"] {
+            let words = format!("-t {target} --llvm {llvm} {}", fixture("execute/halves.ll").display());
+            assert!(functions(&Scratch::new(), &words).iter().map(|it| &it["verdict"]).eq(["ok"; 3]), "{words}");
+        }
+    }
+}
+
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
 fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
     let script = format!(
@@ -57,7 +68,7 @@ fn corrupted_code_is_caught() {
     for (from, to, status, part) in [
         ("DCBA", "ECBA", 1, "the result should be"),
         ("5DCBA", r"\x31\xc0\x89\x00\x90", 1, "SIGSEGV"),
-        ("5DCBA", r"\xeb\xfe\x90\x90\x90", 1, "no end after"),
+        ("5DCBA", r"\xeb\xfe\x90\x90\x90", 1, "an endless loop"),
         ("5DCBA", r"\x0f\x0b\x90\x90\x90", 0, "an instruction that the processor or the emulator lacks"),
     ] {
         let output = repro(from, to);

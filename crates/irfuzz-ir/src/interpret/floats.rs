@@ -11,9 +11,9 @@ use super::{
     Lane, Machine, Vague, Value,
     exact::Exact,
     integers::Width,
-    value::{Computed, UNSPECIFIED, lanewise, poison_if, three, unspecified_if},
+    value::{Computed, UNSPECIFIED, lanewise, three, unspecified_if},
 };
-use crate::{Flags, FloatKind, FloatPredicate, Scalar, Type};
+use crate::{FloatKind, FloatPredicate, Scalar, Type};
 
 /// Evaluates `$body` with `$F` as the type that has the format `$kind`.
 macro_rules! in_format {
@@ -62,7 +62,7 @@ pub(super) fn nan_bits(kind: FloatKind, is_quiet: bool) -> u128 {
     in_format!(kind, F => if is_quiet { F::NAN } else { F::snan(None) }.to_bits())
 }
 
-fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Vague> {
+pub(super) fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Vague> {
     match lane {
         Lane::Nan { is_quiet } => Ok(if *is_quiet { Quad::NAN } else { Quad::snan(None) }),
         _ => lane.bits().map(|bits| in_format!(kind, F => widen(F::from_bits(bits.try_into().unwrap_or_default())))),
@@ -192,7 +192,13 @@ impl Format<'_> {
             numeric(&|[a, ..]| {
                 let whole = Exact::of(a.round_to_integral(round).value).ok_or(Vague::Unspecified)?.truncated();
                 let width = Width(self.machine.bits(scalar));
-                unspecified_if(!width.holds(&whole, true)).map(|()| width.wrap(whole))
+                // They are defined as C's functions, whose result is a `long` or a `long long`.
+                let in_c = Width(if name.starts_with("ll") {
+                    64
+                } else {
+                    self.machine.layout.pointer_bits(Default::default())
+                });
+                unspecified_if(!(width.holds(&whole, true) && in_c.holds(&whole, true))).map(|()| width.wrap(whole))
             })
         };
         Some(match name {
@@ -265,28 +271,4 @@ impl Machine {
     pub(super) fn format(&self, kind: FloatKind) -> Format<'_> {
         Format { kind, machine: self }
     }
-}
-
-/// What is left of an instruction's result under its fast-math flags.
-pub(super) fn relax(flags: Flags, operands: &[Value], result: Value) -> Value {
-    if !flags.intersects(Flags::FAST) {
-        return result;
-    }
-    let exact = result.clone();
-    let check = |index: usize| {
-        let values = operands.iter().chain([&exact]).flat_map(Value::leaves);
-        for (value, kind) in
-            values.filter_map(|it| if let Scalar::Float(kind) = it.scalar() { Some((it, kind)) } else { None })
-        {
-            let lanes = value.lanes();
-            for lane in if lanes.len() == exact.lanes().len() { &lanes[index..=index] } else { lanes } {
-                let number = number_in(kind, lane)?;
-                poison_if(flags.contains(Flags::NNAN) && number.is_nan())?;
-                poison_if(flags.contains(Flags::NINF) && number.is_infinite())?;
-                unspecified_if(flags.contains(Flags::NSZ) && number.is_zero())?;
-            }
-        }
-        unspecified_if(flags.intersects(Flags::REASSOC | Flags::ARCP | Flags::CONTRACT | Flags::AFN))
-    };
-    result.map(&mut |index, lane| check(index).map(|()| lane).into())
 }

@@ -1,6 +1,6 @@
 //! Steps through the body of a function.
 
-use super::{Halt, Kind, Lane, ObjectId, Pointer, Result, State, Value, floats::relax, require, value::lanewise};
+use super::{Halt, Kind, Lane, ObjectId, Pointer, Result, State, Value, fast_math::relax, require, value::lanewise};
 use crate::{Access, BlockId, CallKind, Function, Inst, Op, Operand, Scalar, Type};
 
 /// One call in progress.

@@ -10,6 +10,7 @@ mod calls;
 mod casts;
 mod constants;
 mod exact;
+mod fast_math;
 mod floats;
 mod flow;
 mod integers;
@@ -71,6 +72,8 @@ pub struct Run {
     pub result: Value,
     /// By [`ObjectId`].
     pub objects: Vec<Object>,
+    /// The fuel that it took.
+    pub steps: u64,
 }
 
 impl Program {
@@ -92,6 +95,7 @@ impl Program {
 
     /// `draw` gives a number for each lane that has to be made up. Each lane that is computed takes one of the `fuel`.
     pub fn run(&self, function: &Function, draw: &mut dyn FnMut(Scalar) -> Constant, fuel: &mut u64) -> Result<Run> {
+        let tank = *fuel;
         let mut state = State {
             module: &self.module,
             machine: &self.machine,
@@ -105,7 +109,7 @@ impl Program {
         };
         let arguments = function.param_types().map(|ty| state.invent(ty)).collect::<Result<Vec<_>>>()?;
         let result = state.enter(function, arguments.clone(), &[])?;
-        Ok(Run { arguments, inputs: state.inputs, result, objects: state.objects })
+        Ok(Run { arguments, inputs: state.inputs, result, objects: state.objects, steps: tank - *state.fuel })
     }
 }
 

@@ -5,7 +5,7 @@ use std::{rc::Rc, time::Instant};
 use anyhow::Result;
 use irfuzz_exec::{ARGUMENT_SETS, Effort, Error, Executor, Subject, Verdict};
 use irfuzz_ir::Module;
-use irfuzz_llvm::Target;
+use irfuzz_llvm::{Limits, Target};
 use rand::RngExt;
 
 use super::{Campaign, Common, Input, Source};
@@ -32,7 +32,9 @@ pub struct Execution {
 impl Execution {
     /// There is none if the run does not execute, or cannot for this target.
     pub fn for_target(common: &Common, target: &Target) -> Result<Option<Self>> {
-        match common.options.execute.then(|| Executor::new(&common.llvm, target, common.options.mutant_limits)) {
+        // These inputs have been compiled in good time already, so only a harness can hang.
+        let limits = Limits { time: common.options.mutant_limits.time / 4, ..common.options.mutant_limits };
+        match common.options.execute.then(|| Executor::new(&common.llvm, target, limits)) {
             None | Some(Err(Error::Platform(_) | Error::Unusable { .. })) => Ok(None),
             Some(executor) => {
                 Ok(Some(Self { executor: executor?, target: target.clone(), first_set: 0, waiting: Vec::new() }))

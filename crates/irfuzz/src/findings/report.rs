@@ -54,6 +54,8 @@ pub fn write_report(folder: &Folder, finding: &Finding) -> Result<()> {
     let reduced = if details.instructions.is_some() { ", which also reduced it" } else { "" };
     let how = if details.llc_reproduces == Some(true) {
         "with the command above"
+    } else if finding.is_wrong_code() {
+        "with code from LLVM's C interface"
     } else {
         "through LLVM's C interface, but not with `llc`"
     };

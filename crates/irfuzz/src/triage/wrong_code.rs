@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use irfuzz_ir::{FloatKind, Function, Inst, Module, Op, Scalar, Type, interpret::base_name};
+use irfuzz_ir::{CastOp, FloatKind, Function, Inst, Module, Op, Scalar, Type, interpret::base_name};
 use irfuzz_llvm::{OptLevel, Selector, Target};
 
 use super::{Class, Diagnosis};
@@ -11,6 +11,15 @@ use super::{Class, Diagnosis};
 const BEFORE_TRAITS: &str = " for ";
 const PASSING: &str = "passing ";
 const NO_TRAITS: &str = "a plain call";
+
+/// Operations that backends compile together go by the first one's name.
+const FAMILIES: [&[&str]; 5] = [
+    &["atomicrmw max", "atomicrmw min", "atomicrmw umax", "atomicrmw umin"],
+    &["lround", "lrint"],
+    &["llround", "llrint"],
+    &["fcmp", "fcmps"],
+    &["maximumnum", "minimumnum"],
+];
 
 impl Diagnosis {
     /// `function` is written with its `@`.
@@ -60,13 +69,16 @@ fn reachable<'a>(module: &'a Module, name: &'a str) -> Vec<&'a Function> {
 }
 
 fn traits(functions: &[&Function]) -> BTreeSet<String> {
-    let mut traits: BTreeSet<_> =
-        functions.iter().flat_map(|&it| it.insts().filter_map(move |inst| operation(it, inst))).collect();
-    let operations = Vec::from_iter(traits.clone()).concat();
+    let insts =
+        || functions.iter().flat_map(|&it| it.insts().map(move |inst| (it, inst))).filter(|(_, it)| it.op != Op::Ret);
+    let mut traits: BTreeSet<_> = insts().filter_map(|(function, inst)| operation(function, inst)).collect();
+    let computed = insts().filter(|(_, inst)| inst.callee().is_none_or(|it| it.is_reserved()));
+    let types =
+        computed.flat_map(|(function, inst)| inst.operands.iter().map(|it| function.type_of(it)).chain([&inst.ty]));
+    let usual: BTreeSet<_> = types.filter_map(kind).chain(["int", "float", "ptr"].map(String::from)).collect();
     for function in functions {
         let kinds = function.param_types().chain([&function.return_type]).filter_map(kind);
-        let is_news = |kind: &String| !["int", "float", "ptr"].contains(&kind.as_str()) && !operations.contains(kind);
-        traits.extend(kinds.filter(is_news).map(|kind| format!("{PASSING}{kind}")));
+        traits.extend(kinds.filter(|kind| !usual.contains(kind)).map(|kind| format!("{PASSING}{kind}")));
         let of_values = function.params.iter().map(|param| &param.attributes).chain([&function.return_attributes]);
         let attributes = of_values.chain([&function.attributes]).flat_map(|it| it.iter()).chain(&function.convention);
         let names = attributes.map(|it| it.name().trim_matches('"').replace(", ", " "));
@@ -77,27 +89,27 @@ fn traits(functions: &[&Function]) -> BTreeSet<String> {
 
 fn operation(function: &Function, inst: &Inst) -> Option<String> {
     let name = match (&inst.op, inst.callee()) {
-        (Op::Ret | Op::Unreachable, _) => return None,
+        (Op::Unreachable, _) => return None,
         (Op::Br, _) => return inst.operands.first().map(|_| "br".into()),
         (_, Some(callee)) if callee.is_reserved() => {
             base_name(callee.as_str()).trim_start_matches("constrained.").into()
         }
         (Op::Call(call), _) => return Some(call.kind.to_string()),
         (Op::Binary(op), _) => op.to_string(),
-        (Op::Cast(op), _) => {
-            return Some(format!("{op}({} to {})", kind(function.type_of(&inst.operands[0]))?, kind(&inst.ty)?));
-        }
+        (Op::Cast(op), _) => op.to_string(),
         (Op::AtomicRmw(op, _), _) => format!("atomicrmw {op}"),
         (op, _) => format!("{op:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_lowercase(),
     };
-    let operands = inst.operands.iter().skip(usize::from(inst.op == Op::Select)).map(|it| function.type_of(it));
-    let data = |ty: &&Type| !ty.is_pointer() && **ty != Type::Void;
-    let ty = if inst.op == Op::Phi || operands.clone().next().is_some_and(Type::is_pointer) && data(&&inst.ty) {
-        Some(&inst.ty)
-    } else {
-        operands.chain([&inst.ty]).find(data)
+    let name = FAMILIES.iter().find(|family| family.contains(&name.as_str())).map_or(name, |family| family[0].into());
+    // A callee or a condition says nothing.
+    let operands = inst.operands.iter().skip(usize::from(matches!(inst.op, Op::Select | Op::Call(_))));
+    let first = operands.map(|it| function.type_of(it)).next();
+    let kinds = match (first.and_then(kind), kind(&inst.ty)) {
+        (Some(from), Some(to)) if name.parse::<CastOp>().is_ok() => Some(format!("{from} to {to}")),
+        (_, result) if first.is_none_or(Type::is_pointer) => result,
+        (operand, _) => operand,
     };
-    Some(ty.and_then(kind).map_or(name.clone(), |kind| format!("{name}({kind})")))
+    Some(kinds.map_or(name.clone(), |kinds| format!("{name}({kinds})")))
 }
 
 /// Types of one kind are mostly compiled alike.

@@ -15,13 +15,15 @@ fn functions(scratch: &Scratch, words: &str) -> Vec<Value> {
     answer["functions"].as_array().unwrap().clone()
 }
 
-fn assert_all_agree(words: &str) {
-    let functions = functions(&Scratch::new(), &format!("{words} {}", fixture("execute/right.ll").display()));
-    assert!(functions.len() == 5 && functions.iter().all(|it| it["verdict"] == "ok"), "{words}: {functions:#?}");
+fn assert_all_agree(file: &str, words: &str) {
+    let file = fixture(&format!("execute/{file}"));
+    let verdicts = functions(&Scratch::new(), &format!("{words} {}", file.display()));
+    let defined = fs::read_to_string(file).unwrap().matches("\ndefine ").count();
+    assert!(verdicts.len() == defined && verdicts.iter().all(|it| it["verdict"] == "ok"), "{words}: {verdicts:#?}");
 }
 
 fn right_code_agrees_natively(llvm: Option<&str>) {
-    assert_all_agree(&format!("-t x86_64 {}", llvm_option(llvm)));
+    assert_all_agree("right.ll", &format!("-t x86_64 {}", llvm_option(llvm)));
 }
 for_each_llvm!(right_code_agrees_natively);
 
@@ -30,10 +32,11 @@ for_each_llvm!(right_code_agrees_natively);
 fn right_code_agrees_on_every_platform() {
     let targets =
         ["i686:pentium4", "aarch64", "aarch64_be", "arm", "thumbv7-linux-gnueabihf", "riscv64::+m,+d", "riscv32"];
-    for target in targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64:mips64r6"]) {
-        ["-O0", "-O2"].iter().for_each(|level| assert_all_agree(&format!("-t {target} {level} --llvm 22")));
+    for target in targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64", "aarch64 -global-isel"]) {
+        for level in ["-O0", "-O2"] {
+            assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
+        }
     }
-    ["-O0", "-O2"].iter().for_each(|level| assert_all_agree(&format!("-t aarch64 -global-isel {level} --llvm 22")));
 }
 
 #[test]
@@ -41,9 +44,11 @@ fn right_code_agrees_on_every_platform() {
 fn routines_take_halves_as_each_llvm_passes_them() {
     for target in ["x86_64", "armv7-linux-gnueabihf", "riscv64::+d", "mips64el"] {
         for llvm in ["19", "22"] {
-            let words = format!("-t {target} --llvm {llvm} {}", fixture("execute/halves.ll").display());
-            assert!(functions(&Scratch::new(), &words).iter().map(|it| &it["verdict"]).eq(["ok"; 3]), "{words}");
+            assert_all_agree("halves.ll", &format!("-t {target} --llvm {llvm}"));
         }
+    }
+    for target in ["x86_64", "armv7-linux-gnueabihf", "riscv64::+d"] {
+        assert_all_agree("bfloat.ll", &format!("-t {target} --llvm 22"));
     }
 }
 
@@ -157,7 +162,10 @@ fn wrong_code_becomes_a_reduced_finding_with_a_program_that_stands_alone() {
         finding["instructions"].as_u64() <= Some(5) && finding["trend"].as_str().unwrap().starts_with("fixed"),
         "{listed}"
     );
-    assert!(wrong_code["expected"] != wrong_code["actual"] && wrong_code["others"]["s390x:z14"] == "ok", "{listed}");
+    assert!(wrong_code["expected"] != wrong_code["actual"], "{listed}");
+    // The fault is in an optimisation that all targets share.
+    let others = &wrong_code["others"];
+    assert!(others["aarch64 -O0"] == "ok" && others["s390x:z14"] == "wrong-code", "{listed}");
 
     let (report, command) = (scratch.read(folder.join("report.md")), finding["command"].as_str().unwrap());
     assert!(report.contains(command) && report.contains(wrong_code["actual"].as_str().unwrap()), "{report}");

@@ -51,33 +51,41 @@ fn an_example_is_made_for_a_pattern_that_no_file_selects(llvm: Option<&str>) {
 common::for_each_llvm!(an_example_is_made_for_a_pattern_that_no_file_selects);
 
 /// Pseudo-instructions are expanded by `finalize-isel`, so this looks just before it.
+fn assert_aim_is_true(target: &str) {
+    let scratch = Scratch::new();
+    scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 700 --seed 1 --triage-share 0 -o out"));
+    let stats = scratch.json(files_in(scratch.path("out/targets"))[0].join("stats.json"));
+    let covered = patterns(&scratch, &format!("-t {target} --llvm 22 --covered out/targets"));
+    assert!(
+        stats["invalid"] == 0 && covered.len() > 60 && covered.iter().all(|row| row["reachable"] == true),
+        "{stats}"
+    );
+
+    let named = covered
+        .iter()
+        .filter_map(|row| Some((row["instructions"].as_array()?.last()?.as_str()?, row["file"].as_str()?)));
+    let sample: Vec<_> = named.step_by(covered.len() / 12).collect();
+    let is_emitted = |(instruction, file): &&(&str, &str)| {
+        let mut llc = scratch.command("llc-22", "-stop-before=finalize-isel -o -");
+        llc.args(stats["llc_args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())).arg(file);
+        common::output(&mut llc).stdout.split_whitespace().any(|word| word == *instruction)
+    };
+    // A backend may rewrite an instruction as soon as it is selected.
+    assert!(2 * sample.iter().filter(is_emitted).count() > sample.len(), "{target}: {sample:?}");
+}
+
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn aimed_inputs_are_valid_and_llc_emits_what_their_patterns_name() {
-    let targets = "aarch64:neoverse-v2 amdgcn:gfx1100 armv7:cortex-a9 hexagon:hexagonv73 mips64:mips64r6 nvptx64:sm_90 \
-        ppc64:pwr9 riscv64::+v s390x:z16 ve wasm64:bleeding-edge x86_64:sapphirerapids";
-    for target in targets.split_whitespace() {
-        let scratch = Scratch::new();
-        scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 700 --seed 1 --triage-share 0 -o out"));
-        let stats = scratch.json(files_in(scratch.path("out/targets"))[0].join("stats.json"));
-        let covered = patterns(&scratch, &format!("-t {target} --llvm 22 --covered out/targets"));
-        assert!(
-            stats["invalid"] == 0 && covered.len() > 60 && covered.iter().all(|row| row["reachable"] == true),
-            "{stats}"
-        );
-
-        let named = covered
-            .iter()
-            .filter_map(|row| Some((row["instructions"].as_array()?.last()?.as_str()?, row["file"].as_str()?)));
-        let sample: Vec<_> = named.step_by(covered.len() / 12).collect();
-        let is_emitted = |(instruction, file): &&(&str, &str)| {
-            let mut llc = scratch.command("llc-22", "-stop-before=finalize-isel -o -");
-            llc.args(stats["llc_args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())).arg(file);
-            common::output(&mut llc).stdout.split_whitespace().any(|word| word == *instruction)
-        };
-        // A backend may rewrite an instruction as soon as it is selected.
-        assert!(2 * sample.iter().filter(is_emitted).count() > sample.len(), "{target}: {sample:?}");
-    }
+    let halves = [
+        "aarch64:neoverse-v2 amdgcn:gfx1100 armv7:cortex-a9 hexagon:hexagonv73 mips64:mips64r6 nvptx64:sm_90",
+        "ppc64:pwr9 riscv64::+v s390x:z16 ve wasm64:bleeding-edge x86_64:sapphirerapids",
+    ];
+    std::thread::scope(|scope| {
+        for targets in halves {
+            scope.spawn(|| targets.split(' ').for_each(assert_aim_is_true));
+        }
+    });
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn failure(worker: &mut Worker, name: &str) -> Failure {
 fn patched_reads_equal_faulting_reads(llvm: Option<&str>) {
     let scratch = Scratch::new();
     scratch.succeed(&format!("gen -t aarch64 --count 25 -o in {}", common::llvm_option(llvm)));
-    let inputs: Vec<_> = common::files_in(scratch.path("in")).iter().map(|path| fs::read(path).unwrap()).collect();
+    // An old GlobalISel gives up on most generated modules before it reads its table.
+    let files = common::files_in(scratch.path("in")).into_iter().chain([fixture("execute/right.ll")]);
+    let inputs: Vec<_> = files.map(|path| fs::read(path).unwrap()).collect();
     for selector in [Selector::Dag, Selector::Global] {
         let [patched, faulting] = [Instrumentation::On, Instrumentation::Unpatched].map(|instrumentation| {
             let mut worker = start(llvm, "aarch64", Some(selector), instrumentation);

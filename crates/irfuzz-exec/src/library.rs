@@ -213,6 +213,8 @@ pub fn stub(
     let place = |position: usize| Operand::from(Constant::displaced(&mailbox.name, ((position + 1) * PLACE) as i64));
 
     let mut builder = Builder::new(name.into(), Type::Void);
+    // A caller may align the place for a result less than a vector store needs.
+    builder.0.attributes.push("noimplicitfloat");
     let part = routine.map(|routine| routine.declare(&mut builder, platform, as_integers));
     for (position, param) in builder.0.params.clone().iter().enumerate() {
         builder.store(param.value.into(), place(position), PLACE as u64);

@@ -52,6 +52,12 @@ fn routines_take_halves_as_each_llvm_passes_them() {
     }
 }
 
+#[test]
+#[ignore = "needs llvm-16-dev and qemu-user"]
+fn a_routine_puts_its_result_in_a_place_of_any_alignment() {
+    assert_all_agree("quad.ll", "-t i686:pentium4 --llvm 16");
+}
+
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
 fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
     let script = format!(

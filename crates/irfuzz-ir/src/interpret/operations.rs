@@ -6,7 +6,7 @@ use super::{
     require, unsupported,
     value::{POISON, UNSPECIFIED, lanewise},
 };
-use crate::{Flags, Op, Scalar, Type};
+use crate::{BinaryOp, CastOp, Flags, Op, Scalar, Type};
 
 /// An intrinsic's name without `llvm.`, `experimental.` and its overloads.
 pub fn base_name(name: &str) -> &str {
@@ -91,8 +91,14 @@ impl Machine {
             ("fcmp" | "fcmps", [.., Value::Word(word)]) => {
                 (word.parse().ok().map(Op::FCmp), &operands[..operands.len() - 1])
             }
-            (_, [_]) => (name.parse().ok().map(Op::Cast), operands),
-            (_, [a, _]) if matches!(a.scalar(), Scalar::Int(_)) => (name.parse().ok().map(Op::Binary), operands),
+            // LLVM's verifier lets a `vp` intrinsic have elements of the wrong kind, for which it means nothing.
+            (_, [a]) => {
+                let suits = |op: &CastOp| op.converts(&ty.with_scalar(a.scalar()), ty);
+                (name.parse().ok().filter(suits).map(Op::Cast), operands)
+            }
+            (_, [a, _]) if matches!(a.scalar(), Scalar::Int(_)) => {
+                (name.parse().ok().filter(|op: &BinaryOp| !op.is_float()).map(Op::Binary), operands)
+            }
             _ => (None, operands),
         };
         op.map_or_else(|| unsupported(format!("llvm.{name}")), |op| self.operate(&op, Flags::empty(), operands, ty))

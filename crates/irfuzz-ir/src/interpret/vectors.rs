@@ -5,7 +5,7 @@ use std::iter;
 use super::{
     Lane, Machine, Result, Value,
     integers::Width,
-    require,
+    require, unsupported,
     value::{Computed, POISON, poison_if, unspecified_if},
 };
 use crate::Type;
@@ -94,6 +94,9 @@ impl Machine {
         lanes: impl Iterator<Item = &'a Lane>,
         ty: &Type,
     ) -> Result<Value> {
+        if operation.starts_with('f') != ty.is_float() {
+            return unsupported(format!("a reduction by {operation} of {ty}"));
+        }
         let operation = match operation {
             "fmax" => "maxnum",
             "fmin" => "minnum",

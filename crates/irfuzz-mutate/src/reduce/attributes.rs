@@ -9,19 +9,18 @@ pub fn remove(module: &mut Module, selection: &mut Selection) {
         thin([&mut global.linkage, &mut global.clauses, &mut global.attributes], selection);
     }
     for function in &mut module.functions {
+        let is_constrained = |inst: &Inst| inst.callee().is_some_and(|it| it.as_str().contains(".constrained."));
+        // LLVM's verifier does not check that a function with constrained operations says so, and each of its calls.
+        let needed = function.insts().any(is_constrained).then_some("strictfp");
+        function.attributes.retain(|it| Some(it.name()) == needed || !selection.takes_next());
         let params = function.params.iter_mut().map(|param| &mut param.attributes);
-        let own = [
-            &mut function.linkage,
-            &mut function.attributes,
-            &mut function.return_attributes,
-            &mut function.clauses,
-            &mut function.metadata,
-        ];
+        let own =
+            [&mut function.linkage, &mut function.return_attributes, &mut function.clauses, &mut function.metadata];
         thin(own.into_iter().chain(params), selection);
         function.convention.take_if(|_| selection.takes_next());
         function.unnamed_address.take_if(|_| selection.takes_next());
         function.variadic &= !function.is_definition() || !function.variadic || !selection.takes_next();
-        positions(function).into_iter().for_each(|(_, id)| of_instruction(&mut function[id], selection));
+        positions(function).into_iter().for_each(|(_, id)| of_instruction(&mut function[id], needed, selection));
     }
 }
 
@@ -29,12 +28,13 @@ fn thin<'a>(lists: impl IntoIterator<Item = &'a mut Attributes>, selection: &mut
     lists.into_iter().for_each(|attributes| attributes.retain(|_| !selection.takes_next()));
 }
 
-fn of_instruction(inst: &mut Inst, selection: &mut Selection) {
+fn of_instruction(inst: &mut Inst, needed: Option<&str>, selection: &mut Selection) {
     inst.flags = inst.flags.iter().filter(|_| !selection.takes_next()).collect::<Flags>();
     thin([&mut inst.metadata], selection);
     match &mut inst.op {
         Op::Call(call) => {
-            thin([&mut call.attributes, &mut call.return_attributes].into_iter().chain(&mut call.arguments), selection);
+            call.attributes.retain(|it| Some(it.name()) == needed || !selection.takes_next());
+            thin([&mut call.return_attributes].into_iter().chain(&mut call.arguments), selection);
             call.convention.take_if(|_| selection.takes_next());
             if matches!(call.kind, CallKind::Tail | CallKind::MustTail | CallKind::NoTail) && selection.takes_next() {
                 call.kind = CallKind::Plain;
@@ -54,5 +54,21 @@ fn of_instruction(inst: &mut Inst, selection: &mut Selection) {
         }
         Op::Alloca { align, .. } => _ = align.take_if(|_| selection.takes_next()),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn constrained_operations_keep_strictfp() {
+        let text = r#"
+            define float @f(float %a) cold strictfp {
+              %b = call float @llvm.experimental.constrained.ceil.f32(float %a, metadata !"fpexcept.strict") strictfp
+              ret float %b
+            }
+            declare float @llvm.experimental.constrained.ceil.f32(float, metadata)"#;
+        let is_interesting = &mut |it: &super::Module| Some(it.to_string().contains("call "));
+        let reduced = crate::reduce(irfuzz_ir::parse(text).unwrap(), is_interesting).to_string();
+        assert_eq!((reduced.matches("strictfp").count(), reduced.contains("cold")), (2, false), "{reduced}");
     }
 }

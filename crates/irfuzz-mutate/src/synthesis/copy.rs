@@ -229,6 +229,12 @@ impl<'r> Copy<'r> {
             dialect.intrinsic_called(old.callee()?).filter(|it| it.params.len() + 1 == old.operands.len())?;
         let types: Vec<_> =
             old.operands[1..].iter().map(|operand| self.convert(self.source.type_of(operand))).collect();
+        // The signature of a predicated operation does not say whether it is one on integers.
+        let keeps_kinds =
+            || old.operands[1..].iter().zip(&types).all(|(it, ty)| self.source.type_of(it).is_float() == ty.is_float());
+        if signature.name.starts_with("llvm.vp.") && !(keeps_kinds() && old.ty.is_float() == result.is_float()) {
+            return None;
+        }
         let callee = signature.declare(&signature.overloads_for(result, &types)?, dialect.layout.program_space)?;
         let mut operands = vec![callee.address().into()];
         for (slot, (param, ty)) in (1..).zip(signature.params.iter().zip(callee.param_types())) {

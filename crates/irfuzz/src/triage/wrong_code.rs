@@ -13,13 +13,24 @@ const PASSING: &str = "passing ";
 const NO_TRAITS: &str = "a plain call";
 
 /// Operations that backends compile together go by the first one's name.
-const FAMILIES: [&[&str]; 5] = [
+const FAMILIES: [&[&str]; 6] = [
     &["atomicrmw max", "atomicrmw min", "atomicrmw umax", "atomicrmw umin"],
+    &[
+        "atomicrmw fadd",
+        "atomicrmw fsub",
+        "atomicrmw fmax",
+        "atomicrmw fmin",
+        "atomicrmw fmaximum",
+        "atomicrmw fminimum",
+    ],
     &["lround", "lrint"],
     &["llround", "llrint"],
     &["fcmp", "fcmps"],
     &["maximumnum", "minimumnum"],
 ];
+
+/// On a type that a processor lacks, these are all done in a wider type or by a library.
+const ARITHMETIC: [&str; 5] = ["fadd", "fsub", "fmul", "fdiv", "frem"];
 
 impl Diagnosis {
     /// `function` is written with its `@`.
@@ -104,6 +115,15 @@ fn operation(function: &Function, inst: &Inst) -> Option<String> {
     // A callee or a condition says nothing.
     let operands = inst.operands.iter().skip(usize::from(matches!(inst.op, Op::Select | Op::Call(_))));
     let first = operands.map(|it| function.type_of(it)).next();
+    let name = match (name.as_str(), inst.ty.scalar()) {
+        ("trunc", Some(Scalar::Float(_))) => "ftrunc".into(),
+        (name, Some(Scalar::Float(FloatKind::Half | FloatKind::BFloat | FloatKind::Fp128)))
+            if ARITHMETIC.contains(&name) =>
+        {
+            "arithmetic".into()
+        }
+        _ => name,
+    };
     let kinds = match (first.and_then(kind), kind(&inst.ty)) {
         (Some(from), Some(to)) if name.parse::<CastOp>().is_ok() => Some(format!("{from} to {to}")),
         (_, result) if first.is_none_or(Type::is_pointer) => result,
@@ -139,11 +159,11 @@ mod tests {
     fn a_reduced_input_explains_those_that_have_its_traits() {
         let sum = "define half @f(half %a) {\n%b = fadd half %a, %a\nret half %b\n}";
         let more =
-            "define i16 @f(half %a) optsize {\n%b = fadd half %a, %a\n%c = bitcast half %b to i16\nret i16 %c\n}";
+            "define i16 @f(half %a) optsize {\n%b = fdiv half %a, %a\n%c = bitcast half %b to i16\nret i16 %c\n}";
         let [passed, small, large] =
             ["define half @f(half %a) {\nret half %a\n}", sum, more].map(|it| diagnosis("x86_64", it));
         assert_eq!(passed.signature, "X86: wrong code for passing half");
-        assert_eq!(large.signature, "X86: wrong code for bitcast(half to int), fadd(half), optsize");
+        assert_eq!(large.signature, "X86: wrong code for arithmetic(half), bitcast(half to int), optsize");
         assert!(small.explains(&large) && passed.explains(&small));
         assert!(!large.explains(&small) && !small.explains(&passed));
         assert!(!small.explains(&diagnosis("x86_64 -global-isel", more)));

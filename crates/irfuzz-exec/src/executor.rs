@@ -44,9 +44,11 @@ struct Batch<'a> {
 impl Executor {
     /// The limits are LLVM's, for each object file.
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
-        let (runtime, mut worker) = (Runtime::new(llvm, target)?, Worker::start(llvm, target, Instrumentation::Off)?);
+        // A young GlobalISel cannot select the calls and the loads of a harness.
+        let target = Target { falls_back: true, ..target.clone() };
+        let (runtime, mut worker) = (Runtime::new(llvm, &target)?, Worker::start(llvm, &target, Instrumentation::Off)?);
         worker.limits = limits;
-        let mut executor = Self { target: target.clone(), worker, runtime };
+        let mut executor = Self { target, worker, runtime };
         executor.learn_conventions().map(|()| executor)
     }
 

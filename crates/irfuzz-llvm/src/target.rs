@@ -79,6 +79,9 @@ pub struct Target {
     pub features: Vec<String>,
     /// Without one, LLVM chooses as it does for `llc`: SelectionDAG, except at `-O0`.
     pub selector: Option<Selector>,
+    /// Whether GlobalISel leaves to SelectionDAG each function that it cannot select. No user's target does.
+    #[serde(default)]
+    pub falls_back: bool,
     pub opt_level: OptLevel,
     pub relocation_model: Option<RelocationModel>,
     pub code_model: Option<CodeModel>,
@@ -209,6 +212,7 @@ impl Target {
             None => vec![],
             Some(Selector::Dag) => vec!["-fast-isel=0", "-global-isel=0"],
             Some(Selector::Fast) => vec!["-fast-isel", "-global-isel=0"],
+            Some(Selector::Global) if self.falls_back => vec!["-global-isel", "-global-isel-abort=0"],
             Some(Selector::Global) => vec!["-global-isel", "-global-isel-abort=1"],
         };
         options.extend(self.verify_machine_code.then_some("-verify-machineinstrs"));

@@ -53,6 +53,17 @@ fn routines_take_halves_as_each_llvm_passes_them() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
+fn a_young_global_isel_need_not_select_the_harness() {
+    let scratch = Scratch::new();
+    scratch.write("sum.ll", "define i64 @sum(i64 %a, i64 %b) {\n%c = add i64 %a, %b\nret i64 %c\n}\n");
+    for target in ["ppc64le", "mips64el"] {
+        let options = format!("-mtriple={target} -global-isel -global-isel-abort=1 --llvm 22 sum.ll");
+        assert_eq!(functions(&scratch, &options)[0]["verdict"], "ok", "{target}");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-16-dev and qemu-user"]
 fn a_routine_puts_its_result_in_a_place_of_any_alignment() {
     assert_all_agree("quad.ll", "-t i686:pentium4 --llvm 16");
@@ -179,6 +190,28 @@ fn wrong_code_becomes_a_reduced_finding_with_a_program_that_stands_alone() {
         let line = command.replace("llc", llc).replace("ld.lld", "ld.lld-16");
         let output = output(scratch.command("sh", "-c").arg(line).current_dir(&folder));
         assert_eq!((output.status, &*output.stderr), (Some(status), ""));
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
+fn what_the_emulator_runs_wrongly_is_not_blamed_on_llvm() {
+    let scratch = Scratch::new();
+    let class = "%r = call i1 @llvm.is.fpclass.f32(float %a, i32 7)";
+    let declaration = "declare i1 @llvm.is.fpclass.f32(float, i32)";
+    scratch.write("class.ll", format!("define i1 @f(float %a) {{\n{class}\nret i1 %r\n}}\n{declaration}\n"));
+    scratch.write("mask.ll", "define <2 x i1> @f(<2 x i1> %a) {\nret <2 x i1> %a\n}\n");
+    scratch.write(
+        "shift.ll",
+        "define <4 x i32> @f(<4 x i32> %a, <4 x i32> %b) {\n%r = ashr <4 x i32> %a, %b\nret <4 x i32> %r\n}\n",
+    );
+    for words in ["ppc64le:pwr9 class.ll", "i686:pentium4:+sse4a mask.ll", "i686:bdver2 shift.ll"] {
+        let (target, file) = words.split_once(' ').unwrap();
+        assert_ne!(
+            functions(&scratch, &format!("{file} --llvm 22 -t {target}"))[0]["verdict"],
+            "wrong-code",
+            "{words}"
+        );
     }
 }
 

@@ -15,6 +15,8 @@ use crate::{examiner::Incident, findings::Sighting};
 const PROGRAM_SIZE: usize = 128;
 /// So many inputs are made in search of one that can be run. The last is compiled whatever it is.
 const ATTEMPTS: usize = 12;
+/// If more functions than this go wrong, and they are most of a program, then every call does. The smallest stands for all.
+const MOST_UNRELATED: usize = 32;
 
 const EFFORT: Effort = Effort { first_set: 0, tries: 24, runs: 6, fuel: 4000 };
 /// Making another input is quicker than looking far for this one's arguments.
@@ -99,21 +101,27 @@ impl Campaign<'_> {
             .map(|(module, first_set)| execution.subject(module, Effort { first_set: *first_set, ..EFFORT }))
             .collect();
         let (counts, backend) = (self.stats.execution.get_or_insert_default(), self.worker.backend());
+        let (mut mismatches, mut agreed) = (Vec::new(), 0);
         for (subject, verdicts) in subjects.iter().zip(execution.executor.check(&subjects)?) {
             for verdict in verdicts {
                 counts.count(&verdict);
-                if let Verdict::Wrong(mismatch) = verdict {
-                    let (text, target) = (subject.module().to_string(), &execution.target);
-                    let incident = Incident::of_wrong_code(subject.module(), *mismatch, target, &backend.name);
-                    let sighting = Sighting::of(text.as_bytes(), incident, target, backend);
-                    let is_varied = *target != self.post.target;
-                    self.common.findings.record(if is_varied {
-                        sighting.varied_from(&self.post.target)
-                    } else {
-                        sighting
-                    })?;
+                match verdict {
+                    Verdict::Wrong(mismatch) => mismatches.push((subject.module(), mismatch)),
+                    Verdict::Agrees(_) => agreed += 1,
+                    Verdict::Skipped(_) => {}
                 }
             }
+        }
+        if mismatches.len() > agreed.max(MOST_UNRELATED) {
+            mismatches.sort_by_key(|(module, _)| module.size());
+            mismatches.truncate(1);
+        }
+        for (module, mismatch) in mismatches {
+            let (text, target) = (module.to_string(), &execution.target);
+            let incident = Incident::of_wrong_code(module, *mismatch, target, &backend.name);
+            let sighting = Sighting::of(text.as_bytes(), incident, target, backend);
+            let is_varied = *target != self.post.target;
+            self.common.findings.record(if is_varied { sighting.varied_from(&self.post.target) } else { sighting })?;
         }
         counts.seconds += started.elapsed().as_secs_f64();
         Ok(())

@@ -42,7 +42,8 @@ pub fn parse() -> Result<Command> {
             argument
         }
     };
-    let mut arguments: Vec<_> = env::args_os().map(with_two_dashes).collect();
+    // GlobalISel never falls back here, and a finding's `llc_args` say so.
+    let mut arguments: Vec<_> = env::args_os().filter(|it| it != "-global-isel-abort=1").map(with_two_dashes).collect();
     let mut cli = Cli::command();
     if let Some(("fuzz", given)) = cli.clone().get_matches_from(&arguments).subcommand()
         && let Some(path) = given.get_one::<PathBuf>("config")

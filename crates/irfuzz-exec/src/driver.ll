@@ -40,6 +40,11 @@ define void @irfuzz.ask(i32 signext %routine) noinline nounwind {
   ret void
 }
 
+; A call of this shows that the driver itself was compiled rightly.
+define i32 @irfuzz.idle(ptr %unused) noinline nounwind {
+  ret i32 0
+}
+
 define i32 @irfuzz_main() nounwind {
 entry:
   br label %report

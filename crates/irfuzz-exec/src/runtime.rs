@@ -96,13 +96,16 @@ impl Runtime {
         self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
         self.provided = tools::symbols(&driver).0;
         fs::write(self.path("driver.o"), driver)?;
-        if let Err(complaint) = self.link(&[])? {
-            return Ok(Err(complaint));
-        }
+        let idle = match self.link(&[])? {
+            Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
+            Err(complaint) => return Ok(Err(complaint)),
+        };
         let mut outcome = Ok(());
         for cpu in self.platform.cpus {
             self.tools.cpu = cpu.replace("VLEN", &vector_bits.to_string());
-            outcome = self.start()?.map(drop).map_err(|stop| stop.to_string());
+            let called =
+                self.start()?.and_then(|mut it| it.call(idle, 0, 0, |number, values| self.serve(number, values)));
+            outcome = called.map(drop).map_err(|stop| stop.to_string());
             if outcome.is_ok() {
                 break;
             }

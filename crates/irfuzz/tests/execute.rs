@@ -69,6 +69,22 @@ fn a_routine_puts_its_result_in_a_place_of_any_alignment() {
     assert_all_agree("quad.ll", "-t i686:pentium4 --llvm 16");
 }
 
+#[test]
+#[ignore = "needs llvm-16-dev and qemu-user"]
+fn routines_take_halves_rightly_under_a_code_model_that_has_no_globals() {
+    assert_all_agree("halves.ll", "-t riscv64::+d -code-model=large --llvm 16");
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and qemu-user"]
+fn a_miscompiled_driver_is_not_blamed_on_the_input() {
+    let scratch = Scratch::new();
+    scratch.write("marked.ll", MARKED);
+    // Its indirect calls go through a thunk of 64-bit code.
+    let refusal = scratch.refuse("repro --execute -t i686:pentium4:+seses --llvm 16 marked.ll");
+    assert!(refusal.contains("cannot run even an empty program"), "{refusal}");
+}
+
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
 fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
     let script = format!(
@@ -213,6 +229,18 @@ fn what_the_emulator_runs_wrongly_is_not_blamed_on_llvm() {
             "{words}"
         );
     }
+}
+
+#[test]
+fn examining_counts_what_a_smaller_finding_explains() {
+    let scratch = Scratch::new();
+    scratch.write("small.ll", MARKED);
+    scratch.write("large.ll", MARKED.replace("ret i32 %b", "%c = mul i32 %b, %a\nret i32 %c"));
+    let corrupted = |words| with_corruption(&scratch, "DCBA", "ECBA", words).stdout;
+    corrupted("fuzz --execute -t x86_64 --triage-share 0 --runs 0 -o out -i small.ll large.ll");
+    assert_eq!(files_in(scratch.path("out/findings")).len(), 2);
+    let listed: Vec<Value> = serde_json::from_str(&corrupted("findings out --json --examine")).unwrap();
+    assert!(matches!(&listed[..], [it] if it["count"] == 2 && it["status"] == "confirmed"), "{listed:#?}");
 }
 
 #[test]

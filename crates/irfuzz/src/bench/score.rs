@@ -71,7 +71,7 @@ pub fn kept_by(trial: &Trial) -> Result<Vec<(Duration, PathBuf)>> {
 /// Hangs take too long to confirm, so none counts.
 fn confirmed_bugs(trial: &Trial, directory: &Directory, limits: Limits) -> Result<Vec<String>> {
     let docket = Docket::open(directory.findings(), trial.bench.version)?;
-    while docket.examine_next(&trial.bench.llvm, Limits { time: MUTANT_TIME, ..limits }, PATIENCE, |class| {
+    while docket.examine_next(&trial.bench.llvm, Limits { time: MUTANT_TIME, ..limits }, Some(PATIENCE), |class| {
         !class.is_runaway()
     })? {}
     let findings = Folder::all_in(&directory.findings())?.into_iter().map(|(_, finding)| finding);

@@ -73,7 +73,7 @@ fn examine_one(common: &Common, credit: Duration) -> Result<bool> {
     let allows = |class: Class| {
         if class == Class::WrongCode { common.options.execute } else { !class.is_runaway() || credit > limits.time }
     };
-    Ok(!credit.is_zero() && common.findings.examine_next(&common.llvm, limits, PATIENCE, allows)?)
+    Ok(!credit.is_zero() && common.findings.examine_next(&common.llvm, limits, Some(PATIENCE), allows)?)
 }
 
 impl Campaign<'_> {

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
 };
 
@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::{
     cli::{LimitArgs, LlvmArgs},
-    findings::{self, Finding, Folder, KnownArgs},
+    findings::{Docket, Finding, Folder, KnownArgs},
     progress::Progress,
     seeds, setup,
     store::Directory,
@@ -54,23 +54,32 @@ struct Row {
     trend: Option<String>,
 }
 
+/// Goes through a docket, which takes the smallest first and drops the wrong code that those explain.
+fn examine_waiting(directory: &Path, llvms: &[(Llvm, Version)], args: &Args) -> Result<()> {
+    let mut waiting = Folder::all_in(directory)?;
+    waiting.retain(|(_, finding)| finding.is_waiting());
+    let mut progress = Progress::new("examining", waiting.len());
+    for (folder, finding) in &waiting {
+        if llvms.iter().all(|(_, version)| version.to_string() != finding.llvm_version) {
+            progress.note(&format!("warning: {} needs --llvm for LLVM {}", folder.name(), finding.llvm_version))
+        }
+    }
+    for (llvm, version) in llvms.iter().filter(|_| !waiting.is_empty()) {
+        let docket = Docket::open(directory.into(), *version)?;
+        while docket.examine_next(llvm, args.limits.for_verdicts(0), None, |_| true)? {
+            progress.step();
+            docket.flush()?;
+        }
+    }
+    Ok(())
+}
+
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (known, directory) = (args.known.load()?, Directory::open(&args.directory)?.findings());
     let llvms = if args.examine || args.llvm.is_given() { setup::find_llvms(&args.llvm)? } else { Vec::new() };
-    let mut waiting = Folder::all_in(&directory)?;
-    waiting.retain(|(_, finding)| args.examine && finding.is_waiting());
-    let mut progress = Progress::new("examining", waiting.len());
-    for (folder, finding) in &waiting {
-        progress.step();
-        match llvms.iter().find(|(_, version)| version.to_string() == finding.llvm_version) {
-            Some((llvm, _)) => _ = findings::examine(folder, llvm, args.limits.for_verdicts(0), None)?,
-            None => {
-                progress.note(&format!("warning: {} needs --llvm for LLVM {}", folder.name(), finding.llvm_version))
-            }
-        }
+    if args.examine {
+        examine_waiting(&directory, &llvms, args)?;
     }
-
-    drop(progress);
 
     let (mut rows, all) = (Vec::new(), Folder::all_in(&directory)?);
     let mut progress = Progress::new("comparing versions", all.len());

@@ -13,7 +13,7 @@ use std::{
 use anyhow::Result;
 use irfuzz_llvm::{Backend, Failure, Limits, Llvm, Target, Version};
 
-use super::{Evidence, Finding, Folder, Status, examine};
+use super::{Evidence, Finding, Folder, Status, examination::examine};
 use crate::{examiner::Incident, store, triage::Class};
 
 /// Marks the signature of a failure whose input calls a target intrinsic, until it is known whether that call is to
@@ -133,7 +133,7 @@ impl Docket {
         &self,
         llvm: &Llvm,
         limits: Limits,
-        patience: Duration,
+        patience: Option<Duration>,
         allows: impl Fn(Class) -> bool,
     ) -> Result<bool> {
         let id = {
@@ -150,7 +150,7 @@ impl Docket {
             entry.is_being_examined = true;
             id.clone()
         };
-        let outcome = examine(&self.folder(&id), llvm, limits, Some(patience))?;
+        let outcome = examine(&self.folder(&id), llvm, limits, patience)?;
 
         let mut state = self.state();
         let old = state.entries.remove(&id).expect("only its examiner removes an entry");

@@ -18,7 +18,6 @@ use serde::{Deserialize, Serialize};
 
 pub use self::{
     docket::{Docket, Sighting},
-    examination::examine,
     known::KnownArgs,
 };
 use self::{

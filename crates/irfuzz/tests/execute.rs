@@ -56,8 +56,9 @@ fn routines_take_halves_as_each_llvm_passes_them() {
 #[ignore = "needs llvm-22-dev and qemu-user"]
 fn a_young_global_isel_need_not_select_the_harness() {
     let scratch = Scratch::new();
-    scratch.write("sum.ll", "define i64 @sum(i64 %a, i64 %b) {\n%c = add i64 %a, %b\nret i64 %c\n}\n");
-    for target in ["ppc64le", "mips64el"] {
+    for (target, ty) in [("ppc64le", "i64"), ("mips64el", "i32")] {
+        scratch
+            .write("sum.ll", format!("define {ty} @sum({ty} %a, {ty} %b) {{\n%c = add {ty} %a, %b\nret {ty} %c\n}}\n"));
         let options = format!("-mtriple={target} -global-isel -global-isel-abort=1 --llvm 22 sum.ll");
         assert_eq!(functions(&scratch, &options)[0]["verdict"], "ok", "{target}");
     }
@@ -88,7 +89,7 @@ fn a_miscompiled_driver_is_not_blamed_on_the_input() {
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
 fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
     let script = format!(
-        "#!/bin/sh\nfor file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/' \"$file\";; esac; done\n\
+        "#!/bin/sh\nfor file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/g' \"$file\";; esac; done\n\
          exec \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"\n"
     );
     scratch.write("linker", script);

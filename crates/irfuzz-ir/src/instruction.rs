@@ -187,6 +187,7 @@ keywords! {
         #[strum(serialize = "udec_wrap")] UDecWrap,
         #[strum(serialize = "usub_cond")] USubCond,
         #[strum(serialize = "usub_sat")] USubSat,
+        FMaximumNum, FMinimumNum,
     }
 }
 
@@ -198,7 +199,8 @@ impl BinaryOp {
 
 impl RmwOp {
     pub fn is_float(self) -> bool {
-        matches!(self, Self::FAdd | Self::FSub | Self::FMax | Self::FMin | Self::FMaximum | Self::FMinimum)
+        use RmwOp::*;
+        matches!(self, FAdd | FSub | FMax | FMin | FMaximum | FMinimum | FMaximumNum | FMinimumNum)
     }
 }
 
@@ -212,7 +214,6 @@ bitflags! {
         const NSW = 1 << 3;
         const EXACT = 1 << 4;
         const DISJOINT = 1 << 5;
-        const NNEG = 1 << 6;
         const SAMESIGN = 1 << 7;
         /// All of the next seven.
         const FAST = 0x7f << 8;
@@ -223,10 +224,12 @@ bitflags! {
         const ARCP = 1 << 12;
         const CONTRACT = 1 << 13;
         const AFN = 1 << 14;
+        const NNEG = 1 << 6;
         const WEAK = 1 << 15;
         const VOLATILE = 1 << 16;
         const INALLOCA = 1 << 17;
         const SWIFTERROR = 1 << 18;
+        const ELEMENTWISE = 1 << 19;
     }
 }
 

@@ -1,6 +1,6 @@
 //! Modules, and what they hold besides functions.
 
-use crate::{AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Text, Type};
+use crate::{AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Syntax, Text, Type};
 
 /// What follows the name of the metadata node that marks an access as non-temporal.
 pub(crate) const NON_TEMPORAL: &str = " = !{i32 1}";
@@ -93,6 +93,7 @@ pub struct Module {
     /// Empty if the module names none.
     pub triple: Text,
     pub data_layout: DataLayout,
+    pub syntax: Syntax,
     pub entities: Vec<Entity>,
     pub globals: Vec<Global>,
     pub functions: Vec<Function>,

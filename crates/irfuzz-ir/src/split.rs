@@ -73,6 +73,7 @@ impl<'a> Splitter<'a> {
         }
 
         let mut part = Module::new(&self.module.triple, self.module.data_layout.clone());
+        part.syntax = self.module.syntax;
         for (item, need) in included {
             match item {
                 Item::Entity(number) => part.entities.push(self.module.entities[number].clone()),
@@ -105,11 +106,10 @@ impl<'a> Splitter<'a> {
     }
 
     fn needs(&self, item: Item, need: Need) -> Vec<(Item, Need)> {
-        let program_space = self.module.data_layout.program_space;
         let text = match item {
             Item::Entity(number) => self.module.entities[number].line.to_string(),
             Item::Global(number) => self.global(number, need).to_string(),
-            Item::Function(number) => InModule { function: &self.function(number, need), program_space }.to_string(),
+            Item::Function(number) => InModule { function: &self.function(number, need), module: self.module }.to_string(),
         };
         let is_alias = matches!(item, Item::Entity(_)) && text.starts_with('@');
         let (mut needs, mut own_name, mut recent) = (Vec::new(), None, [""; 2]);

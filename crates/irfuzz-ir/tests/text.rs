@@ -1,6 +1,6 @@
 //! Reading, printing and validating, with no LLVM. The tests of the `irfuzz` crate hold these against a real one.
 
-use irfuzz_ir::{Constant, FloatKind, Global, MAX_NESTING, Module, Type, parse, validate};
+use irfuzz_ir::{Constant, FloatKind, Global, MAX_NESTING, Module, Syntax, Type, parse, validate};
 use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
 
 const SAMPLE: &str = include_str!("sample.ll");
@@ -10,8 +10,14 @@ fn reads_back(constant: Constant) -> bool {
         initialiser: Some(constant.clone()),
         ..Global::new("g".into(), constant.ty().clone(), Default::default())
     };
-    let text = Module { globals: vec![global], ..Module::default() }.to_string();
-    parse(&text).unwrap().globals[0].initialiser == Some(constant)
+    [Syntax::default(), newest()].into_iter().all(|syntax| {
+        let text = Module { globals: vec![global.clone()], syntax, ..Module::default() }.to_string();
+        parse(&text).unwrap().globals[0].initialiser.as_ref() == Some(&constant)
+    })
+}
+
+fn newest() -> Syntax {
+    Syntax::of_printed_sample("@lanes = global <2 x i8> splat (i8 1)\n@pi = global double f0x400921FB54442D18")
 }
 
 proptest! {
@@ -49,6 +55,18 @@ proptest! {
         }
         prop_assert!(reads_back(Constant::int(&Type::int(width), bits as i128)));
     }
+}
+
+#[test]
+fn only_our_own_text_is_translated_between_syntaxes() {
+    let [old, new] = [
+        "half 0xH3C00|bfloat 0xRFF80|float 0x7FF8000000000000|float 0x3FB99999A0000000|<2 x i8> <i8 1, i8 1>",
+        "half 1.0|bfloat -inf|float +qnan|float f0x3DCCCCCD|<2 x i8> splat (i8 1)",
+    ]
+    .map(|list| list.split('|').enumerate().map(|(n, it)| format!("@g{n} = global {it}\n")).collect::<String>());
+    assert_eq!(newest().translate(&old).unwrap().trim(), new.trim());
+    assert_eq!(Syntax::default().translate(&new).unwrap().trim(), old.trim());
+    assert_eq!(Syntax::default().translate(&format!("; Someone else's\n{new}")), None);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What one LLVM and one target accept.
 
-use irfuzz_ir::{AddressSpace, DataLayout, FloatKind, Intrinsic, Module, Symbol};
+use irfuzz_ir::{AddressSpace, DataLayout, FloatKind, Intrinsic, Module, Symbol, Syntax};
 use rustc_hash::FxHashMap;
 
 use crate::{
@@ -27,6 +27,7 @@ pub struct Dialect {
     pub(crate) operations: OperationSet,
     pub(crate) triple: String,
     pub(crate) layout: DataLayout,
+    syntax: Syntax,
     pub(crate) features: Vec<Feature>,
     pub(crate) generic_intrinsics: Vec<GenericIntrinsic>,
     /// The names of the target's own intrinsics.
@@ -60,6 +61,7 @@ impl Dialect {
             operations,
             triple: triple.into(),
             layout: DataLayout::new(data_layout),
+            syntax: Syntax::default(),
             features: Vec::new(),
             generic_intrinsics: Vec::new(),
             own_intrinsics: Vec::new(),
@@ -79,6 +81,11 @@ impl Dialect {
         dialect
     }
 
+    /// Has new modules printed in this syntax.
+    pub fn with_syntax(self, syntax: Syntax) -> Self {
+        Self { syntax, ..self }
+    }
+
     pub(crate) fn add_intrinsics(&mut self, own: Vec<Intrinsic>, generic: Vec<Intrinsic>) {
         self.own_intrinsics.extend(own.iter().map(|intrinsic| intrinsic.name.clone()));
         self.own_intrinsics.sort();
@@ -88,7 +95,7 @@ impl Dialect {
 
     /// A module for this target with nothing in it.
     pub fn empty_module(&self) -> Module {
-        Module::new(&self.triple, self.layout.clone())
+        Module { syntax: self.syntax, ..Module::new(&self.triple, self.layout.clone()) }
     }
 
     pub(crate) fn is_full(&self) -> bool {

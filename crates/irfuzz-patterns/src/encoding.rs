@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::DecodeError;
 
+/// The number of a type that depends on the hardware mode is this and its index. No real type has so high a number.
+pub const BY_MODE: u16 = 0xff00;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, Serialize, Deserialize)]
 #[strum(serialize_all = "lowercase")]
 pub enum Encoding {
@@ -18,13 +21,15 @@ pub enum Encoding {
     Sleb,
     /// A varint with the sign in bit 0 and the magnitude above it.
     Rotated,
+    /// One byte, which is read as an offset from [`BY_MODE`].
+    Mode,
 }
 
 impl Encoding {
     /// In bytes, if it is fixed.
     pub fn width(self) -> Option<usize> {
         match self {
-            Self::U8 | Self::I8 => Some(1),
+            Self::U8 | Self::I8 | Self::Mode => Some(1),
             Self::U16 => Some(2),
             Self::U32 => Some(4),
             Self::I64 => Some(8),
@@ -56,7 +61,11 @@ impl<'a> Reader<'a> {
             let bytes = self.bytes.get(self.offset..self.offset + width).ok_or(self.error("it ends too early"))?;
             self.offset += width;
             let value = bytes.iter().rev().fold(0, |high, &byte| high << 8 | i64::from(byte));
-            return Ok(if encoding == Encoding::I8 { (value as i8).into() } else { value });
+            return Ok(match encoding {
+                Encoding::I8 => (value as i8).into(),
+                Encoding::Mode => i64::from(BY_MODE) + value,
+                _ => value,
+            });
         }
         let (value, bits) = self.groups_of_seven()?;
         Ok(match encoding {

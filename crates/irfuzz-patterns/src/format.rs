@@ -8,22 +8,28 @@
 //! |---|---|
 //! | `u8`, `varint`, … | a number in that [`Encoding`] |
 //! | `[u8]` | a list, after its length in the encoding of opcodes. Its first member is the operand. |
+//! | `(varint)` | a list that is kept outside the table: its length, and unless that is zero, where it starts |
 //! | `i64...` | a list that ends with -1 |
 //! | `=7`, `#` | implied by the opcode: this number, or the opcode's place in its run |
+//! | `mode`, `=mode0` | a type that depends on the hardware mode: its index in one byte, or index 0 |
 //! | `_u8` | read, and of no interest to the meaning |
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     DecodeError,
-    encoding::{Encoding, Reader},
+    encoding::{BY_MODE, Encoding, Reader},
 };
 
-const KNOWN: [(u32, &str); 4] = [
+const KNOWN: [(u32, &str); 8] = [
     (16, include_str!("../data/llvm-16.txt")),
+    (17, include_str!("../data/llvm-17.txt")),
+    (18, include_str!("../data/llvm-18.txt")),
     (19, include_str!("../data/llvm-19.txt")),
+    (20, include_str!("../data/llvm-20.txt")),
     (21, include_str!("../data/llvm-21.txt")),
     (22, include_str!("../data/llvm-22.txt")),
+    (23, include_str!("../data/llvm-23.txt")),
 ];
 
 /// The selector that a table belongs to.
@@ -47,6 +53,8 @@ pub enum Meaning {
 
     Scope,
     Try,
+    /// A `Try` that begins with a `Feature`.
+    TryFeature,
     Reject,
     SwitchOpcode,
     SwitchType,
@@ -87,6 +95,7 @@ pub enum Source {
     Implied(i64),
     One(Encoding),
     Counted(Encoding),
+    Shared(Encoding),
     Terminated(Encoding),
 }
 
@@ -175,8 +184,10 @@ fn operand(text: &str, place: u8) -> Option<Operand> {
     let (is_kept, text) = (!text.starts_with('_'), text.trim_start_matches('_'));
     let source = match text.as_bytes() {
         b"#" => Source::Implied(place.into()),
+        b"=mode0" => Source::Implied(BY_MODE.into()),
         [b'=', ..] => Source::Implied(text[1..].parse().ok()?),
         [b'[', .., b']'] => Source::Counted(text[1..text.len() - 1].parse().ok()?),
+        [b'(', .., b')'] => Source::Shared(text[1..text.len() - 1].parse().ok()?),
         [.., b'.'] => Source::Terminated(text.trim_end_matches('.').parse().ok()?),
         _ => Source::One(text.parse().ok()?),
     };
@@ -205,6 +216,10 @@ impl Section {
                     }
                     first.unwrap_or(-1)
                 }
+                Source::Shared(encoding) => match reader.read(self.word)? {
+                    0 => -1,
+                    _ => reader.read(encoding)?,
+                },
                 Source::Terminated(encoding) => {
                     while reader.read(encoding)? != -1 {}
                     -1

@@ -38,6 +38,10 @@ pub fn decode(bytes: &[u8], section: &Section, table: &mut Table) -> Result<(), 
         match meaning {
             Meaning::Reject => {}
             Meaning::Try => pending.push((next, parent)),
+            Meaning::TryFeature => {
+                let (meaning, operands) = (Meaning::Feature, [operands[1], -1, -1, -1, -1]);
+                pending.push((next, table.add(Step { parent, meaning, operands, proof: next as u32 })));
+            }
             Meaning::Done => _ = table.add(Step { parent, meaning, operands, proof: offset as u32 }),
             Meaning::SwitchOpcode | Meaning::SwitchType => {
                 for &(value, target) in cases {
@@ -66,7 +70,7 @@ fn commands(bytes: &[u8], section: &Section) -> Result<Vec<Command>, DecodeError
         let (offset, opcode) = (reader.offset, section.read_opcode(&mut reader)?);
         let (meaning, operands) = (opcode.meaning, section.read_operands(opcode, &mut reader)?);
         let (values, otherwise) = match (meaning, operands) {
-            (Meaning::Try, [target, ..]) => (0..0, Some(target)),
+            (Meaning::Try | Meaning::TryFeature, [target, ..]) => (0..0, Some(target)),
             (Meaning::SwitchOpcode, [_, lower, upper, default, _])
             | (Meaning::SwitchType, [_, _, lower, upper, default]) => (lower..upper, Some(default)),
             _ => (0..0, None),

@@ -64,22 +64,31 @@ impl Quiz {
             }
         };
         for predicate in predicates {
-            let check = encode(section, Meaning::Feature, &[predicate.into()])?;
-            let length = check.len() + reject.len();
-            match kind {
-                Kind::Dag => quiz.table.push(length as u8),
-                Kind::Global => {
-                    let next = quiz.table.len() + encode(section, Meaning::Try, &[0])?.len() + length;
-                    quiz.table.extend(encode(section, Meaning::Try, &[next / section.word.width()?])?);
+            let guard = match kind {
+                Kind::Dag => {
+                    let check = encode(section, Meaning::Feature, &[predicate.into()])?;
+                    [vec![(check.len() + reject.len()) as u8], check].concat()
                 }
-            }
-            quiz.table.extend(check);
+                Kind::Global => {
+                    let next = quiz.table.len() + try_feature(section, predicate, 0)?.len() + reject.len();
+                    try_feature(section, predicate, next / section.word.width()?)?
+                }
+            };
+            quiz.table.extend(guard);
             quiz.proofs.push((predicate, quiz.table.len() as u32));
             quiz.table.extend(&reject);
         }
         quiz.table.extend(if kind == Kind::Dag { vec![0] } else { reject });
         Some(quiz)
     }
+}
+
+/// Makes GlobalISel go on if the predicate holds, and to `otherwise` if it or what follows fails.
+fn try_feature(section: &Section, predicate: u16, otherwise: usize) -> Option<Vec<u8>> {
+    encode(section, Meaning::TryFeature, &[otherwise, predicate.into()]).or_else(|| {
+        let check = encode(section, Meaning::Feature, &[predicate.into()])?;
+        Some([encode(section, Meaning::Try, &[otherwise])?, check].concat())
+    })
 }
 
 /// The first opcode of this meaning whose operands can hold the values.

@@ -1,9 +1,10 @@
 //! A decoded table: a tree of steps, with a pattern at each leaf.
 
-use std::{collections::BTreeSet, iter};
+use std::{collections::{BTreeMap, BTreeSet}, iter};
 
 use crate::{
     Format, Kind, dag,
+    encoding::BY_MODE,
     format::{Meaning, Operands},
     global,
 };
@@ -54,6 +55,8 @@ pub struct Table {
 pub struct Vocabulary {
     pub opcodes: BTreeSet<u16>,
     pub types: BTreeSet<u16>,
+    /// The types that depend on the hardware mode: the number of each, and the index that the selector knows it by.
+    pub types_by_mode: BTreeMap<u16, u8>,
     pub features: BTreeSet<u16>,
 }
 
@@ -121,6 +124,7 @@ impl Table {
         }
         if self.kind == Kind::Dag {
             words.types.remove(&format.pointer_type);
+            words.types_by_mode = words.types.split_off(&BY_MODE).into_iter().map(|it| (it, it as u8)).collect();
         }
         words
     }

@@ -56,7 +56,7 @@ proptest! {
     #[test]
     fn any_bytes_give_an_error_or_patterns_inside_the_table(
         bytes in prop::collection::vec(prop_oneof![0..8u8, any::<u8>()], 0..60),
-        major in prop::sample::select(vec![16, 19, 21, 22]),
+        major in prop::sample::select(Vec::from_iter(16..=23)),
         kind in prop::sample::select(vec![Kind::Dag, Kind::Global]),
     ) {
         if let Ok(catalogue) = catalogue(kind, &bytes, Format::of_version(major).unwrap()) {

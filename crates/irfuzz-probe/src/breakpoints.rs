@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 
+use crate::library::Placement;
+
 pub const INT3: u8 = 0xcc;
 
 pub struct Breakpoints {
-    base: usize,
+    placement: Placement,
     blocks: Vec<u32>,
     /// The byte that each breakpoint replaced, or `INT3` while the block is not armed.
     replaced: Vec<Cell<u8>>,
@@ -13,9 +15,9 @@ pub struct Breakpoints {
 
 impl Breakpoints {
     /// # Safety
-    /// Each of `blocks`, added to `base`, must be the start of an instruction in memory that stays writable.
-    pub unsafe fn new(base: usize, blocks: Vec<u32>) -> Self {
-        Self { base, replaced: vec![Cell::new(INT3); blocks.len()], blocks }
+    /// Each of `blocks`, as it is placed, must be the start of an instruction in memory that stays writable.
+    pub unsafe fn new(placement: Placement, blocks: Vec<u32>) -> Self {
+        Self { placement, replaced: vec![Cell::new(INT3); blocks.len()], blocks }
     }
 
     pub fn count(&self) -> u32 {
@@ -24,8 +26,7 @@ impl Breakpoints {
 
     /// The block that starts at an absolute address. Runs in signal handlers.
     pub fn starting_at(&self, address: usize) -> Option<u32> {
-        let offset = u32::try_from(address.checked_sub(self.base)?).ok()?;
-        self.blocks.binary_search(&offset).ok().map(|block| block as u32)
+        self.blocks.binary_search(&self.placement.in_image(address)?).ok().map(|block| block as u32)
     }
 
     pub fn is_armed(&self, block: u32) -> bool {
@@ -46,7 +47,7 @@ impl Breakpoints {
     }
 
     fn exchange(&self, block: u32) {
-        let first_byte = (self.base + self.blocks[block as usize] as usize) as *mut u8;
+        let first_byte = self.placement.address(self.blocks[block as usize] as usize) as *mut u8;
         let kept = &self.replaced[block as usize];
         // SAFETY: `new` was promised a writable instruction, and it gets either its own byte or a breakpoint.
         kept.set(unsafe { first_byte.replace(kept.get()) });

@@ -1,14 +1,20 @@
-//! A shared library as a file: its symbols, segments and bytes. Every address here is relative to the load address.
+//! Shared libraries as files: their symbols, segments and bytes.
+//!
+//! The files of an image follow each other in one range of addresses, which is the same wherever they are loaded.
+//! Every address here is in that range. With one file, it is relative to the load address.
 
-use std::{fs::File, ops::Range, path::Path};
+use std::{ffi::CStr, fs::File, ops::Range, path::Path};
 
+use memchr::memmem;
 use memmap2::Mmap;
 use object::{
-    Architecture, Object, ObjectKind, ObjectSegment, ObjectSymbol, RelocationFlags, SymbolKind, elf::R_X86_64_GLOB_DAT,
-    read::elf::ElfFile64,
+    Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, RelocationFlags,
+    SymbolKind,
+    elf::{DT_NEEDED, R_X86_64_GLOB_DAT},
+    read::elf::{Dyn, ElfFile64},
 };
 
-use crate::Error;
+use crate::{Error, memory};
 
 /// A named range of a library.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,57 +23,113 @@ pub struct Symbol<'a> {
     pub range: Range<usize>,
 }
 
-/// An x86-64 ELF shared library, mapped for reading.
+/// One or more x86-64 ELF shared libraries, mapped for reading.
 pub struct Image {
-    file: Mmap,
+    /// Each with the addresses that it takes up.
+    files: Vec<(Mmap, Range<usize>)>,
 }
 
 impl Image {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let unreadable = |cause| Error::Read { path: path.into(), cause };
-        let file = File::open(path).map_err(unreadable)?;
-        // SAFETY: linkers replace a library and do not rewrite it in place; the dynamic loader assumes the same.
-        let file = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
-        match <ElfFile64>::parse(&*file) {
-            Ok(elf) if elf.architecture() == Architecture::X86_64 && elf.kind() == ObjectKind::Dynamic => {
-                Ok(Self { file })
-            }
-            _ => Err(Error::NotALibrary(path.into())),
-        }
+        Self::open_all(&[path])
     }
 
-    fn elf(&self) -> ElfFile64<'_> {
-        ElfFile64::parse(&*self.file).expect("`open` parsed the same bytes")
+    pub fn open_all(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let (mut files, mut start) = (Vec::new(), 0);
+        for path in paths.iter().map(AsRef::as_ref) {
+            let unreadable = |cause| Error::Read { path: path.into(), cause };
+            let file = File::open(path).map_err(unreadable)?;
+            // SAFETY: linkers replace a library and do not rewrite it in place; the dynamic loader assumes the same.
+            let file = unsafe { Mmap::map(&file) }.map_err(unreadable)?;
+            let size = match <ElfFile64>::parse(&*file) {
+                Ok(elf) if elf.architecture() == Architecture::X86_64 && elf.kind() == ObjectKind::Dynamic => {
+                    elf.segments().map(|segment| segment.address() + segment.size()).max().unwrap_or(0)
+                }
+                _ => return Err(Error::NotALibrary(path.into())),
+            };
+            let end = start + memory::whole_pages(size as usize);
+            files.push((file, start..end));
+            start = end;
+        }
+        Ok(Self { files })
+    }
+
+    /// Each file, and the address at which it starts.
+    fn elves(&self) -> impl Iterator<Item = (ElfFile64<'_>, usize)> {
+        let parse = |file| ElfFile64::parse(file).expect("`open_all` parsed the same bytes");
+        self.files.iter().map(move |(file, range)| (parse(&file[..]), range.start))
+    }
+
+    pub(crate) fn file_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.files.iter().map(|(_, range)| range.clone())
     }
 
     /// The names that the dynamic symbol table defines. They survive stripping.
     pub fn exports(&self) -> Vec<&str> {
-        let elf = self.elf();
-        elf.dynamic_symbols().filter(ObjectSymbol::is_definition).filter_map(|symbol| symbol.name().ok()).collect()
+        self.dynamic_symbols(true)
+    }
+
+    /// The names that the dynamic symbol table leaves to other libraries.
+    pub fn imports(&self) -> Vec<&str> {
+        self.dynamic_symbols(false)
+    }
+
+    fn dynamic_symbols(&self, defined: bool) -> Vec<&str> {
+        let mut names = Vec::new();
+        for (elf, _) in self.elves() {
+            let symbols = elf.dynamic_symbols().filter(|symbol| symbol.is_definition() == defined);
+            names.extend(symbols.filter_map(|symbol| symbol.name().ok()));
+        }
+        names
+    }
+
+    /// The file names of the libraries that must be loaded first.
+    pub fn dependencies(&self) -> Vec<&str> {
+        fn of_file<'a>(elf: &ElfFile64<'a>) -> Option<Vec<&'a str>> {
+            let (sections, endian) = (elf.elf_section_table(), Endianness::Little);
+            let (entries, strings) = sections.dynamic(endian, elf.data()).ok()??;
+            let strings = sections.strings(endian, elf.data(), strings).ok()?;
+            let needed = entries.iter().filter(|entry| entry.d_tag(endian) == DT_NEEDED);
+            needed.map(|entry| str::from_utf8(entry.string(endian, strings).ok()?).ok()).collect()
+        }
+        self.elves().filter_map(|(elf, _)| of_file(&elf)).flatten().collect()
     }
 
     /// The data objects of the full symbol table. A stripped library has none.
     pub fn objects(&self) -> Vec<Symbol<'_>> {
-        self.symbols(SymbolKind::Data)
+        self.symbols(SymbolKind::Data, |_| true)
     }
 
     /// The functions of the full symbol table in address order, with one name for each address.
     pub fn functions(&self) -> Vec<Symbol<'_>> {
-        let mut functions = self.symbols(SymbolKind::Text);
+        let mut functions = self.functions_named(|_| true);
         functions.sort_by_key(|function| function.range.start);
         functions.dedup_by_key(|function| function.range.start);
         functions
     }
 
-    fn symbols(&self, kind: SymbolKind) -> Vec<Symbol<'_>> {
-        self.elf()
-            .symbols()
-            .filter(|symbol| symbol.kind() == kind && symbol.size() > 0 && symbol.is_definition())
-            .filter_map(|symbol| {
-                let start = symbol.address() as usize;
-                Some(Symbol { name: symbol.name().ok()?, range: start..start + symbol.size() as usize })
-            })
-            .collect()
+    /// The wanted functions of the full symbol table, whether or not they are exported.
+    pub fn functions_named(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Symbol<'_>> {
+        self.symbols(SymbolKind::Text, is_wanted)
+    }
+
+    fn symbols(&self, kind: SymbolKind, is_wanted: impl Fn(&str) -> bool) -> Vec<Symbol<'_>> {
+        let mut found = Vec::new();
+        for (elf, file_start) in self.elves() {
+            let symbols = elf.symbols().filter(|it| it.kind() == kind && it.size() > 0 && it.is_definition());
+            found.extend(symbols.filter_map(|symbol| {
+                let (name, start) = (symbol.name().ok()?, file_start + symbol.address() as usize);
+                is_wanted(name).then(|| Symbol { name, range: start..start + symbol.size() as usize })
+            }));
+        }
+        found
+    }
+
+    /// The constant C strings that start with `prefix`. One may be the end of a longer one.
+    pub fn strings(&self, prefix: &str) -> Vec<&str> {
+        let constants = self.elves().filter_map(|(elf, _)| elf.section_by_name(".rodata")?.data().ok());
+        let rests = constants.flat_map(|bytes| memmem::find_iter(bytes, prefix).map(move |start| &bytes[start..]));
+        rests.filter_map(|rest| CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()).collect()
     }
 
     /// What the file holds for a symbol, before any relocation.
@@ -77,32 +139,33 @@ impl Image {
 
     /// The addresses of the global offset table's pointers to data.
     pub(crate) fn offset_table_slots(&self) -> Vec<usize> {
-        let elf = self.elf();
-        let relocations = elf.dynamic_relocations().into_iter().flatten();
-        relocations
-            .filter(|(_, relocation)| relocation.flags() == RelocationFlags::Elf { r_type: R_X86_64_GLOB_DAT })
-            .map(|(address, _)| address as usize)
-            .collect()
+        let mut slots = Vec::new();
+        for (elf, start) in self.elves() {
+            let relocations = elf.dynamic_relocations().into_iter().flatten();
+            let to_data = relocations.filter(|(_, it)| it.flags() == RelocationFlags::Elf { r_type: R_X86_64_GLOB_DAT });
+            slots.extend(to_data.map(|(address, _)| start + address as usize));
+        }
+        slots
     }
 
     pub(crate) fn segments(&self) -> Segments<'_> {
-        let elf = self.elf();
-        Segments(
-            elf.segments().filter_map(|segment| Some((segment.address() as usize, segment.data().ok()?))).collect(),
-        )
+        let mut segments = Vec::new();
+        for (elf, start) in self.elves() {
+            segments.extend(elf.segments().filter_map(|it| Some((start + it.address() as usize, it.data().ok()?))));
+        }
+        segments.sort_by_key(|(start, _)| *start);
+        Segments(segments)
     }
 }
 
-/// The loadable parts of an image: where each starts, and its bytes.
+/// The loadable parts of an image in address order: where each starts, and its bytes.
 pub(crate) struct Segments<'a>(Vec<(usize, &'a [u8])>);
 
 impl<'a> Segments<'a> {
     /// The bytes from `address` to the end of its segment; none if no segment holds it.
     pub fn bytes_from(&self, address: usize) -> &'a [u8] {
-        self.0
-            .iter()
-            .find_map(|(start, bytes)| bytes.get(address.checked_sub(*start)?..).filter(|rest| !rest.is_empty()))
-            .unwrap_or_default()
+        let last_before = self.0[..self.0.partition_point(|(start, _)| *start <= address)].last();
+        last_before.and_then(|(start, bytes)| bytes.get(address - start..)).unwrap_or_default()
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {

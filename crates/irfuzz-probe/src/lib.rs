@@ -1,4 +1,4 @@
-//! Coverage of a loaded x86-64 shared library that was not built for it.
+//! Coverage of loaded x86-64 shared libraries that were not built for it.
 //!
 //! A [`Probe`] reports two things: the first time that a basic block is entered, and the first time in each
 //! [`Stretch`] of a run that a read starts at some offset of a watched table. Code that is already covered runs at

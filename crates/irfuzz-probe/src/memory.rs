@@ -10,8 +10,8 @@ const PAGE: usize = 4096;
 const HUGE_PAGE: usize = 2 << 20;
 const EVERY_ACCESS: ProtFlags = ProtFlags::PROT_READ.union(ProtFlags::PROT_WRITE).union(ProtFlags::PROT_EXEC);
 
-/// How far a mapping may be from the library and still be reached by its 32-bit displacements, with room to spare.
-const REACH: usize = 1 << 30;
+/// How far a 32-bit displacement reaches.
+const REACH: usize = i32::MAX as usize;
 
 pub fn whole_pages(bytes: usize) -> usize {
     bytes.max(1).next_multiple_of(PAGE)
@@ -30,12 +30,12 @@ pub fn shared(length: usize) -> Result<usize, Error> {
         .map_err(Error::system("map shared memory"))
 }
 
-/// Zeroed, inaccessible memory within reach of a library that is loaded at `base`.
-pub fn reserve_near(base: usize, length: usize) -> Result<usize, Error> {
+/// Zeroed, inaccessible memory within reach of all of a loaded library.
+pub fn reserve_near(library: Range<usize>, length: usize) -> Result<usize, Error> {
     let step = whole_pages(length);
     let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED_NOREPLACE;
-    (1..REACH / step)
-        .find_map(|n| map(base.checked_sub(n * step)?, length, ProtFlags::PROT_NONE, flags).ok())
+    (1..REACH.saturating_sub(library.len()) / step)
+        .find_map(|n| map(library.start.checked_sub(n * step)?, length, ProtFlags::PROT_NONE, flags).ok())
         .ok_or(Error::System { action: "reserve memory near the library", cause: nix::Error::ENOMEM })
 }
 

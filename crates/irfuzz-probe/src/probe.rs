@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::{
     Entry, Error, Library, Reads, Stretch, Symbol,
     breakpoints::{Breakpoints, INT3},
+    library::Placement,
     log::Log,
     marks::Marks,
     memory, signals,
@@ -23,7 +24,7 @@ pub struct Watch<'a> {
     /// the end of the object before the table, and must be left alone.
     pub is_user: fn(&str) -> bool,
     pub reads: Reads,
-    /// Exported functions at which a new [`Stretch`] begins. Their second argument is its subject.
+    /// Functions at which a new [`Stretch`] begins. Their second argument is its subject.
     pub marks: &'a [&'a str],
 }
 
@@ -39,7 +40,7 @@ pub struct Hits {
 
 /// The instrumentation of one library. The library must run on only one thread at a time.
 pub struct Probe {
-    base: usize,
+    placement: Placement,
     breakpoints: Breakpoints,
     tables: Tables,
     marks: Marks,
@@ -53,32 +54,33 @@ impl Probe {
         if signals::is_installed() {
             return Err(Error::AlreadyAttached);
         }
-        let base = library.base();
         for segment in library.image().segments().ranges() {
-            memory::unprotect(base + segment.start..base + segment.end)?;
+            let start = library.address(segment.start);
+            memory::unprotect(start..start + segment.len())?;
             // SAFETY: it has just been made readable, and the library runs on one thread. This only saves time.
-            let _ = unsafe { memory::move_to_huge_pages(base + segment.start..base + segment.end) };
+            let _ = unsafe { memory::move_to_huge_pages(start..start + segment.len()) };
         }
         let Sweep { mut blocks, references } = sweep(library.image(), watch.is_user);
         let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
         // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.
         let tables = unsafe { Tables::watch(library, &tables, &references, watch.reads)? };
         let mut places = Vec::new();
-        for address in watch.marks.iter().filter_map(|name| library.export(name)).map(|function| function as usize) {
+        for function in library.image().functions_named(|name| watch.marks.contains(&name)) {
+            let address = library.address(function.range.start);
             // SAFETY: a function starts with an instruction.
             if let Some(moved) = tables.place(&[unsafe { decode(address) }]) {
-                blocks.retain(|&block| base + block as usize != address);
+                blocks.retain(|&block| block as usize != function.range.start);
                 // SAFETY: it is writable, and `pass_mark` goes on at the moved instruction.
                 unsafe { (address as *mut u8).write(INT3) };
                 places.push((address, moved));
             }
         }
         let probe = Box::leak(Box::new(Self {
-            base,
+            placement: library.placement.clone(),
             entered: Log::with_capacity(blocks.len())?,
             sites: Log::with_capacity(MOST_SITES)?,
             // SAFETY: the sweep found these instructions in this library, which is now writable and stays loaded.
-            breakpoints: unsafe { Breakpoints::new(base, blocks) },
+            breakpoints: unsafe { Breakpoints::new(library.placement.clone(), blocks) },
             tables,
             marks: Marks::new(places)?,
         }));
@@ -133,7 +135,7 @@ impl Probe {
     pub fn commit(&self, hits: &Hits) {
         hits.blocks.iter().for_each(|&block| self.breakpoints.disarm(block));
         for &offset in &hits.sites {
-            let site = self.base + offset as usize;
+            let site = self.placement.address(offset as usize);
             if !self.breakpoints.starting_at(site).is_some_and(|block| self.breakpoints.is_armed(block)) {
                 // SAFETY: only `read_table` logs sites, and the test above rules out a breakpoint.
                 unsafe { self.tables.stub_for(site, &self.breakpoints) };
@@ -164,14 +166,10 @@ impl Probe {
         if !self.tables.is_alias(accessed) {
             return None;
         }
-        if let Some(offset) = self.offset_of(site).filter(|_| !self.tables.has_stub(site)) {
+        if let Some(offset) = self.placement.in_image(site).filter(|_| !self.tables.has_stub(site)) {
             self.sites.push(offset);
         }
         // SAFETY: the instruction has just run, so it holds no breakpoint.
         unsafe { self.tables.stub_for(site, &self.breakpoints) }
-    }
-
-    fn offset_of(&self, address: usize) -> Option<u32> {
-        address.checked_sub(self.base)?.try_into().ok()
     }
 }

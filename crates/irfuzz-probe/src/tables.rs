@@ -16,6 +16,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use crate::{
     Error, Library,
     breakpoints::Breakpoints,
+    library::Placement,
     log::Log,
     memory,
     stub::{self, Layout},
@@ -54,7 +55,7 @@ pub struct Tables {
     /// Where each table starts within the alias.
     starts: Vec<usize>,
     /// The library's own code. Sites outside it, such as the C library's `memcpy`, are never patched.
-    patchable: Range<usize>,
+    patchable: Placement,
     pub log: Log,
     stubs: RefCell<BTreeMap<usize, usize>>,
     free_stub_space: Cell<(usize, usize)>,
@@ -69,7 +70,6 @@ impl Tables {
         references: &[Reference],
         reads: Reads,
     ) -> Result<Self, Error> {
-        let base = library.base();
         let mut starts = Vec::new();
         let mut used = 0;
         for table in tables {
@@ -77,13 +77,13 @@ impl Tables {
             used += (table.len() + GAP).next_multiple_of(GAP);
         }
         let span = memory::whole_pages(used);
-        let alias = memory::reserve_near(base, 3 * span + STUB_SPACE)?;
+        let alias = memory::reserve_near(library.placement.extent(), 3 * span + STUB_SPACE)?;
         let (copy, seen, stubs) = (alias + span, alias + 2 * span, alias + 3 * span);
         memory::unprotect(copy..stubs + STUB_SPACE)?;
 
         for (table, start) in tables.iter().zip(&starts) {
             // SAFETY: the caller vouches for the table, and the copy was sized for it above.
-            unsafe { ptr::copy((base + table.start) as *const u8, (copy + start) as *mut u8, table.len()) };
+            unsafe { ptr::copy(library.address(table.start) as *const u8, (copy + start) as *mut u8, table.len()) };
         }
         // A compiler may fold a constant offset into a reference, so it need not point at the table's start.
         let aliased = |target: usize| {
@@ -92,27 +92,27 @@ impl Tables {
         };
         for reference in references {
             if let Some(address) = aliased(reference.target) {
-                let end = base + reference.end;
+                let end = library.address(reference.end);
                 // SAFETY: these four bytes are the displacement of a `lea`, and the alias is within its reach.
                 unsafe { ((end - 4) as *mut i32).write_unaligned(address.wrapping_sub(end) as i32) };
             }
         }
         // A library that lets its symbols be interposed finds its tables through pointers.
         for slot in library.image().offset_table_slots() {
-            let slot = (base + slot) as *mut usize;
+            let slot = library.address(slot) as *mut usize;
             // SAFETY: the loader wrote a pointer there.
-            if let Some(address) = aliased(unsafe { slot.read_unaligned() }.wrapping_sub(base)) {
+            let target = library.placement.in_image(unsafe { slot.read_unaligned() });
+            if let Some(address) = target.and_then(|target| aliased(target as usize)) {
                 // SAFETY: as above, and the caller made it writable.
                 unsafe { slot.write_unaligned(address) };
             }
         }
 
         let log = Log::with_capacity(span + REPEATS)?;
-        let end = library.image().segments().ranges().map(|range| range.end).max().unwrap_or(0);
         Ok(Self {
             layout: Layout { alias, span, seen, log: log.address() },
             starts,
-            patchable: if reads == Reads::Patched { base..base + end } else { 0..0 },
+            patchable: if reads == Reads::Patched { library.placement.clone() } else { Placement::default() },
             log,
             stubs: RefCell::default(),
             free_stub_space: Cell::new((stubs, STUB_SPACE)),
@@ -165,7 +165,7 @@ impl Tables {
         }
         // SAFETY: the caller vouches for `site`.
         let read = Some(unsafe { decode(site) }).filter(stub::may_read_table)?;
-        let window = self.patchable.contains(&site).then(|| room_for_jump(read, breakpoints)).flatten();
+        let window = self.patchable.in_image(site).and_then(|_| room_for_jump(read, breakpoints));
         let stub = self.place(window.as_deref().unwrap_or(&[read]))?;
         if window.is_some() {
             // SAFETY: the stub does the work of all five bytes, and nothing jumps into the middle of them.

@@ -4,14 +4,13 @@
 
 use std::{
     ffi::{c_int, c_void},
-    ops::Range,
     ptr,
     sync::atomic::{AtomicPtr, Ordering::SeqCst},
 };
 
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, Signal, raise, sigaction, signal};
 
-use crate::{Error, Library, log::Log};
+use crate::{Error, Library, library::Placement, log::Log};
 
 static WITNESS: AtomicPtr<Witness> = AtomicPtr::new(ptr::null_mut());
 
@@ -26,7 +25,7 @@ unsafe extern "C" {
 }
 
 pub struct Witness {
-    code: Range<usize>,
+    code: Placement,
     frames: Log,
     last_words: Box<dyn Fn()>,
 }
@@ -39,8 +38,7 @@ impl Witness {
 
     /// `last_words` runs in a signal handler, when the process is about to die. If it crashes, no stack is recorded.
     pub fn install(library: &Library, last_words: impl Fn() + 'static) -> Result<&'static Self, Error> {
-        let end = library.image().segments().ranges().map(|range| range.end).max().unwrap_or(0);
-        let (code, frames) = (library.base()..library.base() + end, Log::with_capacity(256 * Self::MOST_FRAMES)?);
+        let (code, frames) = (library.placement.clone(), Log::with_capacity(256 * Self::MOST_FRAMES)?);
         let witness: &'static Self = Box::leak(Box::new(Self { code, frames, last_words: Box::new(last_words) }));
         WITNESS.store(ptr::from_ref(witness).cast_mut(), SeqCst);
         let signals = FATAL.into_iter().chain([Self::SAMPLE]);
@@ -72,8 +70,10 @@ impl Witness {
             let (address, count) = unsafe { (_Unwind_GetIPInfo(frame, &mut is_exact), &mut *count.cast::<usize>()) };
             // The address that a call returns to may be in the next function.
             let address = address.wrapping_sub(usize::from(is_exact == 0));
-            if let Some(witness) = installed().filter(|witness| witness.code.contains(&address)) {
-                witness.frames.push((address - witness.code.start) as u32);
+            if let Some(witness) = installed()
+                && let Some(frame) = witness.code.in_image(address)
+            {
+                witness.frames.push(frame);
                 *count += 1;
             }
             c_int::from(*count >= Witness::MOST_FRAMES)

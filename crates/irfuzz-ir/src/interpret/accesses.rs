@@ -46,6 +46,8 @@ impl State<'_> {
             RmwOp::Min => named("smin")?,
             RmwOp::FMax => named("maxnum")?,
             RmwOp::FMin => named("minnum")?,
+            RmwOp::FMaximumNum => named("maximumnum")?,
+            RmwOp::FMinimumNum => named("minimumnum")?,
             RmwOp::FMaximum => named("maximum")?,
             RmwOp::FMinimum => named("minimum")?,
             _ => named(&op.to_string())?,

@@ -24,6 +24,7 @@ pub enum Kind {
     #[regex(r#"c?"[^"]*""#)]
     String,
     #[regex(r"[-+]?[0-9][-+.0-9a-zA-Z]*")]
+    #[regex(r"f0x[0-9a-fA-F]+|[-+](inf|qnan|s?nan\(0x[0-9a-fA-F]+\))", priority = 10)]
     Number,
     #[regex(r"[-+#]?[a-zA-Z_][.0-9a-zA-Z_]*")]
     Word,

@@ -16,9 +16,8 @@ impl Parser<'_> {
                     Some(global) => module.globals.push(global),
                     None => module.entities.push(self.entity()?),
                 },
-                (Kind::Local | Kind::Comdat | Kind::Metadata, _) | (_, "module") => {
-                    module.entities.push(self.entity()?)
-                }
+                (Kind::Local | Kind::Comdat | Kind::Metadata, _) => module.entities.push(self.entity()?),
+                (_, "module") => self.assembly(&mut module)?,
                 _ => return self.expected("a function, a global or another top-level entity"),
             }
         }
@@ -41,14 +40,26 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// From LLVM 23 on, one `module asm` may have properties in brackets, and many lines.
+    fn assembly(&mut self, module: &mut Module) -> Result<()> {
+        let keywords = self.capture(|parser| {
+            parser.expect("module")?;
+            parser.expect("asm")?;
+            if parser.at("(") { parser.skip_group() } else { Ok(()) }
+        })?;
+        while self.token.kind == Kind::String {
+            module.entities.push(Entity { name: None, line: format!("{keywords} {}", self.next().text).into() });
+        }
+        Ok(())
+    }
+
     fn entity(&mut self) -> Result<Entity> {
         let name = match self.token.kind {
-            Kind::Word => None,
             _ if self.second().text != "=" => return self.expected("a definition"),
-            Kind::Local | Kind::Global => Some(stable_name(self.token.text)),
-            _ => Some(self.token.text.into()),
+            Kind::Local | Kind::Global => stable_name(self.token.text),
+            _ => self.token.text.into(),
         };
-        Ok(Entity { name, line: self.capture(Self::skip_line)? })
+        Ok(Entity { name: Some(name), line: self.capture(Self::skip_line)? })
     }
 
     /// Consumes nothing if the line is an alias or an ifunc.

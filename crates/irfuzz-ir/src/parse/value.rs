@@ -5,7 +5,7 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 
 use super::{Kind, Parser, Result, stable_name};
-use crate::{AddressSpace, Constant, FloatKind, Lanes, Literal, Scalar, Struct, Symbol, Type};
+use crate::{AddressSpace, Constant, FloatKind, Lanes, Literal, Scalar, Struct, Symbol, Type, float_text};
 
 /// LLVM's own limit.
 const WIDEST_INT: u32 = 1 << 23;
@@ -58,6 +58,11 @@ fn int_width(word: &str) -> Option<u32> {
     word.strip_prefix('i')?.parse().ok().filter(|bits| (1..=WIDEST_INT).contains(bits))
 }
 
+/// A byte type, such as `b8`, is one too.
+fn is_other_type(word: &str) -> bool {
+    OTHER_TYPES.contains(&word) || word.strip_prefix('b').is_some_and(|bits| bits.parse::<u32>().is_ok())
+}
+
 pub(super) fn symbol(written: &str) -> Symbol {
     stable_name(written)[1..].into()
 }
@@ -67,7 +72,7 @@ impl Parser<'_> {
         let text = self.token.text;
         self.token.kind == Kind::Local
             || matches!(text, "<" | "[" | "{" | "void" | "ptr")
-            || OTHER_TYPES.contains(&text)
+            || is_other_type(text)
             || int_width(text).is_some()
             || text.parse::<FloatKind>().is_ok()
     }
@@ -91,7 +96,7 @@ impl Parser<'_> {
                 let element = parser.ty()?;
                 parser.expect("]").map(|()| Type::array(length, element))
             }
-            word if OTHER_TYPES.contains(&word) => Ok(Type::Other(
+            word if is_other_type(word) => Ok(Type::Other(
                 parser.capture(|parser| if parser.next().text == "target" { parser.skip_group() } else { Ok(()) })?,
             )),
             _ if parser.token.kind == Kind::Local => parser.named_type(),
@@ -204,7 +209,9 @@ impl Parser<'_> {
             (Kind::Number, _, Type::Scalar(Scalar::Int(_))) if text.len() <= MOST_DIGITS => {
                 Constant::int(ty, text.parse::<BigInt>().ok()?)
             }
-            (Kind::Number, _, &Type::Scalar(Scalar::Float(kind))) => Constant::float(kind, float_bits(text, kind)?),
+            (Kind::Number, _, &Type::Scalar(Scalar::Float(kind))) if text.len() <= MOST_DIGITS => {
+                Constant::float(kind, float_text::parse(text, kind)?)
+            }
             _ => return None,
         })
     }
@@ -234,6 +241,7 @@ impl Parser<'_> {
             parser.expect(")").map(|()| Some(element))
         })?;
         match element.filter(|_| ty.lanes().is_some_and(|lanes| lanes.scalable || lanes.count <= MOST_SPLAT_LANES)) {
+            Some(element) if *element.literal() == Literal::Zero => Ok(Constant::zero(&ty)),
             Some(element) => Ok(element.splat(&ty)),
             None => {
                 self.seek(start);
@@ -262,6 +270,8 @@ impl Parser<'_> {
                 }
                 self.skip_group()
             }
+            // A vector of a type that stays text.
+            (_, "<") if self.second().text.starts_with('b') => self.skip_group(),
             // A value wrapped as metadata.
             _ if self.at_type() => self.nested(Self::typed_constant).map(drop),
             // A specialised node, such as `!DIExpression()`.
@@ -269,31 +279,5 @@ impl Parser<'_> {
             (Kind::Metadata | Kind::String | Kind::Number, _) | (_, "none") => self.skip_group(),
             _ => self.expected("a constant"),
         }
-    }
-}
-
-fn float_bits(text: &str, kind: FloatKind) -> Option<u128> {
-    let hexadecimal = |prefix| u128::from_str_radix(text.strip_prefix(prefix)?, 16).ok();
-    let double =
-        || hexadecimal("0x").map_or_else(|| text.parse().ok(), |bits| Some(f64::from_bits(bits.try_into().ok()?)));
-    match kind {
-        FloatKind::Half => hexadecimal("0xH"),
-        FloatKind::BFloat => hexadecimal("0xR"),
-        FloatKind::Float => double().map(|value| narrow(value).into()),
-        FloatKind::Double => double().map(|value| value.to_bits().into()),
-        FloatKind::X86Fp80 => hexadecimal("0xK"),
-        // These two are written with the low word first.
-        FloatKind::Fp128 => hexadecimal("0xL").map(|words| words.rotate_left(64)),
-        FloatKind::PpcFp128 => hexadecimal("0xM").map(|words| words.rotate_left(64)),
-    }
-}
-
-/// Keeps the payload of a NaN, which the processor's conversion would change.
-fn narrow(value: f64) -> u32 {
-    let bits = value.to_bits();
-    if value.is_nan() {
-        ((bits >> 63) << 31 | 0xff << 23 | (bits >> 29) & 0x7f_ffff) as u32
-    } else {
-        (value as f32).to_bits()
     }
 }

@@ -2,25 +2,17 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::{Spaced, ellipsis, list};
+use super::{Shown, Spaced, ellipsis, list};
 use crate::{
-    Access, AddressSpace, BlockId, Call, CallKind, Flags, Function, Inst, Op, Operand, Piece, Scalar, Type, ValueId,
+    Access, AddressSpace, BlockId, Call, CallKind, Flags, Function, Inst, Op, Operand, Module, Piece, Scalar, Syntax, Type, ValueId,
 };
 
 pub struct Body<'a> {
     function: &'a Function,
     program_space: AddressSpace,
+    syntax: Syntax,
     values: Vec<usize>,
     blocks: Vec<usize>,
-}
-
-/// Turns a closure into something that can be printed.
-struct Shown<F>(F);
-
-impl<F: Fn(&mut Formatter) -> fmt::Result> Display for Shown<F> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        self.0(f)
-    }
 }
 
 impl Display for Body<'_> {
@@ -43,14 +35,14 @@ impl Display for Body<'_> {
 }
 
 impl<'a> Body<'a> {
-    pub fn new(function: &'a Function, program_space: AddressSpace) -> Self {
+    pub fn new(function: &'a Function, module: &Module) -> Self {
         let mut values = vec![usize::MAX; function.value_count()];
         let mut blocks = vec![usize::MAX; function.block_count()];
         function.params.iter().enumerate().for_each(|(number, param)| values[param.value.index()] = number);
         let results = function.positions().map(|(_, id)| id).filter(|&id| function[id].ty != Type::Void);
         results.enumerate().for_each(|(number, id)| values[id.index()] = number);
         function.layout.iter().enumerate().for_each(|(number, block)| blocks[block.index()] = number);
-        Self { function, program_space, values, blocks }
+        Self { function, program_space: module.data_layout.program_space, syntax: module.syntax, values, blocks }
     }
 
     pub fn name(&self, id: ValueId) -> impl Display {
@@ -72,7 +64,7 @@ impl<'a> Body<'a> {
     fn untyped(&self, operand: &Operand) -> impl Display {
         Shown(move |f: &mut Formatter| match operand {
             Operand::Value(id) => self.name(*id).fmt(f),
-            Operand::Constant(constant) => constant.untyped().fmt(f),
+            Operand::Constant(constant) => constant.untyped(self.syntax).fmt(f),
         })
     }
 

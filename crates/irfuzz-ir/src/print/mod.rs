@@ -1,4 +1,4 @@
-//! Prints modules. The text is the same for every LLVM from 16 on, and depends only on the module's structure.
+//! Prints modules. The text depends only on the module's structure and its [`Syntax`].
 
 mod body;
 mod value;
@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use self::body::Body;
 pub(crate) use self::value::mangle;
-use crate::{AddressSpace, Attribute, Attributes, Function, Global, Module};
+use crate::{AddressSpace, Attribute, Attributes, Function, Global, Module, Syntax};
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -21,14 +21,14 @@ impl Display for Module {
             self.entities.iter().map(|entity| &entity.line).filter(move |line| line.starts_with('!') == metadata)
         };
         paragraph(f, lines(false))?;
-        paragraph(f, self.globals.iter())?;
+        paragraph(f, self.globals.iter().map(|global| Shown(|f: &mut Formatter| global.print(f, self.syntax))))?;
         let mut after_declaration = false;
         for function in &self.functions {
             if function.is_definition() || !after_declaration {
                 f.write_char('\n')?;
             }
             after_declaration = !function.is_definition();
-            InModule { function, program_space: self.data_layout.program_space }.fmt(f)?;
+            InModule { function, module: self }.fmt(f)?;
         }
         paragraph(f, lines(true))
     }
@@ -41,8 +41,15 @@ fn paragraph(f: &mut Formatter, lines: impl Iterator<Item = impl Display>) -> fm
     Ok(())
 }
 
+/// In the default syntax.
 impl Display for Global {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.print(f, Syntax::default())
+    }
+}
+
+impl Global {
+    fn print(&self, f: &mut Formatter, syntax: Syntax) -> fmt::Result {
         write!(f, "{} =", self.name)?;
         if self.initialiser.is_none() && !self.linkage.has("extern_weak") {
             f.write_str(" external")?;
@@ -53,23 +60,23 @@ impl Display for Global {
         }
         write!(f, " {} {}", if self.constant { "constant" } else { "global" }, self.ty)?;
         if let Some(initialiser) = &self.initialiser {
-            write!(f, " {}", initialiser.untyped())?;
+            write!(f, " {}", initialiser.untyped(syntax))?;
         }
         self.clauses.iter().try_for_each(|clause| write!(f, ", {clause}"))?;
         self.attributes.fmt(f)
     }
 }
 
-/// A function, with what its text depends on in its module.
+/// A function, and the module whose layout and syntax its text depends on.
 pub(crate) struct InModule<'a> {
     pub function: &'a Function,
-    pub program_space: AddressSpace,
+    pub module: &'a Module,
 }
 
 impl Display for InModule<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let function = self.function;
-        let body = function.is_definition().then(|| Body::new(function, self.program_space));
+        let (function, program_space) = (self.function, self.module.data_layout.program_space);
+        let body = function.is_definition().then(|| Body::new(function, self.module));
         match body {
             Some(_) => f.write_str("define")?,
             None => write!(f, "declare{}", function.metadata)?,
@@ -83,7 +90,7 @@ impl Display for InModule<'_> {
         if function.variadic {
             ellipsis(f, function.params.len())?;
         }
-        write!(f, "){}{}", Spaced(&function.unnamed_address), function.address_space.unless(self.program_space))?;
+        write!(f, "){}{}", Spaced(&function.unnamed_address), function.address_space.unless(program_space))?;
         write!(f, "{}{}", function.attributes, function.clauses)?;
         match body {
             Some(body) => write!(f, "{} {{\n{body}}}\n", function.metadata),
@@ -108,6 +115,15 @@ fn list<T>(
 
 fn ellipsis(f: &mut Formatter, items_before: usize) -> fmt::Result {
     f.write_str(if items_before == 0 { "..." } else { ", ..." })
+}
+
+/// Turns a closure into something that can be printed.
+struct Shown<F>(F);
+
+impl<F: Fn(&mut Formatter) -> fmt::Result> Display for Shown<F> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.0(f)
+    }
 }
 
 /// Prints a space and the item, if there is one.

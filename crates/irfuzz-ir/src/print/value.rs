@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::list;
-use crate::{AddressSpace, Constant, FloatKind, Literal, Scalar, Symbol, Type};
+use super::{Shown, list};
+use crate::{AddressSpace, Constant, FloatKind, Literal, Scalar, Symbol, Syntax, Type, float_text};
 
 impl Display for Symbol {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -39,7 +39,7 @@ impl Display for Type {
 }
 
 /// Prints members between the brackets of an aggregate or vector type.
-fn enclosed(f: &mut Formatter, ty: &Type, members: &[impl Display]) -> fmt::Result {
+fn enclosed(f: &mut Formatter, ty: &Type, members: impl IntoIterator<Item = impl Display>) -> fmt::Result {
     let (open, close) = match ty {
         Type::Struct(body) if body.packed => ("<{ ", " }>"),
         Type::Struct(_) => ("{ ", " }"),
@@ -51,38 +51,50 @@ fn enclosed(f: &mut Formatter, ty: &Type, members: &[impl Display]) -> fmt::Resu
     f.write_str(close)
 }
 
-/// With its type.
+/// With its type, in the default syntax.
 impl Display for Constant {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.ty(), self.untyped())
+        self.typed(Syntax::default()).fmt(f)
     }
 }
 
 impl Constant {
-    pub(super) fn untyped(&self) -> impl Display {
-        Untyped(self)
+    fn typed(&self, syntax: Syntax) -> impl Display {
+        Shown(move |f: &mut Formatter| write!(f, "{} {}", self.ty(), Untyped(self, syntax)))
+    }
+
+    pub(super) fn untyped(&self, syntax: Syntax) -> impl Display {
+        Untyped(self, syntax)
     }
 }
 
-struct Untyped<'a>(&'a Constant);
+struct Untyped<'a>(&'a Constant, Syntax);
 
 impl Display for Untyped<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let ty = self.0.ty();
+        let (ty, syntax) = (self.0.ty(), self.1);
         match (self.0.literal(), ty) {
             (Literal::Int(value), &Type::BOOL) => write!(f, "{}", value.bit(0)),
             (Literal::Int(value), _) => value.fmt(f),
-            (Literal::Float(bits), Type::Scalar(Scalar::Float(kind))) => float(f, *kind, *bits),
+            (Literal::Float(bits), Type::Scalar(Scalar::Float(kind))) => float_text::print(f, *kind, *bits, syntax),
             (Literal::Float(_), _) => Err(fmt::Error),
             (Literal::Zero, Type::Scalar(Scalar::Pointer(_))) => f.write_str("null"),
             (Literal::Zero, _) => f.write_str("zeroinitializer"),
             (Literal::Poison, _) => f.write_str("poison"),
             (Literal::Undef, _) => f.write_str("undef"),
-            (Literal::Elements(elements), _) => enclosed(f, ty, elements),
-            // LLVM 16 has no `splat (…)`.
+            (Literal::Elements(lanes), Type::Vector(..)) if syntax.splats && is_splat(lanes) => {
+                write!(f, "splat ({})", lanes[0].typed(syntax))
+            }
+            (Literal::Elements(elements), _) => {
+                // The parser keeps a splat inside an aggregate as text.
+                let syntax = Syntax { splats: false, ..syntax };
+                enclosed(f, ty, elements.iter().map(|element| element.typed(syntax)))
+            }
+            (Literal::Splat(element), _) if syntax.splats => write!(f, "splat ({})", element.typed(syntax)),
             (Literal::Splat(element), _) => write!(
                 f,
-                "shufflevector ({ty} insertelement ({ty} poison, {element}, i64 0), {ty} poison, {} zeroinitializer)",
+                "shufflevector ({ty} insertelement ({ty} poison, {}, i64 0), {ty} poison, {} zeroinitializer)",
+                element.typed(syntax),
                 ty.with_scalar(Scalar::Int(32))
             ),
             (Literal::Address(symbol), _) => symbol.fmt(f),
@@ -91,33 +103,11 @@ impl Display for Untyped<'_> {
     }
 }
 
-fn float(f: &mut Formatter, kind: FloatKind, bits: u128) -> fmt::Result {
-    let (low, high) = (bits as u64, (bits >> 64) as u64);
-    match kind {
-        FloatKind::Half => write!(f, "0xH{bits:04X}"),
-        FloatKind::BFloat => write!(f, "0xR{bits:04X}"),
-        FloatKind::Float => double(f, widen(bits as u32)),
-        FloatKind::Double => double(f, low),
-        FloatKind::X86Fp80 => write!(f, "0xK{bits:020X}"),
-        FloatKind::Fp128 => write!(f, "0xL{low:016X}{high:016X}"),
-        FloatKind::PpcFp128 => write!(f, "0xM{low:016X}{high:016X}"),
-    }
-}
-
-/// Short decimals are exact and easier to read. Everything else is printed as bits.
-fn double(f: &mut Formatter, bits: u64) -> fmt::Result {
-    let value = f64::from_bits(bits);
-    if value.abs() < 1e9 && (value * 16.0).fract() == 0.0 { write!(f, "{value:?}") } else { write!(f, "0x{bits:016X}") }
-}
-
-/// LLVM writes a `float` as the `double` of the same value. The processor's conversion would quieten a NaN.
-fn widen(bits: u32) -> u64 {
-    let value = f32::from_bits(bits);
-    if value.is_nan() {
-        u64::from(bits >> 31) << 63 | 0x7ff << 52 | u64::from(bits & 0x7f_ffff) << 29
-    } else {
-        f64::from(value).to_bits()
-    }
+/// LLVM writes only equal numbers as a splat.
+fn is_splat(lanes: &[Constant]) -> bool {
+    lanes.first().is_some_and(|first| {
+        matches!(first.literal(), Literal::Int(_) | Literal::Float(_)) && lanes.iter().all(|lane| lane == first)
+    })
 }
 
 /// An intrinsic's full name. Only scalars and vectors can be overloads here.

@@ -85,6 +85,7 @@ fn since(op: RmwOp) -> u32 {
     match op {
         RmwOp::USubCond | RmwOp::USubSat => 20,
         RmwOp::FMaximum | RmwOp::FMinimum => 21,
+        RmwOp::FMaximumNum | RmwOp::FMinimumNum => 23,
         _ => 16,
     }
 }

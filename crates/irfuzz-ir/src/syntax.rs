@@ -1,0 +1,39 @@
+//! The spellings that differ between versions of LLVM.
+
+use serde::{Deserialize, Serialize};
+
+/// How a module is printed. The parser reads every syntax. The default is LLVM 16's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Syntax {
+    /// `splat (i8 1)`, in place of a list of equal lanes or a `shufflevector`.
+    pub(crate) splats: bool,
+    /// `+inf`, `f0x3555` and decimals for every format, in place of `0xH3555` and the bits of a `double`.
+    pub(crate) exact_floats: bool,
+}
+
+impl Syntax {
+    /// A module that every LLVM reads, for [`of_printed_sample`](Self::of_printed_sample).
+    pub const SAMPLE: &str = "@lanes = global <2 x i8> <i8 1, i8 1>\n@pi = global double 3.141592653589793\n";
+
+    /// The syntax of the LLVM that printed [`SAMPLE`](Self::SAMPLE) as this text.
+    pub fn of_printed_sample(text: &str) -> Self {
+        Self { splats: text.contains("splat ("), exact_floats: text.contains("f0x") }
+    }
+
+    /// The same module in this syntax, if irfuzz printed the text in another. Anyone else's text is left alone, since
+    /// our parser overlooks mistakes that LLVM's reports.
+    pub fn translate(self, text: &str) -> Option<String> {
+        let mut module = crate::parse(text).ok()?;
+        let mut print = |syntax| {
+            module.syntax = syntax;
+            module.to_string()
+        };
+        let all = [(false, false), (true, false), (true, true)].map(|(splats, exact_floats)| Self { splats, exact_floats });
+        let is_ours = all.into_iter().any(|syntax| syntax != self && body(&print(syntax)).eq(body(text)));
+        is_ours.then(|| print(self))
+    }
+}
+
+fn body(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with("target "))
+}

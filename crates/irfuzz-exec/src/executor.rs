@@ -116,7 +116,7 @@ impl Executor {
         if faults.is_empty() {
             return Ok(None);
         }
-        let assembly = runtime::compile(&mut self.worker, &subject.harnessed(&[function]), Emit::Assembly)?;
+        let assembly = runtime::compile(&mut self.worker, subject.harnessed(&[function]), Emit::Assembly)?;
         Ok(faults.first_in(&String::from_utf8_lossy(&assembly.unwrap_or_default())).map(String::from))
     }
 
@@ -132,7 +132,7 @@ impl Executor {
         if modules.is_empty() {
             return Ok(Vec::new());
         }
-        let complaint = match runtime::compile(&mut self.worker, &Module::link(&modules), Emit::Object)? {
+        let complaint = match runtime::compile(&mut self.worker, Module::link(&modules), Emit::Object)? {
             Ok(bytes) => return Ok(vec![Object { parts, bytes }]),
             Err(complaint) => complaint,
         };
@@ -185,7 +185,7 @@ impl Executor {
         };
         // The driver has the entry point.
         module.entities.retain(|entity| !entity.line.contains(START));
-        let Ok(object) = runtime::compile(&mut self.worker, &module, Emit::Object)? else { return Ok(false) };
+        let Ok(object) = runtime::compile(&mut self.worker, module, Emit::Object)? else { return Ok(false) };
         let Ok(linked) = self.runtime.link(&[&object])? else { return Ok(false) };
         Session::new(&self.runtime, linked).main_fails(mismatch.steps)
     }

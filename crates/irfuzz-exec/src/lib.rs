@@ -35,6 +35,7 @@ pub use platform::can_run;
 pub use sandbox::confine_if_asked;
 pub use steering::steer;
 pub use subject::{Effort, Subject};
+pub use tools::has_linker;
 pub use verdict::{Mismatch, Skip, Verdict};
 
 #[derive(Debug, thiserror::Error)]

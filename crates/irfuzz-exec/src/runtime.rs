@@ -17,11 +17,21 @@ use crate::{
 /// The linker defines these.
 const GIVEN: [&str; 5] = ["_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
 
+/// Every object of a program must agree on these.
+const ABI_OPTIONS: [&str; 3] = ["-target-abi=", "-float-abi=", "-meabi="];
+
+/// Whether an option of `llc` lets the code assume something that the interpreter or the emulator does not.
+fn changes_results(option: &str) -> bool {
+    let is_our_length = option.starts_with("-aarch64-sve-vector-bits-") && option.ends_with("=256");
+    let loosens = ["fp-math", "-fp-contract=fast", "-limit-float-precision", "vector-bits"];
+    loosens.iter().any(|part| option.contains(part)) && !is_our_length
+}
+
 pub struct Runtime {
     pub platform: &'static Platform,
     pub machine: Machine,
     pub tools: Tools,
-    /// Compiles for the target's CPU with the default options, whatever is being tested.
+    /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
     helper: Worker,
     directory: TempDir,
     /// What the driver defines.
@@ -40,7 +50,8 @@ pub struct Linked {
 }
 
 /// Gives LLVM's complaint if it fails.
-pub fn compile(worker: &mut Worker, module: &Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
+pub fn compile(worker: &mut Worker, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
+    let module = Module { syntax: worker.backend().syntax, ..module };
     Ok(match worker.emit(module.to_string().as_bytes(), emit)? {
         Outcome::Done(bytes) => Ok(bytes),
         Outcome::Invalid(message) => Err(message),
@@ -54,8 +65,14 @@ pub fn first_line(message: &str) -> String {
 
 impl Runtime {
     pub fn new(llvm: &Llvm, target: &Target) -> Result<Self> {
-        let Target { triple, cpu, features, .. } = target.clone();
-        let helper = Worker::start(llvm, &Target { triple, cpu, features, ..Target::default() }, Instrumentation::Off)?;
+        let Target { triple, cpu, features, mut options, .. } = target.clone();
+        if let Some(option) = options.iter().find(|option| changes_results(option)) {
+            let cause = format!("`{option}` changes what the code may compute");
+            return Err(Error::Unusable { target: target.to_string(), cause });
+        }
+        options.retain(|option| ABI_OPTIONS.iter().any(|name| option.starts_with(name)));
+        let plain = Target { triple, cpu, features, options, ..Target::default() };
+        let helper = Worker::start(llvm, &plain, Instrumentation::Off)?;
         let backend = helper.backend();
         let platform = Platform::of(&backend.triple).ok_or_else(|| Error::Platform(target.triple.clone()))?;
         let mut runtime = Self {
@@ -118,7 +135,7 @@ impl Runtime {
     }
 
     fn build(&mut self, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
-        compile(&mut self.helper, &Module { data_layout: self.machine.layout.clone(), ..module }, emit)
+        compile(&mut self.helper, Module { data_layout: self.machine.layout.clone(), ..module }, emit)
     }
 
     pub fn pass_as_integer(&mut self, kind: FloatKind) {

@@ -29,6 +29,10 @@ static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     env::var_os("IRFUZZ_LINKER").map(PathBuf::from).or_else(of_rust).or_else(|| on_path("ld.lld")).or_else(with_version)
 });
 
+pub fn has_linker() -> bool {
+    LINKER.is_some()
+}
+
 fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|directory| directory.join(name)).find(|path| path.is_file())
 }

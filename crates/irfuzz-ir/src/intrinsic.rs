@@ -38,6 +38,11 @@ pub enum Overload {
     Pointer,
     /// A vector of pointers with as many lanes as another overload.
     PointersLike(usize),
+    IntScalar,
+    IntVector,
+    FloatScalar,
+    FloatVector,
+    PointerVector,
 }
 
 impl Overload {
@@ -49,6 +54,11 @@ impl Overload {
             Self::Float => ty.is_float(),
             Self::Vector => ty.is_vector(),
             Self::Pointer => ty.is_scalar() && ty.is_pointer(),
+            Self::IntScalar => ty.is_scalar() && ty.is_int(),
+            Self::IntVector => ty.is_vector() && ty.is_int(),
+            Self::FloatScalar => ty.is_scalar() && ty.is_float(),
+            Self::FloatVector => ty.is_vector() && ty.is_float(),
+            Self::PointerVector => ty.is_vector() && ty.is_pointer(),
             Self::PointersLike(other) => {
                 ty.is_vector() && ty.is_pointer() && chosen.get(other).is_some_and(|other| other.lanes() == ty.lanes())
             }

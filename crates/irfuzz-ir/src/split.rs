@@ -109,7 +109,9 @@ impl<'a> Splitter<'a> {
         let text = match item {
             Item::Entity(number) => self.module.entities[number].line.to_string(),
             Item::Global(number) => self.global(number, need).to_string(),
-            Item::Function(number) => InModule { function: &self.function(number, need), module: self.module }.to_string(),
+            Item::Function(number) => {
+                InModule { function: &self.function(number, need), module: self.module }.to_string()
+            }
         };
         let is_alias = matches!(item, Item::Entity(_)) && text.starts_with('@');
         let (mut needs, mut own_name, mut recent) = (Vec::new(), None, [""; 2]);

@@ -28,7 +28,8 @@ impl Syntax {
             module.syntax = syntax;
             module.to_string()
         };
-        let all = [(false, false), (true, false), (true, true)].map(|(splats, exact_floats)| Self { splats, exact_floats });
+        let all =
+            [(false, false), (true, false), (true, true)].map(|(splats, exact_floats)| Self { splats, exact_floats });
         let is_ours = all.into_iter().any(|syntax| syntax != self && body(&print(syntax)).eq(body(text)));
         is_ours.then(|| print(self))
     }

@@ -15,7 +15,9 @@ use nix::sys::{
     signal::Signal,
 };
 
-use crate::{ASSEMBLING, Backend, Emit, Ending, Failure, Limits, Llvm, Target, transcript::Transcript};
+use crate::{
+    ASSEMBLING, Backend, Emit, Ending, Failure, Limits, Llvm, Target, install::Sanitizer, transcript::Transcript,
+};
 
 /// The address space that a tool may take besides its memory limit, for its code and its stack.
 const HEADROOM: u64 = 1 << 30;
@@ -24,6 +26,7 @@ pub struct Llc {
     /// Where `llc` and `llvm-mc` are.
     directory: PathBuf,
     backend: String,
+    is_sanitized: bool,
 }
 
 impl Llc {
@@ -34,7 +37,8 @@ impl Llc {
             output.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).contains(&format!("version {}", backend.version)))
         };
         let places = ["bin", "lib/rustlib/x86_64-unknown-linux-gnu/bin"].map(|place| llvm.prefix().join(place));
-        Some(Self { directory: places.into_iter().find(has_version)?, backend: backend.name.clone() })
+        let directory = places.into_iter().find(has_version)?;
+        Some(Self { directory, backend: backend.name.clone(), is_sanitized: llvm.sanitizer.is_some() })
     }
 
     /// Does what [`Target::command`] says. The failure, if there is one, has no stacks.
@@ -55,9 +59,14 @@ impl Llc {
 
     fn watch(&self, mut command: Command, limits: Limits) -> io::Result<Option<Failure>> {
         let (errors, most) = (Transcript::new()?, limits.memory + HEADROOM);
+        // A sanitizer reserves terabytes of addresses, so it must apply the limit itself.
+        let is_sanitized = self.is_sanitized;
+        command.envs(is_sanitized.then(|| Sanitizer::tool_environment(most)));
         let confine = move || {
             setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-            setrlimit(Resource::RLIMIT_AS, most, most)?;
+            if !is_sanitized {
+                setrlimit(Resource::RLIMIT_AS, most, most)?;
+            }
             Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
         };
         // SAFETY: it only makes system calls.

@@ -13,11 +13,12 @@ use std::{
     path::PathBuf,
 };
 
+use irfuzz_ir::Syntax;
 use irfuzz_patterns::Survey;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
-use crate::{Emit, Limits, Selector, Target};
+use crate::{Capability, Emit, Host, Limits, Loss, Selector, Target, server::Checked};
 
 /// The argument that turns the program into a worker.
 pub const WORKER_ARGUMENT: &str = "--internal-worker";
@@ -26,9 +27,28 @@ pub const WORKER_ARGUMENT: &str = "--internal-worker";
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Greeting {
     /// Answered with the version and the [`Architecture`]s, after which the worker ends.
-    List { library: PathBuf },
-    /// Answered with a [`Backend`] and its [`Surveys`], after which the worker takes [`Request`]s.
-    Serve { library: PathBuf, headers: Vec<PathBuf>, target: Target, instrumentation: Instrumentation },
+    List(Files),
+    /// Answered with the [`LlcOption`]s, after which the worker ends.
+    ListOptions(Files),
+    /// Answered with a [`Welcome`], after which the worker takes [`Request`]s. It checks LLVM's internals unless
+    /// another worker has.
+    Serve { files: Files, checked: Option<Checked>, target: Box<Target>, instrumentation: Instrumentation },
+}
+
+/// What a worker needs of an LLVM.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Files {
+    /// In the order in which they are loaded.
+    pub libraries: Vec<PathBuf>,
+    /// Where its headers may be.
+    pub headers: Vec<PathBuf>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Welcome {
+    pub backend: Backend,
+    pub surveys: Surveys,
+    pub checked: Checked,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,9 +82,11 @@ pub enum Job {
     DescribeIntrinsics(Vec<String>),
     /// Makes LLVM print the backend's CPUs and features.
     PrintProcessors,
+    /// The work that a throwaway child was forked for.
+    Trial,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Answer {
     Nothing,
     Text(String),
@@ -126,6 +148,18 @@ pub struct Backend {
     pub table_size: u32,
     /// The number of basic blocks in all of LLVM.
     pub block_count: u32,
+    /// The one that this LLVM prints.
+    pub syntax: Syntax,
+    /// What `-mcpu=native` stands for.
+    pub host: Host,
+    /// Those that concern coverage and patterns are known only with instrumentation.
+    pub losses: Vec<Loss>,
+}
+
+impl Backend {
+    pub fn has(&self, capability: Capability) -> bool {
+        self.losses.iter().all(|loss| loss.capability != capability)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -165,6 +199,27 @@ impl Processors {
     }
 }
 
+/// An option that an LLVM registers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LlcOption {
+    /// Without a dash.
+    pub name: String,
+    /// If so, the value may be the next word.
+    pub needs_value: bool,
+}
+
+impl LlcOption {
+    /// Reads what `-help-list-hidden` prints: indented lines of `--name=<value> - description`.
+    pub(crate) fn parse_all(help: &str) -> Vec<Self> {
+        let words = help.lines().filter_map(|line| line.split_whitespace().next().filter(|_| line.starts_with("  ")));
+        let option = |word: &str| {
+            let name = word.trim_start_matches('-').split(['=', '[']).next().unwrap_or_default();
+            Self { name: name.into(), needs_value: word.contains("=<") && !word.contains("[=") }
+        };
+        words.filter(|word| word.starts_with('-')).map(option).filter(|option| !option.name.is_empty()).collect()
+    }
+}
+
 /// Why a worker could not be set up.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum SetupError {
@@ -176,6 +231,10 @@ pub enum SetupError {
     UnknownTriple { version: Version, triple: String, near: Option<String> },
     #[error("LLVM {version} knows no {kind} `{name}` for {triple}{}; `irfuzz targets {triple}` lists them", hint(.near))]
     UnknownName { version: Version, triple: String, kind: String, name: String, near: Option<String> },
+    #[error("the library of LLVM {version} has no option `{name}`{}", hint(.near))]
+    UnknownOption { version: Version, name: String, near: Option<String> },
+    #[error("LLVM {version} does not accept `{option}`: {cause}")]
+    BadValue { version: Version, option: String, cause: String },
     #[error("LLVM {version} has no GlobalISel for {triple}")]
     NoGlobalIsel { version: Version, triple: String },
     #[error("LLVM {version} cannot compile even an empty function for {target}: {cause}")]

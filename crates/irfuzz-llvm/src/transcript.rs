@@ -42,11 +42,20 @@ impl Transcript {
 
     /// Gives what was printed since the last call.
     pub fn take(&self) -> io::Result<String> {
+        self.take_ends(KEPT)
+    }
+
+    /// Like `take`, with nothing left out unless LLVM is stuck printing.
+    pub fn take_all(&self) -> io::Result<String> {
+        self.take_ends(100 * KEPT)
+    }
+
+    fn take_ends(&self, kept: u64) -> io::Result<String> {
         let length = self.0.metadata()?.len();
         let text = match length {
             0 => return Ok(String::new()),
-            _ if length <= 2 * KEPT => self.read(0, length)?,
-            _ => format!("{}\n[…]\n{}", self.read(0, KEPT)?, self.read(length - KEPT, KEPT)?),
+            _ if length <= 2 * kept => self.read(0, length)?,
+            _ => format!("{}\n[…]\n{}", self.read(0, kept)?, self.read(length - kept, kept)?),
         };
         self.0.set_len(0)?;
         Ok(text)

@@ -6,7 +6,6 @@ use std::{
         fd::OwnedFd,
         unix::{net::UnixStream, process::CommandExt},
     },
-    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
 };
 
@@ -14,9 +13,9 @@ use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Architecture, Backend, Emit, Instrumentation, IntrinsicNames, Limits, Llvm, Outcome, Processors, Run, SetupError,
-    Surveys, Target, Version,
-    protocol::{Answer, Channel, Greeting, Job, Request, WORKER_ARGUMENT},
+    Architecture, Backend, Emit, Instrumentation, IntrinsicNames, Limits, LlcOption, Llvm, Outcome, Processors, Run,
+    SetupError, Surveys, Target, Version,
+    protocol::{Answer, Channel, Greeting, Job, Request, WORKER_ARGUMENT, Welcome},
 };
 
 const ATTEMPTS: usize = 5;
@@ -38,7 +37,7 @@ pub enum WorkerError {
 
 /// A process that holds LLVM, set up for one target.
 pub struct Worker {
-    program: PathBuf,
+    llvm: Llvm,
     greeting: Greeting,
     /// There is none while it sleeps.
     process: Option<Process>,
@@ -51,13 +50,17 @@ pub struct Worker {
 impl Worker {
     /// The worker ends with the thread that starts it.
     pub fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation) -> Result<Self, WorkerError> {
-        let library = llvm.library().into();
-        let headers = if instrumentation == Instrumentation::Off { Vec::new() } else { llvm.include_directories() };
-        let greeting = Greeting::Serve { library, headers, target: target.clone(), instrumentation };
-        let (process, (backend, surveys)) = persevere(|| Process::start(llvm.worker_program(), &greeting))?;
+        let greeting = |checked| Greeting::Serve {
+            files: llvm.files.clone(),
+            checked,
+            target: target.clone().into(),
+            instrumentation,
+        };
+        let (process, Welcome { backend, surveys, checked }) =
+            persevere(|| Process::start(llvm, &greeting(llvm.checked.get().cloned())))?;
         Ok(Self {
-            program: llvm.worker_program().into(),
-            greeting,
+            llvm: llvm.clone(),
+            greeting: greeting(Some(llvm.checked.get_or_init(|| checked).clone())),
             process: Some(process),
             emit: target.emit,
             backend,
@@ -124,34 +127,55 @@ impl Worker {
     pub fn intrinsic_names(&mut self) -> Result<IntrinsicNames, WorkerError> {
         match self.run(Job::NameIntrinsics)?.outcome {
             Outcome::Done(Answer::IntrinsicNames(names)) => Ok(names),
-            other => Err(WorkerError::Query(format!("{other:?}"))),
+            Outcome::Failed(failure) => {
+                Err(WorkerError::Query(format!("listing intrinsics ended with {}", failure.ending)))
+            }
+            _ => unreachable!("the job is answered with names"),
         }
     }
 
-    /// The signatures of those of the named intrinsics that this LLVM has.
+    /// The signatures of those of the named intrinsics that this LLVM has. One that LLVM dies on is left out.
     pub fn intrinsics(&mut self, names: Vec<String>) -> Result<Vec<irfuzz_ir::Intrinsic>, WorkerError> {
-        match self.run(Job::DescribeIntrinsics(names))?.outcome {
-            Outcome::Done(Answer::Intrinsics(intrinsics)) => Ok(intrinsics),
-            other => Err(WorkerError::Query(format!("{other:?}"))),
+        let (mut described, mut pending) = (Vec::new(), vec![&names[..]]);
+        while let Some(part) = pending.pop() {
+            match self.run(Job::DescribeIntrinsics(part.to_vec()))?.outcome {
+                Outcome::Done(Answer::Intrinsics(intrinsics)) => described.extend(intrinsics),
+                _ if part.len() > 1 => pending.extend(part.chunks(part.len().div_ceil(2)).rev()),
+                _ => {}
+            }
         }
+        Ok(described)
     }
 
     pub fn processors(&mut self) -> Result<Processors, WorkerError> {
         match self.run(Job::PrintProcessors)?.outcome {
             Outcome::Failed(exit) => Ok(Processors::parse(&exit.message)),
-            other => Err(WorkerError::Query(format!("{other:?}"))),
+            _ => unreachable!("the job ends its process"),
         }
     }
 
-    /// A worker that someone killed is replaced, like one that sleeps.
+    /// What irfuzz wrote for another LLVM may be in a syntax that this one cannot read, so it gets a second try.
     fn run(&mut self, job: Job) -> Result<Run<Answer>, WorkerError> {
-        let request = Request { job, limits: self.limits };
+        let mut request = Request { job, limits: self.limits };
+        let run = self.ask(&request)?;
+        if let (Outcome::Invalid(_), Job::Compile(input, _) | Job::Emit(input, _) | Job::Upgrade(input)) =
+            (&run.outcome, &mut request.job)
+            && let Some(text) = str::from_utf8(input).ok().and_then(|text| self.backend.syntax.translate(text))
+        {
+            *input = text.into_bytes().into();
+            return self.ask(&request);
+        }
+        Ok(run)
+    }
+
+    /// A worker that someone killed is replaced, like one that sleeps.
+    fn ask(&mut self, request: &Request) -> Result<Run<Answer>, WorkerError> {
         persevere(|| {
             let mut process = match self.process.take() {
                 Some(process) => process,
-                None => Process::start::<(Backend, Surveys)>(&self.program, &self.greeting)?.0,
+                None => Process::start::<Welcome>(&self.llvm, &self.greeting)?.0,
             };
-            let run = process.ask(&request)?;
+            let run = process.ask(request)?;
             self.process = Some(process);
             Ok(run)
         })
@@ -177,7 +201,12 @@ pub fn release_free_memory() {
 
 /// The version of an LLVM, and what it can compile for.
 pub fn architectures(llvm: &Llvm) -> Result<(Version, Vec<Architecture>), WorkerError> {
-    Ok(Process::start(llvm.worker_program(), &Greeting::List { library: llvm.library().into() })?.1)
+    Ok(Process::start(llvm, &Greeting::List(llvm.files.clone()))?.1)
+}
+
+/// The options that an LLVM shows in `-help-hidden`.
+pub fn llc_options(llvm: &Llvm) -> Result<Vec<LlcOption>, WorkerError> {
+    Ok(Process::start(llvm, &Greeting::ListOptions(llvm.files.clone()))?.1)
 }
 
 struct Process {
@@ -186,13 +215,14 @@ struct Process {
 }
 
 impl Process {
-    fn start<T: DeserializeOwned>(program: &Path, greeting: &Greeting) -> Result<(Self, T), WorkerError> {
+    fn start<T: DeserializeOwned>(llvm: &Llvm, greeting: &Greeting) -> Result<(Self, T), WorkerError> {
         let (ours, theirs) = UnixStream::pair().map_err(WorkerError::Start)?;
         // In a process group of its own, the worker does not see the Ctrl-C that is meant for the campaign.
-        let child = Command::new(program)
+        let child = Command::new(llvm.worker_program())
             .arg0("irfuzz")
             .arg(WORKER_ARGUMENT)
             .env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()))
+            .envs(llvm.sanitizer.iter().flat_map(|sanitizer| sanitizer.worker_environment()))
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .process_group(0)

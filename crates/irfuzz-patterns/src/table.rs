@@ -1,6 +1,9 @@
 //! A decoded table: a tree of steps, with a pattern at each leaf.
 
-use std::{collections::{BTreeMap, BTreeSet}, iter};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    iter,
+};
 
 use crate::{
     Format, Kind, dag,

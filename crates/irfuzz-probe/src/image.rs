@@ -127,8 +127,14 @@ impl Image {
 
     /// The constant C strings that start with `prefix`. One may be the end of a longer one.
     pub fn strings(&self, prefix: &str) -> Vec<&str> {
-        let constants = self.elves().filter_map(|(elf, _)| elf.section_by_name(".rodata")?.data().ok());
-        let rests = constants.flat_map(|bytes| memmem::find_iter(bytes, prefix).map(move |start| &bytes[start..]));
+        let mut constants = Vec::new();
+        for (elf, _) in self.elves() {
+            // BOLT renames the original section.
+            let sections = elf.sections().filter(|section| section.name().is_ok_and(|name| name.contains(".rodata")));
+            constants.extend(sections.filter_map(|section| section.data().ok()));
+        }
+        let rests =
+            constants.into_iter().flat_map(|bytes| memmem::find_iter(bytes, prefix).map(move |start| &bytes[start..]));
         rests.filter_map(|rest| CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()).collect()
     }
 
@@ -142,7 +148,8 @@ impl Image {
         let mut slots = Vec::new();
         for (elf, start) in self.elves() {
             let relocations = elf.dynamic_relocations().into_iter().flatten();
-            let to_data = relocations.filter(|(_, it)| it.flags() == RelocationFlags::Elf { r_type: R_X86_64_GLOB_DAT });
+            let to_data =
+                relocations.filter(|(_, it)| it.flags() == RelocationFlags::Elf { r_type: R_X86_64_GLOB_DAT });
             slots.extend(to_data.map(|(address, _)| start + address as usize));
         }
         slots

@@ -1,6 +1,6 @@
 //! Mappings that last as long as the process, and page protection.
 
-use std::{num::NonZeroUsize, ops::Range, ptr::NonNull};
+use std::{arch::asm, num::NonZeroUsize, ops::Range, ptr::NonNull};
 
 use nix::sys::mman::{MRemapFlags, MapFlags, MmapAdvise, ProtFlags, madvise, mmap_anonymous, mprotect, mremap, munmap};
 
@@ -63,7 +63,8 @@ pub unsafe fn move_to_huge_pages(range: Range<usize>) -> nix::Result<()> {
     // SAFETY: the copy lies within the new mapping. It has the same bytes when it takes the place of the old pages.
     unsafe {
         let moved = madvise(copy, length, MmapAdvise::MADV_HUGEPAGE).and_then(|()| {
-            copy.copy_from_nonoverlapping(pointer(start), length);
+            // AddressSanitizer would object to a `memcpy` of the gaps between variables.
+            asm!("rep movsb", inout("rdi") copy.as_ptr() => _, inout("rsi") start => _, inout("rcx") length => _);
             mremap(copy, length, length, MRemapFlags::MREMAP_MAYMOVE | MRemapFlags::MREMAP_FIXED, Some(pointer(start)))
         });
         munmap(pointer(room), length + HUGE_PAGE).and(moved.map(drop))

@@ -9,6 +9,7 @@ mod cli;
 mod commands;
 mod corpus;
 mod coverage;
+mod doctor;
 mod examiner;
 mod examples;
 mod findings;

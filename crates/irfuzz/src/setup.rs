@@ -23,32 +23,45 @@ pub fn find_llvm(args: &LlvmArgs) -> Result<Llvm> {
 }
 
 /// Each one that was asked for, or else the default.
-pub fn find_llvms(args: &LlvmArgs) -> Result<Vec<(Llvm, Version)>> {
+pub fn find_each(args: &LlvmArgs) -> impl Iterator<Item = Result<Llvm>> + use<> {
     let choices = args.choices();
-    let choices = choices.iter().map(|choice| Some(choice.as_path())).chain(choices.is_empty().then_some(None));
-    let with_version = |choice| {
-        let llvm = find(choice)?;
+    let default = choices.is_empty().then_some(None);
+    choices.into_iter().map(Some).chain(default).map(|choice| find(choice.as_deref()))
+}
+
+/// Like [`find_each`], with their versions.
+pub fn find_llvms(args: &LlvmArgs) -> Result<Vec<(Llvm, Version)>> {
+    let with_version = |llvm: Result<Llvm>| {
+        let llvm = llvm?;
         let (version, _) = irfuzz_llvm::architectures(&llvm)?;
         announce(&llvm, version);
         Ok((llvm, version))
     };
-    choices.map(with_version).collect()
+    find_each(args).map(with_version).collect()
 }
 
 pub fn announce(llvm: &Llvm, version: Version) {
-    eprintln!("using LLVM {version} from {}", llvm.origin().display());
+    let kind = if llvm.has_assertions() { ", with assertions" } else { "" };
+    eprintln!("using LLVM {version} from {}{kind}", llvm.origin().display());
+}
+
+/// Starts a worker, and warns of what its LLVM denies us.
+fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation) -> Result<Worker> {
+    let worker = Worker::start(llvm, target, instrumentation)?;
+    worker.backend().losses.iter().for_each(|loss| view::warn_once(&loss.to_string()));
+    Ok(worker)
 }
 
 /// The patterns of the table that an instrumented worker measures. They can be taken only once.
 pub fn catalogue(worker: &mut Worker) -> Result<Rc<Catalogue>> {
-    let survey = worker.surveys.measured.take().unwrap_or_else(|| Err("the backend reads none".into()));
+    let survey = worker.surveys.measured.take().unwrap_or_else(|| Err("the backend was not seen to read one".into()));
     let decoded = survey.and_then(|survey| Catalogue::new(survey).map_err(|error| error.to_string()));
     let version = worker.backend().version;
     decoded.map(Rc::new).map_err(|cause| anyhow!("cannot decode the matcher table of LLVM {version}: {cause}"))
 }
 
 pub fn catalogue_or_warn(worker: &mut Worker) -> Option<Rc<Catalogue>> {
-    catalogue(worker).inspect_err(|error| view::note(&format!("warning: {error}; going on without its patterns"))).ok()
+    catalogue(worker).inspect_err(|error| view::warn_once(&format!("{error}; going on without its patterns"))).ok()
 }
 
 /// An LLVM that is known to work for a target.
@@ -67,18 +80,15 @@ impl Setup {
     }
 
     pub fn of(target: Target, llvm: Llvm) -> Result<Self> {
-        Ok(Self { plain: Worker::start(&llvm, &target, Instrumentation::Off)?, llvm, target })
+        Ok(Self { plain: start(&llvm, &target, Instrumentation::Off)?, llvm, target })
     }
 
     pub fn instrumented(&self) -> Result<Worker> {
-        Ok(Worker::start(&self.llvm, &self.target, Instrumentation::On)?)
+        start(&self.llvm, &self.target, Instrumentation::On)
     }
 
     pub fn mutator(&mut self, operations: OperationSet) -> Result<Mutator> {
         let (backend, intrinsics) = (self.plain.backend().clone(), self.plain.intrinsics(Dialect::intrinsic_names())?);
-        if intrinsics.is_empty() {
-            view::note("warning: cannot read this LLVM's signatures of intrinsics, so none will be called");
-        }
         let mut trouble = Ok(());
         let compiles = |module: &irfuzz_ir::Module| match self.plain.compile(module.to_string().as_bytes()) {
             Ok(run) => matches!(run.outcome, Outcome::Done(())),
@@ -89,7 +99,7 @@ impl Setup {
         };
         let (major, layout) = (backend.version.major, &backend.data_layout);
         let dialect = Dialect::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
-        Ok(trouble.map(|()| Mutator::new(dialect))?)
+        Ok(trouble.map(|()| Mutator::new(dialect.with_syntax(backend.syntax)))?)
     }
 
     /// Also tells the mutator of every intrinsic. `catalogue` is that of the instrumented `worker`.

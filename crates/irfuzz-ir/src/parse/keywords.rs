@@ -25,7 +25,8 @@ const LINKAGE: &[&str] = &[
 ];
 
 /// What may follow a function's attributes.
-const CLAUSES: &[&str] = &["section", "partition", "comdat", "align", "prefalign", "gc", "prefix", "prologue", "personality"];
+const CLAUSES: &[&str] =
+    &["section", "partition", "comdat", "align", "prefalign", "gc", "prefix", "prologue", "personality"];
 
 fn is_convention(word: &str) -> bool {
     word.ends_with("cc")

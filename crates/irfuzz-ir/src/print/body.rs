@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Shown, Spaced, ellipsis, list};
 use crate::{
-    Access, AddressSpace, BlockId, Call, CallKind, Flags, Function, Inst, Op, Operand, Module, Piece, Scalar, Syntax, Type, ValueId,
+    Access, AddressSpace, BlockId, Call, CallKind, Flags, Function, Inst, Module, Op, Operand, Piece, Scalar, Syntax,
+    Type, ValueId,
 };
 
 pub struct Body<'a> {

@@ -96,7 +96,9 @@ impl Child {
             self.stop()?;
         }
         let died = self.reap()?;
-        let message = self.transcript.take()?;
+        // A trial may print a long list, all of which is needed.
+        let message =
+            if matches!(request.job, Job::Trial) { self.transcript.take_all() } else { self.transcript.take() }?;
         Ok(Outcome::Failed(Failure {
             ending: exceeded.unwrap_or(died),
             message,
@@ -188,8 +190,7 @@ fn prepare_to_crash(transcript: &Transcript) -> io::Result<()> {
         fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
     extern "C" fn skip_other_handlers(status: c_int, _: *mut c_void) {
-        Witness::testify();
-        exit_at_once(status)
+        exit(status)
     }
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     prctl::set_dumpable(false)?;
@@ -198,6 +199,12 @@ fn prepare_to_crash(transcript: &Transcript) -> io::Result<()> {
     // The parent's standard input is its line to the campaign, which must notice when the parent dies.
     unistd::dup2_stdin(File::open("/dev/null")?)?;
     transcript.capture()
+}
+
+/// Says where LLVM is, and exits.
+pub fn exit(status: c_int) -> ! {
+    Witness::testify();
+    exit_at_once(status)
 }
 
 /// Exits without running LLVM's static destructors, each of which would hit breakpoints.

@@ -2,7 +2,7 @@
 
 use std::{
     ffi::{CString, c_int},
-    iter, ptr,
+    ptr,
 };
 
 use irfuzz_probe::Probe;
@@ -10,52 +10,104 @@ use irfuzz_probe::Probe;
 use super::{
     api::{Api, Ref, c_string},
     child::exit_at_once,
+    internals::{Cause, Checked, machine, names, options},
+    intrinsics,
+    module::Module,
 };
 use crate::{
-    ASSEMBLING, Emit, Outcome, Target,
+    ASSEMBLING, Capability, Emit, Outcome, Target,
     protocol::{Answer, Job},
 };
+
+/// What every backend must be able to compile.
+pub const EMPTY: &str = include_str!("empty.ll");
 
 const DEFAULT_MODEL: c_int = 0;
 const ASSEMBLY: c_int = 0;
 const OBJECT: c_int = 1;
-const VERIFIER_RETURNS_STATUS: c_int = 2;
 
 pub struct Compiler {
     api: &'static Api,
+    checked: Checked,
+    /// Has the host's CPU in place of `native`.
+    target: Target,
     backend: Ref,
     triple: CString,
     machine: Ref,
+    layout: Ref,
     /// Is told the functions of each module, if it is set.
     pub probe: Option<&'static Probe>,
 }
 
+/// Gives LLVM its options, as the first thing that `llc` does. They are global, so a process can do this only once.
+pub fn parse_options(api: &Api, checked: &Checked, words: &[String]) -> Result<(), Cause> {
+    let arguments: Vec<_> = ["llc"].into_iter().chain(words.iter().map(String::as_str)).map(c_string).collect();
+    let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
+    // SAFETY: the internals have passed their checks, and LLVM copies what it keeps of the strings.
+    unsafe {
+        if checked.has(Capability::LlcOptions) {
+            options::register(api)?;
+        }
+        if checked.has(Capability::OptionParser) {
+            return options::parse_strictly(api, &pointers);
+        }
+        (api.LLVMParseCommandLineOptions)(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr());
+    }
+    Ok(())
+}
+
+/// The options that go to LLVM's parser. Without `llc`'s own, the C interface may still take the ABI.
+pub fn parsed_options(api: &Api, checked: &Checked, target: &Target) -> Vec<String> {
+    let takes_abi = !checked.has(Capability::LlcOptions) && api.can_choose_abi();
+    let mut words = target.library_options();
+    words.retain(|word| !(takes_abi && word.starts_with("-target-abi=")));
+    words
+}
+
+/// What the names of a registered target's own intrinsics start with, if it has any.
+pub fn intrinsic_prefix(api: &Api, checked: &Checked, backend: Ref) -> Option<String> {
+    let name = checked.has(Capability::TargetIntrinsics).then(|| api.registered_name(backend))?;
+    // SAFETY: it has passed its check.
+    let prefix = unsafe { names::intrinsic_prefix(api, &name) }.ok()?;
+    (!prefix.is_empty()).then(|| format!("llvm.{prefix}."))
+}
+
 impl Compiler {
-    /// LLVM's options are global, so a process can make only one compiler. The triple must be a known one.
-    pub fn new(api: &'static Api, target: &Target) -> Self {
+    /// A process can make only one compiler. The triple must be a known one.
+    pub fn new(api: &'static Api, checked: &Checked, target: &Target) -> Result<Self, Cause> {
         let (triple, backend) = api.look_up(&target.triple).expect("the triple was checked");
-        let arguments: Vec<CString> = ["llc"].into_iter().chain(target.library_options()).map(c_string).collect();
-        let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
-        // SAFETY: `pointers` leads to that many strings, and LLVM copies what it keeps.
-        unsafe { (api.LLVMParseCommandLineOptions)(pointers.len() as c_int, pointers.as_ptr(), c"".as_ptr()) };
-        let mut compiler = Self { api, backend, triple: c_string(&triple), machine: ptr::null_mut(), probe: None };
-        compiler.machine = compiler.create_machine(target);
-        compiler
+        parse_options(api, checked, &parsed_options(api, checked, target))?;
+        if checked.has(Capability::LlcOptions) {
+            // SAFETY: it has passed its check, and the flags were registered just above.
+            unsafe { machine::take_options_from_flags(api, backend) }?;
+        }
+        let (checked, target) = (checked.clone(), target.on_host(&api.host()));
+        let (machine, layout) = (ptr::null_mut(), ptr::null_mut());
+        let mut compiler =
+            Self { api, checked, target, backend, triple: c_string(&triple), machine, layout, probe: None };
+        compiler.machine = compiler.create_machine(&compiler.target);
+        let is_verbose = compiler.target.flag("asm-verbose") != Some(false);
+        // SAFETY: the machine is valid, and the internal has passed its check.
+        unsafe {
+            (api.LLVMSetTargetMachineAsmVerbosity)(compiler.machine, is_verbose.into());
+            compiler.layout = (api.LLVMCreateTargetDataLayout)(compiler.machine);
+            if compiler.checked.has(Capability::IrVerifier) && compiler.target.flag("disable-verify") != Some(true) {
+                machine::verify_between_passes(api, compiler.machine)?;
+            }
+        }
+        Ok(compiler)
     }
 
     fn create_machine(&self, target: &Target) -> Ref {
-        // SAFETY: `backend` is a registered target, and the strings outlive the call.
-        unsafe {
-            (self.api.LLVMCreateTargetMachine)(
-                self.backend,
-                self.triple.as_ptr(),
-                c_string(&target.cpu).as_ptr(),
-                c_string(&target.features.join(",")).as_ptr(),
-                target.opt_level as c_int,
-                target.relocation_model.map_or(DEFAULT_MODEL, |model| model as c_int),
-                target.code_model.map_or(DEFAULT_MODEL, |model| model as c_int),
-            )
-        }
+        let abi = target.option("target-abi").filter(|_| !self.checked.has(Capability::LlcOptions));
+        let settings = [
+            target.opt_level as c_int,
+            target.relocation_model.map_or(DEFAULT_MODEL, |model| model as c_int),
+            target.code_model.map_or(DEFAULT_MODEL, |model| model as c_int),
+        ];
+        let processor = [target.cpu.as_str(), &target.features.join(",")].map(c_string);
+        // SAFETY: `backend` is a registered target.
+        unsafe { self.api.create_machine(self.backend, &self.triple, &processor, settings, abi) }
     }
 
     pub fn backend_name(&self) -> String {
@@ -63,7 +115,7 @@ impl Compiler {
     }
 
     pub fn intrinsic_prefix(&self) -> Option<String> {
-        super::names::intrinsic_prefix(self.api, self.backend)
+        intrinsic_prefix(self.api, &self.checked, self.backend)
     }
 
     pub fn triple(&self) -> String {
@@ -71,32 +123,69 @@ impl Compiler {
     }
 
     pub fn data_layout(&self) -> String {
-        let api = self.api;
-        // SAFETY: `machine` is valid, and the string is ours to free.
-        unsafe { api.take((api.LLVMCopyStringRepOfTargetData)((api.LLVMCreateTargetDataLayout)(self.machine))) }
+        // SAFETY: the layout is valid, and the string is ours to free.
+        unsafe { self.api.take((self.api.LLVMCopyStringRepOfTargetData)(self.layout)) }
     }
 
     pub fn run(&self, job: &Job) -> Outcome<Answer> {
+        let api = self.api;
         let result = match job {
-            Job::Compile(input, emit) => Module::read(self.api, input).map(|module| self.compile(&module, *emit)),
-            Job::Emit(input, emit) => {
-                Module::read(self.api, input).map(|module| Answer::Bytes(self.emit(&module, *emit).into()))
+            Job::Compile(input, emit) => self.read(input).map(|module| self.compile(&module, *emit)),
+            Job::Emit(input, emit) => self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into())),
+            Job::Encode(input) => Module::read(api, input).map(|module| Answer::Bytes(module.bitcode().into())),
+            Job::Verify(input) => Module::read(api, input).map(|_| Answer::Nothing),
+            Job::Upgrade(input) => Module::read(api, input).map(|module| Answer::Text(module.print())),
+            Job::NameIntrinsics => {
+                Ok(Answer::IntrinsicNames(intrinsics::names(api, self.intrinsic_prefix().as_deref())))
             }
-            Job::Encode(input) => Module::read(self.api, input).map(|module| Answer::Bytes(module.bitcode().into())),
-            Job::Verify(input) => Module::read(self.api, input).map(|_| Answer::Nothing),
-            Job::Upgrade(input) => Module::read(self.api, input).map(|module| Answer::Text(module.print())),
-            Job::NameIntrinsics => Ok(Answer::IntrinsicNames(super::names::intrinsics(self.api, self.backend))),
-            Job::DescribeIntrinsics(names) => Ok(Answer::Intrinsics(super::intrinsics::describe(self.api, names))),
-            Job::PrintProcessors => {
-                // Some backends exit after printing the list, and none prints it twice.
-                self.create_machine(&Target { cpu: "help".into(), ..Target::default() });
-                exit_at_once(0)
-            }
+            Job::DescribeIntrinsics(names) => Ok(Answer::Intrinsics(self.describe(names))),
+            Job::PrintProcessors => self.print_processors(),
+            Job::Trial => Ok(Answer::Nothing),
         };
         result.map_or_else(Outcome::Invalid, Outcome::Done)
     }
 
-    fn compile(&self, module: &Module, emit: Emit) -> Answer {
+    /// Some backends exit after printing the list, and none prints it twice.
+    pub fn print_processors(&self) -> ! {
+        self.create_machine(&Target { cpu: "help".into(), ..Target::default() });
+        exit_at_once(0)
+    }
+
+    /// Leaves out those that LLVM lacks, and those whose signature we cannot model.
+    fn describe(&self, names: &[String]) -> Vec<irfuzz_ir::Intrinsic> {
+        let describe = |name: &String| {
+            // SAFETY: the reading has passed its check.
+            let intrinsic = unsafe { self.checked.reading.as_ref()?.describe(self.api, name) }?;
+            intrinsics::confirm(self.api, intrinsics::id_of(self.api, name)?, intrinsic)
+        };
+        names.iter().filter_map(describe).collect()
+    }
+
+    /// Parses a module, and gives it this target's triple and layout.
+    pub fn parse(&self, input: &[u8]) -> Result<Module, String> {
+        let (api, module) = (self.api, Module::parse(self.api, input)?);
+        // SAFETY: the module and the layout are valid, and the triple ends in zero.
+        unsafe {
+            (api.LLVMSetTarget)(module.raw, self.triple.as_ptr());
+            (api.LLVMSetModuleDataLayout)(module.raw, self.layout);
+        }
+        Ok(module)
+    }
+
+    /// Prepares a module as `llc` does. Some of the verifier's rules depend on the target.
+    pub fn read(&self, input: &[u8]) -> Result<Module, String> {
+        let module = self.parse(input)?;
+        module.verify()?;
+        if self.checked.has(Capability::LlcOptions) {
+            let (target, features) = (&self.target, self.target.features.join(","));
+            let tune = target.option("mtune").unwrap_or_default();
+            // SAFETY: it has passed its check, and `new` registered the flags.
+            unsafe { options::set_attributes(self.api, module.raw, [&target.cpu, &features, tune]) }?;
+        }
+        Ok(module)
+    }
+
+    pub fn compile(&self, module: &Module, emit: Emit) -> Answer {
         if let Some(probe) = self.probe {
             module.definitions().into_iter().for_each(|function| probe.add_subject(function as usize));
         }
@@ -104,81 +193,24 @@ impl Compiler {
         if emit == Emit::Reassembled {
             eprintln!("{ASSEMBLING}");
             // The C interface reaches the assembler only through a module's own assembly.
-            let carrier = Module::read(self.api, b"").expect("an empty module is valid");
+            let carrier = self.read(b"").expect("an empty module is valid");
             // SAFETY: the module is valid, and the text is that long.
-            unsafe { (self.api.LLVMSetModuleInlineAsm2)(carrier.module, output.as_ptr(), output.len()) };
+            unsafe { (self.api.LLVMSetModuleInlineAsm2)(carrier.raw, output.as_ptr(), output.len()) };
             self.emit(&carrier, Emit::Object);
         }
         Answer::Nothing
     }
 
-    fn emit(&self, module: &Module, emit: Emit) -> Vec<u8> {
+    pub fn emit(&self, module: &Module, emit: Emit) -> Vec<u8> {
         let (api, kind) = (self.api, if emit == Emit::Object { OBJECT } else { ASSEMBLY });
         let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the module and the machine are valid, and the outputs are ours to free.
         unsafe {
-            (api.LLVMSetTarget)(module.module, self.triple.as_ptr());
-            if (api.LLVMTargetMachineEmitToMemoryBuffer)(self.machine, module.module, kind, &mut error, &mut buffer)
-                != 0
-            {
+            if (api.LLVMTargetMachineEmitToMemoryBuffer)(self.machine, module.raw, kind, &mut error, &mut buffer) != 0 {
                 eprintln!("error: {}", api.take(error));
                 exit_at_once(1);
             }
             api.take_buffer(buffer)
         }
-    }
-}
-
-/// A valid module in a context of its own, so that nothing carries over from one input to the next.
-struct Module {
-    api: &'static Api,
-    context: Ref,
-    module: Ref,
-}
-
-impl Module {
-    fn read(api: &'static Api, input: &[u8]) -> Result<Self, String> {
-        let mut error = ptr::null_mut();
-        // SAFETY: the parser takes over the buffer, the context owns the module, and `error` is ours to free.
-        unsafe {
-            let mut read = Self { api, context: (api.LLVMContextCreate)(), module: ptr::null_mut() };
-            let buffer =
-                (api.LLVMCreateMemoryBufferWithMemoryRangeCopy)(input.as_ptr(), input.len(), c"input".as_ptr());
-            let failed = (api.LLVMParseIRInContext)(read.context, buffer, &mut read.module, &mut error) != 0
-                || (api.LLVMVerifyModule)(read.module, VERIFIER_RETURNS_STATUS, &mut error) != 0;
-            let message = api.take(error);
-            if failed { Err(message) } else { Ok(read) }
-        }
-    }
-
-    fn definitions(&self) -> Vec<Ref> {
-        let (api, some) = (self.api, |function: Ref| (!function.is_null()).then_some(function));
-        // SAFETY: the module is valid, and so is each function that it lists.
-        unsafe {
-            iter::successors(some((api.LLVMGetFirstFunction)(self.module)), |&it| some((api.LLVMGetNextFunction)(it)))
-                .filter(|&function| (api.LLVMIsDeclaration)(function) == 0)
-                .collect()
-        }
-    }
-
-    fn bitcode(&self) -> Vec<u8> {
-        // SAFETY: the module is valid, and the buffer is ours to free.
-        unsafe { self.api.take_buffer((self.api.LLVMWriteBitcodeToMemoryBuffer)(self.module)) }
-    }
-
-    fn print(&self) -> String {
-        let api = self.api;
-        // SAFETY: the module is valid, and the string is ours to free.
-        unsafe {
-            (api.LLVMStripModuleDebugInfo)(self.module);
-            api.take((api.LLVMPrintModuleToString)(self.module))
-        }
-    }
-}
-
-impl Drop for Module {
-    fn drop(&mut self) {
-        // SAFETY: nothing refers to the context or its module any more.
-        unsafe { (self.api.LLVMContextDispose)(self.context) }
     }
 }

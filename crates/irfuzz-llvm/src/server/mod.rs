@@ -6,13 +6,16 @@
 
 mod api;
 mod backtrace;
+mod checks;
 mod child;
 mod compiler;
+mod internals;
 mod intrinsics;
-mod names;
+mod module;
 mod setup;
 mod survey;
 mod trial;
+mod validation;
 
 use std::{
     env,
@@ -27,11 +30,11 @@ use std::{
 use irfuzz_probe::{Hits, Probe};
 use nix::sys::{prctl, signal::Signal};
 
-pub use self::setup::EMPTY;
 use self::{api::Api, backtrace::Backtraces, child::Child, compiler::Compiler};
+pub use self::{compiler::EMPTY, internals::Checked};
 use crate::{
-    Coverage, Outcome, Run, SetupError, Trace,
-    protocol::{Answer, Channel, Greeting, Request, WORKER_ARGUMENT},
+    Capability, Coverage, LlcOption, Outcome, Run, SetupError, Trace,
+    protocol::{Answer, Channel, Files, Greeting, Request, WORKER_ARGUMENT},
 };
 
 /// If this process was started as a worker, serves until the campaign hangs up, and exits.
@@ -53,11 +56,12 @@ pub fn serve_if_worker() {
 
 fn serve(mut campaign: Channel) -> io::Result<()> {
     match campaign.receive()? {
-        Greeting::List { library } => {
-            campaign.send(&Api::load(&library).map(|api| (api.version(), api.architectures())))
+        Greeting::List(files) => {
+            campaign.send(&Api::load(&files.libraries, |_| false).map(|api| (api.version(), api.architectures())))
         }
-        Greeting::Serve { library, headers, target, instrumentation } => {
-            let (mut server, welcome) = match setup::set_up(&library, &headers, &target, instrumentation) {
+        Greeting::ListOptions(files) => campaign.send(&list_options(&files)),
+        Greeting::Serve { files, checked, target, instrumentation } => {
+            let (mut server, welcome) = match setup::set_up(&files, checked, &target, instrumentation) {
                 Ok(ready) => ready,
                 Err(error) => return campaign.send(&Err::<(), SetupError>(error)),
             };
@@ -70,12 +74,21 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
     }
 }
 
+/// With `llc`'s own, unless registering those fails.
+fn list_options(files: &Files) -> Result<Vec<LlcOption>, SetupError> {
+    let api = Api::load(&files.libraries, internals::symbols::is_wanted)?;
+    let all = validation::list_options(api, &Checked { working: vec![Capability::LlcOptions], ..Checked::default() })?;
+    Ok(if all.is_empty() { validation::list_options(api, &Checked::default())? } else { all })
+}
+
 /// The instrumentation of a worker that has any.
 #[derive(Clone, Copy)]
 struct Meter {
     probe: &'static Probe,
     /// Which of the probe's tables is the target's.
     table: Option<usize>,
+    /// Without marks, a run is not divided among its functions, and the first gets all of it.
+    has_marks: bool,
 }
 
 struct Server {
@@ -101,6 +114,9 @@ impl Server {
         };
         let mut outcome = child.run(request, || self.meter.map_or(0, |meter| meter.probe.progress()))?;
         let mut hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
+        if self.meter.is_some_and(|meter| !meter.has_marks) {
+            hits.stretches.iter_mut().for_each(|stretch| stretch.subject = Some(0));
+        }
         let coverage = apportion(&hits, self.meter.and_then(|meter| meter.table));
         if let Outcome::Failed(failure) = &mut outcome {
             (failure.stacks, failure.backend) = (self.backtraces.take(), self.compiler.backend_name());

@@ -1,140 +1,122 @@
-//! Brings a worker up: checks the target, finds out which matcher table is its own, and arms LLVM.
-//!
-//! A bad target can make LLVM abort, so everything is tried in a throwaway child before the server does it.
+//! Brings a worker up: checks LLVM and the target, finds out which matcher table is the target's, and arms LLVM.
 
-use std::path::{Path, PathBuf};
+use std::io;
 
+use irfuzz_ir::Syntax;
 use irfuzz_probe::{Probe, Reads, Symbol, Watch};
 
 use super::{
     Meter, Server,
     api::Api,
     backtrace::Backtraces,
-    compiler::Compiler,
+    checks,
+    compiler::{Compiler, EMPTY},
+    internals::{Checked, symbols},
+    module::Module,
     survey::Surveyor,
-    trial::{Trial, compile, entries_read, trial},
+    trial::Trials,
+    validation,
 };
 use crate::{
-    Backend, Emit, Instrumentation, OptLevel, Processors, Selector, SetupError, Surveys, Target, protocol::Job, symbols,
+    Backend, Capability, Emit, Instrumentation, Loss, OptLevel, Selector, SetupError, Surveys, Target,
+    protocol::{Files, Job, Welcome},
 };
 
-pub const EMPTY: &str = include_str!("empty.ll");
-
+/// `checked` is what an earlier worker found out about the same LLVM.
 pub fn set_up(
-    path: &Path,
-    headers: &[PathBuf],
+    files: &Files,
+    checked: Option<Checked>,
     target: &Target,
     instrumentation: Instrumentation,
-) -> Result<(Server, (Backend, Surveys)), SetupError> {
-    let api = Api::load(path)?;
-    check(api, target)?;
+) -> Result<(Server, Welcome), SetupError> {
+    let api = Api::load(&files.libraries, symbols::is_wanted)?;
+    validation::check_triple(api, target)?;
+    let checked = checked.map_or_else(|| checks::run(api, target, &files.headers), Ok)?;
+    let trials = Trials { api, checked: &checked, probe: None };
+    validation::check_target(trials, target)?;
 
-    let mut backtraces = Backtraces::install(api)?;
-    let tables = symbols::matcher_tables(api.library().image());
-    let reads = match instrumentation {
-        Instrumentation::Off => None,
-        Instrumentation::On => Some(Reads::Patched),
-        Instrumentation::Unpatched => Some(Reads::Faulting),
-    };
-    let (mut meter, mut surveys) = (None, Surveys::default());
-    if let Some(reads) = reads {
-        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &symbols::MARKS };
-        let probe = Probe::attach(api.library(), &watch)?;
-        let with_dag = Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() };
-        let [table, dag] = find_tables(api, [target, &with_dag], probe, &tables)?;
-        let surveyor = Surveyor { api, probe, headers, tables: &tables };
-        let survey = |table: usize| surveyor.survey(table, if Some(table) == dag { &with_dag } else { target });
-        surveys.measured = table.map(survey);
-        surveys.beside = dag.filter(|_| dag != table).and_then(|dag| survey(dag).ok());
-        meter = Some(Meter { probe, table });
-    }
-
-    if meter.is_some() {
+    let mut backtraces = Backtraces::install(api, &checked)?;
+    let mut instruments = Instruments { losses: checked.losses.clone(), ..Instruments::default() };
+    if instrumentation != Instrumentation::Off {
+        let reads = if instrumentation == Instrumentation::On { Reads::Patched } else { Reads::Faulting };
+        instruments.attach(trials, files, target, reads)?;
         // These are of the trials.
         backtraces.take();
     }
+    let Instruments { meter, table, surveys, losses } = instruments;
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
-    let mut compiler = Compiler::new(api, target);
-    compiler.run(&compile(EMPTY, Emit::Assembly));
-    if let Some(Meter { probe, .. }) = meter {
-        probe.take();
-        probe.arm_all_blocks();
-        compiler.probe = Some(probe);
-    }
-
-    let table = meter.and_then(|meter| meter.table).map(|table| &tables[table]);
+    let mut compiler = Compiler::new(api, &checked, target).map_err(SetupError::System)?;
+    compiler.run(&Job::Compile(EMPTY.as_bytes().to_vec().into(), Emit::Assembly));
+    let sample = Module::read(api, Syntax::SAMPLE.as_bytes()).map(|module| module.print());
     let backend = Backend {
         version: api.version(),
         name: compiler.backend_name(),
         intrinsic_prefix: compiler.intrinsic_prefix(),
         triple: compiler.triple(),
         data_layout: compiler.data_layout(),
-        table_selector: table.and_then(|table| symbols::table_selector(table.name)),
+        table_selector: table.as_ref().and_then(|table| symbols::table_selector(table.name)),
         table_size: table.map_or(0, |table| table.range.len() as u32),
         block_count: meter.map_or(0, |meter| meter.probe.block_count()),
+        syntax: Syntax::of_printed_sample(&sample.unwrap_or_default()),
+        host: api.host(),
+        losses,
     };
-    Ok((Server { backtraces, compiler, meter, child: None, uncommitted: Vec::new() }, (backend, surveys)))
+    if let Some(Meter { probe, .. }) = meter {
+        probe.take();
+        probe.arm_all_blocks();
+        compiler.probe = Some(probe);
+    }
+    let server = Server { backtraces, compiler, meter, child: None, uncommitted: Vec::new() };
+    Ok((server, Welcome { backend, surveys, checked }))
 }
 
-fn check(api: &'static Api, target: &Target) -> Result<(), SetupError> {
-    let (version, triple) = (api.version(), target.triple.clone());
-    if api.look_up(&triple).is_none() {
-        let near = nearest(target.architecture(), api.architectures().into_iter().map(|known| known.triple));
-        return Err(SetupError::UnknownTriple { version, triple, near });
-    }
+/// What only an instrumented worker has, and all that the worker has lost.
+#[derive(Default)]
+struct Instruments {
+    meter: Option<Meter>,
+    table: Option<Symbol<'static>>,
+    surveys: Surveys,
+    losses: Vec<Loss>,
+}
 
-    let Trial { finished, printed } = trial(api, target, compile(EMPTY, target.emit))?;
-    if let Some((kind, name)) = ignored_name(target, &printed) {
-        let plain = Target { triple: triple.clone(), ..Target::default() };
-        let Processors { cpus, features } = Processors::parse(&trial(api, &plain, Job::PrintProcessors)?.printed);
-        let known = if kind == "CPU" { cpus } else { features };
-        let near = nearest(name, known.into_iter().map(|choice| choice.name));
-        return Err(SetupError::UnknownName { version, triple, kind: kind.into(), name: name.into(), near });
-    }
-    if finished {
+impl Instruments {
+    fn attach(&mut self, trials: Trials, files: &Files, target: &Target, reads: Reads) -> Result<(), SetupError> {
+        let (library, losses) = (trials.api.library(), &mut self.losses);
+        let tables = symbols::matcher_tables(library.image());
+        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &symbols::MARKS };
+        let probe = Probe::attach(library, &watch)?;
+        let trials = Trials { probe: Some(probe), ..trials };
+
+        trials.compile(|| Ok(()), target, EMPTY)?;
+        let subjects: Vec<_> = probe.take().stretches.into_iter().map(|stretch| stretch.subject).collect();
+        let has_marks = subjects.contains(&Some(0)) && subjects.last() == Some(&None);
+        if !has_marks {
+            losses.push(Loss { capability: Capability::Batches, cause: symbols::RUN_ON_FUNCTION.misbehaves() });
+        }
+
+        let with_dag = Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() };
+        let [table, dag] = find_tables(trials, [target, &with_dag], &tables)?;
+        let mut surveyor = Surveyor { trials, probe, headers: &files.headers, tables: &tables, losses };
+        let mut survey = |table: usize| surveyor.survey(table, if Some(table) == dag { &with_dag } else { target });
+        self.surveys.measured = table.map(&mut survey);
+        self.surveys.beside = dag.filter(|_| dag != table).and_then(|dag| survey(dag).ok());
+        self.table = table.map(|table| tables[table].clone());
+        self.meter = Some(Meter { probe, table, has_marks });
         Ok(())
-    } else if target.selector == Some(Selector::Global) && printed.contains("can't emit a file of this type") {
-        Err(SetupError::NoGlobalIsel { version, triple })
-    } else {
-        let cause = printed.lines().find(|line| !line.is_empty()).unwrap_or_default().into();
-        Err(SetupError::Unusable { version, target: target.to_string(), cause })
     }
-}
-
-/// A CPU or feature that LLVM did not know. It only warns about those, and carries on with another CPU.
-fn ignored_name<'a>(target: &'a Target, printed: &str) -> Option<(&'static str, &'a str)> {
-    let ignored = |spelling: &str, name: &str| {
-        matches!(name, "help" | "cpuhelp") || printed.contains(&format!("'{spelling}' is not a recognized"))
-    };
-    if ignored(&target.cpu, &target.cpu) {
-        return Some(("CPU", &target.cpu));
-    }
-    target.features.iter().find(|feature| ignored(feature, &feature[1..])).map(|feature| ("feature", &feature[1..]))
-}
-
-fn nearest(name: &str, known: impl Iterator<Item = String>) -> Option<String> {
-    let name = name.to_lowercase();
-    let scored = known.map(|candidate| (strsim::normalized_damerau_levenshtein(&name, &candidate), candidate));
-    scored.filter(|(similarity, _)| *similarity >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
 /// The table that each target reads first. FastISel has none, and falls back on SelectionDAG's.
-fn find_tables(
-    api: &'static Api,
-    [target, with_dag]: [&Target; 2],
-    probe: &Probe,
-    tables: &[Symbol],
-) -> Result<[Option<usize>; 2], SetupError> {
+fn find_tables(trials: Trials, [target, with_dag]: [&Target; 2], tables: &[Symbol]) -> io::Result<[Option<usize>; 2]> {
     let first_read = |target: &Target| {
-        entries_read(|| (), api, probe, target, &[]).map(|entries| entries.first().map(|entry| entry.table))
+        trials.entries_read(|| (), target, &[]).map(|entries| entries.first().map(|entry| entry.table))
     };
     let (first, dag) = (first_read(target)?, first_read(with_dag)?);
     if target.selector != Some(Selector::Global) {
         return Ok([first.or(dag), dag]);
     }
     // A young GlobalISel may have a table that even the survey cannot reach.
-    let class =
-        dag.and_then(|dag| symbols::backend_of(tables[dag].name)).map(|name| format!("{name}InstructionSelector"));
-    Ok([first.or(class.and_then(|class| tables.iter().position(|table| table.name.contains(&class)))), dag])
+    let twin = |dag: usize| tables.iter().position(|table| symbols::is_global_twin(tables[dag].name, table.name));
+    Ok([first.filter(|_| first != dag).or(dag.and_then(twin)), dag])
 }

@@ -6,34 +6,42 @@ use irfuzz_patterns::{Catalogue, Format, Kind, Names, Quiz, SETTINGS, Settings, 
 use irfuzz_probe::{Probe, Symbol};
 
 use super::{
-    api::Api,
-    names,
-    trial::{entries_read, samples, trial_after},
+    compiler,
+    internals::{Cause, names, symbols},
+    intrinsics,
+    trial::{Trial, Trials, samples},
 };
-use crate::{IntrinsicNames, Selector, Target, symbols};
+use crate::{Capability, Emit, IntrinsicNames, Loss, Selector, Target};
 
 /// Names a file to use in place of the formats that irfuzz has.
 const FORMAT_VARIABLE: &str = "IRFUZZ_TABLE_FORMAT";
 
 pub struct Surveyor<'a> {
-    pub api: &'static Api,
+    pub trials: Trials<'a>,
     pub probe: &'static Probe,
     pub headers: &'a [PathBuf],
     pub tables: &'a [Symbol<'a>],
+    pub losses: &'a mut Vec<Loss>,
 }
 
 impl Surveyor<'_> {
     /// `target` must be one that selects with this table. Gives the reason if no format suits it.
-    pub fn survey(&self, table: usize, target: &Target) -> Result<Survey, String> {
-        let formats = self.formats()?;
-        let mut first_error = None;
-        for format in &formats {
-            // Building a catalogue checks more than decoding does, which matters only if there is a choice.
-            let check = |survey: Survey| match formats.len() {
-                1 => Ok(survey),
-                _ => Catalogue::new(survey.clone()).map(|_| survey).map_err(|error| error.to_string()),
-            };
-            match self.survey_as(table, target, format).and_then(check) {
+    pub fn survey(&mut self, table: usize, target: &Target) -> Result<Survey, Cause> {
+        if let Some(path) = env::var_os(FORMAT_VARIABLE) {
+            let about = |error: &dyn std::error::Error| format!("{FORMAT_VARIABLE} is {}: {error}", path.display());
+            let text = fs::read_to_string(&path).map_err(|error| about(&error))?;
+            return self.survey_as(table, target, &Format::parse(&text).map_err(|error| about(&error))?);
+        }
+        // A fork of LLVM, or a build from before the release, may not have the format of its version.
+        let major = self.trials.api.version().major;
+        let mut first_error = match Format::of_version(major).map(|format| self.survey_as(table, target, &format)) {
+            Some(Ok(survey)) => return Ok(survey),
+            failed => failed.and_then(Result::err),
+        };
+        for format in Format::candidates(major, self.headers) {
+            // Building a catalogue checks more than decoding does, which matters when the format is a guess.
+            let check = |survey: Survey| Catalogue::new(survey.clone()).map(|_| survey).map_err(|it| it.to_string());
+            match self.survey_as(table, target, &format).and_then(check) {
                 Ok(survey) => return Ok(survey),
                 Err(error) => first_error = first_error.or(Some(error)),
             }
@@ -41,46 +49,76 @@ impl Surveyor<'_> {
         Err(first_error.unwrap_or_default())
     }
 
-    fn formats(&self) -> Result<Vec<Format>, String> {
-        if let Some(path) = env::var_os(FORMAT_VARIABLE) {
-            let about = |error: &dyn std::error::Error| format!("{FORMAT_VARIABLE} is {}: {error}", path.display());
-            let text = fs::read_to_string(&path).map_err(|error| about(&error))?;
-            return Ok(vec![Format::parse(&text).map_err(|error| about(&error))?]);
-        }
-        let major = self.api.version().major;
-        Ok(Format::of_version(major).map_or_else(|| Format::candidates(major, self.headers), |format| vec![format]))
-    }
-
-    fn survey_as(&self, table: usize, target: &Target, format: &Format) -> Result<Survey, String> {
+    fn survey_as(&mut self, table: usize, target: &Target, format: &Format) -> Result<Survey, Cause> {
         let symbol = &self.tables[table];
         let kind =
             if symbols::table_selector(symbol.name) == Some(Selector::Global) { Kind::Global } else { Kind::Dag };
-        let bytes = self.api.library().image().bytes(symbol).to_vec();
+        let bytes = self.trials.api.library().image().bytes(symbol).to_vec();
         let vocabulary = Table::decode(kind, &bytes, format).map_err(|error| error.to_string())?.vocabulary(format);
-        let names = self.names(symbol, kind, target, &vocabulary).ok_or("LLVM does not give the names of its parts")?;
+        let names = self.names(symbol, kind, target, &vocabulary)?;
         let quiz = Quiz::new(kind, format, vocabulary.features.into_iter()).filter(|it| it.table.len() <= bytes.len());
         let predicates = quiz.and_then(|quiz| self.ask(&quiz, table, target)).unwrap_or_default();
         Ok(Survey { kind, bytes, format: format.clone(), names, predicates })
     }
 
-    fn names(&self, table: &Symbol, kind: Kind, target: &Target, vocabulary: &Vocabulary) -> Option<Names> {
-        let print = || match kind {
-            Kind::Dag => _ = names::print_for_dag(self.api, self.probe, &vocabulary.opcodes, &vocabulary.types),
-            Kind::Global => _ = names::print_for_global(self.api, table),
+    fn names(&mut self, table: &Symbol, kind: Kind, target: &Target, words: &Vocabulary) -> Result<Names, Cause> {
+        let (api, probe) = (self.trials.api, self.probe);
+        let (_, backend) = api.look_up(&target.triple).expect("the triple was checked");
+        let instructions = names::instructions(api, table, &api.backend_name(backend))?;
+        let (mut opcodes, mut types) = Default::default();
+        if kind == Kind::Dag {
+            // SAFETY: only the child calls it.
+            let trial =
+                self.print(target, || unsafe { names::print_for_dag(api, probe, &words.opcodes, &words.types) })?;
+            (opcodes, types) = (printed("opcode ", &trial), printed("type ", &trial));
+            let has = |all: &BTreeMap<u16, String>, (number, name)| all.get(&number).is_some_and(|it| it == name);
+            trial.check(|_| has(&opcodes, names::KNOWN_NODE), symbols::NODE_NAME.misbehaves())?;
+            trial.check(|_| has(&types, names::KNOWN_TYPE), symbols::VALUE_TYPE_NAME.misbehaves())?;
+        }
+        match self.further_types(table, kind, target, words) {
+            Ok(further) => types.extend(further),
+            Err(cause) => self.losses.push(Loss { capability: Capability::PatternTypes, cause }),
+        }
+        let IntrinsicNames { generic, own } =
+            intrinsics::names(api, compiler::intrinsic_prefix(api, self.trials.checked, backend).as_deref());
+        Ok(Names { opcodes, types, instructions, intrinsics: generic.into_iter().chain(own).collect() })
+    }
+
+    /// The types without which patterns are still of use.
+    fn further_types(
+        &self,
+        table: &Symbol,
+        kind: Kind,
+        target: &Target,
+        words: &Vocabulary,
+    ) -> Result<BTreeMap<u16, String>, Cause> {
+        let (api, probe, by_mode) = (self.trials.api, self.probe, &words.types_by_mode);
+        let (trial, wanted, cause) = match kind {
+            Kind::Dag if by_mode.is_empty() => return Ok(BTreeMap::new()),
+            Kind::Dag => (
+                // SAFETY: only the child calls it.
+                self.print(target, || unsafe { names::print_types_by_mode(api, probe, table, by_mode) })?,
+                by_mode.keys().copied().collect(),
+                "this LLVM's getValueTypeForHwMode does not behave as irfuzz expects".into(),
+            ),
+            Kind::Global => (
+                // SAFETY: only the child calls it.
+                self.print(target, || unsafe { names::print_for_global(api, table) })?,
+                words.types.clone(),
+                symbols::PRINT_LOW_LEVEL_TYPE.misbehaves(),
+            ),
         };
-        let printed = trial_after(print, self.api, target, samples(&[]).pop()?).ok()?.printed;
+        let types = printed("type ", &trial);
+        let is_named = |number| types.get(number).is_some_and(|name| !name.is_empty());
+        trial.check(|_| wanted.iter().all(is_named), cause).map(|()| types)
+    }
+
+    /// Compiles a sample in a child that has first called `prepare`.
+    fn print(&self, target: &Target, prepare: impl Fn() -> Result<(), Cause>) -> Result<Trial, Cause> {
+        let target = Target { emit: Emit::Assembly, ..target.clone() };
+        let trial = self.trials.compile(prepare, &target, &samples(&[]).pop().expect("there are samples"));
         self.probe.take();
-        let all = |kind: &str| -> BTreeMap<u16, String> {
-            let lines = printed.lines().filter_map(|line| line.strip_prefix(kind)?.split_once(' '));
-            lines.filter_map(|(number, name)| Some((number.parse().ok()?, name.into()))).collect()
-        };
-        let IntrinsicNames { generic, own } = names::intrinsics(self.api, self.api.look_up(&target.triple)?.1);
-        Some(Names {
-            opcodes: Some(all("opcode ")).filter(|opcodes| opcodes.len() == vocabulary.opcodes.len())?,
-            types: all("type "),
-            instructions: names::instructions(self.api, symbols::backend_of(table.name)?)?,
-            intrinsics: generic.into_iter().chain(own).collect(),
-        })
+        trial.map_err(|error| error.to_string())
     }
 
     /// Has the selector run the quiz once for each setting. There are no answers if it never got to its table.
@@ -88,8 +126,7 @@ impl Surveyor<'_> {
         let mut answers: BTreeMap<u16, Settings> = BTreeMap::new();
         for (setting, attributes) in SETTINGS.iter().enumerate() {
             let overwrite = || self.probe.overwrite_table(table, &quiz.table);
-            let read =
-                entries_read(overwrite, self.api, self.probe, target, attributes).ok().filter(|it| !it.is_empty())?;
+            let read = self.trials.entries_read(overwrite, target, attributes).ok().filter(|it| !it.is_empty())?;
             for &(predicate, proof) in &quiz.proofs {
                 let holds_with = answers.entry(predicate).or_default();
                 if read.iter().any(|entry| entry.table == table && entry.offset == proof) {
@@ -99,4 +136,10 @@ impl Surveyor<'_> {
         }
         Some(answers)
     }
+}
+
+/// The numbers and names on the lines of one kind.
+fn printed(kind: &str, trial: &Trial) -> BTreeMap<u16, String> {
+    let lines = trial.printed.lines().filter_map(|line| line.strip_prefix(kind)?.split_once(' '));
+    lines.filter_map(|(number, name)| Some((number.parse().ok()?, name.into()))).collect()
 }

@@ -4,7 +4,7 @@ use std::{mem, rc::Rc, time::Instant};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
+use irfuzz_llvm::{Capability, Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
 use irfuzz_mutate::{Aim, Choice, Verdict};
 use rand::RngExt;
 
@@ -59,7 +59,9 @@ pub fn traces_of<'a>(modules: impl Iterator<Item = &'a Module>, coverage: &mut C
 
 impl Campaign<'_> {
     pub(super) fn try_batch(&mut self, inputs: Vec<Input>) -> Result<()> {
-        let (together, alone): (Vec<_>, Vec<_>) = inputs.into_iter().partition(|input| input.module.is_linkable());
+        let can_batch = self.worker.backend().has(Capability::Batches);
+        let (together, alone): (Vec<_>, Vec<_>) =
+            inputs.into_iter().partition(|input| can_batch && input.module.is_linkable());
         self.compile(together)?;
         alone.into_iter().try_for_each(|input| self.compile(vec![input]).map(drop))
     }

@@ -1,15 +1,16 @@
 //! The options that several commands share, and `llc`'s spellings of them.
 
+mod llc;
 mod target;
 
-use std::{env, ffi::OsString, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::{Args, CommandFactory, Parser, ValueEnum, value_parser};
 use irfuzz_llvm::Limits;
 use irfuzz_mutate::OperationSet;
 
-pub use self::target::TargetArgs;
+pub use self::target::{LlcArgs, TargetArgs};
 use crate::{commands::Command, plan::config};
 
 /// A coverage-guided fuzzer for the backends of an unmodified LLVM.
@@ -20,35 +21,13 @@ pub struct Cli {
     command: Command,
 }
 
-/// `llc` writes these with one dash.
-const LLC_OPTIONS: [&str; 9] = [
-    "code-model",
-    "relocation-model",
-    "filetype",
-    "mtriple",
-    "mcpu",
-    "mattr",
-    "global-isel",
-    "fast-isel",
-    "verify-machineinstrs",
-];
-
 pub fn parse() -> Result<Command> {
-    let with_two_dashes = |argument: OsString| {
-        let name = argument.to_str().and_then(|text| text.strip_prefix('-')?.split('=').next());
-        if name.is_some_and(|name| LLC_OPTIONS.contains(&name)) {
-            format!("-{}", argument.display()).into()
-        } else {
-            argument
-        }
-    };
-    // GlobalISel never falls back here, and a finding's `llc_args` say so.
-    let mut arguments: Vec<_> = env::args_os().filter(|it| it != "-global-isel-abort=1").map(with_two_dashes).collect();
     let mut cli = Cli::command();
-    if let Some(("fuzz", given)) = cli.clone().get_matches_from(&arguments).subcommand()
+    cli.build();
+    let mut arguments = llc::rewrite(env::args_os().collect(), &cli);
+    if let Some(("fuzz", given)) = Cli::command().get_matches_from(&arguments).subcommand()
         && let Some(path) = given.get_one::<PathBuf>("config")
     {
-        cli.build();
         let fuzz = cli.find_subcommand("fuzz").expect("it was just matched");
         arguments.extend(config::arguments(path, fuzz, given).with_context(|| path.display().to_string())?);
     }

@@ -1,15 +1,15 @@
 //! The options that say what to compile for.
 
-use std::env;
+use std::{env, fmt::Display};
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgAction, Args, builder::BoolishValueParser, value_parser};
-use irfuzz_llvm::{CodeModel, Emit, OptLevel, RelocationModel, Selector, Target, TargetError};
+use irfuzz_llvm::{CodeModel, OptLevel, RelocationModel, Selector, Target, TargetError};
 
 use super::LlvmArgs;
 
 #[derive(Args)]
-#[command(next_help_heading = "Target (llc's spellings, with one dash, work too)")]
+#[command(next_help_heading = "Target (any option of llc works too, with one dash or two)")]
 pub struct TargetArgs {
     /// What to compile for, such as x86_64:alderlake or riscv64::+v,+zbb [default: $TRIPLE:$CPU:$ATTR]
     #[arg(short, long, visible_alias = "mtriple", value_name = "TRIPLE[:CPU[:FEATURES]]", value_parser = parse)]
@@ -47,7 +47,16 @@ pub struct TargetArgs {
     #[arg(long, conflicts_with = "filetype")]
     assemble: bool,
     #[command(flatten)]
+    others: LlcArgs,
+    #[command(flatten)]
     pub llvm: LlvmArgs,
+}
+
+#[derive(Args)]
+pub struct LlcArgs {
+    /// Any other option of llc, such as -target-abi=lp64. On a command line it can also stand alone
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    pub llc_arg: Vec<String>,
 }
 
 impl TargetArgs {
@@ -66,31 +75,28 @@ impl TargetArgs {
         given.into_iter().map(|target| self.adjusted(target)).collect()
     }
 
+    /// The target with the options that were given beside it.
     pub fn adjusted(&self, mut target: Target) -> Result<Target> {
-        if let Some(cpu) = &self.mcpu {
-            target.set_cpu(cpu).context("-mcpu")?;
+        fn with_value(name: &str, value: Option<impl Display>) -> Option<String> {
+            value.map(|value| format!("-{name}={value}"))
         }
-        self.mattr.iter().try_for_each(|features| target.add_features(features)).context("-mattr")?;
-        let levels = [OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3];
-        target.opt_level = self.opt_level.map_or(target.opt_level, |level| levels[usize::from(level)]);
-        target.relocation_model = self.relocation_model.or(target.relocation_model);
-        target.code_model = self.code_model.or(target.code_model);
-        target.verify_machine_code |= self.verify_machineinstrs;
-        target.emit = match self.filetype.as_str() {
-            _ if self.assemble => Emit::Reassembled,
-            "obj" => Emit::Object,
-            _ => target.emit,
-        };
-        let is_o0 = target.opt_level == OptLevel::O0;
-        target.selector = match (self.global_isel, self.fast_isel) {
-            (Some(true), Some(true)) => bail!("choose one of -global-isel and -fast-isel"),
-            (Some(true), _) => Some(Selector::Global),
-            (_, Some(true)) => Some(Selector::Fast),
-            (Some(false), None) if is_o0 => Some(Selector::Fast),
-            (_, Some(false)) if is_o0 => Some(Selector::Dag),
-            (None, None) => target.selector,
-            _ => None,
-        };
+        let named = [
+            with_value("mcpu", self.mcpu.as_ref()),
+            with_value("mattr", Some(self.mattr.join(","))),
+            with_value("O", self.opt_level),
+            with_value("global-isel", self.global_isel),
+            with_value("fast-isel", self.fast_isel),
+            with_value("relocation-model", self.relocation_model),
+            with_value("code-model", self.code_model),
+            with_value("filetype", Some(&self.filetype)),
+            self.verify_machineinstrs.then(|| "-verify-machineinstrs".into()),
+            self.assemble.then(|| "-assemble".into()),
+        ];
+        target.apply(&Vec::from_iter(named.into_iter().flatten().chain(self.others.llc_arg.iter().cloned())))?;
+        // Above -O0 this only states the default, and the target keeps its plain name.
+        if self.fast_isel == Some(false) && target.opt_level != OptLevel::O0 {
+            target.selector.take_if(|selector| *selector == Selector::Dag);
+        }
         Ok(target)
     }
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod completions;
 mod cov;
+mod doctor;
 mod findings;
 mod fuzz;
 mod generate;
@@ -45,6 +46,8 @@ pub enum Command {
     Patterns(patterns::Args),
     /// List the architectures that an LLVM has, or the CPUs and features of one
     Targets(targets::Args),
+    /// Say what works with an LLVM and this machine, and how to mend the rest
+    Doctor(doctor::Args),
     /// Rerun the paper's evaluation: against its figures, other fuzzers, and irfuzz without its parts
     Bench(bench::Args),
     /// Print the script that completes irfuzz's options in a shell
@@ -66,6 +69,7 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Minimise(args) => minimise::run(&args),
         Command::Completions(args) => completions::run(&args),
         Command::ServePlugin(args) => plugin::run(&args),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Gen(args) => generate::run(&args),
         Command::Mutate(args) => mutate::run(&args),
         Command::Cov(args) => cov::run(&args),

@@ -43,6 +43,7 @@ struct Answer {
     llvm_version: String,
     class: String,
     signature: Option<String>,
+    family: Option<String>,
     component: Option<String>,
     pass: Option<String>,
     backtrace: Vec<String>,
@@ -111,6 +112,7 @@ impl Answer {
         let (message, diagnosis) = (incident.message(), incident.diagnosis);
         Ok(Self {
             signature: Some(diagnosis.signature),
+            family: Some(diagnosis.family),
             component: Some(diagnosis.component),
             pass: diagnosis.pass,
             backtrace: diagnosis.backtrace,

@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use anyhow::Result;
 use irfuzz_llvm::{Choice, Instrumentation, Target, Worker};
 
-use crate::{cli::LlvmArgs, setup};
+use crate::{
+    cli::{LlcArgs, LlvmArgs},
+    setup,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,12 +21,14 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    options: LlcArgs,
+    #[command(flatten)]
     llvm: LlvmArgs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let (llvm, mut out) = (setup::find_llvm(&args.llvm)?, io::stdout().lock());
-    let Some(target) = args.triple.as_ref().or(args.target.as_ref()) else {
+    let Some(mut target) = args.triple.clone().or(args.target.clone()) else {
         let (version, architectures) = irfuzz_llvm::architectures(&llvm)?;
         setup::announce(&llvm, version);
         if args.json {
@@ -32,7 +37,8 @@ pub fn run(args: &Args) -> Result<()> {
         return Ok(architectures.iter().try_for_each(|it| writeln!(out, "{:<14} {}", it.triple, it.description))?);
     };
 
-    let mut worker = Worker::start(&llvm, target, Instrumentation::Off)?;
+    target.apply(&args.options.llc_arg)?;
+    let mut worker = Worker::start(&llvm, &target, Instrumentation::Off)?;
     setup::announce(&llvm, worker.backend().version);
     let processors = worker.processors()?;
     if args.json {

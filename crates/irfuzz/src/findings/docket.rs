@@ -43,6 +43,7 @@ impl<'a> Sighting<'a> {
             && backend.intrinsic_prefix.as_ref().is_some_and(calls_own)
         {
             draft.diagnosis.signature += SUSPECT;
+            draft.diagnosis.family += SUSPECT;
         }
         Self { input, incident, draft }
     }

@@ -51,14 +51,21 @@ pub fn examine(
     };
 
     let text = reduced.as_ref().map(ToString::to_string);
-    if let (Some(plain), Some(seen)) = (&pending.details.varied_from, &seen) {
-        let (smallest, plain) = (text.as_ref().map_or(&input[..], String::as_bytes), Target::from_llc_args(plain)?);
+    if let Some(seen) = &seen {
+        let smallest = text.as_ref().map_or(&input[..], String::as_bytes);
         let fails_for = |step: &Target| {
             let trial = new_examiner(step).and_then(|mut it| it.run_within(smallest, time));
             matches!(trial, Ok(Ok(Some(other))) if seen.diagnosis.is_kept_by(&other.diagnosis))
         };
-        while let Some(step) = target.steps_towards(&plain).into_iter().find(fails_for) {
-            target = step;
+        if let Some(plain) = pending.details.varied_from.as_deref().map(Target::from_llc_args).transpose()? {
+            while let Some(step) = target.steps_towards(&plain).into_iter().find(fails_for) {
+                target = step;
+            }
+        }
+        // `-mcpu=native` means something else to whoever reads the report. The host's features stay only if needed.
+        let on_host = target.on_host(&examiner.worker.backend().host);
+        if on_host != target {
+            target = Some(Target { cpu: on_host.cpu.clone(), ..target }).filter(fails_for).unwrap_or(on_host);
         }
     }
 

@@ -5,11 +5,11 @@ use std::{collections::HashSet, fs, path::PathBuf, process::ExitCode};
 use anyhow::{Context, Result};
 
 use super::Finding;
-use crate::BUG_FOUND;
+use crate::{BUG_FOUND, triage::Diagnosis};
 
 #[derive(clap::Args)]
 pub struct KnownArgs {
-    /// A file of the findings that are not new: a signature or an id on each line
+    /// A file of the findings that are not new: a signature, a family or an id on each line
     #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
     /// Exit with status 1 if there is a bug that --known does not list
@@ -34,7 +34,8 @@ impl KnownArgs {
 
 impl Known {
     pub fn is_new(&self, id: &str, finding: &Finding) -> bool {
-        finding.is_bug() && !self.lines.contains(id) && !self.lines.contains(&finding.diagnosis.signature)
+        let Diagnosis { signature, family, .. } = &finding.diagnosis;
+        finding.is_bug() && ![id, signature, family, &finding.id_of(family)].iter().any(|it| self.lines.contains(*it))
     }
 
     /// Names the new ones, if they are to fail the run.

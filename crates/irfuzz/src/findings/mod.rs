@@ -95,8 +95,11 @@ impl Finding {
     }
 
     pub fn id(&self) -> String {
-        let Diagnosis { class, signature, .. } = &self.diagnosis;
-        format!("{class}-{}", &store::short_hash(signature.as_bytes())[..10])
+        self.id_of(&self.diagnosis.signature)
+    }
+
+    fn id_of(&self, signature: &str) -> String {
+        format!("{}-{}", self.diagnosis.class, &store::short_hash(signature.as_bytes())[..10])
     }
 
     pub fn target(&self) -> Result<Target> {
@@ -153,7 +156,12 @@ impl Folder {
     }
 
     pub fn load(&self) -> Result<Option<Finding>> {
-        store::read_json(&self.0.join("finding.json"))
+        let mut finding: Option<Finding> = store::read_json(&self.0.join("finding.json"))?;
+        // A finding that was saved without a family is its own.
+        if let Some(Finding { diagnosis, .. }) = finding.as_mut().filter(|it| it.diagnosis.family.is_empty()) {
+            diagnosis.family.clone_from(&diagnosis.signature);
+        }
+        Ok(finding)
     }
 
     /// Whoever changes any finding must hold this, since campaigns may share an output directory.
@@ -186,7 +194,7 @@ impl Folder {
         let (input, target) = (store::name_of(&self.best_input()), finding.target()?);
         finding.details.command = match &finding.details.wrong_code {
             Some(WrongCode { program_command: Some(command), .. }) => command.clone(),
-            Some(_) => format!("irfuzz repro --execute -t '{target}' {input}"),
+            Some(_) => format!("irfuzz repro --execute -t '{}' {input}", target.to_string().replace('\'', r"'\''")),
             None => target.command(&input),
         };
         store::write_json(&self.0.join("finding.json"), &finding)

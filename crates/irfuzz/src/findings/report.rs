@@ -92,7 +92,7 @@ fn event(class: Class) -> &'static str {
         Class::Assertion => "fails an assertion",
         Class::FatalError | Class::Unsupported => "stops with a fatal error",
         Class::MissingPattern => "cannot select an instruction",
-        Class::Verifier => "rejects its own machine code",
+        Class::Verifier => "rejects its own code",
         Class::Hang => "does not finish",
         Class::OutOfMemory => "runs out of memory",
     }

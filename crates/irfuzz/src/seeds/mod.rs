@@ -118,7 +118,10 @@ impl Importer<'_> {
     pub fn import_bytes(&mut self, input: Vec<u8>) -> Result<Result<Module, Refusal>> {
         let prepared = (!is_bitcode(&input)).then(|| self.with_data_layout(&input));
         Ok(match self.0.upgrade(prepared.as_ref().unwrap_or(&input))? {
-            Outcome::Done(text) => irfuzz_ir::parse(&text).map_err(Refusal::NotModelled),
+            Outcome::Done(text) => {
+                let syntax = self.0.backend().syntax;
+                irfuzz_ir::parse(&text).map(|module| Module { syntax, ..module }).map_err(Refusal::NotModelled)
+            }
             Outcome::Invalid(message) => Err(Refusal::invalid(&message, prepared.is_some().into())),
             // The reader itself runs the verifier on a module with debug information, and aborts if that objects.
             Outcome::Failed(failure) if failure.message.contains("Broken module") => {

@@ -19,6 +19,7 @@ const FORMAT: u32 = 1;
 
 const MANIFEST: &str = "irfuzz.json";
 const SHARD: &str = "shard-";
+const LONGEST_NAME: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
@@ -143,11 +144,13 @@ pub fn corpus_of(target_directory: &Path) -> PathBuf {
     target_directory.join("corpus")
 }
 
-/// The target as it is typed, with `-` between its parts. A hash stands in for the end of a very long one.
+/// The target as it is typed, with `-` between its parts. A hash stands in for the end of a very long one,
+/// and for all from the first character that does not suit a file name.
 pub fn directory_name(target: &Target) -> String {
     let name = target.to_string().replace(' ', "").replace(':', "-");
-    match name.get(..100) {
-        Some(start) => format!("{start}-{}", short_hash(name.as_bytes())),
-        None => name,
+    let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "+-_.,=".contains(*letter);
+    match String::from_iter(name.chars().take_while(is_plain).take(LONGEST_NAME)) {
+        start if start == name && start.len() < LONGEST_NAME => name,
+        start => format!("{start}-{}", short_hash(name.as_bytes())),
     }
 }

@@ -21,6 +21,7 @@ const MESSAGES: &[(&str, Class, &str)] = &[
         CORRUPTION),
     (r"(?ms)^# After ([^\n]+).*?\*\*\* Bad machine code: ([^\n]*?) \*\*\*", Verifier, "$2, after $1"),
     (r"\*\*\* Bad machine code: (.*?) \*\*\*", Verifier, "$1"),
+    (r"(?s)^(?:warning: [^\n]*\n)*([^\n]*).*LLVM ERROR: Broken (?:function|module) found", Verifier, "a pass leaves invalid IR: $1"),
 
     (r"LLVM ERROR: Cannot select: (?:target )?intrinsic", Unsupported, "cannot select an intrinsic"),
     (r"LLVM ERROR: cannot select: .*G_INTRINSIC\w* intrinsic\(", Unsupported, "cannot select an intrinsic"),
@@ -125,6 +126,12 @@ pub fn recognise(failure: &Failure) -> Option<(Class, String)> {
     // An assertion's text is source code, and is the same each time.
     let gist = if class == Assertion { gist } else { RULES.iter().fold(gist, |gist, rules| replace_all(rules, gist)) };
     Some((class, gist.trim().chars().take(200).collect()))
+}
+
+/// The function that has a failed assertion, as the C library prints it after the file and the line.
+pub fn asserting_function(message: &str) -> Option<&str> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| compile(r"(?m)^.*?:\d+: (.+): Assertion [`']"));
+    Some(PLACE.captures(message)?.get(1)?.as_str())
 }
 
 /// The innermost pass of LLVM's "stack dump".

@@ -42,6 +42,9 @@ pub struct Diagnosis {
     pub class: Class,
     /// Starts with the component.
     pub signature: String,
+    /// The signature without the function that it blames for an assertion or a sanitizer's report.
+    #[serde(default)]
+    pub family: String,
     /// A backend's name, or `CodeGen`.
     #[serde(default)]
     pub component: String,
@@ -81,9 +84,15 @@ impl Diagnosis {
             let function = place.function.as_ref().filter(|_| class != Class::OutOfMemory || failure.stacks.len() > 1);
             format!("{event} in {}", function.or(pass.as_ref()).map_or("an unknown place", String::as_str))
         });
+        let family = format!("{component}: {what}");
+        // These say which check failed, and the same check guards much of LLVM.
+        let is_check = class == Class::Assertion || what.contains("Sanitizer: ") && !what.contains(" in ");
+        let culprit =
+            is_check.then(|| stacks::culprit(messages::asserting_function(&failure.message), &failure.stacks));
         Self {
             class,
-            signature: format!("{component}: {what}"),
+            signature: culprit.flatten().map_or_else(|| family.clone(), |function| format!("{family}, in {function}")),
+            family,
             component: component.into(),
             pass,
             backtrace: place.backtrace,
@@ -95,7 +104,14 @@ impl Diagnosis {
     pub fn of_misused_intrinsic(self, backend: &str, name: &str) -> Self {
         let name = without_overloads(name);
         let signature = format!("{backend}: {name} is not for this CPU, these types or these immediates");
-        Self { class: Class::Unsupported, signature, component: backend.into(), gist: None, ..self }
+        Self {
+            class: Class::Unsupported,
+            family: signature.clone(),
+            signature,
+            component: backend.into(),
+            gist: None,
+            ..self
+        }
     }
 
     /// Whether a smaller input still shows the same failure.

@@ -12,9 +12,14 @@ const RECURSIONS: usize = 25;
 /// Containers, types and builders, which fail because of what their callers give them.
 const HELPERS: &str = r"^(?:std::|__|operator |llvm::(?:detail::|sys::|hashing::|support::|Intrinsic::|ISD::|report|install_|llvm_unreachable|LLVMContext|raw_|Small|Dense|Folding|String|Twine|Bump|Recycl|ilist|simple_ilist|AP(?:Int|Float)|KnownBits|[EM]VT::|LLT|TypeSize|\w*Type::|Value::|User?::|Constant|IRBuilder|DataLayout|SD(?:Node|Value|Use|Loc)|\w+SDNode|is(?:Null|One|AllOnes|Const|Bitwise)|peekThrough|SelectionDAG::(?:get|Replace|Fold|Find|Remove|Delete|Add|Insert|create|copyExtra|transfer|Update|Morph|compute|Compute|is|Unroll|Extract|Split|Get)|DAGTypeLegalizer::(?:Get|Set|get|Remap|Replace|Analyze|BitConvert)|Machine(?:IRBuilder|RegisterInfo|Operand|InstrBuilder)|MachineInstr::|CSEMIRBuilder|MC(?:Inst|Operand|Context)::|Metadata|Tracking|DebugLoc|TargetRegisterInfo|TargetLoweringBase|ComputeValue))";
 
+/// Casts, containers and accessors. Their assertions check their callers, and a debug build has them as frames.
+const CHECKERS: &str = r"^(?:llvm::)?(?:(?:dyn_)?cast(?:_\w+)?\b|isa(?:_\w+)?\b|\w*Cast(?:Info|IsPossible|Failed|FromCast)|simplify_type|(?:Mutable)?ArrayRef|BitVector|IndexedMap|MapVector|SetVector|SparseSet|Pointer(?:Union|IntPair)|Expected|ElementCount|(?:Maybe)?Align|LocationSize|details::|iterator_|Register::|MCRegister|MCInstr(?:Info|Desc)|MachineFrameInfo|MachineBasicBlock::(?:succ|pred|back|front)|TargetLowering::(?:get|is)|CallBase::|BuildMI|Log2|count[lr]_|maskTrailing|SignExtend|alignTo|isU?IntN|maxU?IntN|minIntN)";
+
 /// What the classes of a backend may start with besides its name.
 const ALIASES: &[(&str, &[&str])] =
     &[("PowerPC", &["PPC"]), ("AMDGPU", &["SI", "GCN", "R600"]), ("ARM", &["Thumb", "MVE"]), ("X86", &["FPS::"])];
+
+static HELPER: LazyLock<Regex> = LazyLock::new(|| Regex::new(HELPERS).expect("it is valid"));
 
 pub struct Place {
     /// The innermost function that is no mere helper, without its namespace and template arguments.
@@ -28,7 +33,6 @@ pub struct Place {
 impl Place {
     /// Of several samples, only the frames that are in all of them count: those that the process is stuck in.
     pub fn of(stacks: &[Vec<String>], backend: &str) -> Self {
-        static HELPER: LazyLock<Regex> = LazyLock::new(|| Regex::new(HELPERS).expect("it is valid"));
         let deepest = stacks.iter().max_by_key(|stack| stack.len()).map_or(&[][..], Vec::as_slice);
         // The unwinder loses its way in code that was made at run time.
         let whole = || stacks.iter().filter(|stack| stack.last() == deepest.last());
@@ -56,7 +60,30 @@ impl Place {
     }
 }
 
+/// The innermost function of a failed check that is no helper. `declaration` is that of the function with the
+/// assertion, which may have been inlined and so be missing from the stack.
+pub fn culprit(declaration: Option<&str>, stacks: &[Vec<String>]) -> Option<String> {
+    static CHECKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(CHECKERS).expect("it is valid"));
+    let frames = stacks.first().into_iter().flatten().cloned();
+    let mut functions = declaration.and_then(name_in).into_iter().chain(frames);
+    functions.find(|function| !HELPER.is_match(function) && !CHECKER.is_match(function)).map(|it| plain(&it))
+}
+
+/// The name in a declaration such as `static bool {anonymous}::Pass<T>::run(int) const [with T = int]`. A lambda has
+/// that of the function around it, or with Clang none.
+fn name_in(declaration: &str) -> Option<String> {
+    let code =
+        declaration.replace("{anonymous}::", "").replace("(anonymous namespace)::", "").replace("decltype(auto)", "");
+    let code = code.split_once("::operator").map_or(&*code, |(class, _)| class);
+    let name = without_templates(code).split('(').next()?.rsplit([' ', '*', '&']).next()?.to_owned();
+    Some(name).filter(|name| !name.is_empty() && !name.ends_with("::"))
+}
+
 fn plain(function: &str) -> String {
+    without_templates(&function.replace("(anonymous namespace)::", "").replace("llvm::", ""))
+}
+
+fn without_templates(function: &str) -> String {
     let mut depth = 0u32;
     let is_outside_template = |letter: &char| {
         depth += u32::from(*letter == '<');
@@ -64,7 +91,7 @@ fn plain(function: &str) -> String {
         depth = depth.saturating_sub(u32::from(*letter == '>'));
         is_outside
     };
-    function.replace("(anonymous namespace)::", "").replace("llvm::", "").chars().filter(is_outside_template).collect()
+    function.chars().filter(is_outside_template).collect()
 }
 
 fn belongs_to(function: &str, backend: &str) -> bool {

@@ -43,9 +43,11 @@ impl Diagnosis {
         };
         let traits = Vec::from_iter(traits(&reachable(module, function.trim_start_matches('@')))).join(", ");
         let traits = if traits.is_empty() { NO_TRAITS } else { &traits };
+        let signature = format!("{backend}: wrong code{selector}{BEFORE_TRAITS}{traits}");
         Self {
             class: Class::WrongCode,
-            signature: format!("{backend}: wrong code{selector}{BEFORE_TRAITS}{traits}"),
+            family: signature.clone(),
+            signature,
             component: backend.into(),
             pass: None,
             backtrace: Vec::new(),

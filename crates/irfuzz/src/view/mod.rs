@@ -4,6 +4,7 @@ mod screen;
 pub mod summary;
 
 use std::{
+    collections::BTreeSet,
     env,
     io::{self, IsTerminal, Write},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -33,6 +34,14 @@ pub fn note(line: &str) {
     match &mut *held_notes() {
         Some(notes) => notes.push(line.into()),
         None => _ = writeln!(io::stderr(), "{line}"),
+    }
+}
+
+/// For what every job and every target would say.
+pub fn warn_once(warning: &str) {
+    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if GIVEN.lock().unwrap_or_else(PoisonError::into_inner).insert(warning.into()) {
+        note(&format!("warning: {warning}"));
     }
 }
 

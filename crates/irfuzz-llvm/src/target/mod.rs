@@ -1,4 +1,6 @@
-//! What to compile for, and how: the part of an `llc` command line that irfuzz understands.
+//! What to compile for, and how: an `llc` command line without its files.
+
+mod options;
 
 use std::{fmt, str::FromStr};
 
@@ -79,7 +81,7 @@ pub struct Target {
     pub features: Vec<String>,
     /// Without one, LLVM chooses as it does for `llc`: SelectionDAG, except at `-O0`.
     pub selector: Option<Selector>,
-    /// Whether GlobalISel leaves to SelectionDAG each function that it cannot select. No user's target does.
+    /// Whether GlobalISel leaves to SelectionDAG each function that it cannot select.
     #[serde(default)]
     pub falls_back: bool,
     pub opt_level: OptLevel,
@@ -87,6 +89,16 @@ pub struct Target {
     pub code_model: Option<CodeModel>,
     pub verify_machine_code: bool,
     pub emit: Emit,
+    /// Any other options of `llc`, each as `-name` or `-name=value`.
+    #[serde(default)]
+    pub options: Vec<String>,
+}
+
+/// The machine that irfuzz runs on, as LLVM sees it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Host {
+    pub cpu: String,
+    pub features: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,8 +107,12 @@ pub enum TargetError {
     Malformed,
     #[error("`{0}` has a character that no triple, CPU or feature has")]
     BadName(String),
-    #[error("`{0}` is not one of the options of llc that a target can have")]
+    #[error("`{0}` is not an option of llc, or has a wrong value")]
     BadOption(String),
+    #[error("irfuzz cannot honour `{option}`: {reason}")]
+    Refused { option: String, reason: &'static str },
+    #[error("choose one of -global-isel and -fast-isel")]
+    TwoSelectors,
 }
 
 impl Target {
@@ -130,7 +146,8 @@ impl Target {
         }
         args.push(format!("-{:?}", self.opt_level));
         args.extend(self.models());
-        args.extend(self.library_options().into_iter().map(String::from));
+        args.extend(self.selector_options());
+        args.extend(self.options.iter().cloned());
         args.extend((self.emit == Emit::Object).then(|| "-filetype=obj".into()));
         args
     }
@@ -143,35 +160,18 @@ impl Target {
     /// The target that has these [`llc_args`](Self::llc_args).
     pub fn from_llc_args(args: &[String]) -> Result<Self, TargetError> {
         let mut target = Self::default();
-        args.iter().try_for_each(|option| target.apply(option))?;
+        target.apply(args)?;
         if target.triple.is_empty() { Err(TargetError::Malformed) } else { Ok(target) }
     }
 
-    /// Takes an option as `llc_args` or `Display` writes it.
-    fn apply(&mut self, option: &str) -> Result<(), TargetError> {
-        let bad = || TargetError::BadOption(option.into());
-        match option.trim_start_matches('-').split_once('=').unwrap_or((option.trim_start_matches('-'), "")) {
-            _ if !option.starts_with('-') => return Err(bad()),
-            ("mtriple", triple) => self.triple = name(triple)?,
-            ("mcpu", cpu) => self.set_cpu(cpu)?,
-            ("mattr", features) => self.add_features(features)?,
-            ("O0", "") => self.opt_level = OptLevel::O0,
-            ("O1", "") => self.opt_level = OptLevel::O1,
-            ("O2", "") => self.opt_level = OptLevel::O2,
-            ("O3", "") => self.opt_level = OptLevel::O3,
-            ("global-isel", "" | "1") => self.selector = Some(Selector::Global),
-            ("fast-isel", "" | "1") => self.selector = Some(Selector::Fast),
-            ("fast-isel", "0") => self.selector = Some(Selector::Dag),
-            ("global-isel", "0") if self.selector.is_some() => {}
-            ("global-isel-abort", "1") | ("filetype", "asm") => {}
-            ("relocation-model", model) => self.relocation_model = Some(model.parse().map_err(|_| bad())?),
-            ("code-model", model) => self.code_model = Some(model.parse().map_err(|_| bad())?),
-            ("verify-machineinstrs", "") => self.verify_machine_code = true,
-            ("filetype", "obj") => self.emit = Emit::Object,
-            ("assemble", "") => self.emit = Emit::Reassembled,
-            _ => return Err(bad()),
+    /// With the host's CPU and features in place of `-mcpu=native`.
+    pub fn on_host(&self, host: &Host) -> Self {
+        match self.cpu.as_str() {
+            "native" => {
+                Self { cpu: host.cpu.clone(), features: [&host.features[..], &self.features].concat(), ..self.clone() }
+            }
+            _ => self.clone(),
         }
-        Ok(())
     }
 
     /// Each target that differs from this one in having one thing as `plain` has it.
@@ -192,22 +192,28 @@ impl Target {
 
     /// The arguments that make `llvm-mc` assemble its standard input for this target.
     pub(crate) fn assembler_args(&self) -> Vec<String> {
-        let of_cpu = self.llc_args().into_iter().filter(|arg| arg.starts_with("-mcpu=") || arg.starts_with("-mattr="));
+        let is_shared = |arg: &String| ["-mcpu=", "-mattr=", "-target-abi="].iter().any(|it| arg.starts_with(it));
+        let of_cpu = self.llc_args().into_iter().filter(is_shared);
         let of_output = ["-filetype=obj", "-o", "/dev/null"].map(String::from);
         [format!("-triple={}", self.triple)].into_iter().chain(of_cpu).chain(of_output).collect()
     }
 
-    /// A line for a shell that does the same with a file. No part of a target needs quotes.
+    /// A line for a shell that does the same with a file. The file must be quoted already.
     pub fn command(&self, file: &str) -> String {
-        let llc = format!("llc {} {file}", self.llc_args().join(" "));
+        let llc = format!("llc {} {file}", shell_words(&self.llc_args()));
         match self.emit {
-            Emit::Reassembled => format!("{llc} -o - | llvm-mc {}", self.assembler_args().join(" ")),
+            Emit::Reassembled => format!("{llc} -o - | llvm-mc {}", shell_words(&self.assembler_args())),
             _ => format!("{llc} -o /dev/null"),
         }
     }
 
     /// Those of `llc`'s options that the library itself reads.
-    pub(crate) fn library_options(&self) -> Vec<&'static str> {
+    pub(crate) fn library_options(&self) -> Vec<String> {
+        let is_of_llc = |option: &str| matches!(option.split('=').next(), Some("-asm-verbose" | "-disable-verify"));
+        self.selector_options().chain(self.options.iter().filter(|option| !is_of_llc(option)).cloned()).collect()
+    }
+
+    fn selector_options(&self) -> impl Iterator<Item = String> {
         let mut options = match self.selector {
             None => vec![],
             Some(Selector::Dag) => vec!["-fast-isel=0", "-global-isel=0"],
@@ -216,8 +222,16 @@ impl Target {
             Some(Selector::Global) => vec!["-global-isel", "-global-isel-abort=1"],
         };
         options.extend(self.verify_machine_code.then_some("-verify-machineinstrs"));
-        options
+        options.into_iter().map(String::from)
     }
+}
+
+/// Only the value of an option can need quotes.
+fn shell_words(words: &[String]) -> String {
+    let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-_.,=/".contains(c));
+    let quote =
+        |word: &String| shlex::try_quote(word).ok().filter(|_| !is_plain(word)).map_or(word.clone(), String::from);
+    words.iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 fn name(text: &str) -> Result<String, TargetError> {
@@ -242,7 +256,7 @@ impl FromStr for Target {
         }
         let mut target = Self { triple: name(triple)?, cpu: name(cpu)?, ..Self::default() };
         target.add_features(features)?;
-        words.try_for_each(|option| target.apply(option))?;
+        target.apply(&Vec::from_iter(words))?;
         Ok(target)
     }
 }
@@ -258,6 +272,7 @@ impl fmt::Display for Target {
             None => "",
             Some(Selector::Dag) => " -fast-isel=0",
             Some(Selector::Fast) => " -fast-isel",
+            Some(Selector::Global) if self.falls_back => " -global-isel -global-isel-abort=0",
             Some(Selector::Global) => " -global-isel",
         })?;
         self.models().try_for_each(|option| write!(f, " {option}"))?;
@@ -266,7 +281,8 @@ impl fmt::Display for Target {
             Emit::Object => " -filetype=obj",
             Emit::Reassembled => " --assemble",
         })?;
-        f.write_str(if self.verify_machine_code { " -verify-machineinstrs" } else { "" })
+        f.write_str(if self.verify_machine_code { " -verify-machineinstrs" } else { "" })?;
+        self.options.iter().try_for_each(|option| write!(f, " {option}"))
     }
 }
 
@@ -291,6 +307,8 @@ mod tests {
                 emit: Emit::Object,
                 relocation_model: Some(RelocationModel::RopiRwpi),
                 code_model: Some(CodeModel::Large),
+                falls_back: selector == Some(Selector::Global),
+                options: vec!["-target-abi=lp64".into(), "-tailcallopt".into()],
                 ..plain.clone()
             };
             for target in [plain, unusual] {
@@ -301,11 +319,29 @@ mod tests {
     }
 
     #[test]
+    fn options_mean_the_same_in_any_order_and_spelling() {
+        let parse = |text: &str| text.parse::<Target>().unwrap().to_string();
+        assert_eq!(parse("aarch64 -O0 -global-isel=0"), "aarch64 -O0 -fast-isel");
+        assert_eq!(parse("aarch64 --global-isel=false -O=0"), "aarch64 -O0 -fast-isel");
+        assert_eq!(parse("arm -global-isel-abort=2 -global-isel"), "arm -global-isel -global-isel-abort=2");
+        assert_eq!(parse("riscv64 --target-abi lp64 -mattr -d -target-abi=lp64"), "riscv64::-d -target-abi=lp64");
+    }
+
+    #[test]
+    fn a_value_stays_one_word_of_a_command() {
+        let target: Target = "arm -trap-func=$(a);b".parse().unwrap();
+        assert_eq!(target.command("f.ll"), "llc -mtriple=arm -O2 '-trap-func=$(a);b' f.ll -o /dev/null");
+    }
+
+    #[test]
     fn malformed_targets_are_refused() {
         for text in ["", ":haswell", "a:b:c:d"] {
             assert_eq!(text.parse::<Target>(), Err(TargetError::Malformed));
         }
         assert_eq!("arm -O7".parse::<Target>(), Err(TargetError::BadOption("-O7".into())));
+        for option in ["-march=x86", "-start-after=isel", "-filetype=null", "-help-hidden", "stray"] {
+            assert!(format!("arm {option}").parse::<Target>().unwrap_err().to_string().contains(option));
+        }
         assert_eq!("../x:y".parse::<Target>(), Err(TargetError::BadName("../x".into())));
     }
 }

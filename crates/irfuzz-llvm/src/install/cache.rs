@@ -1,0 +1,78 @@
+//! Keeps the library that was linked from an LLVM's archives.
+//!
+//! A cached file is named `llvm-<directory>-<inputs>-<contents>.so`, for three hashes. So a rebuilt LLVM gets a new
+//! file, which replaces the old, and a damaged one is noticed.
+
+use std::{
+    env,
+    fs::{self, File},
+    io,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{CmakeCache, Components, Config, FindError, file_name, link::link};
+
+pub fn library(
+    archives: &Components,
+    cmake: &CmakeCache,
+    config: Option<&Config>,
+    on_link: &dyn Fn(&Path),
+) -> Result<PathBuf, FindError> {
+    let cache = directory();
+    let installation = short(blake3::hash(archives.directory.as_os_str().as_bytes()));
+    let stem = format!("llvm-{installation}-{}", fingerprint(archives, cmake)?);
+    let name_for = |path: &Path| -> io::Result<String> {
+        Ok(format!("{stem}-{}.so", short(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())))
+    };
+    let is_whole = |path: &PathBuf| name_for(path).is_ok_and(|name| name == file_name(path));
+    let cached = || files_in(&cache).filter(|path| file_name(path).starts_with(&stem)).find(is_whole);
+    if let Some(library) = cached() {
+        return Ok(library);
+    }
+
+    let unwritable = |cause| FindError::Cache { path: cache.clone(), cause };
+    fs::create_dir_all(&cache).map_err(unwritable)?;
+    let turn = File::create(cache.join(format!("llvm-{installation}.lock"))).map_err(unwritable)?;
+    turn.lock().map_err(unwritable)?;
+    if let Some(library) = cached() {
+        return Ok(library);
+    }
+    on_link(&archives.directory);
+    for outdated in files_in(&cache).filter(|path| file_name(path).contains(&format!("-{installation}-"))) {
+        let _ = fs::remove_file(outdated);
+    }
+    let partial = cache.join(format!("llvm-{installation}-{}.partial", std::process::id()));
+    link(archives, cmake, config, &partial)?;
+    let library = cache.join(name_for(&partial).map_err(unwritable)?);
+    fs::rename(&partial, &library).map_err(unwritable)?;
+    Ok(library)
+}
+
+fn directory() -> PathBuf {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    variable("IRFUZZ_CACHE_DIR").unwrap_or_else(|| {
+        let home = || variable("HOME").unwrap_or_default().join(".cache");
+        variable("XDG_CACHE_HOME").unwrap_or_else(home).join("irfuzz")
+    })
+}
+
+fn files_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn fingerprint(archives: &Components, cmake: &CmakeCache) -> Result<String, FindError> {
+    let mut facts = format!("{:?} {:?}\n", cmake.link_flags(), archives.roots());
+    for archive in archives.all() {
+        let stamp = fs::metadata(&archive).and_then(|file| Ok((file.len(), file.modified()?)));
+        facts += &format!(
+            "{archive:?} {:?}\n",
+            stamp.map_err(|cause| FindError::Unreadable { path: archive.clone(), cause })?
+        );
+    }
+    Ok(short(blake3::hash(facts.as_bytes())))
+}
+
+fn short(hash: blake3::Hash) -> String {
+    hash.to_hex()[..12].into()
+}

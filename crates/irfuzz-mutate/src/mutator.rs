@@ -135,7 +135,7 @@ impl Mutator {
             Family::Operation => of(OPERATIONS.iter().filter(|row| row.set <= dialect.operations)),
             Family::Intrinsic => of(&dialect.generic_intrinsics),
             Family::Idiom => of(IDIOMS.iter().filter(|_| dialect.is_full())),
-            Family::Attribute => of(ATTRIBUTES.iter().filter(|row| row.set <= dialect.operations)),
+            Family::Attribute => of(ATTRIBUTES.iter().filter(|row| row.suits(dialect))),
             Family::Convention => of(dialect.conventions()),
             Family::Element => of(types::ELEMENTS.iter().filter(|row| row.scalars(dialect).next().is_some())),
             Family::Shape => of(types::SHAPES.iter().filter(|row| row.suits(dialect))),

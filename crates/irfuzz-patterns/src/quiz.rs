@@ -12,12 +12,14 @@ use crate::{
 };
 
 /// The function attributes that predicates depend on. A pattern is reachable if one of these enables it.
-pub const SETTINGS: [&[&str]; 5] = [
+pub const SETTINGS: [&[&str]; 6] = [
     &[],
     &["optsize"],
     &["minsize", "optsize"],
     &[r#""denormal-fp-math"="preserve-sign""#],
     &[r#""unsafe-fp-math"="true""#, r#""no-nans-fp-math"="true""#],
+    // LLVM 23 ignores the string above, and earlier versions cannot read this.
+    &["denormal_fpenv(preservesign)"],
 ];
 
 /// Some of [`SETTINGS`].

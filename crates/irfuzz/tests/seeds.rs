@@ -178,3 +178,18 @@ fn what_rustc_emits_can_be_fuzzed() {
     assert_eq!(scratch.json("out/targets/x86_64-linux-gnu/stats.json")["invalid"], 0);
     assert!(corpus(&scratch, "x86_64-linux-gnu").iter().any(|text| text.contains("landingpad")));
 }
+
+#[test]
+#[ignore = "needs llvm-16-dev and scripts/install-llvms"]
+fn the_newest_syntax_is_read_and_each_llvm_gets_its_own() {
+    let (scratch, newest) = (Scratch::new(), common::installed("23"));
+    let constants = "@a = global float f0x3DCCCCCD\n@b = global half 1.5\n@c = global <2 x double> splat (double -inf)";
+    scratch.write("new.ll", format!("{constants}\ndefine b8 @f(b8 %a) denormal_fpenv(preservesign) {{\nret b8 %a\n}}"));
+    scratch.succeed(&format!("mutate -t x86_64 --llvm {newest} --rounds 0 -o read new.ll"));
+    let printed = scratch.read("read/new.ll");
+    assert!(["float f0x3DCCCCCD", "splat (double -inf)", "ret b8"].iter().all(|it| printed.contains(it)), "{printed}");
+
+    scratch.succeed(&format!("gen -t x86_64 --llvm {newest} --operations paper --seed 1 --count 100 -o generated"));
+    assert!(files_in(scratch.path("generated")).iter().any(|file| scratch.read(file).contains(" f0x")));
+    assert_eq!(scratch.cov("-t x86_64 --llvm 16 generated")["skipped"], 0);
+}

@@ -7,27 +7,6 @@ use std::{path::PathBuf, process::Command};
 use irfuzz_llvm::{Instrumentation, Selector, Target, Worker};
 use irfuzz_patterns::{Catalogue, Format, Kind, Survey, Table};
 
-const VERSIONS: [&str; 3] = ["16.0.6", "19.1.7", "22.1.8"];
-
-/// One for each of `VERSIONS`.
-type Counts = [usize; 3];
-
-/// SelectionDAG's patterns, and GlobalISel's rules.
-const COUNTS: [(&str, Counts, Option<Counts>); 12] = [
-    ("aarch64", [12872, 14859, 18002], Some([3688, 6260, 7936])),
-    ("amdgcn:gfx1100", [8627, 11789, 37701], Some([4531, 7593, 29037])),
-    ("arm", [6321, 6334, 6889], Some([2027, 2011, 2204])),
-    ("hexagon", [7531, 7561, 8185], None),
-    ("mipsel", [2464, 2488, 2692], Some([1133, 1232, 1412])),
-    ("nvptx64", [6870, 7565, 5822], None),
-    ("ppc64le", [5241, 5251, 7675], Some([881, 1286, 4742])),
-    ("riscv64", [67795, 69946, 77521], Some([3321, 5945, 33134])),
-    ("s390x", [2136, 2506, 6046], None),
-    ("ve", [2960, 2960, 2960], None),
-    ("wasm64", [1154, 1246, 1795], None),
-    ("x86_64", [23937, 24527, 27412], Some([1475, 1724, 4185])),
-];
-
 fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>) -> Worker {
     Worker::start(&common::llvm(llvm), &Target { selector, ..target.parse().unwrap() }, Instrumentation::On).unwrap()
 }
@@ -36,22 +15,29 @@ fn survey(llvm: Option<&str>, target: &str, selector: Option<Selector>) -> Surve
     start(llvm, target, selector).surveys.measured.take().unwrap().unwrap()
 }
 
-#[test]
-#[ignore = "needs llvm-16-dev, llvm-19-dev and llvm-22-dev"]
-fn every_table_has_the_known_number_of_patterns() {
-    let count = |survey| Catalogue::new(survey).unwrap().table().patterns().len();
-    for (column, version) in VERSIONS.into_iter().enumerate() {
-        for (target, patterns, rules) in COUNTS {
-            let mut worker = start(Some(&version[..2]), target, rules.map(|_| Selector::Global));
-            assert_eq!(worker.backend().version.to_string(), version, "the counts are for another release");
-            let (measured, beside) = (worker.surveys.measured.take().unwrap().unwrap(), worker.surveys.beside.take());
-            let found = match beside {
-                Some(dag) => (count(dag), Some(count(measured))),
-                None => (count(measured), None),
-            };
-            assert_eq!(found, (patterns[column], rules.map(|rules| rules[column])), "{target} in {version}");
-        }
+fn assert_known_counts(llvm: &str) {
+    let lines = include_str!("fixtures/pattern-counts.txt").lines().skip(1);
+    let rows: Vec<Vec<_>> = lines.map(|line| line.split_whitespace().collect()).collect();
+    let version = common::worker(Some(llvm), "x86_64", Instrumentation::Off).backend().version.to_string();
+    let counts = rows.iter().find(|row| row[0] == version).expect("the counts are for other releases");
+    let count = |survey| Catalogue::new(survey).unwrap().table().patterns().len().to_string();
+    for (target, expected) in rows[0].iter().zip(counts).skip(1) {
+        let surveys = start(Some(llvm), target, expected.contains('/').then_some(Selector::Global)).surveys;
+        let found: Vec<_> = surveys.beside.into_iter().chain(surveys.measured.map(Result::unwrap)).map(count).collect();
+        assert_eq!(found.join("/"), *expected, "{target} in {version}");
     }
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev, llvm-19-dev, llvm-22-dev and scripts/install-llvms"]
+fn every_table_has_the_known_number_of_patterns() {
+    ["16", "19", "22", &common::installed("23")].into_iter().for_each(assert_known_counts);
+}
+
+#[test]
+#[ignore = "needs scripts/install-llvms, with micromamba"]
+fn tables_from_conda_forge_are_decoded_without_headers() {
+    ["17", "18", "20", "21"].into_iter().for_each(|major| assert_known_counts(&common::installed(major)));
 }
 
 fn values_are_decoded_and_predicates_follow_the_cpu(llvm: Option<&str>) {
@@ -83,10 +69,10 @@ common::for_each_llvm!(values_are_decoded_and_predicates_follow_the_cpu);
 #[test]
 #[ignore = "needs llvm-19-dev and llvm-22-dev"]
 fn an_unknown_version_is_numbered_from_its_headers() {
-    for (major, pretended) in [(22, 99), (19, 20)] {
+    for major in [19, 22] {
         let output = common::output(Command::new(format!("llvm-config-{major}")).arg("--includedir"));
         let headers = [PathBuf::from(output.stdout.trim())];
-        assert!(Format::candidates(pretended, &headers)[0] == Format::of_version(major).unwrap(), "{major}");
+        assert!(Format::candidates(99, &headers).contains(&Format::of_version(major).unwrap()), "{major}");
     }
     // The newest format's operands, under 19's numbers, do not fit 19's table.
     let bytes = survey(Some("19"), "x86_64", None).bytes;

@@ -122,11 +122,15 @@ impl Surveyor<'_> {
     }
 
     /// Has the selector run the quiz once for each setting. There are no answers if it never got to its table.
+    /// A setting that this LLVM cannot read enables nothing.
     fn ask(&self, quiz: &Quiz, table: usize, target: &Target) -> Option<BTreeMap<u16, Settings>> {
         let mut answers: BTreeMap<u16, Settings> = BTreeMap::new();
         for (setting, attributes) in SETTINGS.iter().enumerate() {
             let overwrite = || self.probe.overwrite_table(table, &quiz.table);
-            let read = self.trials.entries_read(overwrite, target, attributes).ok().filter(|it| !it.is_empty())?;
+            let read = self.trials.entries_read(overwrite, target, attributes).ok()?;
+            if read.is_empty() && attributes.is_empty() {
+                return None;
+            }
             for &(predicate, proof) in &quiz.proofs {
                 let holds_with = answers.entry(predicate).or_default();
                 if read.iter().any(|entry| entry.table == table && entry.offset == proof) {

@@ -12,7 +12,7 @@ pub fn remove(module: &mut Module, selection: &mut Selection) {
         let is_constrained = |inst: &Inst| inst.callee().is_some_and(|it| it.as_str().contains(".constrained."));
         // LLVM's verifier does not check that a function with constrained operations says so, and each of its calls.
         let needed = function.insts().any(is_constrained).then_some("strictfp");
-        function.attributes.retain(|it| Some(it.name()) == needed || !selection.takes_next());
+        thin_except(&mut function.attributes, needed, selection);
         let params = function.params.iter_mut().map(|param| &mut param.attributes);
         let own =
             [&mut function.linkage, &mut function.return_attributes, &mut function.clauses, &mut function.metadata];
@@ -25,7 +25,11 @@ pub fn remove(module: &mut Module, selection: &mut Selection) {
 }
 
 fn thin<'a>(lists: impl IntoIterator<Item = &'a mut Attributes>, selection: &mut Selection) {
-    lists.into_iter().for_each(|attributes| attributes.retain(|_| !selection.takes_next()));
+    lists.into_iter().for_each(|attributes| thin_except(attributes, None, selection));
+}
+
+fn thin_except(attributes: &mut Attributes, needed: Option<&str>, selection: &mut Selection) {
+    attributes.retain(|it| Some(it.name()) == needed || !selection.takes_next());
 }
 
 fn of_instruction(inst: &mut Inst, needed: Option<&str>, selection: &mut Selection) {
@@ -33,7 +37,7 @@ fn of_instruction(inst: &mut Inst, needed: Option<&str>, selection: &mut Selecti
     thin([&mut inst.metadata], selection);
     match &mut inst.op {
         Op::Call(call) => {
-            call.attributes.retain(|it| Some(it.name()) == needed || !selection.takes_next());
+            thin_except(&mut call.attributes, needed, selection);
             thin([&mut call.return_attributes].into_iter().chain(&mut call.arguments), selection);
             call.convention.take_if(|_| selection.takes_next());
             if matches!(call.kind, CallKind::Tail | CallKind::MustTail | CallKind::NoTail) && selection.takes_next() {

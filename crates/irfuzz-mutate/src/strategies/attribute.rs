@@ -24,7 +24,7 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
 
 pub fn add(function: &mut Function, whole_signature: bool, dice: &mut Dice, dialect: &Dialect) -> Option<()> {
     let possible = |row: &&AttributeRow| {
-        row.set <= dialect.operations
+        row.suits(dialect)
             && (whole_signature || matches!(row.place, Place::Function))
             && sites(function, row).next().is_some()
     };

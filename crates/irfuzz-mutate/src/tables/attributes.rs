@@ -3,6 +3,7 @@
 use irfuzz_ir::{Attributes, Type};
 
 use crate::{
+    Dialect,
     OperationSet::{self, All, Paper},
     dice::table_row,
 };
@@ -11,7 +12,9 @@ pub struct AttributeRow {
     /// As `Attribute::name` gives it.
     pub name: &'static str,
     weight: u32,
-    pub set: OperationSet,
+    set: OperationSet,
+    /// The first LLVM that has it.
+    since: u32,
     pub place: Place,
     pub argument: Argument,
 }
@@ -39,10 +42,18 @@ const fn function(name: &'static str, weight: u32, set: OperationSet) -> Attribu
 }
 
 const fn at(name: &'static str, weight: u32, set: OperationSet, place: Place) -> AttributeRow {
-    AttributeRow { name, weight, set, place, argument: Argument::None }
+    AttributeRow { name, weight, set, since: 0, place, argument: Argument::None }
 }
 
 impl AttributeRow {
+    pub fn suits(&self, dialect: &Dialect) -> bool {
+        self.set <= dialect.operations && self.since <= dialect.llvm
+    }
+
+    const fn since(self, since: u32) -> Self {
+        Self { since, ..self }
+    }
+
     const fn with(self, suffixes: &'static [&'static str]) -> Self {
         Self { argument: Argument::Suffix(suffixes), ..self }
     }
@@ -92,6 +103,7 @@ pub const ATTRIBUTES: &[AttributeRow] = &[
     function(r#""no-nans-fp-math""#, 2, All).with(TRUE),
     function(r#""no-signed-zeros-fp-math""#, 2, All).with(TRUE),
     function(r#""denormal-fp-math""#, 3, All).with(&[r#"="preserve-sign""#, r#"="positive-zero""#]),
+    function("denormal_fpenv", 3, All).with(&["(preservesign)", "(positivezero)"]).since(23),
     function(r#""reciprocal-estimates""#, 2, All).with(&[r#"="all""#, r#"="all:2""#]),
     function(r#""zero-call-used-regs""#, 1, All).with(&[r#"="used""#, r#"="all-gpr""#, r#"="all""#]),
     function(r#""patchable-function-entry""#, 1, All).with(&[r#"="2""#]),

@@ -19,8 +19,8 @@ pub use self::running::{Running, wait_until};
 
 pub const IRFUZZ: &str = env!("CARGO_BIN_EXE_irfuzz");
 
-/// Makes a test of each function for Rust's own LLVM, and one for each of Debian's. Those are ignored unless asked
-/// for, as `scripts/test` does, so that `cargo test` needs nothing but Rust.
+/// Makes a test of each function for Rust's own LLVM, and one for each that `scripts/test` installs. Those are
+/// ignored unless asked for, so that `cargo test` needs nothing but Rust.
 macro_rules! for_each_llvm {
     ($($test:ident),*) => {$(
         mod $test {
@@ -46,10 +46,29 @@ macro_rules! for_each_llvm {
             fn llvm_22() {
                 super::$test(Some("22"));
             }
+
+            #[test]
+            #[ignore = "needs scripts/install-llvms"]
+            fn llvm_23() {
+                super::$test(Some(&crate::common::installed("23")));
+            }
+
+            #[test]
+            #[ignore = "needs scripts/install-llvms"]
+            fn with_assertions() {
+                super::$test(Some(&crate::common::installed("assertions")));
+            }
         }
     )*};
 }
 pub(crate) use for_each_llvm;
+
+/// The path of an LLVM that `scripts/install-llvms` has installed.
+pub fn installed(name: &str) -> String {
+    let path = format!("{}/../../target/llvms/{name}", env!("CARGO_MANIFEST_DIR"));
+    assert!(Path::new(&path).exists(), "run scripts/install-llvms, which installs {path}");
+    path
+}
 
 pub fn llvm(which: Option<&str>) -> Llvm {
     Llvm::find(which.map(Path::new), &|_| ()).unwrap().with_worker_program(IRFUZZ)

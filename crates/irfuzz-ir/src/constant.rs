@@ -93,6 +93,7 @@ impl Constant {
     pub fn splat(self, ty: &Type) -> Self {
         match ty.lanes() {
             None => self,
+            Some(lanes) if lanes.scalable && *self.literal() == Literal::Zero => Self::zero(ty),
             Some(lanes) if lanes.scalable => Self::new(ty.clone(), Literal::Splat(self)),
             Some(lanes) => Self::new(ty.clone(), Literal::Elements(vec![self; lanes.count as usize])),
         }

@@ -107,8 +107,18 @@ fn a_finding_keeps_only_the_varied_options_that_it_needs() {
 #[test]
 fn shards_import_from_each_other_and_merge_into_one_directory() {
     let (scratch, seed) = (Scratch::new(), fixture("failures/bad-assembly.ll"));
-    let fuzz = format!("fuzz -t s390x:z15 --seed 1 --runs 200 --triage-share 0 -o shared -i {}", seed.display());
-    ["0/2", "1/2"].iter().for_each(|shard| _ = scratch.succeed(&format!("{fuzz} --shard {shard}")));
+    // Without aiming, only its seed can lead a shard to one of the target's intrinsics.
+    for name in ["efpc", "etnd"] {
+        let call = format!("%a = call i32 @llvm.s390.{name}()\nret i32 %a");
+        scratch
+            .write(&format!("{name}.ll"), format!("declare i32 @llvm.s390.{name}()\ndefine i32 @f() {{\n{call}\n}}"));
+    }
+    let fuzz = |words: &str| {
+        scratch.succeed(&format!("fuzz -t s390x:z15 --feedback entries --seed 1 --triage-share 0 -o shared {words}"))
+    };
+    fuzz(&format!("--shard 0/2 --runs 200 -i {}", seed.display()));
+    fuzz(&format!("--shard 1/2 --runs 200 -i {} efpc.ll", seed.display()));
+    fuzz("--shard 0/2 --runs 0 -i etnd.ll");
     assert!(figure(&scratch, "shared/shard-1/targets/s390x-z15", "imported") > 0);
     assert!(scratch.refuse("report shared").contains("irfuzz merge"));
 

@@ -29,7 +29,7 @@ const INTERNALS: [(&[&str], &str, &str); 21] = [
     (&["20SavePrettyStackState"], USUAL, "do not name their pass"),
     (&["_ZN4llvm4errsEv"], USUAL, "do not name their pass"),
     (&["28getIntrinsicInfoTableEntries"], USUAL, "no intrinsic is called"),
-    (&["22getArchTypeForLLVMName"], "lanai", "own intrinsics are not called"),
+    (&["22getArchTypeForLLVMName"], USUAL, "own intrinsics are not called"),
     (&["17getArchTypePrefix"], USUAL, "own intrinsics are not called"),
     (&["6SDNode16getOperationName"], USUAL, "without its patterns"),
     (&["3EVT12getEVTString"], USUAL, "without its patterns"),

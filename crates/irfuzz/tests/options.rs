@@ -8,12 +8,11 @@ use common::{IRFUZZ, Scratch, files_in, fixture};
 use irfuzz_llvm::{Emit, Instrumentation, Outcome, Target};
 use serde_json::Value;
 
-const SUM: &str = "define <8 x i32> @f(ptr %p, float %x) {
+const SUM: &str = "define void @f(ptr %p) {
   %a = load <8 x i32>, ptr %p
   %b = add <8 x i32> %a, %a
   store <8 x i32> %b, ptr %p
-  store float %x, ptr null
-  ret <8 x i32> zeroinitializer
+  ret void
 }";
 
 fn assembly(llvm: Option<&str>, target: &str, input: &[u8]) -> String {

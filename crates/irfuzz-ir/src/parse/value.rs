@@ -241,7 +241,6 @@ impl Parser<'_> {
             parser.expect(")").map(|()| Some(element))
         })?;
         match element.filter(|_| ty.lanes().is_some_and(|lanes| lanes.scalable || lanes.count <= MOST_SPLAT_LANES)) {
-            Some(element) if *element.literal() == Literal::Zero => Ok(Constant::zero(&ty)),
             Some(element) => Ok(element.splat(&ty)),
             None => {
                 self.seek(start);

@@ -79,8 +79,10 @@ impl Surveyor<'_> {
             Ok(further) => types.extend(further),
             Err(cause) => self.losses.push(Loss { capability: Capability::PatternTypes, cause }),
         }
-        let IntrinsicNames { generic, own } =
-            intrinsics::names(api, compiler::intrinsic_prefix(api, self.trials.checked, backend).as_deref());
+        // If the target's own intrinsics cannot be told apart, those of every target are named.
+        let every_target = (!self.trials.checked.has(Capability::TargetIntrinsics)).then(|| "llvm.".into());
+        let prefix = compiler::intrinsic_prefix(api, self.trials.checked, backend).or(every_target);
+        let IntrinsicNames { generic, own } = intrinsics::names(api, prefix.as_deref());
         Ok(Names { opcodes, types, instructions, intrinsics: generic.into_iter().chain(own).collect() })
     }
 

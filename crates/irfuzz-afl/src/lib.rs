@@ -16,17 +16,17 @@ use std::{
     slice,
 };
 
-use server::Server;
+use server::MutatorProcess;
 
 /// What AFL++ holds for us between calls.
 pub struct Plugin {
-    server: Server,
+    server: MutatorProcess,
     seed: u64,
     mutant: Vec<u8>,
 }
 
-fn start() -> Server {
-    or_exit(Server::start(own_path().as_deref()))
+fn start() -> MutatorProcess {
+    or_exit(MutatorProcess::start(own_path().as_deref()))
 }
 
 /// Neither fuzzer has a way to be told of an error, and libFuzzer would take an ordinary exit for a finding.
@@ -104,7 +104,7 @@ pub extern "C" fn afl_custom_deinit(_: Box<Plugin>) {}
 /// `data` must lead to `size` bytes, and have room for `most`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn LLVMFuzzerCustomMutator(data: *mut u8, size: usize, most: usize, seed: c_uint) -> usize {
-    thread_local!(static SERVER: RefCell<Server> = RefCell::new(start()));
+    thread_local!(static SERVER: RefCell<MutatorProcess> = RefCell::new(start()));
     // SAFETY: by the caller's promise.
     let input = unsafe { bytes(data, size) };
     let mutant = or_exit(SERVER.with_borrow_mut(|server| server.mutate(seed.into(), most, input, &[])));

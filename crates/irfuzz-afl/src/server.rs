@@ -8,11 +8,11 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-pub struct Server {
+pub struct MutatorProcess {
     process: Child,
 }
 
-impl Server {
+impl MutatorProcess {
     /// The program is `$IRFUZZ`, or the one in the plug-in's directory, or the one on the path.
     pub fn start(plugin: Option<&Path>) -> io::Result<Self> {
         let beside = plugin.map(|path| path.with_file_name("irfuzz")).filter(|path| path.is_file());
@@ -38,14 +38,15 @@ impl Server {
     }
 
     fn receive(&mut self) -> io::Result<Vec<u8>> {
-        let (answers, mut length) = (self.process.stdout.as_mut().expect("it is a pipe"), [0; 8]);
+        let answers = self.process.stdout.as_mut().expect("it is a pipe");
+        let mut length = [0; 8];
         answers.read_exact(&mut length).map_err(|_| io::Error::other("irfuzz has ended"))?;
         let mut bytes = vec![0; u64::from_le_bytes(length) as usize];
         answers.read_exact(&mut bytes).map(|()| bytes)
     }
 }
 
-impl Drop for Server {
+impl Drop for MutatorProcess {
     /// A process that the fuzzer forked may still hold the pipe, so closing it is not enough.
     fn drop(&mut self) {
         let _ = self.process.kill().and_then(|()| self.process.wait());

@@ -41,7 +41,8 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn draw(&mut self, scalar: Scalar) -> Constant {
-        let (earlier, ty) = (self.drawn.entry(scalar).or_default(), Type::from(scalar));
+        let earlier = self.drawn.entry(scalar).or_default();
+        let ty = Type::from(scalar);
         let mut rng = Pcg64Mcg::seed_from_u64(FxBuildHasher.hash_one((self.set, scalar, earlier.len())));
         let edge = irfuzz_mutate::edge_value(scalar, rng.random());
         let number = match (scalar, rng.random_range(0..10)) {

@@ -2,9 +2,9 @@
 
 use irfuzz_ir::{Access, AddressSpace, Attributes, Call, Constant, Function, Inst, Op, Operand, Symbol, Type};
 
-pub struct Builder(pub Function);
+pub struct FunctionBuilder(pub Function);
 
-impl Builder {
+impl FunctionBuilder {
     pub fn new(name: Symbol, result: Type) -> Self {
         let mut function = Function::new(name, result, AddressSpace(0));
         function.attributes.push("nounwind");

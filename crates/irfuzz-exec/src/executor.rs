@@ -4,7 +4,7 @@ use irfuzz_ir::{FloatKind, Module, interpret::Machine};
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker};
 
 use crate::{
-    Effort, Mismatch, Result, Skip, Subject, Verdict,
+    Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
     platform::START,
     runtime::{self, Runtime, first_line},
     session::Session,
@@ -28,15 +28,15 @@ struct Part {
     prefix: String,
 }
 
-struct Object {
+struct ObjectFile {
     parts: Vec<Part>,
     bytes: Vec<u8>,
 }
 
 /// The state of one call of `check`.
-struct Batch<'a> {
+struct Check<'a> {
     subjects: &'a [Subject],
-    verdicts: Vec<Vec<Verdict>>,
+    verdicts: Vec<Vec<FunctionVerdict>>,
     /// The parts of each program that is still to be made.
     programs: Vec<Vec<Part>>,
 }
@@ -46,7 +46,8 @@ impl Executor {
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
         // A young GlobalISel cannot select the calls and the loads of a harness.
         let target = Target { falls_back: true, ..target.clone() };
-        let (runtime, mut worker) = (Runtime::new(llvm, &target)?, Worker::start(llvm, &target, Instrumentation::Off)?);
+        let runtime = Runtime::new(llvm, &target)?;
+        let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
         worker.limits = limits;
         let mut executor = Self { target, worker, runtime };
         executor.learn_conventions().map(|()| executor)
@@ -60,7 +61,7 @@ impl Executor {
         for (kind, verdicts) in
             [FloatKind::Half, FloatKind::Half, FloatKind::BFloat].into_iter().zip(self.check(&subjects)?)
         {
-            if let [Verdict::Wrong(_) | Verdict::Skipped(Skip::MissingRoutine(_))] = verdicts[..] {
+            if let [FunctionVerdict::Wrong(_) | FunctionVerdict::Skipped(Skip::MissingRoutine(_))] = verdicts[..] {
                 self.runtime.pass_as_integer(kind);
             }
         }
@@ -78,11 +79,11 @@ impl Executor {
     }
 
     /// For each subject, a verdict on each function that it checks.
-    pub fn check(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<Verdict>>> {
-        let mut batch = Batch { subjects, verdicts: Vec::new(), programs: vec![Vec::new()] };
+    pub fn check(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<FunctionVerdict>>> {
+        let mut batch = Check { subjects, verdicts: Vec::new(), programs: vec![Vec::new()] };
         for (number, subject) in subjects.iter().enumerate() {
             let presumed = |runs: &Result<_, Skip>| {
-                runs.as_ref().map_or_else(|skip| Verdict::Skipped(skip.clone()), |_| Verdict::Agrees(0))
+                runs.as_ref().map_or_else(|skip| FunctionVerdict::Skipped(skip.clone()), |_| FunctionVerdict::Agrees(0))
             };
             batch.verdicts.push(subject.runs.iter().map(presumed).collect());
             let functions: Vec<_> = (0..subject.runs.len()).filter(|&it| subject.runs[it].is_ok()).collect();
@@ -100,10 +101,11 @@ impl Executor {
             self.run(objects, &mut batch)?;
         }
         for (subject, verdicts) in subjects.iter().zip(&mut batch.verdicts) {
-            for (function, verdict) in verdicts.iter_mut().enumerate().filter(|(_, it)| matches!(it, Verdict::Wrong(_)))
+            for (function, verdict) in
+                verdicts.iter_mut().enumerate().filter(|(_, it)| matches!(it, FunctionVerdict::Wrong(_)))
             {
                 if let Some(mnemonic) = self.faulty_instruction(subject, function)? {
-                    *verdict = Verdict::Skipped(Skip::EmulatorFault(mnemonic));
+                    *verdict = FunctionVerdict::Skipped(Skip::EmulatorFault(mnemonic));
                 }
             }
         }
@@ -120,7 +122,7 @@ impl Executor {
         Ok(faults.first_in(&String::from_utf8_lossy(&assembly.unwrap_or_default())).map(String::from))
     }
 
-    fn compile(&mut self, mut parts: Vec<Part>, batch: &mut Batch) -> Result<Vec<Object>> {
+    fn compile(&mut self, mut parts: Vec<Part>, batch: &mut Check) -> Result<Vec<ObjectFile>> {
         let module = |part: &Part| {
             let mut module = batch.subjects[part.subject].harnessed(&part.functions);
             if !part.prefix.is_empty() {
@@ -133,7 +135,7 @@ impl Executor {
             return Ok(Vec::new());
         }
         let complaint = match runtime::compile(&mut self.worker, Module::link(&modules), Emit::Object)? {
-            Ok(bytes) => return Ok(vec![Object { parts, bytes }]),
+            Ok(bytes) => return Ok(vec![ObjectFile { parts, bytes }]),
             Err(complaint) => complaint,
         };
         let is_named = |part: &Part| complaint.contains(&format!("function '@{}", part.prefix));
@@ -149,7 +151,7 @@ impl Executor {
         }
     }
 
-    fn run(&mut self, mut objects: Vec<Object>, batch: &mut Batch) -> Result<()> {
+    fn run(&mut self, mut objects: Vec<ObjectFile>, batch: &mut Check) -> Result<()> {
         if objects.is_empty() {
             return Ok(());
         }
@@ -193,7 +195,8 @@ impl Executor {
     /// A line for a shell that builds and runs a reproducer. One that needs library routines is linked as C is.
     pub fn command(&self, mismatch: &Mismatch, file: &str) -> String {
         let target = Target { emit: Emit::Object, ..self.target.clone() };
-        let (platform, cpu) = (self.runtime.platform, &self.runtime.tools.cpu);
+        let platform = self.runtime.platform;
+        let cpu = &self.runtime.tools.cpu;
         let link = match (mismatch.routines.is_empty(), platform.emulator) {
             (true, _) => format!("ld.lld -e {START} program.o"),
             (false, None) => "cc -static program.o -lm".into(),
@@ -204,11 +207,11 @@ impl Executor {
     }
 }
 
-impl Batch<'_> {
+impl Check<'_> {
     /// One function's harness must not cost the others their verdicts, so each half of them gets another try.
     fn give_up(&mut self, mut part: Part, skip: Skip) {
         match part.functions[..] {
-            [only] => self.verdicts[part.subject][only] = Verdict::Skipped(skip),
+            [only] => self.verdicts[part.subject][only] = FunctionVerdict::Skipped(skip),
             _ => {
                 let functions = part.functions.split_off(part.functions.len() / 2);
                 self.programs.extend([vec![Part { functions, prefix: part.prefix.clone(), ..part }], vec![part]]);

@@ -12,7 +12,8 @@ impl Faults {
             banner.split_once("version ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok()).unwrap_or(0u32);
         let rows = TABLE.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
             let mut words = line.split_whitespace();
-            let (architecture, mended) = (words.next()?, words.next()?.parse().unwrap_or(u32::MAX));
+            let architecture = words.next()?;
+            let mended = words.next()?.parse().unwrap_or(u32::MAX);
             (emulator.starts_with(architecture) && major < mended).then_some(words)
         });
         Self(rows.flatten().collect())

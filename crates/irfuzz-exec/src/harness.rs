@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{CastOp, Constant, Function, Module, Op, Operand, Scalar, Symbol, Type, interpret::Machine};
 
-use crate::builder::Builder;
+use crate::builder::FunctionBuilder;
 
 const SLOT_ALIGNMENT: u64 = 16;
 
@@ -26,13 +26,13 @@ pub struct Slot {
 }
 
 /// The memory through which a function gets its arguments and gives its result.
-pub struct Frame {
+pub struct HarnessFrame {
     pub arguments: Vec<Vec<Slot>>,
     pub result: Vec<Slot>,
     pub size: u64,
 }
 
-impl Frame {
+impl HarnessFrame {
     pub fn of(function: &Function, machine: &Machine) -> Self {
         let mut size = 0;
         let arguments = function.param_types().map(|ty| slots(ty, &[], &mut size, machine)).collect();
@@ -57,7 +57,7 @@ fn slots(ty: &Type, path: &[u32], end: &mut u64, machine: &Machine) -> Vec<Slot>
     vec![Slot { path: path.into(), ty: ty.clone(), carrier, offset }]
 }
 
-impl Builder {
+impl FunctionBuilder {
     fn resize(&mut self, op: CastOp, value: Operand, ty: &Type) -> Operand {
         if self.0.type_of(&value) == ty { value } else { self.add(Op::Cast(op), ty, vec![value]) }
     }
@@ -82,7 +82,8 @@ impl Builder {
             } else {
                 self.add(Op::ExtractValue(path.clone()), ty, vec![whole.clone()])
             };
-            let (carried, address) = (self.resize(CastOp::ZExt, part, carrier), self.displace(frame, *offset));
+            let carried = self.resize(CastOp::ZExt, part, carrier);
+            let address = self.displace(frame, *offset);
             self.store(carried, address, SLOT_ALIGNMENT);
         }
     }
@@ -92,9 +93,10 @@ pub fn harness_name(function: &Symbol) -> Symbol {
     function.with_prefix("run.")
 }
 
-/// It takes the address of the function's [`Frame`].
+/// It takes the address of the function's [`HarnessFrame`].
 pub fn harness(function: &Function, machine: &Machine) -> Function {
-    let (frame, mut builder) = (Frame::of(function, machine), Builder::new(harness_name(&function.name), Type::Void));
+    let frame = HarnessFrame::of(function, machine);
+    let mut builder = FunctionBuilder::new(harness_name(&function.name), Type::Void);
     function
         .attributes
         .iter()

@@ -13,16 +13,17 @@
 
 mod arguments;
 mod builder;
+mod deprecated;
 mod executor;
 mod faults;
 mod harness;
 mod library;
+mod memory_image;
 mod platform;
 mod process;
 mod reproducer;
 mod runtime;
 mod sandbox;
-mod scene;
 mod session;
 mod steering;
 mod subject;
@@ -30,13 +31,15 @@ mod tools;
 mod verdict;
 
 pub use arguments::ARGUMENT_SETS;
+#[allow(deprecated)]
+pub use deprecated::*;
 pub use executor::Executor;
 pub use platform::can_run;
 pub use sandbox::confine_if_asked;
 pub use steering::steer;
 pub use subject::{Effort, Subject};
 pub use tools::has_linker;
-pub use verdict::{Mismatch, Skip, Verdict};
+pub use verdict::{FunctionVerdict, Mismatch, Skip};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -9,7 +9,7 @@ use irfuzz_ir::{
 };
 
 use crate::{
-    builder::Builder,
+    builder::FunctionBuilder,
     platform::{Abi, Platform},
     process::Values,
 };
@@ -61,7 +61,7 @@ enum Work {
     Order(i32),
 }
 
-pub struct Routine {
+pub struct LibraryCall {
     work: Work,
     params: Vec<Scalar>,
     result: Scalar,
@@ -70,7 +70,7 @@ pub struct Routine {
     is_soft: bool,
 }
 
-impl Routine {
+impl LibraryCall {
     pub fn named(name: &str, abi: Abi, machine: &Machine) -> Option<Self> {
         let renamed = |table: &'static str, name| {
             table
@@ -89,7 +89,8 @@ impl Routine {
         }
         let suffixes = [("f128", Some(FloatKind::Fp128)), ("f", Some(FloatKind::Float)), ("l", abi.long_double)];
         suffixes.into_iter().chain([("", Some(FloatKind::Double))]).find_map(|(suffix, kind)| {
-            let (stem, number) = (name.strip_suffix(suffix)?, Scalar::Float(kind?));
+            let stem = name.strip_suffix(suffix)?;
+            let number = Scalar::Float(kind?);
             let long = Scalar::Int(machine.layout.pointer_bits(Default::default()));
             Some(match stem {
                 "lrint" | "lround" => Self::new(stem, vec![number], long),
@@ -110,7 +111,8 @@ impl Routine {
 
     fn of_libgcc(name: &str) -> Option<Self> {
         let last_mode = |name| MODES.iter().find_map(|(mode, scalar)| Some((str::strip_suffix(name, mode)?, *scalar)));
-        let ((stem, last), int) = (last_mode(name.trim_end_matches(char::is_numeric))?, Scalar::Int(32));
+        let (stem, last) = last_mode(name.trim_end_matches(char::is_numeric))?;
+        let int = Scalar::Int(32);
         let two = |operations| Self::new(operations, vec![last; 2], last);
         let comparison = |work| Self { work, result: int, ..two("") };
         let cast = |operation, from| Self::new(operation, vec![from], last);
@@ -143,7 +145,8 @@ impl Routine {
 
     /// Compiled code may call a routine on lanes that do not matter, so an undefined result is zero.
     pub fn serve(&self, values: &Values, machine: &Machine) -> Values {
-        let (machine, ty) = (Machine::new(machine.layout.clone()), Type::from(self.result));
+        let machine = Machine::new(machine.layout.clone());
+        let ty = Type::from(self.result);
         let operand = |(&scalar, bytes): (&Scalar, &[u8])| {
             let bytes: Vec<_> =
                 bytes.iter().take(machine.size(&scalar.into()) as usize).map(|&it| Byte::Bits(it)).collect();
@@ -175,14 +178,15 @@ impl Routine {
     }
 
     /// Gives the function its type and convention, and gives the type of each of its results.
-    fn declare(&self, builder: &mut Builder, platform: &Platform, as_integers: &[FloatKind]) -> Type {
+    fn declare(&self, builder: &mut FunctionBuilder, platform: &Platform, as_integers: &[FloatKind]) -> Type {
         let carrier = |scalar| match scalar {
             Scalar::Float(kind) if kind.bits() == 16 && (self.is_soft || as_integers.contains(&kind)) => Type::int(16),
             Scalar::Float(FloatKind::BFloat) => Scalar::Float(FloatKind::Half).into(),
             _ => scalar.into(),
         };
         self.params.iter().for_each(|&scalar| _ = builder.param(&carrier(scalar)));
-        let (function, result) = (&mut builder.0, carrier(self.result));
+        let function = &mut builder.0;
+        let result = carrier(self.result);
         function.convention = (self.is_soft && platform.name == "arm").then(|| "arm_aapcscc".into());
         match (&self.work, &result) {
             (Work::Operations(names), _) if names.len() > 1 => {
@@ -203,7 +207,7 @@ impl Routine {
 pub fn stub(
     name: &str,
     number: u32,
-    routine: Option<&Routine>,
+    routine: Option<&LibraryCall>,
     platform: &Platform,
     as_integers: &[FloatKind],
 ) -> Module {
@@ -212,15 +216,15 @@ pub fn stub(
     let mailbox = irfuzz_ir::Global::new("irfuzz.mailbox".into(), Type::array(64, Type::I8), Default::default());
     let place = |position: usize| Operand::from(Constant::displaced(&mailbox.name, ((position + 1) * PLACE) as i64));
 
-    let mut builder = Builder::new(name.into(), Type::Void);
+    let mut builder = FunctionBuilder::new(name.into(), Type::Void);
     // A caller may align the place for a result less than a vector store needs.
     builder.0.attributes.push("noimplicitfloat");
     let part = routine.map(|routine| routine.declare(&mut builder, platform, as_integers));
     for (position, param) in builder.0.params.clone().iter().enumerate() {
         builder.store(param.value.into(), place(position), PLACE as u64);
     }
-    let (mut result, ty) =
-        (builder.call(&ask, vec![Constant::int(&Type::I32, number).into()]), builder.0.return_type.clone());
+    let mut result = builder.call(&ask, vec![Constant::int(&Type::I32, number).into()]);
+    let ty = builder.0.return_type.clone();
     match part {
         Some(part) if ty.is_aggregate() => {
             result = (0..2).fold(Constant::poison(&ty).into(), |whole, position| {

@@ -1,14 +1,13 @@
 //! The architectures whose code can be run. One more is one row.
 
-use irfuzz_ir::{FloatKind, Module};
+use irfuzz_ir::{Architecture, FloatKind, Module};
 
 /// What the program's entry point is called.
 pub const START: &str = "irfuzz_start";
 
 pub struct Platform {
+    /// That of its [`Architecture`].
     pub name: &'static str,
-    /// Whether the first part of a triple is another name for it.
-    is_also: fn(&str) -> bool,
     /// What follows `qemu-`. There is none for the host.
     pub emulator: Option<&'static str>,
     /// What the name of a cross compiler for it starts with.
@@ -38,7 +37,6 @@ const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: fals
 
 const AARCH64: Platform = Platform {
     name: "aarch64",
-    is_also: |name| name == "arm64",
     emulator: Some("aarch64"),
     toolchain: "aarch64-linux-gnu",
     cpus: &["max,sve-default-vector-length=32,pauth-impdef=on", "max,sve-default-vector-length=32"],
@@ -51,7 +49,6 @@ const AARCH64: Platform = Platform {
 
 const RISCV64: Platform = Platform {
     name: "riscv64",
-    is_also: |_| false,
     emulator: Some("riscv64"),
     toolchain: "riscv64-linux-gnu",
     cpus: &[
@@ -66,7 +63,6 @@ const RISCV64: Platform = Platform {
 
 const MIPS64EL: Platform = Platform {
     name: "mips64el",
-    is_also: |name| name == "mipsisa64r6el",
     emulator: Some("mips64el"),
     toolchain: "mips64el-linux-gnuabi64",
     cpus: &["I6400", "Loongson-3A4000", "5KEf"],
@@ -80,7 +76,6 @@ const MIPS64EL: Platform = Platform {
 const PLATFORMS: &[Platform] = &[
     Platform {
         name: "x86_64",
-        is_also: |name| name == "amd64",
         emulator: None,
         toolchain: "x86_64-linux-gnu",
         cpus: &[""],
@@ -92,7 +87,6 @@ const PLATFORMS: &[Platform] = &[
     },
     Platform {
         name: "i686",
-        is_also: |name| matches!(name, "i386" | "i486" | "i586"),
         emulator: Some("i386"),
         toolchain: "i686-linux-gnu",
         cpus: &["max"],
@@ -104,16 +98,9 @@ const PLATFORMS: &[Platform] = &[
         has_denormals: true,
     },
     AARCH64,
-    Platform {
-        name: "aarch64_be",
-        is_also: |_| false,
-        emulator: Some("aarch64_be"),
-        toolchain: "aarch64_be-linux-gnu",
-        ..AARCH64
-    },
+    Platform { name: "aarch64_be", emulator: Some("aarch64_be"), toolchain: "aarch64_be-linux-gnu", ..AARCH64 },
     Platform {
         name: "arm",
-        is_also: |name| (name.starts_with("armv") || name.starts_with("thumb")) && !name.contains("eb"),
         emulator: Some("arm"),
         toolchain: "arm-linux-gnueabi",
         cpus: &["max"],
@@ -136,7 +123,6 @@ const PLATFORMS: &[Platform] = &[
     },
     Platform {
         name: "ppc64le",
-        is_also: |name| name == "powerpc64le",
         emulator: Some("ppc64le"),
         toolchain: "powerpc64le-linux-gnu",
         cpus: &["power10", "power9"],
@@ -149,7 +135,6 @@ const PLATFORMS: &[Platform] = &[
     },
     Platform {
         name: "s390x",
-        is_also: |name| name == "systemz",
         emulator: Some("s390x"),
         toolchain: "s390x-linux-gnu",
         cpus: &["max"],
@@ -160,13 +145,7 @@ const PLATFORMS: &[Platform] = &[
         has_denormals: true,
     },
     MIPS64EL,
-    Platform {
-        name: "mips64",
-        is_also: |name| name == "mipsisa64r6",
-        emulator: Some("mips64"),
-        toolchain: "mips64-linux-gnuabi64",
-        ..MIPS64EL
-    },
+    Platform { name: "mips64", emulator: Some("mips64"), toolchain: "mips64-linux-gnuabi64", ..MIPS64EL },
 ];
 
 /// Whether a platform is known for a normal triple. Its emulator may be missing.
@@ -180,15 +159,14 @@ pub fn names() -> String {
 
 impl Platform {
     pub fn of(triple: &str) -> Option<&'static Self> {
-        let mut parts = triple.split('-');
-        let architecture = parts.next()?;
+        let architecture = Architecture::of(triple)?;
         // The others have another object format, or pointers of another width.
         let suits = |part: &str| {
             ["unknown", "none", "pc", "ibm", "linux", "elf", "gnu", "gnuabi64", "musl"].contains(&part)
                 || part.contains("eabi")
                 || part.starts_with("android")
         };
-        PLATFORMS.iter().find(|it| it.name == architecture || (it.is_also)(architecture)).filter(|_| parts.all(suits))
+        PLATFORMS.iter().find(|it| it.name == architecture.name).filter(|_| triple.split('-').skip(1).all(suits))
     }
 
     pub fn is_x86(&self) -> bool {

@@ -14,7 +14,7 @@ use std::{
 use crate::sandbox;
 
 /// By the clock. No call takes the interpreter that long, and compiled code is quicker even in an emulator.
-const PATIENCE: Duration = Duration::from_secs(1);
+const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What QEMU prints when the fault is its own.
 const EMULATOR_FAILURES: [&str; 4] = ["Assertion", "ERROR:", "QEMU internal", "fatal"];
@@ -22,7 +22,7 @@ const EMULATOR_FAILURES: [&str; 4] = ["Assertion", "ERROR:", "QEMU internal", "f
 /// The values that go with a message: three of up to 16 bytes each.
 pub type Values = [u8; 48];
 
-enum Order {
+enum DriverRequest {
     Poke,
     Peek,
     Call,
@@ -63,7 +63,7 @@ impl fmt::Display for Stop {
     }
 }
 
-pub struct Process {
+pub struct GuestProcess {
     child: Child,
     line: UnixStream,
     is_big_endian: bool,
@@ -71,30 +71,30 @@ pub struct Process {
     unsent: Vec<u8>,
 }
 
-impl Process {
+impl GuestProcess {
     pub fn start(mut command: Command, is_big_endian: bool) -> io::Result<Result<Self, Stop>> {
         let (line, theirs) = UnixStream::pair()?;
         // Loading an emulator on a busy machine can take long.
-        line.set_read_timeout(Some(60 * PATIENCE))?;
-        line.set_write_timeout(Some(60 * PATIENCE))?;
+        line.set_read_timeout(Some(60 * CALL_TIMEOUT))?;
+        line.set_write_timeout(Some(60 * CALL_TIMEOUT))?;
         let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
         drop(command);
         let mut process = Self { child, line, is_big_endian, unsent: Vec::new() };
         if let Err(stop) = process.receive(&mut [0; 64]) {
             return Ok(Err(Stop::DidNotStart(stop.to_string())));
         }
-        process.line.set_read_timeout(Some(PATIENCE))?;
+        process.line.set_read_timeout(Some(CALL_TIMEOUT))?;
         sandbox::seal(&process.child).map(|()| Ok(process))
     }
 
-    fn order(&mut self, order: Order, address: u64, operand: u64) {
+    fn order(&mut self, order: DriverRequest, address: u64, operand: u64) {
         let bytes = if self.is_big_endian { u64::to_be_bytes } else { u64::to_le_bytes };
         // The driver reads the first half of the order, whichever that is.
         self.unsent.extend([order as u64 * 0x1_0000_0001, address, operand].into_iter().flat_map(bytes));
     }
 
     pub fn poke(&mut self, address: u64, bytes: &[u8]) {
-        self.order(Order::Poke, address, bytes.len() as u64);
+        self.order(DriverRequest::Poke, address, bytes.len() as u64);
         self.unsent.extend(bytes);
     }
 
@@ -103,7 +103,7 @@ impl Process {
         let mut bytes = Vec::new();
         // Neither end may have to wait for the other to read.
         for ranges in ranges.chunks(256) {
-            ranges.iter().for_each(|&(address, length)| self.order(Order::Peek, address, length as u64));
+            ranges.iter().for_each(|&(address, length)| self.order(DriverRequest::Peek, address, length as u64));
             let start = bytes.len();
             bytes.resize(start + ranges.iter().map(|(_, length)| length).sum::<usize>(), 0);
             self.receive(&mut bytes[start..])?;
@@ -120,7 +120,7 @@ impl Process {
         most_routines: u64,
         serve: impl Fn(u32, &Values) -> Result<Values, Stop>,
     ) -> Result<bool, Stop> {
-        self.order(Order::Call, function, argument);
+        self.order(DriverRequest::Call, function, argument);
         let number = if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         for _ in 0..=most_routines {
             let mut mailbox = [0; 64];
@@ -151,7 +151,7 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for GuestProcess {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();

@@ -3,15 +3,15 @@
 use irfuzz_ir::{
     Attribute, BinaryOp, CastOp, Constant, FloatPredicate, Global, IntPredicate, Literal, Module, Op, Operand, Scalar,
     Struct, Symbol, Type,
-    interpret::{Byte, INPUT_ALIGNMENT, Kind, Pointer},
+    interpret::{Byte, INPUT_ALIGNMENT, ObjectKind, Pointer},
 };
 
 use crate::{
     Subject,
-    builder::Builder,
+    builder::FunctionBuilder,
     harness::harness_name,
+    memory_image::{Difference, MemoryImage},
     platform::Platform,
-    scene::{Difference, Scene},
 };
 
 /// Its `main` gives 1 if the byte is wrong again. With no difference it only makes the call, which should crash or
@@ -19,36 +19,36 @@ use crate::{
 pub fn build(
     subject: &Subject,
     number: usize,
-    scene: &Scene,
+    image: &MemoryImage,
     difference: Option<Difference>,
     platform: &Platform,
 ) -> Option<Module> {
     let mut module = subject.harnessed(&[number]);
-    let frame = scene.extents.len() - 1;
+    let frame = image.extents.len() - 1;
     for object in 0..=frame {
-        match scene.kind(object) {
-            Kind::Input => {
-                let mut global = Global::new(name_of(scene, object)?, Type::I8, Default::default());
+        match image.kind(object) {
+            ObjectKind::Input => {
+                let mut global = Global::new(name_of(image, object)?, Type::I8, Default::default());
                 global.clauses.push(Attribute::clause("align", INPUT_ALIGNMENT));
                 module.globals.push(global);
-                fill(module.globals.last_mut()?, scene, object, scene.extents[object].end)?;
+                fill(module.globals.last_mut()?, image, object, image.extents[object].end)?;
             }
-            Kind::Declared(name) => {
-                let (global, declared) =
-                    (module.globals.iter_mut().find(|it| it.name == *name)?, &scene.run.objects[object]);
+            ObjectKind::Declared(name) => {
+                let global = module.globals.iter_mut().find(|it| it.name == *name)?;
+                let declared = &image.run.objects[object];
                 global.clauses.remove(&["align"]);
                 global.clauses.push(Attribute::clause("align", declared.align));
-                fill(global, scene, object, declared.bounds.end)?;
+                fill(global, image, object, declared.bounds.end)?;
             }
             _ => {}
         }
     }
 
-    let mut main = Builder::new("main".into(), Type::I32);
-    main.call(module.function(&harness_name(&subject.function(number).name))?, vec![address(scene, frame, 0)?.into()]);
+    let mut main = FunctionBuilder::new("main".into(), Type::I32);
+    main.call(module.function(&harness_name(&subject.function(number).name))?, vec![address(image, frame, 0)?.into()]);
     let status = match difference {
         Some(difference) => {
-            let is_wrong = check(&mut main, scene, difference)?;
+            let is_wrong = check(&mut main, image, difference)?;
             main.add(Op::Cast(CastOp::ZExt), &Type::I32, vec![is_wrong])
         }
         None => Constant::zero(&Type::I32).into(),
@@ -58,35 +58,36 @@ pub fn build(
     irfuzz_ir::validate(&module).ok().map(|()| module)
 }
 
-fn name_of(scene: &Scene, object: usize) -> Option<Symbol> {
-    match scene.kind(object) {
-        Kind::Input if object == scene.run.objects.len() => Some("frame".into()),
-        Kind::Input => Some(format!("input{object}").as_str().into()),
-        Kind::Declared(name) | Kind::Initialised(name) | Kind::Constant(name) => Some(name.clone()),
+fn name_of(image: &MemoryImage, object: usize) -> Option<Symbol> {
+    match image.kind(object) {
+        ObjectKind::Input if object == image.run.objects.len() => Some("frame".into()),
+        ObjectKind::Input => Some(format!("input{object}").as_str().into()),
+        ObjectKind::Declared(name) | ObjectKind::Initialised(name) | ObjectKind::Constant(name) => Some(name.clone()),
         _ => None,
     }
 }
 
 /// A variable starts at the lowest offset that its object needs.
-fn address(scene: &Scene, object: usize, offset: i64) -> Option<Constant> {
-    Some(Constant::displaced(&name_of(scene, object)?, offset - scene.extents[object].start))
+fn address(image: &MemoryImage, object: usize, offset: i64) -> Option<Constant> {
+    Some(Constant::displaced(&name_of(image, object)?, offset - image.extents[object].start))
 }
 
 /// Gives a variable what its object holds before the call, as strings and pointers with zeros between them.
-fn fill(global: &mut Global, scene: &Scene, object: usize, end: i64) -> Option<()> {
-    let (mut fields, mut filled) = (Vec::new(), scene.extents[object].start);
+fn fill(global: &mut Global, image: &MemoryImage, object: usize, end: i64) -> Option<()> {
+    let mut fields = Vec::new();
+    let mut filled = image.extents[object].start;
     let zeros = |count: i64| (count > 0).then(|| Constant::zero(&Type::array(count as u64, Type::I8)));
     let is_pointer = |byte: &Byte| matches!(byte, Byte::Pointer { .. });
-    for patch in scene.patches.iter().filter(|patch| patch.object == object) {
+    for patch in image.patches.iter().filter(|patch| patch.object == object) {
         fields.extend(zeros(patch.start - filled));
         filled = patch.start + patch.before.len() as i64;
         for bytes in
             patch.before.chunk_by(|a, b| is_pointer(a) == is_pointer(b) && !matches!(b, Byte::Pointer { index: 0, .. }))
         {
             fields.push(match bytes[0] {
-                Byte::Pointer { pointer: Pointer { object, offset }, .. } => address(scene, object.0, offset)?,
+                Byte::Pointer { pointer: Pointer { object, offset }, .. } => address(image, object.0, offset)?,
                 _ => Constant::bytes(
-                    &bytes.iter().map(|&it| scene.machine.realise(it, |_| None).unwrap_or(0)).collect::<Vec<_>>(),
+                    &bytes.iter().map(|&it| image.machine.realise(it, |_| None).unwrap_or(0)).collect::<Vec<_>>(),
                 ),
             });
         }
@@ -104,12 +105,13 @@ fn fill(global: &mut Global, scene: &Scene, object: usize, end: i64) -> Option<(
 }
 
 /// Gives whether the byte, or the NaN or pointer that it is part of, is wrong.
-fn check(main: &mut Builder, scene: &Scene, Difference { patch, index }: Difference) -> Option<Operand> {
-    let patch = &scene.patches[patch];
+fn check(main: &mut FunctionBuilder, image: &MemoryImage, Difference { patch, index }: Difference) -> Option<Operand> {
+    let patch = &image.patches[patch];
     let mut load = |ty: &Type, back: u8| {
-        Some(main.load(ty, address(scene, patch.object, patch.start + index as i64 - i64::from(back))?.into(), 1))
+        Some(main.load(ty, address(image, patch.object, patch.start + index as i64 - i64::from(back))?.into(), 1))
     };
-    let (byte, differs) = (|bits: u8| Operand::from(Constant::int(&Type::I8, bits)), Op::ICmp(IntPredicate::Ne));
+    let byte = |bits: u8| Operand::from(Constant::int(&Type::I8, bits));
+    let differs = Op::ICmp(IntPredicate::Ne);
     let (op, operands) = match patch.after[index] {
         Byte::Bits(bits) => (differs, vec![load(&Type::I8, 0)?, byte(bits)]),
         Byte::Ragged { bits, mask, .. } => {
@@ -118,7 +120,7 @@ fn check(main: &mut Builder, scene: &Scene, Difference { patch, index }: Differe
         }
         Byte::Nan { kind, .. } => (Op::FCmp(FloatPredicate::Ord), vec![load(&Scalar::Float(kind).into(), 0)?; 2]),
         Byte::Pointer { pointer, index } => {
-            (differs, vec![load(&Type::PTR, index)?, address(scene, pointer.object.0, pointer.offset)?.into()])
+            (differs, vec![load(&Type::PTR, index)?, address(image, pointer.object.0, pointer.offset)?.into()])
         }
         Byte::Vague(_) => return None,
     };

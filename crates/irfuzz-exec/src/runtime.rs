@@ -8,9 +8,9 @@ use tempfile::TempDir;
 
 use crate::{
     Error, Result,
-    library::{self, Routine},
+    library::{self, LibraryCall},
     platform::Platform,
-    process::{Process, Stop, Values},
+    process::{GuestProcess, Stop, Values},
     tools::{self, Tools},
 };
 
@@ -37,7 +37,7 @@ pub struct Runtime {
     /// What the driver defines.
     provided: HashMap<String, u64>,
     /// Those that have a stub. They are numbered from 1.
-    routines: Vec<(String, Option<Routine>)>,
+    routines: Vec<(String, Option<LibraryCall>)>,
     /// The 16-bit formats that routines take and give in integer registers.
     as_integers: Vec<FloatKind>,
 }
@@ -150,7 +150,8 @@ impl Runtime {
 
     /// The inner error is the linker's complaint.
     pub fn link(&mut self, objects: &[&[u8]]) -> Result<Result<Linked, String>> {
-        let (mut paths, mut routines) = (Vec::new(), Vec::new());
+        let mut paths = Vec::new();
+        let mut routines = Vec::new();
         for (number, object) in objects.iter().enumerate() {
             paths.push(self.path(&format!("{number}.o")));
             fs::write(&paths[number], object)?;
@@ -177,7 +178,7 @@ impl Runtime {
         let number = known.unwrap_or(self.routines.len()) as u32 + 1;
         let path = self.path(&format!("stub-{number}.o"));
         if known.is_none() {
-            let mut routine = Routine::named(name, self.platform.abi, &self.machine);
+            let mut routine = LibraryCall::named(name, self.platform.abi, &self.machine);
             let mut object = self
                 .build(library::stub(name, number, routine.as_ref(), self.platform, &self.as_integers), Emit::Object)?;
             // A stub that needs a routine itself is of no use.
@@ -198,8 +199,8 @@ impl Runtime {
     }
 
     /// Starts the program that was linked last.
-    pub fn start(&self) -> Result<Result<Process, Stop>> {
-        Ok(Process::start(self.tools.command(&self.path("program")), self.machine.layout.is_big_endian)?)
+    pub fn start(&self) -> Result<Result<GuestProcess, Stop>> {
+        Ok(GuestProcess::start(self.tools.command(&self.path("program")), self.machine.layout.is_big_endian)?)
     }
 
     pub fn serve(&self, number: u32, values: &Values) -> Result<Values, Stop> {

@@ -94,7 +94,8 @@ fn confine() -> Result<(), Box<dyn Error>> {
         let most = rustix::process::getrlimit(resource).maximum.map_or(most, |hard| hard.min(most));
         setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) })?;
     }
-    let (own_id, thread) = (u64::from(process::id()), CLONE_THREAD as u64);
+    let own_id = u64::from(process::id());
+    let thread = CLONE_THREAD as u64;
     let with_conditions = [
         (SYS_openat, 2, SeccompCmpOp::MaskedEq((O_ACCMODE | O_CREAT | O_TRUNC) as u64), 0),
         (SYS_clone, 0, SeccompCmpOp::MaskedEq(thread), thread),

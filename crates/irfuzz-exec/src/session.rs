@@ -3,12 +3,12 @@
 use irfuzz_ir::{Symbol, interpret::Run};
 
 use crate::{
-    Mismatch, Result, Skip, Subject, Verdict,
+    FunctionVerdict, Mismatch, Result, Skip, Subject,
     harness::harness_name,
-    process::{Process, Stop},
+    memory_image::{Difference, MemoryImage},
+    process::{GuestProcess, Stop},
     reproducer,
     runtime::{Linked, Runtime},
-    scene::{Difference, Scene},
 };
 
 /// As in `driver.ll`.
@@ -20,7 +20,7 @@ pub struct Session<'a> {
     runtime: &'a Runtime,
     linked: Linked,
     /// There is none after anything has gone wrong, since that may have damaged its memory.
-    process: Option<Process>,
+    process: Option<GuestProcess>,
 }
 
 /// How a run went wrong.
@@ -35,61 +35,62 @@ impl<'a> Session<'a> {
     }
 
     /// Checks a definition of a subject whose symbols have the prefix.
-    pub fn check(&mut self, subject: &Subject, number: usize, prefix: &str) -> Result<Verdict> {
-        let (function, mut agreed) = (subject.function(number), 0);
+    pub fn check(&mut self, subject: &Subject, number: usize, prefix: &str) -> Result<FunctionVerdict> {
+        let function = subject.function(number);
+        let mut agreed = 0;
         for (set, run) in subject.runs[number].iter().flatten() {
-            let scene = Scene::new(function, run, &self.runtime.machine);
+            let image = MemoryImage::new(function, run, &self.runtime.machine);
             let of_symbol =
                 |name: &Symbol| self.linked.addresses.get(name.with_prefix(prefix).as_str().trim_matches('"')).copied();
             let arena = self.linked.addresses.get("irfuzz.arena").map_or(0..0, |&start| start..start + ARENA_SIZE);
             let (Some(harness), Some(addresses)) =
-                (of_symbol(&harness_name(&function.name)), scene.addresses(arena, of_symbol))
+                (of_symbol(&harness_name(&function.name)), image.addresses(arena, of_symbol))
             else {
                 continue;
             };
             let is_used = self.process.is_some();
-            let mut fault = self.perform(&scene, harness, &addresses)?;
+            let mut fault = self.perform(&image, harness, &addresses)?;
             // An earlier function may be to blame.
             if is_used && fault.as_ref().is_some_and(|it| it.excuse().is_none()) {
-                fault = self.perform(&scene, harness, &addresses)?;
+                fault = self.perform(&image, harness, &addresses)?;
             }
             match fault.map(|fault| (fault.excuse(), fault)) {
                 None => agreed += 1,
-                Some((Some(skip), _)) if agreed == 0 => return Ok(Verdict::Skipped(skip)),
+                Some((Some(skip), _)) if agreed == 0 => return Ok(FunctionVerdict::Skipped(skip)),
                 Some((Some(_), _)) => break,
                 Some((None, fault)) => {
-                    return Ok(Verdict::Wrong(self.report(subject, number, *set, &scene, fault).into()));
+                    return Ok(FunctionVerdict::Wrong(self.report(subject, number, *set, &image, fault).into()));
                 }
             }
         }
         Ok(if agreed > 0 {
-            Verdict::Agrees(agreed)
+            FunctionVerdict::Agrees(agreed)
         } else {
-            Verdict::Skipped(Skip::DoesNotLink("its memory cannot be laid out".into()))
+            FunctionVerdict::Skipped(Skip::DoesNotLink("its memory cannot be laid out".into()))
         })
     }
 
-    fn perform(&mut self, scene: &Scene, harness: u64, addresses: &[Option<u64>]) -> Result<Option<Fault>> {
+    fn perform(&mut self, image: &MemoryImage, harness: u64, addresses: &[Option<u64>]) -> Result<Option<Fault>> {
         let mut process = match self.process.take().map_or_else(|| self.runtime.start(), |it| Ok(Ok(it)))? {
             Ok(process) => process,
             Err(stop) => return Ok(Some(Fault::Stopped(stop))),
         };
-        let places = scene
+        let places = image
             .patches
             .iter()
             .map(|it| (addresses[it.object].unwrap_or(0).wrapping_add_signed(it.start), it.before.len()));
         let places: Vec<_> = places.collect();
-        let lay_out = |process: &mut Process, is_preset: bool| {
+        let lay_out = |process: &mut GuestProcess, is_preset: bool| {
             for (patch, (address, _)) in
-                scene.patches.iter().zip(&places).filter(|(patch, _)| patch.is_preset == is_preset)
+                image.patches.iter().zip(&places).filter(|(patch, _)| patch.is_preset == is_preset)
             {
                 let bytes: Vec<_> =
-                    patch.before.iter().map(|&byte| scene.realise(byte, addresses).unwrap_or(0)).collect();
+                    patch.before.iter().map(|&byte| image.realise(byte, addresses).unwrap_or(0)).collect();
                 process.poke(*address, &bytes);
             }
         };
         lay_out(&mut process, false);
-        let called = process.call(harness, places[0].0, most_routines(scene.run.steps), |routine, values| {
+        let called = process.call(harness, places[0].0, most_routines(image.run.steps), |routine, values| {
             self.runtime.serve(routine, values)
         });
         let bytes = match called.and_then(|_| process.peek(&places)) {
@@ -98,10 +99,10 @@ impl<'a> Session<'a> {
         };
         let mut rest = &bytes[..];
         let actual: Vec<_> = places.iter().filter_map(|(_, length)| rest.split_off(..*length)).collect();
-        if let Some(difference) = scene.compare(&actual, addresses) {
+        if let Some(difference) = image.compare(&actual, addresses) {
             return Ok(Some(Fault::Differs(
                 difference,
-                scene.describe(difference, actual[difference.patch], addresses),
+                image.describe(difference, actual[difference.patch], addresses),
             )));
         }
         // The next run must find the initialisers as they were.
@@ -110,23 +111,23 @@ impl<'a> Session<'a> {
         Ok(None)
     }
 
-    fn report(&self, subject: &Subject, number: usize, set: u32, scene: &Scene, fault: Fault) -> Mismatch {
+    fn report(&self, subject: &Subject, number: usize, set: u32, image: &MemoryImage, fault: Fault) -> Mismatch {
         let (difference, [place, expected, actual]) = match fault {
             Fault::Differs(difference, description) => (Some(difference), description),
             Fault::Stopped(stop) => (None, ["how it ends".into(), "a return".into(), stop.to_string()]),
         };
-        let reproducer = reproducer::build(subject, number, scene, difference, self.runtime.platform);
+        let reproducer = reproducer::build(subject, number, image, difference, self.runtime.platform);
         Mismatch {
             function: subject.function(number).name.to_string(),
-            arguments: scene.run.arguments.iter().map(|it| scene.run.show(it)).collect(),
-            memory: inputs_of(scene.run),
+            arguments: image.run.arguments.iter().map(|it| image.run.show(it)).collect(),
+            memory: inputs_of(image.run),
             routines: self.linked.routines.clone(),
             reproducer: reproducer.map(|module| module.to_string()),
             place,
             expected,
             actual,
             set,
-            steps: scene.run.steps,
+            steps: image.run.steps,
         }
     }
 

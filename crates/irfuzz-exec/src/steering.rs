@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Type, interpret::Machine};
 
-use crate::{builder::Builder, harness::Frame};
+use crate::{builder::FunctionBuilder, harness::HarnessFrame};
 
 /// These let LLVM change a result in ways that cannot be listed.
 const REWRITING: Flags = Flags::REASSOC.union(Flags::ARCP).union(Flags::CONTRACT).union(Flags::AFN);
@@ -39,12 +39,14 @@ fn add_stand_ins(module: &mut Module, machine: &Machine) {
         .collect();
     for mut function in stand_ins {
         function.linkage.remove(&["extern_weak", "dllimport"]);
-        let (frame, ty) = (Frame::of(&function, machine), function.return_type.clone());
+        let frame = HarnessFrame::of(&function, machine);
+        let ty = function.return_type.clone();
         let mut global =
             Global::new(module.fresh_symbol("passed"), Type::array(frame.size, Type::I8), Default::default());
         global.clauses.push(Attribute::clause("align", 16));
-        let (memory, params, mut builder) =
-            (global.address().into(), function.params.clone(), Builder::inside(function));
+        let memory = global.address().into();
+        let params = function.params.clone();
+        let mut builder = FunctionBuilder::inside(function);
         params
             .iter()
             .zip(&frame.arguments)

@@ -70,10 +70,13 @@ impl Subject {
 }
 
 fn find_runs(program: &Program, function: &Function, effort: Effort) -> Result<Vec<(u32, Run)>, Skip> {
-    let (constants, mut budget) = (constants_of(function), effort.fuel * 8);
-    let (mut runs, mut obstacle) = (Vec::new(), None);
+    let constants = constants_of(function);
+    let mut budget = effort.fuel * 8;
+    let mut runs = Vec::new();
+    let mut obstacle = None;
     for set in (effort.first_set..).map(|set| set % ARGUMENT_SETS).take(effort.tries as usize) {
-        let (mut arguments, mut fuel) = (Arguments::new(set, &constants), effort.fuel);
+        let mut arguments = Arguments::new(set, &constants);
+        let mut fuel = effort.fuel;
         match program.run(function, &mut |scalar| arguments.draw(scalar), &mut fuel) {
             Ok(run) if run.is_conclusive() => runs.push((set, run)),
             Ok(_) => _ = obstacle.get_or_insert(Skip::Inconclusive),

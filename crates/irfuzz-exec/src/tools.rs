@@ -12,6 +12,7 @@ use std::{
 };
 
 use object::{Object, ObjectSymbol};
+use which::which;
 
 use crate::{
     Error, Result,
@@ -25,16 +26,16 @@ static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         let hosts = irfuzz_llvm::rust_sysroot()?.join("lib/rustlib").read_dir().ok()?;
         hosts.flatten().map(|host| host.path().join("bin/rust-lld")).find(|path| path.exists())
     };
-    let with_version = || (16..100).rev().find_map(|major| on_path(&format!("ld.lld-{major}")));
-    env::var_os("IRFUZZ_LINKER").map(PathBuf::from).or_else(of_rust).or_else(|| on_path("ld.lld")).or_else(with_version)
+    let with_version = || (16..100).rev().find_map(|major| which(format!("ld.lld-{major}")).ok());
+    env::var_os("IRFUZZ_LINKER")
+        .map(PathBuf::from)
+        .or_else(of_rust)
+        .or_else(|| which("ld.lld").ok())
+        .or_else(with_version)
 });
 
 pub fn has_linker() -> bool {
     LINKER.is_some()
-}
-
-fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|directory| directory.join(name)).find(|path| path.is_file())
 }
 
 pub struct Tools {
@@ -49,7 +50,7 @@ pub struct Tools {
 impl Tools {
     pub fn find(platform: &Platform, host: &Path) -> Result<Self> {
         let find =
-            |name: String| on_path(&name).or_else(|| on_path(&format!("{name}-static"))).ok_or(Error::NoEmulator(name));
+            |name: String| which(&name).or_else(|_| which(format!("{name}-static"))).or(Err(Error::NoEmulator(name)));
         let emulator = platform.emulator.map(|name| find(format!("qemu-{name}"))).transpose()?;
         let banner =
             emulator.as_ref().map(|it| Command::new(it).arg("--version").process_group(0).output()).transpose()?;
@@ -82,7 +83,8 @@ impl Tools {
 
 /// The address of each symbol that an object or a program defines, and the names of those that it needs.
 pub fn symbols(file: &[u8]) -> (HashMap<String, u64>, Vec<String>) {
-    let (mut defined, mut needed) = (HashMap::new(), Vec::new());
+    let mut defined = HashMap::new();
+    let mut needed = Vec::new();
     for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
         match symbol.name() {
             Ok("") | Err(_) => {}

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
-pub enum Verdict {
+pub enum FunctionVerdict {
     /// In so many runs.
     Agrees(usize),
     Wrong(Box<Mismatch>),

@@ -88,3 +88,8 @@ impl<A: Into<Attribute>> FromIterator<A> for Attributes {
         Self(attributes.into_iter().map(Into::into).collect())
     }
 }
+
+/// Whether a keyword of linkage may stand on something that is defined elsewhere.
+pub(crate) fn suits_declaration(keyword: &Attribute) -> bool {
+    matches!(keyword.name(), "extern_weak" | "dso_local" | "hidden" | "protected" | "dllimport" | "thread_local")
+}

@@ -50,7 +50,8 @@ pub fn print(f: &mut Formatter, kind: FloatKind, bits: u128, syntax: Syntax) -> 
             None => write!(f, "f0x{bits:0digits$X}", digits = kind.bits() as usize / 4),
         };
     }
-    let (low, high) = (bits as u64, (bits >> 64) as u64);
+    let low = bits as u64;
+    let high = (bits >> 64) as u64;
     let mut double = |bits: u64| match f64::from_bits(bits) {
         value if is_short(value) => write!(f, "{value:?}"),
         _ => write!(f, "0x{bits:016X}"),

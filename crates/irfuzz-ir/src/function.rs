@@ -2,35 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{AddressSpace, Attribute, Attributes, Constant, Inst, Literal, Op, Operand, Symbol, Text, Type};
+use crate::{
+    AddressSpace, Attribute, Attributes, BlockId, Constant, Inst, Literal, Op, Operand, Symbol, Text, Type, ValueId,
+};
 
 /// Starts the label of a block whose address is taken. It cannot clash with the names that the printer makes up.
 pub(crate) const ADDRESSED: &str = "addressed.";
-
-/// A parameter or an instruction of one function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ValueId(u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BlockId(u32);
-
-impl ValueId {
-    /// For tables with one row for each of [`Function::value_count`].
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl BlockId {
-    /// For tables with one row for each of [`Function::block_count`].
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-
-    pub(crate) fn from_index(index: usize) -> Self {
-        Self(index as u32)
-    }
-}
 
 /// The place just before an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +88,7 @@ impl Function {
             attributes: self.attributes.clone(),
             ..Self::new(self.name.clone(), self.return_type.clone(), self.address_space)
         };
-        declaration.linkage.retain(crate::module::suits_declaration);
+        declaration.linkage.retain(crate::attribute::suits_declaration);
         for param in &self.params {
             declaration.add_param(self[param.value].ty.clone(), param.attributes.clone());
         }

@@ -8,37 +8,45 @@
 
 #![forbid(unsafe_code)]
 
+mod architecture;
 mod attribute;
 mod cfg;
 mod constant;
+mod deprecated;
 mod float_text;
 mod function;
+mod ids;
 mod instruction;
 pub mod interpret;
 mod intrinsic;
 mod layout;
 mod link;
 mod module;
+mod name;
 mod parse;
 mod print;
 mod split;
 mod symbols;
 mod syntax;
+mod translate;
 mod types;
 mod typing;
 mod validate;
 
+pub use architecture::Architecture;
 pub use attribute::{Attribute, Attributes};
 pub use cfg::Cfg;
 pub use constant::{Constant, Literal};
-pub use function::{Block, BlockId, Function, Param, Position, ValueId};
+pub use function::{Block, Function, Param, Position};
+pub use ids::{BlockId, ValueId};
 pub use instruction::{
     Access, BinaryOp, Call, CallKind, CastOp, Flags, FloatPredicate, Funclet, Inst, IntPredicate, Op, Operand,
     Ordering, Piece, RmwOp,
 };
 pub use intrinsic::{Intrinsic, IntrinsicParam, Overload, Shape};
 pub use layout::DataLayout;
-pub use module::{Entity, Global, Module, Symbol};
+pub use module::{Entity, Global, Module};
+pub use name::Symbol;
 pub use num_bigint::BigInt;
 pub use parse::{MAX_NESTING, ParseError, parse};
 pub use strum::VariantArray;

@@ -1,35 +1,12 @@
 //! Modules, and what they hold besides functions.
 
-use crate::{AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Syntax, Text, Type};
+use crate::{
+    AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Symbol, Syntax, Text, Type,
+    attribute::suits_declaration,
+};
 
 /// What follows the name of the metadata node that marks an access as non-temporal.
 pub(crate) const NON_TEMPORAL: &str = " = !{i32 1}";
-
-/// The name of a global or function as it is written after `@`, with its quotes if it needs any.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Symbol(Text);
-
-impl Symbol {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// Whether the name is one of LLVM's own, as an intrinsic's is.
-    pub fn is_reserved(&self) -> bool {
-        self.0.trim_start_matches('"').starts_with("llvm.")
-    }
-
-    pub fn with_prefix(&self, prefix: &str) -> Self {
-        let (quote, rest) = self.0.split_at(self.0.starts_with('"').into());
-        Self(format!("{quote}{prefix}{rest}").into())
-    }
-}
-
-impl From<&str> for Symbol {
-    fn from(name: &str) -> Self {
-        Self(name.into())
-    }
-}
 
 /// A global variable, or its declaration if it has no initialiser.
 #[derive(Clone, Debug)]
@@ -73,11 +50,6 @@ impl Global {
         declaration.clauses.retain(|clause| clause.name() == "align");
         declaration
     }
-}
-
-/// Whether a keyword of linkage may stand on something that is defined elsewhere.
-pub(crate) fn suits_declaration(keyword: &Attribute) -> bool {
-    matches!(keyword.name(), "extern_weak" | "dso_local" | "hidden" | "protected" | "dllimport" | "thread_local")
 }
 
 /// A top-level line that is kept as it came: a type, comdat, alias, metadata node or piece of assembly.

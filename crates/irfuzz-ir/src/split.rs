@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::{
     Function, Global, Module,
-    parse::lexer::{Kind, Tokens},
+    parse::lexer::{TokenKind, Tokens},
     print::InModule,
 };
 
@@ -14,7 +14,7 @@ use crate::{
 const LONGEST_GLOBAL: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Item {
+enum Member {
     Entity(usize),
     Global(usize),
     Function(usize),
@@ -39,7 +39,7 @@ impl Module {
 struct Splitter<'a> {
     module: &'a Module,
     /// By name, with its sigil.
-    items: HashMap<String, Item>,
+    items: HashMap<String, Member>,
     /// Whether the users of each global get its initialiser: if it is small and refers to no symbol, or if it is
     /// a table of blocks, without which an `indirectbr` would have nowhere to go.
     copied_whole: Vec<bool>,
@@ -49,19 +49,19 @@ impl<'a> Splitter<'a> {
     fn new(module: &'a Module) -> Self {
         let entities = module.entities.iter().enumerate();
         let mut items: HashMap<_, _> =
-            entities.filter_map(|(n, entity)| Some((entity.name.as_deref()?.to_owned(), Item::Entity(n)))).collect();
-        items.extend(module.globals.iter().enumerate().map(|(n, global)| (global.name.to_string(), Item::Global(n))));
-        items.extend(module.functions.iter().enumerate().map(|(n, it)| (it.name.to_string(), Item::Function(n))));
+            entities.filter_map(|(n, entity)| Some((entity.name.as_deref()?.to_owned(), Member::Entity(n)))).collect();
+        items.extend(module.globals.iter().enumerate().map(|(n, global)| (global.name.to_string(), Member::Global(n))));
+        items.extend(module.functions.iter().enumerate().map(|(n, it)| (it.name.to_string(), Member::Function(n))));
         let copied_whole = module.globals.iter().map(|global| {
             let text = global.to_string();
-            let has_symbols = || Tokens::new(&text, 0).skip(1).any(|token| token.kind == Kind::Global);
+            let has_symbols = || Tokens::new(&text, 0).skip(1).any(|token| token.kind == TokenKind::Global);
             text.contains("blockaddress(") || text.len() <= LONGEST_GLOBAL && !has_symbols()
         });
         Self { module, items, copied_whole: copied_whole.collect() }
     }
 
     fn part(&self, function: usize) -> Module {
-        let mut wanted = vec![(Item::Function(function), Need::Definition)];
+        let mut wanted = vec![(Member::Function(function), Need::Definition)];
         // Module flags choose such things as the ABI and the relocation model.
         wanted.extend(self.items.get("!llvm.module.flags").map(|&flags| (flags, Need::Name)));
         let mut included = BTreeMap::new();
@@ -76,9 +76,9 @@ impl<'a> Splitter<'a> {
         part.syntax = self.module.syntax;
         for (item, need) in included {
             match item {
-                Item::Entity(number) => part.entities.push(self.module.entities[number].clone()),
-                Item::Global(number) => part.globals.push(self.global(number, need)),
-                Item::Function(number) => part.functions.push(self.function(number, need)),
+                Member::Entity(number) => part.entities.push(self.module.entities[number].clone()),
+                Member::Global(number) => part.globals.push(self.global(number, need)),
+                Member::Function(number) => part.functions.push(self.function(number, need)),
             }
         }
         // Nothing else calls the function now, and LLVM may drop or skip one that no other module could call.
@@ -105,20 +105,24 @@ impl<'a> Splitter<'a> {
         if need == Need::Name && function.is_definition() { function.declaration() } else { function.clone() }
     }
 
-    fn needs(&self, item: Item, need: Need) -> Vec<(Item, Need)> {
+    fn needs(&self, item: Member, need: Need) -> Vec<(Member, Need)> {
         let text = match item {
-            Item::Entity(number) => self.module.entities[number].line.to_string(),
-            Item::Global(number) => self.global(number, need).to_string(),
-            Item::Function(number) => {
+            Member::Entity(number) => self.module.entities[number].line.to_string(),
+            Member::Global(number) => self.global(number, need).to_string(),
+            Member::Function(number) => {
                 InModule { function: &self.function(number, need), module: self.module }.to_string()
             }
         };
-        let is_alias = matches!(item, Item::Entity(_)) && text.starts_with('@');
-        let (mut needs, mut own_name, mut recent) = (Vec::new(), None, [""; 2]);
+        let is_alias = matches!(item, Member::Entity(_)) && text.starts_with('@');
+        let mut needs = Vec::new();
+        let mut own_name = None;
+        let mut recent = [""; 2];
         for token in Tokens::new(&text, 0) {
             let need = if is_alias || recent[0] == "blockaddress" { Need::Definition } else { Need::Name };
             let found = match token.kind {
-                Kind::Global | Kind::Local | Kind::Comdat | Kind::Metadata => self.items.get(token.text),
+                TokenKind::Global | TokenKind::Local | TokenKind::Comdat | TokenKind::Metadata => {
+                    self.items.get(token.text)
+                }
                 // A bare `comdat` stands for the one with the same name as its owner.
                 _ if token.text == "comdat" => own_name.and_then(|name| self.items.get(&format!("${name}"))),
                 _ => None,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::{
     Constant, Function, Literal, Module, Op, Operand, Symbol,
-    parse::lexer::{Kind, Tokens},
+    parse::lexer::{TokenKind, Tokens},
 };
 
 type Visitor<'a, 'v> = &'v mut dyn FnMut(&'a str);
@@ -61,6 +61,6 @@ fn in_constant<'a>(constant: &'a Constant, visit: Visitor<'a, '_>) {
 
 fn in_text<'a>(text: &'a str, visit: Visitor<'a, '_>) {
     if text.contains('@') {
-        Tokens::new(text, 0).filter(|token| token.kind == Kind::Global).for_each(|token| visit(&token.text[1..]));
+        Tokens::new(text, 0).filter(|token| token.kind == TokenKind::Global).for_each(|token| visit(&token.text[1..]));
     }
 }

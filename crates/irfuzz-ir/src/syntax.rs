@@ -19,22 +19,4 @@ impl Syntax {
     pub fn of_printed_sample(text: &str) -> Self {
         Self { splats: text.contains("splat ("), exact_floats: text.contains("f0x") }
     }
-
-    /// The same module in this syntax, if irfuzz printed the text in another. Anyone else's text is left alone, since
-    /// our parser overlooks mistakes that LLVM's reports.
-    pub fn translate(self, text: &str) -> Option<String> {
-        let mut module = crate::parse(text).ok()?;
-        let mut print = |syntax| {
-            module.syntax = syntax;
-            module.to_string()
-        };
-        let all =
-            [(false, false), (true, false), (true, true)].map(|(splats, exact_floats)| Self { splats, exact_floats });
-        let is_ours = all.into_iter().any(|syntax| syntax != self && body(&print(syntax)).eq(body(text)));
-        is_ours.then(|| print(self))
-    }
-}
-
-fn body(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| !line.is_empty() && !line.starts_with("target "))
 }

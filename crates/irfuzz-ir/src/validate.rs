@@ -49,7 +49,8 @@ impl Checker<'_> {
     }
 
     fn place(&self, position: Position, id: ValueId) -> Result<(), &'static str> {
-        let (function, inst) = (self.function, &self.function[id]);
+        let function = self.function;
+        let inst = &self.function[id];
         let insts = &function[position.block].insts;
         ensure(self.places[id.index()] == Some(position), "is in two places")?;
         ensure(inst.is_terminator() == (position.index + 1 == insts.len()), "is out of place as to the terminator")?;

@@ -6,22 +6,33 @@
 //! This crate serves irfuzz, and its interface may change in any release.
 
 mod capability;
+mod deprecated;
+mod description;
 mod install;
 mod llc;
 mod outcome;
+mod pause;
+mod process;
 mod protocol;
 mod server;
+mod setup_error;
 mod target;
 mod transcript;
 mod worker;
 
 pub use capability::{Capability, Loss};
+#[allow(deprecated)]
+pub use deprecated::*;
+pub use description::{
+    Backend, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
+};
 pub use install::{FindError, Llvm, rust_sysroot};
 pub use llc::Llc;
-pub use outcome::{ASSEMBLING, Coverage, Ending, Failure, Limits, Outcome, Run, Trace};
-pub use protocol::{
-    Architecture, Backend, Choice, Instrumentation, IntrinsicNames, LlcOption, Processors, SetupError, Surveys, Version,
-};
+pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Trace};
+pub use pause::Pause;
+pub use process::WorkerError;
+pub use protocol::Instrumentation;
 pub use server::serve_if_worker;
+pub use setup_error::SetupError;
 pub use target::{CodeModel, Emit, Host, OptLevel, RelocationModel, Selector, Target, TargetError};
-pub use worker::{Worker, WorkerError, architectures, llc_options, release_free_memory};
+pub use worker::{Worker, architectures, llc_options, release_free_memory};

@@ -5,6 +5,7 @@ use std::{
     os::unix::process::{CommandExt, ExitStatusExt},
     path::PathBuf,
     process::{Command, Stdio},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -16,7 +17,8 @@ use nix::sys::{
 };
 
 use crate::{
-    ASSEMBLING, Backend, Emit, Ending, Failure, Limits, Llvm, Target, install::Sanitizer, transcript::Transcript,
+    ASSEMBLING, Backend, Emit, Ending, FailureLog, Limits, Llvm, Pause, Target, install::Sanitizer, pause,
+    transcript::Transcript,
 };
 
 /// The address space that a tool may take besides its memory limit, for its code and its stack.
@@ -27,6 +29,7 @@ pub struct Llc {
     directory: PathBuf,
     backend: String,
     is_sanitized: bool,
+    pause: Option<Arc<dyn Pause>>,
 }
 
 impl Llc {
@@ -38,12 +41,18 @@ impl Llc {
         };
         let places = ["bin", "lib/rustlib/x86_64-unknown-linux-gnu/bin"].map(|place| llvm.prefix().join(place));
         let directory = places.into_iter().find(has_version)?;
-        Some(Self { directory, backend: backend.name.clone(), is_sanitized: llvm.sanitizer.is_some() })
+        Some(Self {
+            directory,
+            backend: backend.name.clone(),
+            is_sanitized: llvm.sanitizer.is_some(),
+            pause: llvm.pause.clone(),
+        })
     }
 
     /// Does what [`Target::command`] says. The failure, if there is one, has no stacks.
-    pub fn run(&self, target: &Target, input: &[u8], limits: Limits) -> io::Result<Option<Failure>> {
-        let (source, output) = (Transcript::new()?, Transcript::new()?);
+    pub fn run(&self, target: &Target, input: &[u8], limits: Limits) -> io::Result<Option<FailureLog>> {
+        let source = Transcript::new()?;
+        let output = Transcript::new()?;
         source.file()?.write_all(input)?;
         let mut llc = Command::new(self.directory.join("llc"));
         llc.args(target.llc_args()).args(["-o", "-"]).stdin(source.reopen()?).stdout(output.file()?);
@@ -54,11 +63,12 @@ impl Llc {
         let mut assembler = Command::new(self.directory.join("llvm-mc"));
         assembler.args(target.assembler_args()).stdin(output.reopen()?).stdout(Stdio::null());
         let failure = self.watch(assembler, limits)?;
-        Ok(failure.map(|failure| Failure { message: format!("{ASSEMBLING}\n{}", failure.message), ..failure }))
+        Ok(failure.map(|failure| FailureLog { message: format!("{ASSEMBLING}\n{}", failure.message), ..failure }))
     }
 
-    fn watch(&self, mut command: Command, limits: Limits) -> io::Result<Option<Failure>> {
-        let (errors, most) = (Transcript::new()?, limits.memory + HEADROOM);
+    fn watch(&self, mut command: Command, limits: Limits) -> io::Result<Option<FailureLog>> {
+        let errors = Transcript::new()?;
+        let most = limits.memory + HEADROOM;
         // A sanitizer reserves terabytes of addresses, so it must apply the limit itself.
         let is_sanitized = self.is_sanitized;
         command.envs(is_sanitized.then(|| Sanitizer::tool_environment(most)));
@@ -72,8 +82,10 @@ impl Llc {
         // SAFETY: it only makes system calls.
         unsafe { command.pre_exec(confine) };
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1").stderr(errors.file()?).process_group(0);
-        let (mut child, started) = (command.spawn()?, Instant::now());
+        let mut child = command.spawn()?;
+        let mut started = Instant::now();
         let ending = loop {
+            started += pause::honour(self.pause.as_deref(), child.id());
             match child.try_wait()? {
                 Some(status) if status.success() => return Ok(None),
                 Some(status) => break status.signal().map_or(Ending::Exit(status.code().unwrap_or(1)), Ending::Signal),
@@ -83,6 +95,6 @@ impl Llc {
                 None => thread::sleep(Duration::from_millis(2)),
             }
         };
-        Ok(Some(Failure { ending, message: errors.take()?, stacks: Vec::new(), backend: self.backend.clone() }))
+        Ok(Some(FailureLog { ending, message: errors.take()?, stacks: Vec::new(), backend: self.backend.clone() }))
     }
 }

@@ -26,7 +26,7 @@ pub enum Outcome<T = ()> {
     Done(T),
     /// LLVM's parser or verifier turned the input down, with this message.
     Invalid(String),
-    Failed(Failure),
+    Failed(FailureLog),
 }
 
 impl<T> Outcome<T> {
@@ -49,7 +49,7 @@ pub const ASSEMBLING: &str = "Assembling the output.";
 
 /// LLVM did not come back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Failure {
+pub struct FailureLog {
     pub ending: Ending,
     /// What LLVM printed. The middle of a very long message is left out.
     pub message: String,
@@ -108,7 +108,7 @@ impl Coverage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Run<T = ()> {
+pub struct Compilation<T = ()> {
     pub outcome: Outcome<T>,
     /// After a failure this is how far LLVM got, and the worker will report it again.
     pub coverage: Coverage,

@@ -1,46 +1,22 @@
 //! The campaign's handle on a worker process.
 
-use std::{
-    env, io,
-    os::{
-        fd::OwnedFd,
-        unix::{net::UnixStream, process::CommandExt},
-    },
-    process::{Child, Command, Stdio},
-};
-
-use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Architecture, Backend, Emit, Instrumentation, IntrinsicNames, Limits, LlcOption, Llvm, Outcome, Processors, Run,
-    SetupError, Surveys, Target, Version,
-    protocol::{Answer, Channel, Greeting, Job, Request, WORKER_ARGUMENT, Welcome},
+    Backend, Compilation, Emit, Instrumentation, IntrinsicNames, Limits, LlcOption, Llvm, Outcome, Processors,
+    RegisteredTarget, Surveys, Target, Version, WorkerError,
+    process::WorkerProcess,
+    protocol::{Answer, Greeting, Job, Request, Welcome},
 };
 
 const ATTEMPTS: usize = 5;
-/// A heap in huge pages is quicker to fork, and memory that is kept need not be faulted in again for each module.
-const MALLOC_TUNING: &str =
-    "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
-
-#[derive(Debug, thiserror::Error)]
-pub enum WorkerError {
-    #[error(transparent)]
-    Setup(#[from] SetupError),
-    #[error("cannot start a worker process: {0}")]
-    Start(io::Error),
-    #[error("the worker process ended unexpectedly ({0})")]
-    Lost(String),
-    #[error("LLVM failed to describe itself: {0}")]
-    Query(String),
-}
 
 /// A process that holds LLVM, set up for one target.
 pub struct Worker {
     llvm: Llvm,
     greeting: Greeting,
     /// There is none while it sleeps.
-    process: Option<Process>,
+    process: Option<WorkerProcess>,
     emit: Emit,
     backend: Backend,
     pub surveys: Surveys,
@@ -57,7 +33,7 @@ impl Worker {
             instrumentation,
         };
         let (process, Welcome { backend, surveys, checked }) =
-            persevere(|| Process::start(llvm, &greeting(llvm.checked.get().cloned())))?;
+            retry_if_lost(|| WorkerProcess::start(llvm, &greeting(llvm.checked.get().cloned())))?;
         Ok(Self {
             llvm: llvm.clone(),
             greeting: greeting(Some(llvm.checked.get_or_init(|| checked).clone())),
@@ -79,14 +55,14 @@ impl Worker {
     }
 
     /// Parses, verifies and compiles text or bitcode.
-    pub fn compile(&mut self, input: &[u8]) -> Result<Run, WorkerError> {
+    pub fn compile(&mut self, input: &[u8]) -> Result<Compilation, WorkerError> {
         self.compile_to(input, self.emit)
     }
 
     /// Like `compile`, with another kind of output than the target's.
-    pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Run, WorkerError> {
-        let Run { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input), emit))?;
-        Ok(Run { outcome: outcome.map(drop), coverage })
+    pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Compilation, WorkerError> {
+        let Compilation { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input), emit))?;
+        Ok(Compilation { outcome: outcome.map(drop), coverage })
     }
 
     /// Not every backend can write objects, or read assembly.
@@ -117,6 +93,16 @@ impl Worker {
         self.bytes_of(Job::Emit(ByteBuf::from(input), emit))
     }
 
+    /// Like `emit`, in a new process whose heap has first been shuffled. Each seed gives LLVM's objects other addresses.
+    pub fn emit_on_shuffled_heap(
+        &mut self,
+        input: &[u8],
+        emit: Emit,
+        seed: u64,
+    ) -> Result<Outcome<Vec<u8>>, WorkerError> {
+        self.bytes_of(Job::EmitOnShuffledHeap(ByteBuf::from(input), emit, seed))
+    }
+
     fn bytes_of(&mut self, job: Job) -> Result<Outcome<Vec<u8>>, WorkerError> {
         Ok(self.run(job)?.outcome.map(|answer| match answer {
             Answer::Bytes(bytes) => bytes.into_vec(),
@@ -136,7 +122,8 @@ impl Worker {
 
     /// The signatures of those of the named intrinsics that this LLVM has. One that LLVM dies on is left out.
     pub fn intrinsics(&mut self, names: Vec<String>) -> Result<Vec<irfuzz_ir::Intrinsic>, WorkerError> {
-        let (mut described, mut pending) = (Vec::new(), vec![&names[..]]);
+        let mut described = Vec::new();
+        let mut pending = vec![&names[..]];
         while let Some(part) = pending.pop() {
             match self.run(Job::DescribeIntrinsics(part.to_vec()))?.outcome {
                 Outcome::Done(Answer::Intrinsics(intrinsics)) => described.extend(intrinsics),
@@ -155,11 +142,13 @@ impl Worker {
     }
 
     /// What irfuzz wrote for another LLVM may be in a syntax that this one cannot read, so it gets a second try.
-    fn run(&mut self, job: Job) -> Result<Run<Answer>, WorkerError> {
+    fn run(&mut self, job: Job) -> Result<Compilation<Answer>, WorkerError> {
         let mut request = Request { job, limits: self.limits };
         let run = self.ask(&request)?;
-        if let (Outcome::Invalid(_), Job::Compile(input, _) | Job::Emit(input, _) | Job::Upgrade(input)) =
-            (&run.outcome, &mut request.job)
+        if let (
+            Outcome::Invalid(_),
+            Job::Compile(input, _) | Job::Emit(input, _) | Job::EmitOnShuffledHeap(input, ..) | Job::Upgrade(input),
+        ) = (&run.outcome, &mut request.job)
             && let Some(text) = str::from_utf8(input).ok().and_then(|text| self.backend.syntax.translate(text))
         {
             *input = text.into_bytes().into();
@@ -169,11 +158,11 @@ impl Worker {
     }
 
     /// A worker that someone killed is replaced, like one that sleeps.
-    fn ask(&mut self, request: &Request) -> Result<Run<Answer>, WorkerError> {
-        persevere(|| {
+    fn ask(&mut self, request: &Request) -> Result<Compilation<Answer>, WorkerError> {
+        retry_if_lost(|| {
             let mut process = match self.process.take() {
                 Some(process) => process,
-                None => Process::start::<Welcome>(&self.llvm, &self.greeting)?.0,
+                None => WorkerProcess::start::<Welcome>(&self.llvm, &self.greeting)?.0,
             };
             let run = process.ask(request)?;
             self.process = Some(process);
@@ -183,7 +172,7 @@ impl Worker {
 }
 
 /// Tries again when a process is lost, since the kernel or the user may have killed it.
-fn persevere<T>(mut attempt: impl FnMut() -> Result<T, WorkerError>) -> Result<T, WorkerError> {
+fn retry_if_lost<T>(mut attempt: impl FnMut() -> Result<T, WorkerError>) -> Result<T, WorkerError> {
     for _ in 1..ATTEMPTS {
         match attempt() {
             Err(WorkerError::Lost(_)) => {}
@@ -200,51 +189,11 @@ pub fn release_free_memory() {
 }
 
 /// The version of an LLVM, and what it can compile for.
-pub fn architectures(llvm: &Llvm) -> Result<(Version, Vec<Architecture>), WorkerError> {
-    Ok(Process::start(llvm, &Greeting::List(llvm.files.clone()))?.1)
+pub fn architectures(llvm: &Llvm) -> Result<(Version, Vec<RegisteredTarget>), WorkerError> {
+    Ok(WorkerProcess::start(llvm, &Greeting::List(llvm.files.clone()))?.1)
 }
 
 /// The options that an LLVM shows in `-help-hidden`.
 pub fn llc_options(llvm: &Llvm) -> Result<Vec<LlcOption>, WorkerError> {
-    Ok(Process::start(llvm, &Greeting::ListOptions(llvm.files.clone()))?.1)
-}
-
-struct Process {
-    child: Child,
-    channel: Channel,
-}
-
-impl Process {
-    fn start<T: DeserializeOwned>(llvm: &Llvm, greeting: &Greeting) -> Result<(Self, T), WorkerError> {
-        let (ours, theirs) = UnixStream::pair().map_err(WorkerError::Start)?;
-        // In a process group of its own, the worker does not see the Ctrl-C that is meant for the campaign.
-        let child = Command::new(llvm.worker_program())
-            .arg0("irfuzz")
-            .arg(WORKER_ARGUMENT)
-            .env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()))
-            .envs(llvm.sanitizer.iter().flat_map(|sanitizer| sanitizer.worker_environment()))
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map_err(WorkerError::Start)?;
-        let mut process = Self { child, channel: Channel(ours) };
-        let answer = process.ask::<Result<T, SetupError>>(greeting)??;
-        Ok((process, answer))
-    }
-
-    fn ask<T: DeserializeOwned>(&mut self, message: &impl serde::Serialize) -> Result<T, WorkerError> {
-        self.channel.send(message).and_then(|()| self.channel.receive()).map_err(|error| {
-            let _ = self.child.kill();
-            WorkerError::Lost(self.child.wait().map_or_else(|_| error.to_string(), |status| status.to_string()))
-        })
-    }
-}
-
-impl Drop for Process {
-    /// Hanging up makes the worker end its own child and wait for it, so that nothing is left behind.
-    fn drop(&mut self) {
-        let _ = self.channel.0.shutdown(std::net::Shutdown::Both);
-        let _ = self.child.wait();
-    }
+    Ok(WorkerProcess::start(llvm, &Greeting::ListOptions(llvm.files.clone()))?.1)
 }

@@ -2,46 +2,47 @@
 
 use irfuzz_ir::{BigInt, Constant, FloatKind, Literal, Scalar, Type};
 
-use crate::{dice::Dice, ledger::Ledger};
+use crate::{random::Random, weights::Weights};
 
-pub fn any(dice: &mut Dice, ty: &Type) -> Constant {
+pub fn any(random: &mut Random, ty: &Type) -> Constant {
     match ty {
-        _ if dice.percent(1) => Constant::poison(ty),
-        Type::Scalar(scalar) => of_scalar(dice, *scalar),
-        Type::Vector(..) if dice.percent(8) => Constant::zero(ty),
-        Type::Vector(lanes, scalar) if lanes.scalable || dice.percent(65) => of_scalar(dice, *scalar).splat(ty),
+        _ if random.percent(1) => Constant::poison(ty),
+        Type::Scalar(scalar) => of_scalar(random, *scalar),
+        Type::Vector(..) if random.percent(8) => Constant::zero(ty),
+        Type::Vector(lanes, scalar) if lanes.scalable || random.percent(65) => of_scalar(random, *scalar).splat(ty),
         Type::Vector(lanes, scalar) => {
-            Constant::new(ty.clone(), Literal::Elements(elements(dice, lanes.count, *scalar)))
+            Constant::new(ty.clone(), Literal::Elements(elements(random, lanes.count, *scalar)))
         }
-        _ if ty.member_count() > 0 && dice.percent(70) => {
+        _ if ty.member_count() > 0 && random.percent(70) => {
             let members = (0..ty.member_count()).filter_map(|index| ty.member(index));
-            Constant::new(ty.clone(), Literal::Elements(members.map(|member| any(dice, member)).collect()))
+            Constant::new(ty.clone(), Literal::Elements(members.map(|member| any(random, member)).collect()))
         }
         _ => Constant::zero(ty),
     }
 }
 
-fn elements(dice: &mut Dice, count: u32, scalar: Scalar) -> Vec<Constant> {
+fn elements(random: &mut Random, count: u32, scalar: Scalar) -> Vec<Constant> {
     let ty = Type::Scalar(scalar);
-    if ty.is_int() && dice.percent(20) {
-        let (start, step) = (dice.between(0..=3), dice.between(1..=3));
+    if ty.is_int() && random.percent(20) {
+        let start = random.between(0..=3);
+        let step = random.between(1..=3);
         return (0..count).map(|lane| Constant::int(&ty, start + lane * step)).collect();
     }
-    let period = dice.one_of([2, 4, count, count]).min(count);
-    let lane = |_| if dice.percent(4) { Constant::poison(&ty) } else { of_scalar(dice, scalar) };
+    let period = random.one_of([2, 4, count, count]).min(count);
+    let lane = |_| if random.percent(4) { Constant::poison(&ty) } else { of_scalar(random, scalar) };
     let pattern: Vec<_> = (0..period).map(lane).collect();
     pattern.into_iter().cycle().take(count as usize).collect()
 }
 
 /// A number that depends on the seed alone.
 pub fn edge_value(scalar: Scalar, seed: u64) -> Constant {
-    of_scalar(&mut Dice::new(seed, &Ledger::default()), scalar)
+    of_scalar(&mut Random::new(seed, &Weights::default()), scalar)
 }
 
-fn of_scalar(dice: &mut Dice, scalar: Scalar) -> Constant {
+fn of_scalar(random: &mut Random, scalar: Scalar) -> Constant {
     match scalar {
-        Scalar::Int(bits) => Constant::int(&scalar.into(), integer(dice, bits)),
-        Scalar::Float(kind) => Constant::float(kind, float(dice, kind)),
+        Scalar::Int(bits) => Constant::int(&scalar.into(), integer(random, bits)),
+        Scalar::Float(kind) => Constant::float(kind, float(random, kind)),
         Scalar::Pointer(_) => Constant::zero(&scalar.into()),
     }
 }
@@ -55,25 +56,25 @@ pub fn ones(count: u32) -> BigInt {
     power_of_two(count) - 1
 }
 
-pub fn integer(dice: &mut Dice, bits: u32) -> BigInt {
-    let position = dice.between(0..=bits - 1);
-    let field = dice.one_of([4, 5, 7, 8, 11, 12, 15, 16, 20, 31, 32]).min(bits);
-    let value = match dice.below(16) {
-        0..=2 => return dice.one_of([0, 1, 1, -1, -1, 2]).into(),
-        3 => return dice.one_of([power_of_two(bits - 1), ones(bits - 1)]),
-        4 => return dice.one_of([bits - 1, bits / 2, bits, 8, 16]).into(),
-        5..=6 => dice.between(3..=17).into(),
+pub fn integer(random: &mut Random, bits: u32) -> BigInt {
+    let position = random.between(0..=bits - 1);
+    let field = random.one_of([4, 5, 7, 8, 11, 12, 15, 16, 20, 31, 32]).min(bits);
+    let value = match random.below(16) {
+        0..=2 => return random.one_of([0, 1, 1, -1, -1, 2]).into(),
+        3 => return random.one_of([power_of_two(bits - 1), ones(bits - 1)]),
+        4 => return random.one_of([bits - 1, bits / 2, bits, 8, 16]).into(),
+        5..=6 => random.between(3..=17).into(),
         7..=8 => power_of_two(position),
         9 => ones(position + 1),
-        10 => power_of_two(field) - dice.between(0..=2) + 1,
-        11 => ones(dice.between(1..=bits - position)) << position,
+        10 => power_of_two(field) - random.between(0..=2) + 1,
+        11 => ones(random.between(1..=bits - position)) << position,
         // A small field in some byte or halfword, as in instructions that load the upper part of a register.
-        12 => (BigInt::from(dice.bits()) & ones(field)) << (position / 8 * 8),
-        13 => BigInt::from(dice.bits() as u8) * ones(bits.next_multiple_of(8)) / 255,
-        14 => BigInt::from(dice.bits()) & ones(field),
-        _ => (0..bits.div_ceil(128)).fold(BigInt::ZERO, |high, _| high << 128 | BigInt::from(dice.bits())),
+        12 => (BigInt::from(random.bits()) & ones(field)) << (position / 8 * 8),
+        13 => BigInt::from(random.bits() as u8) * ones(bits.next_multiple_of(8)) / 255,
+        14 => BigInt::from(random.bits()) & ones(field),
+        _ => (0..bits.div_ceil(128)).fold(BigInt::ZERO, |high, _| high << 128 | BigInt::from(random.bits())),
     };
-    match dice.below(8) {
+    match random.below(8) {
         0 => -value,
         1 => !value,
         _ => value,
@@ -95,24 +96,25 @@ pub fn float_power_of_two(ty: &Type, exponent: i32) -> Option<Constant> {
     Some(Constant::float(kind, encode(kind, false, (bias + exponent).clamp(1, 2 * bias) as u32, 0)).splat(ty))
 }
 
-fn float(dice: &mut Dice, kind: FloatKind) -> u128 {
+fn float(random: &mut Random, kind: FloatKind) -> u128 {
     let (exponent_bits, fraction_bits) = kind.fields();
-    let (top, all) = ((1 << exponent_bits) - 1, (1u128 << fraction_bits) - 1);
+    let top = (1 << exponent_bits) - 1;
+    let all = (1u128 << fraction_bits) - 1;
     let bias = top / 2;
-    let (exponent, fraction) = match dice.below(12) {
+    let (exponent, fraction) = match random.below(12) {
         0..=2 => (0, 0),
         3..=4 => (bias, 0),
-        5 => (bias + dice.between(0..=3) - 1, 0),
+        5 => (bias + random.between(0..=3) - 1, 0),
         // Where conversions to integers change their behaviour.
-        6 => ((bias + dice.one_of([7, 8, 15, 16, 23, 31, 32, 52, 63, 64])).min(top - 1), 0),
+        6 => ((bias + random.one_of([7, 8, 15, 16, 23, 31, 32, 52, 63, 64])).min(top - 1), 0),
         7 => (top, 0),
-        8 => (top, dice.one_of([1 << (fraction_bits - 1), all, 1])),
-        9 => dice.one_of([(0, 1), (0, all), (1, 0), (top - 1, all)]),
+        8 => (top, random.one_of([1 << (fraction_bits - 1), all, 1])),
+        9 => random.one_of([(0, 1), (0, all), (1, 0), (top - 1, all)]),
         // Few enough bits for an immediate field.
-        10 => (bias + dice.between(0..=7) - 3, (dice.bits() & 15) << (fraction_bits - 4)),
-        _ => (dice.between(1..=top - 1), dice.bits() & all),
+        10 => (bias + random.between(0..=7) - 3, (random.bits() & 15) << (fraction_bits - 4)),
+        _ => (random.between(1..=top - 1), random.bits() & all),
     };
-    encode(kind, dice.percent(30), exponent, fraction)
+    encode(kind, random.percent(30), exponent, fraction)
 }
 
 #[cfg(test)]

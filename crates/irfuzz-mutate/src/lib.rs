@@ -2,9 +2,9 @@
 //!
 //! A [`Mutator`] applies a few *strategies* to a module. Each works through an editor, which stands at one place
 //! in one function, supplies operands that are defined there, and keeps new values alive. What can be emitted is
-//! listed in `tables`, and limited by the target's [`Dialect`].
+//! listed in `tables`, and limited by the target's [`TargetCapabilities`].
 //!
-//! An [`Aimer`] makes new functions instead, from the patterns of the selector that have not been selected yet.
+//! A [`DirectedGenerator`] makes new functions instead, from the patterns of the selector that have not been selected yet.
 //! [`reduce`] goes the other way, and shrinks a module.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
@@ -12,26 +12,34 @@
 #![forbid(unsafe_code)]
 
 mod aim;
+mod capabilities;
 mod constants;
-mod dialect;
-mod dice;
+mod deprecated;
+mod discovery;
 mod editor;
-mod features;
-mod ledger;
+mod feature;
+mod invent;
 mod masks;
 mod mutator;
+mod operation_set;
+mod random;
 mod reduce;
 mod restrictions;
 mod retyping;
 mod rule;
+mod samples;
 mod strategies;
 mod strict;
 mod synthesis;
 mod tables;
+mod weights;
 
-pub use aim::{Aim, Aimer, Shot};
+pub use aim::{Aim, Candidate, DirectedGenerator};
+pub use capabilities::TargetCapabilities;
 pub use constants::edge_value;
-pub use dialect::{Dialect, OperationSet};
-pub use ledger::{Choice, Family, Tally, Verdict};
+#[allow(deprecated)]
+pub use deprecated::*;
 pub use mutator::{Mutant, Mutator};
+pub use operation_set::OperationSet;
 pub use reduce::{lone_calls, reduce};
+pub use weights::{Choice, Family, InputResult, Tally};

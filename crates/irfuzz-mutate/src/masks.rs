@@ -2,10 +2,10 @@
 
 use irfuzz_ir::{Constant, Function, Inst, Lanes, Literal, Scalar, Type};
 
-use crate::dice::{Dice, table_row};
+use crate::random::{Random, table_row};
 
 /// What a mask's formula works from.
-pub struct Lane {
+pub struct MaskLane {
     /// The lane of the result.
     i: u32,
     /// How many lanes each of the two inputs has.
@@ -22,11 +22,11 @@ pub struct Mask {
     name: &'static str,
     weight: u32,
     /// The lane of the two inputs to take, modulo their total.
-    source: fn(Lane) -> u32,
+    source: fn(MaskLane) -> u32,
 }
 table_row!(Mask, Mask);
 
-const fn mask(name: &'static str, weight: u32, source: fn(Lane) -> u32) -> Mask {
+const fn mask(name: &'static str, weight: u32, source: fn(MaskLane) -> u32) -> Mask {
     Mask { name, weight, source }
 }
 
@@ -52,30 +52,33 @@ pub const MASKS: &[Mask] = &[
 ];
 
 /// A mask with `result` lanes, for two inputs with `input` lanes each.
-pub fn any(dice: &mut Dice, input: Lanes, result: Lanes) -> Constant {
+pub fn any(random: &mut Random, input: Lanes, result: Lanes) -> Constant {
     let ty = Type::Vector(result, Scalar::Int(32));
-    let Some(mask) = (!input.scalable).then(|| dice.choose(MASKS)).flatten() else {
+    let Some(mask) = (!input.scalable).then(|| random.choose(MASKS)).flatten() else {
         // A scalable shuffle can only splat the first lane.
         return Constant::zero(&ty);
     };
-    let (n, holes) = (input.count, dice.one_of([0, 0, 0, 25]));
-    let (k, group) = (dice.between(0..=n - 1), dice.one_of([2, 4, 8]));
-    let lane = |i| match (mask.source)(Lane { i, n, k, group, noise: dice.bits() as u16 as u32 }) {
-        _ if dice.percent(holes) => Constant::poison(&Type::I32),
+    let n = input.count;
+    let holes = random.one_of([0, 0, 0, 25]);
+    let k = random.between(0..=n - 1);
+    let group = random.one_of([2, 4, 8]);
+    let lane = |i| match (mask.source)(MaskLane { i, n, k, group, noise: random.bits() as u16 as u32 }) {
+        _ if random.percent(holes) => Constant::poison(&Type::I32),
         source => Constant::int(&Type::I32, source % (2 * n)),
     };
     Constant::new(ty, Literal::Elements((0..result.count).map(lane).collect()))
 }
 
 /// A mask for other numbers of lanes, made by a formula that also gives the mask of `shuffle`, if there is one.
-pub fn resembling(dice: &mut Dice, function: &Function, shuffle: &Inst, input: Lanes, result: Lanes) -> Constant {
+pub fn resembling(random: &mut Random, function: &Function, shuffle: &Inst, input: Lanes, result: Lanes) -> Constant {
     let mut found = || {
         let old = function.type_of(&shuffle.operands[0]).lanes().filter(|_| !input.scalable && !result.scalable)?.count;
         let Literal::Elements(lanes) = shuffle.operands[2].as_constant()?.literal() else { return None };
-        let source = |mask: &Mask, i, n, k, group| (mask.source)(Lane { i, n, k: k % n, group, noise: 0 }) % (2 * n);
+        let source =
+            |mask: &Mask, i, n, k, group| (mask.source)(MaskLane { i, n, k: k % n, group, noise: 0 }) % (2 * n);
         let formulas =
             MASKS.iter().flat_map(|mask| (0..old.min(4)).flat_map(move |k| [2, 4, 8].map(|group| (mask, k, group))));
-        let (mask, k, group) = dice.pick(formulas.filter(|&(mask, k, group)| {
+        let (mask, k, group) = random.pick(formulas.filter(|&(mask, k, group)| {
             lanes
                 .iter()
                 .zip(0..)
@@ -83,7 +86,7 @@ pub fn resembling(dice: &mut Dice, function: &Function, shuffle: &Inst, input: L
         }))?;
         Some(of((0..result.count).map(|i| source(mask, i, input.count, k, group))))
     };
-    found().unwrap_or_else(|| any(dice, input, result))
+    found().unwrap_or_else(|| any(random, input, result))
 }
 
 /// A mask that takes the given lanes.
@@ -100,7 +103,7 @@ mod tests {
     fn masks_are_what_their_names_say() {
         let lanes = |name| {
             let mask = MASKS.iter().find(|mask| mask.name == name).unwrap();
-            [0, 1, 2, 3].map(|i| (mask.source)(Lane { i, n: 4, k: 1, group: 2, noise: 0 }))
+            [0, 1, 2, 3].map(|i| (mask.source)(MaskLane { i, n: 4, k: 1, group: 2, noise: 0 }))
         };
         assert_eq!(lanes("splat"), [1, 1, 1, 1]);
         assert_eq!(lanes("reverse"), [3, 2, 1, 0]);

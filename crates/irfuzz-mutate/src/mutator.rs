@@ -5,15 +5,15 @@ use std::time::Duration;
 use irfuzz_ir::{Intrinsic, Module};
 
 use crate::{
-    Choice, Dialect, Family, Tally, Verdict,
-    dice::{Dice, Row},
+    Choice, Family, InputResult, Tally, TargetCapabilities,
     editor::Editor,
-    ledger::Ledger,
     masks::MASKS,
+    random::{Random, TableRow},
     restrictions,
     strategies::{STRATEGIES, Strategy, function},
     strict,
     tables::{attributes::ATTRIBUTES, idioms::IDIOMS, operations::OPERATIONS, types},
+    weights::Weights,
 };
 
 /// A function of this many instructions is only changed and shrunk. Small inputs compile faster, and give better
@@ -27,8 +27,8 @@ const STEPS: [usize; 7] = [1, 2, 3, 3, 4, 5, 6];
 const ATTEMPTS: usize = 50;
 
 pub struct Mutator {
-    dialect: Dialect,
-    ledger: Ledger,
+    capabilities: TargetCapabilities,
+    weights: Weights,
 }
 
 pub struct Mutant {
@@ -38,26 +38,26 @@ pub struct Mutant {
 }
 
 impl Mutator {
-    pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, ledger: Ledger::default() }
+    pub fn new(capabilities: TargetCapabilities) -> Self {
+        Self { capabilities, weights: Weights::default() }
     }
 
-    pub fn dialect(&self) -> &Dialect {
-        &self.dialect
+    pub fn capabilities(&self) -> &TargetCapabilities {
+        &self.capabilities
     }
 
     /// Adds the signatures of the target's own intrinsics, and of generic ones that only its patterns may call for.
     pub fn add_intrinsics(&mut self, own: Vec<Intrinsic>, generic: Vec<Intrinsic>) {
-        self.dialect.add_intrinsics(own, generic);
+        self.capabilities.add_intrinsics(own, generic);
     }
 
-    pub(crate) fn ledger(&self) -> &Ledger {
-        &self.ledger
+    pub(crate) fn weights(&self) -> &Weights {
+        &self.weights
     }
 
     /// A small module, made from nothing.
     pub fn generate(&self, seed: u64) -> Mutant {
-        self.mutate(self.dialect.empty_module(), None, seed)
+        self.mutate(self.capabilities.empty_module(), None, seed)
     }
 
     /// Changes a module in a few places. `donor` is another one that code may be taken from.
@@ -71,13 +71,14 @@ impl Mutator {
     }
 
     fn apply(&self, mut module: Module, donor: Option<&Module>, seed: u64, only: Option<&str>) -> Mutant {
-        let mut dice = Dice::new(seed, &self.ledger);
+        let mut random = Random::new(seed, &self.weights);
         let editable = (0..module.functions.len()).filter(|&n| restrictions::is_editable(&module.functions[n]));
-        let number = dice.pick(editable).unwrap_or_else(|| function::add_empty(&mut module, &mut dice, &self.dialect));
-        let steps = if only.is_some() { 1 } else { dice.one_of(STEPS) };
+        let number =
+            random.pick(editable).unwrap_or_else(|| function::add_empty(&mut module, &mut random, &self.capabilities));
+        let steps = if only.is_some() { 1 } else { random.one_of(STEPS) };
 
         let unused_before = module.unused_symbols();
-        let mut editor = Editor::new(module, number, &self.dialect, dice, donor);
+        let mut editor = Editor::new(module, number, &self.capabilities, random, donor);
         for _ in 0..steps {
             (0..ATTEMPTS).find_map(|_| self.step(&mut editor, number, only));
         }
@@ -91,54 +92,55 @@ impl Mutator {
 
     fn step(&self, editor: &mut Editor, function: usize, only: Option<&str>) -> Option<()> {
         editor.switch_to(function);
-        let (size, earlier_choices) = (editor.function.size(), editor.dice.choices.len());
+        let size = editor.function.size();
+        let earlier_choices = editor.random.choices.len();
         let suits = |strategy: &&Strategy| match only {
             Some(name) => strategy.name == name,
             None => size < FULL || !strategy.grows,
         };
-        let strategy = editor.dice.choose(self.strategies().filter(suits))?;
+        let strategy = editor.random.choose(self.strategies().filter(suits))?;
         let applied = (strategy.apply)(editor);
         editor.settle();
         strict::constrain(editor);
         if applied.is_none() {
-            editor.dice.choices.truncate(earlier_choices);
+            editor.random.choices.truncate(earlier_choices);
         }
         applied
     }
 
     fn strategies(&self) -> impl Iterator<Item = &'static Strategy> {
-        STRATEGIES.iter().filter(|strategy| strategy.set <= self.dialect.operations)
+        STRATEGIES.iter().filter(|strategy| strategy.set <= self.capabilities.operations)
     }
 
     /// Adjusts the weights of the choices that made a mutant.
-    pub fn learn(&mut self, choices: &[Choice], verdict: Verdict) {
-        self.ledger.record(choices, verdict);
+    pub fn learn(&mut self, choices: &[Choice], result: InputResult) {
+        self.weights.record(choices, result);
     }
 
     /// Tells it what a mutant that compiled was worth, in any unit, and how long it took.
     pub fn reward(&mut self, choices: &[Choice], worth: f32, time: Duration) {
-        self.ledger.reward(choices, worth, time);
+        self.weights.reward(choices, worth, time);
     }
 
     pub fn tally(&self, choice: Choice) -> Tally {
-        self.ledger.tally(choice)
+        self.weights.tally(choice)
     }
 
-    /// The rows of one table that belong to the dialect.
+    /// The rows of one table that the target supports.
     pub fn choices(&self, family: Family) -> Vec<Choice> {
-        fn of<'a, R: Row + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Vec<Choice> {
-            rows.into_iter().map(Row::choice).collect()
+        fn of<'a, R: TableRow + 'a>(rows: impl IntoIterator<Item = &'a R>) -> Vec<Choice> {
+            rows.into_iter().map(TableRow::choice).collect()
         }
-        let dialect = &self.dialect;
+        let capabilities = &self.capabilities;
         match family {
             Family::Strategy => of(self.strategies()),
-            Family::Operation => of(OPERATIONS.iter().filter(|row| row.set <= dialect.operations)),
-            Family::Intrinsic => of(&dialect.generic_intrinsics),
-            Family::Idiom => of(IDIOMS.iter().filter(|_| dialect.is_full())),
-            Family::Attribute => of(ATTRIBUTES.iter().filter(|row| row.suits(dialect))),
-            Family::Convention => of(dialect.conventions()),
-            Family::Element => of(types::ELEMENTS.iter().filter(|row| row.scalars(dialect).next().is_some())),
-            Family::Shape => of(types::SHAPES.iter().filter(|row| row.suits(dialect))),
+            Family::Operation => of(OPERATIONS.iter().filter(|row| row.set <= capabilities.operations)),
+            Family::Intrinsic => of(&capabilities.generic_intrinsics),
+            Family::Idiom => of(IDIOMS.iter().filter(|_| capabilities.is_full())),
+            Family::Attribute => of(ATTRIBUTES.iter().filter(|row| row.suits(capabilities))),
+            Family::Convention => of(capabilities.conventions()),
+            Family::Element => of(types::ELEMENTS.iter().filter(|row| row.scalars(capabilities).next().is_some())),
+            Family::Shape => of(types::SHAPES.iter().filter(|row| row.suits(capabilities))),
             Family::Mask => of(MASKS),
         }
     }

@@ -46,7 +46,8 @@ pub fn recast(constant: &Constant, ty: &Type) -> Option<Constant> {
         Literal::Splat(element) => recast(element, ty),
         Literal::Elements(elements) if constant.ty().is_vector() => recast(elements.first()?, ty),
         Literal::Int(value) if ty.is_int() => {
-            let (old, new) = (constant.ty().scalar_bits()?, ty.scalar_bits()?);
+            let old = constant.ty().scalar_bits()?;
+            let new = ty.scalar_bits()?;
             let related = [(old - 1, new - 1), (old / 2, new / 2), (old, new)];
             let same_part = related.into_iter().find(|(before, _)| *before > 2 && *value == (*before).into());
             Some(same_part.map_or_else(|| Constant::int(ty, value.clone()), |(_, after)| Constant::int(ty, after)))

@@ -2,12 +2,6 @@
 
 use irfuzz_ir::{CastOp, Lanes, Scalar, Type};
 
-use crate::{
-    Dialect,
-    dice::Dice,
-    tables::types::{self, ELEMENTS, SHAPES},
-};
-
 #[derive(Clone, Copy, Debug)]
 pub enum Rule {
     /// A scalar or a vector.
@@ -70,7 +64,7 @@ pub const fn int(bits: u32) -> Rule {
 }
 
 impl Element {
-    fn accepts(self, scalar: Scalar, earlier: &[Type]) -> bool {
+    pub fn accepts(self, scalar: Scalar, earlier: &[Type]) -> bool {
         let same_kind = |n: usize| earlier[n].is_int() == matches!(scalar, Scalar::Int(_)) && scalar.bits().is_some();
         match self {
             Self::Any => true,
@@ -86,23 +80,10 @@ impl Element {
             Self::OtherSpaceThan(n) => matches!(scalar, Scalar::Pointer(_)) && earlier[n].scalar() != Some(scalar),
         }
     }
-
-    fn invent(self, dice: &mut Dice, dialect: &Dialect, earlier: &[Type], scalable: bool) -> Option<Scalar> {
-        match self {
-            Self::Exactly(scalar) => Some(scalar),
-            Self::Of(n) => earlier[n].scalar(),
-            _ => {
-                let fits = |scalar: &Scalar| self.accepts(*scalar, earlier) && (!scalable || types::can_scale(*scalar));
-                let rows = ELEMENTS.iter().filter(|row| row.scalars(dialect).any(|scalar| fits(&scalar)));
-                let row = dice.choose(rows)?;
-                dice.pick(row.scalars(dialect).filter(fits))
-            }
-        }
-    }
 }
 
 impl Form {
-    fn accepts(self, lanes: Option<Lanes>, earlier: &[Type]) -> bool {
+    pub fn accepts(self, lanes: Option<Lanes>, earlier: &[Type]) -> bool {
         match self {
             Self::Any => true,
             Self::Scalar => lanes.is_none(),
@@ -126,51 +107,4 @@ impl Rule {
             Self::Any => true,
         }
     }
-
-    /// A new type that the rule accepts, if the dialect has one.
-    pub fn invent(self, dice: &mut Dice, dialect: &Dialect, earlier: &[Type]) -> Option<Type> {
-        match self {
-            Self::Value(element, form) => invent_value(element, form, dice, dialect, earlier),
-            Self::Same(n) => Some(earlier[n].clone()),
-            Self::SameSize(n) => invent_same_size(&earlier[n], dice, dialect),
-            Self::Aggregate => types::aggregate(dice, dialect, 2),
-            Self::Any if dice.percent(4) => Self::Aggregate.invent(dice, dialect, earlier),
-            Self::Any => invent_value(Element::Any, Form::Any, dice, dialect, earlier),
-        }
-    }
-}
-
-fn invent_value(element: Element, form: Form, dice: &mut Dice, dialect: &Dialect, earlier: &[Type]) -> Option<Type> {
-    let lanes = match form {
-        Form::Scalar => None,
-        Form::Of(n) => earlier[n].lanes(),
-        Form::OfOrScalar(n) => earlier[n].lanes().filter(|_| dice.percent(75)),
-        _ => {
-            let shape =
-                dice.choose(SHAPES.iter().filter(|row| row.suits(dialect) && form.accepts(row.example(), earlier)))?;
-            let scalar = element.invent(dice, dialect, earlier, shape.example().is_some_and(|lanes| lanes.scalable))?;
-            return Some(scalar.spread(shape.lanes(dice, dialect, scalar)));
-        }
-    };
-    Some(element.invent(dice, dialect, earlier, lanes.is_some_and(|lanes| lanes.scalable))?.spread(lanes))
-}
-
-fn invent_same_size(from: &Type, dice: &mut Dice, dialect: &Dialect) -> Option<Type> {
-    let (bits, scalable) = (u32::try_from(from.bits()?).ok()?, from.is_scalable());
-    let mut candidates = Vec::new();
-    for scalar in ELEMENTS.iter().flat_map(|row| row.scalars(dialect)) {
-        if let Some(width) =
-            scalar.bits().filter(|width| bits % width == 0 && bits / width <= types::most_lanes(dialect))
-        {
-            let lanes = Lanes { count: bits / width, scalable };
-            let usual = types::can_scale(scalar) && (lanes.count > 1 || scalable);
-            if usual || !scalable && dice.percent(10) {
-                candidates.push(Type::Vector(lanes, scalar));
-            }
-            if width == bits && !scalable {
-                candidates.push(scalar.into());
-            }
-        }
-    }
-    dice.pick(candidates.into_iter().filter(|candidate| candidate != from))
 }

@@ -40,10 +40,11 @@ fn twin(editor: &mut Editor, id: ValueId) -> Option<Inst> {
             // The two predicates that ignore their operands have no constrained form.
             let is_trivial = matches!(predicate, FloatPredicate::True | FloatPredicate::False);
             operands.push(word(&if is_trivial { FloatPredicate::Ord } else { predicate }.to_string()));
-            editor.dice.one_of(["fcmp", "fcmps"]).into()
+            editor.random.one_of(["fcmp", "fcmps"]).into()
         }
         Op::Call(_) => {
-            let name = editor.dialect.intrinsic_called(editor.function[id].callee()?)?.name.strip_prefix("llvm.")?;
+            let name =
+                editor.capabilities.intrinsic_called(editor.function[id].callee()?)?.name.strip_prefix("llvm.")?;
             operands.remove(0);
             // Their constrained forms take no vectors.
             if ty.is_vector() && matches!(name, "lrint" | "llrint" | "lround" | "llround") {
@@ -54,10 +55,10 @@ fn twin(editor: &mut Editor, id: ValueId) -> Option<Inst> {
         _ => return None,
     };
     let name = format!("experimental.constrained.{name}");
-    if editor.dialect.intrinsic(&name)?.params.len() == operands.len() + 2 {
-        operands.push(word(editor.dice.one_of(ROUNDING)));
+    if editor.capabilities.intrinsic(&name)?.params.len() == operands.len() + 2 {
+        operands.push(word(editor.random.one_of(ROUNDING)));
     }
-    operands.push(word(editor.dice.one_of(EXCEPTIONS)));
+    operands.push(word(editor.random.one_of(EXCEPTIONS)));
     let call = editor.intrinsic_call(&name, &ty, operands)?;
     Some(Inst { flags: if ty.is_float() { flags & Flags::FAST } else { Flags::empty() }, ..call })
 }

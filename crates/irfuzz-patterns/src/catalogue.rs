@@ -4,43 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DecodeError, Format, Kind, Op, Pattern, PatternId, Settings, Table, format::Meaning, table::Step, tree};
-
-/// What the numbers in a table stand for.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Names {
-    /// Of SelectionDAG's nodes.
-    pub opcodes: BTreeMap<u16, String>,
-    pub types: BTreeMap<u16, String>,
-    pub instructions: Vec<String>,
-    /// The generic ones and the target's own.
-    pub intrinsics: BTreeMap<u32, String>,
-}
-
-const NAMELESS: &str = "?";
-
-impl Names {
-    pub(crate) fn opcode(&self, number: i64) -> &str {
-        self.opcodes.get(&(number as u16)).map_or(NAMELESS, String::as_str)
-    }
-
-    pub(crate) fn ty(&self, number: i64) -> Option<&str> {
-        self.types.get(&number.try_into().ok()?).map(String::as_str)
-    }
-
-    pub(crate) fn instruction(&self, number: i64) -> &str {
-        self.instructions.get(number as usize).map_or(NAMELESS, String::as_str)
-    }
-
-    pub(crate) fn intrinsic(&self, number: i64) -> &str {
-        self.intrinsics.get(&(number as u32)).map_or(NAMELESS, String::as_str)
-    }
-}
+use crate::{
+    DecodeError, Format, Names, NodeOp, Pattern, PatternId, Settings, Table, TableKind, format::Meaning,
+    names::NAMELESS, table::Step, tree,
+};
 
 /// What a running LLVM has told about one of its tables.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Survey {
-    pub kind: Kind,
+    pub kind: TableKind,
     pub bytes: Vec<u8>,
     pub format: Format,
     pub names: Names,
@@ -61,7 +33,7 @@ impl Catalogue {
     pub fn new(survey: Survey) -> Result<Self, DecodeError> {
         let Survey { kind, bytes, format, mut names, predicates } = survey;
         let table = Table::decode(kind, &bytes, &format)?;
-        if kind == Kind::Dag {
+        if kind == TableKind::Dag {
             names.types.insert(format.pointer_type, "iPTR".into());
         }
         let mut catalogue = Self { table, names, predicates, settings: Vec::new() };
@@ -76,7 +48,7 @@ impl Catalogue {
         match (step.meaning, step.operands) {
             (Meaning::Feature, [number, ..]) => self.predicates.get(&(number as u16)).copied().unwrap_or(Settings::ALL),
             // No node has this type.
-            (Meaning::Type, [_, ty, ..]) if self.kind() == Kind::Dag && self.names.ty(ty) == Some("isVoid") => {
+            (Meaning::Type, [_, ty, ..]) if self.kind() == TableKind::Dag && self.names.ty(ty) == Some("isVoid") => {
                 Settings::default()
             }
             _ => Settings::ALL,
@@ -86,7 +58,8 @@ impl Catalogue {
     fn check(&self) -> Result<(), DecodeError> {
         /// Enough to notice a wrong encoding of integers, which spoils most intrinsics.
         const SAMPLE: usize = 1000;
-        let (mut known, mut foreign) = (0, 0);
+        let mut known = 0;
+        let mut foreign = 0;
         for id in self.table.patterns().step_by(self.settings.len() / SAMPLE + 1) {
             let pattern = self.pattern(id);
             if pattern.instructions.contains(&NAMELESS) {
@@ -94,8 +67,8 @@ impl Catalogue {
             }
             for node in pattern.root.descendants() {
                 match node.op {
-                    Op::Intrinsic(NAMELESS) => foreign += 1,
-                    Op::Intrinsic(_) => known += 1,
+                    NodeOp::Intrinsic(NAMELESS) => foreign += 1,
+                    NodeOp::Intrinsic(_) => known += 1,
                     _ => {}
                 }
             }
@@ -108,7 +81,7 @@ impl Catalogue {
         }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> TableKind {
         self.table.kind
     }
 

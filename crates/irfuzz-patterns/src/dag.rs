@@ -35,7 +35,8 @@ impl Decoder<'_> {
             return Err(self.reader.error("it nests too deeply"));
         }
         loop {
-            let (start, opcode) = (self.reader.offset, self.section.read_opcode(&mut self.reader)?);
+            let start = self.reader.offset;
+            let opcode = self.section.read_opcode(&mut self.reader)?;
             let meaning = opcode.meaning;
             if matches!(meaning, Meaning::Scope | Meaning::SwitchOpcode | Meaning::SwitchType) {
                 return self.branch(opcode, parent, depth);

@@ -34,7 +34,7 @@ const KNOWN: [(u32, &str); 8] = [
 
 /// The selector that a table belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display, Serialize, Deserialize)]
-pub enum Kind {
+pub enum TableKind {
     #[strum(serialize = "SelectionDAG")]
     Dag,
     #[strum(serialize = "GlobalISel")]
@@ -91,7 +91,7 @@ pub enum Meaning {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Source {
+pub enum OperandEncoding {
     Implied(i64),
     One(Encoding),
     Counted(Encoding),
@@ -100,8 +100,8 @@ pub enum Source {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Operand {
-    pub source: Source,
+pub struct OperandFormat {
+    pub source: OperandEncoding,
     is_kept: bool,
 }
 
@@ -109,7 +109,7 @@ pub struct Operand {
 pub struct Opcode {
     pub name: String,
     pub meaning: Meaning,
-    pub operands: Vec<Operand>,
+    pub operands: Vec<OperandFormat>,
 }
 
 /// The kept operands of an opcode. Those that it lacks are -1.
@@ -143,13 +143,14 @@ impl Format {
 
     pub fn parse(text: &str) -> Result<Self, FormatError> {
         let empty = || Section { word: Encoding::U8, opcodes: Vec::new() };
-        let (mut format, mut kind) = (Self { pointer_type: 0, sections: [empty(), empty()] }, None);
+        let mut format = Self { pointer_type: 0, sections: [empty(), empty()] };
+        let mut kind = None;
         let mut take = |line: &str| {
             match *line.split_whitespace().collect::<Vec<_>>() {
                 [] | ["#", ..] => {}
                 ["pointer-type", number] => format.pointer_type = number.parse().ok()?,
-                [name, word] if name.parse::<Kind>().is_ok() => {
-                    kind = name.parse::<Kind>().ok();
+                [name, word] if name.parse::<TableKind>().is_ok() => {
+                    kind = name.parse::<TableKind>().ok();
                     format.sections[kind? as usize].word =
                         word.parse().ok().filter(|it: &Encoding| it.width() > None)?;
                 }
@@ -164,7 +165,7 @@ impl Format {
         Ok(format)
     }
 
-    pub(crate) fn section(&self, kind: Kind) -> &Section {
+    pub(crate) fn section(&self, kind: TableKind) -> &Section {
         &self.sections[kind as usize]
     }
 }
@@ -180,18 +181,19 @@ fn run(name: &str, meaning: Meaning, operands: &[&str]) -> Option<Vec<Opcode>> {
     (0..=last.parse().ok()?).map(|place| opcode(format!("{before}{place}{after}"), place)).collect()
 }
 
-fn operand(text: &str, place: u8) -> Option<Operand> {
-    let (is_kept, text) = (!text.starts_with('_'), text.trim_start_matches('_'));
+fn operand(text: &str, place: u8) -> Option<OperandFormat> {
+    let is_kept = !text.starts_with('_');
+    let text = text.trim_start_matches('_');
     let source = match text.as_bytes() {
-        b"#" => Source::Implied(place.into()),
-        b"=mode0" => Source::Implied(BY_MODE.into()),
-        [b'=', ..] => Source::Implied(text[1..].parse().ok()?),
-        [b'[', .., b']'] => Source::Counted(text[1..text.len() - 1].parse().ok()?),
-        [b'(', .., b')'] => Source::Shared(text[1..text.len() - 1].parse().ok()?),
-        [.., b'.'] => Source::Terminated(text.trim_end_matches('.').parse().ok()?),
-        _ => Source::One(text.parse().ok()?),
+        b"#" => OperandEncoding::Implied(place.into()),
+        b"=mode0" => OperandEncoding::Implied(BY_MODE.into()),
+        [b'=', ..] => OperandEncoding::Implied(text[1..].parse().ok()?),
+        [b'[', .., b']'] => OperandEncoding::Counted(text[1..text.len() - 1].parse().ok()?),
+        [b'(', .., b')'] => OperandEncoding::Shared(text[1..text.len() - 1].parse().ok()?),
+        [.., b'.'] => OperandEncoding::Terminated(text.trim_end_matches('.').parse().ok()?),
+        _ => OperandEncoding::One(text.parse().ok()?),
     };
-    Some(Operand { source, is_kept })
+    Some(OperandFormat { source, is_kept })
 }
 
 impl Section {
@@ -207,20 +209,20 @@ impl Section {
         let mut slots = kept.iter_mut();
         for operand in &opcode.operands {
             let value = match operand.source {
-                Source::Implied(value) => value,
-                Source::One(encoding) => reader.read(encoding)?,
-                Source::Counted(encoding) => {
+                OperandEncoding::Implied(value) => value,
+                OperandEncoding::One(encoding) => reader.read(encoding)?,
+                OperandEncoding::Counted(encoding) => {
                     let mut first = None;
                     for _ in 0..reader.read(self.word)? {
                         first = first.or(Some(reader.read(encoding)?));
                     }
                     first.unwrap_or(-1)
                 }
-                Source::Shared(encoding) => match reader.read(self.word)? {
+                OperandEncoding::Shared(encoding) => match reader.read(self.word)? {
                     0 => -1,
                     _ => reader.read(encoding)?,
                 },
-                Source::Terminated(encoding) => {
+                OperandEncoding::Terminated(encoding) => {
                     while reader.read(encoding)? != -1 {}
                     -1
                 }

@@ -4,11 +4,11 @@
 use crate::{
     DecodeError, Table,
     encoding::Reader,
-    format::{Meaning, Operands, Section, Source},
+    format::{Meaning, OperandEncoding, Operands, Section},
     table::Step,
 };
 
-struct Command {
+struct TableOp {
     offset: usize,
     meaning: Meaning,
     operands: Operands,
@@ -25,21 +25,23 @@ pub fn decode(bytes: &[u8], section: &Section, table: &mut Table) -> Result<(), 
         return Err(malformed(bytes.len(), "it does not end by rejecting"));
     }
 
-    let (mut visited, mut pending) = (vec![false; commands.len()], vec![(0, None)]);
+    let mut visited = vec![false; commands.len()];
+    let mut pending = vec![(0, None)];
     while let Some((offset, parent)) = pending.pop() {
         let found = commands.binary_search_by_key(&offset, |command| command.offset);
         let index = found.map_err(|_| malformed(offset, "a jump lands inside an opcode"))?;
         if std::mem::replace(&mut visited[index], true) {
             continue;
         }
-        let &Command { meaning, operands, ref cases, otherwise, .. } = &commands[index];
+        let &TableOp { meaning, operands, ref cases, otherwise, .. } = &commands[index];
         let next = commands.get(index + 1).map_or(0, |next| next.offset);
         pending.extend(otherwise.map(|target| (target, parent)));
         match meaning {
             Meaning::Reject => {}
             Meaning::Try => pending.push((next, parent)),
             Meaning::TryFeature => {
-                let (meaning, operands) = (Meaning::Feature, [operands[1], -1, -1, -1, -1]);
+                let meaning = Meaning::Feature;
+                let operands = [operands[1], -1, -1, -1, -1];
                 pending.push((next, table.add(Step { parent, meaning, operands, proof: next as u32 })));
             }
             Meaning::Done => _ = table.add(Step { parent, meaning, operands, proof: offset as u32 }),
@@ -62,13 +64,16 @@ pub fn decode(bytes: &[u8], section: &Section, table: &mut Table) -> Result<(), 
     }
 }
 
-fn commands(bytes: &[u8], section: &Section) -> Result<Vec<Command>, DecodeError> {
+fn commands(bytes: &[u8], section: &Section) -> Result<Vec<TableOp>, DecodeError> {
     // Jumps count the table's elements.
     let in_bytes = |jump: i64| (jump as usize).saturating_mul(section.word.width().unwrap_or(1));
-    let (mut reader, mut commands) = (Reader::new(bytes), Vec::new());
+    let mut reader = Reader::new(bytes);
+    let mut commands = Vec::new();
     while !reader.is_at_end() {
-        let (offset, opcode) = (reader.offset, section.read_opcode(&mut reader)?);
-        let (meaning, operands) = (opcode.meaning, section.read_operands(opcode, &mut reader)?);
+        let offset = reader.offset;
+        let opcode = section.read_opcode(&mut reader)?;
+        let meaning = opcode.meaning;
+        let operands = section.read_operands(opcode, &mut reader)?;
         let (values, otherwise) = match (meaning, operands) {
             (Meaning::Try | Meaning::TryFeature, [target, ..]) => (0..0, Some(target)),
             (Meaning::SwitchOpcode, [_, lower, upper, default, _])
@@ -77,12 +82,12 @@ fn commands(bytes: &[u8], section: &Section) -> Result<Vec<Command>, DecodeError
         };
         let mut cases = Vec::new();
         // The jump of a case is written as that of the default is.
-        if let Some(Source::One(jump)) = opcode.operands.last().map(|default| default.source) {
+        if let Some(OperandEncoding::One(jump)) = opcode.operands.last().map(|default| default.source) {
             for value in values {
                 cases.extend(Some((value, in_bytes(reader.read(jump)?))).filter(|(_, target)| *target != 0));
             }
         }
-        commands.push(Command { offset, meaning, operands, cases, otherwise: otherwise.map(in_bytes) });
+        commands.push(TableOp { offset, meaning, operands, cases, otherwise: otherwise.map(in_bytes) });
     }
     Ok(commands)
 }

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use crate::{
-    Format, Kind,
+    Format, TableKind,
     format::{Meaning, Opcode},
 };
 
@@ -23,7 +23,7 @@ impl Format {
         known.sort_by_key(|(version, _)| (*version > major, u32::MAX - version));
         let renumbered = known.into_iter().map(|(_, mut format)| {
             format.pointer_type = pointer_type.unwrap_or(format.pointer_type);
-            for (kind, names) in [(Kind::Dag, &dag), (Kind::Global, &global)] {
+            for (kind, names) in [(TableKind::Dag, &dag), (TableKind::Global, &global)] {
                 let section = format.section(kind);
                 // A version may have gained an opcode that a later format describes.
                 let others = all_known.iter().map(|(_, it)| it.section(kind)).filter(|it| it.word == section.word);

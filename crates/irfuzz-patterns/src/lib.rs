@@ -10,17 +10,25 @@
 
 mod catalogue;
 mod dag;
+mod decode;
+mod deprecated;
 mod encoding;
+mod error;
 mod format;
 mod global;
 mod headers;
+mod names;
 mod pattern;
-mod quiz;
+mod predicates;
 mod table;
 mod tree;
 
-pub use catalogue::{Catalogue, Names, Survey};
-pub use format::{Format, FormatError, Kind};
-pub use pattern::{Node, Op, Pattern};
-pub use quiz::{Quiz, SETTINGS, Settings};
-pub use table::{DecodeError, PatternId, Table, Vocabulary};
+pub use catalogue::{Catalogue, Survey};
+#[allow(deprecated)]
+pub use deprecated::*;
+pub use error::DecodeError;
+pub use format::{Format, FormatError, TableKind};
+pub use names::Names;
+pub use pattern::{Node, NodeOp, Pattern};
+pub use predicates::{PredicateProbe, SETTINGS, Settings};
+pub use table::{PatternId, Table, Vocabulary};

@@ -13,7 +13,7 @@ pub struct Pattern<'a> {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Op<'a> {
+pub enum NodeOp<'a> {
     #[default]
     Any,
     /// As LLVM prints it, such as `add`, `X86ISD::PSHUFB` or `G_ADD`.
@@ -32,7 +32,7 @@ pub enum Op<'a> {
 /// A table leaves out what TableGen could infer, so much of this is often missing.
 #[derive(Clone, Debug, Default)]
 pub struct Node<'a> {
-    pub op: Op<'a>,
+    pub op: NodeOp<'a>,
     /// As LLVM prints it, such as `v4i32`.
     pub ty: Option<&'a str>,
     /// In SelectionDAG a chain comes first. In GlobalISel results do.
@@ -52,7 +52,7 @@ pub struct Node<'a> {
 impl<'a> Node<'a> {
     /// A node of which nothing is asked.
     pub const ANY: &'static Node<'static> = &Node {
-        op: Op::Any,
+        op: NodeOp::Any,
         ty: None,
         children: Vec::new(),
         predicates: Vec::new(),
@@ -68,7 +68,8 @@ impl<'a> Node<'a> {
 
     /// This node and all below it, parents first.
     pub fn descendants(&self) -> Vec<&Self> {
-        let (mut all, mut next) = (vec![self], 0);
+        let mut all = vec![self];
+        let mut next = 0;
         while let Some(node) = all.get(next).copied() {
             all.extend(&node.children);
             next += 1;
@@ -82,11 +83,13 @@ impl fmt::Display for Node<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(if self.children.is_empty() { "" } else { "(" })?;
         match self.op {
-            Op::Any => f.write_str("_")?,
-            Op::Named(name) | Op::Intrinsic(name) | Op::Condition(name) | Op::Type(name) => f.write_str(name)?,
-            Op::Integer(value) => write!(f, "{value}")?,
-            Op::AllOnes => f.write_str("all-ones")?,
-            Op::AllZeros => f.write_str("all-zeros")?,
+            NodeOp::Any => f.write_str("_")?,
+            NodeOp::Named(name) | NodeOp::Intrinsic(name) | NodeOp::Condition(name) | NodeOp::Type(name) => {
+                f.write_str(name)?
+            }
+            NodeOp::Integer(value) => write!(f, "{value}")?,
+            NodeOp::AllOnes => f.write_str("all-ones")?,
+            NodeOp::AllZeros => f.write_str("all-zeros")?,
         }
         self.ty.iter().try_for_each(|ty| write!(f, ":{ty}"))?;
         let predicates = self.predicates.iter().map(|number| format!("p{number}"));

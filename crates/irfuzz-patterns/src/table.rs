@@ -6,21 +6,10 @@ use std::{
 };
 
 use crate::{
-    Format, Kind, dag,
+    Format, TableKind,
     encoding::BY_MODE,
     format::{Meaning, Operands},
-    global,
 };
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum DecodeError {
-    #[error("at byte {offset}, {problem}")]
-    Malformed { offset: usize, problem: &'static str },
-    #[error("it has the opcode {0}, which no known format has")]
-    NewOpcode(String),
-    #[error("{0}")]
-    Implausible(&'static str),
-}
 
 /// A pattern of SelectionDAG, or a rule of GlobalISel. They are numbered in the order of their leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -45,12 +34,12 @@ pub struct Step {
 }
 
 pub struct Table {
-    pub(crate) kind: Kind,
+    pub(crate) kind: TableKind,
     pub(crate) size: usize,
     /// Each comes after its parent.
-    steps: Vec<Step>,
+    pub(crate) steps: Vec<Step>,
     /// The offset of each pattern's last opcode, and its last step.
-    leaves: Vec<(u32, StepId)>,
+    pub(crate) leaves: Vec<(u32, StepId)>,
 }
 
 /// The numbers in a table that only a running LLVM can explain.
@@ -64,17 +53,6 @@ pub struct Vocabulary {
 }
 
 impl Table {
-    /// Succeeds only if every byte is accounted for, and every length and jump is right.
-    pub fn decode(kind: Kind, bytes: &[u8], format: &Format) -> Result<Self, DecodeError> {
-        let mut table = Self { kind, size: bytes.len(), steps: Vec::new(), leaves: Vec::new() };
-        match kind {
-            Kind::Dag => dag::decode(bytes, format.section(kind), &mut table)?,
-            Kind::Global => global::decode(bytes, format.section(kind), &mut table)?,
-        }
-        table.leaves.sort_by_key(|(offset, _)| *offset);
-        Ok(table)
-    }
-
     /// Gives the parent of the next step.
     pub(crate) fn add(&mut self, step: Step) -> Option<StepId> {
         if step.meaning == Meaning::Nothing {
@@ -117,15 +95,15 @@ impl Table {
         for step in &self.steps {
             let (set, operand) = match (step.meaning, self.kind) {
                 (Meaning::Feature, _) => (&mut words.features, 0),
-                (Meaning::Opcode, Kind::Dag) => (&mut words.opcodes, 0),
+                (Meaning::Opcode, TableKind::Dag) => (&mut words.opcodes, 0),
                 (Meaning::ValueType, _) => (&mut words.types, 0),
-                (Meaning::Type | Meaning::Emit | Meaning::Morph, Kind::Dag) => (&mut words.types, 1),
-                (Meaning::Type, Kind::Global) => (&mut words.types, 2),
+                (Meaning::Type | Meaning::Emit | Meaning::Morph, TableKind::Dag) => (&mut words.types, 1),
+                (Meaning::Type, TableKind::Global) => (&mut words.types, 2),
                 _ => continue,
             };
             set.extend(u16::try_from(step.operands[operand]));
         }
-        if self.kind == Kind::Dag {
+        if self.kind == TableKind::Dag {
             words.types.remove(&format.pointer_type);
             words.types_by_mode = words.types.split_off(&BY_MODE).into_iter().map(|it| (it, it as u8)).collect();
         }

@@ -1,6 +1,6 @@
 //! Rebuilds the tree that a pattern matches from the steps on its path.
 
-use crate::{Kind, Names, Node, Op, format::Meaning, table::Step};
+use crate::{Names, Node, NodeOp, TableKind, format::Meaning, table::Step};
 
 /// `ISD::CondCode`
 const DAG_CONDITIONS: &str = "setfalse setoeq setogt setoge setolt setole setone seto setuo setueq setugt setuge \
@@ -13,12 +13,12 @@ const INT_CONDITIONS: &str = "eq ne ugt uge ult ule sgt sge slt sle";
 const MOST_CHILDREN: usize = 256;
 
 /// The positions of the children that lead from the root to a node.
-type Place = Vec<usize>;
+type TreePath = Vec<usize>;
 
-pub fn rebuild<'a>(kind: Kind, path: &[&Step], names: &'a Names) -> Node<'a> {
-    let mut tree = Tree { root: Node::default(), names, here: Place::new(), recorded: Vec::new(), labels: 0 };
+pub fn rebuild<'a>(kind: TableKind, path: &[&Step], names: &'a Names) -> Node<'a> {
+    let mut tree = Tree { root: Node::default(), names, here: TreePath::new(), recorded: Vec::new(), labels: 0 };
     match kind {
-        Kind::Dag => {
+        TableKind::Dag => {
             let mut slots_are_known = true;
             for step in path {
                 // A complex matcher records values of its own, and the table does not say how many.
@@ -31,8 +31,8 @@ pub fn rebuild<'a>(kind: Kind, path: &[&Step], names: &'a Names) -> Node<'a> {
             tree.root.ty = tree.root.ty.or(emitted.and_then(|step| names.ty(step.operands[1])));
             name_intrinsics(&mut tree.root, names);
         }
-        Kind::Global => {
-            tree.recorded.push(Place::new());
+        TableKind::Global => {
+            tree.recorded.push(TreePath::new());
             path.iter().for_each(|step| _ = tree.follow_global(step));
         }
     }
@@ -43,16 +43,18 @@ struct Tree<'a> {
     root: Node<'a>,
     names: &'a Names,
     /// SelectionDAG's current node.
-    here: Place,
+    here: TreePath,
     /// SelectionDAG's slots, or GlobalISel's instructions.
-    recorded: Vec<Place>,
+    recorded: Vec<TreePath>,
     labels: u16,
 }
 
 impl<'a> Tree<'a> {
     fn follow_dag(&mut self, step: &Step) -> Option<()> {
-        let (names, [first, second, ..]) = (self.names, step.operands);
-        let (here, subject) = (self.here.clone(), below(&self.here, first));
+        let names = self.names;
+        let [first, second, ..] = step.operands;
+        let here = self.here.clone();
+        let subject = below(&self.here, first);
         match step.meaning {
             Meaning::Enter => self.here = subject,
             Meaning::Sibling => self.here = below(here.split_last()?.1, first),
@@ -62,16 +64,16 @@ impl<'a> Tree<'a> {
                 self.recorded.push(subject);
             }
             Meaning::Same => self.equate(&subject, &self.recorded.get(second as usize)?.clone()),
-            Meaning::Opcode => self.set_op(&here, Op::Named(names.opcode(first)), step),
+            Meaning::Opcode => self.set_op(&here, NodeOp::Named(names.opcode(first)), step),
             Meaning::Type => self.node(&subject).ty = names.ty(second),
-            Meaning::ValueType => self.set_op(&here, Op::Type(names.ty(first)?), step),
-            Meaning::Integer => self.set_op(&subject, Op::Integer(second), step),
-            Meaning::Condition => self.set_op(&subject, Op::Condition(word(DAG_CONDITIONS, second)?), step),
-            Meaning::AllOnes => self.set_op(&here, Op::AllOnes, step),
-            Meaning::AllZeros => self.set_op(&here, Op::AllZeros, step),
+            Meaning::ValueType => self.set_op(&here, NodeOp::Type(names.ty(first)?), step),
+            Meaning::Integer => self.set_op(&subject, NodeOp::Integer(second), step),
+            Meaning::Condition => self.set_op(&subject, NodeOp::Condition(word(DAG_CONDITIONS, second)?), step),
+            Meaning::AllOnes => self.set_op(&here, NodeOp::AllOnes, step),
+            Meaning::AllZeros => self.set_op(&here, NodeOp::AllZeros, step),
             Meaning::And | Meaning::Or => {
-                self.set_op(&here, Op::Named(if step.meaning == Meaning::And { "and" } else { "or" }), step);
-                self.set_op(&below(&here, 1), Op::Integer(first), step);
+                self.set_op(&here, NodeOp::Named(if step.meaning == Meaning::And { "and" } else { "or" }), step);
+                self.set_op(&below(&here, 1), NodeOp::Integer(first), step);
             }
             Meaning::Predicate => self.opaque(&here, step).predicates.push(first as u16),
             Meaning::Complex => {
@@ -83,26 +85,27 @@ impl<'a> Tree<'a> {
     }
 
     fn follow_global(&mut self, step: &Step) -> Option<()> {
-        let (names, [first, second, third, fourth, _]) = (self.names, step.operands);
+        let names = self.names;
+        let [first, second, third, fourth, _] = step.operands;
         if step.meaning == Meaning::Link {
             let definition = below(self.recorded.get(second as usize)?, third);
-            self.recorded.resize(Some(first as usize).filter(|&new| new < MOST_CHILDREN)?, Place::new());
+            self.recorded.resize(Some(first as usize).filter(|&new| new < MOST_CHILDREN)?, TreePath::new());
             self.recorded.push(definition);
             return Some(());
         }
         let instruction = self.recorded.get(first as usize)?.clone();
         let operand = below(&instruction, second);
         match step.meaning {
-            Meaning::Opcode => self.set_op(&instruction, Op::Named(names.instruction(second)), step),
+            Meaning::Opcode => self.set_op(&instruction, NodeOp::Named(names.instruction(second)), step),
             Meaning::Type => self.node(&operand).ty = names.ty(third),
-            Meaning::Integer => self.set_op(&operand, Op::Integer(third), step),
-            Meaning::Intrinsic => self.set_op(&operand, Op::Intrinsic(names.intrinsic(third)), step),
+            Meaning::Integer => self.set_op(&operand, NodeOp::Integer(third), step),
+            Meaning::Intrinsic => self.set_op(&operand, NodeOp::Intrinsic(names.intrinsic(third)), step),
             Meaning::Condition => {
                 let name = word(FLOAT_CONDITIONS, third).or(word(INT_CONDITIONS, third.wrapping_sub(32)))?;
-                self.set_op(&operand, Op::Condition(name), step);
+                self.set_op(&operand, NodeOp::Condition(name), step);
             }
-            Meaning::AllOnes => self.set_op(&instruction, Op::AllOnes, step),
-            Meaning::AllZeros => self.set_op(&instruction, Op::AllZeros, step),
+            Meaning::AllOnes => self.set_op(&instruction, NodeOp::AllOnes, step),
+            Meaning::AllZeros => self.set_op(&instruction, NodeOp::AllZeros, step),
             Meaning::Same => self.equate(&operand, &below(self.recorded.get(third as usize)?, fourth)),
             Meaning::Predicate => self.opaque(&instruction, step).predicates.push(second as u16),
             Meaning::Complex => self.opaque(&operand, step).complex = Some(third as u16),
@@ -121,7 +124,7 @@ impl<'a> Tree<'a> {
         })
     }
 
-    fn set_op(&mut self, place: &[usize], op: Op<'a>, step: &Step) {
+    fn set_op(&mut self, place: &[usize], op: NodeOp<'a>, step: &Step) {
         let node = self.node(place);
         (node.op, node.op_proof) = (op, Some(step.proof));
     }
@@ -141,7 +144,7 @@ impl<'a> Tree<'a> {
 }
 
 /// A child of the node at `place`, or for -1 that node.
-fn below(place: &[usize], child: i64) -> Place {
+fn below(place: &[usize], child: i64) -> TreePath {
     place.iter().copied().chain(usize::try_from(child).ok().filter(|&child| child < MOST_CHILDREN)).collect()
 }
 
@@ -152,14 +155,14 @@ fn word(list: &'static str, number: i64) -> Option<&'static str> {
 /// An intrinsic's number is an operand of its node, after the chain if there is one.
 fn name_intrinsics<'a>(node: &mut Node<'a>, names: &'a Names) {
     let position = match node.op {
-        Op::Named("intrinsic_wo_chain") => Some(0),
-        Op::Named("intrinsic_w_chain" | "intrinsic_void") => Some(1),
+        NodeOp::Named("intrinsic_wo_chain") => Some(0),
+        NodeOp::Named("intrinsic_w_chain" | "intrinsic_void") => Some(1),
         _ => None,
     };
     if let Some(position) = position
-        && let &Node { op: Op::Integer(number), op_proof, .. } = node.child(position)
+        && let &Node { op: NodeOp::Integer(number), op_proof, .. } = node.child(position)
     {
-        (node.op, node.op_proof) = (Op::Intrinsic(names.intrinsic(number)), op_proof);
+        (node.op, node.op_proof) = (NodeOp::Intrinsic(names.intrinsic(number)), op_proof);
         node.children.drain(..=position);
     }
     node.children.iter_mut().for_each(|child| name_intrinsics(child, names));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use irfuzz_patterns::{Catalogue, DecodeError, Format, Kind, Names, Settings, Survey};
+use irfuzz_patterns::{Catalogue, DecodeError, Format, Names, Settings, Survey, TableKind};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 const FORMAT: &str = "SelectionDAG u8
@@ -15,7 +15,7 @@ const FORMAT: &str = "SelectionDAG u8
 /// An addition of -1 where predicate 0 holds, and else any addition.
 const TABLE: [u8; 17] = [1, 9, 0, 7, 3, 0x7f, 4, 0, 5, 0, 7, 3, 5, 1, 7, 0, 0];
 
-fn catalogue(kind: Kind, bytes: &[u8], format: Format) -> Result<Catalogue, DecodeError> {
+fn catalogue(kind: TableKind, bytes: &[u8], format: Format) -> Result<Catalogue, DecodeError> {
     let names = Names {
         opcodes: [(9, "add".into())].into(),
         types: [(7, "i32".into())].into(),
@@ -27,7 +27,7 @@ fn catalogue(kind: Kind, bytes: &[u8], format: Format) -> Result<Catalogue, Deco
 
 #[test]
 fn a_table_becomes_patterns_with_trees_and_reachability() {
-    let catalogue = catalogue(Kind::Dag, &TABLE, Format::parse(FORMAT).unwrap()).unwrap();
+    let catalogue = catalogue(TableKind::Dag, &TABLE, Format::parse(FORMAT).unwrap()).unwrap();
     let describe = |id| {
         let pattern = catalogue.pattern(id);
         (catalogue.table().leaf(id), pattern.root.to_string(), pattern.instructions, catalogue.is_reachable(id))
@@ -41,7 +41,7 @@ fn a_wrong_length_or_instruction_is_noticed() {
     for (offset, byte, complaint) in [(3, 6, "length"), (13, 2, "instructions"), (16, 1, "follows")] {
         let mut table = TABLE;
         table[offset] = byte;
-        let error = catalogue(Kind::Dag, &table, Format::parse(FORMAT).unwrap()).err().unwrap().to_string();
+        let error = catalogue(TableKind::Dag, &table, Format::parse(FORMAT).unwrap()).err().unwrap().to_string();
         assert!(error.contains(complaint), "{error}");
     }
 }
@@ -57,7 +57,7 @@ proptest! {
     fn any_bytes_give_an_error_or_patterns_inside_the_table(
         bytes in prop::collection::vec(prop_oneof![0..8u8, any::<u8>()], 0..60),
         major in prop::sample::select(Vec::from_iter(16..=23)),
-        kind in prop::sample::select(vec![Kind::Dag, Kind::Global]),
+        kind in prop::sample::select(vec![TableKind::Dag, TableKind::Global]),
     ) {
         if let Ok(catalogue) = catalogue(kind, &bytes, Format::of_version(major).unwrap()) {
             let table = catalogue.table();

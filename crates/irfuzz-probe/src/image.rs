@@ -18,7 +18,7 @@ use crate::{Error, memory};
 
 /// A named range of a library.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Symbol<'a> {
+pub struct ElfSymbol<'a> {
     pub name: &'a str,
     pub range: Range<usize>,
 }
@@ -35,7 +35,8 @@ impl Image {
     }
 
     pub fn open_all(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
-        let (mut files, mut start) = (Vec::new(), 0);
+        let mut files = Vec::new();
+        let mut start = 0;
         for path in paths.iter().map(AsRef::as_ref) {
             let unreadable = |cause| Error::Read { path: path.into(), cause };
             let file = File::open(path).map_err(unreadable)?;
@@ -86,7 +87,8 @@ impl Image {
     /// The file names of the libraries that must be loaded first.
     pub fn dependencies(&self) -> Vec<&str> {
         fn of_file<'a>(elf: &ElfFile64<'a>) -> Option<Vec<&'a str>> {
-            let (sections, endian) = (elf.elf_section_table(), Endianness::Little);
+            let sections = elf.elf_section_table();
+            let endian = Endianness::Little;
             let (entries, strings) = sections.dynamic(endian, elf.data()).ok()??;
             let strings = sections.strings(endian, elf.data(), strings).ok()?;
             let needed = entries.iter().filter(|entry| entry.d_tag(endian) == DT_NEEDED);
@@ -96,12 +98,12 @@ impl Image {
     }
 
     /// The data objects of the full symbol table. A stripped library has none.
-    pub fn objects(&self) -> Vec<Symbol<'_>> {
+    pub fn objects(&self) -> Vec<ElfSymbol<'_>> {
         self.symbols(SymbolKind::Data, |_| true)
     }
 
     /// The functions of the full symbol table in address order, with one name for each address.
-    pub fn functions(&self) -> Vec<Symbol<'_>> {
+    pub fn functions(&self) -> Vec<ElfSymbol<'_>> {
         let mut functions = self.functions_named(|_| true);
         functions.sort_by_key(|function| function.range.start);
         functions.dedup_by_key(|function| function.range.start);
@@ -109,17 +111,18 @@ impl Image {
     }
 
     /// The wanted functions of the full symbol table, whether or not they are exported.
-    pub fn functions_named(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Symbol<'_>> {
+    pub fn functions_named(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<ElfSymbol<'_>> {
         self.symbols(SymbolKind::Text, is_wanted)
     }
 
-    fn symbols(&self, kind: SymbolKind, is_wanted: impl Fn(&str) -> bool) -> Vec<Symbol<'_>> {
+    fn symbols(&self, kind: SymbolKind, is_wanted: impl Fn(&str) -> bool) -> Vec<ElfSymbol<'_>> {
         let mut found = Vec::new();
         for (elf, file_start) in self.elves() {
             let symbols = elf.symbols().filter(|it| it.kind() == kind && it.size() > 0 && it.is_definition());
             found.extend(symbols.filter_map(|symbol| {
-                let (name, start) = (symbol.name().ok()?, file_start + symbol.address() as usize);
-                is_wanted(name).then(|| Symbol { name, range: start..start + symbol.size() as usize })
+                let name = symbol.name().ok()?;
+                let start = file_start + symbol.address() as usize;
+                is_wanted(name).then(|| ElfSymbol { name, range: start..start + symbol.size() as usize })
             }));
         }
         found
@@ -139,7 +142,7 @@ impl Image {
     }
 
     /// What the file holds for a symbol, before any relocation.
-    pub fn bytes(&self, symbol: &Symbol) -> &[u8] {
+    pub fn bytes(&self, symbol: &ElfSymbol) -> &[u8] {
         self.segments().bytes_from(symbol.range.start).get(..symbol.range.len()).unwrap_or_default()
     }
 

@@ -8,14 +8,16 @@
 //! covered" is private to each process. The parent [`take`](Probe::take)s what a child reached, and
 //! [`commit`](Probe::commit)s it only if later children should stay silent about those blocks.
 //!
-//! A [`Witness`] tells where in the library a process died or got stuck.
+//! An [`Unwinder`] tells where in the library a process died or got stuck.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
 #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
 compile_error!("irfuzz runs on x86-64 Linux only; it can fuzz any backend from there");
 
+mod attach;
 mod breakpoints;
+mod deprecated;
 mod image;
 mod library;
 mod log;
@@ -26,16 +28,19 @@ mod signals;
 mod stub;
 mod sweep;
 mod tables;
-mod witness;
+mod unwinder;
 
 use std::{io, path::PathBuf};
 
-pub use image::{Image, Symbol};
+pub use attach::Watch;
+#[allow(deprecated)]
+pub use deprecated::*;
+pub use image::{ElfSymbol, Image};
 pub use library::Library;
 pub use marks::Stretch;
-pub use probe::{Hits, Probe, Watch};
+pub use probe::{Hits, Probe};
 pub use tables::{Entry, Reads};
-pub use witness::Witness;
+pub use unwinder::Unwinder;
 
 /// Why a library could not be read, loaded or instrumented.
 #[derive(Debug, thiserror::Error)]

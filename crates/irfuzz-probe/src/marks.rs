@@ -66,7 +66,8 @@ impl Marks {
             vec![Stretch { subject: None, blocks: 0..blocks, entries: 0..entries, time: Duration::ZERO }];
         let now = microseconds() as u32;
         for &[argument, start, first_block, first_entry] in self.reached.take().as_chunks().0 {
-            let (first_block, first_entry) = (first_block as usize, first_entry as usize);
+            let first_block = first_block as usize;
+            let first_entry = first_entry as usize;
             let time = Duration::from_micros(now.wrapping_sub(start).into());
             let previous = stretches.last_mut().expect("there is a first stretch");
             (previous.blocks.end, previous.entries.end) = (first_block, first_entry);

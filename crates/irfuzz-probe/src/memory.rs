@@ -55,7 +55,8 @@ pub fn unprotect(range: Range<usize>) -> Result<(), Error> {
 /// # Safety
 /// The range must be readable, and no other thread may write to it.
 pub unsafe fn move_to_huge_pages(range: Range<usize>) -> nix::Result<()> {
-    let (start, end) = (range.start.next_multiple_of(HUGE_PAGE), range.end - range.end % HUGE_PAGE);
+    let start = range.start.next_multiple_of(HUGE_PAGE);
+    let end = range.end - range.end % HUGE_PAGE;
     let Some(length) = end.checked_sub(start).filter(|&length| length > 0) else { return Ok(()) };
     let pointer = |address: usize| NonNull::new(address as *mut _).expect("nothing is mapped at zero");
     let room = map(0, length + HUGE_PAGE, EVERY_ACCESS, MapFlags::MAP_PRIVATE)?;

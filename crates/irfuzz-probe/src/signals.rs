@@ -9,7 +9,7 @@ use std::{
 use libc::{REG_RIP, REG_RSI, siginfo_t, ucontext_t};
 use nix::sys::signal::{SigHandler, Signal};
 
-use crate::{Error, Probe, witness};
+use crate::{Error, Probe, unwinder};
 
 static PROBE: AtomicPtr<Probe> = AtomicPtr::new(ptr::null_mut());
 
@@ -20,7 +20,7 @@ pub fn is_installed() -> bool {
 pub fn install(probe: &'static Probe) -> Result<(), Error> {
     PROBE.store(ptr::from_ref(probe).cast_mut(), SeqCst);
     // SAFETY: `on_signal` takes no lock that the interrupted code may hold.
-    unsafe { witness::handle([Signal::SIGTRAP, Signal::SIGSEGV], SigHandler::SigAction(on_signal)) }
+    unsafe { unwinder::handle([Signal::SIGTRAP, Signal::SIGSEGV], SigHandler::SigAction(on_signal)) }
 }
 
 extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
@@ -38,6 +38,6 @@ extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_voi
     };
     match resume {
         Some(address) => *rip = address as i64,
-        None => witness::die_of(number),
+        None => unwinder::die_of(number),
     }
 }

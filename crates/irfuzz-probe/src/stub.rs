@@ -36,7 +36,9 @@ impl Layout {
 
     /// The same instruction may read a table now and other memory later, so its address is tested each time.
     fn watched_read(&self, code: &mut CodeAssembler, read: Instruction) -> Result<(), IcedError> {
-        let (mut logged, mut elsewhere, mut done) = (code.create_label(), code.create_label(), code.create_label());
+        let mut logged = code.create_label();
+        let mut elsewhere = code.create_label();
+        let mut done = code.create_label();
         save(code)?;
         code.add_instruction(Instruction::with2(iced_x86::Code::Lea_r64_m, Register::RCX, operand(&read))?)?;
         // These two are much faster than `pushfq`, and `restore` undoes them.
@@ -87,7 +89,9 @@ pub fn may_read_table(instruction: &Instruction) -> bool {
 
 fn operand(read: &Instruction) -> MemoryOperand {
     let displacement = read.memory_displacement64() as i64;
-    let (base, index, scale) = (read.memory_base(), read.memory_index(), read.memory_index_scale());
+    let base = read.memory_base();
+    let index = read.memory_index();
+    let scale = read.memory_index_scale();
     MemoryOperand::with_base_index_scale_displ_size(base, index, scale, displacement, 8)
 }
 

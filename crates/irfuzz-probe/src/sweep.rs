@@ -21,9 +21,10 @@ pub struct Sweep {
 }
 
 pub fn sweep(image: &Image, wants_references_of: fn(&str) -> bool) -> Sweep {
-    let (functions, segments) = (image.functions(), image.segments());
+    let functions = image.functions();
+    let segments = image.segments();
     let end = functions.iter().map(|function| function.range.end).max().unwrap_or(0);
-    let mut marks = Marks {
+    let mut marks = Sweeper {
         instructions: FixedBitSet::with_capacity(end),
         leaders: FixedBitSet::with_capacity(end),
         references: Vec::new(),
@@ -43,13 +44,13 @@ pub fn sweep(image: &Image, wants_references_of: fn(&str) -> bool) -> Sweep {
     Sweep { blocks: marks.leaders.ones().map(|address| address as u32).collect(), references }
 }
 
-struct Marks {
+struct Sweeper {
     instructions: FixedBitSet,
     leaders: FixedBitSet,
     references: Vec<Reference>,
 }
 
-impl Marks {
+impl Sweeper {
     fn function(&mut self, code: &[u8], address: usize) {
         let mut decoder = Decoder::with_ip(64, code, address as u64, DecoderOptions::NONE);
         let mut instruction = Instruction::default();

@@ -78,7 +78,9 @@ impl Tables {
         }
         let span = memory::whole_pages(used);
         let alias = memory::reserve_near(library.placement.extent(), 3 * span + STUB_SPACE)?;
-        let (copy, seen, stubs) = (alias + span, alias + 2 * span, alias + 3 * span);
+        let copy = alias + span;
+        let seen = alias + 2 * span;
+        let stubs = alias + 3 * span;
         memory::unprotect(copy..stubs + STUB_SPACE)?;
 
         for (table, start) in tables.iter().zip(&starts) {
@@ -142,7 +144,8 @@ impl Tables {
 
     /// Changes what this process reads at the start of a table.
     pub fn overwrite(&self, table: usize, bytes: &[u8]) {
-        let (start, end) = (self.starts[table], self.starts.get(table + 1).copied().unwrap_or(self.layout.span));
+        let start = self.starts[table];
+        let end = self.starts.get(table + 1).copied().unwrap_or(self.layout.span);
         assert!(bytes.len() <= end - start, "the table is too short");
         // SAFETY: the copy follows the alias, is writable, and has room as shown above.
         unsafe { ptr::copy(bytes.as_ptr(), (self.layout.alias + self.layout.span + start) as *mut u8, bytes.len()) };

@@ -2,7 +2,7 @@
 
 use std::{mem, panic, process::Command, sync::Mutex};
 
-use irfuzz_probe::{Hits, Library, Probe, Reads, Watch, Witness};
+use irfuzz_probe::{Hits, Library, Probe, Reads, Unwinder, Watch};
 use nix::{
     sys::{
         prctl,
@@ -15,7 +15,7 @@ use nix::{
 struct Subject {
     library: Library,
     probe: &'static Probe,
-    witness: &'static Witness,
+    unwinder: &'static Unwinder,
 }
 
 impl Subject {
@@ -62,13 +62,16 @@ fn with_subject(reads: Reads, test: impl FnOnce(&Subject)) {
         assert!(built.unwrap().success());
         // SAFETY: the fixture was built just above.
         let library = unsafe { Library::load(&path) }.unwrap();
-        let witness = Witness::install(&library, || ()).unwrap();
+        // SAFETY: the closure does nothing.
+        let unwinder = unsafe { Unwinder::install(&library, || ()) }.unwrap();
         let mut tables = library.image().objects();
         tables.retain(|object| object.name == "TABLE");
         let is_user = |name: &str| name.contains("read") || name.contains("work_on");
-        let probe = Probe::attach(&library, &Watch { tables: &tables, is_user, reads, marks: &["work_on"] }).unwrap();
+        let watch = Watch { tables: &tables, is_user, reads, marks: &["work_on"] };
+        // SAFETY: only this thread calls the fixture, and its table is constant.
+        let probe = unsafe { Probe::attach(&library, &watch) }.unwrap();
         probe.arm_all_blocks();
-        test(&Subject { library, probe, witness });
+        test(&Subject { library, probe, unwinder });
     });
     drop(turn);
     assert!(matches!(status, WaitStatus::Exited(_, 0)), "{status:?}; run with --nocapture for the cause");
@@ -140,7 +143,7 @@ fn a_real_fault_still_kills_the_process_and_is_located() {
     with_subject(Reads::Patched, |subject| {
         let status = in_child(|| _ = subject.call("crash", 0));
         assert!(matches!(status, WaitStatus::Signaled(_, Signal::SIGSEGV, _)), "{status:?}");
-        let address = subject.witness.take()[0][0];
+        let address = subject.unwinder.take()[0][0];
         let functions = subject.library.image().functions();
         assert!(functions.iter().any(|function| function.range.contains(&address) && function.name.contains("4read")));
     });

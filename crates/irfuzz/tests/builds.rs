@@ -107,8 +107,9 @@ fn the_archives_of_one_backend_need_no_llvm_config() {
 #[ignore = "needs llvm-22-dev"]
 fn a_backend_with_an_unheard_of_name_is_fuzzed_and_a_damaged_cache_is_linked_again() {
     let scratch = static_build("lanai");
+    let lanai = regex::bytes::Regex::new("Lanai").unwrap();
     for archive in files_in(scratch.path("build/lib")).iter().filter(|path| name(path).contains("Lanai")) {
-        let (bytes, lanai) = (fs::read(archive).unwrap(), regex::bytes::Regex::new("Lanai").unwrap());
+        let bytes = fs::read(archive).unwrap();
         let renamed = format!("build/lib/{}", name(archive).replace("Lanai", "Zebra"));
         scratch.write(&renamed, lanai.replace_all(&bytes, b"Zebra"));
         fs::remove_file(archive).unwrap();

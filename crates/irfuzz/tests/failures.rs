@@ -71,6 +71,15 @@ fn each_case_is_dug_out_of_generated_code() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_pass_that_leaves_invalid_ir_is_a_verifier_finding() {
+    let (status, json) =
+        repro(&Scratch::new(), &format!("-t amdgcn:gfx1100 --llvm 22 {}", case("amdgpu-prefetch-invalid-ir")));
+    assert_eq!((status, &json["class"]), (Some(1), &"verifier".into()));
+    assert!(json["signature"].as_str().unwrap().starts_with("AMDGPU: a pass leaves invalid IR"), "{json}");
+}
+
+#[test]
 fn a_crash_has_a_pass_a_component_and_a_backtrace() {
     let (status, json) =
         repro(&Scratch::new(), &format!("-t aarch64 -global-isel {}", case("aarch64-gisel-asm-memory-result")));

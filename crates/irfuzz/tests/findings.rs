@@ -65,10 +65,7 @@ fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
 #[ignore = "needs llvm-22-dev"]
 fn the_verifier_sees_what_compiles() {
     let scratch = Scratch::new();
-    scratch.succeed(&format!(
-        "fuzz -t x86_64-linux-gnu --llvm 22 --runs 300 --seed 1 -o out -i {}",
-        case("x86-vaarg-verifier")
-    ));
+    scratch.succeed(&format!("fuzz -t x86_64-linux-gnu --llvm 22 --runs 0 -o out -i {}", case("x86-vaarg-verifier")));
     let found = findings(&scratch, "")
         .into_iter()
         .find(|it| it["signature"].as_str().unwrap().contains("killed virtual register"));
@@ -117,4 +114,18 @@ fn an_input_that_is_merely_slow_is_no_hang() {
     scratch.succeed("fuzz -t riscv64 --runs 0 --timeout 10ms --triage-share 0 -o out -i slow.ll");
     assert_eq!(findings(&scratch, "")[0]["class"], "hang");
     assert_eq!(findings(&scratch, "--examine --timeout 10m"), [] as [Value; 0]);
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_hang_is_confirmed_between_batches_by_the_next_run() {
+    let scratch = Scratch::new();
+    let fuzz = "fuzz -t riscv64-linux-gnu --llvm 22 --timeout 300ms -o out";
+    scratch.succeed(&format!("{fuzz} --runs 0 --triage-share 0 -i {}", case("riscv-select-mask-hang")));
+    let pending = findings(&scratch, "").remove(0);
+    assert!(pending["class"] == "hang" && pending["status"] == "pending", "{pending}");
+    scratch.succeed(&format!("{fuzz} --time 1s"));
+    let is_confirmed_hang =
+        |it: &Value| it["class"] == "hang" && it["status"] == "confirmed" && it["llc_reproduces"] == true;
+    assert!(findings(&scratch, "").iter().any(is_confirmed_hang), "{:#?}", findings(&scratch, ""));
 }

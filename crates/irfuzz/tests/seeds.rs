@@ -24,6 +24,7 @@ fn how_a_file_was_saved_changes_nothing() {
     let utf16: Vec<_> = format!("\u{feff}{SEED}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     scratch.write("in/plain.ll", SEED);
     scratch.write("in/crlf.ll", SEED.replace('\n', "\r\n"));
+    scratch.write("in/cr.ll", SEED.replace('\n', "\r"));
     scratch.write("in/mark.ll", format!("\u{feff}{SEED}"));
     scratch.write("in/wide.ll", utf16);
     scratch.write("in/UPPER.LL", SEED);
@@ -33,9 +34,17 @@ fn how_a_file_was_saved_changes_nothing() {
 
     scratch.succeed("mutate -t x86_64 --seed 3 -o out in");
     let mutants: Vec<_> = files_in(scratch.path("out")).iter().map(|file| scratch.read(file)).collect();
-    assert!(mutants.len() == 7 && mutants.iter().all(|mutant| *mutant == mutants[0]));
+    assert!(mutants.len() == 8 && mutants.iter().all(|mutant| *mutant == mutants[0]));
     let (all, one) = (scratch.cov("-t x86_64 in"), scratch.cov("-t x86_64 in/plain.ll"));
-    assert_eq!((&all["compiled"], &all["table_read"]), (&7.into(), &one["table_read"]));
+    assert_eq!((&all["compiled"], &all["table_read"]), (&8.into(), &one["table_read"]));
+}
+
+#[test]
+fn the_bytes_of_a_string_stay_as_they_are() {
+    let scratch = Scratch::new();
+    scratch.write("raw.ll", b"@s = global [4 x i8] c\"a\r\n\xe9\"\r\n");
+    scratch.succeed("mutate -t x86_64 --rounds 0 -o out raw.ll");
+    assert!(scratch.read("out/raw.ll").contains(r#"c"a\0D\0A\E9""#));
 }
 
 #[test]

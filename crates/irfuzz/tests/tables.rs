@@ -5,7 +5,7 @@ mod common;
 use std::{path::PathBuf, process::Command};
 
 use irfuzz_llvm::{Instrumentation, Selector, Target, Worker};
-use irfuzz_patterns::{Catalogue, Format, Kind, Survey, Table};
+use irfuzz_patterns::{Catalogue, Format, Survey, Table, TableKind};
 
 fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>) -> Worker {
     Worker::start(&common::llvm(llvm), &Target { selector, ..target.parse().unwrap() }, Instrumentation::On).unwrap()
@@ -76,5 +76,5 @@ fn an_unknown_version_is_numbered_from_its_headers() {
     }
     // The newest format's operands, under 19's numbers, do not fit 19's table.
     let bytes = survey(Some("19"), "x86_64", None).bytes;
-    assert!(Table::decode(Kind::Dag, &bytes, &Format::candidates(99, &[])[0]).is_err());
+    assert!(Table::decode(TableKind::Dag, &bytes, &Format::candidates(99, &[])[0]).is_err());
 }

@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, env};
 use common::Scratch;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Outcome, Worker};
-use irfuzz_mutate::{Choice, Dialect, Family, Mutant, Mutator, OperationSet};
+use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities};
 
 /// Between them they have scalable vectors, address spaces, entry points, and every floating-point format.
 const TARGETS: [&str; 6] =
@@ -27,13 +27,15 @@ struct Checker {
 impl Checker {
     fn new(llvm: Option<&str>, target: &str, operations: OperationSet) -> Self {
         let mut worker = common::worker(llvm, target, Instrumentation::Off);
-        let (backend, intrinsics) = (worker.backend().clone(), worker.intrinsics(Dialect::intrinsic_names()).unwrap());
+        let (backend, intrinsics) =
+            (worker.backend().clone(), worker.intrinsics(TargetCapabilities::intrinsic_names()).unwrap());
         let compiles = |module: &Module| {
             matches!(worker.compile(module.to_string().as_bytes()).unwrap().outcome, Outcome::Done(()))
         };
         let (major, layout) = (backend.version.major, &backend.data_layout);
-        let dialect = Dialect::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
-        Self { worker, mutator: Mutator::new(dialect), fired: BTreeSet::new() }
+        let capabilities =
+            TargetCapabilities::discover(major, &backend.triple, layout, operations, intrinsics, compiles);
+        Self { worker, mutator: Mutator::new(capabilities), fired: BTreeSet::new() }
     }
 
     fn check(&mut self, Mutant { module, choices }: Mutant) -> Module {
@@ -76,7 +78,7 @@ fn mutants_are_valid_and_reach_every_row(llvm: Option<&str>) {
     let each = mutant_count().div_ceil(TARGETS.len() as u64);
     for (number, target) in (0..).zip(TARGETS) {
         let mut checker = Checker::new(llvm, target, OperationSet::All);
-        checker.walk(&checker.mutator.dialect().empty_module(), number * each..(number + 1) * each);
+        checker.walk(&checker.mutator.capabilities().empty_module(), number * each..(number + 1) * each);
         rows.extend(checker.rows());
         fired.append(&mut checker.fired);
     }
@@ -135,7 +137,7 @@ common::for_each_llvm!(
 #[test]
 fn the_papers_set_has_only_the_papers_types_and_operations() {
     let mut checker = Checker::new(None, "aarch64::+sve2", OperationSet::Paper);
-    let mut module = checker.mutator.dialect().empty_module();
+    let mut module = checker.mutator.capabilities().empty_module();
     checker.walk(&module, 0..6000);
     assert_eq!(checker.rows().filter(|row| !checker.fired.contains(row)).collect::<Vec<_>>(), []);
     assert!(checker.mutator.choices(Family::Attribute).len() >= 15);

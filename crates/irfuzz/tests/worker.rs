@@ -5,7 +5,7 @@ mod common;
 use std::{collections::BTreeSet, fs, time::Duration};
 
 use common::{Scratch, fixture};
-use irfuzz_llvm::{Ending, Failure, Instrumentation, Outcome, Run, Selector, Target, Trace, Worker};
+use irfuzz_llvm::{Compilation, Ending, FailureLog, Instrumentation, Outcome, Selector, Target, Trace, Worker};
 
 const ADD: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}";
 const MULTIPLY: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}";
@@ -15,12 +15,12 @@ fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>, instrumen
     Worker::start(&common::llvm(llvm), &target, instrumentation).unwrap()
 }
 
-fn joined(run: Run) -> Trace {
+fn joined(run: Compilation) -> Trace {
     let all = |part: fn(&Trace) -> &Vec<u32>| run.coverage.traces().flat_map(part).copied().collect();
     Trace { blocks: all(|trace| &trace.blocks), entries: all(|trace| &trace.entries), ..Trace::default() }
 }
 
-fn failure(worker: &mut Worker, name: &str) -> Failure {
+fn failure(worker: &mut Worker, name: &str) -> FailureLog {
     match worker.compile(&fs::read(fixture(name)).unwrap()).unwrap().outcome {
         Outcome::Failed(failure) => failure,
         other => panic!("{name} gave {other:?}"),
@@ -51,7 +51,11 @@ fn a_crash_uses_up_no_coverage_and_loses_none(llvm: Option<&str>) {
 
     let crasher = fs::read(fixture("cases/aarch64-gisel-asm-memory-result.ll")).unwrap();
     let [once, twice] = [(); 2].map(|()| worker.compile(&crasher).unwrap());
-    assert!(matches!(twice.outcome, Outcome::Failed(Failure { ending: Ending::Signal(_), .. })), "{:?}", twice.outcome);
+    assert!(
+        matches!(twice.outcome, Outcome::Failed(FailureLog { ending: Ending::Signal(_), .. })),
+        "{:?}",
+        twice.outcome
+    );
     let [once, twice] = [once, twice].map(joined);
     assert!(once.blocks.iter().filter(|block| twice.blocks.contains(block)).count() > 50);
 

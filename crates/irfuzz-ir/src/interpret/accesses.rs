@@ -9,7 +9,7 @@ use super::{
 use crate::{Flags, IntPredicate, RmwOp, Scalar, Type};
 
 /// Where the lanes of a masked access are.
-enum Pattern<'a> {
+enum Addressing<'a> {
     /// As in a plain vector. The first has this alignment.
     Packed(u64),
     /// Only the enabled ones take up room.
@@ -30,7 +30,8 @@ impl State<'_> {
         align: u64,
     ) -> Result<Value> {
         let old = self.load(ty, address, align)?;
-        let (both, width) = ([old.clone(), operand.clone()], Width(self.machine.bits(old.scalar())));
+        let both = [old.clone(), operand.clone()];
+        let width = Width(self.machine.bits(old.scalar()));
         let named = |name: &str| self.machine.evaluate(name, &both, ty);
         let on_bits = |new: fn(&crate::BigInt, &crate::BigInt) -> crate::BigInt| {
             lanewise([&old, operand], old.scalar(), |[a, b]| Ok(width.wrap(new(a.bits()?, b.bits()?))))
@@ -90,7 +91,8 @@ impl State<'_> {
         else {
             return Ok(None);
         };
-        let (is_load, machine) = (*types[0] != Type::Void, self.machine);
+        let is_load = *types[0] != Type::Void;
+        let machine = self.machine;
         let ty = types[usize::from(!is_load)];
         let element = Type::from(ty.scalar().unwrap_or(Scalar::Int(8)));
         let (mask, otherwise, stated) = if family == "vp" {
@@ -106,10 +108,10 @@ impl State<'_> {
         };
         let (stored, rest) = operands.split_at(usize::from(!is_load));
         let (addresses, pattern) = match (name, rest) {
-            ("load" | "store", [at]) => (at, Pattern::Packed(stated.unwrap_or(machine.align(ty)))),
-            ("gather" | "scatter", [at]) => (at, Pattern::Scattered(stated.unwrap_or(machine.align(&element)))),
-            ("expandload" | "compressstore", [at]) => (at, Pattern::Compressed),
-            (_, [at, stride]) => (at, Pattern::Strided(stride)),
+            ("load" | "store", [at]) => (at, Addressing::Packed(stated.unwrap_or(machine.align(ty)))),
+            ("gather" | "scatter", [at]) => (at, Addressing::Scattered(stated.unwrap_or(machine.align(&element)))),
+            ("expandload" | "compressstore", [at]) => (at, Addressing::Compressed),
+            (_, [at, stride]) => (at, Addressing::Strided(stride)),
             _ => return unsupported(format!("this form of llvm.{family}.{name}")),
         };
 
@@ -126,18 +128,19 @@ impl State<'_> {
     /// Each enabled lane, with its address and the alignment that it must have.
     fn places(
         &self,
-        pattern: &Pattern,
+        pattern: &Addressing,
         addresses: &Value,
         mask: &Value,
         element: &Type,
     ) -> Result<Vec<(usize, Lane, u64)>> {
-        let (size, base) = (self.machine.size(element), addresses.lane(0));
+        let size = self.machine.size(element);
+        let base = addresses.lane(0);
         let is_padded = element.scalar_bits().is_some_and(|bits| u64::from(bits) != 8 * self.machine.stride(element));
         match pattern {
-            Pattern::Packed(_) | Pattern::Compressed if is_padded => {
+            Addressing::Packed(_) | Addressing::Compressed if is_padded => {
                 return unsupported(format!("a masked access of {element}"));
             }
-            Pattern::Packed(align) => _ = self.reach(base, 0, *align)?,
+            Addressing::Packed(align) => _ = self.reach(base, 0, *align)?,
             _ => {}
         }
         let mut places = Vec::new();
@@ -145,13 +148,13 @@ impl State<'_> {
             let after = |distance| self.displace(base, distance, Flags::empty());
             let (address, align) = match pattern {
                 _ if !is_enabled.is_true()? => continue,
-                Pattern::Packed(_) => (after((index as u64 * size).into())?, 1),
-                Pattern::Compressed => (after((places.len() as u64 * size).into())?, 1),
-                Pattern::Strided(stride) => {
+                Addressing::Packed(_) => (after((index as u64 * size).into())?, 1),
+                Addressing::Compressed => (after((places.len() as u64 * size).into())?, 1),
+                Addressing::Strided(stride) => {
                     let stride = Width(self.machine.bits(stride.scalar())).read(stride.lane(0), true)?;
                     (after(stride * index)?, self.machine.align(element))
                 }
-                Pattern::Scattered(align) => (addresses.lane(index).clone(), *align),
+                Addressing::Scattered(align) => (addresses.lane(index).clone(), *align),
             };
             places.push((index, address, align));
         }

@@ -3,7 +3,7 @@
 use num_bigint::Sign;
 
 use super::{
-    Lane, Machine, Pointer, Vague, Value,
+    Lane, Machine, Nondeterministic, Pointer, Value,
     casts::regroup,
     floats,
     machine::members,
@@ -31,7 +31,7 @@ pub enum Byte {
         pointer: Pointer,
         index: u8,
     },
-    Vague(Vague),
+    Vague(Nondeterministic),
 }
 
 impl Machine {
@@ -39,10 +39,11 @@ impl Machine {
     pub fn encode(&self, value: &Value, ty: &Type) -> Vec<Byte> {
         let size = self.size(ty) as usize;
         let Some(scalar) = ty.scalar() else {
-            let mut bytes = vec![Byte::Vague(Vague::Unspecified); size];
+            let mut bytes = vec![Byte::Vague(Nondeterministic::Unspecified); size];
             let Value::Members(values) = value else { return bytes };
             for (index, (value, member)) in values.iter().zip(members(ty)).enumerate() {
-                let (start, part) = (self.offset(ty, index as u64) as usize, self.encode(value, member));
+                let start = self.offset(ty, index as u64) as usize;
+                let part = self.encode(value, member);
                 bytes[start..start + part.len()].copy_from_slice(&part);
             }
             return bytes;
@@ -54,7 +55,7 @@ impl Machine {
         let packed = regroup(value.lanes(), bits, 8, size, self.layout.is_big_endian);
         let byte = |(index, lane): (usize, &Lane)| match lane.index() {
             Ok(bits) => self.packed_byte(ty, index, bits as u8),
-            Err(vague) => Byte::Vague(vague),
+            Err(nondeterministic) => Byte::Vague(nondeterministic),
         };
         packed.iter().enumerate().map(byte).collect()
     }
@@ -75,7 +76,7 @@ impl Machine {
         let byte = |index: usize| match (lane, scalar) {
             (&Lane::Nan { is_quiet }, Scalar::Float(kind)) => Byte::Nan { kind, is_quiet, index: index as u8 },
             (&Lane::Pointer(pointer), _) => Byte::Pointer { pointer, index: index as u8 },
-            _ => Byte::Vague(lane.bits().err().unwrap_or(Vague::Unspecified)),
+            _ => Byte::Vague(lane.bits().err().unwrap_or(Nondeterministic::Unspecified)),
         };
         match lane {
             Lane::Bits(bits) => self.in_order(bits, size).into_iter().map(Byte::Bits).collect(),
@@ -145,7 +146,7 @@ impl Machine {
 
 impl Byte {
     /// What a load makes of it if it does not fit.
-    fn vagueness(self) -> Vague {
-        if let Self::Vague(vague) = self { vague } else { Vague::Unspecified }
+    fn vagueness(self) -> Nondeterministic {
+        if let Self::Vague(nondeterministic) = self { nondeterministic } else { Nondeterministic::Unspecified }
     }
 }

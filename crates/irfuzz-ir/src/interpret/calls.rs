@@ -1,7 +1,7 @@
 //! Calls, and what the attributes of parameters and results demand.
 
 use super::{
-    Halt, Kind, Lane, ObjectId, Result, State, Value, base_name,
+    Halt, Lane, ObjectId, ObjectKind, Result, State, Value, base_name,
     flow::Frame,
     promises::{BINDING, PASSING},
     require, unsupported,
@@ -32,16 +32,17 @@ impl State<'_> {
         let types: Vec<_> = inst.operands[1..].iter().map(|it| frame.function.type_of(it)).collect();
         let result = match (callee, inst.callee()) {
             ([], Some(intrinsic)) => {
-                let (name, has_align) =
-                    (base_name(intrinsic.as_str()), call.arguments.iter().any(|it| it.has("align")));
+                let name = base_name(intrinsic.as_str());
+                let has_align = call.arguments.iter().any(|it| it.has("align"));
                 match self.access(name, &arguments, [&inst.ty, types.first().unwrap_or(&&Type::Void)], has_align)? {
                     Some(result) => result,
                     None => self.machine.evaluate(name, &arguments, &inst.ty)?,
                 }
             }
             _ => {
-                let (module, kind) = (self.module, callee.first().and_then(|it| self.named_by(it.lane(0))));
-                let callee = if let Some(Kind::Function(name)) = kind { module.function(name) } else { None };
+                let module = self.module;
+                let kind = callee.first().and_then(|it| self.named_by(it.lane(0)));
+                let callee = if let Some(ObjectKind::Function(name)) = kind { module.function(name) } else { None };
                 let callee = callee.ok_or(Halt::Undefined("it calls through a pointer that is no function's"))?;
                 require(agrees(call, &types, &inst.ty, callee), "a call disagrees with its callee's signature")?;
                 let is_tail = matches!(call.kind, CallKind::Tail | CallKind::MustTail);
@@ -60,7 +61,8 @@ impl State<'_> {
             return unsupported("naked functions and interrupt handlers");
         }
         self.spend(function.value_count() as u64 / 8 + 1)?;
-        let (values, stack_size) = (vec![Value::VOID; function.value_count()], self.stack_size);
+        let values = vec![Value::VOID; function.value_count()];
+        let stack_size = self.stack_size;
         let mut frame = Frame { function, values, stack_slots: Vec::new() };
         for (param, argument) in function.params.iter().zip(arguments) {
             let mut argument = self.admit(argument, &param.attributes)?;
@@ -88,11 +90,13 @@ impl State<'_> {
         align: Option<u64>,
     ) -> Result<Value> {
         let ty = self.type_named(by_value.argument())?;
-        let (size, usual) = (self.machine.stride(&ty), self.machine.align(&ty));
+        let size = self.machine.stride(&ty);
+        let usual = self.machine.align(&ty);
         let original = self.reach(from, size, align.unwrap_or(usual))?;
         self.spend(self.machine.weigh(&ty)?)?;
         self.load(&ty, from, 1)?;
-        let (bytes, copy) = (self.read(original, size)?, self.allocate(size, align.unwrap_or(usual.min(4)))?);
+        let bytes = self.read(original, size)?;
+        let copy = self.allocate(size, align.unwrap_or(usual.min(4)))?;
         frame.stack_slots.push(copy.object);
         self.write(copy, bytes).map(|()| self.machine.fill(&Type::PTR, &Lane::Pointer(copy)))
     }
@@ -120,8 +124,9 @@ impl State<'_> {
                 _ => {}
             }
         }
-        let is_vague = || value.leaves().into_iter().flat_map(Value::lanes).any(Lane::is_vague);
-        require(!(attributes.has("noundef") && is_vague()), "a `noundef` value may be poison").map(|()| value)
+        let is_nondeterministic = || value.leaves().into_iter().flat_map(Value::lanes).any(Lane::is_nondeterministic);
+        require(!(attributes.has("noundef") && is_nondeterministic()), "a `noundef` value may be poison")
+            .map(|()| value)
     }
 }
 

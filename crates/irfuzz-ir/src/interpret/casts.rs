@@ -1,7 +1,7 @@
 //! Conversions between types.
 
 use super::{
-    Lane, Machine, Vague, Value,
+    Lane, Machine, Nondeterministic, Value,
     exact::Exact,
     floats,
     integers::Width,
@@ -21,11 +21,13 @@ impl Lane {
 
 impl Machine {
     pub(super) fn cast(&self, op: CastOp, flags: Flags, value: &Value, ty: &Type) -> Value {
-        let (from, to) = (value.scalar(), ty.scalar().unwrap_or(value.scalar()));
+        let from = value.scalar();
+        let to = ty.scalar().unwrap_or(value.scalar());
         match op {
             CastOp::BitCast if from == to => value.clone(),
             CastOp::BitCast => {
-                let (count, is_big_endian) = (self.lane_count(ty), self.layout.is_big_endian);
+                let count = self.lane_count(ty);
+                let is_big_endian = self.layout.is_big_endian;
                 let lanes = regroup(value.lanes(), self.bits(from), self.bits(to), count, is_big_endian);
                 lanewise([&Value::Lanes(to, lanes)], to, |[lane]| Ok(Lane::of(to, lane.bits()?.clone())))
             }
@@ -34,13 +36,14 @@ impl Machine {
     }
 
     fn convert(&self, op: CastOp, flags: Flags, lane: &Lane, from: Scalar, to: Scalar) -> Computed {
-        let (old, new) = (Width(self.bits(from)), Width(self.bits(to)));
+        let old = Width(self.bits(from));
+        let new = Width(self.bits(to));
         let is_signed = matches!(op, CastOp::SExt | CastOp::SIToFP | CastOp::FPToSI);
         poison_if(flags.contains(Flags::NNEG) && old.read(lane, true)? < BigInt::ZERO)?;
         match (from, to) {
             (Scalar::Float(from), Scalar::Float(to)) => self.format(to).write_rounded(self.format(from).read(lane)?),
             (Scalar::Float(from), _) => {
-                let whole = Exact::of(self.format(from).read(lane)?).ok_or(Vague::Poison)?.truncated();
+                let whole = Exact::of(self.format(from).read(lane)?).ok_or(Nondeterministic::Poison)?.truncated();
                 poison_if(!new.holds(&whole, is_signed)).map(|()| new.wrap(whole))
             }
             (_, Scalar::Float(to)) => self.format(to).write_exact(&Exact::whole(old.read(lane, is_signed)?)),
@@ -57,7 +60,9 @@ impl Machine {
 /// Joins lanes of `from` bits into one number, and cuts `count` lanes of `to` bits from its low end. The first lane is
 /// the lowest, or the highest on a big-endian machine.
 pub(super) fn regroup(lanes: &[Lane], from: u32, to: u32, count: usize, is_big_endian: bool) -> Vec<Lane> {
-    let (width, from, to) = (Width(to), from as usize, to as usize);
+    let width = Width(to);
+    let from = from as usize;
+    let to = to as usize;
     let nth_lowest = |place: usize| &lanes[if is_big_endian { lanes.len() - 1 - place } else { place }];
     let cut = |start: usize| -> Computed {
         let places = start / from..(start + to).div_ceil(from).min(lanes.len());

@@ -1,7 +1,7 @@
 //! The values of constants, and the objects that symbols name.
 
 use super::{
-    Byte, Kind, Lane, Pointer, Result, State, Value,
+    Byte, Lane, ObjectKind, Pointer, Result, State, Value,
     integers::Width,
     unsupported,
     value::{POISON, UNSPECIFIED},
@@ -10,7 +10,8 @@ use crate::{Constant, Global, Literal, Module, Operand, Scalar, Symbol, Type};
 
 impl State<'_> {
     pub(super) fn constant(&mut self, constant: &Constant) -> Result<Value> {
-        let (ty, machine) = (constant.ty(), self.machine);
+        let ty = constant.ty();
+        let machine = self.machine;
         self.spend(machine.weigh(ty)?)?;
         let lane = match (constant.literal(), ty.scalar()) {
             (Literal::Int(number), Some(scalar)) => Width(machine.bits(scalar)).wrap(number.clone()),
@@ -45,7 +46,7 @@ impl State<'_> {
             let is_named = |it: &crate::Block| it.label.as_deref() == label.strip_suffix(')');
             let function = self.module.function(&name.into());
             if let Some(&block) = function.and_then(|it| it.layout.iter().find(|&&block| is_named(&it[block]))) {
-                let pointer = self.create(Kind::Block(name.into(), block), 0, 1);
+                let pointer = self.create(ObjectKind::Block(name.into(), block), 0, 1);
                 return Ok(self.machine.fill(ty, &Lane::Pointer(pointer)));
             }
         }
@@ -85,12 +86,14 @@ impl State<'_> {
         let module = self.module;
         match module.globals.iter().find(|global| global.name == *symbol) {
             Some(global) => self.place_global(global),
-            None if module.function(symbol).is_some() => Ok(self.place(symbol, Kind::Function(symbol.clone()), 0, 1)),
+            None if module.function(symbol).is_some() => {
+                Ok(self.place(symbol, ObjectKind::Function(symbol.clone()), 0, 1))
+            }
             None => unsupported(format!("the alias {symbol}")),
         }
     }
 
-    fn place(&mut self, symbol: &Symbol, kind: Kind, size: u64, align: u64) -> Pointer {
+    fn place(&mut self, symbol: &Symbol, kind: ObjectKind, size: u64, align: u64) -> Pointer {
         let pointer = self.create(kind, size, align);
         self.symbols.insert(symbol.clone(), pointer.object);
         pointer
@@ -99,9 +102,9 @@ impl State<'_> {
     fn place_global(&mut self, Global { name, ty, initialiser, constant, clauses, .. }: &Global) -> Result<Pointer> {
         self.machine.check_size(ty)?;
         let kind = match initialiser {
-            None => Kind::Declared,
-            Some(_) if *constant => Kind::Constant,
-            Some(_) => Kind::Initialised,
+            None => ObjectKind::Declared,
+            Some(_) if *constant => ObjectKind::Constant,
+            Some(_) => ObjectKind::Initialised,
         };
         let align = clauses.number("align").unwrap_or(self.machine.align(ty));
         let pointer = self.place(name, kind(name.clone()), self.machine.size(ty), align);

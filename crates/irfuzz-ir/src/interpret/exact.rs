@@ -21,7 +21,8 @@ impl Exact {
     /// Only a finite number has one.
     pub fn of(number: Quad) -> Option<Self> {
         let fraction_bits = Quad::PRECISION as i64 - 1;
-        let (biased, leading) = ((number.abs().to_bits() >> fraction_bits) as i64, 1u128 << fraction_bits);
+        let biased = (number.abs().to_bits() >> fraction_bits) as i64;
+        let leading = 1u128 << fraction_bits;
         let magnitude = BigInt::from(number.to_bits() % leading + if biased == 0 { 0 } else { leading });
         let mantissa = if number.is_negative() { -magnitude } else { magnitude };
         number

@@ -8,7 +8,7 @@ use rustc_apfloat::{
 };
 
 use super::{
-    Lane, Machine, Vague, Value,
+    Lane, Machine, Nondeterministic, Value,
     exact::Exact,
     integers::Width,
     value::{Computed, UNSPECIFIED, lanewise, three, unspecified_if},
@@ -62,7 +62,7 @@ pub(super) fn nan_bits(kind: FloatKind, is_quiet: bool) -> u128 {
     in_format!(kind, F => if is_quiet { F::NAN } else { F::snan(None) }.to_bits())
 }
 
-pub(super) fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Vague> {
+pub(super) fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Nondeterministic> {
     match lane {
         Lane::Nan { is_quiet } => Ok(if *is_quiet { Quad::NAN } else { Quad::snan(None) }),
         _ => lane.bits().map(|bits| in_format!(kind, F => widen(F::from_bits(bits.try_into().unwrap_or_default())))),
@@ -71,12 +71,12 @@ pub(super) fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Vague> {
 
 /// A kind of number, on one machine.
 #[derive(Clone, Copy)]
-pub(super) struct Format<'a> {
+pub(super) struct FloatFormat<'a> {
     kind: FloatKind,
     machine: &'a Machine,
 }
 
-impl Format<'_> {
+impl FloatFormat<'_> {
     fn least_normal(self) -> Quad {
         in_format!(self.kind, F => widen(F::smallest_normalized()))
     }
@@ -85,7 +85,7 @@ impl Format<'_> {
         !number.is_zero() && number.abs() < self.least_normal()
     }
 
-    pub fn read(self, lane: &Lane) -> Result<Quad, Vague> {
+    pub fn read(self, lane: &Lane) -> Result<Quad, Nondeterministic> {
         let number = number_in(self.kind, lane)?;
         unspecified_if(!self.machine.has_denormals && self.is_denormal(number)).map(|()| number)
     }
@@ -176,7 +176,8 @@ impl Format<'_> {
 
     /// An operation on floating-point operands, by its name in IR.
     pub fn evaluate(self, name: &str, operands: &[Value], ty: &Type) -> Option<Value> {
-        let (operands, scalar) = (three(operands)?, ty.scalar().unwrap_or(Scalar::Float(self.kind)));
+        let operands = three(operands)?;
+        let scalar = ty.scalar().unwrap_or(Scalar::Float(self.kind));
         // A NaN that comes out may be one that went in, as signalling as it was.
         let numeric = |compute: &dyn Fn([Quad; 3]) -> Computed| {
             lanewise(operands, scalar, |[a, b, c]| {
@@ -190,7 +191,8 @@ impl Format<'_> {
         let integral = |round| numeric(&|[a, ..]| self.write_rounded(a.round_to_integral(round).value));
         let long = |round| {
             numeric(&|[a, ..]| {
-                let whole = Exact::of(a.round_to_integral(round).value).ok_or(Vague::Unspecified)?.truncated();
+                let whole =
+                    Exact::of(a.round_to_integral(round).value).ok_or(Nondeterministic::Unspecified)?.truncated();
                 let width = Width(self.machine.bits(scalar));
                 // They are defined as C's functions, whose result is a `long` or a `long long`.
                 let in_c = Width(if name.starts_with("ll") {
@@ -243,14 +245,16 @@ impl Format<'_> {
             }),
             "is.fpclass" => lanewise(operands, scalar, |[a, mask, _]| self.is_of_class(self.read(a)?, mask.index()?)),
             "ldexp" => lanewise(operands, scalar, |[a, power, _]| {
-                let (a, power) = (self.read(a)?, Width(self.machine.bits(operands[1].scalar())).read(power, true)?);
+                let a = self.read(a)?;
+                let power = Width(self.machine.bits(operands[1].scalar())).read(power, true)?;
                 let exact = Exact::of(a).filter(|it| !it.is_zero());
                 exact.map_or_else(|| self.write_rounded(a), |exact| self.write_exact(&exact.scaled(power)))
             }),
             "frexp" => {
                 let power = ty.member(1)?.scalar()?;
                 let exponents = lanewise(operands, power, |[a, ..]| {
-                    let (a, mut exponent) = (self.read(a)?, 0);
+                    let a = self.read(a)?;
+                    let mut exponent = 0;
                     _ = a.frexp(&mut exponent);
                     unspecified_if(!a.is_finite()).map(|()| Width(self.machine.bits(power)).wrap(exponent.into()))
                 });
@@ -268,7 +272,7 @@ impl Format<'_> {
 }
 
 impl Machine {
-    pub(super) fn format(&self, kind: FloatKind) -> Format<'_> {
-        Format { kind, machine: self }
+    pub(super) fn format(&self, kind: FloatKind) -> FloatFormat<'_> {
+        FloatFormat { kind, machine: self }
     }
 }

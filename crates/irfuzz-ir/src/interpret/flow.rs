@@ -1,6 +1,8 @@
 //! Steps through the body of a function.
 
-use super::{Halt, Kind, Lane, ObjectId, Pointer, Result, State, Value, fast_math::relax, require, value::lanewise};
+use super::{
+    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, require, value::lanewise,
+};
 use crate::{Access, BlockId, CallKind, Function, Inst, Op, Operand, Scalar, Type};
 
 /// One call in progress.
@@ -60,7 +62,8 @@ impl State<'_> {
             }
             (Op::IndirectBr, [address]) => {
                 let kind = self.named_by(address.lane(0));
-                let place = inst.targets.iter().position(|&it| kind == Some(&Kind::Block(function.name.clone(), it)));
+                let place =
+                    inst.targets.iter().position(|&it| kind == Some(&ObjectKind::Block(function.name.clone(), it)));
                 place.ok_or(Halt::Undefined("it jumps to what is not one of its labels"))?
             }
             (Op::Unreachable, _) => return Err(Halt::Undefined("it reaches `unreachable`")),
@@ -71,7 +74,7 @@ impl State<'_> {
     }
 
     /// The function or block that has this address.
-    pub(super) fn named_by(&self, address: &Lane) -> Option<&Kind> {
+    pub(super) fn named_by(&self, address: &Lane) -> Option<&ObjectKind> {
         match address {
             Lane::Pointer(Pointer { object, offset: 0 }) => Some(&self.objects[object.0].kind),
             _ => None,
@@ -80,7 +83,8 @@ impl State<'_> {
 
     /// The PHIs of a block all take their values at once.
     fn follow_edge(&mut self, frame: &mut Frame, from: BlockId, to: BlockId) -> Result<()> {
-        let (function, mut taken) = (frame.function, Vec::new());
+        let function = frame.function;
+        let mut taken = Vec::new();
         for id in function.phis(to) {
             let phi = &function[id];
             let incoming = phi.targets.iter().zip(&phi.operands).find(|(block, _)| **block == from);
@@ -92,7 +96,8 @@ impl State<'_> {
     }
 
     fn execute(&mut self, frame: &mut Frame, inst: &Inst, operands: &[Value]) -> Result<Value> {
-        let (function, machine) = (frame.function, self.machine);
+        let function = frame.function;
+        let machine = self.machine;
         let type_of = |slot: usize| function.type_of(&inst.operands[slot]);
         let align = |access: &Access, ty| access.align.unwrap_or(machine.align(ty));
         let natural = |access: &Access, ty| access.align.unwrap_or(machine.size(ty));

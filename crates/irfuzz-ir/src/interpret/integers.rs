@@ -1,7 +1,7 @@
 //! Integers of any width. Each operation is done exactly, and then wrapped, saturated or found to overflow.
 
 use super::{
-    Lane, Result, Vague, Value, require,
+    Lane, Nondeterministic, Result, Value, require,
     value::{Computed, lanewise, poison_if, three, unspecified_if},
 };
 use crate::{BigInt, BinaryOp, Flags, IntPredicate, Scalar, Type};
@@ -11,7 +11,7 @@ use crate::{BigInt, BinaryOp, Flags, IntPredicate, Scalar, Type};
 pub(super) struct Width(pub u32);
 
 impl Width {
-    pub fn read(self, lane: &Lane, is_signed: bool) -> Result<BigInt, Vague> {
+    pub fn read(self, lane: &Lane, is_signed: bool) -> Result<BigInt, Nondeterministic> {
         let bits = lane.bits()?;
         Ok(if is_signed && bits.bit(u64::from(self.0) - 1) { bits - (BigInt::from(1) << self.0) } else { bits.clone() })
     }
@@ -36,12 +36,12 @@ impl Width {
         self.wrap(number.clamp(least, self.most(is_signed)))
     }
 
-    fn shift_amount(self, lane: &Lane) -> Result<usize, Vague> {
+    fn shift_amount(self, lane: &Lane) -> Result<usize, Nondeterministic> {
         lane.index().and_then(|amount| poison_if(amount >= self.0 as usize).map(|()| amount))
     }
 
     /// For the operations that can overflow.
-    fn exactly(self, op: BinaryOp, is_signed: bool, a: &Lane, b: &Lane) -> Result<BigInt, Vague> {
+    fn exactly(self, op: BinaryOp, is_signed: bool, a: &Lane, b: &Lane) -> Result<BigInt, Nondeterministic> {
         let a = self.read(a, is_signed)?;
         Ok(match op {
             BinaryOp::Add => a + self.read(b, is_signed)?,
@@ -63,7 +63,8 @@ impl Width {
         }
         let must_be_zero = |flag, lost: BigInt| poison_if(flags.contains(flag) && lost != BigInt::ZERO);
         Ok(lanewise([a, b], a.scalar(), |[a, b]| {
-            let (x, y) = (self.read(a, is_signed)?, self.read(b, is_signed)?);
+            let x = self.read(a, is_signed)?;
+            let y = self.read(b, is_signed)?;
             Ok(self.wrap(match op {
                 UDiv | SDiv => must_be_zero(Flags::EXACT, &x % &y).map(|()| x / y)?,
                 URem | SRem => x % y,
@@ -94,9 +95,10 @@ impl Width {
 
     /// An intrinsic on integers, by its name.
     pub fn evaluate(self, name: &str, operands: &[Value], ty: &Type) -> Option<Result<Value>> {
-        let (operands, bits) = (three(operands)?, u64::from(self.0));
+        let operands = three(operands)?;
+        let bits = u64::from(self.0);
         let scalar = ty.scalar().unwrap_or(operands[0].scalar());
-        let each = |compute: &dyn Fn([&Lane; 3]) -> Result<BigInt, Vague>| {
+        let each = |compute: &dyn Fn([&Lane; 3]) -> Result<BigInt, Nondeterministic>| {
             lanewise(operands, scalar, |lanes| Ok(Width(scalar.bits().unwrap_or(self.0)).wrap(compute(lanes)?)))
         };
         let unless_zero = |a: &Lane, flag: &Lane| poison_if(!a.is_true()? && flag.is_true()?);
@@ -116,7 +118,8 @@ impl Width {
             "bitreverse" => each(&|[a, ..]| Ok(moved(a.bits()?, &|bit| bits - 1 - bit))),
             "bswap" => each(&|[a, ..]| Ok(moved(a.bits()?, &|bit| (bits - 1 - bit) ^ 7))),
             "clmul" => each(&|[a, b, _]| {
-                let (a, b) = (a.bits()?, b.bits()?);
+                let a = a.bits()?;
+                let b = b.bits()?;
                 Ok((0..bits).filter(|&bit| b.bit(bit)).fold(BigInt::ZERO, |sum, bit| sum ^ a << bit))
             }),
             "fshl" | "fshr" => each(&|[high, low, amount]| {
@@ -129,7 +132,8 @@ impl Width {
 
     /// Those that come in a signed and an unsigned form.
     fn evaluate_with_sign(self, name: &str, operands: [&Value; 3], scalar: Scalar) -> Option<Result<Value>> {
-        let (is_signed, name) = (name.starts_with('s'), name.strip_prefix(['s', 'u'])?);
+        let is_signed = name.starts_with('s');
+        let name = name.strip_prefix(['s', 'u'])?;
         let both = |compute: &dyn Fn(BigInt, BigInt) -> Lane| {
             lanewise(operands, scalar, |[a, b, _]| Ok(compute(self.read(a, is_signed)?, self.read(b, is_signed)?)))
         };
@@ -158,10 +162,12 @@ impl Width {
     fn fixed_point(self, divides: bool, is_signed: bool, saturates: bool, [a, b, scale]: [&Value; 3]) -> Result<Value> {
         let one = BigInt::from(1) << scale.lane(0).index()?.min(self.0 as usize);
         let lane = |(a, b): (&Lane, &Lane)| {
-            let (a, b) = (self.read(a, is_signed)?, self.read(b, is_signed)?);
+            let a = self.read(a, is_signed)?;
+            let b = self.read(b, is_signed)?;
             let (dividend, divisor) = if divides { (a * &one, b) } else { (a * b, one.clone()) };
             require(divisor != BigInt::ZERO, "it divides by zero")?;
-            let (quotient, is_inexact) = (&dividend / &divisor, dividend % divisor != BigInt::ZERO);
+            let quotient = &dividend / &divisor;
+            let is_inexact = dividend % divisor != BigInt::ZERO;
             let margin = i32::from(is_inexact);
             let fits = [-margin, margin].iter().all(|step| self.holds(&(&quotient + step), is_signed));
             require(saturates || fits, "a fixed-point operation overflows")?;

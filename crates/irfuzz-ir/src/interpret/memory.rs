@@ -1,9 +1,12 @@
-//! Objects, and loads and stores of them.
+//! Makes objects, and loads from and stores to them.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
-use super::{Byte, Halt, Lane, ObjectId, Pointer, Result, State, Vague, Value, machine::members, require, unsupported};
-use crate::{BlockId, Scalar, Symbol, Type};
+use super::{
+    Byte, Halt, Lane, Nondeterministic, Object, ObjectId, ObjectKind, Pointer, Result, State, Value, machine::members,
+    require, unsupported,
+};
+use crate::{Scalar, Type};
 
 /// A pointer that was made up has this many bytes on either side.
 pub const REACH: i64 = 1 << 20;
@@ -11,53 +14,11 @@ pub const INPUT_ALIGNMENT: u64 = 256;
 /// Well within any real stack.
 const MOST_STACK: u64 = 1 << 20;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// What a made-up pointer points to. Its contents are made up too.
-    Input,
-    /// A global with no initialiser. Its contents are made up.
-    Declared(Symbol),
-    Initialised(Symbol),
-    Constant(Symbol),
-    Stack,
-    Function(Symbol),
-    Block(Symbol, BlockId),
-}
-
-impl Kind {
-    /// Whether a caller knows where it is.
-    pub fn is_visible(&self) -> bool {
-        matches!(self, Self::Input | Self::Declared(_) | Self::Initialised(_) | Self::Constant(_))
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Object {
-    pub kind: Kind,
-    pub bounds: Range<i64>,
-    pub align: u64,
-    /// What it held at the start, as far as that was needed.
-    pub initial: BTreeMap<i64, Byte>,
-    pub written: BTreeMap<i64, Byte>,
-    /// What all the other bytes are, unless they are made up.
-    pub(super) blank: Option<Byte>,
-    pub(super) is_live: bool,
-}
-
-impl Object {
-    pub fn before(&self, offset: i64) -> Option<Byte> {
-        self.initial.get(&offset).copied().or(self.blank)
-    }
-
-    pub fn after(&self, offset: i64) -> Option<Byte> {
-        self.written.get(&offset).copied().or_else(|| self.before(offset))
-    }
-}
-
 impl State<'_> {
-    pub(super) fn create(&mut self, kind: Kind, size: u64, align: u64) -> Pointer {
-        let bounds = if kind == Kind::Input { -REACH..REACH } else { 0..size.min(i32::MAX as u64) as i64 };
-        let blank = (!matches!(kind, Kind::Input | Kind::Declared(_))).then_some(Byte::Vague(Vague::Unspecified));
+    pub(super) fn create(&mut self, kind: ObjectKind, size: u64, align: u64) -> Pointer {
+        let bounds = if kind == ObjectKind::Input { -REACH..REACH } else { 0..size.min(i32::MAX as u64) as i64 };
+        let blank = (!matches!(kind, ObjectKind::Input | ObjectKind::Declared(_)))
+            .then_some(Byte::Vague(Nondeterministic::Unspecified));
         let (initial, written) = Default::default();
         self.objects.push(Object { kind, bounds, align, initial, written, blank, is_live: true });
         Pointer { object: ObjectId(self.objects.len() - 1), offset: 0 }
@@ -66,7 +27,7 @@ impl State<'_> {
     pub(super) fn allocate(&mut self, size: u64, align: u64) -> Result<Pointer> {
         self.stack_size = self.stack_size.saturating_add(size).saturating_add(align);
         require(self.stack_size <= MOST_STACK, "it may overflow the stack")?;
-        Ok(self.create(Kind::Stack, size, align))
+        Ok(self.create(ObjectKind::Stack, size, align))
     }
 
     /// Makes up a value. Each pointer in it gets an object of its own.
@@ -77,7 +38,7 @@ impl State<'_> {
         };
         let count = self.machine.lane_count(ty);
         let mut lane = |_| match scalar {
-            Scalar::Pointer(_) => Ok(Lane::Pointer(self.create(Kind::Input, 0, INPUT_ALIGNMENT))),
+            Scalar::Pointer(_) => Ok(Lane::Pointer(self.create(ObjectKind::Input, 0, INPUT_ALIGNMENT))),
             _ => {
                 let number = (self.draw)(scalar);
                 self.constant(&number).map(|value| value.lane(0).clone())
@@ -115,7 +76,8 @@ impl State<'_> {
 
     /// Fills untouched memory with a value that suits the type which is read from it.
     fn invent_contents(&mut self, ty: &Type, at: Pointer) -> Result<()> {
-        let (machine, object) = (self.machine, &self.objects[at.object.0]);
+        let machine = self.machine;
+        let object = &self.objects[at.object.0];
         if object.blank.is_some() {
             return Ok(());
         }
@@ -144,7 +106,7 @@ impl State<'_> {
             if self.objects[from.object.0].after(offset).is_none() {
                 self.invent_contents(&Type::I8, Pointer { offset, ..from })?;
             }
-            Ok(self.objects[from.object.0].after(offset).unwrap_or(Byte::Vague(Vague::Unspecified)))
+            Ok(self.objects[from.object.0].after(offset).unwrap_or(Byte::Vague(Nondeterministic::Unspecified)))
         };
         (from.offset..from.offset + size as i64).map(byte).collect()
     }
@@ -158,7 +120,7 @@ impl State<'_> {
     pub(super) fn write(&mut self, to: Pointer, bytes: Vec<Byte>) -> Result<()> {
         self.spend(bytes.len() as u64 / 4 + 1)?;
         let object = &mut self.objects[to.object.0];
-        require(!matches!(object.kind, Kind::Constant(_)), "it writes to a constant")?;
+        require(!matches!(object.kind, ObjectKind::Constant(_)), "it writes to a constant")?;
         object.written.extend((to.offset..).zip(bytes));
         Ok(())
     }
@@ -166,7 +128,7 @@ impl State<'_> {
     /// For `llvm.lifetime.start` and `llvm.lifetime.end`.
     pub(super) fn set_live(&mut self, address: &Lane, is_live: bool) -> Result<()> {
         let slot = if let Lane::Pointer(Pointer { object, offset: 0 }) = address { Some(object.0) } else { None };
-        let Some(object) = slot.map(|slot| &mut self.objects[slot]).filter(|it| it.kind == Kind::Stack) else {
+        let Some(object) = slot.map(|slot| &mut self.objects[slot]).filter(|it| it.kind == ObjectKind::Stack) else {
             return unsupported("the lifetime of what is no stack slot");
         };
         (object.is_live, object.written) = (is_live, BTreeMap::new());

@@ -1,7 +1,7 @@
 //! Works out what a function computes, as LLVM's language reference defines it, with no LLVM behind it.
 //!
 //! The interpreter makes up the arguments, and the contents of any memory that the function reads without having
-//! written it. Where the reference allows more than one result, a value is [`Vague`], and no conclusion may be drawn
+//! written it. Where the reference allows more than one result, a value is [`Nondeterministic`], and no conclusion may be drawn
 //! from it. Pointers are offsets into objects, so that a run holds wherever those are placed.
 
 mod accesses;
@@ -13,13 +13,16 @@ mod exact;
 mod fast_math;
 mod floats;
 mod flow;
+mod halt;
 mod integers;
 mod machine;
 mod memory;
+mod object;
 mod operations;
 mod pointers;
 mod predicated;
 mod promises;
+mod state;
 mod value;
 mod vectors;
 
@@ -27,34 +30,20 @@ use std::collections::HashMap;
 
 pub use self::{
     bytes::Byte,
+    halt::Halt,
     machine::Machine,
-    memory::{INPUT_ALIGNMENT, Kind, Object, REACH},
+    memory::{INPUT_ALIGNMENT, REACH},
+    object::{Object, ObjectKind},
     operations::base_name,
-    value::{Lane, ObjectId, Pointer, Vague, Value},
+    value::{Lane, Nondeterministic, ObjectId, Pointer, Value},
 };
-use crate::{Constant, Function, Module, Scalar, Symbol};
-
-/// Why a run did not come to its end.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Halt {
-    /// The behaviour is undefined, or would be for one of the results that LLVM allows.
-    #[error("{0}")]
-    Undefined(&'static str),
-    #[error("it takes too many steps")]
-    OutOfFuel,
-    #[error("the interpreter cannot run {0}")]
-    Unsupported(String),
-}
-
-type Result<T, E = Halt> = std::result::Result<T, E>;
-
-fn require(holds: bool, otherwise: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Halt::Undefined(otherwise)) }
-}
-
-fn unsupported<T>(what: impl ToString) -> Result<T> {
-    Err(Halt::Unsupported(what.to_string()))
-}
+use self::{
+    halt::{Result, require, unsupported},
+    state::State,
+};
+#[allow(deprecated)]
+pub use crate::deprecated::*;
+use crate::{Constant, Function, Module, Scalar};
 
 /// A valid module, on one machine.
 #[derive(Clone, Debug)]
@@ -113,33 +102,13 @@ impl Program {
     }
 }
 
-struct State<'a> {
-    module: &'a Module,
-    machine: &'a Machine,
-    objects: Vec<Object>,
-    symbols: HashMap<Symbol, ObjectId>,
-    inputs: Vec<(Pointer, Value)>,
-    /// Of calls.
-    depth: usize,
-    stack_size: u64,
-    draw: &'a mut dyn FnMut(Scalar) -> Constant,
-    fuel: &'a mut u64,
-}
-
-impl State<'_> {
-    fn spend(&mut self, amount: u64) -> Result<()> {
-        *self.fuel = self.fuel.saturating_sub(amount);
-        if *self.fuel == 0 { Err(Halt::OutOfFuel) } else { Ok(()) }
-    }
-}
-
 impl Run {
     /// Whether a caller could see anything that has only one right value.
     pub fn is_conclusive(&self) -> bool {
         let is_placed = |pointer: &Pointer| self.objects[pointer.object.0].kind.is_visible();
         let is_definite = |lane: &Lane| match lane {
             Lane::Pointer(pointer) => is_placed(pointer),
-            _ => !lane.is_vague(),
+            _ => !lane.is_nondeterministic(),
         };
         let mut written = self.objects.iter().filter(|it| it.kind.is_visible()).flat_map(|it| it.written.values());
         self.result.leaves().into_iter().flat_map(Value::lanes).any(is_definite)
@@ -156,7 +125,7 @@ impl Run {
             Lane::Bits(bits) => format!("{bits:#x}"),
             Lane::Nan { is_quiet } => if *is_quiet { "nan" } else { "snan" }.into(),
             Lane::Pointer(pointer) => self.show_pointer(*pointer),
-            Lane::Vague(vague) => vague.to_string(),
+            Lane::Vague(nondeterministic) => nondeterministic.to_string(),
         };
         match value {
             Value::Lanes(scalar, lanes) if lanes.len() == 1 => format!("{scalar} {}", lane(&lanes[0])),
@@ -172,12 +141,13 @@ impl Run {
 
     pub fn show_pointer(&self, Pointer { object, offset }: Pointer) -> String {
         let name = match &self.objects[object.0].kind {
-            Kind::Input => format!("@input{}", object.0),
-            Kind::Declared(name) | Kind::Initialised(name) | Kind::Constant(name) | Kind::Function(name) => {
-                name.to_string()
-            }
-            Kind::Stack => "a stack slot".into(),
-            Kind::Block(..) => "a block".into(),
+            ObjectKind::Input => format!("@input{}", object.0),
+            ObjectKind::Declared(name)
+            | ObjectKind::Initialised(name)
+            | ObjectKind::Constant(name)
+            | ObjectKind::Function(name) => name.to_string(),
+            ObjectKind::Stack => "a stack slot".into(),
+            ObjectKind::Block(..) => "a block".into(),
         };
         if offset == 0 { name } else { format!("{name}{offset:+}") }
     }

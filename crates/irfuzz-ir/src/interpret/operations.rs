@@ -1,7 +1,7 @@
 //! The instructions and intrinsics whose result depends on their operands alone.
 
 use super::{
-    Lane, Machine, Result, Vague, Value,
+    Lane, Machine, Nondeterministic, Result, Value,
     integers::Width,
     require, unsupported,
     value::{POISON, UNSPECIFIED, lanewise},
@@ -23,7 +23,8 @@ pub fn base_name(name: &str) -> &str {
 
 impl Machine {
     pub(super) fn operate(&self, op: &Op, flags: Flags, operands: &[Value], ty: &Type) -> Result<Value> {
-        let (first, mask) = (operands.first().map_or(Scalar::Int(1), Value::scalar), Scalar::Int(1));
+        let first = operands.first().map_or(Scalar::Int(1), Value::scalar);
+        let mask = Scalar::Int(1);
         let width = Width(self.bits(first));
         Ok(match (op, operands, first) {
             (Op::FNeg, ..) => self.evaluate("fneg", operands, ty)?,
@@ -34,10 +35,12 @@ impl Machine {
             (Op::FCmp(predicate), [a, b], Scalar::Float(kind)) => {
                 lanewise([a, b], mask, |[a, b]| self.format(kind).compare(*predicate, a, b))
             }
-            (Op::Freeze, [a], _) => a.clone().map(&mut |_, lane| if lane.is_vague() { UNSPECIFIED } else { lane }),
+            (Op::Freeze, [a], _) => {
+                a.clone().map(&mut |_, lane| if lane.is_nondeterministic() { UNSPECIFIED } else { lane })
+            }
             (Op::Select, [condition, a, b], _) if condition.lanes().len() == 1 => match condition.lane(0).is_true() {
                 Ok(holds) => if holds { a } else { b }.clone(),
-                Err(vague) => self.fill(ty, &Lane::Vague(vague)),
+                Err(nondeterministic) => self.fill(ty, &Lane::Vague(nondeterministic)),
             },
             (Op::Select, [condition, a, b], _) => {
                 lanewise([condition, a, b], a.scalar(), |[it, a, b]| Ok(if it.is_true()? { a } else { b }.clone()))
@@ -49,7 +52,7 @@ impl Machine {
                 Ok(index) if index < vector.lanes().len() => {
                     vector.clone().map(&mut |place, old| if place == index { new.lane(0).clone() } else { old })
                 }
-                index => self.fill(ty, &Lane::Vague(index.err().unwrap_or(Vague::Poison))),
+                index => self.fill(ty, &Lane::Vague(index.err().unwrap_or(Nondeterministic::Poison))),
             },
             (Op::ShuffleVector, [a, b, mask], _) => lanewise([mask], first, |[index]| {
                 Ok(a.lanes().iter().chain(b.lanes()).nth(index.index()?).cloned().unwrap_or(POISON))

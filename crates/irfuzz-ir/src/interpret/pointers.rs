@@ -1,7 +1,7 @@
 //! Arithmetic on pointers, and comparisons of them. Nothing may depend on where an object really is.
 
 use super::{
-    Kind, Lane, Pointer, Result, State, Vague, Value,
+    Lane, Nondeterministic, ObjectKind, Pointer, Result, State, Value,
     integers::{Width, judge},
     value::{Computed, poison_if, unspecified_if},
 };
@@ -26,17 +26,18 @@ impl State<'_> {
     }
 
     fn element_lane(&self, source: &Type, flags: Flags, operands: &[Value], lane: usize) -> Computed {
-        let (mut address, mut outer) = (operands[0].lane(lane).clone(), None::<Type>);
+        let mut address = operands[0].lane(lane).clone();
+        let mut outer = None::<Type>;
         for operand in &operands[1..] {
             let index = Width(self.machine.bits(operand.scalar())).read(operand.lane(lane), true)?;
             let field = u64::try_from(&index).unwrap_or_default();
             let (inner, distance) = match &outer {
                 None => (source.clone(), None),
                 Some(ty @ Type::Struct(_)) => {
-                    (ty.member(field).ok_or(Vague::Poison)?.clone(), Some(self.machine.offset(ty, field)))
+                    (ty.member(field).ok_or(Nondeterministic::Poison)?.clone(), Some(self.machine.offset(ty, field)))
                 }
                 Some(Type::Array(_, element)) => (Type::clone(element), None),
-                Some(vector) => (vector.scalar().ok_or(Vague::Poison)?.into(), None),
+                Some(vector) => (vector.scalar().ok_or(Nondeterministic::Poison)?.into(), None),
             };
             // A vector's lanes are packed, and LLVM does not say what an index means if those of an array are not.
             let is_padded =
@@ -50,14 +51,15 @@ impl State<'_> {
 
     /// Whether an address wraps depends on where its object is, unless it stays in bounds.
     pub(super) fn displace(&self, address: &Lane, distance: BigInt, flags: Flags) -> Computed {
-        let (width, may_wrap) = (self.pointer_width(), !flags.intersects(Flags::INBOUNDS | Flags::NUSW | Flags::NUW));
+        let width = self.pointer_width();
+        let may_wrap = !flags.intersects(Flags::INBOUNDS | Flags::NUSW | Flags::NUW);
         let &Lane::Pointer(start) = address else {
             poison_if(!may_wrap && distance != BigInt::ZERO)?;
             return Ok(width.wrap(address.bits()? + distance));
         };
         poison_if(!may_wrap && !width.holds(&distance, true) || flags.contains(Flags::NUW) && distance < BigInt::ZERO)?;
         let offset = width.read(&width.wrap(distance + start.offset), true)?;
-        let end = Pointer { offset: offset.try_into().map_err(|_| Vague::Unspecified)?, ..start };
+        let end = Pointer { offset: offset.try_into().map_err(|_| Nondeterministic::Unspecified)?, ..start };
         let stays = self.is_in_bounds(start) && self.is_in_bounds(end);
         poison_if(!stays && flags.contains(Flags::INBOUNDS))?;
         unspecified_if(!stays && !may_wrap).map(|()| Lane::Pointer(end))
@@ -68,15 +70,17 @@ impl State<'_> {
         // Whether nothing else can have the address. Made-up objects lie closer together than their bounds say.
         let is_unique = |lane: &Lane| match lane {
             Lane::Pointer(Pointer { object, offset }) => match &self.objects[object.0] {
-                object if object.kind == Kind::Input => *offset == 0,
-                object => object.is_live && object.bounds.contains(offset) && !matches!(object.kind, Kind::Constant(_)),
+                object if object.kind == ObjectKind::Input => *offset == 0,
+                object => {
+                    object.is_live && object.bounds.contains(offset) && !matches!(object.kind, ObjectKind::Constant(_))
+                }
             },
             _ => lane.is_true() == Ok(false),
         };
         match (a, b) {
-            (Lane::Vague(vague), _) | (_, Lane::Vague(vague)) => Err(*vague),
+            (Lane::Vague(nondeterministic), _) | (_, Lane::Vague(nondeterministic)) => Err(*nondeterministic),
             (Lane::Bits(_), Lane::Bits(_)) => self.pointer_width().compare(predicate, flags, a, b),
-            _ if flags.contains(Flags::SAMESIGN) => Err(Vague::Unspecified),
+            _ if flags.contains(Flags::SAMESIGN) => Err(Nondeterministic::Unspecified),
             (Lane::Pointer(a), Lane::Pointer(b)) if a.object == b.object => {
                 let is_known = is_equality || self.is_in_bounds(*a) && self.is_in_bounds(*b);
                 unspecified_if(!is_known).map(|()| judge(predicate, a.offset.cmp(&b.offset)))

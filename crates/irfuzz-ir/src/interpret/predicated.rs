@@ -13,7 +13,8 @@ pub(super) fn split(operands: &[Value]) -> Result<(Vec<Value>, Value)> {
     let Some(place @ 1..) = operands.iter().rposition(|it| it.scalar() == Scalar::Int(32)) else {
         return unsupported("a predicated operation with no length");
     };
-    let (mask, length) = (&operands[place - 1], length_of(&operands[place], &operands[place - 1])?);
+    let mask = &operands[place - 1];
+    let length = length_of(&operands[place], &operands[place - 1])?;
     let enabled = mask.clone().map(&mut |index, lane| if index < length { lane } else { Lane::number(0) });
     Ok(([&operands[..place - 1], &operands[place + 1..]].concat(), enabled))
 }

@@ -6,7 +6,7 @@ use crate::{BigInt, Scalar, Text};
 /// A value that could be anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Vague {
+pub enum Nondeterministic {
     Poison,
     /// One of several that LLVM allows, such as a frozen poison or an address as a number. It spreads as poison does.
     Unspecified,
@@ -32,21 +32,21 @@ pub enum Lane {
         is_quiet: bool,
     },
     Pointer(Pointer),
-    Vague(Vague),
+    Vague(Nondeterministic),
 }
 
-/// What an operation on lanes gives, so that `?` passes on a vague operand.
-pub(super) type Computed = Result<Lane, Vague>;
+/// What an operation on lanes gives, so that `?` passes on a nondeterministic operand.
+pub(super) type Computed = Result<Lane, Nondeterministic>;
 
-pub(super) const POISON: Lane = Lane::Vague(Vague::Poison);
-pub(super) const UNSPECIFIED: Lane = Lane::Vague(Vague::Unspecified);
+pub(super) const POISON: Lane = Lane::Vague(Nondeterministic::Poison);
+pub(super) const UNSPECIFIED: Lane = Lane::Vague(Nondeterministic::Unspecified);
 
-pub(super) fn poison_if(holds: bool) -> Result<(), Vague> {
-    if holds { Err(Vague::Poison) } else { Ok(()) }
+pub(super) fn poison_if(holds: bool) -> Result<(), Nondeterministic> {
+    if holds { Err(Nondeterministic::Poison) } else { Ok(()) }
 }
 
-pub(super) fn unspecified_if(holds: bool) -> Result<(), Vague> {
-    if holds { Err(Vague::Unspecified) } else { Ok(()) }
+pub(super) fn unspecified_if(holds: bool) -> Result<(), Nondeterministic> {
+    if holds { Err(Nondeterministic::Unspecified) } else { Ok(()) }
 }
 
 impl Lane {
@@ -54,24 +54,24 @@ impl Lane {
         Self::Bits(number.into())
     }
 
-    pub fn is_vague(&self) -> bool {
+    pub fn is_nondeterministic(&self) -> bool {
         matches!(self, Self::Vague(_))
     }
 
-    pub(super) fn bits(&self) -> Result<&BigInt, Vague> {
+    pub(super) fn bits(&self) -> Result<&BigInt, Nondeterministic> {
         match self {
             Self::Bits(bits) => Ok(bits),
-            Self::Vague(vague) => Err(*vague),
-            Self::Nan { .. } | Self::Pointer(_) => Err(Vague::Unspecified),
+            Self::Vague(nondeterministic) => Err(*nondeterministic),
+            Self::Nan { .. } | Self::Pointer(_) => Err(Nondeterministic::Unspecified),
         }
     }
 
-    pub(super) fn is_true(&self) -> Result<bool, Vague> {
+    pub(super) fn is_true(&self) -> Result<bool, Nondeterministic> {
         Ok(*self.bits()? != BigInt::ZERO)
     }
 
     /// One that is too large for any vector or object saturates.
-    pub(super) fn index(&self) -> Result<usize, Vague> {
+    pub(super) fn index(&self) -> Result<usize, Nondeterministic> {
         Ok(self.bits()?.try_into().unwrap_or(usize::MAX))
     }
 }
@@ -83,11 +83,13 @@ impl From<Computed> for Lane {
 }
 
 /// For a value that decides what happens next.
-impl From<Vague> for Halt {
-    fn from(vague: Vague) -> Self {
-        Self::Undefined(match vague {
-            Vague::Poison => "a branch, an address or a divisor depends on poison",
-            Vague::Unspecified => "a branch, an address or a divisor depends on a value that LLVM leaves open",
+impl From<Nondeterministic> for Halt {
+    fn from(nondeterministic: Nondeterministic) -> Self {
+        Self::Undefined(match nondeterministic {
+            Nondeterministic::Poison => "a branch, an address or a divisor depends on poison",
+            Nondeterministic::Unspecified => {
+                "a branch, an address or a divisor depends on a value that LLVM leaves open"
+            }
         })
     }
 }

@@ -28,7 +28,8 @@ impl Machine {
     }
 
     fn rearrange(&self, name: &str, operands: &[Value], ty: &Type) -> Result<Option<Vec<Lane>>> {
-        let (count, width) = (self.lane_count(ty), Width(ty.scalar().map_or(1, |it| self.bits(it))));
+        let count = self.lane_count(ty);
+        let width = Width(ty.scalar().map_or(1, |it| self.bits(it)));
         let each = |lane: &dyn Fn(usize) -> Computed| (0..count).map(|index| lane(index).into()).collect();
         let at = |vector: &Value, index: usize| Ok(vector.lanes().get(index).cloned().unwrap_or(POISON));
         let fitted = |number: usize| unspecified_if(!width.holds(&number.into(), false)).map(|()| Lane::number(number));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Kind, Parser, Result, addressed_label};
+use super::{Parser, Result, TokenKind, addressed_label};
 use crate::{BlockId, Function, Inst, Op, Operand, Type, ValueId};
 
 /// A function that is being read. Names are kept without their `%`.
@@ -51,9 +51,9 @@ impl<'a> Body<'a> {
 impl<'a> Parser<'a> {
     pub(super) fn body(&mut self, body: &mut Body<'a>) -> Result<()> {
         self.expect("{")?;
-        let unlabelled_entry = (self.token.kind != Kind::Label).then(|| body.function.add_block(None));
+        let unlabelled_entry = (self.token.kind != TokenKind::Label).then(|| body.function.add_block(None));
         while !self.at("}") {
-            if self.token.kind == Kind::Label {
+            if self.token.kind == TokenKind::Label {
                 self.start_block(body)?;
             } else {
                 self.statement(body)?;
@@ -87,13 +87,13 @@ impl<'a> Parser<'a> {
     }
 
     fn statement(&mut self, body: &mut Body<'a>) -> Result<()> {
-        let written = (self.token.kind == Kind::Local).then(|| self.next().text);
+        let written = (self.token.kind == TokenKind::Local).then(|| self.next().text);
         if written.is_some() {
             self.expect("=")?;
         }
         let mut inst = self.instruction(body)?;
         while self.eat(",") {
-            if self.token.kind != Kind::Metadata {
+            if self.token.kind != TokenKind::Metadata {
                 return self.expected("metadata");
             }
             inst.metadata.push(self.attribute()?);
@@ -116,7 +116,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn operand(&mut self, body: &mut Body<'a>, ty: Type) -> Result<Operand> {
-        if self.token.kind != Kind::Local {
+        if self.token.kind != TokenKind::Local {
             return self.constant(ty).map(Operand::from);
         }
         let id = body.value(self.token.text, ty.clone());
@@ -135,7 +135,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn block(&mut self, body: &mut Body<'a>) -> Result<BlockId> {
-        Ok(body.block(&self.expect_kind(Kind::Local, "a block")?[1..]))
+        Ok(body.block(&self.expect_kind(TokenKind::Local, "a block")?[1..]))
     }
 
     pub(super) fn target_block(&mut self, body: &mut Body<'a>) -> Result<BlockId> {

@@ -1,6 +1,6 @@
 //! Reads `call`, `invoke` and `callbr`.
 
-use super::{Kind, Parser, Result, body::Body, keywords::Prefix};
+use super::{Parser, Result, TokenKind, body::Body, keywords::Prefix};
 use crate::{Call, CallKind, Inst, Op, Type};
 
 impl<'a> Parser<'a> {
@@ -39,7 +39,7 @@ impl<'a> Parser<'a> {
         call.attributes = self.function_attributes()?;
         if self.eat("[") {
             call.bundles = self.list("]", |parser| {
-                let tag = parser.expect_kind(Kind::String, "the tag of an operand bundle")?;
+                let tag = parser.expect_kind(TokenKind::String, "the tag of an operand bundle")?;
                 parser.expect("(")?;
                 let count =
                     parser.list(")", |parser| parser.typed_operand(body).map(|value| operands.push(value)))?.len();

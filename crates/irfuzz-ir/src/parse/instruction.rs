@@ -1,6 +1,6 @@
 //! Reads one instruction, from its opcode up to its metadata.
 
-use super::{Kind, Parser, Result, body::Body};
+use super::{Parser, Result, TokenKind, body::Body};
 use crate::{Access, Flags, Funclet, Inst, Op, Operand, Piece, Type, result_type};
 
 impl<'a> Parser<'a> {
@@ -8,7 +8,7 @@ impl<'a> Parser<'a> {
         if matches!(self.token.text, "call" | "tail" | "musttail" | "notail" | "invoke" | "callbr") {
             return self.call(body);
         }
-        let opcode = self.expect_kind(Kind::Word, "an instruction")?;
+        let opcode = self.expect_kind(TokenKind::Word, "an instruction")?;
         self.eat("atomic");
         let flags = self.flags();
         let inst = match opcode {
@@ -23,7 +23,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
-        while self.token.kind == Kind::Word
+        while self.token.kind == TokenKind::Word
             && let Some(flag) = Flags::from_name(&self.token.text.to_ascii_uppercase())
         {
             flags |= flag;
@@ -90,8 +90,9 @@ impl<'a> Parser<'a> {
                 (Op::GetElementPtr(source), self.operands(body)?)
             }
             "extractvalue" | "insertvalue" => {
-                let (operands, mut path) = (self.operands(body)?, Vec::new());
-                while self.comma_before(|parser| parser.token.kind == Kind::Number) {
+                let operands = self.operands(body)?;
+                let mut path = Vec::new();
+                while self.comma_before(|parser| parser.token.kind == TokenKind::Number) {
                     path.push(self.expect_as("an index")?);
                 }
                 (if opcode == "insertvalue" { Op::InsertValue(path) } else { Op::ExtractValue(path) }, operands)
@@ -140,7 +141,8 @@ impl<'a> Parser<'a> {
     }
 
     fn control(&mut self, opcode: &str, body: &mut Body<'a>) -> Result<Inst> {
-        let (mut operands, mut targets) = (Vec::new(), Vec::new());
+        let mut operands = Vec::new();
+        let mut targets = Vec::new();
         let op = match opcode {
             "phi" => {
                 let ty = self.ty()?;
@@ -207,8 +209,10 @@ impl<'a> Parser<'a> {
 
     fn funclet(&mut self, opcode: &str, body: &mut Body<'a>) -> Result<Inst> {
         let token = Type::Other("token".into());
-        let (mut pieces, mut operands, mut targets) = (Vec::new(), Vec::new(), Vec::new());
-        while !(self.token.first_on_line || self.at(",") && self.second().kind == Kind::Metadata) {
+        let mut pieces = Vec::new();
+        let mut operands = Vec::new();
+        let mut targets = Vec::new();
+        while !(self.token.first_on_line || self.at(",") && self.second().kind == TokenKind::Metadata) {
             let is_argument = matches!(pieces.last(), Some(Piece::Text(text)) if matches!(&**text, "[" | ","));
             if self.at("label") {
                 targets.push(self.target_block(body)?);
@@ -217,7 +221,7 @@ impl<'a> Parser<'a> {
                 let ty = self.ty()?;
                 pieces.extend([Piece::Text(ty.to_string().into()), Piece::Operand]);
                 operands.push(self.operand(body, ty)?);
-            } else if self.token.kind == Kind::Local {
+            } else if self.token.kind == TokenKind::Local {
                 operands.push(self.operand(body, token.clone())?);
                 pieces.push(Piece::Operand);
             } else if matches!(

@@ -1,6 +1,6 @@
 //! Reads attributes, linkage and clauses. They are told apart by their form, so new ones need no change here.
 
-use super::{Kind, Parser, Result};
+use super::{Parser, Result, TokenKind};
 use crate::{Attribute, Attributes};
 
 const LINKAGE: &[&str] = &[
@@ -50,7 +50,9 @@ impl Parser<'_> {
             match keyword.text {
                 "prefix" | "prologue" | "personality" => parser.typed_constant().map(drop),
                 "align" | "cc" | "section" | "partition" | "gc" | "code_model" => parser.skip_group(),
-                _ if keyword.kind == Kind::Metadata => parser.expect_kind(Kind::Metadata, "a metadata node").map(drop),
+                _ if keyword.kind == TokenKind::Metadata => {
+                    parser.expect_kind(TokenKind::Metadata, "a metadata node").map(drop)
+                }
                 _ if parser.eat("=") || parser.at("(") => parser.skip_group(),
                 _ => Ok(()),
             }
@@ -63,14 +65,14 @@ impl Parser<'_> {
     }
 
     fn at_attribute(&self) -> bool {
-        self.token.kind == Kind::Word || self.token.kind == Kind::String && self.token.text.starts_with('"')
+        self.token.kind == TokenKind::Word || self.token.kind == TokenKind::String && self.token.text.starts_with('"')
     }
 
     /// Attributes up to the end of the line, or to the first token for which `stop` holds.
     pub(super) fn attributes(&mut self, stop: impl Fn(&Self) -> bool) -> Result<Attributes> {
         let mut attributes = Attributes::default();
         while !self.token.first_on_line && !stop(self) {
-            if self.token.kind == Kind::AttributeGroup {
+            if self.token.kind == TokenKind::AttributeGroup {
                 let Some(group) = self.attribute_groups.get(self.token.text) else {
                     return self.expected("a defined attribute group");
                 };
@@ -86,7 +88,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn attribute_group(&mut self) -> Result<()> {
-        let name = self.expect_kind(Kind::AttributeGroup, "an attribute group")?;
+        let name = self.expect_kind(TokenKind::AttributeGroup, "an attribute group")?;
         self.expect("=")?;
         self.expect("{")?;
         let attributes = self.attributes(|parser| !parser.at_attribute())?;
@@ -101,7 +103,7 @@ impl Parser<'_> {
     /// Metadata attached to a function.
     pub(super) fn attachments(&mut self) -> Result<Attributes> {
         let mut attachments = Attributes::default();
-        while self.token.kind == Kind::Metadata && !self.token.first_on_line {
+        while self.token.kind == TokenKind::Metadata && !self.token.first_on_line {
             attachments.push(self.attribute()?);
         }
         Ok(attachments)

@@ -6,7 +6,7 @@ use logos::Logos;
 #[logos(skip r"[ \t\r\n]+")]
 #[logos(skip(r";[^\n]*", allow_greedy = true))]
 #[logos(subpattern name = r#"[-a-zA-Z$._0-9\\]+|"[^"]*""#)]
-pub enum Kind {
+pub enum TokenKind {
     #[regex("%(?&name)")]
     Local,
     #[regex("@(?&name)")]
@@ -37,7 +37,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     pub start: usize,
     pub first_on_line: bool,
@@ -51,24 +51,25 @@ impl Token<'_> {
 
 /// Tokens from some offset on, and then `End` for ever.
 #[derive(Clone)]
-pub struct Tokens<'a>(logos::Lexer<'a, Kind>);
+pub struct Tokens<'a>(logos::Lexer<'a, TokenKind>);
 
 impl<'a> Tokens<'a> {
     pub fn new(source: &'a str, offset: usize) -> Self {
-        let mut lexer = Kind::lexer(source);
+        let mut lexer = TokenKind::lexer(source);
         lexer.bump(offset);
         Self(lexer)
     }
 
     pub fn advance(&mut self) -> Token<'a> {
-        let (source, previous_end) = (self.0.source(), self.0.span().end);
+        let source = self.0.source();
+        let previous_end = self.0.span().end;
         let Some(kind) = self.0.next() else {
-            return Token { kind: Kind::End, text: "", start: source.len(), first_on_line: true };
+            return Token { kind: TokenKind::End, text: "", start: source.len(), first_on_line: true };
         };
         let span = self.0.span();
         let first_on_line = previous_end == 0 || source.as_bytes()[previous_end..span.start].contains(&b'\n');
         let text = source.get(span.clone()).unwrap_or("?");
-        Token { kind: kind.unwrap_or(Kind::Unknown), text, start: span.start, first_on_line }
+        Token { kind: kind.unwrap_or(TokenKind::Unknown), text, start: span.start, first_on_line }
     }
 }
 
@@ -76,6 +77,6 @@ impl<'a> Iterator for Tokens<'a> {
     type Item = Token<'a>;
 
     fn next(&mut self) -> Option<Token<'a>> {
-        Some(self.advance()).filter(|token| token.kind != Kind::End)
+        Some(self.advance()).filter(|token| token.kind != TokenKind::End)
     }
 }

@@ -17,7 +17,7 @@ use std::{
     str::FromStr,
 };
 
-use self::lexer::{Kind, Token, Tokens};
+use self::lexer::{Token, TokenKind, Tokens};
 use crate::{AddressSpace, Attributes, Module, Text, Type, function::ADDRESSED};
 
 /// How deeply types and constants may nest.
@@ -69,9 +69,9 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     /// Notes the things that may be used before they are defined, and goes back to the start.
     fn look_ahead(&mut self) -> Result<()> {
-        while self.token.kind != Kind::End {
+        while self.token.kind != TokenKind::End {
             let token = self.next();
-            if token.kind == Kind::Local && self.eat("=") && self.eat("type") {
+            if token.kind == TokenKind::Local && self.eat("=") && self.eat("type") {
                 self.type_definitions.insert(token.text, self.token.start);
             } else if token.text == "attributes" && token.first_on_line {
                 self.attribute_group()?;
@@ -114,7 +114,7 @@ impl<'a> Parser<'a> {
         if self.eat(text) { Ok(()) } else { self.expected(&format!("`{text}`")) }
     }
 
-    fn expect_kind(&mut self, kind: Kind, what: &str) -> Result<&'a str> {
+    fn expect_kind(&mut self, kind: TokenKind, what: &str) -> Result<&'a str> {
         if self.token.kind == kind { Ok(self.next().text) } else { self.expected(what) }
     }
 
@@ -131,7 +131,7 @@ impl<'a> Parser<'a> {
 
     fn expected<T>(&self, what: &str) -> Result<T> {
         match self.token.kind {
-            Kind::End => self.fail(format!("expected {what}, but the text ends")),
+            TokenKind::End => self.fail(format!("expected {what}, but the text ends")),
             _ => self.fail(format!("expected {what}, found `{:.40}`", self.token.text)),
         }
     }
@@ -174,7 +174,7 @@ impl<'a> Parser<'a> {
         let mut open = 0usize;
         loop {
             match (self.token.kind, self.token.text) {
-                (Kind::End | Kind::Unknown, _) => return self.expected("more IR"),
+                (TokenKind::End | TokenKind::Unknown, _) => return self.expected("more IR"),
                 (_, "(" | "[" | "{" | "<") => open += 1,
                 (_, ")" | "]" | "}" | ">") if open == 0 => return self.expected("an opening bracket"),
                 (_, ")" | "]" | "}" | ">") => open -= 1,
@@ -203,14 +203,18 @@ impl<'a> Parser<'a> {
         if !text.contains(['%', '@', '\n']) {
             return Ok(text.into());
         }
-        let (mut result, mut recent, mut end) = (String::new(), [""; 4], 0);
+        let mut result = String::new();
+        let mut recent = [""; 4];
+        let mut end = 0;
         for token in Tokens::new(text, 0) {
             if token.start > end {
                 result.push(' ');
             }
             match token.kind {
-                Kind::Local if recent[0] == "blockaddress" => result.extend(["%", &addressed_label(&token.text[1..])]),
-                Kind::Local | Kind::Global => result.push_str(&stable_name(token.text)),
+                TokenKind::Local if recent[0] == "blockaddress" => {
+                    result.extend(["%", &addressed_label(&token.text[1..])])
+                }
+                TokenKind::Local | TokenKind::Global => result.push_str(&stable_name(token.text)),
                 _ => result.push_str(token.text),
             }
             (recent, end) = ([recent[1], recent[2], recent[3], token.text], token.end());

@@ -1,6 +1,6 @@
 //! Reads what stands at the top level of a module.
 
-use super::{Kind, Parser, Result, body::Body, keywords::Prefix, stable_name, value::symbol};
+use super::{Parser, Result, TokenKind, body::Body, keywords::Prefix, stable_name, value::symbol};
 use crate::{Attributes, DataLayout, Entity, Function, Global, Module};
 
 impl Parser<'_> {
@@ -8,15 +8,15 @@ impl Parser<'_> {
         let mut module = Module::default();
         loop {
             match (self.token.kind, self.token.text) {
-                (Kind::End, _) => return Ok(module),
+                (TokenKind::End, _) => return Ok(module),
                 (_, "source_filename" | "attributes") => self.skip_line()?,
                 (_, "target") => self.target(&mut module)?,
                 (_, "define" | "declare") => module.functions.push(self.function()?),
-                (Kind::Global, _) => match self.global()? {
+                (TokenKind::Global, _) => match self.global()? {
                     Some(global) => module.globals.push(global),
                     None => module.entities.push(self.entity()?),
                 },
-                (Kind::Local | Kind::Comdat | Kind::Metadata, _) => module.entities.push(self.entity()?),
+                (TokenKind::Local | TokenKind::Comdat | TokenKind::Metadata, _) => module.entities.push(self.entity()?),
                 (_, "module") => self.assembly(&mut module)?,
                 _ => return self.expected("a function, a global or another top-level entity"),
             }
@@ -30,7 +30,7 @@ impl Parser<'_> {
             self.expect("datalayout")?;
         }
         self.expect("=")?;
-        let text = self.expect_kind(Kind::String, "a string")?.trim_start_matches('c').trim_matches('"');
+        let text = self.expect_kind(TokenKind::String, "a string")?.trim_start_matches('c').trim_matches('"');
         if is_triple {
             module.triple = text.into();
         } else {
@@ -47,7 +47,7 @@ impl Parser<'_> {
             parser.expect("asm")?;
             if parser.at("(") { parser.skip_group() } else { Ok(()) }
         })?;
-        while self.token.kind == Kind::String {
+        while self.token.kind == TokenKind::String {
             module.entities.push(Entity { name: None, line: format!("{keywords} {}", self.next().text).into() });
         }
         Ok(())
@@ -56,7 +56,7 @@ impl Parser<'_> {
     fn entity(&mut self) -> Result<Entity> {
         let name = match self.token.kind {
             _ if self.second().text != "=" => return self.expected("a definition"),
-            Kind::Local | Kind::Global => stable_name(self.token.text),
+            TokenKind::Local | TokenKind::Global => stable_name(self.token.text),
             _ => self.token.text.into(),
         };
         Ok(Entity { name: Some(name), line: self.capture(Self::skip_line)? })
@@ -110,7 +110,7 @@ impl Parser<'_> {
         let early_metadata = self.attachments()?;
         let Prefix { linkage, convention, return_attributes } = self.prefix()?;
         let return_type = self.ty()?;
-        let name = self.expect_kind(Kind::Global, "a function's name")?;
+        let name = self.expect_kind(TokenKind::Global, "a function's name")?;
 
         let mut body = Body::new(Function::new(symbol(name), return_type, self.program_space), name);
         self.expect("(")?;
@@ -119,9 +119,10 @@ impl Parser<'_> {
                 body.function.variadic = true;
                 return Ok(());
             }
-            let (ty, attributes) = (parser.ty()?, parser.attributes(|_| false)?);
+            let ty = parser.ty()?;
+            let attributes = parser.attributes(|_| false)?;
             let value = body.function.add_param(ty, attributes);
-            if parser.token.kind == Kind::Local {
+            if parser.token.kind == TokenKind::Local {
                 body.name_param(parser.next().text, value);
             }
             Ok(())

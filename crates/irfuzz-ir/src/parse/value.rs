@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use num_bigint::BigInt;
 
-use super::{Kind, Parser, Result, stable_name};
+use super::{Parser, Result, TokenKind, stable_name};
 use crate::{AddressSpace, Constant, FloatKind, Lanes, Literal, Scalar, Struct, Symbol, Type, float_text};
 
 /// LLVM's own limit.
@@ -70,7 +70,7 @@ pub(super) fn symbol(written: &str) -> Symbol {
 impl Parser<'_> {
     pub(super) fn at_type(&self) -> bool {
         let text = self.token.text;
-        self.token.kind == Kind::Local
+        self.token.kind == TokenKind::Local
             || matches!(text, "<" | "[" | "{" | "void" | "ptr")
             || is_other_type(text)
             || int_width(text).is_some()
@@ -99,7 +99,7 @@ impl Parser<'_> {
             word if is_other_type(word) => Ok(Type::Other(
                 parser.capture(|parser| if parser.next().text == "target" { parser.skip_group() } else { Ok(()) })?,
             )),
-            _ if parser.token.kind == Kind::Local => parser.named_type(),
+            _ if parser.token.kind == TokenKind::Local => parser.named_type(),
             _ => parser.expected("a type"),
         })?;
         self.check_depth(ty.depth()).map(|()| ty)
@@ -201,15 +201,15 @@ impl Parser<'_> {
     fn simple_constant(&self, ty: &Type) -> Option<Constant> {
         let text = self.token.text;
         Some(match (self.token.kind, text, ty) {
-            (Kind::Global, ..) => Constant::new(ty.clone(), Literal::Address(symbol(text))),
+            (TokenKind::Global, ..) => Constant::new(ty.clone(), Literal::Address(symbol(text))),
             (_, "poison", _) => Constant::poison(ty),
             (_, "undef", _) => Constant::new(ty.clone(), Literal::Undef),
             (_, "null" | "zeroinitializer", _) => Constant::zero(ty),
             (_, "true" | "false", &Type::BOOL) => Constant::int(ty, text == "true"),
-            (Kind::Number, _, Type::Scalar(Scalar::Int(_))) if text.len() <= MOST_DIGITS => {
+            (TokenKind::Number, _, Type::Scalar(Scalar::Int(_))) if text.len() <= MOST_DIGITS => {
                 Constant::int(ty, text.parse::<BigInt>().ok()?)
             }
-            (Kind::Number, _, &Type::Scalar(Scalar::Float(kind))) if text.len() <= MOST_DIGITS => {
+            (TokenKind::Number, _, &Type::Scalar(Scalar::Float(kind))) if text.len() <= MOST_DIGITS => {
                 Constant::float(kind, float_text::parse(text, kind)?)
             }
             _ => return None,
@@ -253,16 +253,16 @@ impl Parser<'_> {
     fn skip_constant(&mut self) -> Result<()> {
         match (self.token.kind, self.token.text) {
             (_, "asm") => {
-                while self.token.kind == Kind::Word {
+                while self.token.kind == TokenKind::Word {
                     self.next();
                 }
-                self.expect_kind(Kind::String, "assembly")?;
+                self.expect_kind(TokenKind::String, "assembly")?;
                 self.expect(",")?;
-                self.expect_kind(Kind::String, "constraints").map(drop)
+                self.expect_kind(TokenKind::String, "constraints").map(drop)
             }
             (_, "dso_local_equivalent" | "no_cfi" | "!") => self.skip_group().and_then(|()| self.skip_group()),
-            (Kind::Word, word) if EXPRESSIONS.contains(&word) => {
-                while self.token.kind == Kind::Word {
+            (TokenKind::Word, word) if EXPRESSIONS.contains(&word) => {
+                while self.token.kind == TokenKind::Word {
                     if self.next().text == "inrange" {
                         self.skip_group()?;
                     }
@@ -274,8 +274,8 @@ impl Parser<'_> {
             // A value wrapped as metadata.
             _ if self.at_type() => self.nested(Self::typed_constant).map(drop),
             // A specialised node, such as `!DIExpression()`.
-            (Kind::Metadata, _) if self.second().text == "(" => self.skip_group().and_then(|()| self.skip_group()),
-            (Kind::Metadata | Kind::String | Kind::Number, _) | (_, "none") => self.skip_group(),
+            (TokenKind::Metadata, _) if self.second().text == "(" => self.skip_group().and_then(|()| self.skip_group()),
+            (TokenKind::Metadata | TokenKind::String | TokenKind::Number, _) | (_, "none") => self.skip_group(),
             _ => self.expected("a constant"),
         }
     }

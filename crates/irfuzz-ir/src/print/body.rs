@@ -8,7 +8,7 @@ use crate::{
     Type, ValueId,
 };
 
-pub struct Body<'a> {
+pub struct BodyPrinter<'a> {
     function: &'a Function,
     program_space: AddressSpace,
     syntax: Syntax,
@@ -16,7 +16,7 @@ pub struct Body<'a> {
     blocks: Vec<usize>,
 }
 
-impl Display for Body<'_> {
+impl Display for BodyPrinter<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         for &block in &self.function.layout {
             writeln!(f, "{}:", self.label(block))?;
@@ -35,7 +35,7 @@ impl Display for Body<'_> {
     }
 }
 
-impl<'a> Body<'a> {
+impl<'a> BodyPrinter<'a> {
     pub fn new(function: &'a Function, module: &Module) -> Self {
         let mut values = vec![usize::MAX; function.value_count()];
         let mut blocks = vec![usize::MAX; function.block_count()];
@@ -127,7 +127,8 @@ impl<'a> Body<'a> {
             Op::Call(call) => self.call(f, inst, call),
             Op::LandingPad(clauses) => write!(f, "landingpad {ty} {clauses}"),
             Op::Funclet(funclet) => {
-                let (mut operands, mut targets) = (operands.iter(), targets.iter());
+                let mut operands = operands.iter();
+                let mut targets = targets.iter();
                 f.write_str(&funclet.opcode)?;
                 funclet.pieces.iter().try_for_each(|piece| match piece {
                     Piece::Text(text) => write!(f, "{}{text}", if &**text == "," { "" } else { " " }),

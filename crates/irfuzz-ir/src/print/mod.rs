@@ -1,11 +1,13 @@
 //! Prints modules. The text depends only on the module's structure and its [`Syntax`].
 
 mod body;
+mod pieces;
 mod value;
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use self::body::Body;
+use self::body::BodyPrinter;
+use self::pieces::{Shown, Spaced, ellipsis, list};
 pub(crate) use self::value::mangle;
 use crate::{AddressSpace, Attribute, Attributes, Function, Global, Module, Syntax};
 
@@ -75,8 +77,9 @@ pub(crate) struct InModule<'a> {
 
 impl Display for InModule<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (function, program_space) = (self.function, self.module.data_layout.program_space);
-        let body = function.is_definition().then(|| Body::new(function, self.module));
+        let function = self.function;
+        let program_space = self.module.data_layout.program_space;
+        let body = function.is_definition().then(|| BodyPrinter::new(function, self.module));
         match body {
             Some(_) => f.write_str("define")?,
             None => write!(f, "declare{}", function.metadata)?,
@@ -96,42 +99,6 @@ impl Display for InModule<'_> {
             Some(body) => write!(f, "{} {{\n{body}}}\n", function.metadata),
             None => f.write_char('\n'),
         }
-    }
-}
-
-fn list<T>(
-    f: &mut Formatter,
-    items: impl IntoIterator<Item = T>,
-    mut print: impl FnMut(&mut Formatter, T) -> fmt::Result,
-) -> fmt::Result {
-    for (number, item) in items.into_iter().enumerate() {
-        if number > 0 {
-            f.write_str(", ")?;
-        }
-        print(f, item)?;
-    }
-    Ok(())
-}
-
-fn ellipsis(f: &mut Formatter, items_before: usize) -> fmt::Result {
-    f.write_str(if items_before == 0 { "..." } else { ", ..." })
-}
-
-/// Turns a closure into something that can be printed.
-struct Shown<F>(F);
-
-impl<F: Fn(&mut Formatter) -> fmt::Result> Display for Shown<F> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        self.0(f)
-    }
-}
-
-/// Prints a space and the item, if there is one.
-struct Spaced<'a, T>(&'a Option<T>);
-
-impl<T: Display> Display for Spaced<'_, T> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        self.0.as_ref().map_or(Ok(()), |item| write!(f, " {item}"))
     }
 }
 

@@ -72,7 +72,8 @@ struct Untyped<'a>(&'a Constant, Syntax);
 
 impl Display for Untyped<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (ty, syntax) = (self.0.ty(), self.1);
+        let ty = self.0.ty();
+        let syntax = self.1;
         match (self.0.literal(), ty) {
             (Literal::Int(value), &Type::BOOL) => write!(f, "{}", value.bit(0)),
             (Literal::Int(value), _) => value.fmt(f),

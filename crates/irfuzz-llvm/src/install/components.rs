@@ -72,7 +72,8 @@ impl Components {
 
     /// The shared libraries that we call and those of LLVM's that they need, each after its dependencies.
     pub fn in_load_order(&self) -> Result<Vec<PathBuf>, FindError> {
-        let (mut seen, mut ordered) = (BTreeSet::new(), Vec::new());
+        let mut seen = BTreeSet::new();
+        let mut ordered = Vec::new();
         self.roots().iter().try_for_each(|root| self.visit(root, &mut seen, &mut ordered))?;
         Ok(ordered)
     }

@@ -1,12 +1,12 @@
 //! Asks `llvm-config` about an installation.
 
 use std::{
-    env, fs,
+    fs,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
-use super::file_name;
+use regex::Regex;
 
 pub struct Config {
     pub program: PathBuf,
@@ -24,12 +24,10 @@ impl Config {
 
     /// Every `llvm-config` and `llvm-config-N` on the path, in the path's order.
     pub fn installed() -> Vec<Self> {
+        let name = Regex::new("^llvm-config").expect("it is valid");
         let mut programs = Vec::new();
-        for entry in search_path().iter().flat_map(fs::read_dir).flatten().flatten() {
-            if file_name(&entry.path()).starts_with("llvm-config")
-                && let Ok(program) = fs::canonicalize(entry.path())
-                && !programs.contains(&program)
-            {
+        for program in which::which_re(name).into_iter().flatten().flat_map(fs::canonicalize) {
+            if !programs.contains(&program) {
                 programs.push(program);
             }
         }
@@ -40,10 +38,6 @@ impl Config {
     pub fn words(&self, arguments: &[&str]) -> Option<Vec<String>> {
         Some(run(&self.program, arguments)?.split_whitespace().map(String::from).collect())
     }
-}
-
-pub fn search_path() -> Vec<PathBuf> {
-    env::var_os("PATH").map(|path| env::split_paths(&path).collect()).unwrap_or_default()
 }
 
 fn run(program: &Path, arguments: &[&str]) -> Option<String> {

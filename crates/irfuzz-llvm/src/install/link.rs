@@ -15,7 +15,8 @@ pub fn link(
     config: Option<&Config>,
     output: &Path,
 ) -> Result<(), FindError> {
-    let (compiler, directory) = (cmake.compiler(), &archives.directory);
+    let compiler = cmake.compiler();
+    let directory = &archives.directory;
     let configured = |option| config.and_then(|it| it.words(&["--link-static", option])).unwrap_or_default();
     let mut flags = cmake.link_flags();
     flags.extend(

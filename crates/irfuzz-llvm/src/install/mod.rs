@@ -4,58 +4,33 @@ mod cache;
 mod cmake;
 mod components;
 mod config;
+mod error;
+mod files;
 mod link;
 mod sanitizer;
 
 use std::{
-    env, fs, io,
+    env, fs,
     path::{Path, PathBuf},
     process::Command,
     sync::{Arc, OnceLock},
 };
 
-use irfuzz_probe::Image;
-
+pub use self::error::FindError;
 pub(crate) use self::sanitizer::Sanitizer;
-use self::{cmake::CmakeCache, components::Components, config::Config};
-use crate::{protocol::Files, server::Checked};
+use self::{
+    cmake::CmakeCache,
+    components::Components,
+    config::Config,
+    error::OLDEST,
+    files::{file_name, open, prefix_of},
+};
+use crate::{Pause, protocol::Files, server::Checked};
 
-/// The first version with opaque pointers throughout, and with `LLVMGetVersion`.
-const OLDEST: u32 = 16;
 /// A function that every LLVM has.
 const SIGN_OF_LLVM: &str = "LLVMContextCreate";
 /// A message that only a build with assertions has.
 const SIGN_OF_ASSERTIONS: &str = "cast<Ty>() argument of incompatible type!";
-
-#[derive(Debug, thiserror::Error)]
-pub enum FindError {
-    #[error("found no LLVM: neither `rustc` nor `llvm-config` leads to one; name one with --llvm")]
-    Nowhere,
-    #[error("found no LLVM {0}; install the package llvm-{0}-dev, or give --llvm its prefix")]
-    NoSuchVersion(u32),
-    #[error("LLVM {0} is too old; irfuzz needs LLVM {OLDEST} or later")]
-    TooOld(u32),
-    #[error("cannot open {path}: {cause}")]
-    Unreadable { path: PathBuf, cause: io::Error },
-    #[error(
-        "{0} is not an LLVM; --llvm takes a major version, an llvm-config, a prefix, a build directory or a libLLVM.so"
-    )]
-    NotLlvm(PathBuf),
-    #[error(
-        "{0} is stripped of the symbols that irfuzz needs; install llvm-N-dev and use --llvm N, or use a build directory"
-    )]
-    Stripped(PathBuf),
-    #[error("{config} has no libraries with symbols; install llvm-{major}-dev, or build llc")]
-    NoArchives { config: PathBuf, major: u32 },
-    #[error("cannot write to the cache {path}: {cause}; set IRFUZZ_CACHE_DIR to a writable directory")]
-    Cache { path: PathBuf, cause: io::Error },
-    #[error("cannot link LLVM's static libraries: {cause}; {remedy}")]
-    Link { cause: String, remedy: String },
-    #[error("{0} has LLVM's libraries, but none of a backend; build llc there")]
-    NoBackend(PathBuf),
-    #[error("this LLVM needs {0}, which its compiler does not find; name that compiler in CXX")]
-    NoRuntime(String),
-}
 
 /// An LLVM that a worker can load.
 #[derive(Clone, Debug)]
@@ -67,6 +42,7 @@ pub struct Llvm {
     pub(crate) sanitizer: Option<Sanitizer>,
     /// What the first worker found out about its internals.
     pub(crate) checked: Arc<OnceLock<Checked>>,
+    pub(crate) pause: Option<Arc<dyn Pause>>,
 }
 
 impl Llvm {
@@ -75,20 +51,21 @@ impl Llvm {
     ///
     /// `on_link` is called before static libraries are linked, which takes several seconds.
     pub fn find(wanted: Option<&Path>, on_link: &dyn Fn(&Path)) -> Result<Self, FindError> {
-        let source = match wanted {
+        let location = match wanted {
             None => default()?,
             Some(path) => match path.to_str().and_then(|text| text.parse().ok()) {
                 Some(major) => by_major(major)?,
                 None => by_path(path)?,
             },
         };
-        let (libraries, origin) = match &source {
-            Source::Library(path) => (vec![path.clone()], path.clone()),
-            Source::Directory(directory) => resolve(directory, None, on_link)?,
-            Source::Config(config) if config.major < OLDEST => return Err(FindError::TooOld(config.major)),
-            Source::Config(config) => resolve(&config.library_directory, Some(config), on_link)?,
+        let (libraries, origin) = match &location {
+            Location::Library(path) => (vec![path.clone()], path.clone()),
+            Location::Directory(directory) => resolve(directory, None, on_link)?,
+            Location::Config(config) if config.major < OLDEST => return Err(FindError::TooOld(config.major)),
+            Location::Config(config) => resolve(&config.library_directory, Some(config), on_link)?,
         };
-        let (image, cmake) = (open(&libraries)?, CmakeCache::read(prefix_of(&origin)));
+        let image = open(&libraries)?;
+        let cmake = CmakeCache::read(prefix_of(&origin));
         // A build directory has some headers, and leaves the rest with the source.
         let headers = [prefix_of(&origin)].into_iter().chain(cmake.source_directory()).map(|it| it.join("include"));
         Ok(Self {
@@ -99,12 +76,18 @@ impl Llvm {
             // This name still leads to the running program after its file has been replaced.
             worker_program: "/proc/self/exe".into(),
             checked: Arc::default(),
+            pause: None,
         })
     }
 
     /// Runs workers from another program, for callers whose `main` cannot call `serve_if_worker`.
     pub fn with_worker_program(self, program: impl Into<PathBuf>) -> Self {
         Self { worker_program: program.into(), ..self }
+    }
+
+    /// Has every worker and `llc` that is started from the result stop whenever the pause is due.
+    pub fn with_pause(&self, pause: Arc<dyn Pause>) -> Self {
+        Self { pause: Some(pause), ..self.clone() }
     }
 
     /// The library that workers load. If there are several, it is the first.
@@ -131,15 +114,11 @@ impl Llvm {
     }
 }
 
-enum Source {
+enum Location {
     Library(PathBuf),
     /// One that has libraries or archives, and no `llvm-config`.
     Directory(PathBuf),
     Config(Config),
-}
-
-fn prefix_of(origin: &Path) -> &Path {
-    origin.ancestors().nth(if origin.is_dir() { 1 } else { 2 }).unwrap_or(origin)
 }
 
 /// The libraries to load, and where they come from.
@@ -171,29 +150,27 @@ fn resolve(
     Ok((libraries, directory.into()))
 }
 
-fn default() -> Result<Source, FindError> {
+fn default() -> Result<Location, FindError> {
     if let Some(library) = rust_library() {
-        return Ok(Source::Library(library));
+        return Ok(Location::Library(library));
     }
-    Config::installed().into_iter().max_by_key(|config| config.major).map(Source::Config).ok_or(FindError::Nowhere)
+    Config::installed().into_iter().max_by_key(|config| config.major).map(Location::Config).ok_or(FindError::Nowhere)
 }
 
-fn by_major(major: u32) -> Result<Source, FindError> {
+fn by_major(major: u32) -> Result<Location, FindError> {
     if major < OLDEST {
         return Err(FindError::TooOld(major));
     }
     if let Some(config) = Config::installed().into_iter().find(|config| config.major == major) {
-        return Ok(Source::Config(config));
+        return Ok(Location::Config(config));
     }
     let has_major = |library: &PathBuf| file_name(library).contains(&format!(".so.{major}."));
-    rust_library().filter(has_major).map(Source::Library).ok_or(FindError::NoSuchVersion(major))
+    rust_library().filter(has_major).map(Location::Library).ok_or(FindError::NoSuchVersion(major))
 }
 
-fn by_path(path: &Path) -> Result<Source, FindError> {
+fn by_path(path: &Path) -> Result<Location, FindError> {
     // A bare name such as `llvm-config-19` means the program on the path, unless there is such a file here.
-    let on_path =
-        || config::search_path().into_iter().map(|directory| directory.join(path)).find(|file| file.is_file());
-    let found = if path.exists() || path.components().count() > 1 { None } else { on_path() };
+    let found = if path.exists() || path.components().count() > 1 { None } else { which::which(path).ok() };
     let resolved = fs::canonicalize(found.as_deref().unwrap_or(path))
         .map_err(|cause| FindError::Unreadable { path: path.into(), cause })?;
 
@@ -205,13 +182,13 @@ fn by_path(path: &Path) -> Result<Source, FindError> {
     }
     // Only a program with this name is run, so that a slip of the hand does not run something else.
     if file_name(&resolved).contains("llvm-config") {
-        return Config::ask(&resolved).map(Source::Config).ok_or_else(|| FindError::NotLlvm(path.into()));
+        return Config::ask(&resolved).map(Location::Config).ok_or_else(|| FindError::NotLlvm(path.into()));
     }
-    inspect(path).map(|()| Source::Library(resolved))
+    inspect(path).map(|()| Location::Library(resolved))
 }
 
 /// Takes a prefix or a build directory, or its `bin` or `lib`.
-fn in_directory(directory: &Path) -> Option<Source> {
+fn in_directory(directory: &Path) -> Option<Location> {
     let has_llvm = |it: &PathBuf| {
         ["so", "a"].iter().any(|kind| Components::find(it, kind).is_some()) || !libraries_in(it).is_empty()
     };
@@ -224,7 +201,7 @@ fn in_directory(directory: &Path) -> Option<Source> {
             .as_ref()
             .is_none_or(|it| fs::canonicalize(it).ok() == fs::canonicalize(&config.library_directory).ok())
     };
-    config.filter(is_ours).map(Source::Config).or(libraries.map(Source::Directory))
+    config.filter(is_ours).map(Location::Config).or(libraries.map(Location::Directory))
 }
 
 /// Where the Rust toolchain is installed.
@@ -259,16 +236,4 @@ fn inspect(library: &Path) -> Result<(), FindError> {
         image if image.exports().contains(&SIGN_OF_LLVM) => Err(FindError::Stripped(library.into())),
         _ => Err(FindError::NotLlvm(library.into())),
     }
-}
-
-fn open(libraries: &[PathBuf]) -> Result<Image, FindError> {
-    Image::open_all(libraries).map_err(|error| match error {
-        irfuzz_probe::Error::Read { path, cause } => FindError::Unreadable { path, cause },
-        irfuzz_probe::Error::NotALibrary(path) => FindError::NotLlvm(path),
-        _ => FindError::NotLlvm(libraries[0].clone()),
-    })
-}
-
-fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }

@@ -12,7 +12,7 @@ use std::{
 
 use irfuzz_probe::Library;
 
-use crate::{Architecture, Host, SetupError, Version};
+use crate::{Host, RegisteredTarget, SetupError, Version};
 
 /// A pointer to one of LLVM's objects.
 pub type Ref = *mut c_void;
@@ -177,7 +177,8 @@ impl Api {
     /// `context` must be valid.
     pub unsafe fn parse_ir(&self, context: Ref, input: &[u8]) -> Result<Ref, String> {
         type Parse = unsafe extern "C" fn(Ref, Ref, *mut Ref, *mut Message) -> Bool;
-        let (mut module, mut error) = (ptr::null_mut(), ptr::null_mut());
+        let mut module = ptr::null_mut();
+        let mut error = ptr::null_mut();
         // SAFETY: both have that signature. The older takes over the buffer, and the newer leaves it to us.
         unsafe {
             let newer = self.optional::<Parse>("LLVMParseIRInContext2");
@@ -234,7 +235,9 @@ impl Api {
     }
 
     pub fn version(&self) -> Version {
-        let (mut major, mut minor, mut patch) = (0, 0, 0);
+        let mut major = 0;
+        let mut minor = 0;
+        let mut patch = 0;
         // SAFETY: the three pointers are valid.
         unsafe { (self.LLVMGetVersion)(&mut major, &mut minor, &mut patch) };
         Version { major, minor, patch }
@@ -242,7 +245,8 @@ impl Api {
 
     /// The normal form of a triple, and its backend.
     pub fn look_up(&self, triple: &str) -> Option<(String, Ref)> {
-        let (mut backend, mut error) = (ptr::null_mut(), ptr::null_mut());
+        let mut backend = ptr::null_mut();
+        let mut error = ptr::null_mut();
         // SAFETY: the strings end in zero, and both messages are ours to free.
         unsafe {
             let normal = self.take((self.LLVMNormalizeTargetTriple)(c_string(triple).as_ptr()));
@@ -252,12 +256,12 @@ impl Api {
         }
     }
 
-    pub fn architectures(&self) -> Vec<Architecture> {
+    pub fn architectures(&self) -> Vec<RegisteredTarget> {
         // SAFETY: registered targets, and their names, last for ever.
         let mut all: Vec<_> = unsafe {
             self.targets()
                 .into_iter()
-                .map(|target| Architecture {
+                .map(|target| RegisteredTarget {
                     triple: triple_of(&self.registered_name(target)),
                     backend: self.backend_name(target),
                     description: text((self.LLVMGetTargetDescription)(target)),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cpp_demangle::DemangleOptions;
-use irfuzz_probe::{Symbol, Witness};
+use irfuzz_probe::{ElfSymbol, Unwinder};
 
 use super::{
     api::Api,
@@ -13,24 +13,25 @@ use crate::{Capability, SetupError};
 
 pub struct Backtraces {
     api: &'static Api,
-    witness: &'static Witness,
+    unwinder: &'static Unwinder,
     /// In address order. Filled at the first failure.
-    functions: Vec<Symbol<'static>>,
+    functions: Vec<ElfSymbol<'static>>,
     demangled: HashMap<&'static str, String>,
 }
 
 impl Backtraces {
     /// From now on a child that dies prints its running passes, as `llc` does, and records its stack.
     pub fn install(api: &'static Api, checked: &Checked) -> Result<Self, SetupError> {
-        // SAFETY: the witness calls it only as the process dies.
+        // SAFETY: the unwinder calls it only as the process dies.
         let printer = unsafe { stack_dump::printer(api) }.ok().filter(|_| checked.has(Capability::RunningPass));
-        let witness = Witness::install(api.library(), move || printer.iter().for_each(|print| print()))?;
-        Ok(Self { api, witness, functions: Vec::new(), demangled: HashMap::new() })
+        // SAFETY: a worker has one thread, and the printer takes no lock.
+        let unwinder = unsafe { Unwinder::install(api.library(), move || printer.iter().for_each(|print| print())) }?;
+        Ok(Self { api, unwinder, functions: Vec::new(), demangled: HashMap::new() })
     }
 
     /// What the last child recorded.
     pub fn take(&mut self) -> Vec<Vec<String>> {
-        let stacks = self.witness.take();
+        let stacks = self.unwinder.take();
         stacks
             .into_iter()
             .map(|stack| stack.into_iter().filter_map(|address| self.function_at(address)).collect())

@@ -3,13 +3,13 @@
 use std::{io, path::PathBuf};
 
 use irfuzz_ir::{AddressSpace, Lanes, Scalar, Type};
-use irfuzz_probe::Witness;
+use irfuzz_probe::Unwinder;
 
 use super::{
     api::{Api, c_string},
     child::exit_at_once,
-    compiler::{Compiler, EMPTY},
-    internals::{Cause, Checked, Function, names, options, signatures::Reading, stack_dump, symbols},
+    compiler::{EMPTY, InProcessLlc},
+    internals::{Cause, Checked, CxxFunction, names, options, signatures::Reading, stack_dump, symbols},
     trial::{Trial, in_child},
 };
 use crate::{Capability, Emit, Loss, Target};
@@ -37,7 +37,7 @@ const KNOWN_SIGNATURES: [(&str, &str); 4] = [
 /// `target` must be one that LLVM can compile for.
 pub fn run(api: &'static Api, target: &Target, headers: &[PathBuf]) -> io::Result<Checked> {
     let Target { triple, cpu, features, .. } = target.clone();
-    let checker = Checker { api, target: Target { triple, cpu, features, ..Target::default() } };
+    let checker = InternalsChecker { api, target: Target { triple, cpu, features, ..Target::default() } };
     let reading = checker.reading(headers)?;
     let results = [
         (Capability::LlcOptions, checker.llc_options()?),
@@ -57,17 +57,17 @@ pub fn run(api: &'static Api, target: &Target, headers: &[PathBuf]) -> io::Resul
     Ok(checked)
 }
 
-struct Checker {
+struct InternalsChecker {
     api: &'static Api,
     target: Target,
 }
 
-impl Checker {
+impl InternalsChecker {
     /// A compiler that uses no internal but this one.
-    fn compiler(&self, capability: Option<Capability>, options: &[&str]) -> Result<Compiler, Cause> {
+    fn compiler(&self, capability: Option<Capability>, options: &[&str]) -> Result<InProcessLlc, Cause> {
         let checked = Checked { working: Vec::from_iter(capability), ..Checked::default() };
         let target = Target { options: options.iter().map(|&it| it.into()).collect(), ..self.target.clone() };
-        Compiler::new(self.api, &checked, &target)
+        InProcessLlc::new(self.api, &checked, &target)
     }
 
     /// One option must reach the machine, and the other the function's attributes.
@@ -105,9 +105,10 @@ impl Checker {
 
     fn running_pass(&self) -> io::Result<Result<(), Cause>> {
         let trial = in_child(|| {
-            // SAFETY: the witness calls it only as the process dies.
+            // SAFETY: the unwinder calls it only as the process dies.
             let printer = unsafe { stack_dump::printer(self.api) }?;
-            Witness::install(self.api.library(), printer).map_err(|error| error.to_string())?;
+            // SAFETY: this child has one thread, and may die.
+            unsafe { Unwinder::install(self.api.library(), printer) }.map_err(|error| error.to_string())?;
             let compiler = self.compiler(None, &[])?;
             compiler.emit(&compiler.read(FORBIDDEN_CALL.as_bytes())?, Emit::Assembly);
             exit_at_once(0)
@@ -123,7 +124,7 @@ impl Checker {
 
     /// The first way of reading descriptors that gives the known signatures.
     fn reading(&self, headers: &[PathBuf]) -> io::Result<Result<Reading, Cause>> {
-        const DESCRIPTORS: Function = symbols::INTRINSIC_DESCRIPTORS;
+        const DESCRIPTORS: CxxFunction = symbols::INTRINSIC_DESCRIPTORS;
         if let Err(cause) = DESCRIPTORS.address(self.api) {
             return Ok(Err(cause));
         }

@@ -4,15 +4,12 @@ use std::{
     ffi::{c_int, c_void},
     fs::File,
     io,
-    os::{
-        fd::AsFd,
-        unix::{fs::FileExt, net::UnixStream},
-    },
+    os::{fd::AsFd, unix::net::UnixStream},
     ptr, thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use irfuzz_probe::Witness;
+use irfuzz_probe::Unwinder;
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, poll},
@@ -24,9 +21,10 @@ use nix::{
     time::ClockId,
     unistd::{self, ForkResult, Pid},
 };
+use procfs::process::Process;
 
 use crate::{
-    Ending, Failure, Limits, Outcome,
+    Ending, FailureLog, Limits, Outcome,
     protocol::{Answer, Channel, Job, Request},
     transcript::Transcript,
 };
@@ -34,19 +32,18 @@ use crate::{
 /// Milliseconds between looks at a busy child.
 const TICK: u8 = 20;
 /// A child that uses no processor time is given up after this many times its limit.
-const PATIENCE: u32 = 20;
+const IDLE_FACTOR: u32 = 20;
 /// A child that has grown by this much is replaced, so that what LLVM leaks is not blamed on a later input.
 const BLOAT: u64 = 192 << 20;
 /// How often the stack of a child that broke a limit is sampled, a millisecond apart.
 const SAMPLES: u32 = 60;
-const PAGE: u64 = 4096;
 
 pub struct Child {
     pid: Pid,
     reaped: bool,
     channel: Channel,
     transcript: Transcript,
-    statm: File,
+    process: Process,
     size_at_birth: u64,
     /// What LLVM printed during the last job that it finished.
     pub warnings: String,
@@ -59,10 +56,10 @@ impl Child {
         // SAFETY: a worker has only one thread, so the child finds no lock held.
         match unsafe { unistd::fork() }? {
             ForkResult::Parent { child: pid } => {
-                let statm = File::open(format!("/proc/{pid}/statm"))?;
-                let size_at_birth = resident_bytes(&statm);
+                let process = Process::new(pid.as_raw()).map_err(io::Error::other)?;
+                let size_at_birth = resident_bytes(&process);
                 let channel = Channel(ours);
-                Ok(Self { pid, reaped: false, channel, transcript, statm, size_at_birth, warnings: String::new() })
+                Ok(Self { pid, reaped: false, channel, transcript, process, size_at_birth, warnings: String::new() })
             }
             ForkResult::Child => {
                 drop(ours);
@@ -99,7 +96,7 @@ impl Child {
         // A trial may print a long list, all of which is needed.
         let message =
             if matches!(request.job, Job::Trial) { self.transcript.take_all() } else { self.transcript.take() }?;
-        Ok(Outcome::Failed(Failure {
+        Ok(Outcome::Failed(FailureLog {
             ending: exceeded.unwrap_or(died),
             message,
             stacks: Vec::new(),
@@ -109,7 +106,8 @@ impl Child {
 
     /// Waits until the child answers or dies, or else says which limit it broke.
     fn watch(&self, limits: Limits, progress: impl Fn() -> usize) -> io::Result<Option<Ending>> {
-        let mut busy_since: Option<(Instant, Duration, usize)> = None;
+        // Ticks are counted in place of the clock, which goes on while a campaign has this process stopped.
+        let mut busy_since: Option<(u32, Duration, usize)> = None;
         loop {
             match poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], TICK) {
                 Ok(0) | Err(Errno::EINTR) => {}
@@ -119,11 +117,13 @@ impl Child {
             // Most jobs end within one tick, and are spared these system calls.
             let used = self.processor_time();
             busy_since.take_if(|(_, _, stage)| *stage != progress());
-            let (started, used_before, _) = *busy_since.get_or_insert((Instant::now(), used, progress()));
+            let (ticks, used_before, _) = busy_since.get_or_insert((0, used, progress()));
+            *ticks += 1;
+            let waited = Duration::from_millis(TICK.into()) * *ticks;
             if self.growth() > limits.memory {
                 return Ok(Some(Ending::OutOfMemory));
             }
-            if used.saturating_sub(used_before) > limits.time || started.elapsed() / PATIENCE > limits.time {
+            if used.saturating_sub(*used_before) > limits.time || waited / IDLE_FACTOR > limits.time {
                 return Ok(Some(Ending::OutOfTime));
             }
         }
@@ -132,7 +132,7 @@ impl Child {
     /// Has the child record where it is stuck, and ends it.
     fn stop(&self) -> io::Result<()> {
         for _ in 0..SAMPLES {
-            kill(self.pid, Witness::SAMPLE)?;
+            kill(self.pid, Unwinder::SAMPLE)?;
             thread::sleep(Duration::from_millis(1));
         }
         kill(self.pid, Signal::SIGABRT)?;
@@ -146,7 +146,7 @@ impl Child {
     }
 
     fn growth(&self) -> u64 {
-        resident_bytes(&self.statm).saturating_sub(self.size_at_birth)
+        resident_bytes(&self.process).saturating_sub(self.size_at_birth)
     }
 
     fn processor_time(&self) -> Duration {
@@ -176,12 +176,8 @@ impl Drop for Child {
 }
 
 /// The memory that a process has written to. Pages of files are left out, since the kernel can drop them.
-fn resident_bytes(statm: &File) -> u64 {
-    let mut text = [0; 128];
-    let length = statm.read_at(&mut text, 0).unwrap_or(0);
-    let mut fields = str::from_utf8(&text[..length]).unwrap_or_default().split(' ').skip(1);
-    let [resident, from_files] = [(); 2].map(|()| fields.next().and_then(|pages| pages.parse().ok()).unwrap_or(0u64));
-    resident.saturating_sub(from_files) * PAGE
+fn resident_bytes(process: &Process) -> u64 {
+    process.statm().map_or(0, |pages| pages.resident.saturating_sub(pages.shared) * procfs::page_size())
 }
 
 /// Makes dying quick and tidy: no core dump, no static destructors, and no life after the parent's.
@@ -203,7 +199,7 @@ fn prepare_to_crash(transcript: &Transcript) -> io::Result<()> {
 
 /// Says where LLVM is, and exits.
 pub fn exit(status: c_int) -> ! {
-    Witness::testify();
+    Unwinder::record_death();
     exit_at_once(status)
 }
 

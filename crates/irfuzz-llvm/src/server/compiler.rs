@@ -10,9 +10,10 @@ use irfuzz_probe::Probe;
 use super::{
     api::{Api, Ref, c_string},
     child::exit_at_once,
+    heap,
     internals::{Cause, Checked, machine, names, options},
     intrinsics,
-    module::Module,
+    module::LlvmModule,
 };
 use crate::{
     ASSEMBLING, Capability, Emit, Outcome, Target,
@@ -26,7 +27,7 @@ const DEFAULT_MODEL: c_int = 0;
 const ASSEMBLY: c_int = 0;
 const OBJECT: c_int = 1;
 
-pub struct Compiler {
+pub struct InProcessLlc {
     api: &'static Api,
     checked: Checked,
     /// Has the host's CPU in place of `native`.
@@ -72,7 +73,7 @@ pub fn intrinsic_prefix(api: &Api, checked: &Checked, backend: Ref) -> Option<St
     (!prefix.is_empty()).then(|| format!("llvm.{prefix}."))
 }
 
-impl Compiler {
+impl InProcessLlc {
     /// A process can make only one compiler. The triple must be a known one.
     pub fn new(api: &'static Api, checked: &Checked, target: &Target) -> Result<Self, Cause> {
         let (triple, backend) = api.look_up(&target.triple).expect("the triple was checked");
@@ -81,8 +82,10 @@ impl Compiler {
             // SAFETY: it has passed its check, and the flags were registered just above.
             unsafe { machine::take_options_from_flags(api, backend) }?;
         }
-        let (checked, target) = (checked.clone(), target.on_host(&api.host()));
-        let (machine, layout) = (ptr::null_mut(), ptr::null_mut());
+        let checked = checked.clone();
+        let target = target.on_host(&api.host());
+        let machine = ptr::null_mut();
+        let layout = ptr::null_mut();
         let mut compiler =
             Self { api, checked, target, backend, triple: c_string(&triple), machine, layout, probe: None };
         compiler.machine = compiler.create_machine(&compiler.target);
@@ -132,9 +135,13 @@ impl Compiler {
         let result = match job {
             Job::Compile(input, emit) => self.read(input).map(|module| self.compile(&module, *emit)),
             Job::Emit(input, emit) => self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into())),
-            Job::Encode(input) => Module::read(api, input).map(|module| Answer::Bytes(module.bitcode().into())),
-            Job::Verify(input) => Module::read(api, input).map(|_| Answer::Nothing),
-            Job::Upgrade(input) => Module::read(api, input).map(|module| Answer::Text(module.print())),
+            Job::EmitOnShuffledHeap(input, emit, seed) => {
+                heap::shuffle(*seed);
+                return self.run(&Job::Emit(input.clone(), *emit));
+            }
+            Job::Encode(input) => LlvmModule::read(api, input).map(|module| Answer::Bytes(module.bitcode().into())),
+            Job::Verify(input) => LlvmModule::read(api, input).map(|_| Answer::Nothing),
+            Job::Upgrade(input) => LlvmModule::read(api, input).map(|module| Answer::Text(module.print())),
             Job::NameIntrinsics => {
                 Ok(Answer::IntrinsicNames(intrinsics::names(api, self.intrinsic_prefix().as_deref())))
             }
@@ -162,8 +169,9 @@ impl Compiler {
     }
 
     /// Parses a module, and gives it this target's triple and layout.
-    pub fn parse(&self, input: &[u8]) -> Result<Module, String> {
-        let (api, module) = (self.api, Module::parse(self.api, input)?);
+    pub fn parse(&self, input: &[u8]) -> Result<LlvmModule, String> {
+        let api = self.api;
+        let module = LlvmModule::parse(self.api, input)?;
         // SAFETY: the module and the layout are valid, and the triple ends in zero.
         unsafe {
             (api.LLVMSetTarget)(module.raw, self.triple.as_ptr());
@@ -173,11 +181,12 @@ impl Compiler {
     }
 
     /// Prepares a module as `llc` does. Some of the verifier's rules depend on the target.
-    pub fn read(&self, input: &[u8]) -> Result<Module, String> {
+    pub fn read(&self, input: &[u8]) -> Result<LlvmModule, String> {
         let module = self.parse(input)?;
         module.verify()?;
         if self.checked.has(Capability::LlcOptions) {
-            let (target, features) = (&self.target, self.target.features.join(","));
+            let target = &self.target;
+            let features = self.target.features.join(",");
             let tune = target.option("mtune").unwrap_or_default();
             // SAFETY: it has passed its check, and `new` registered the flags.
             unsafe { options::set_attributes(self.api, module.raw, [&target.cpu, &features, tune]) }?;
@@ -185,7 +194,7 @@ impl Compiler {
         Ok(module)
     }
 
-    pub fn compile(&self, module: &Module, emit: Emit) -> Answer {
+    pub fn compile(&self, module: &LlvmModule, emit: Emit) -> Answer {
         if let Some(probe) = self.probe {
             module.definitions().into_iter().for_each(|function| probe.add_subject(function as usize));
         }
@@ -201,9 +210,11 @@ impl Compiler {
         Answer::Nothing
     }
 
-    pub fn emit(&self, module: &Module, emit: Emit) -> Vec<u8> {
-        let (api, kind) = (self.api, if emit == Emit::Object { OBJECT } else { ASSEMBLY });
-        let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
+    pub fn emit(&self, module: &LlvmModule, emit: Emit) -> Vec<u8> {
+        let api = self.api;
+        let kind = if emit == Emit::Object { OBJECT } else { ASSEMBLY };
+        let mut error = ptr::null_mut();
+        let mut buffer = ptr::null_mut();
         // SAFETY: the module and the machine are valid, and the outputs are ours to free.
         unsafe {
             if (api.LLVMTargetMachineEmitToMemoryBuffer)(self.machine, module.raw, kind, &mut error, &mut buffer) != 0 {

@@ -12,13 +12,13 @@ const ERROR: c_int = 0;
 const WARNING: c_int = 1;
 
 /// It has a context of its own, so that nothing carries over from one input to the next.
-pub struct Module {
+pub struct LlvmModule {
     api: &'static Api,
     context: Ref,
     pub raw: Ref,
 }
 
-impl Module {
+impl LlvmModule {
     /// Parses and verifies.
     pub fn read(api: &'static Api, input: &[u8]) -> Result<Self, String> {
         let module = Self::parse(api, input)?;
@@ -47,7 +47,8 @@ impl Module {
     }
 
     pub fn definitions(&self) -> Vec<Ref> {
-        let (api, some) = (self.api, |function: Ref| (!function.is_null()).then_some(function));
+        let api = self.api;
+        let some = |function: Ref| (!function.is_null()).then_some(function);
         // SAFETY: the module is valid, and so is each function that it lists.
         unsafe {
             iter::successors(some((api.LLVMGetFirstFunction)(self.raw)), |&it| some((api.LLVMGetNextFunction)(it)))
@@ -86,7 +87,7 @@ extern "C" fn report(diagnostic: Ref, api: &'static Api) {
     }
 }
 
-impl Drop for Module {
+impl Drop for LlvmModule {
     fn drop(&mut self) {
         // SAFETY: nothing refers to the context or its module any more.
         unsafe { (self.api.LLVMContextDispose)(self.context) }

@@ -3,16 +3,16 @@
 use std::io;
 
 use irfuzz_ir::Syntax;
-use irfuzz_probe::{Probe, Reads, Symbol, Watch};
+use irfuzz_probe::{ElfSymbol, Probe, Reads, Watch};
 
 use super::{
-    Meter, Server,
     api::Api,
     backtrace::Backtraces,
     checks,
-    compiler::{Compiler, EMPTY},
+    compiler::{EMPTY, InProcessLlc},
+    fork_server::{ForkServer, Meter},
     internals::{Checked, symbols},
-    module::Module,
+    module::LlvmModule,
     survey::Surveyor,
     trial::Trials,
     validation,
@@ -28,7 +28,7 @@ pub fn set_up(
     checked: Option<Checked>,
     target: &Target,
     instrumentation: Instrumentation,
-) -> Result<(Server, Welcome), SetupError> {
+) -> Result<(ForkServer, Welcome), SetupError> {
     let api = Api::load(&files.libraries, symbols::is_wanted)?;
     validation::check_triple(api, target)?;
     let checked = checked.map_or_else(|| checks::run(api, target, &files.headers), Ok)?;
@@ -46,9 +46,9 @@ pub fn set_up(
     let Instruments { meter, table, surveys, losses } = instruments;
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
-    let mut compiler = Compiler::new(api, &checked, target).map_err(SetupError::System)?;
+    let mut compiler = InProcessLlc::new(api, &checked, target).map_err(SetupError::System)?;
     compiler.run(&Job::Compile(EMPTY.as_bytes().to_vec().into(), Emit::Assembly));
-    let sample = Module::read(api, Syntax::SAMPLE.as_bytes()).map(|module| module.print());
+    let sample = LlvmModule::read(api, Syntax::SAMPLE.as_bytes()).map(|module| module.print());
     let backend = Backend {
         version: api.version(),
         name: compiler.backend_name(),
@@ -67,7 +67,7 @@ pub fn set_up(
         probe.arm_all_blocks();
         compiler.probe = Some(probe);
     }
-    let server = Server { backtraces, compiler, meter, child: None, uncommitted: Vec::new() };
+    let server = ForkServer { backtraces, compiler, meter, child: None, uncommitted: Vec::new() };
     Ok((server, Welcome { backend, surveys, checked }))
 }
 
@@ -75,17 +75,19 @@ pub fn set_up(
 #[derive(Default)]
 struct Instruments {
     meter: Option<Meter>,
-    table: Option<Symbol<'static>>,
+    table: Option<ElfSymbol<'static>>,
     surveys: Surveys,
     losses: Vec<Loss>,
 }
 
 impl Instruments {
     fn attach(&mut self, trials: Trials, files: &Files, target: &Target, reads: Reads) -> Result<(), SetupError> {
-        let (library, losses) = (trials.api.library(), &mut self.losses);
+        let library = trials.api.library();
+        let losses = &mut self.losses;
         let tables = symbols::matcher_tables(library.image());
         let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &symbols::MARKS };
-        let probe = Probe::attach(library, &watch)?;
+        // SAFETY: a worker has one thread, which is not in LLVM now, and the tables are constants of this library.
+        let probe = unsafe { Probe::attach(library, &watch) }?;
         let trials = Trials { probe: Some(probe), ..trials };
 
         trials.compile(|| Ok(()), target, EMPTY)?;
@@ -108,11 +110,16 @@ impl Instruments {
 }
 
 /// The table that each target reads first. FastISel has none, and falls back on SelectionDAG's.
-fn find_tables(trials: Trials, [target, with_dag]: [&Target; 2], tables: &[Symbol]) -> io::Result<[Option<usize>; 2]> {
+fn find_tables(
+    trials: Trials,
+    [target, with_dag]: [&Target; 2],
+    tables: &[ElfSymbol],
+) -> io::Result<[Option<usize>; 2]> {
     let first_read = |target: &Target| {
         trials.entries_read(|| (), target, &[]).map(|entries| entries.first().map(|entry| entry.table))
     };
-    let (first, dag) = (first_read(target)?, first_read(with_dag)?);
+    let first = first_read(target)?;
+    let dag = first_read(with_dag)?;
     if target.selector != Some(Selector::Global) {
         return Ok([first.or(dag), dag]);
     }

@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeMap, env, fs, path::PathBuf};
 
-use irfuzz_patterns::{Catalogue, Format, Kind, Names, Quiz, SETTINGS, Settings, Survey, Table, Vocabulary};
-use irfuzz_probe::{Probe, Symbol};
+use irfuzz_patterns::{
+    Catalogue, Format, Names, PredicateProbe, SETTINGS, Settings, Survey, Table, TableKind, Vocabulary,
+};
+use irfuzz_probe::{ElfSymbol, Probe};
 
 use super::{
     compiler,
@@ -20,7 +22,7 @@ pub struct Surveyor<'a> {
     pub trials: Trials<'a>,
     pub probe: &'static Probe,
     pub headers: &'a [PathBuf],
-    pub tables: &'a [Symbol<'a>],
+    pub tables: &'a [ElfSymbol<'a>],
     pub losses: &'a mut Vec<Loss>,
 }
 
@@ -51,22 +53,33 @@ impl Surveyor<'_> {
 
     fn survey_as(&mut self, table: usize, target: &Target, format: &Format) -> Result<Survey, Cause> {
         let symbol = &self.tables[table];
-        let kind =
-            if symbols::table_selector(symbol.name) == Some(Selector::Global) { Kind::Global } else { Kind::Dag };
+        let kind = if symbols::table_selector(symbol.name) == Some(Selector::Global) {
+            TableKind::Global
+        } else {
+            TableKind::Dag
+        };
         let bytes = self.trials.api.library().image().bytes(symbol).to_vec();
         let vocabulary = Table::decode(kind, &bytes, format).map_err(|error| error.to_string())?.vocabulary(format);
         let names = self.names(symbol, kind, target, &vocabulary)?;
-        let quiz = Quiz::new(kind, format, vocabulary.features.into_iter()).filter(|it| it.table.len() <= bytes.len());
-        let predicates = quiz.and_then(|quiz| self.ask(&quiz, table, target)).unwrap_or_default();
+        let questions = PredicateProbe::new(kind, format, vocabulary.features.into_iter())
+            .filter(|it| it.table.len() <= bytes.len());
+        let predicates = questions.and_then(|questions| self.ask(&questions, table, target)).unwrap_or_default();
         Ok(Survey { kind, bytes, format: format.clone(), names, predicates })
     }
 
-    fn names(&mut self, table: &Symbol, kind: Kind, target: &Target, words: &Vocabulary) -> Result<Names, Cause> {
-        let (api, probe) = (self.trials.api, self.probe);
+    fn names(
+        &mut self,
+        table: &ElfSymbol,
+        kind: TableKind,
+        target: &Target,
+        words: &Vocabulary,
+    ) -> Result<Names, Cause> {
+        let api = self.trials.api;
+        let probe = self.probe;
         let (_, backend) = api.look_up(&target.triple).expect("the triple was checked");
         let instructions = names::instructions(api, table, &api.backend_name(backend))?;
         let (mut opcodes, mut types) = Default::default();
-        if kind == Kind::Dag {
+        if kind == TableKind::Dag {
             // SAFETY: only the child calls it.
             let trial =
                 self.print(target, || unsafe { names::print_for_dag(api, probe, &words.opcodes, &words.types) })?;
@@ -89,21 +102,23 @@ impl Surveyor<'_> {
     /// The types without which patterns are still of use.
     fn further_types(
         &self,
-        table: &Symbol,
-        kind: Kind,
+        table: &ElfSymbol,
+        kind: TableKind,
         target: &Target,
         words: &Vocabulary,
     ) -> Result<BTreeMap<u16, String>, Cause> {
-        let (api, probe, by_mode) = (self.trials.api, self.probe, &words.types_by_mode);
+        let api = self.trials.api;
+        let probe = self.probe;
+        let by_mode = &words.types_by_mode;
         let (trial, wanted, cause) = match kind {
-            Kind::Dag if by_mode.is_empty() => return Ok(BTreeMap::new()),
-            Kind::Dag => (
+            TableKind::Dag if by_mode.is_empty() => return Ok(BTreeMap::new()),
+            TableKind::Dag => (
                 // SAFETY: only the child calls it.
                 self.print(target, || unsafe { names::print_types_by_mode(api, probe, table, by_mode) })?,
                 by_mode.keys().copied().collect(),
                 "this LLVM's getValueTypeForHwMode does not behave as irfuzz expects".into(),
             ),
-            Kind::Global => (
+            TableKind::Global => (
                 // SAFETY: only the child calls it.
                 self.print(target, || unsafe { names::print_for_global(api, table) })?,
                 words.types.clone(),
@@ -123,17 +138,17 @@ impl Surveyor<'_> {
         trial.map_err(|error| error.to_string())
     }
 
-    /// Has the selector run the quiz once for each setting. There are no answers if it never got to its table.
+    /// Has the selector run the predicate probe once for each setting. There are no answers if it never got to its table.
     /// A setting that this LLVM cannot read enables nothing.
-    fn ask(&self, quiz: &Quiz, table: usize, target: &Target) -> Option<BTreeMap<u16, Settings>> {
+    fn ask(&self, questions: &PredicateProbe, table: usize, target: &Target) -> Option<BTreeMap<u16, Settings>> {
         let mut answers: BTreeMap<u16, Settings> = BTreeMap::new();
         for (setting, attributes) in SETTINGS.iter().enumerate() {
-            let overwrite = || self.probe.overwrite_table(table, &quiz.table);
+            let overwrite = || self.probe.overwrite_table(table, &questions.table);
             let read = self.trials.entries_read(overwrite, target, attributes).ok()?;
             if read.is_empty() && attributes.is_empty() {
                 return None;
             }
-            for &(predicate, proof) in &quiz.proofs {
+            for &(predicate, proof) in &questions.proofs {
                 let holds_with = answers.entry(predicate).or_default();
                 if read.iter().any(|entry| entry.table == table && entry.offset == proof) {
                     holds_with.insert(setting);

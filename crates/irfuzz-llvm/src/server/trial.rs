@@ -7,7 +7,7 @@ use irfuzz_probe::{Entry, Probe};
 use super::{
     api::Api,
     child::Child,
-    compiler::Compiler,
+    compiler::InProcessLlc,
     internals::{Cause, Checked},
 };
 use crate::{
@@ -84,7 +84,7 @@ impl Trials<'_> {
     pub fn compile(&self, prepare: impl Fn() -> Result<(), Cause>, target: &Target, module: &str) -> io::Result<Trial> {
         in_child(|| {
             prepare()?;
-            let mut compiler = Compiler::new(self.api, self.checked, target)?;
+            let mut compiler = InProcessLlc::new(self.api, self.checked, target)?;
             compiler.probe = self.probe;
             compiler.compile(&compiler.read(module.as_bytes())?, target.emit);
             Ok(String::new())

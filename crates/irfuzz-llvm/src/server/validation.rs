@@ -6,7 +6,7 @@ use std::io;
 
 use super::{
     api::Api,
-    compiler::{self, Compiler, EMPTY},
+    compiler::{self, EMPTY, InProcessLlc},
     internals::Checked,
     trial::{Trials, in_child},
 };
@@ -23,14 +23,15 @@ pub fn check_triple(api: &Api, target: &Target) -> Result<(), SetupError> {
 /// The triple must be a known one.
 pub fn check_target(trials: Trials, target: &Target) -> Result<(), SetupError> {
     let Trials { api, checked, .. } = trials;
-    let (version, triple) = (api.version(), target.triple.clone());
+    let version = api.version();
+    let triple = target.triple.clone();
     let parsed = compiler::parsed_options(api, checked, target);
     target.options.iter().filter(|it| parsed.contains(it)).try_for_each(|option| check_option(api, checked, option))?;
 
     let trial = trials.compile(|| Ok(()), target, EMPTY)?;
     if let Some((kind, name)) = ignored_name(target, &trial.printed) {
         let plain = Target { triple: triple.clone(), ..Target::default() };
-        let help = in_child(|| Compiler::new(api, checked, &plain)?.print_processors())?.printed;
+        let help = in_child(|| InProcessLlc::new(api, checked, &plain)?.print_processors())?.printed;
         let Processors { cpus, features } = Processors::parse(&help);
         let known = if kind == "CPU" { cpus } else { features };
         let near = nearest(name, known.into_iter().map(|choice| choice.name));
@@ -48,7 +49,8 @@ pub fn check_target(trials: Trials, target: &Target) -> Result<(), SetupError> {
 }
 
 fn check_option(api: &Api, checked: &Checked, option: &str) -> Result<(), SetupError> {
-    let (version, name) = (api.version(), option.split_once('=').map_or(option, |(name, _)| name));
+    let version = api.version();
+    let name = option.split_once('=').map_or(option, |(name, _)| name);
     let trial = in_child(|| compiler::parse_options(api, checked, &[option.into()]).map(|()| String::new()))?;
     let is_strict = checked.has(Capability::OptionParser);
     if !is_strict || trial.printed.contains("Unknown command line argument") {

@@ -26,7 +26,8 @@ struct SelectorOptions {
 impl Target {
     /// Applies options of `llc`, with one dash or two. A word with no dash is the value of the option before it.
     pub fn apply(&mut self, words: &[impl AsRef<str>]) -> Result<(), TargetError> {
-        let (mut words, mut selector) = (words.iter().map(AsRef::as_ref).peekable(), SelectorOptions::default());
+        let mut words = words.iter().map(AsRef::as_ref).peekable();
+        let mut selector = SelectorOptions::default();
         while let Some(word) = words.next() {
             let option = word.strip_prefix("--").or(word.strip_prefix('-'));
             let option = option.ok_or_else(|| TargetError::BadOption(word.into()))?;

@@ -9,7 +9,7 @@ use irfuzz_ir::Module;
 use irfuzz_patterns::Node;
 use rustc_hash::{FxHashMap, FxHasher};
 
-use crate::dice::Dice;
+use crate::random::Random;
 
 /// For each offset of the table, the smallest module that made the selector read there.
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl GenePool {
         }
     }
 
-    pub fn pick(&self, node: &Node, dice: &mut Dice) -> Option<u64> {
-        dice.pick(Self::keys(node).iter().find_map(|key| self.0.get(key))?).copied()
+    pub fn pick(&self, node: &Node, random: &mut Random) -> Option<u64> {
+        random.pick(Self::keys(node).iter().find_map(|key| self.0.get(key))?).copied()
     }
 }

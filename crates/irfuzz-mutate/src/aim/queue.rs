@@ -22,9 +22,9 @@ pub enum Try {
     Failure,
 }
 
-pub struct Queue(BinaryHeap<Reverse<Ticket>>);
+pub struct GoalQueue(BinaryHeap<Reverse<Ticket>>);
 
-impl Queue {
+impl GoalQueue {
     pub fn new(goals: impl Iterator<Item = usize>) -> Self {
         let mut queue = Self(BinaryHeap::new());
         queue.add(goals, 0);
@@ -33,7 +33,8 @@ impl Queue {
 
     /// The goals are treated as if they had resisted so many tries already.
     pub fn add(&mut self, goals: impl Iterator<Item = usize>, misses: u32) {
-        let (lot, due) = (|goal: usize| (goal as u32).wrapping_mul(0x9e37_79b9), (1..=misses).map(wait).sum());
+        let lot = |goal: usize| (goal as u32).wrapping_mul(0x9e37_79b9);
+        let due = (1..=misses).map(wait).sum();
         self.0.extend(goals.map(|goal| Reverse(Ticket { due, lot: lot(goal), goal, misses })));
     }
 
@@ -67,7 +68,7 @@ mod tests {
 
     #[test]
     fn late_goals_wait_until_the_others_have_had_their_tries() {
-        let mut queue = Queue::new(0..1);
+        let mut queue = GoalQueue::new(0..1);
         queue.add(1..2, 3);
         let mut next = || queue.take().inspect(|&ticket| queue.put_back(ticket, Try::Miss)).unwrap().goal;
         assert_eq!([(); 5].map(|()| next()), [0, 0, 0, 0, 1]);
@@ -75,7 +76,8 @@ mod tests {
 
     #[test]
     fn goals_that_resist_or_fail_are_tried_less_but_never_dropped() {
-        let (mut queue, mut tries) = (Queue::new(0..3), [0; 3]);
+        let mut queue = GoalQueue::new(0..3);
+        let mut tries = [0; 3];
         for _ in 0..1000 {
             let ticket = queue.take().unwrap();
             tries[ticket.goal] += 1;

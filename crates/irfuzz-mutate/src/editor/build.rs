@@ -19,8 +19,8 @@ impl Editor<'_> {
     }
 
     pub fn emit_with_flags(&mut self, mut inst: Inst) -> Operand {
-        if self.dice.percent(if inst.ty.is_float() { 40 } else { 20 }) {
-            flags::randomise(&mut inst, &mut self.dice, self.dialect);
+        if self.random.percent(if inst.ty.is_float() { 40 } else { 20 }) {
+            flags::randomise(&mut inst, &mut self.random, self.capabilities);
         }
         self.emit(inst).into()
     }
@@ -41,9 +41,9 @@ impl Editor<'_> {
     /// A comparison of this kind of type, with a random predicate.
     pub fn comparison(&mut self, ty: &Type) -> Op {
         if ty.is_float() {
-            Op::FCmp(FloatPredicate::VARIANTS[self.dice.below(FloatPredicate::VARIANTS.len())])
+            Op::FCmp(FloatPredicate::VARIANTS[self.random.below(FloatPredicate::VARIANTS.len())])
         } else {
-            Op::ICmp(IntPredicate::VARIANTS[self.dice.below(IntPredicate::VARIANTS.len())])
+            Op::ICmp(IntPredicate::VARIANTS[self.random.below(IntPredicate::VARIANTS.len())])
         }
     }
 
@@ -54,9 +54,10 @@ impl Editor<'_> {
 
     /// An `i1` to branch on, most often a new comparison.
     pub fn condition(&mut self) -> Operand {
-        let rule = self.dice.one_of([Some(SCALAR_INT), Some(SCALAR_INT), Some(SCALAR_FLOAT), None]);
+        let rule = self.random.one_of([Some(SCALAR_INT), Some(SCALAR_INT), Some(SCALAR_FLOAT), None]);
         let compared = rule.and_then(|rule| self.ty(rule)).and_then(|ty| {
-            let (left, right) = (self.variable(&ty), self.operand(&ty));
+            let left = self.variable(&ty);
+            let right = self.operand(&ty);
             self.compare(left, right)
         });
         compared.unwrap_or_else(|| self.variable(&Type::BOOL))
@@ -78,8 +79,8 @@ impl Editor<'_> {
 
     /// An index of a vector's lane: mostly a constant that is in range.
     pub fn lane_index(&mut self, vector: &Type, index_type: &Type) -> Operand {
-        let any = self.dice.below(vector.lanes().map_or(1, |lanes| lanes.count as usize));
-        match self.dice.below(20) {
+        let any = self.random.below(vector.lanes().map_or(1, |lanes| lanes.count as usize));
+        match self.random.below(20) {
             0..=3 => self.variable(index_type),
             4 => self.constant(index_type).into(),
             5..=9 => Constant::zero(index_type).into(),

@@ -5,7 +5,7 @@ use irfuzz_ir::{Attribute, Attributes, Call, Constant, Function, Inst, Op, Opera
 use super::Editor;
 use crate::{
     restrictions,
-    tables::intrinsics::{GenericIntrinsic, Literal},
+    tables::intrinsics::{GenericIntrinsic, LiteralRule},
 };
 
 impl<'a> Editor<'a> {
@@ -40,9 +40,10 @@ impl<'a> Editor<'a> {
 
     /// Declares the intrinsic, and makes a call that is in no block yet.
     pub fn intrinsic_call(&mut self, name: &str, result: &Type, arguments: Vec<Operand>) -> Option<Inst> {
-        let intrinsic = self.dialect.intrinsic(name)?;
+        let intrinsic = self.capabilities.intrinsic(name)?;
         let types: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).collect();
-        let callee = intrinsic.declare(&intrinsic.overloads_for(result, &types)?, self.dialect.layout.program_space)?;
+        let callee =
+            intrinsic.declare(&intrinsic.overloads_for(result, &types)?, self.capabilities.layout.program_space)?;
         if callee.return_type != *result || !callee.param_types().eq(&types) {
             return None;
         }
@@ -58,7 +59,7 @@ impl<'a> Editor<'a> {
         overloads: &[Type],
         mut argument: impl FnMut(&mut Self, usize, &Type) -> Operand,
     ) -> Option<Operand> {
-        let callee = row.signature.declare(overloads, self.dialect.layout.program_space)?;
+        let callee = row.signature.declare(overloads, self.capabilities.layout.program_space)?;
         let is_fine = |ty: &Type| restrictions::is_workable(ty) || *ty == Type::Void || *ty == Type::metadata();
         let results = (0..callee.return_type.member_count()).filter_map(|index| callee.return_type.member(index));
         let results: Vec<_> =
@@ -67,7 +68,7 @@ impl<'a> Editor<'a> {
             return None;
         }
         let arguments = callee.param_types().enumerate().map(|(position, ty)| match row.literal(position) {
-            Some(literal) if row.needs_literal(position) || self.dice.percent(80) => {
+            Some(literal) if row.needs_literal(position) || self.random.percent(80) => {
                 self.literal(literal, ty, overloads).into()
             }
             // Any other constant might be a length that takes for ever to expand.
@@ -81,8 +82,8 @@ impl<'a> Editor<'a> {
         if let Op::Call(call) = &mut inst.op {
             let pointers = call.arguments.iter_mut().zip(callee.param_types()).filter(|(_, ty)| ty.is_pointer());
             for (attributes, _) in pointers {
-                if self.dice.flip() {
-                    attributes.push(Attribute::clause("align", self.dice.one_of([1, 2, 4, 8, 16, 64])));
+                if self.random.flip() {
+                    attributes.push(Attribute::clause("align", self.random.one_of([1, 2, 4, 8, 16, 64])));
                 }
             }
         }
@@ -94,23 +95,27 @@ impl<'a> Editor<'a> {
     /// Takes out the members of a result that has several, and gives the last. Anything else is given as it is.
     pub fn unpack(&mut self, result: Operand) -> Operand {
         let mut members: Vec<u32> = (0..self.type_of(&result).member_count() as u32).collect();
-        self.dice.shuffle(&mut members);
-        members.truncate(self.dice.one_of([1, usize::MAX, usize::MAX]));
+        self.random.shuffle(&mut members);
+        members.truncate(self.random.one_of([1, usize::MAX, usize::MAX]));
         let extracted =
             members.into_iter().map(|index| self.compute(Op::ExtractValue(vec![index]), vec![result.clone()]));
         extracted.flatten().last().unwrap_or(result)
     }
 
-    fn literal(&mut self, literal: Literal, ty: &Type, overloads: &[Type]) -> Constant {
-        let dice = &mut self.dice;
+    fn literal(&mut self, literal: LiteralRule, ty: &Type, overloads: &[Type]) -> Constant {
+        let random = &mut self.random;
         let number = match literal {
-            Literal::Word(words) => return Constant::metadata_string(words[dice.below(words.len())]),
-            Literal::UpTo(most) if most > 255 && dice.flip() => (dice.bits() & dice.bits()) as u32 % (most + 1),
-            Literal::UpTo(most) => dice.between(0..=most),
-            Literal::Alignment => dice.one_of([1, 2, 4, 8, 16]),
-            Literal::Length => dice.one_of([0, 1, 2, 3, 4, 7, 8, 12, 15, 16, 17, 31, 32, 64, 100, 256, 257, 1024]),
-            Literal::Scale => dice.between(0..=overloads[0].scalar_bits().map_or(0, |bits| bits - 1)),
-            Literal::Lane => dice.between(0..=overloads[0].lanes().map_or(0, |lanes| lanes.count - 1)),
+            LiteralRule::Word(words) => return Constant::metadata_string(words[random.below(words.len())]),
+            LiteralRule::UpTo(most) if most > 255 && random.flip() => {
+                (random.bits() & random.bits()) as u32 % (most + 1)
+            }
+            LiteralRule::UpTo(most) => random.between(0..=most),
+            LiteralRule::Alignment => random.one_of([1, 2, 4, 8, 16]),
+            LiteralRule::Length => {
+                random.one_of([0, 1, 2, 3, 4, 7, 8, 12, 15, 16, 17, 31, 32, 64, 100, 256, 257, 1024])
+            }
+            LiteralRule::Scale => random.between(0..=overloads[0].scalar_bits().map_or(0, |bits| bits - 1)),
+            LiteralRule::Lane => random.between(0..=overloads[0].lanes().map_or(0, |lanes| lanes.count - 1)),
         };
         Constant::int(ty, number)
     }

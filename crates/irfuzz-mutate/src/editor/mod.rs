@@ -10,11 +10,11 @@ use std::mem;
 
 use irfuzz_ir::{BlockId, Cfg, Function, Inst, Module, Operand, Position, Type, ValueId};
 
-use crate::{Choice, Dialect, dice::Dice, restrictions, tables::conventions};
+use crate::{Choice, TargetCapabilities, random::Random, restrictions, tables::conventions};
 
 pub struct Editor<'a> {
-    pub dialect: &'a Dialect,
-    pub dice: Dice<'a>,
+    pub capabilities: &'a TargetCapabilities,
+    pub random: Random<'a>,
     /// Holds a stand-in for the function while that is being edited.
     pub module: Module,
     /// Another module to take code from.
@@ -38,14 +38,14 @@ impl<'a> Editor<'a> {
     pub fn new(
         mut module: Module,
         number: usize,
-        dialect: &'a Dialect,
-        dice: Dice<'a>,
+        capabilities: &'a TargetCapabilities,
+        random: Random<'a>,
         donor: Option<&'a Module>,
     ) -> Self {
         let function = take_function(&mut module, number);
         let at = function.end_of(function.layout[0]);
         let (visible, fresh, released, placeholders) = Default::default();
-        Self { dialect, dice, module, donor, function, at, visible, number, fresh, released, placeholders }
+        Self { capabilities, random, module, donor, function, at, visible, number, fresh, released, placeholders }
     }
 
     /// Fills the placeholders, and gives the module back with the choices that were made.
@@ -56,7 +56,7 @@ impl<'a> Editor<'a> {
             self.settle();
         }
         self.module.functions[self.number] = self.function;
-        (self.module, self.dice.choices)
+        (self.module, self.random.choices)
     }
 
     /// Every function of the module, with its number.
@@ -76,9 +76,9 @@ impl<'a> Editor<'a> {
         let cfg = Cfg::new(&self.function);
         let reachable = self.function.layout.iter().filter(|&&block| cfg.is_reachable(block));
         let places = reachable.filter_map(|&block| Some((block, restrictions::free_range(&self.function, block)?)));
-        let (block, range) = self.dice.pick(places).expect("the entry block has a place");
+        let (block, range) = self.random.pick(places).expect("the entry block has a place");
         // Most values are visible from the end.
-        let index = if self.dice.percent(35) { range.end } else { range.start + self.dice.below(range.len() + 1) };
+        let index = if self.random.percent(35) { range.end } else { range.start + self.random.below(range.len() + 1) };
         self.look_from(Position { block, index }, &cfg);
     }
 
@@ -113,7 +113,8 @@ impl<'a> Editor<'a> {
 
     /// Goes to just before a random reachable instruction that passes the test and may be changed.
     pub fn visit(&mut self, test: impl Fn(&Function, ValueId) -> bool) -> Option<ValueId> {
-        let (function, cfg) = (&self.function, Cfg::new(&self.function));
+        let function = &self.function;
+        let cfg = Cfg::new(&self.function);
         let reachable = function.layout.iter().filter(|&&block| cfg.is_reachable(block));
         let places = reachable.filter_map(|&block| {
             Some(restrictions::free_range(function, block)?)
@@ -121,7 +122,7 @@ impl<'a> Editor<'a> {
         });
         let candidates = places.flatten().map(|at| (at, function[at.block].insts[at.index]));
         let (at, id) = self
-            .dice
+            .random
             .pick(candidates.filter(|&(at, id)| !restrictions::is_frozen(function, at) && test(function, id)))?;
         self.look_from(at, &cfg);
         Some(id)
@@ -170,7 +171,8 @@ impl<'a> Editor<'a> {
 
     /// Whether the function's signature may change: no one calls it, and nothing in it depends on its signature.
     pub fn signature_is_open(&self) -> bool {
-        let (function, mut used) = (&self.function, false);
+        let function = &self.function;
+        let mut used = false;
         let mut check = |name: &str| used |= name == function.name.as_str();
         self.module.visit_uses(&mut check);
         function.visit_uses(&mut check);

@@ -13,12 +13,12 @@ impl Editor<'_> {
     pub fn types(&mut self, rules: &[Rule]) -> Option<Vec<Type>> {
         let mut chosen = Vec::new();
         for rule in rules {
-            let reuse = self.dice.percent(if chosen.is_empty() { 70 } else { 25 });
+            let reuse = self.random.percent(if chosen.is_empty() { 70 } else { 25 });
             let present = self.visible.iter().map(|&id| &self.function[id].ty);
             // Nearly every function has pointers for its loads and stores, and they would crowd out the rest.
             let fitting = present.filter(|ty| !(ty.is_scalar() && ty.is_pointer()) && rule.accepts(ty, &chosen));
-            let reused = if reuse { self.dice.pick_late(fitting).cloned() } else { None };
-            let ty = reused.or_else(|| rule.invent(&mut self.dice, self.dialect, &chosen))?;
+            let reused = if reuse { self.random.pick_late(fitting).cloned() } else { None };
+            let ty = reused.or_else(|| rule.invent(&mut self.random, self.capabilities, &chosen))?;
             chosen.push(Some(ty).filter(restrictions::is_workable)?);
         }
         Some(chosen)
@@ -30,36 +30,36 @@ impl Editor<'_> {
 
     /// A visible value of this type, most likely a recent one.
     pub fn existing(&mut self, ty: &Type) -> Option<ValueId> {
-        self.dice.pick_late(self.visible.iter().copied().filter(|&id| self.function[id].ty == *ty))
+        self.random.pick_late(self.visible.iter().copied().filter(|&id| self.function[id].ty == *ty))
     }
 
     /// A value that the compiler cannot fold.
     pub fn variable(&mut self, ty: &Type) -> Operand {
         match self.existing(ty) {
-            Some(id) if self.dice.percent(85) => id.into(),
+            Some(id) if self.random.percent(85) => id.into(),
             _ => self.unknown(ty),
         }
     }
 
     /// A value to go with another one: a constant, something new, or something visible.
     pub fn operand(&mut self, ty: &Type) -> Operand {
-        match self.dice.below(10) {
+        match self.random.below(10) {
             0..=2 => self.constant(ty).into(),
             3..=6 => self.unknown(ty),
             _ => {
                 let same_type = self.visible.iter().filter(|&&id| self.function[id].ty == *ty);
-                self.dice.pick(same_type).map(|&id| id.into()).unwrap_or_else(|| self.unknown(ty))
+                self.random.pick(same_type).map(|&id| id.into()).unwrap_or_else(|| self.unknown(ty))
             }
         }
     }
 
     pub fn constant(&mut self, ty: &Type) -> Constant {
-        constants::any(&mut self.dice, ty)
+        constants::any(&mut self.random, ty)
     }
 
     /// A new value of which nothing is known: a parameter, or something loaded.
     pub fn unknown(&mut self, ty: &Type) -> Operand {
-        let source = self.dice.below(100);
+        let source = self.random.below(100);
         if source < 65
             && let Some(parameter) = self.parameter(ty)
         {
@@ -88,7 +88,8 @@ impl Editor<'_> {
     /// Replaces a placeholder with a real value if one is visible, and otherwise gives its slot a value.
     pub(super) fn fill_placeholder(&mut self, load: ValueId) -> Option<()> {
         self.move_to(self.function.position_of(load)?);
-        let (ty, address) = (self.function[load].ty.clone(), self.function[load].operands[0].clone());
+        let ty = self.function[load].ty.clone();
+        let address = self.function[load].operands[0].clone();
         let slot = address.as_value().filter(|&slot| matches!(self.function[slot].op, Op::Alloca { .. }))?;
         let above = self.function.positions().map(|(_, id)| id).take_while(|&id| id != load);
         if above.map(|id| &self.function[id]).any(|inst| matches!(inst.op, Op::Store(_)) && inst.operands[1] == address)
@@ -99,7 +100,7 @@ impl Editor<'_> {
         match self.existing(&ty) {
             Some(value) => self.replace(load, value.into()),
             None => {
-                let value = if self.dice.flip() { self.constant(&ty).into() } else { self.load(&ty).into() };
+                let value = if self.random.flip() { self.constant(&ty).into() } else { self.load(&ty).into() };
                 self.emit(Inst::new(Op::Store(Access::default()), Type::Void, vec![value, address]));
             }
         }

@@ -32,7 +32,7 @@ impl Editor<'_> {
 
     /// Gives a visible value a use: in a later instruction, as the function's result, or in a store.
     pub fn sink(&mut self, id: ValueId) {
-        let used = match self.dice.below(10) {
+        let used = match self.random.below(10) {
             0..=4 => self.feed_later(id).or_else(|| self.make_result(&id.into())),
             5..=7 => self.make_result(&id.into()),
             _ => None,
@@ -44,7 +44,8 @@ impl Editor<'_> {
 
     /// Puts a value in the place of an operand of some instruction that it dominates.
     pub fn feed_later(&mut self, id: ValueId) -> Option<()> {
-        let (function, here) = (&self.function, self.at);
+        let function = &self.function;
+        let here = self.at;
         let dominated = Cfg::new(function).dominated_by(here.block);
         let is_later = |at: Position| dominated[at.block.index()] && (at.block != here.block || at.index >= here.index);
         let users = function.positions().filter(|&(at, user)| {
@@ -56,7 +57,7 @@ impl Editor<'_> {
         let is_spare = |operand: &Operand| {
             operand.as_value().is_none_or(|old| old != id && (uses[old.index()] > 1 || !function[old].is_pure()))
         };
-        let (user, slot) = self.dice.pick(slots.filter(|&(user, slot)| {
+        let (user, slot) = self.random.pick(slots.filter(|&(user, slot)| {
             let operand = &function[user].operands[slot];
             *function.type_of(operand) == function[id].ty
                 && is_spare(operand)

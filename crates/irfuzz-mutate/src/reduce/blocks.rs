@@ -2,35 +2,35 @@
 
 use irfuzz_ir::{BlockId, Cfg, Constant, Function, Inst, Module, Op, Operand, Position, Type};
 
-use super::{Selection, definitions, positions};
+use super::{Changes, definitions, positions};
 
-pub fn take_first_edges(module: &mut Module, selection: &mut Selection) {
+pub fn take_first_edges(module: &mut Module, changes: &mut Changes) {
     rewrite_terminators(module, |_, old| {
-        (old.targets.len() > 1 && selection.takes_next()).then(|| Inst::jump(old.targets[0]))
+        (old.targets.len() > 1 && changes.takes_next()).then(|| Inst::jump(old.targets[0]))
     });
 }
 
-pub fn take_last_edges(module: &mut Module, selection: &mut Selection) {
+pub fn take_last_edges(module: &mut Module, changes: &mut Changes) {
     rewrite_terminators(module, |_, old| match old.targets[..] {
-        [_, .., last] if selection.takes_next() => Some(Inst::jump(last)),
+        [_, .., last] if changes.takes_next() => Some(Inst::jump(last)),
         _ => None,
     });
 }
 
-pub fn return_early(module: &mut Module, selection: &mut Selection) {
+pub fn return_early(module: &mut Module, changes: &mut Changes) {
     rewrite_terminators(module, |result, old| {
         let value = (*result != Type::Void).then(|| Operand::from(Constant::zero(result)));
-        (!old.targets.is_empty() && selection.takes_next())
+        (!old.targets.is_empty() && changes.takes_next())
             .then(|| Inst::terminator(Op::Ret, value.into_iter().collect(), Vec::new()))
     });
 }
 
-pub fn remove_cases(module: &mut Module, selection: &mut Selection) {
+pub fn remove_cases(module: &mut Module, changes: &mut Changes) {
     rewrite_terminators(module, |_, old| {
         let cases = (old.op == Op::Switch)
             .then(|| old.operands.iter().cloned().zip(old.targets.iter().copied()).enumerate())?;
         let (operands, targets) =
-            cases.filter(|(number, _)| *number == 0 || !selection.takes_next()).map(|(_, case)| case).unzip();
+            cases.filter(|(number, _)| *number == 0 || !changes.takes_next()).map(|(_, case)| case).unzip();
         Some(Inst::terminator(Op::Switch, operands, targets))
     });
 }
@@ -62,7 +62,8 @@ pub fn prune(function: &mut Function) {
     let cfg = Cfg::new(function);
     for block in function.layout.clone() {
         for phi in function.phis(block) {
-            let (phi, mut edges) = (&mut function[phi], cfg.predecessors(block).to_vec());
+            let phi = &mut function[phi];
+            let mut edges = cfg.predecessors(block).to_vec();
             let mut is_left =
                 |from: &BlockId| edges.iter().position(|edge| edge == from).map(|at| edges.swap_remove(at)).is_some();
             let incoming = phi.operands.iter().cloned().zip(phi.targets.iter().copied());
@@ -72,9 +73,9 @@ pub fn prune(function: &mut Function) {
 }
 
 /// Joins a block to its only predecessor, or else lets an empty block's predecessors skip it.
-pub fn merge(module: &mut Module, selection: &mut Selection) {
+pub fn merge(module: &mut Module, changes: &mut Changes) {
     for function in definitions(module) {
-        for block in function.layout.clone().into_iter().skip(1).filter(|_| selection.takes_next()) {
+        for block in function.layout.clone().into_iter().skip(1).filter(|_| changes.takes_next()) {
             let predecessors = Cfg::new(function).predecessors(block).to_vec();
             let is_jump = |block: BlockId| {
                 function[block]

@@ -2,25 +2,25 @@
 
 use irfuzz_ir::{Constant, Function, Inst, Module, Op, Operand, Type, ValueId};
 
-use super::{Selection, are_open, blocks, definitions, positions, symbols};
+use super::{Changes, are_open, blocks, definitions, positions, symbols};
 
 /// A parameter cannot be folded away, so it is the likeliest to keep a failure.
-pub fn replace_by_parameters(module: &mut Module, selection: &mut Selection) {
-    remove(module, selection, |function, ty, is_open| match is_open {
+pub fn replace_by_parameters(module: &mut Module, changes: &mut Changes) {
+    remove(module, changes, |function, ty, is_open| match is_open {
         true => function.add_param(ty.clone(), Default::default()).into(),
         false => Constant::zero(ty).into(),
     });
 }
 
-pub fn replace_by_zeros(module: &mut Module, selection: &mut Selection) {
-    remove(module, selection, |_, ty, _| Constant::zero(ty).into());
+pub fn replace_by_zeros(module: &mut Module, changes: &mut Changes) {
+    remove(module, changes, |_, ty, _| Constant::zero(ty).into());
 }
 
-fn remove(module: &mut Module, selection: &mut Selection, stand_in: impl Fn(&mut Function, &Type, bool) -> Operand) {
+fn remove(module: &mut Module, changes: &mut Changes, stand_in: impl Fn(&mut Function, &Type, bool) -> Operand) {
     let are_open = are_open(module);
     for (function, is_open) in definitions(module).zip(are_open) {
         let mut removed = positions(function);
-        removed.retain(|&(_, id)| !function[id].is_terminator() && selection.takes_next());
+        removed.retain(|&(_, id)| !function[id].is_terminator() && changes.takes_next());
         removed.iter().rev().for_each(|&(at, _)| _ = function.remove(at));
         let uses = function.use_counts();
         for (_, id) in removed.into_iter().filter(|(_, id)| uses[id.index()] > 0) {
@@ -32,12 +32,12 @@ fn remove(module: &mut Module, selection: &mut Selection, stand_in: impl Fn(&mut
 }
 
 /// Gives an instruction's users one of its operands.
-pub fn bypass(module: &mut Module, selection: &mut Selection) {
+pub fn bypass(module: &mut Module, changes: &mut Changes) {
     for function in definitions(module) {
         for (at, id) in positions(function) {
             let inst = &function[id];
             let mut alike = inst.operands.iter().filter(|it| *function.type_of(it) == inst.ty && !inst.is_terminator());
-            if let Some(operand) = alike.find(|_| selection.takes_next()).cloned() {
+            if let Some(operand) = alike.find(|_| changes.takes_next()).cloned() {
                 function.remove(at);
                 return function.replace_uses(id, &operand);
             }
@@ -46,13 +46,12 @@ pub fn bypass(module: &mut Module, selection: &mut Selection) {
 }
 
 /// Returns a value as soon as it is computed, which keeps it alive with no store and no users.
-pub fn return_value(module: &mut Module, selection: &mut Selection) {
+pub fn return_value(module: &mut Module, changes: &mut Changes) {
     let are_open = are_open(module);
     for (function, _) in definitions(module).zip(are_open).filter(|(_, is_open)| *is_open) {
         let gives_value =
             |id: ValueId| function[id].ty != Type::Void && !function[id].is_terminator() && function[id].op != Op::Phi;
-        if let Some((at, id)) =
-            positions(function).into_iter().find(|&(_, id)| gives_value(id) && selection.takes_next())
+        if let Some((at, id)) = positions(function).into_iter().find(|&(_, id)| gives_value(id) && changes.takes_next())
         {
             let ty = function[id].ty.clone();
             symbols::set_result(function, ty.clone(), Some(Constant::zero(&ty).into()));

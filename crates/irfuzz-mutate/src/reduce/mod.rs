@@ -7,39 +7,28 @@ mod attributes;
 mod blocks;
 mod instructions;
 mod operands;
+mod pass;
 mod symbols;
 mod types;
 
 use std::ops::Range;
 
-use irfuzz_ir::{Function, Module, Position, ValueId};
+use irfuzz_ir::{Function, Module};
 
+use self::pass::{Changes, are_open, definitions, positions};
 pub use self::symbols::lone_calls;
 
-/// Says which of a pass's changes to make, as the pass comes to each.
-struct Selection {
-    chosen: Range<usize>,
-    seen: usize,
-}
-
-impl Selection {
-    fn takes_next(&mut self) -> bool {
-        self.seen += 1;
-        self.chosen.contains(&(self.seen - 1))
-    }
-}
-
 struct Pass {
-    apply: fn(&mut Module, &mut Selection),
+    apply: fn(&mut Module, &mut Changes),
     /// Whether its changes can be made together.
     is_additive: bool,
 }
 
-const fn together(apply: fn(&mut Module, &mut Selection)) -> Pass {
+const fn together(apply: fn(&mut Module, &mut Changes)) -> Pass {
     Pass { apply, is_additive: true }
 }
 
-const fn singly(apply: fn(&mut Module, &mut Selection)) -> Pass {
+const fn singly(apply: fn(&mut Module, &mut Changes)) -> Pass {
     Pass { apply, is_additive: false }
 }
 
@@ -115,9 +104,10 @@ impl Reducer<'_> {
 
     /// Also gives the number of changes that the pass saw.
     fn candidate(&self, pass: &Pass, chosen: Range<usize>) -> (Module, usize) {
-        let (mut module, mut selection) = (self.best.clone(), Selection { chosen, seen: 0 });
-        (pass.apply)(&mut module, &mut selection);
-        (module, selection.seen)
+        let mut module = self.best.clone();
+        let mut changes = Changes { chosen, seen: 0 };
+        (pass.apply)(&mut module, &mut changes);
+        (module, changes.seen)
     }
 
     fn consider(&mut self, mut candidate: Module) -> Option<()> {
@@ -126,7 +116,8 @@ impl Reducer<'_> {
         }
         // An unused symbol may be what matters, so it stays if it cannot go.
         let with_unused = Some(candidate.unused_symbols()).filter(|unused| !unused.is_empty()).map(|unused| {
-            let (was_unused, mut kept) = (self.best.unused_symbols(), candidate.clone());
+            let was_unused = self.best.unused_symbols();
+            let mut kept = candidate.clone();
             kept.remove_symbols(&(&unused - &was_unused));
             candidate.remove_symbols(&unused);
             Some(kept).filter(|_| !was_unused.is_empty())
@@ -147,19 +138,4 @@ fn weight(module: &Module) -> [usize; 5] {
     let edges = module.definitions().flat_map(Function::insts).map(|inst| inst.targets.len()).sum();
     let symbols = module.globals.len() + module.functions.len();
     [module.size(), edges, symbols, types::oddness(module), module.to_string().len()]
-}
-
-fn definitions(module: &mut Module) -> impl Iterator<Item = &mut Function> {
-    module.functions.iter_mut().filter(|function| function.is_definition())
-}
-
-fn positions(function: &Function) -> Vec<(Position, ValueId)> {
-    function.positions().collect()
-}
-
-/// For each definition, whether nothing refers to it, so that its signature may change.
-fn are_open(module: &Module) -> Vec<bool> {
-    let mut used = rustc_hash::FxHashSet::default();
-    module.visit_uses(&mut |name| _ = used.insert(name));
-    module.definitions().map(|function| !used.contains(function.name.as_str())).collect()
 }

@@ -2,11 +2,11 @@
 
 use irfuzz_ir::{Constant, Function, Literal, Module, Op, Operand, Scalar, Type};
 
-use super::{Selection, are_open, definitions, positions};
+use super::{Changes, are_open, definitions, positions};
 use crate::constants::float_power_of_two;
 
-pub fn zero_constants(module: &mut Module, selection: &mut Selection) {
-    replace_constants(module, selection, |_, old, _| {
+pub fn zero_constants(module: &mut Module, changes: &mut Changes) {
+    replace_constants(module, changes, |_, old, _| {
         let is_zero = matches!(old.literal(), Literal::Poison | Literal::Zero) || *old == Constant::zero(old.ty());
         (!is_zero && !old.ty().is_pointer() && old.ty().leaves().or(old.ty().bits()).is_some())
             .then(|| Constant::zero(old.ty()).into())
@@ -14,8 +14,8 @@ pub fn zero_constants(module: &mut Module, selection: &mut Selection) {
 }
 
 /// For those that cannot be zero.
-pub fn simplify_constants(module: &mut Module, selection: &mut Selection) {
-    replace_constants(module, selection, |_, old, _| {
+pub fn simplify_constants(module: &mut Module, changes: &mut Changes) {
+    replace_constants(module, changes, |_, old, _| {
         let one = match old.ty().scalar()? {
             Scalar::Int(_) => Constant::int(old.ty(), 1),
             _ => float_power_of_two(old.ty(), 0)?,
@@ -25,8 +25,8 @@ pub fn simplify_constants(module: &mut Module, selection: &mut Selection) {
 }
 
 /// The address of a symbol, or an expression on one, becomes a parameter.
-pub fn replace_addresses(module: &mut Module, selection: &mut Selection) {
-    replace_constants(module, selection, |function, old, is_open| {
+pub fn replace_addresses(module: &mut Module, changes: &mut Changes) {
+    replace_constants(module, changes, |function, old, is_open| {
         (is_open && !old.is_portable() && old.ty().scalar().is_some())
             .then(|| function.add_param(old.ty().clone(), Default::default()).into())
     });
@@ -35,7 +35,7 @@ pub fn replace_addresses(module: &mut Module, selection: &mut Selection) {
 /// `replace` is also told whether the function's signature may change. A callee is left alone.
 fn replace_constants(
     module: &mut Module,
-    selection: &mut Selection,
+    changes: &mut Changes,
     replace: fn(&mut Function, &Constant, bool) -> Option<Operand>,
 ) {
     let are_open = are_open(module);
@@ -47,7 +47,7 @@ fn replace_constants(
                     continue;
                 };
                 match replace(function, &old, is_open) {
-                    Some(new) if selection.takes_next() => function[id].operands[slot] = new,
+                    Some(new) if changes.takes_next() => function[id].operands[slot] = new,
                     _ => function.params.truncate(count),
                 }
             }
@@ -56,7 +56,7 @@ fn replace_constants(
 }
 
 /// Of the calls of functions that are only declared. The declaration follows the last call that changed.
-pub fn remove_arguments(module: &mut Module, selection: &mut Selection) {
+pub fn remove_arguments(module: &mut Module, changes: &mut Changes) {
     let mut signatures = Vec::new();
     let declared: Vec<_> = module
         .functions
@@ -66,12 +66,12 @@ pub fn remove_arguments(module: &mut Module, selection: &mut Selection) {
         .collect();
     for function in definitions(module) {
         for (_, id) in positions(function) {
-            let (callee, inst) =
-                (function[id].callee().filter(|callee| declared.contains(callee)).cloned(), &mut function[id]);
+            let callee = function[id].callee().filter(|callee| declared.contains(callee)).cloned();
+            let inst = &mut function[id];
             let (Some(callee), Op::Call(call)) = (callee, &mut inst.op) else { continue };
             let before = call.arguments.len();
             let removed: Vec<_> =
-                (0..before).filter(|_| call.fixed_arguments.is_none() && selection.takes_next()).collect();
+                (0..before).filter(|_| call.fixed_arguments.is_none() && changes.takes_next()).collect();
             for &position in removed.iter().rev() {
                 call.arguments.remove(position);
                 inst.operands.remove(position + 1);

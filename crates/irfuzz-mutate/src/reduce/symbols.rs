@@ -2,34 +2,34 @@
 
 use irfuzz_ir::{Function, Inst, Module, Op, Operand, Type};
 
-use super::{Selection, are_open, definitions, positions};
+use super::{Changes, are_open, definitions, positions};
 
-pub fn remove_bodies(module: &mut Module, selection: &mut Selection) {
-    for function in definitions(module).filter(|_| selection.takes_next()) {
+pub fn remove_bodies(module: &mut Module, changes: &mut Changes) {
+    for function in definitions(module).filter(|_| changes.takes_next()) {
         *function = function.declaration();
     }
-    for global in module.globals.iter_mut().filter(|global| global.initialiser.is_some() && selection.takes_next()) {
+    for global in module.globals.iter_mut().filter(|global| global.initialiser.is_some() && changes.takes_next()) {
         *global = global.declaration();
     }
 }
 
 /// Metadata, aliases, named types and the like.
-pub fn remove_entities(module: &mut Module, selection: &mut Selection) {
-    module.entities.retain(|_| !selection.takes_next());
+pub fn remove_entities(module: &mut Module, changes: &mut Changes) {
+    module.entities.retain(|_| !changes.takes_next());
 }
 
-pub fn remove_parameters(module: &mut Module, selection: &mut Selection) {
+pub fn remove_parameters(module: &mut Module, changes: &mut Changes) {
     let are_open = are_open(module);
     for (function, _) in definitions(module).zip(are_open).filter(|(_, is_open)| *is_open) {
         let uses = function.use_counts();
-        function.params.retain(|param| uses[param.value.index()] > 0 || !selection.takes_next());
+        function.params.retain(|param| uses[param.value.index()] > 0 || !changes.takes_next());
     }
 }
 
-pub fn remove_results(module: &mut Module, selection: &mut Selection) {
+pub fn remove_results(module: &mut Module, changes: &mut Changes) {
     let are_open = are_open(module);
     for (function, is_open) in definitions(module).zip(are_open) {
-        if is_open && function.return_type != Type::Void && selection.takes_next() {
+        if is_open && function.return_type != Type::Void && changes.takes_next() {
             set_result(function, Type::Void, None);
         }
     }

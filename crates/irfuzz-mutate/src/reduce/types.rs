@@ -4,7 +4,7 @@
 
 use irfuzz_ir::{AddressSpace, Constant, FloatKind, Function, Lanes, Literal, Module, Op, Operand, Scalar, Type};
 
-use super::{Selection, positions};
+use super::{Changes, positions};
 use crate::{masks, retyping::recast};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,8 +48,8 @@ pub fn oddness(module: &Module) -> usize {
         .sum()
 }
 
-pub fn simplify(module: &mut Module, selection: &mut Selection) {
-    let mut changes = Vec::new();
+pub fn simplify(module: &mut Module, changes: &mut Changes) {
+    let mut possible = Vec::new();
     for ty in types_in(module) {
         let of_elements =
             ty.scalar().into_iter().flat_map(|old| plainer(old).map(move |new| Change::Element(old, new)));
@@ -61,13 +61,13 @@ pub fn simplify(module: &mut Module, selection: &mut Selection) {
             all.filter(move |new| *new != Some(old)).map(move |new| Change::Lanes(old, new))
         });
         for change in of_lanes.chain(of_elements) {
-            if !changes.contains(&change) {
-                changes.push(change);
+            if !possible.contains(&change) {
+                possible.push(change);
             }
         }
     }
     // The reducer starts from the last.
-    if let Some(change) = changes.into_iter().rev().find(|_| selection.takes_next()) {
+    if let Some(change) = possible.into_iter().rev().find(|_| changes.takes_next()) {
         module.functions.iter_mut().for_each(|function| change.apply(function));
     }
 }

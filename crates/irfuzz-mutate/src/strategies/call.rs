@@ -3,13 +3,13 @@
 use irfuzz_ir::{CallKind, Function, Inst, Op, Operand, Type};
 
 use super::function;
-use crate::{editor::Editor, features::Feature, restrictions, rule::Rule, tables::conventions};
+use crate::{editor::Editor, feature::Feature, restrictions, rule::Rule, tables::conventions};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
-    if !editor.dialect.has(Feature::Calls) {
+    if !editor.capabilities.has(Feature::Calls) {
         return None;
     }
-    if editor.dialect.is_full() && editor.dice.percent(25) {
+    if editor.capabilities.is_full() && editor.random.percent(25) {
         return tail_call(editor);
     }
     let call = any(editor)?;
@@ -19,10 +19,10 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
 
 /// A call that is in no block yet. Its arguments have been emitted.
 pub fn any(editor: &mut Editor) -> Option<Inst> {
-    let reuse = editor.dice.percent(30);
+    let reuse = editor.random.percent(30);
     let existing: Vec<_> =
         editor.functions().filter(|(_, it)| reuse && is_callable(it)).map(|(_, it)| it.declaration()).collect();
-    match editor.dice.pick(existing) {
+    match editor.random.pick(existing) {
         Some(callee) => of(editor, &callee),
         None => {
             let callee = function::signature(editor, false)?;
@@ -43,18 +43,18 @@ fn is_callable(function: &Function) -> bool {
 
 fn of(editor: &mut Editor, callee: &Function) -> Option<Inst> {
     let mut types: Vec<_> = callee.param_types().cloned().collect();
-    for _ in 0..if callee.variadic { editor.dice.below(5) } else { 0 } {
+    for _ in 0..if callee.variadic { editor.random.below(5) } else { 0 } {
         types.push(editor.ty(Rule::Any).filter(|ty| !ty.is_scalable())?);
     }
     // New parameters would change the signature under a recursive call.
     let is_recursive = callee.name == editor.function.name;
     let argument = |ty| match editor.existing(ty) {
-        Some(id) if is_recursive || editor.dice.flip() => id.into(),
-        _ if is_recursive || editor.dice.flip() => editor.constant(ty).into(),
+        Some(id) if is_recursive || editor.random.flip() => id.into(),
+        _ if is_recursive || editor.random.flip() => editor.constant(ty).into(),
         _ => editor.unknown(ty),
     };
     let mut call = Editor::call_of(callee, types.iter().map(argument).collect());
-    if !is_recursive && editor.dialect.has(Feature::IndirectCalls) && editor.dice.percent(15) {
+    if !is_recursive && editor.capabilities.has(Feature::IndirectCalls) && editor.random.percent(15) {
         call.operands[0] = editor.unknown(&Type::pointer(callee.address_space));
     }
     Some(call)
@@ -74,8 +74,8 @@ fn tail_call(editor: &mut Editor) -> Option<()> {
     let must = is_plain
         && callee.return_attributes.is_empty()
         && !restrictions::is_handler(&editor.function)
-        && editor.dialect.has(Feature::MustTail)
-        && editor.dice.percent(20);
+        && editor.capabilities.has(Feature::MustTail)
+        && editor.random.percent(20);
     let mut inst = if must {
         let arguments = callee.param_types().map(|ty| editor.existing(ty).map(Operand::from));
         Editor::call_of(&callee, arguments.collect::<Option<_>>()?)

@@ -6,18 +6,21 @@ use super::operation;
 use crate::{editor::Editor, rule::NUMBER};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
-    let (ty, counter_type) = (editor.ty(NUMBER)?, editor.dice.one_of([Type::I32, Type::I64, Type::I64, Type::int(16)]));
+    let ty = editor.ty(NUMBER)?;
+    let counter_type = editor.random.one_of([Type::I32, Type::I64, Type::I64, Type::int(16)]);
     let number = |value: i32| Operand::from(Constant::int(&counter_type, value));
-    let trips = editor.dice.one_of([4, 100, 1024, 0, 0, 0]);
+    let trips = editor.random.one_of([4, 100, 1024, 0, 0, 0]);
     let limit = if trips == 0 { editor.variable(&counter_type) } else { number(trips) };
-    let (array, initial) = (editor.address(&ty), editor.operand(&ty));
-    let (start, step, end) = match editor.dice.below(4) {
+    let array = editor.address(&ty);
+    let initial = editor.operand(&ty);
+    let (start, step, end) = match editor.random.below(4) {
         0 => (limit, -1, number(0)),
-        1 => (number(0), editor.dice.one_of([2, 4, 16]), limit),
+        1 => (number(0), editor.random.one_of([2, 4, 16]), limit),
         _ => (number(0), 1, limit),
     };
 
-    let (before, exit) = (editor.at.block, editor.split());
+    let before = editor.at.block;
+    let exit = editor.split();
     let body = editor.block_before(exit);
     editor.terminate(Inst::jump(body));
     editor.move_to_end(body)?;
@@ -26,28 +29,30 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         let ty = editor.type_of(&first);
         editor.emit(Inst { targets: vec![before], ..Inst::new(Op::Phi, ty, vec![first]) })
     };
-    let (counter, total, cursor) = (phi(start), phi(initial), phi(array.clone()));
+    let counter = phi(start);
+    let total = phi(initial);
+    let cursor = phi(array.clone());
 
-    let walks_pointer = editor.dice.flip();
+    let walks_pointer = editor.random.flip();
     let element_at =
         |editor: &mut Editor, base, index| editor.compute(Op::GetElementPtr(ty.clone()), vec![base, index]);
     let address = if walks_pointer { cursor.into() } else { element_at(editor, array, counter.into())? };
     let element = editor.load_from(&ty, address.clone());
-    if editor.dice.flip() {
+    if editor.random.flip() {
         operation::insert(editor);
     }
     let op =
-        if ty.is_float() { editor.dice.one_of([FAdd, FMul]) } else { editor.dice.one_of([Add, Add, Xor, Mul, Or]) };
+        if ty.is_float() { editor.random.one_of([FAdd, FMul]) } else { editor.random.one_of([Add, Add, Xor, Mul, Or]) };
     let term = editor.existing(&ty).unwrap_or(element);
     let next_total = editor.binary(op, total, term)?;
-    if editor.dice.flip() {
+    if editor.random.flip() {
         editor.store_to(next_total.clone(), address);
     }
     let next_cursor = element_at(editor, cursor.into(), number(1))?;
     let next_counter = editor.binary(Add, counter, number(step))?;
     let predicate =
         if step < 0 { [IntPredicate::Ne, IntPredicate::Sgt] } else { [IntPredicate::Ne, IntPredicate::Ult] };
-    let compare = Op::ICmp(editor.dice.one_of(predicate));
+    let compare = Op::ICmp(editor.random.one_of(predicate));
     let again = editor.compute(compare, vec![next_counter.clone(), end])?;
 
     editor.terminate(Inst::terminator(Op::Br, vec![again], vec![body, exit]));

@@ -3,7 +3,7 @@
 use crate::{editor::Editor, tables::idioms::IDIOMS};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
-    let idiom = editor.dice.choose(IDIOMS)?;
+    let idiom = editor.random.choose(IDIOMS)?;
     let ty = editor.ty(idiom.rule)?;
     (idiom.emit)(editor, &ty).map(drop)
 }

@@ -2,11 +2,11 @@
 
 use irfuzz_ir::{Inst, Op, Operand, Type};
 
-use crate::{editor::Editor, features::Feature, rule::Rule};
+use crate::{editor::Editor, feature::Feature, rule::Rule};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
     let ty = editor.ty(Rule::Any)?;
-    match editor.dice.below(10) {
+    match editor.random.below(10) {
         0..=2 => _ = editor.load(&ty),
         3..=6 => {
             let value = editor.operand(&ty);
@@ -14,12 +14,13 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         }
         7 => {
             let global = editor.global(&ty).into();
-            let address = if editor.dice.flip() { editor.displace(global, &ty) } else { global };
+            let address = if editor.random.flip() { editor.displace(global, &ty) } else { global };
             editor.store(address);
         }
         _ => {
             let memory = stack_memory(editor, &ty);
-            let (value, address) = (editor.operand(&ty), editor.displace(memory.clone(), &ty));
+            let value = editor.operand(&ty);
+            let address = editor.displace(memory.clone(), &ty);
             editor.store_to(value, address);
             // Memory whose address escapes cannot be optimised away.
             editor.store(memory);
@@ -29,14 +30,14 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
 }
 
 fn stack_memory(editor: &mut Editor, ty: &Type) -> Operand {
-    if editor.dialect.has(Feature::DynamicAlloca) && editor.dice.percent(40) {
-        let count_type = editor.dice.one_of([Type::I32, Type::I64]);
+    if editor.capabilities.has(Feature::DynamicAlloca) && editor.random.percent(40) {
+        let count_type = editor.random.one_of([Type::I32, Type::I64]);
         let count = editor.variable(&count_type);
-        let op = Op::Alloca { allocated: ty.clone(), align: editor.dice.one_of([None, None, Some(64)]) };
-        return editor.emit(Inst::new(op, Type::pointer(editor.dialect.layout.stack_space), vec![count])).into();
+        let op = Op::Alloca { allocated: ty.clone(), align: editor.random.one_of([None, None, Some(64)]) };
+        return editor.emit(Inst::new(op, Type::pointer(editor.capabilities.layout.stack_space), vec![count])).into();
     }
     // Large frames need other instructions to reach their slots.
-    let length = editor.dice.one_of([1, 1, 4, 100, 5_000, 100_000]);
+    let length = editor.random.one_of([1, 1, 4, 100, 5_000, 100_000]);
     editor
         .stack_slot(&if length == 1 || ty.is_scalable() { ty.clone() } else { Type::array(length, ty.clone()) })
         .into()

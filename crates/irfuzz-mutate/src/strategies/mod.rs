@@ -25,8 +25,8 @@ mod variadic;
 
 use crate::{
     OperationSet::{self, All, Paper},
-    dice::table_row,
     editor::Editor,
+    random::table_row,
 };
 
 pub struct Strategy {

@@ -14,14 +14,14 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         .layout
         .iter()
         .filter(|&&block| cfg.is_reachable(block) && (2..=MOST_EDGES).contains(&cfg.predecessors(block).len()));
-    let block = *editor.dice.pick(joins)?;
+    let block = *editor.random.pick(joins)?;
     insert(editor, block)
 }
 
 pub fn insert(editor: &mut Editor, block: BlockId) -> Option<()> {
     restrictions::free_range(&editor.function, block)?;
     let targets = Cfg::new(&editor.function).predecessors(block).to_vec();
-    let some_predecessor = *editor.dice.pick(&targets)?;
+    let some_predecessor = *editor.random.pick(&targets)?;
     editor.move_to_end(some_predecessor)?;
     let ty = editor.ty(Rule::Any)?;
 
@@ -30,7 +30,7 @@ pub fn insert(editor: &mut Editor, block: BlockId) -> Option<()> {
         // All the edges from one block must bring the same value.
         let earlier = targets.iter().position(|&other| other == from).and_then(|first| operands.get(first)).cloned();
         operands.push(earlier.unwrap_or_else(|| match editor.move_to_end(from) {
-            Some(()) if editor.dice.percent(70) => editor.variable(&ty),
+            Some(()) if editor.random.percent(70) => editor.variable(&ty),
             _ => editor.constant(&ty).into(),
         }));
     }

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use crate::{editor::Editor, restrictions};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
-    let (function, block) = (&mut editor.function, editor.at.block);
+    let function = &mut editor.function;
+    let block = editor.at.block;
     let range = restrictions::free_range(function, block).filter(|range| range.len() > 1)?;
     let old = function[block].insts[range.clone()].to_vec();
 
@@ -23,7 +24,7 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     let mut ready: Vec<_> = old.iter().copied().filter(|id| !waiting_for.contains_key(id)).collect();
     let mut new = Vec::new();
     while !ready.is_empty() {
-        let id = ready.swap_remove(editor.dice.below(ready.len()));
+        let id = ready.swap_remove(editor.random.below(ready.len()));
         new.push(id);
         for user in &users[&id] {
             let count = waiting_for.get_mut(user)?;

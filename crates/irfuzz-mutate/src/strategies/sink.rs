@@ -3,7 +3,7 @@
 use crate::editor::Editor;
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
-    let value = editor.dice.pick_late(editor.visible.iter().copied())?;
+    let value = editor.random.pick_late(editor.visible.iter().copied())?;
     if editor.feed_later(value).is_none() {
         editor.sink(value);
     }

@@ -10,14 +10,14 @@ use crate::{constants, editor::Editor, restrictions, rule::SCALAR_INT};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
     let exit = editor.split();
-    let is_switch = editor.dice.percent(35);
-    let count = if is_switch { editor.dice.between(2..=5) } else { editor.dice.between(1..=2) };
+    let is_switch = editor.random.percent(35);
+    let count = if is_switch { editor.random.between(2..=5) } else { editor.random.between(1..=2) };
     let blocks: Vec<_> = (0..count).map(|_| editor.block_before(exit)).collect();
     let mut targets = blocks.clone();
-    if count == 1 || is_switch && editor.dice.flip() {
+    if count == 1 || is_switch && editor.random.flip() {
         targets.push(exit);
     }
-    editor.dice.shuffle(&mut targets);
+    editor.random.shuffle(&mut targets);
     let terminator = if is_switch { switch(editor, &targets) } else { None };
     let terminator = terminator.unwrap_or_else(|| branch(editor, targets[0], targets[1]));
     editor.terminate(terminator);
@@ -25,12 +25,12 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     for (number, &block) in blocks.iter().enumerate() {
         editor.move_to_end(block)?;
         // LLVM folds away blocks that do nothing.
-        if editor.dice.percent(70) {
+        if editor.random.percent(70) {
             operation::insert(editor);
         }
         let may_return = number > 0
             && (editor.function.return_type == Type::Void || restrictions::is_workable(&editor.function.return_type));
-        let terminator = match editor.dice.below(10) {
+        let terminator = match editor.random.below(10) {
             0 | 1 => branch(editor, block, exit),
             2 => switch(editor, &[exit, block])?,
             3 | 4 if may_return => ret(editor),
@@ -38,14 +38,14 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         };
         editor.terminate(terminator);
     }
-    if editor.dice.percent(70) {
+    if editor.random.percent(70) {
         phi::insert(editor, exit);
     }
     Some(())
 }
 
 fn branch(editor: &mut Editor, one: BlockId, other: BlockId) -> Inst {
-    let targets = if editor.dice.flip() { vec![one, other] } else { vec![other, one] };
+    let targets = if editor.random.flip() { vec![one, other] } else { vec![other, one] };
     Inst::terminator(Op::Br, vec![editor.condition()], targets)
 }
 
@@ -57,22 +57,24 @@ fn ret(editor: &mut Editor) -> Inst {
 /// Dense cases become a jump table or bit tests, and sparse ones a tree of comparisons.
 fn switch(editor: &mut Editor, blocks: &[BlockId]) -> Option<Inst> {
     let ty = editor.ty(SCALAR_INT).filter(|ty| ty.scalar_bits() > Some(2)).unwrap_or(Type::I32);
-    let (bits, dice) = (ty.scalar_bits()?, &mut editor.dice);
-    let (wanted, stride) = (blocks.len() - 1 + dice.one_of([0, 0, 2, 5, 12]), dice.one_of([1, 1, 1, 3, 0]));
-    let mut value = if dice.flip() { BigInt::ZERO } else { constants::integer(dice, bits) };
+    let bits = ty.scalar_bits()?;
+    let random = &mut editor.random;
+    let wanted = blocks.len() - 1 + random.one_of([0, 0, 2, 5, 12]);
+    let stride = random.one_of([1, 1, 1, 3, 0]);
+    let mut value = if random.flip() { BigInt::ZERO } else { constants::integer(random, bits) };
     let mut cases: Vec<Operand> = Vec::new();
     while cases.len() < wanted.min(1 << bits.min(8)) {
         let case = Constant::int(&ty, value.clone()).into();
         let is_new = !cases.contains(&case);
         cases.extend(is_new.then_some(case));
         value = if stride == 0 && is_new {
-            constants::integer(dice, bits)
+            constants::integer(random, bits)
         } else {
-            value + dice.between(1..=stride.max(1))
+            value + random.between(1..=stride.max(1))
         };
     }
     // Each block gets at least one edge.
-    let target = |number| blocks.get(number).copied().unwrap_or_else(|| blocks[dice.below(blocks.len())]);
+    let target = |number| blocks.get(number).copied().unwrap_or_else(|| blocks[random.below(blocks.len())]);
     let targets = (0..=cases.len()).map(target).collect();
     cases.insert(0, editor.variable(&ty));
     Some(Inst::terminator(Op::Switch, cases, targets))

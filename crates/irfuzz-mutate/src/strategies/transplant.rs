@@ -15,8 +15,8 @@ use crate::{
 const DEEPEST: u32 = 6;
 
 pub fn splice(editor: &mut Editor) -> Option<()> {
-    let source = editor.dice.pick(editor.donor?.definitions())?;
-    let root = editor.dice.pick(source.positions().map(|(_, id)| id).filter(|&id| is_root(source, id)))?;
+    let source = editor.random.pick(editor.donor?.definitions())?;
+    let root = editor.random.pick(source.positions().map(|(_, id)| id).filter(|&id| is_root(source, id)))?;
     Copier { source, convert: &|ty| ty.clone(), copies: Default::default(), joins: true }
         .instruction(editor, root, 0)
         .map(drop)
@@ -25,7 +25,7 @@ pub fn splice(editor: &mut Editor) -> Option<()> {
 pub fn retype(editor: &mut Editor) -> Option<()> {
     let root = editor.visit(is_root)?;
     let source = editor.function.clone();
-    let old = editor.dice.pick(
+    let old = editor.random.pick(
         source[root]
             .operands
             .iter()
@@ -34,12 +34,13 @@ pub fn retype(editor: &mut Editor) -> Option<()> {
             .filter(|ty| ty.bits().is_some()),
     )?;
     let kind = if old.is_int() { Element::Int } else { Element::Float };
-    let rule = editor.dice.one_of([
+    let rule = editor.random.one_of([
         Rule::Value(kind, Form::Of(0)),
         Rule::Value(Element::Of(0), Form::Any),
         Rule::Value(kind, Form::Any),
     ]);
-    let new = rule.invent(&mut editor.dice, editor.dialect, std::slice::from_ref(old)).filter(|new| new != old)?;
+    let new =
+        rule.invent(&mut editor.random, editor.capabilities, std::slice::from_ref(old)).filter(|new| new != old)?;
     let convert = |ty: &Type| converted(ty, old, &new).filter(restrictions::is_workable).unwrap_or_else(|| ty.clone());
     Copier { source: &source, convert: &convert, copies: Default::default(), joins: false }
         .instruction(editor, root, 0)?;
@@ -74,15 +75,16 @@ impl Copier<'_> {
             Operand::Value(id) => *id,
         };
         let copy = self.copies.get(&id).cloned().or_else(|| self.instruction(editor, id, depth + 1));
-        let copy = copy
-            .filter(|copy| editor.type_of(copy) == *ty)
-            .unwrap_or_else(|| if self.joins && editor.dice.flip() { editor.variable(ty) } else { editor.unknown(ty) });
+        let copy = copy.filter(|copy| editor.type_of(copy) == *ty).unwrap_or_else(|| {
+            if self.joins && editor.random.flip() { editor.variable(ty) } else { editor.unknown(ty) }
+        });
         self.copies.insert(id, copy.clone());
         copy
     }
 
     fn instruction(&mut self, editor: &mut Editor, id: ValueId, depth: u32) -> Option<Operand> {
-        let (source, inst) = (self.source, &self.source[id]);
+        let source = self.source;
+        let inst = &self.source[id];
         let ty = Some((self.convert)(&inst.ty)).filter(|ty| depth < DEEPEST && is_copyable(ty))?;
         let types: Vec<_> = inst.operands.iter().map(|operand| (self.convert)(source.type_of(operand))).collect();
         match inst.op {
@@ -100,12 +102,13 @@ impl Copier<'_> {
 
     /// The mask is kept if the numbers of lanes are.
     fn shuffle(&mut self, editor: &mut Editor, inst: &Inst, ty: &Type, input: &Type, depth: u32) -> Option<Operand> {
-        let (from, to) = (input.lanes()?, ty.lanes()?);
+        let from = input.lanes()?;
+        let to = ty.lanes()?;
         if from.scalable != to.scalable || !is_copyable(input) {
             return None;
         }
         let same_lanes = inst.ty.lanes() == Some(to) && self.source.type_of(&inst.operands[0]).lanes() == Some(from);
-        let mask = if same_lanes { inst.operands[2].clone() } else { masks::any(&mut editor.dice, from, to).into() };
+        let mask = if same_lanes { inst.operands[2].clone() } else { masks::any(&mut editor.random, from, to).into() };
         let [first, second] = [0, 1].map(|slot| self.operand(editor, &inst.operands[slot], input, depth));
         editor.compute(Op::ShuffleVector, vec![first, second, mask])
     }
@@ -118,13 +121,13 @@ impl Copier<'_> {
         types: &[Type],
         depth: u32,
     ) -> Option<Operand> {
-        let dialect = editor.dialect;
-        let signature = dialect.intrinsic_called(call.callee()?)?;
-        if dialect.own_intrinsics.binary_search(&signature.name).is_ok() {
+        let capabilities = editor.capabilities;
+        let signature = capabilities.intrinsic_called(call.callee()?)?;
+        if capabilities.own_intrinsics.binary_search(&signature.name).is_ok() {
             return self.target_intrinsic(editor, call, signature, types, depth).filter(|_| call.ty == *ty);
         }
         let overloads = signature.overloads_for(ty, types)?;
-        let row = dialect
+        let row = capabilities
             .generic_intrinsics
             .iter()
             .find(|row| row.signature.name == signature.name && row.accepts(&overloads))?;
@@ -142,7 +145,8 @@ impl Copier<'_> {
         types: &[Type],
         depth: u32,
     ) -> Option<Operand> {
-        let (source, arguments) = (self.source, &call.operands[1..]);
+        let source = self.source;
+        let arguments = &call.operands[1..];
         let is_kept = |(operand, ty): (&Operand, &Type)| {
             source.type_of(operand) == ty && is_copyable(ty) && operand.as_constant().is_none_or(|it| it.is_portable())
         };
@@ -154,7 +158,7 @@ impl Copier<'_> {
             return None;
         }
         let callee =
-            signature.declare(&signature.overloads_for(&call.ty, types)?, editor.dialect.layout.program_space)?;
+            signature.declare(&signature.overloads_for(&call.ty, types)?, editor.capabilities.layout.program_space)?;
         let mut copy = Editor::call_of(
             &callee,
             arguments.iter().zip(types).map(|(it, ty)| self.operand(editor, it, ty, depth)).collect(),

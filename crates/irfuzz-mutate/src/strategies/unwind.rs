@@ -3,7 +3,7 @@
 use irfuzz_ir::{Attribute, CallKind, Function, Inst, Module, Op, Position, Symbol, Type};
 
 use super::{call, operation};
-use crate::{editor::Editor, features::Feature, restrictions};
+use crate::{editor::Editor, feature::Feature, restrictions};
 
 const PERSONALITY: &str = "__gxx_personality_v0";
 
@@ -20,7 +20,7 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         .clauses
         .iter()
         .any(|clause| clause.name() == "personality" && !clause.as_str().ends_with(PERSONALITY));
-    if !editor.dialect.has(Feature::Exceptions) || has_other_personality || !editor.function.insts().all(is_ours) {
+    if !editor.capabilities.has(Feature::Exceptions) || has_other_personality || !editor.function.insts().all(is_ours) {
         return None;
     }
     let mut invoke = call::any(editor)?;
@@ -29,15 +29,20 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     }
     add_personality(&mut editor.module, &mut editor.function);
     let exit = editor.split();
-    let (normal, pad) = (editor.block_before(exit), editor.block_before(exit));
+    let normal = editor.block_before(exit);
+    let pad = editor.block_before(exit);
     let result = editor.terminate(Inst { targets: vec![normal, pad], ..invoke });
 
-    let clauses =
-        editor.dice.one_of(["cleanup", "catch ptr null", "cleanup catch ptr null", "filter [0 x ptr] zeroinitializer"]);
+    let clauses = editor.random.one_of([
+        "cleanup",
+        "catch ptr null",
+        "cleanup catch ptr null",
+        "filter [0 x ptr] zeroinitializer",
+    ]);
     editor.move_to(Position { block: pad, index: 0 });
     let caught = editor.emit(landing_pad(clauses));
     operation::insert(editor);
-    if editor.dice.flip() {
+    if editor.random.flip() {
         editor.terminate(Inst::terminator(Op::Resume, vec![caught.into()], Vec::new()));
     }
     if restrictions::is_workable(&editor.function[result].ty) {

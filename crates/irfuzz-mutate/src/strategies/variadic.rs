@@ -2,24 +2,24 @@
 
 use irfuzz_ir::{CastOp, FloatKind, Inst, Op, Operand, Scalar, Type};
 
-use crate::{editor::Editor, features::Feature};
+use crate::{editor::Editor, feature::Feature};
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
     let may_become = editor.function.convention.is_none() && editor.signature_is_open();
-    if !editor.dialect.has(Feature::VariadicCalls) || !(editor.function.variadic || may_become) {
+    if !editor.capabilities.has(Feature::VariadicCalls) || !(editor.function.variadic || may_become) {
         return None;
     }
     editor.function.variadic = true;
     let list = new_list(editor);
     editor.intrinsic("va_start", &Type::Void, vec![list.clone()])?;
-    if editor.dice.percent(30) {
+    if editor.random.percent(30) {
         let copy = new_list(editor);
         editor.intrinsic("va_copy", &Type::Void, vec![copy.clone(), list.clone()])?;
         editor.store(copy);
     }
-    if editor.dialect.has(Feature::VaArg) {
+    if editor.capabilities.has(Feature::VaArg) {
         // C promotes every other scalar to one of these.
-        let ty = editor.dice.one_of([Type::I32, Type::I64, Type::PTR, Scalar::Float(FloatKind::Double).into()]);
+        let ty = editor.random.one_of([Type::I32, Type::I64, Type::PTR, Scalar::Float(FloatKind::Double).into()]);
         editor.emit(Inst::new(Op::VaArg, ty, vec![list.clone()]));
     } else {
         editor.store(list.clone());

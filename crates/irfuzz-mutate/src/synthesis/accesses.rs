@@ -1,43 +1,45 @@
 //! The nodes that touch memory. A table hides their widths, extensions, address spaces and addressing modes in C++.
 
-use irfuzz_ir::{Access, AddressSpace, CastOp, Inst, Op as IrOp, Operand, Ordering, RmwOp, Type, result_type};
-use irfuzz_patterns::{Node, Op};
+use irfuzz_ir::{Access, AddressSpace, CastOp, Inst, Op, Operand, Ordering, RmwOp, Type, result_type};
+use irfuzz_patterns::{Node, NodeOp};
 
 use super::{
-    Builder, coerce, leaves,
-    nodes::{Site, name},
+    Builder,
+    builder::{Site, name},
+    coerce, leaves,
     palette::NUMBERS,
 };
-use crate::{dice::Dice, editor::Editor, features::Feature};
+use crate::{editor::Editor, feature::Feature, random::Random};
 
 /// Any address space that can be read, and written if need be.
 pub fn space(editor: &mut Editor, is_written: bool) -> AddressSpace {
-    let dialect = editor.dialect;
-    let others = dialect.address_spaces().chain(dialect.read_only_spaces().filter(|_| !is_written));
+    let capabilities = editor.capabilities;
+    let others = capabilities.address_spaces().chain(capabilities.read_only_spaces().filter(|_| !is_written));
     // Where there are kernels, the other spaces are in everyday use.
-    let chance = if dialect.conventions().any(|convention| !convention.callable) { 75 } else { 4 };
-    editor.dice.pick(others).filter(|_| editor.dice.percent(chance)).unwrap_or_default()
+    let chance = if capabilities.conventions().any(|convention| !convention.callable) { 75 } else { 4 };
+    editor.random.pick(others).filter(|_| editor.random.percent(chance)).unwrap_or_default()
 }
 
 /// How a value of some type is kept in memory: as it is, or narrower.
-struct Width {
+struct MemoryType {
     stored: Type,
     extend: CastOp,
 }
 
-impl Width {
-    fn any(dice: &mut Dice, ty: &Type) -> Self {
-        let extend = if ty.is_float() { CastOp::FPExt } else { dice.one_of([CastOp::ZExt, CastOp::SExt]) };
-        let (is_narrow, skipped) = (dice.percent(55), usize::from(dice.percent(92)));
+impl MemoryType {
+    fn any(random: &mut Random, ty: &Type) -> Self {
+        let extend = if ty.is_float() { CastOp::FPExt } else { random.one_of([CastOp::ZExt, CastOp::SExt]) };
+        let is_narrow = random.percent(55);
+        let skipped = usize::from(random.percent(92));
         let narrower = NUMBERS[skipped..].iter().map(|&it| ty.with_scalar(it)).filter(|it| extend.converts(it, ty));
-        Self { stored: dice.pick(narrower).filter(|_| is_narrow).unwrap_or(ty.clone()), extend }
+        Self { stored: random.pick(narrower).filter(|_| is_narrow).unwrap_or(ty.clone()), extend }
     }
 
     /// An atomic access must be of a power of two of bytes.
     fn atomic(editor: &mut Editor, ty: &Type) -> Option<(Self, Access)> {
-        let width = Self::any(&mut editor.dice, ty);
+        let width = Self::any(&mut editor.random, ty);
         let bits = width.stored.bits().filter(|bits| *bits >= 8 && bits.is_power_of_two() && ty.is_scalar())?;
-        let ordering = editor.dice.one_of([
+        let ordering = editor.random.one_of([
             Ordering::Monotonic,
             Ordering::Acquire,
             Ordering::Release,
@@ -45,7 +47,7 @@ impl Width {
             Ordering::SeqCst,
         ]);
         editor
-            .dialect
+            .capabilities
             .has(Feature::Atomics)
             .then_some((width, Access { align: Some(bits / 8), ordering: Some(ordering), scope: None }))
     }
@@ -87,20 +89,22 @@ impl<'a> Builder<'a> {
     ) -> Option<Operand> {
         let pointer = Type::pointer(space);
         let is_open =
-            node.op == Op::Any || leaves::is_symbol(node) || name(node).contains("::") && editor.dice.percent(70);
+            node.op == NodeOp::Any || leaves::is_symbol(node) || name(node).contains("::") && editor.random.percent(70);
         if !is_open || node.label.is_some_and(|label| self.labelled.contains_key(&label)) {
-            let value = self.value(editor, node, Some(&Type::int(editor.dialect.layout.pointer_bits(space))))?;
+            let value = self.value(editor, node, Some(&Type::int(editor.capabilities.layout.pointer_bits(space))))?;
             return coerce(editor, value, &pointer);
         }
         let address = self.with_gene(editor, node, |builder, editor| {
-            let is_shaped = node.op != Op::Any || editor.dice.percent(builder.looseness.max(15));
-            let base = match editor.dice.below(10) {
-                0 if is_shaped && space == editor.dialect.layout.stack_space => editor.stack_slot(element).into(),
-                0..=2 if is_shaped && space == editor.dialect.layout.global_space => editor.global(element).into(),
-                _ if node.op != Op::Any && space == editor.dialect.layout.global_space => editor.global(element).into(),
+            let is_shaped = node.op != NodeOp::Any || editor.random.percent(builder.looseness.max(15));
+            let base = match editor.random.below(10) {
+                0 if is_shaped && space == editor.capabilities.layout.stack_space => editor.stack_slot(element).into(),
+                0..=2 if is_shaped && space == editor.capabilities.layout.global_space => editor.global(element).into(),
+                _ if node.op != NodeOp::Any && space == editor.capabilities.layout.global_space => {
+                    editor.global(element).into()
+                }
                 _ => leaves::plain(editor, &pointer),
             };
-            if is_shaped && editor.dice.percent(75) { editor.displace(base, element) } else { base }
+            if is_shaped && editor.random.percent(75) { editor.displace(base, element) } else { base }
         });
         self.labelled.extend(node.label.map(|label| (label, address.clone())));
         Some(address)
@@ -115,45 +119,49 @@ impl<'a> Builder<'a> {
 pub fn load<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
     let space = space(editor, false);
     let (width, access) = match name(site.node) {
-        "load" => (Width::any(&mut editor.dice, &site.ty), None),
-        _ => {
-            Width::atomic(editor, &site.ty).map(|(width, access)| (width, Some(one_way(access, Ordering::Acquire))))?
-        }
+        "load" => (MemoryType::any(&mut editor.random, &site.ty), None),
+        _ => MemoryType::atomic(editor, &site.ty)
+            .map(|(width, access)| (width, Some(one_way(access, Ordering::Acquire))))?,
     };
     let address = builder.address(editor, site.child(1), &width.stored, space)?;
     let value = match access {
-        Some(access) => editor.emit(Inst::new(IrOp::Load(access), width.stored.clone(), vec![address])),
+        Some(access) => editor.emit(Inst::new(Op::Load(access), width.stored.clone(), vec![address])),
         None => editor.load_from(&width.stored, address),
     };
     width.widen(editor, value.into(), &site.ty)
 }
 
 pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let (is_atomic, space) = (name(site.node) != "store", space(editor, true));
+    let is_atomic = name(site.node) != "store";
+    let space = space(editor, true);
     // Before LLVM 18 an atomic store had its address first.
-    let [value, address] = if is_atomic && editor.dialect.llvm < 18 { [2, 1] } else { [1, 2] }.map(|it| site.child(it));
+    let [value, address] =
+        if is_atomic && editor.capabilities.llvm < 18 { [2, 1] } else { [1, 2] }.map(|it| site.child(it));
     let ty = builder.stored_type(site, value);
     let (width, access) = match is_atomic {
-        false => (Width::any(&mut editor.dice, &ty), None),
-        true => Width::atomic(editor, &ty).map(|(width, access)| (width, Some(one_way(access, Ordering::Release))))?,
+        false => (MemoryType::any(&mut editor.random, &ty), None),
+        true => {
+            MemoryType::atomic(editor, &ty).map(|(width, access)| (width, Some(one_way(access, Ordering::Release))))?
+        }
     };
     let address = builder.address(editor, address, &width.stored, space)?;
     let value = width.narrow(builder, editor, value, &ty)?;
     Some(match access {
-        Some(access) => editor.emit(Inst::new(IrOp::Store(access), Type::Void, vec![value, address])).into(),
+        Some(access) => editor.emit(Inst::new(Op::Store(access), Type::Void, vec![value, address])).into(),
         None => editor.store_to(value, address).into(),
     })
 }
 
 pub fn update<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site, op: RmwOp) -> Option<Operand> {
-    let ((width, access), space) = (Width::atomic(editor, &site.ty)?, space(editor, true));
+    let (width, access) = MemoryType::atomic(editor, &site.ty)?;
+    let space = space(editor, true);
     let operands = vec![
         builder.address(editor, site.child(1), &width.stored, space)?,
         width.narrow(builder, editor, site.child(2), &site.ty)?,
     ];
-    let inst = Inst::new(IrOp::AtomicRmw(op, access), width.stored.clone(), operands);
+    let inst = Inst::new(Op::AtomicRmw(op, access), width.stored.clone(), operands);
     // Many targets have other instructions for an update whose result is not used.
-    if editor.dice.percent(30) {
+    if editor.random.percent(30) {
         editor.function.insert(editor.at, inst);
         editor.at.index += 1;
         return Some(leaves::plain(editor, &site.ty));
@@ -163,19 +171,20 @@ pub fn update<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Sit
 }
 
 pub fn compare_and_swap<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let ((width, access), space) = (Width::atomic(editor, &site.ty)?, space(editor, true));
+    let (width, access) = MemoryType::atomic(editor, &site.ty)?;
+    let space = space(editor, true);
     let address = builder.address(editor, site.child(1), &width.stored, space)?;
     let [old, new] = [2, 3].map(|position| width.narrow(builder, editor, site.child(position), &site.ty));
-    let op = IrOp::CmpXchg(access, Ordering::Monotonic);
+    let op = Op::CmpXchg(access, Ordering::Monotonic);
     let pair = result_type(&op, &[&editor.type_of(&address), &width.stored, &width.stored])?;
     let pair = editor.emit(Inst::new(op, pair, vec![address, old?, new?]));
-    let old = editor.compute(IrOp::ExtractValue(vec![0]), vec![pair.into()])?;
+    let old = editor.compute(Op::ExtractValue(vec![0]), vec![pair.into()])?;
     width.widen(editor, old, &site.ty)
 }
 
 pub fn masked_load<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let width = Width::any(&mut editor.dice, &site.ty);
-    let signature = editor.dialect.intrinsic(editor.dice.one_of([
+    let width = MemoryType::any(&mut editor.random, &site.ty);
+    let signature = editor.capabilities.intrinsic(editor.random.one_of([
         "masked.load",
         "masked.load",
         "masked.load",
@@ -187,10 +196,11 @@ pub fn masked_load<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site:
 
 pub fn masked_store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
     let ty = builder.stored_type(site, site.child(1));
-    let width = Width::any(&mut editor.dice, &ty);
-    let name = editor.dice.one_of(["masked.store", "masked.store", "masked.store", "masked.compressstore"]);
-    let row = editor.dialect.generic_intrinsics.iter().find(|row| row.name == name)?;
-    let (value, space) = (width.narrow(builder, editor, site.child(1), &ty)?, space(editor, true));
+    let width = MemoryType::any(&mut editor.random, &ty);
+    let name = editor.random.one_of(["masked.store", "masked.store", "masked.store", "masked.compressstore"]);
+    let row = editor.capabilities.generic_intrinsics.iter().find(|row| row.name == name)?;
+    let value = width.narrow(builder, editor, site.child(1), &ty)?;
+    let space = space(editor, true);
     let space = if row.overloads.len() > 1 { space } else { AddressSpace(0) };
     let address = builder.address(editor, site.child(2), &width.stored.scalar()?.into(), space)?;
     let mut arguments = [value, address, builder.operand(editor, site.child(4), &ty.mask())?].into_iter();

@@ -1,7 +1,7 @@
 //! Calls of intrinsics. The overloads come from the types in the tree, and those that it leaves open are guessed.
 
-use irfuzz_ir::{Attribute, Constant, Intrinsic, IntrinsicParam, Op as IrOp, Operand, Overload, Scalar, Shape, Type};
-use irfuzz_patterns::{Node, Op};
+use irfuzz_ir::{Attribute, Constant, Intrinsic, IntrinsicParam, Op, Operand, Overload, Scalar, Shape, Type};
+use irfuzz_patterns::{Node, NodeOp};
 
 use super::{Builder, Doubt, accesses, leaves};
 use crate::{editor::Editor, rule::Rule, tables::intrinsics::GenericIntrinsic};
@@ -30,11 +30,12 @@ impl<'a> Builder<'a> {
         arguments: &[&Node],
         is_checked: bool,
     ) -> Option<Operand> {
-        let dialect = self.workshop.dialect;
-        let row =
-            editor.dice.pick(dialect.generic_intrinsics.iter().filter(|row| row.signature.name == signature.name));
+        let capabilities = self.synthesiser.capabilities;
+        let row = editor
+            .random
+            .pick(capabilities.generic_intrinsics.iter().filter(|row| row.signature.name == signature.name));
         let overloads = self.overloads(editor, signature, row, result, arguments)?;
-        let callee = signature.declare(&overloads, dialect.layout.program_space)?;
+        let callee = signature.declare(&overloads, capabilities.layout.program_space)?;
         let mut operands = Vec::new();
         for (position, (param, ty)) in signature.params.iter().zip(callee.param_types()).enumerate() {
             let node = arguments.get(position).copied().unwrap_or(Node::ANY);
@@ -56,12 +57,12 @@ impl<'a> Builder<'a> {
         self.doubt = self.doubt.max(Doubt::Call);
         let mut inst = Editor::call_of(&callee, operands);
         // Exclusive loads and stores take their width from this.
-        if let (IrOp::Call(call), Some(pointer)) =
+        if let (Op::Call(call), Some(pointer)) =
             (&mut inst.op, callee.param_types().position(|ty| ty.is_scalar() && ty.is_pointer()))
-            && editor.dice.percent(if is_checked { 50 } else { 10 })
+            && editor.random.percent(if is_checked { 50 } else { 10 })
         {
             call.arguments[pointer]
-                .push(Attribute::with_argument("elementtype", Type::int(editor.dice.one_of([8, 16, 32, 64]))));
+                .push(Attribute::with_argument("elementtype", Type::int(editor.random.one_of([8, 16, 32, 64]))));
         }
         let members = callee.return_type.member_count() as u32;
         editor.declare(callee);
@@ -69,9 +70,9 @@ impl<'a> Builder<'a> {
         if members == 0 {
             return Some(result);
         }
-        let member = if editor.dice.percent(70) { 0 } else { editor.dice.between(0..=members - 1) };
+        let member = if editor.random.percent(70) { 0 } else { editor.random.between(0..=members - 1) };
         let ty = editor.type_of(&result).member(member.into())?.clone();
-        Some(editor.emit(irfuzz_ir::Inst::new(IrOp::ExtractValue(vec![member]), ty, vec![result])).into())
+        Some(editor.emit(irfuzz_ir::Inst::new(Op::ExtractValue(vec![member]), ty, vec![result])).into())
     }
 
     /// An argument that must be a literal. Where neither LLVM nor the pattern says what is in range, small ones are.
@@ -84,15 +85,15 @@ impl<'a> Builder<'a> {
     ) -> Option<Constant> {
         let Type::Scalar(Scalar::Int(bits)) = *ty else { return ty.is_float().then(|| editor.constant(ty)) };
         let value = self.with_gene(editor, node, |builder, editor| match (node.op, &param.range) {
-            (Op::Integer(value), _) => value.into(),
+            (NodeOp::Integer(value), _) => value.into(),
             (_, Some(range)) => {
-                (range.start + editor.dice.below(range.end.abs_diff(range.start) as usize) as i64).into()
+                (range.start + editor.random.below(range.end.abs_diff(range.start) as usize) as i64).into()
             }
-            _ if leaves::is_checked(node) => leaves::immediate(&mut editor.dice, bits),
-            _ if editor.dice.flip() => 0.into(),
+            _ if leaves::is_checked(node) => leaves::immediate(&mut editor.random, bits),
+            _ if editor.random.flip() => 0.into(),
             _ => {
                 builder.doubt = Doubt::Literal;
-                editor.dice.one_of([1, 1, 1, 2, 2, 3, 4, 4, 7, 8, 15, 16, 31]).into()
+                editor.random.one_of([1, 1, 1, 2, 2, 3, 4, 4, 7, 8, 15, 16, 31]).into()
             }
         });
         Some(Constant::int(ty, value))
@@ -135,7 +136,7 @@ impl<'a> Builder<'a> {
                 Overload::PointersLike(other) => chosen.get(other)?.with_scalar(Scalar::Pointer(Default::default())),
                 _ => stated.or_else(|| self.guess_overload(editor, signature, &chosen, agrees)).or_else(|| {
                     (0..8).find_map(|_| {
-                        rule.invent(&mut editor.dice, editor.dialect, &chosen)
+                        rule.invent(&mut editor.random, editor.capabilities, &chosen)
                             .filter(|ty| ty.scalar().is_some() && agrees(ty))
                     })
                 })?,
@@ -153,8 +154,9 @@ impl<'a> Builder<'a> {
         chosen: &[Type],
         agrees: impl Fn(&Type) -> bool,
     ) -> Option<Type> {
-        let (dice, word) = (&mut editor.dice, Type::int(editor.dialect.layout.pointer_bits(Default::default())));
-        let kind = dice.below(6);
+        let random = &mut editor.random;
+        let word = Type::int(editor.capabilities.layout.pointer_bits(Default::default()));
+        let kind = random.below(6);
         let is_likely = |ty: &Type| match (chosen.first(), kind) {
             (Some(first), 0) => ty == first,
             (Some(first), 1) => ty.lanes() == first.lanes(),
@@ -163,9 +165,9 @@ impl<'a> Builder<'a> {
             (Some(_), 4) => *ty == word,
             _ => true,
         };
-        let palette = self.workshop.palette;
+        let palette = self.synthesiser.palette;
         palette
-            .pick_for(&signature.name, dice, |ty| agrees(ty) && is_likely(ty))
-            .or_else(|| palette.pick_for(&signature.name, dice, &agrees))
+            .pick_for(&signature.name, random, |ty| agrees(ty) && is_likely(ty))
+            .or_else(|| palette.pick_for(&signature.name, random, &agrees))
     }
 }

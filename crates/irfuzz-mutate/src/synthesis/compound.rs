@@ -1,23 +1,23 @@
 //! The generic nodes that no one instruction of IR stands for, or whose operands have types of their own.
 
-use irfuzz_ir::{BinaryOp::*, CastOp, Constant, Flags, Lanes, Op as IrOp, Operand, Scalar, Type};
-use irfuzz_patterns::{Node, Op};
+use irfuzz_ir::{BinaryOp::*, CastOp, Constant, Flags, Lanes, Op, Operand, Scalar, Type};
+use irfuzz_patterns::{Node, NodeOp};
 
 use super::{
-    Builder, leaves,
-    nodes::{self, Site, name},
-    value_type,
+    Builder,
+    builder::{Site, name},
+    leaves, value_type,
 };
 use crate::{constants::ones, editor::Editor, masks};
 
 pub fn negate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
     let value = builder.operand(editor, site.child(0), &site.ty)?;
-    editor.compute(IrOp::FNeg, vec![value])
+    editor.compute(Op::FNeg, vec![value])
 }
 
 pub fn rotate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let (value, amount) =
-        (builder.operand(editor, site.child(0), &site.ty)?, builder.shift(editor, site.child(1), &site.ty)?);
+    let value = builder.operand(editor, site.child(0), &site.ty)?;
+    let amount = builder.shift(editor, site.child(1), &site.ty)?;
     editor.intrinsic(
         if name(site.node) == "rotl" { "fshl" } else { "fshr" },
         &site.ty,
@@ -31,7 +31,8 @@ fn doubled(ty: &Type) -> Option<Type> {
 
 /// The high half of a product, an average or an absolute difference.
 pub fn in_double_width<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let (name, wide) = (name(site.node), doubled(&site.ty)?);
+    let name = name(site.node);
+    let wide = doubled(&site.ty)?;
     let [left, right] = [0, 1].map(|position| {
         let narrow = builder.operand(editor, site.child(position), &site.ty)?;
         editor.cast(if name.ends_with('s') { CastOp::SExt } else { CastOp::ZExt }, narrow, &wide)
@@ -46,7 +47,8 @@ pub fn in_double_width<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, s
             editor.intrinsic("abs", &wide, vec![difference, Constant::zero(&Type::BOOL).into()])
         }
         average => {
-            let (sum, one) = (editor.binary(Add, left?, right?)?, Constant::int(&wide, 1));
+            let sum = editor.binary(Add, left?, right?)?;
+            let one = Constant::int(&wide, 1);
             let rounded = if average == "avgceil" { editor.binary(Add, sum, one.clone())? } else { sum };
             editor.binary(LShr, rounded, one)
         }
@@ -55,7 +57,8 @@ pub fn in_double_width<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, s
 }
 
 pub fn saturate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let (bits, wide) = (site.ty.scalar_bits()?, doubled(&site.ty)?);
+    let bits = site.ty.scalar_bits()?;
+    let wide = doubled(&site.ty)?;
     let limits = match name(site.node) {
         "truncate_ssat_s" => vec![("smax", !ones(bits - 1)), ("smin", ones(bits - 1))],
         "truncate_ssat_u" => vec![("smax", ones(0)), ("smin", ones(bits))],
@@ -69,10 +72,10 @@ pub fn saturate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &S
 }
 
 pub fn extend_in_place<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let stated = if let Op::Type(name) = site.child(1).op { value_type(name, editor.dialect) } else { None };
+    let stated = if let NodeOp::Type(name) = site.child(1).op { value_type(name, editor.capabilities) } else { None };
     let narrow = site
         .ty
-        .with_scalar(Scalar::Int(stated.and_then(|it| it.scalar_bits()).unwrap_or(editor.dice.one_of([8, 16, 32]))));
+        .with_scalar(Scalar::Int(stated.and_then(|it| it.scalar_bits()).unwrap_or(editor.random.one_of([8, 16, 32]))));
     let (cast, promise) =
         if name(site.node) == "AssertZext" { (CastOp::ZExt, "zeroext") } else { (CastOp::SExt, "signext") };
     let value = if name(site.node).starts_with("Assert") && narrow.is_scalar() {
@@ -93,15 +96,15 @@ fn comparison<'a>(
 ) -> Option<Operand> {
     let [left, right, condition] = nodes;
     let typed = if builder.type_of(left).is_some() { left } else { right };
-    let condition = if let Op::Condition(name) = condition.op { Some(name) } else { None };
+    let condition = if let NodeOp::Condition(name) = condition.op { Some(name) } else { None };
     let is_strict = editor.function.attributes.has("strictfp");
     let ty = builder.operand_type(editor, typed, like, |ty| {
         ty.lanes() == like.lanes()
             && (ty.is_float() || !is_strict)
-            && condition.is_none_or(|it| nodes::comparison(it, ty).is_some())
+            && condition.is_none_or(|it| predicate_of(it, ty).is_some())
     })?;
     let (op, ignores_nans) = match condition {
-        Some(condition) => nodes::comparison(condition, &ty)?,
+        Some(condition) => predicate_of(condition, &ty)?,
         None => (editor.comparison(&ty), false),
     };
     let operands = vec![builder.operand(editor, left, &ty)?, builder.operand(editor, right, &ty)?];
@@ -127,10 +130,10 @@ pub fn compare<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Si
 /// The node itself, or often a comparison if the tree leaves it open.
 fn condition<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
     match node.op {
-        Op::Any if node.label.is_none() && editor.dice.percent(35) => {
+        NodeOp::Any if node.label.is_none() && editor.random.percent(35) => {
             comparison(builder, editor, [node.child(0); 3], ty)
         }
-        Op::Named("setcc") => comparison(builder, editor, [0, 1, 2].map(|it| node.child(it)), ty),
+        NodeOp::Named("setcc") => comparison(builder, editor, [0, 1, 2].map(|it| node.child(it)), ty),
         _ => builder.operand(editor, node, ty),
     }
 }
@@ -156,10 +159,10 @@ pub fn branch<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Sit
 fn lane<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, node: &Node, vector: &Type) -> Option<Operand> {
     let count = vector.lanes()?.count as usize;
     match node.op {
-        Op::Named(_) if leaves::is_literal(node) => Some(
-            builder.with_gene(editor, node, |_, editor| Constant::int(&Type::I64, editor.dice.below(count)).into()),
+        NodeOp::Named(_) if leaves::is_literal(node) => Some(
+            builder.with_gene(editor, node, |_, editor| Constant::int(&Type::I64, editor.random.below(count)).into()),
         ),
-        Op::Any if editor.dice.flip() => Some(editor.lane_index(vector, &Type::I64)),
+        NodeOp::Any if editor.random.flip() => Some(editor.lane_index(vector, &Type::I64)),
         _ => builder.operand(editor, node, &builder.type_of(node).unwrap_or(Type::I64)),
     }
 }
@@ -168,14 +171,14 @@ pub fn extract_element<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, s
     let holds = |vector: &Type| vector.is_vector() && vector.scalar() == site.ty.scalar();
     let ty = builder.type_of(site.child(0)).or_else(|| builder.operand_type(editor, site.child(0), &site.ty, holds))?;
     let operands = vec![builder.operand(editor, site.child(0), &ty)?, lane(builder, editor, site.child(1), &ty)?];
-    editor.compute(IrOp::ExtractElement, operands)
+    editor.compute(Op::ExtractElement, operands)
 }
 
 pub fn insert_element<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
     let vector = builder.operand(editor, site.child(0), &site.ty)?;
     let element = builder.operand(editor, site.child(1), &site.ty.scalar()?.into())?;
     let lane = lane(builder, editor, site.child(2), &site.ty)?;
-    editor.compute(IrOp::InsertElement, vec![vector, element, lane])
+    editor.compute(Op::InsertElement, vec![vector, element, lane])
 }
 
 pub fn build_vector<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
@@ -183,7 +186,7 @@ pub fn build_vector<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site
         if name(site.node) == "scalar_to_vector" { 1 } else { Some(site.ty.lanes()?.count).filter(|&it| it <= 32)? };
     (0..count).try_fold(Constant::poison(&site.ty).into(), |vector, lane| {
         let element = builder.operand(editor, site.child(lane as usize), &site.ty.scalar()?.into())?;
-        editor.compute(IrOp::InsertElement, vec![vector, element, Constant::int(&Type::I64, lane).into()])
+        editor.compute(Op::InsertElement, vec![vector, element, Constant::int(&Type::I64, lane).into()])
     })
 }
 
@@ -195,25 +198,27 @@ pub fn splat<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site
 }
 
 pub fn shuffle<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let mask = masks::any(&mut editor.dice, site.ty.lanes()?, site.ty.lanes()?);
+    let mask = masks::any(&mut editor.random, site.ty.lanes()?, site.ty.lanes()?);
     let [first, second] = [0, 1].map(|position| builder.operand(editor, site.child(position), &site.ty));
-    editor.compute(IrOp::ShuffleVector, vec![first?, second?, mask.into()])
+    editor.compute(Op::ShuffleVector, vec![first?, second?, mask.into()])
 }
 
 /// How many times `part` fits into `whole`, if that is twice or more.
 fn times(part: &Type, whole: &Type) -> Option<u32> {
-    let (few, many) = (part.lanes()?, whole.lanes()?);
+    let few = part.lanes()?;
+    let many = whole.lanes()?;
     let fits = part.scalar() == whole.scalar() && many.count % few.count == 0 && few.scalable <= many.scalable;
     (fits && few != many).then(|| many.count / few.count)
 }
 
 /// The first lane of a part, which must be a multiple of its length.
 fn start(editor: &mut Editor, node: &Node, part: &Type, whole: &Type) -> Option<Operand> {
-    let (length, places) = (part.lanes()?.count, times(part, whole)?);
-    let place = if let Op::Integer(lane) = node.op {
+    let length = part.lanes()?.count;
+    let places = times(part, whole)?;
+    let place = if let NodeOp::Integer(lane) = node.op {
         u32::try_from(lane).ok()? / length
     } else {
-        editor.dice.between(0..=places - 1)
+        editor.random.between(0..=places - 1)
     };
     (place < places).then(|| Constant::int(&Type::I64, place * length).into())
 }
@@ -238,7 +243,7 @@ pub fn insert_subvector<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, 
         let lanes = part.lanes().filter(|_| times(&part, whole) == Some(2))?;
         let [low, high] = [0, 1].map(|position| builder.operand(editor, site.child(position), &part));
         if !lanes.scalable {
-            return editor.compute(IrOp::ShuffleVector, vec![low?, high?, masks::of(0..2 * lanes.count).into()]);
+            return editor.compute(Op::ShuffleVector, vec![low?, high?, masks::of(0..2 * lanes.count).into()]);
         }
         return [(low?, 0), (high?, lanes.count)].into_iter().try_fold(
             Constant::poison(whole).into(),
@@ -247,8 +252,8 @@ pub fn insert_subvector<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, 
             },
         );
     }
-    let (outer, inner) =
-        (builder.operand(editor, site.child(0), whole)?, builder.operand(editor, site.child(1), &part)?);
+    let outer = builder.operand(editor, site.child(0), whole)?;
+    let inner = builder.operand(editor, site.child(1), &part)?;
     let start = start(editor, site.child(2), &part, whole)?;
     editor.intrinsic("vector.insert", whole, vec![outer, inner, start])
 }
@@ -264,4 +269,19 @@ pub fn extend_low_lanes<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, 
     let whole = builder.operand(editor, site.child(0), &ty)?;
     let low = editor.lanes_of(whole, 0..count)?;
     editor.cast(if name(site.node).starts_with("sign") { CastOp::SExt } else { CastOp::ZExt }, low, &site.ty)
+}
+
+/// What a `setcc` with this condition, such as `setult`, is in IR. One that ignores NaNs also gives `true`.
+pub fn predicate_of(condition: &str, ty: &Type) -> Option<(Op, bool)> {
+    let relation = condition.strip_prefix("set")?;
+    if !ty.is_float() {
+        return Some((Op::ICmp(relation.parse().or_else(|_| format!("s{relation}").parse()).ok()?), false));
+    }
+    let spelling = match relation {
+        "o" => "ord",
+        "uo" => "uno",
+        other => other,
+    };
+    let plain = spelling.parse().map(|predicate| (Op::FCmp(predicate), false));
+    plain.or_else(|_| format!("o{relation}").parse().map(|predicate| (Op::FCmp(predicate), true))).ok()
 }

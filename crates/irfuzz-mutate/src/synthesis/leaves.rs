@@ -1,13 +1,13 @@
 //! The ends of a tree: constants, addresses of symbols, and operands that a check in C++ looks into.
 
-use irfuzz_ir::{Attributes, BigInt, BinaryOp, CastOp, Constant, Op as IrOp, Operand, Scalar, Type};
-use irfuzz_patterns::{Node, Op};
+use irfuzz_ir::{Attributes, BigInt, BinaryOp, CastOp, Constant, Op, Operand, Scalar, Type};
+use irfuzz_patterns::{Node, NodeOp};
 
 use super::{Builder, coerce};
 use crate::{
     constants,
-    dice::Dice,
     editor::Editor,
+    random::Random,
     restrictions,
     rule::{NUMBER, Rule, SCALAR_FLOAT, SCALAR_INT, VECTOR},
     strategies::operation::shift_amount,
@@ -17,16 +17,19 @@ const SYMBOLS: [&str; 5] =
     ["GlobalAddress", "TargetGlobalAddress", "TargetGlobalTLSAddress", "FrameIndex", "TargetFrameIndex"];
 
 pub fn is_literal(node: &Node) -> bool {
-    matches!(node.op, Op::Integer(_) | Op::Named("Constant" | "TargetConstant" | "ConstantFP" | "TargetConstantFP"))
+    matches!(
+        node.op,
+        NodeOp::Integer(_) | NodeOp::Named("Constant" | "TargetConstant" | "ConstantFP" | "TargetConstantFP")
+    )
 }
 
 pub fn is_symbol(node: &Node) -> bool {
-    matches!(node.op, Op::Named(name) if SYMBOLS.contains(&name))
+    matches!(node.op, NodeOp::Named(name) if SYMBOLS.contains(&name))
 }
 
 pub fn is_leaf(node: &Node) -> bool {
-    let is_constant_vector = node.op == Op::Named("BUILD_VECTOR") && node.children.is_empty();
-    is_literal(node) || is_symbol(node) || is_constant_vector || matches!(node.op, Op::Named("undef" | "poison"))
+    let is_constant_vector = node.op == NodeOp::Named("BUILD_VECTOR") && node.children.is_empty();
+    is_literal(node) || is_symbol(node) || is_constant_vector || matches!(node.op, NodeOp::Named("undef" | "poison"))
 }
 
 pub fn is_checked(node: &Node) -> bool {
@@ -36,28 +39,28 @@ pub fn is_checked(node: &Node) -> bool {
 /// The types that a leaf can have.
 pub fn rule(node: &Node) -> Rule {
     match node.op {
-        Op::Named("ConstantFP" | "TargetConstantFP") => SCALAR_FLOAT,
-        Op::Named("BUILD_VECTOR") | Op::AllOnes | Op::AllZeros => VECTOR,
+        NodeOp::Named("ConstantFP" | "TargetConstantFP") => SCALAR_FLOAT,
+        NodeOp::Named("BUILD_VECTOR") | NodeOp::AllOnes | NodeOp::AllZeros => VECTOR,
         _ if is_literal(node) || is_symbol(node) => SCALAR_INT,
         _ => NUMBER,
     }
 }
 
 /// A number for an immediate field, of which nothing is known.
-pub fn immediate(dice: &mut Dice, bits: u32) -> BigInt {
-    match dice.below(10) {
-        0..=1 => dice.between(0..=3).into(),
-        2 => dice.between(0..=16).into(),
-        3 => dice.between(0..=bits.min(255)).into(),
-        4 => (dice.between(0..=16) << dice.between(0..=4)).into(),
-        _ => constants::integer(dice, bits),
+pub fn immediate(random: &mut Random, bits: u32) -> BigInt {
+    match random.below(10) {
+        0..=1 => random.between(0..=3).into(),
+        2 => random.between(0..=16).into(),
+        3 => random.between(0..=bits.min(255)).into(),
+        4 => (random.between(0..=16) << random.between(0..=4)).into(),
+        _ => constants::integer(random, bits),
     }
 }
 
 fn constant(editor: &mut Editor, ty: &Type) -> Constant {
     match ty.scalar() {
-        Some(Scalar::Int(bits)) if ty.is_scalar() || editor.dice.percent(80) => {
-            Constant::int(ty, immediate(&mut editor.dice, bits))
+        Some(Scalar::Int(bits)) if ty.is_scalar() || editor.random.percent(80) => {
+            Constant::int(ty, immediate(&mut editor.random, bits))
         }
         Some(_) => editor.constant(ty),
         None => Constant::poison(ty),
@@ -67,20 +70,20 @@ fn constant(editor: &mut Editor, ty: &Type) -> Constant {
 impl<'a> Builder<'a> {
     pub(super) fn leaf(&mut self, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
         Some(match node.op {
-            Op::Integer(value) if ty.is_int() => Constant::int(ty, value).into(),
-            Op::Integer(value) => Constant::int(&Type::int(ty.scalar_bits().unwrap_or(64)), value).into(),
-            Op::AllOnes => Constant::int(&ty.with_scalar(Scalar::Int(ty.scalar_bits()?)), -1).into(),
-            Op::AllZeros => Constant::zero(ty).into(),
-            Op::Named("undef" | "poison") => Constant::poison(ty).into(),
-            Op::Named(name) if name.ends_with("FrameIndex") => editor.stack_slot(&Type::I64).into(),
+            NodeOp::Integer(value) if ty.is_int() => Constant::int(ty, value).into(),
+            NodeOp::Integer(value) => Constant::int(&Type::int(ty.scalar_bits().unwrap_or(64)), value).into(),
+            NodeOp::AllOnes => Constant::int(&ty.with_scalar(Scalar::Int(ty.scalar_bits()?)), -1).into(),
+            NodeOp::AllZeros => Constant::zero(ty).into(),
+            NodeOp::Named("undef" | "poison") => Constant::poison(ty).into(),
+            NodeOp::Named(name) if name.ends_with("FrameIndex") => editor.stack_slot(&Type::I64).into(),
             _ if is_symbol(node) => editor.global(&Type::I64).into(),
-            Op::Named("BUILD_VECTOR") if editor.dice.percent(30) => splat_of_variable(editor, ty)?,
-            Op::Named(_) => constant(editor, ty).into(),
-            Op::Any if ty.bits().is_some() && restrictions::is_workable(ty) => {
-                let is_shaped = editor.dice.percent(if is_checked(node) { 85 } else { self.looseness });
+            NodeOp::Named("BUILD_VECTOR") if editor.random.percent(30) => splat_of_variable(editor, ty)?,
+            NodeOp::Named(_) => constant(editor, ty).into(),
+            NodeOp::Any if ty.bits().is_some() && restrictions::is_workable(ty) => {
+                let is_shaped = editor.random.percent(if is_checked(node) { 85 } else { self.looseness });
                 is_shaped.then(|| shaped(editor, ty)).flatten().unwrap_or_else(|| plain(editor, ty))
             }
-            Op::Any => plain(editor, ty),
+            NodeOp::Any => plain(editor, ty),
             _ => return None,
         })
     }
@@ -89,7 +92,7 @@ impl<'a> Builder<'a> {
 /// A parameter, of which there may be any number.
 pub fn plain(editor: &mut Editor, ty: &Type) -> Operand {
     // On a GPU, this makes a value the same for all threads.
-    let is_uniform = editor.function.convention.is_some() && ty.is_scalar() && editor.dice.percent(40);
+    let is_uniform = editor.function.convention.is_some() && ty.is_scalar() && editor.random.percent(40);
     editor.function.add_param(ty.clone(), is_uniform.then_some("inreg").into_iter().collect::<Attributes>()).into()
 }
 
@@ -101,7 +104,7 @@ fn splat_of_variable(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 /// One of the shapes that instructions can fold into an operand.
 fn shaped(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     use BinaryOp::*;
-    match editor.dice.below(16) {
+    match editor.random.below(16) {
         0..=5 => Some(constant(editor, ty).into()),
         6 => Some(Constant::zero(ty).into()),
         7 => Some(editor.load(ty).into()),
@@ -109,8 +112,8 @@ fn shaped(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         10..=11 => extended(editor, ty),
         _ if ty.is_float() => {
             let value = plain(editor, ty);
-            if editor.dice.flip() {
-                editor.compute(IrOp::FNeg, vec![value])
+            if editor.random.flip() {
+                editor.compute(Op::FNeg, vec![value])
             } else {
                 editor.intrinsic("fabs", ty, vec![value])
             }
@@ -121,22 +124,24 @@ fn shaped(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         }
         12..=14 => {
             let value =
-                editor.dice.percent(30).then(|| extended(editor, ty)).flatten().unwrap_or_else(|| plain(editor, ty));
-            let (op, amount) = (editor.dice.one_of([Shl, Shl, LShr, AShr]), shift_amount(editor, ty)?);
+                editor.random.percent(30).then(|| extended(editor, ty)).flatten().unwrap_or_else(|| plain(editor, ty));
+            let op = editor.random.one_of([Shl, Shl, LShr, AShr]);
+            let amount = shift_amount(editor, ty)?;
             editor.binary(op, value, amount)
         }
         _ => {
-            let (op, value, other) =
-                (editor.dice.one_of([And, And, Add, Or, Xor]), plain(editor, ty), constant(editor, ty));
+            let op = editor.random.one_of([And, And, Add, Or, Xor]);
+            let value = plain(editor, ty);
+            let other = constant(editor, ty);
             editor.binary(op, value, other)
         }
     }
 }
 
 fn extended(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let cast = if ty.is_float() { CastOp::FPExt } else { editor.dice.one_of([CastOp::ZExt, CastOp::SExt]) };
+    let cast = if ty.is_float() { CastOp::FPExt } else { editor.random.one_of([CastOp::ZExt, CastOp::SExt]) };
     let narrower = super::palette::NUMBERS[1..].iter().map(|&it| ty.with_scalar(it)).filter(|it| cast.converts(it, ty));
-    let narrow = editor.dice.pick_late(narrower)?;
+    let narrow = editor.random.pick_late(narrower)?;
     let value = plain(editor, &narrow);
     editor.cast(cast, value, ty)
 }

@@ -5,27 +5,17 @@ use std::sync::LazyLock;
 use irfuzz_ir::{
     BinaryOp::{self, *},
     CastOp::{self, *},
-    Op as IrOp, Operand, RmwOp, Type,
+    Operand, RmwOp, Type,
 };
-use irfuzz_patterns::{Node, Op};
+use irfuzz_patterns::{Node, NodeOp};
 use rustc_hash::FxHashMap;
 
-use super::{Builder, accesses, compound, leaves};
+use super::{
+    accesses,
+    builder::{Builder, Site, name},
+    compound, leaves, value_type,
+};
 use crate::{editor::Editor, rule::*, strategies::operation::shift_amount};
-
-/// A node, and what has been settled about it.
-pub struct Site<'n> {
-    pub node: &'n Node<'n>,
-    /// Its first operand. That of a strict node follows the chain.
-    first: usize,
-    pub ty: Type,
-}
-
-impl<'n> Site<'n> {
-    pub fn child(&self, position: usize) -> &'n Node<'n> {
-        self.node.child(self.first + position)
-    }
-}
 
 type Make = for<'a> fn(&mut Builder<'a>, &mut Editor<'a>, &Site) -> Option<Operand>;
 
@@ -155,8 +145,9 @@ pub fn find(name: &str) -> Option<&'static NodeRow> {
     ROWS.get(name.trim_start_matches(STRICT)).copied()
 }
 
-pub fn name<'n>(node: &Node<'n>) -> &'n str {
-    if let Op::Named(name) = node.op { name } else { "" }
+/// Whether only a backend's C++ creates this node.
+pub fn needs_recipe(node: &Node) -> bool {
+    !name(node).is_empty() && find(name(node)).is_none()
 }
 
 /// The children that have the node's own type.
@@ -173,6 +164,37 @@ pub fn alike_children<'n>(node: &'n Node<'n>) -> &'n [Node<'n>] {
 }
 
 impl<'a> Builder<'a> {
+    pub(super) fn make(&mut self, editor: &mut Editor<'a>, node: &Node, want: Option<&Type>) -> Option<Operand> {
+        let own = self.type_of(node);
+        match node.op {
+            NodeOp::Intrinsic(name) => {
+                let signature = self.synthesiser.capabilities.intrinsic(name.strip_prefix("llvm.")?)?;
+                let arguments: Vec<_> = node.children.iter().collect();
+                self.call(editor, signature, own.as_ref().or(want), &arguments, !node.predicates.is_empty())
+            }
+            NodeOp::Named(name) if !leaves::is_leaf(node) => match find(name) {
+                Some(row) => {
+                    let ty = own.into_iter().chain(want.cloned()).find(|ty| row.result.accepts(ty, &[]));
+                    self.generic(editor, row, node, ty)
+                }
+                None => self.by_recipe(editor, name, node, own.as_ref().or(want)),
+            },
+            _ => {
+                // A narrow scalar is widened before selection, so the type that is wanted is the truer one.
+                let ty = want.cloned().or(own).or_else(|| self.any_type(editor, leaves::rule(node)))?;
+                self.leaf(editor, node, &ty)
+            }
+        }
+    }
+
+    /// The type that the table gives a node, or one of the operands that must have the same.
+    pub(super) fn type_of(&self, node: &Node) -> Option<Type> {
+        let same_label =
+            || self.genes.iter().find_map(|(it, _)| it.ty.filter(|_| it.label == node.label && it.label.is_some()));
+        let stated = node.ty.or_else(same_label).and_then(|name| value_type(name, self.synthesiser.capabilities));
+        stated.or_else(|| alike_children(node).iter().find_map(|child| self.type_of(child)))
+    }
+
     pub(super) fn generic(
         &mut self,
         editor: &mut Editor<'a>,
@@ -187,7 +209,8 @@ impl<'a> Builder<'a> {
         let first = usize::from(is_strict);
         let ty = ty.or_else(|| self.result_type(editor, row, node.child(first)))?;
         let site = Site { node, first, ty };
-        let (ty, dialect) = (&site.ty, self.workshop.dialect);
+        let ty = &site.ty;
+        let capabilities = self.synthesiser.capabilities;
         match row.how {
             Binary(op) => {
                 let left = self.operand(editor, site.child(0), ty)?;
@@ -200,17 +223,17 @@ impl<'a> Builder<'a> {
                 editor.binary(op, left, right)
             }
             Cast(casts) => {
-                let cast = *editor.dice.pick(casts)?;
+                let cast = *editor.random.pick(casts)?;
                 let from =
                     self.operand_type(editor, site.child(0), ty, |from| from != ty && cast.converts(from, ty))?;
                 let value = self.operand(editor, site.child(0), &from)?;
                 editor.cast(cast, value, ty)
             }
             Lanewise(name) => {
-                self.call_generic(editor, dialect.intrinsic(name)?, ty, [0, 1, 2].map(|it| site.child(it)))
+                self.call_generic(editor, capabilities.intrinsic(name)?, ty, [0, 1, 2].map(|it| site.child(it)))
             }
             Call(name, children) => {
-                self.call_generic(editor, dialect.intrinsic(name)?, ty, children.iter().map(|&it| site.child(it)))
+                self.call_generic(editor, capabilities.intrinsic(name)?, ty, children.iter().map(|&it| site.child(it)))
             }
             Atomic(op) => accesses::update(self, editor, &site, op),
             Compound(_, make) => make(self, editor, &site),
@@ -230,25 +253,10 @@ impl<'a> Builder<'a> {
     /// An operand that says how far to shift.
     pub(super) fn shift(&mut self, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
         match node.op {
-            Op::Named(_) if leaves::is_literal(node) => {
+            NodeOp::Named(_) if leaves::is_literal(node) => {
                 self.with_gene(editor, node, |_, editor| Some(shift_amount(editor, ty)?.into()))
             }
             _ => self.operand(editor, node, ty),
         }
     }
-}
-
-/// What a `setcc` with this condition, such as `setult`, is in IR. One that ignores NaNs also gives `true`.
-pub fn comparison(condition: &str, ty: &Type) -> Option<(IrOp, bool)> {
-    let relation = condition.strip_prefix("set")?;
-    if !ty.is_float() {
-        return Some((IrOp::ICmp(relation.parse().or_else(|_| format!("s{relation}").parse()).ok()?), false));
-    }
-    let spelling = match relation {
-        "o" => "ord",
-        "uo" => "uno",
-        other => other,
-    };
-    let plain = spelling.parse().map(|predicate| (IrOp::FCmp(predicate), false));
-    plain.or_else(|_| format!("o{relation}").parse().map(|predicate| (IrOp::FCmp(predicate), true))).ok()
 }

@@ -7,9 +7,9 @@ use irfuzz_ir::{
     Scalar::{self, Float, Int},
     Type,
 };
-use irfuzz_patterns::{Catalogue, Op};
+use irfuzz_patterns::{Catalogue, NodeOp};
 
-use crate::{Dialect, dice::Dice};
+use crate::{TargetCapabilities, random::Random};
 
 /// The elements that every backend can widen or narrow.
 pub const NUMBERS: [Scalar; 8] = [
@@ -24,14 +24,14 @@ pub const NUMBERS: [Scalar; 8] = [
 ];
 
 /// The IR type for one of SelectionDAG's, such as `nxv4f32`.
-pub fn value_type(name: &str, dialect: &Dialect) -> Option<Type> {
+pub fn value_type(name: &str, capabilities: &TargetCapabilities) -> Option<Type> {
     if let Some(rest) = name.trim_start_matches("nx").strip_prefix('v') {
         let (count, element) = rest.split_at(rest.find(|letter: char| letter.is_ascii_alphabetic())?);
         let lanes = Lanes { count: count.parse().ok()?, scalable: name.starts_with("nx") };
-        return Some(Type::Vector(lanes, value_type(element, dialect)?.scalar()?));
+        return Some(Type::Vector(lanes, value_type(element, capabilities)?.scalar()?));
     }
     Some(Type::Scalar(match name {
-        "iPTR" => Int(dialect.layout.pointer_bits(AddressSpace(0))),
+        "iPTR" => Int(capabilities.layout.pointer_bits(AddressSpace(0))),
         "f16" => Float(FloatKind::Half),
         "bf16" => Float(FloatKind::BFloat),
         "f32" => Float(FloatKind::Float),
@@ -57,10 +57,10 @@ pub struct Palette {
 }
 
 impl Palette {
-    pub fn new(catalogue: &Catalogue, dialect: &Dialect) -> Self {
+    pub fn new(catalogue: &Catalogue, capabilities: &TargetCapabilities) -> Self {
         let mut counts: BTreeMap<Option<&str>, BTreeMap<&str, u32>> = BTreeMap::new();
         for pattern in catalogue.reachable().map(|id| catalogue.pattern(id)) {
-            let family = if let Op::Intrinsic(name) = pattern.root.op { Some(family(name)) } else { None };
+            let family = if let NodeOp::Intrinsic(name) = pattern.root.op { Some(family(name)) } else { None };
             for ty in pattern.root.descendants().into_iter().filter_map(|node| node.ty) {
                 for key in [None].into_iter().chain(family.map(Some)) {
                     *counts.entry(key).or_default().entry(ty).or_default() += 1;
@@ -69,7 +69,7 @@ impl Palette {
         }
         let list = |counts: BTreeMap<&str, u32>| {
             let repeated =
-                |(name, count): (&str, u32)| Some(vec![value_type(name, dialect)?; count.ilog(6) as usize + 1]);
+                |(name, count): (&str, u32)| Some(vec![value_type(name, capabilities)?; count.ilog(6) as usize + 1]);
             counts.into_iter().filter_map(repeated).flatten().collect()
         };
         let types = counts.remove(&None).map(list).unwrap_or_default();
@@ -80,13 +80,13 @@ impl Palette {
         self.types.contains(ty)
     }
 
-    pub fn pick(&self, dice: &mut Dice, test: impl Fn(&Type) -> bool) -> Option<Type> {
-        dice.pick(self.types.iter().filter(|ty| test(ty))).cloned()
+    pub fn pick(&self, random: &mut Random, test: impl Fn(&Type) -> bool) -> Option<Type> {
+        random.pick(self.types.iter().filter(|ty| test(ty))).cloned()
     }
 
     /// Most often one that the intrinsic's relatives use.
-    pub fn pick_for(&self, intrinsic: &str, dice: &mut Dice, test: impl Fn(&Type) -> bool) -> Option<Type> {
-        let usual = self.families.get(family(intrinsic)).filter(|_| dice.percent(92));
-        dice.pick(usual.into_iter().flatten().filter(|ty| test(ty))).cloned().or_else(|| self.pick(dice, test))
+    pub fn pick_for(&self, intrinsic: &str, random: &mut Random, test: impl Fn(&Type) -> bool) -> Option<Type> {
+        let usual = self.families.get(family(intrinsic)).filter(|_| random.percent(92));
+        random.pick(usual.into_iter().flatten().filter(|ty| test(ty))).cloned().or_else(|| self.pick(random, test))
     }
 }

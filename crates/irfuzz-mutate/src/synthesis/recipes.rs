@@ -5,11 +5,9 @@
 use std::rc::Rc;
 
 use irfuzz_ir::{Function, Module, Type};
-use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
-use super::nodes;
-use crate::dice::Dice;
+use crate::random::Random;
 
 /// For each node and type.
 const MOST_RECIPES: usize = 4;
@@ -33,15 +31,11 @@ impl Recipe {
 pub struct Recipes(FxHashMap<String, Vec<Recipe>>);
 
 impl Recipes {
-    /// Takes note of a module that selected the pattern with this root and this leaf.
-    pub fn add(&mut self, root: &Node, ty: Option<Type>, leaf: u32, module: &Rc<Module>) {
+    /// Takes note of a module that selected the pattern with this leaf, whose root has this name.
+    pub fn add(&mut self, name: &str, ty: Option<Type>, leaf: u32, module: &Rc<Module>) {
         let is_straight = |function: &Function| function.layout.len() == 1 && function.size() <= LONGEST;
-        let (name, mut definitions) = (nodes::name(root), module.definitions());
-        if name.is_empty()
-            || nodes::find(name).is_some()
-            || !definitions.next().is_some_and(is_straight)
-            || definitions.next().is_some()
-        {
+        let mut definitions = module.definitions();
+        if !definitions.next().is_some_and(is_straight) || definitions.next().is_some() {
             return;
         }
         let recipes = self.0.entry(name.into()).or_default();
@@ -56,7 +50,7 @@ impl Recipes {
     }
 
     /// Favours one that has the node's types already.
-    pub fn choose(&self, dice: &mut Dice, name: &str, ty: Option<&Type>, operands: &[Type]) -> Option<&Recipe> {
+    pub fn choose(&self, random: &mut Random, name: &str, ty: Option<&Type>, operands: &[Type]) -> Option<&Recipe> {
         let score = |recipe: &Recipe, luck: usize| {
             let function = recipe.function();
             let shared = operands.iter().filter(|ty| function.param_types().any(|param| param == *ty)).count();
@@ -65,7 +59,7 @@ impl Recipes {
                 .map_or(0, |(a, b)| usize::from(a == b) * 8 + usize::from(a.is_float() == b.is_float()) * 3);
             kinship + 3 * shared + LONGEST - function.size() + luck
         };
-        let spread = dice.one_of([3, 8, 30]);
-        self.0.get(name)?.iter().max_by_key(|recipe| score(recipe, dice.below(spread)))
+        let spread = random.one_of([3, 8, 30]);
+        self.0.get(name)?.iter().max_by_key(|recipe| score(recipe, random.below(spread)))
     }
 }

@@ -3,9 +3,9 @@
 use irfuzz_ir::{Attributes, Type};
 
 use crate::{
-    Dialect,
     OperationSet::{self, All, Paper},
-    dice::table_row,
+    TargetCapabilities,
+    random::table_row,
 };
 
 pub struct AttributeRow {
@@ -46,8 +46,8 @@ const fn at(name: &'static str, weight: u32, set: OperationSet, place: Place) ->
 }
 
 impl AttributeRow {
-    pub fn suits(&self, dialect: &Dialect) -> bool {
-        self.set <= dialect.operations && self.since <= dialect.llvm
+    pub fn suits(&self, capabilities: &TargetCapabilities) -> bool {
+        self.set <= capabilities.operations && self.since <= capabilities.llvm
     }
 
     const fn since(self, since: u32) -> Self {

@@ -1,15 +1,15 @@
 //! Calling conventions.
 
-use irfuzz_ir::Function;
+use irfuzz_ir::{Architecture, Function};
 
-use crate::dice::table_row;
+use crate::random::table_row;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Convention {
     pub name: &'static str,
     weight: u32,
-    /// What the architecture's name starts with. Empty for all.
-    pub architectures: &'static [&'static str],
+    /// The names or the families of those that have it. Empty for all.
+    architectures: &'static [&'static str],
     /// Entry points, such as kernels and shaders, cannot be called.
     pub callable: bool,
     /// Whether a function may return a value.
@@ -25,11 +25,12 @@ const fn entry(name: &'static str, weight: u32, architectures: &'static [&'stati
     Convention { name, weight, architectures, callable: false, returns }
 }
 
-pub const X86: &[&str] = &["x86_64", "amd64", "i386", "i486", "i586", "i686"];
-const X86_64: &[&str] = &["x86_64", "amd64"];
-const X86_32: &[&str] = &["i386", "i486", "i586", "i686"];
-const AARCH64: &[&str] = &["aarch64", "arm64"];
-const ARM: &[&str] = &["arm", "thumb"];
+impl Convention {
+    pub fn suits(&self, architecture: Option<&Architecture>) -> bool {
+        let is_named = |it: &Architecture| self.architectures.iter().any(|name| [it.name, it.family].contains(name));
+        self.architectures.is_empty() || architecture.is_some_and(is_named)
+    }
+}
 
 pub const CONVENTIONS: &[Convention] = &[
     ordinary("fastcc", 6, &[]),
@@ -39,21 +40,21 @@ pub const CONVENTIONS: &[Convention] = &[
     ordinary("swifttailcc", 1, &[]),
     ordinary("preserve_mostcc", 1, &[]),
     ordinary("preserve_allcc", 1, &[]),
-    ordinary("preserve_nonecc", 1, &["x86_64", "amd64", "aarch64", "arm64"]),
+    ordinary("preserve_nonecc", 1, &["x86_64", "aarch64"]),
     ordinary("cxx_fast_tlscc", 1, &[]),
-    ordinary("win64cc", 2, &["x86_64", "amd64", "aarch64", "arm64"]),
-    ordinary("x86_64_sysvcc", 1, X86_64),
-    ordinary("x86_regcallcc", 2, X86),
-    ordinary("x86_vectorcallcc", 2, X86),
-    ordinary("intel_ocl_bicc", 1, X86),
-    ordinary("x86_stdcallcc", 2, X86_32),
-    ordinary("x86_fastcallcc", 2, X86_32),
-    ordinary("x86_thiscallcc", 2, X86_32),
-    ordinary("aarch64_vector_pcs", 2, AARCH64),
-    ordinary("aarch64_sve_vector_pcs", 2, AARCH64),
-    ordinary("arm_apcscc", 2, ARM),
-    ordinary("arm_aapcscc", 2, ARM),
-    ordinary("arm_aapcs_vfpcc", 6, ARM),
+    ordinary("win64cc", 2, &["x86_64", "aarch64"]),
+    ordinary("x86_64_sysvcc", 1, &["x86_64"]),
+    ordinary("x86_regcallcc", 2, &["x86"]),
+    ordinary("x86_vectorcallcc", 2, &["x86"]),
+    ordinary("intel_ocl_bicc", 1, &["x86"]),
+    ordinary("x86_stdcallcc", 2, &["i686"]),
+    ordinary("x86_fastcallcc", 2, &["i686"]),
+    ordinary("x86_thiscallcc", 2, &["i686"]),
+    ordinary("aarch64_vector_pcs", 2, &["aarch64"]),
+    ordinary("aarch64_sve_vector_pcs", 2, &["aarch64"]),
+    ordinary("arm_apcscc", 2, &["arm"]),
+    ordinary("arm_aapcscc", 2, &["arm"]),
+    ordinary("arm_aapcs_vfpcc", 6, &["arm"]),
     ordinary("riscv_vector_cc", 2, &["riscv"]),
     ordinary("amdgpu_gfx", 4, &["amdgcn"]),
     entry("amdgpu_kernel", 30, &["amdgcn", "r600"], false),

@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BinaryOp::*, CastOp::*, Flags, Inst, Op};
 
-use crate::{Dialect, dice::Dice};
+use crate::{TargetCapabilities, random::Random};
 
 fn allowed(inst: &Inst, llvm: u32) -> Flags {
     let since = |version, flags| if llvm >= version { flags } else { Flags::empty() };
@@ -25,10 +25,10 @@ fn allowed(inst: &Inst, llvm: u32) -> Flags {
 }
 
 /// Gives an instruction random flags of those kinds, in place of the ones that it had.
-pub fn randomise(inst: &mut Inst, dice: &mut Dice, dialect: &Dialect) {
-    let allowed = allowed(inst, dialect.llvm);
-    if dialect.is_full() && !allowed.is_empty() {
-        let chosen = if dice.flip() { Flags::all() } else { Flags::from_bits_truncate(dice.bits() as u32) };
+pub fn randomise(inst: &mut Inst, random: &mut Random, capabilities: &TargetCapabilities) {
+    let allowed = allowed(inst, capabilities.llvm);
+    if capabilities.is_full() && !allowed.is_empty() {
+        let chosen = if random.flip() { Flags::all() } else { Flags::from_bits_truncate(random.bits() as u32) };
         inst.flags = inst.flags.difference(allowed) | chosen & allowed;
     }
 }

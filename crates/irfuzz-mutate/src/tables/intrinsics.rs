@@ -6,17 +6,16 @@
 
 use irfuzz_ir::{Intrinsic, Scalar, Shape, Type};
 
-use self::Literal::*;
+use self::LiteralRule::*;
 use crate::{
-    Dialect,
-    dice::table_row,
-    features::Feature,
+    feature::Feature,
+    random::table_row,
     rule::{Element::*, *},
 };
 
 /// What a literal argument stands for.
 #[derive(Clone, Copy, Debug)]
-pub enum Literal {
+pub enum LiteralRule {
     /// A number from zero to this.
     UpTo(u32),
     Alignment,
@@ -40,7 +39,7 @@ struct Group {
     needs: Option<Feature>,
     overloads: &'static [Rule],
     /// By the position of the argument.
-    literals: &'static [(usize, Literal)],
+    literals: &'static [(usize, LiteralRule)],
 }
 
 const fn group(weight: u32, overloads: &'static [Rule], names: &'static str) -> Group {
@@ -48,7 +47,7 @@ const fn group(weight: u32, overloads: &'static [Rule], names: &'static str) -> 
 }
 
 impl Group {
-    const fn with(self, literals: &'static [(usize, Literal)]) -> Self {
+    const fn with(self, literals: &'static [(usize, LiteralRule)]) -> Self {
         Self { literals, ..self }
     }
 
@@ -61,15 +60,15 @@ impl Group {
     }
 }
 
-const FLAG: Literal = UpTo(1);
+const FLAG: LiteralRule = UpTo(1);
 const FROM_FLOAT: &[Rule] = &[INT, lanewise(Float)];
 const ONE_ADDRESS_A_LANE: &[Rule] = &[VECTOR, lanewise(Pointer)];
 const SIZE: Rule = Rule::Value(MultipleOf(32), Form::Scalar);
 const I32_LANES: Rule = lanewise(Exactly(Scalar::Int(32)));
 const MASK: Rule = Rule::Value(Exactly(Scalar::Int(1)), Form::Vector);
 const BYTES: Rule = Rule::Value(MultipleOf(8), Form::Vector);
-const INT_PREDICATE: Literal = Word(&["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"]);
-const FLOAT_PREDICATE: Literal =
+const INT_PREDICATE: LiteralRule = Word(&["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"]);
+const FLOAT_PREDICATE: LiteralRule =
     Word(&["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule", "une", "uno"]);
 
 /// Overloads are in the order of the name's suffixes, so that of the result comes first.
@@ -172,17 +171,18 @@ pub struct GenericIntrinsic {
     pub signature: Intrinsic,
     /// One for each overload of the signature.
     pub overloads: &'static [Rule],
-    literals: &'static [(usize, Literal)],
+    literals: &'static [(usize, LiteralRule)],
 }
 table_row!(GenericIntrinsic, Intrinsic);
 
 impl GenericIntrinsic {
-    pub fn all_in(dialect: &Dialect) -> Vec<Self> {
+    /// `signature` takes a name without `llvm.`.
+    pub fn all_in<'a>(llvm: u32, features: &[Feature], signature: impl Fn(&str) -> Option<&'a Intrinsic>) -> Vec<Self> {
         let groups =
-            GROUPS.iter().filter(|group| group.since <= dialect.llvm && group.needs.is_none_or(|it| dialect.has(it)));
+            GROUPS.iter().filter(|group| group.since <= llvm && group.needs.is_none_or(|it| features.contains(&it)));
         let rows = groups.flat_map(|group| group.names.split(' ').map(move |name| (group, name)));
         let bound = rows.filter_map(|(group, name)| {
-            let signature = dialect.intrinsic(name)?.clone();
+            let signature = signature(name)?.clone();
             let overloads = group.overloads.get(..signature.overloads.len())?;
             Some(Self { name, weight: group.weight, signature, overloads, literals: group.literals })
         });
@@ -197,7 +197,7 @@ impl GenericIntrinsic {
     }
 
     /// What the argument means, if the row says so and LLVM agrees that it is a number or a word.
-    pub fn literal(&self, argument: usize) -> Option<Literal> {
+    pub fn literal(&self, argument: usize) -> Option<LiteralRule> {
         let (_, literal) = self.literals.iter().find(|(position, _)| *position == argument)?;
         (self.needs_literal(argument) || matches!(literal, Length)).then_some(*literal)
     }

@@ -1,6 +1,5 @@
 //! Everything that the mutator can emit, as rows with weights.
 
-pub mod architectures;
 pub mod attributes;
 pub mod conventions;
 pub mod flags;

@@ -2,20 +2,16 @@
 //!
 //! The paper's set has eight kinds of number, a pointer, and vectors with 1 to 32 lanes in powers of two.
 
-use std::sync::Arc;
-
 use irfuzz_ir::{
     AddressSpace, FloatKind, Lanes,
     Scalar::{self, Float, Int, Pointer},
-    Struct, Type,
 };
 
 use crate::{
-    Dialect,
     OperationSet::{self, All, Paper},
-    dice::{Dice, table_row},
-    features::Feature,
-    rule::{Element, Form, Rule},
+    TargetCapabilities,
+    feature::Feature,
+    random::{Random, table_row},
 };
 
 pub struct ElementRow {
@@ -57,11 +53,11 @@ pub const ELEMENTS: &[ElementRow] = &[
 ];
 
 impl ElementRow {
-    /// The row's scalars that the dialect has.
-    pub fn scalars(&self, dialect: &Dialect) -> impl Iterator<Item = Scalar> {
-        let spaces = self.scalars.is_empty().then(|| dialect.address_spaces().map(Pointer));
+    /// The row's scalars that the target has.
+    pub fn scalars(&self, capabilities: &TargetCapabilities) -> impl Iterator<Item = Scalar> {
+        let spaces = self.scalars.is_empty().then(|| capabilities.address_spaces().map(Pointer));
         let known = |scalar: &Scalar| {
-            self.set <= dialect.operations && !matches!(scalar, Float(kind) if !dialect.has_float(*kind))
+            self.set <= capabilities.operations && !matches!(scalar, Float(kind) if !capabilities.has_float(*kind))
         };
         self.scalars.iter().copied().chain(spaces.into_iter().flatten()).filter(known)
     }
@@ -72,11 +68,11 @@ pub fn can_scale(scalar: Scalar) -> bool {
     matches!(scalar.bits(), Some(1 | 8 | 16 | 32 | 64)) || scalar == Pointer(AddressSpace(0))
 }
 
-pub fn most_lanes(dialect: &Dialect) -> u32 {
-    if dialect.is_full() { 256 } else { 32 }
+pub fn most_lanes(capabilities: &TargetCapabilities) -> u32 {
+    if capabilities.is_full() { 256 } else { 32 }
 }
 
-enum Size {
+enum VectorSize {
     Scalar,
     /// As many lanes as make one of these sizes in bits.
     Bits(&'static [u32]),
@@ -88,68 +84,53 @@ pub struct ShapeRow {
     name: &'static str,
     weight: u32,
     set: OperationSet,
-    size: Size,
+    size: VectorSize,
 }
 table_row!(ShapeRow, Shape);
 
-const fn shape(name: &'static str, weight: u32, set: OperationSet, size: Size) -> ShapeRow {
+const fn shape(name: &'static str, weight: u32, set: OperationSet, size: VectorSize) -> ShapeRow {
     ShapeRow { name, weight, set, size }
 }
 
 /// Vectors the size of some register are the ones that patterns are written for.
 pub const SHAPES: &[ShapeRow] = &[
-    shape("scalar", 90, Paper, Size::Scalar),
-    shape("32 bits", 4, Paper, Size::Bits(&[32])),
-    shape("64 bits", 14, Paper, Size::Bits(&[64])),
-    shape("128 bits", 44, Paper, Size::Bits(&[128])),
-    shape("256 bits", 14, Paper, Size::Bits(&[256])),
-    shape("512 bits", 6, Paper, Size::Bits(&[512])),
-    shape("few lanes", 8, Paper, Size::Lanes(&[1, 2, 2, 4, 4, 8])),
-    shape("many lanes", 1, Paper, Size::Lanes(&[16, 32])),
-    shape("1024 bits or more", 1, All, Size::Bits(&[1024, 1024, 2048])),
-    shape("odd lanes", 5, All, Size::Lanes(&[3, 3, 3, 5, 6, 7, 9, 12, 15, 17])),
-    shape("scalable", 45, All, Size::ScalableBits(&[128])),
-    shape("scalable, small", 22, All, Size::ScalableBits(&[8, 16, 32, 32, 64, 64, 64])),
-    shape("scalable, large", 12, All, Size::ScalableBits(&[256, 256, 512])),
+    shape("scalar", 90, Paper, VectorSize::Scalar),
+    shape("32 bits", 4, Paper, VectorSize::Bits(&[32])),
+    shape("64 bits", 14, Paper, VectorSize::Bits(&[64])),
+    shape("128 bits", 44, Paper, VectorSize::Bits(&[128])),
+    shape("256 bits", 14, Paper, VectorSize::Bits(&[256])),
+    shape("512 bits", 6, Paper, VectorSize::Bits(&[512])),
+    shape("few lanes", 8, Paper, VectorSize::Lanes(&[1, 2, 2, 4, 4, 8])),
+    shape("many lanes", 1, Paper, VectorSize::Lanes(&[16, 32])),
+    shape("1024 bits or more", 1, All, VectorSize::Bits(&[1024, 1024, 2048])),
+    shape("odd lanes", 5, All, VectorSize::Lanes(&[3, 3, 3, 5, 6, 7, 9, 12, 15, 17])),
+    shape("scalable", 45, All, VectorSize::ScalableBits(&[128])),
+    shape("scalable, small", 22, All, VectorSize::ScalableBits(&[8, 16, 32, 32, 64, 64, 64])),
+    shape("scalable, large", 12, All, VectorSize::ScalableBits(&[256, 256, 512])),
 ];
 
 impl ShapeRow {
-    pub fn suits(&self, dialect: &Dialect) -> bool {
-        self.set <= dialect.operations
-            && (!matches!(self.size, Size::ScalableBits(_)) || dialect.has(Feature::Scalable))
+    pub fn suits(&self, capabilities: &TargetCapabilities) -> bool {
+        self.set <= capabilities.operations
+            && (!matches!(self.size, VectorSize::ScalableBits(_)) || capabilities.has(Feature::Scalable))
     }
 
     /// Tells whether the row makes scalars, fixed vectors or scalable vectors.
     pub fn example(&self) -> Option<Lanes> {
-        let scalable = matches!(self.size, Size::ScalableBits(_));
-        (!matches!(self.size, Size::Scalar)).then_some(Lanes { count: 1, scalable })
+        let scalable = matches!(self.size, VectorSize::ScalableBits(_));
+        (!matches!(self.size, VectorSize::Scalar)).then_some(Lanes { count: 1, scalable })
     }
 
-    pub fn lanes(&self, dice: &mut Dice, dialect: &Dialect, scalar: Scalar) -> Option<Lanes> {
+    pub fn lanes(&self, random: &mut Random, capabilities: &TargetCapabilities, scalar: Scalar) -> Option<Lanes> {
         let count = match self.size {
-            Size::Scalar => return None,
-            Size::Lanes(counts) => *dice.pick(counts)?,
-            Size::Bits(sizes) | Size::ScalableBits(sizes) => {
+            VectorSize::Scalar => return None,
+            VectorSize::Lanes(counts) => *random.pick(counts)?,
+            VectorSize::Bits(sizes) | VectorSize::ScalableBits(sizes) => {
                 // A mask has as many lanes as the vector that it goes with.
-                let width = scalar.bits().filter(|&bits| bits > 1).unwrap_or_else(|| dice.one_of([8, 16, 32, 64]));
-                (dice.pick(sizes)? / width.next_power_of_two()).clamp(1, most_lanes(dialect))
+                let width = scalar.bits().filter(|&bits| bits > 1).unwrap_or_else(|| random.one_of([8, 16, 32, 64]));
+                (random.pick(sizes)? / width.next_power_of_two()).clamp(1, most_lanes(capabilities))
             }
         };
         Some(self.example()?.with_count(count))
     }
-}
-
-/// A small struct or array, nested at most `depth` deep.
-pub fn aggregate(dice: &mut Dice, dialect: &Dialect, depth: u32) -> Option<Type> {
-    let member = |dice: &mut Dice| match dice.below(10) {
-        0 if depth > 1 => aggregate(dice, dialect, depth - 1),
-        1 => Rule::Value(Element::Any, Form::FixedVector).invent(dice, dialect, &[]),
-        _ => Rule::Value(Element::Any, Form::Scalar).invent(dice, dialect, &[]),
-    };
-    let count = dice.between(1..=4);
-    if dice.percent(40) {
-        return Some(Type::array(count.into(), member(dice)?));
-    }
-    let fields = (0..count).map(|_| member(dice)).collect::<Option<_>>()?;
-    Some(Type::Struct(Arc::new(Struct::new(None, dice.percent(15), fields))))
 }

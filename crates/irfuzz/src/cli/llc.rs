@@ -13,7 +13,6 @@ use clap::Command;
 use irfuzz_llvm::{Instrumentation, LlcOption, Llvm, SetupError, Worker, WorkerError};
 
 use super::LlvmArgs;
-use crate::setup;
 
 /// The option that carries the others.
 const CARRIER: &str = "llc-arg";
@@ -36,27 +35,28 @@ const OF_THE_PROGRAM: [&str; 2] = ["asm-verbose", "disable-verify"];
 pub fn rewrite(arguments: Vec<OsString>, cli: &Command) -> Vec<OsString> {
     let command = arguments.get(1).and_then(|name| cli.find_subcommand(name));
     let Some(command) = command.filter(|command| has_long(command, CARRIER)) else { return arguments };
-    let judge = LazyCell::new(|| Judge::new(&arguments));
-    let (mut rewritten, mut words) = (Vec::new(), arguments.iter().peekable());
+    let known = LazyCell::new(|| KnownOptions::new(&arguments));
+    let mut rewritten = Vec::new();
+    let mut words = arguments.iter().peekable();
     while let Some(word) = words.next() {
         let text = word.to_str().unwrap_or_default();
-        let (name, has_value) =
-            (text.trim_start_matches('-').split('=').next().unwrap_or_default(), text.contains('='));
+        let name = text.trim_start_matches('-').split('=').next().unwrap_or_default();
+        let has_value = text.contains('=');
         let is_option_like = text.starts_with('-')
             && name.len() > 1
             && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter));
         let is_llcs = match text.strip_prefix("--") {
             _ if !is_option_like || name == "help" => false,
             _ if name == "verify-machineinstrs" => has_value,
-            Some(_) => !has_long(command, name) && judge.option(name).is_some(),
+            Some(_) => !has_long(command, name) && known.option(name).is_some(),
             None if SHARED.contains(&name) => false,
-            None => !is_short_with_value(command, name, has_value, &judge),
+            None => !is_short_with_value(command, name, has_value, &known),
         };
         if is_llcs {
             let is_value = |next: &&OsString| {
                 !has_value
                     && !next.as_encoded_bytes().starts_with(b"-")
-                    && judge.option(name).is_some_and(|it| it.needs_value)
+                    && known.option(name).is_some_and(|it| it.needs_value)
             };
             let value = words.next_if(is_value).map(|value| format!("={}", value.display()));
             rewritten.push(format!("--{CARRIER}={text}{}", value.unwrap_or_default()).into());
@@ -85,7 +85,7 @@ fn is_short_with_value(
     command: &Command,
     name: &str,
     has_equals: bool,
-    judge: &LazyCell<Judge, impl FnOnce() -> Judge>,
+    known: &LazyCell<KnownOptions, impl FnOnce() -> KnownOptions>,
 ) -> bool {
     let (letter, value) = name.split_at(1);
     let short = command.get_arguments().find(|it| it.get_short().is_some_and(|short| letter.starts_with(short)));
@@ -93,23 +93,23 @@ fn is_short_with_value(
         None | Some("help") => false,
         Some(_) if has_equals => false,
         Some(_) if value.parse::<u64>().is_ok() => true,
-        Some("target") => judge.is_target(value),
-        Some("output") => judge.option(name).is_none(),
+        Some("target") => known.is_target(value),
+        Some("output") => known.option(name).is_none(),
         Some(_) => Path::new(value).exists(),
     }
 }
 
 /// The LLVMs that the command line names. One that cannot be loaded is left out, and the command says why later.
-struct Judge {
+struct KnownOptions {
     llvms: Vec<Llvm>,
     options: Vec<LlcOption>,
 }
 
-impl Judge {
+impl KnownOptions {
     fn new(arguments: &[OsString]) -> Self {
         let apart = arguments.windows(2).filter(|pair| pair[0] == "--llvm").map(|pair| PathBuf::from(&pair[1]));
         let joined = arguments.iter().filter_map(|word| word.to_str()?.strip_prefix("--llvm=")).map(PathBuf::from);
-        let llvms: Vec<_> = setup::find_each(&LlvmArgs { llvm: apart.chain(joined).collect() }).flatten().collect();
+        let llvms: Vec<_> = LlvmArgs { llvm: apart.chain(joined).collect() }.find_quietly().flatten().collect();
         let of_program = OF_THE_PROGRAM.map(|name| LlcOption { name: name.into(), needs_value: false });
         let options = llvms.iter().flat_map(irfuzz_llvm::llc_options).flatten().chain(of_program).collect();
         Self { llvms, options }

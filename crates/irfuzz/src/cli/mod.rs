@@ -1,64 +1,40 @@
 //! The options that several commands share, and `llc`'s spellings of them.
 
+mod config;
+mod known;
 mod llc;
+mod llvm;
 mod target;
+mod text;
 
-use std::{env, path::PathBuf, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use clap::{Args, CommandFactory, Parser, ValueEnum, value_parser};
+use clap::{
+    Args, ValueEnum,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+    value_parser,
+};
+use irfuzz_engine::options::MUTANT_TIME;
 use irfuzz_llvm::Limits;
 use irfuzz_mutate::OperationSet;
+use strum::{EnumMessage, VariantArray};
 
-pub use self::target::{LlcArgs, TargetArgs};
-use crate::{commands::Command, plan::config};
+pub use self::{
+    config::arguments as config_arguments,
+    known::{BUG_FOUND, KnownArgs},
+    llc::rewrite as rewrite_llc_options,
+    llvm::LlvmArgs,
+    target::{LlcArgs, TargetArgs},
+};
 
-/// A coverage-guided fuzzer for the backends of an unmodified LLVM.
-#[derive(Parser)]
-#[command(version)]
-pub struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
+/// The exit status for a wrong call or a broken set-up. It is also what `clap` exits with.
+pub const TROUBLE: u8 = 2;
 
-pub fn parse() -> Result<Command> {
-    let mut cli = Cli::command();
-    cli.build();
-    let mut arguments = llc::rewrite(env::args_os().collect(), &cli);
-    if let Some(("fuzz", given)) = Cli::command().get_matches_from(&arguments).subcommand()
-        && let Some(path) = given.get_one::<PathBuf>("config")
-    {
-        let fuzz = cli.find_subcommand("fuzz").expect("it was just matched");
-        arguments.extend(config::arguments(path, fuzz, given).with_context(|| path.display().to_string())?);
-    }
-    Ok(Cli::parse_from(arguments).command)
-}
-
-#[derive(Args)]
-pub struct LlvmArgs {
-    /// A major version, an llvm-config, an install prefix, a build directory or a shared library
-    /// [default: the Rust toolchain's LLVM, or else the newest llvm-config].
-    /// `repro` and `findings` take several: repeat the option, or write 16,19,22
-    #[arg(long, value_name = "WHICH")]
-    llvm: Vec<PathBuf>,
-}
-
-impl LlvmArgs {
-    pub fn is_given(&self) -> bool {
-        !self.llvm.is_empty()
-    }
-
-    /// Only a list of versions is split, since a path may have a comma in it.
-    pub fn choices(&self) -> Vec<PathBuf> {
-        let split = |choice: &PathBuf| match choice.to_str() {
-            Some(list) if list.split(',').all(|major| major.trim().parse::<u32>().is_ok()) => {
-                list.split(',').map(|major| major.trim().into()).collect()
-            }
-            _ => vec![choice.clone()],
-        };
-        self.llvm.iter().flat_map(split).collect()
-    }
-}
+/// After this a user's file is a hang.
+const FILE_TIME: Duration = Duration::from_secs(60);
+/// To be confirmed as a hang, an input must take this long, and one more second for every so many of its bytes.
+const VERDICT_SECONDS: u64 = 20;
+const BYTES_A_SECOND: u64 = 10_000;
 
 #[derive(Args)]
 pub struct MutatorArgs {
@@ -94,17 +70,17 @@ pub struct LimitArgs {
     memory_limit: u32,
 }
 
-/// After this a generated input is a hang, unless the user says otherwise.
-pub const MUTANT_TIME: Duration = Duration::from_secs(2);
-
 impl LimitArgs {
     pub fn for_files(&self) -> Limits {
-        Limits { time: self.timeout.unwrap_or(Duration::from_secs(60)), memory: u64::from(self.memory_limit) << 20 }
+        Limits { time: self.timeout.unwrap_or(FILE_TIME), memory: u64::from(self.memory_limit) << 20 }
     }
 
     /// For telling a hang from an input of this many bytes that is merely slow.
     pub fn for_verdicts(&self, size: usize) -> Limits {
-        Limits { time: self.timeout.unwrap_or(Duration::from_secs(20 + size as u64 / 10_000)), ..self.for_files() }
+        Limits {
+            time: self.timeout.unwrap_or(Duration::from_secs(VERDICT_SECONDS + size as u64 / BYTES_A_SECOND)),
+            ..self.for_files()
+        }
     }
 
     pub fn for_mutants(&self) -> Limits {
@@ -115,4 +91,16 @@ impl LimitArgs {
 /// `90s`, `10m`, `1h 30m`, or a bare number of seconds.
 pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
+}
+
+/// Parses the variants of another crate's enum, with their documentation as the help.
+pub fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync,
+{
+    let describe =
+        |variant: &T| PossibleValue::new((*variant).into()).help(variant.get_documentation().unwrap_or_default());
+    let find =
+        |name: String| *T::VARIANTS.iter().find(|&&variant| name == variant.into()).expect("clap has checked it");
+    PossibleValuesParser::new(T::VARIANTS.iter().map(describe)).map(find)
 }

@@ -4,6 +4,7 @@ use std::{env, fmt::Display};
 
 use anyhow::{Context, Result, bail};
 use clap::{ArgAction, Args, builder::BoolishValueParser, value_parser};
+use irfuzz_engine::setup::Setup;
 use irfuzz_llvm::{CodeModel, OptLevel, RelocationModel, Selector, Target, TargetError};
 
 use super::LlvmArgs;
@@ -66,6 +67,11 @@ impl TargetArgs {
             Err(none) if none.is_empty() => bail!("name a target, such as `-t x86_64:alderlake`"),
             Err(_) => bail!("only `fuzz` takes more than one target"),
         }
+    }
+
+    /// Finds LLVM, and checks the one target with it.
+    pub fn setup(&self) -> Result<Setup> {
+        Setup::new(self.target()?, self.llvm.find()?.0)
     }
 
     /// As they were given: a name may stand for a set.

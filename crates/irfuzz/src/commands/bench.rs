@@ -9,19 +9,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
+use irfuzz_bench::{Bench, Fuzzer, Plan, Study};
+use irfuzz_engine::{plan, seeds};
+use irfuzz_triage::files;
+use strum::VariantArray;
 
-use crate::{
-    bench::{Bench, Fuzzer, Plan, Study},
-    cli::{self, TargetArgs},
-    plan, seeds, setup, store,
-};
+use crate::cli::{self, TargetArgs};
 
 #[derive(clap::Args)]
 #[command(mut_arg("target", |target| target.num_args(1..).help("Targets or sets, in place of each study's own")))]
 pub struct Args {
     /// What to find out [default: all of it]
-    #[arg(value_enum, value_name = "STUDY")]
+    #[arg(value_name = "STUDY", value_parser = cli::one_of::<Study>())]
     studies: Vec<Study>,
     /// The time of each trial
     #[arg(long, value_name = "DURATION", value_parser = cli::duration, default_value = "3m")]
@@ -33,7 +32,7 @@ pub struct Args {
     #[arg(short, long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
     /// The fuzzers to compare, in place of each study's own
-    #[arg(long, value_enum, value_name = "NAME,…", value_delimiter = ',')]
+    #[arg(long, value_name = "NAME,…", value_parser = cli::one_of::<Fuzzer>(), value_delimiter = ',')]
     fuzzers: Vec<Fuzzer>,
     /// Seeds for the fuzzers that take any
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
@@ -47,9 +46,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     ensure!(args.time >= Duration::from_secs(1), "a trial needs a --time of at least a second");
-    let (seeds, llvm) = (seeds::find_files(&args.input)?, setup::find_llvm(&args.target.llvm)?);
-    let (version, _) = irfuzz_llvm::architectures(&llvm)?;
-    setup::announce(&llvm, version);
+    let seeds = seeds::find_files(&args.input)?;
+    let (llvm, version) = args.target.llvm.find()?;
 
     let plan = |&study: &Study| {
         let mut named = args.target.targets()?;
@@ -60,13 +58,13 @@ pub fn run(args: &Args) -> Result<()> {
         let fuzzers = if is_open { args.fuzzers.clone() } else { study.fuzzers().into() };
         Ok(Plan { study, targets: plan::expand(named, &llvm)?, fuzzers })
     };
-    let studies = if args.studies.is_empty() { Study::value_variants() } else { &args.studies };
+    let studies = if args.studies.is_empty() { Study::VARIANTS } else { &args.studies };
     let plans = studies.iter().map(plan).collect::<Result<Vec<_>>>()?;
 
     let directory = args.output.join(format!("llvm-{version}-{}s{}", args.time.as_secs_f64(), seeds_suffix(&seeds)?));
-    store::create_directory(&directory)?;
+    files::create_directory(&directory)?;
     let _lock =
-        store::try_lock(&directory)?.with_context(|| format!("another benchmark is using {}", directory.display()))?;
+        files::try_lock(&directory)?.with_context(|| format!("another benchmark is using {}", directory.display()))?;
     let llvm_args = args.target.llvm.choices().into_iter().flat_map(|it| ["--llvm".into(), it.into()]).collect();
     let bench = Bench { llvm, llvm_args, version, directory, time: args.time, trials: args.trials.get(), seeds };
     let page = bench.run(&plans, args.jobs.get())?;
@@ -76,7 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Trials from other seeds must not be taken for these.
 fn seeds_suffix(seeds: &[PathBuf]) -> Result<String> {
-    let hash = |path: &PathBuf| fs::read(path).map(|it| store::short_hash(&it)).context(path.display().to_string());
+    let hash = |path: &PathBuf| fs::read(path).map(|it| files::short_hash(&it)).context(path.display().to_string());
     let hashes = seeds.iter().map(hash).collect::<Result<String>>()?;
-    Ok(if seeds.is_empty() { String::new() } else { format!("-{}", store::short_hash(hashes.as_bytes())) })
+    Ok(if seeds.is_empty() { String::new() } else { format!("-{}", files::short_hash(hashes.as_bytes())) })
 }

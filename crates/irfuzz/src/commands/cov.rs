@@ -6,15 +6,14 @@ use std::{
 };
 
 use anyhow::Result;
-use serde::Serialize;
-
-use crate::{
-    cli::{LimitArgs, TargetArgs},
+use irfuzz_engine::{
     coverage::Totals,
     measure::{FileCounts, Measurement},
-    seeds,
-    setup::{self, Setup},
+    seeds, setup,
 };
+use serde::Serialize;
+
+use crate::cli::{LimitArgs, TargetArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +30,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Summary {
+struct CoverageSummary {
     target: String,
     llvm_version: String,
     /// The selector whose table is measured.
@@ -44,12 +43,12 @@ struct Summary {
 
 pub fn run(args: &Args) -> Result<()> {
     let files = seeds::find_files(&args.paths)?;
-    let setup = Setup::new(&args.target)?;
+    let setup = args.target.setup()?;
     let mut worker = setup.instrumented()?;
     worker.limits = args.limits.for_files();
     let catalogue = setup::catalogue_or_warn(&mut worker);
     let Measurement { covered, files, .. } = Measurement::take(&mut worker, catalogue.as_ref(), &files)?;
-    let summary = Summary {
+    let summary = CoverageSummary {
         target: setup.target.to_string(),
         llvm_version: worker.backend().version.to_string(),
         selector: worker.backend().table_selector.map(|selector| selector.to_string()),
@@ -61,7 +60,8 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?);
     }
-    let Summary { target, llvm_version, coverage, files: FileCounts { compiled, failed, skipped }, .. } = summary;
+    let CoverageSummary { target, llvm_version, coverage, files: FileCounts { compiled, failed, skipped }, .. } =
+        summary;
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
     writeln!(out, "files          {compiled} compiled, {failed} failed, {skipped} skipped")?;
     Ok(writeln!(out, "{coverage}")?)

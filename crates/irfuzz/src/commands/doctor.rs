@@ -3,12 +3,9 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use irfuzz_engine::doctor::{Checkup, DoctorCheck};
 
-use crate::{
-    cli::TargetArgs,
-    doctor::{Check, Examination},
-    setup,
-};
+use crate::cli::TargetArgs;
 
 #[derive(clap::Args)]
 #[command(mut_arg("target", |target| target.num_args(1..).help("Check these targets [default: one for each backend]")))]
@@ -25,36 +22,36 @@ pub fn run(args: &Args) -> Result<()> {
     if targets.is_empty() {
         targets.push(args.target.adjusted("all".parse()?)?);
     }
-    let examination = Examination::of(&setup::find_llvm(&args.target.llvm)?, targets)?;
+    let checkup = Checkup::of(&args.target.llvm.find()?.0, targets)?;
     let mut out = io::stdout().lock();
     if args.json {
-        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&examination)?)?);
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&checkup)?)?);
     }
-    Ok(print(&examination, &mut out)?)
+    Ok(print(&checkup, &mut out)?)
 }
 
-fn print(Examination { llvm_version, origin, checks, targets }: &Examination, out: &mut impl Write) -> io::Result<()> {
+fn print(Checkup { llvm_version, origin, checks, targets }: &Checkup, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "LLVM {llvm_version} from {}\n", origin.display())?;
     checks.iter().try_for_each(|it| writeln!(out, "{:<22}{}", it.name, it.cell()))?;
 
     let width = targets.iter().map(|row| row.target.len()).max().unwrap_or(0);
-    let line = |first: &str, checks: &[Check], cell: fn(&Check) -> String| {
+    let line = |first: &str, checks: &[DoctorCheck], cell: fn(&DoctorCheck) -> String| {
         let cells = checks.iter().map(|it| format!("  {:>1$}", cell(it), it.name.len().max(7)));
         format!("{first:<width$}{}", String::from_iter(cells))
     };
     targets.iter().take(1).try_for_each(|row| writeln!(out, "\n{}", line("", &row.checks, |it| it.name.clone())))?;
-    targets.iter().try_for_each(|row| writeln!(out, "{}", line(&row.target, &row.checks, Check::cell)))?;
+    targets.iter().try_for_each(|row| writeln!(out, "{}", line(&row.target, &row.checks, DoctorCheck::cell)))?;
 
     // Each problem is told once, with the targets that have it.
     let of_targets = targets.iter().flat_map(|row| row.checks.iter().map(|check| (check, Some(row.target.as_str()))));
-    let mut problems: Vec<(&Check, Vec<&str>)> = Vec::new();
+    let mut problems: Vec<(&DoctorCheck, Vec<&str>)> = Vec::new();
     for (check, target) in checks.iter().map(|check| (check, None)).chain(of_targets).filter(|(it, _)| !it.works) {
         match problems.iter_mut().find(|(other, _)| *other == check) {
             Some((_, targets)) => targets.extend(target),
             None => problems.push((check, Vec::from_iter(target))),
         }
     }
-    for (Check { name, problem, remedy, .. }, targets) in problems {
+    for (DoctorCheck { name, problem, remedy, .. }, targets) in problems {
         let place = if targets.is_empty() { String::new() } else { format!(" ({})", targets.join(", ")) };
         writeln!(out, "\n{name}{place}: {}", problem.as_deref().unwrap_or_default())?;
         remedy.iter().try_for_each(|remedy| writeln!(out, "  to mend it, {remedy}"))?;

@@ -4,21 +4,21 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
+use irfuzz_engine::{output::OutputDirectory, progress::Progress};
 use irfuzz_llvm::{Llvm, Version};
-use serde::Serialize;
-
-use crate::{
-    cli::{LimitArgs, LlvmArgs},
-    findings::{Docket, Finding, Folder, KnownArgs},
-    progress::Progress,
-    seeds, setup,
-    store::Directory,
-    triage::Class,
-    versions,
+use irfuzz_triage::{
+    Class, ExaminationOptions, Finding, FindingStore, Folder, Reproducer, import,
+    versions::{self, Standing},
 };
+use serde::Serialize;
+use tracing::warn;
+
+use crate::cli::{KnownArgs, LimitArgs, LlvmArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Row {
+struct FindingRow {
     id: String,
     #[serde(flatten)]
     finding: Finding,
@@ -54,37 +54,37 @@ struct Row {
     trend: Option<String>,
 }
 
-/// Goes through a docket, which takes the smallest first and drops the wrong code that those explain.
-fn examine_waiting(directory: &Path, llvms: &[(Llvm, Version)], args: &Args) -> Result<()> {
-    let mut waiting = Folder::all_in(directory)?;
-    waiting.retain(|(_, finding)| finding.is_waiting());
-    let mut progress = Progress::new("examining", waiting.len());
-    for (folder, finding) in &waiting {
-        if llvms.iter().all(|(_, version)| version.to_string() != finding.llvm_version) {
-            progress.note(&format!("warning: {} needs --llvm for LLVM {}", folder.name(), finding.llvm_version))
-        }
-    }
-    for (llvm, version) in llvms.iter().filter(|_| !waiting.is_empty()) {
-        let docket = Docket::open(directory.into(), *version)?;
-        while docket.examine_next(llvm, args.limits.for_verdicts(0), None, |_| true)? {
+/// Examines what is pending, each finding with the LLVM that found it.
+fn examine(directory: &Path, llvms: &[(Llvm, Version)], limits: &LimitArgs) -> Result<()> {
+    for (llvm, version) in llvms {
+        let store = FindingStore::open(directory.into(), *version)?;
+        let toolchain = Arc::new(llvm.clone());
+        let options = ExaminationOptions { toolchain, limits: limits.for_verdicts(0), reduction_time: Duration::MAX };
+        let mut progress = Progress::new("examining", store.waiting().len());
+        while store.examine_next(&options, |_| true)? {
             progress.step();
-            docket.flush()?;
+            store.flush()?;
         }
     }
     Ok(())
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let (known, directory) = (args.known.load()?, Directory::open(&args.directory)?.findings());
-    let llvms = if args.examine || args.llvm.is_given() { setup::find_llvms(&args.llvm)? } else { Vec::new() };
+    let known = args.known.load()?;
+    let directory = OutputDirectory::open(&args.directory)?.findings();
+    let llvms = if args.examine || args.llvm.is_given() { args.llvm.find_all()? } else { Vec::new() };
     if args.examine {
-        examine_waiting(&directory, &llvms, args)?;
+        examine(&directory, &llvms, &args.limits)?;
     }
 
-    let (mut rows, all) = (Vec::new(), Folder::all_in(&directory)?);
+    let mut rows = Vec::new();
+    let all = Folder::all_in(&directory)?;
     let mut progress = Progress::new("comparing versions", all.len());
     for (folder, mut finding) in all {
         progress.step();
+        if args.examine && finding.is_waiting() && llvms.iter().all(|(_, it)| it.to_string() != finding.llvm_version) {
+            warn!("{} needs --llvm for LLVM {}", folder.name(), finding.llvm_version);
+        }
         let mut trend = None;
         // The LLVM that has just confirmed a finding need not be asked again.
         let others: Vec<_> =
@@ -92,20 +92,19 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         if finding.is_bug() && args.llvm.is_given() && !others.is_empty() {
             trend = compare(&folder, &mut finding, &others, &args.limits)?;
         }
-        rows.push(Row { new: known.is_new(&folder.name(), &finding), id: folder.name(), finding, trend });
+        rows.push(FindingRow { new: known.is_new(&folder.name(), &finding), id: folder.name(), finding, trend });
     }
     drop(progress);
-    rows.sort_by_key(|row| (row.finding.diagnosis.class, row.finding.diagnosis.signature.clone()));
+    rows.sort_by_key(|row| (row.finding.class.clone(), row.finding.signature.clone()));
 
-    let (mut out, mut bugs) = (io::stdout().lock(), rows.iter().filter(|row| row.finding.is_bug()));
+    let mut out = io::stdout().lock();
+    let mut bugs = rows.iter().filter(|row| row.finding.is_bug());
     match args {
         Args { json: true, .. } => writeln!(out, "{}", serde_json::to_string_pretty(&rows)?)?,
-        Args { signatures: true, .. } => {
-            bugs.try_for_each(|row| writeln!(out, "{}", row.finding.diagnosis.signature))?
-        }
+        Args { signatures: true, .. } => bugs.try_for_each(|row| writeln!(out, "{}", row.finding.signature))?,
         _ => list(&rows, args.all, &mut out)?,
     }
-    Ok(known.verdict(rows.iter().map(|row| (row.id.as_str(), &row.finding))))
+    Ok(args.known.exit_status(&known, rows.iter().map(|row| (row.id.as_str(), &row.finding))))
 }
 
 /// Tries the finding on each LLVM, and puts the results in its files.
@@ -115,37 +114,39 @@ fn compare(
     llvms: &[&(Llvm, Version)],
     limits: &LimitArgs,
 ) -> Result<Option<String>> {
-    let (path, target) = (folder.best_input(), finding.target()?);
-    let input = seeds::read(&path).with_context(|| format!("cannot try {}", path.display()))?;
+    let path = folder.best_input();
+    let target = finding.target()?;
+    let input = import::read(&path).with_context(|| format!("cannot try {}", path.display()))?;
     for (llvm, version) in llvms {
-        let result =
-            versions::try_on(llvm, &target, &input, limits.for_verdicts(input.len()), finding.is_wrong_code())?;
-        finding.details.versions.insert(version.to_string(), result);
+        // An LLVM that lacks the target cannot start the oracle.
+        let standing = match Reproducer::start(finding.oracle()?, llvm, &target, limits.for_verdicts(input.len())) {
+            Ok(mut reproducer) => Standing::of(&reproducer.judge(&input)?),
+            Err(_) => Standing::NotApplicable,
+        };
+        finding.details.versions.insert(version.to_string(), standing);
     }
-    finding.details.versions.entry(finding.llvm_version.clone()).or_insert(finding.diagnosis.class.to_string());
-    folder.set_versions(&finding.details.versions)?;
-    let results = finding
-        .details
-        .versions
-        .iter()
-        .filter_map(|(version, result)| Some((Version::parse(version)?, result.clone())));
-    Ok(versions::trend(results.collect()))
+    let versions = &mut finding.details.versions;
+    versions.entry(finding.llvm_version.clone()).or_insert(Standing::Fails(finding.class.clone()));
+    folder.set_versions(versions)?;
+    let standings =
+        versions.iter().filter_map(|(version, standing)| Some((Version::parse(version)?, standing.clone())));
+    Ok(versions::trend(standings.collect()))
 }
 
-fn list(rows: &[Row], all: bool, out: &mut impl Write) -> io::Result<()> {
+fn list(rows: &[FindingRow], all: bool, out: &mut impl Write) -> io::Result<()> {
     let (bugs, rest): (Vec<_>, Vec<_>) = rows.iter().partition(|row| row.finding.is_bug());
     let (unsupported, doubtful): (Vec<_>, Vec<_>) =
-        rest.into_iter().partition(|row| row.finding.diagnosis.class == Class::Unsupported);
+        rest.into_iter().partition(|row| row.finding.class == Class::Unsupported);
     for (heading, rows, is_shown) in
         [("bugs", bugs, true), ("flaky, or perhaps merely slow", doubtful, all), ("unsupported", unsupported, all)]
     {
         writeln!(out, "{heading}: {}", rows.len())?;
-        for Row { id, finding: Finding { diagnosis, count, details, .. }, trend, .. } in
+        for FindingRow { id, finding: Finding { class, signature, count, details, .. }, trend, .. } in
             rows.into_iter().filter(|_| is_shown)
         {
             let size = details.instructions.map_or("-".into(), |count| count.to_string());
-            let status = if diagnosis.class == Class::Unsupported { "-".into() } else { details.status.to_string() };
-            writeln!(out, "  {id:<26} {count:>6}x  {status:<9} {size:>3} instr.  {}", diagnosis.signature)?;
+            let status = if *class == Class::Unsupported { "-".into() } else { details.status.to_string() };
+            writeln!(out, "  {id:<26} {count:>6}x  {status:<9} {size:>3} instr.  {signature}")?;
             if !details.versions.is_empty() {
                 let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));
                 writeln!(out, "  {:<26} {}", "", results.chain(trend.clone()).collect::<Vec<_>>().join("; "))?;

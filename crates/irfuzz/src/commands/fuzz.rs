@@ -3,27 +3,34 @@
 use std::{
     io,
     num::NonZeroUsize,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
     sync::{Arc, atomic::AtomicBool},
     time::{Duration, SystemTime},
 };
 
 use anyhow::{Result, ensure};
+use irfuzz_engine::{
+    Shared,
+    clock::Clock,
+    manager::{self, Targets},
+    options::{FeedbackMode, Options},
+    output::OutputDirectory,
+    plan::{self, Shard},
+    seeds,
+    stats::Stats,
+};
+use irfuzz_llvm::{Backend, Llvm, Target};
+use irfuzz_triage::import::SeedCpu;
 use signal_hook::{
     consts::{SIGINT, SIGTERM},
     flag,
 };
+use tracing::info;
 
 use crate::{
-    campaign::{Clock, Common, Feedback, Options},
-    cli::{self, LimitArgs, MutatorArgs, TargetArgs},
-    findings::{Docket, KnownArgs},
-    fleet::{self, Board},
-    plan::{self, Shard},
-    seeds, setup,
-    store::Directory,
-    view::summary,
+    cli::{self, KnownArgs, LimitArgs, MutatorArgs, TargetArgs},
+    view::{Console, View, summary},
 };
 
 #[derive(clap::Args)]
@@ -66,8 +73,8 @@ pub struct Args {
     #[arg(long)]
     keep_seed_cpu: bool,
     /// What steers the campaign
-    #[arg(long, value_enum, default_value_t = Feedback::All)]
-    feedback: Feedback,
+    #[arg(long, value_parser = cli::one_of::<FeedbackMode>(), default_value = "all")]
+    feedback: FeedbackMode,
     /// The most of the time that goes to further oracles, and to confirming and reducing findings
     #[arg(long, value_name = "PERCENT", default_value_t = 30, value_parser = clap::value_parser!(u8).range(0..=90))]
     triage_share: u8,
@@ -81,41 +88,54 @@ pub struct Args {
     target: TargetArgs,
 }
 
-pub fn run(args: &Args) -> Result<ExitCode> {
+pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let known = args.known.load()?;
-    let files = seeds::find_files(&args.input)?;
-    ensure!(args.input.is_empty() || !files.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
-    let output = args.shard.map_or(args.output.clone(), |shard| Directory::shard_path(&args.output, shard.index));
-    let llvm = setup::find_llvm(&args.target.llvm)?;
-    let targets = plan::targets(&args.target, &llvm, &output, args.vary, args.shard)?;
+    let seeds = seeds::find_files(&args.input)?;
+    ensure!(args.input.is_empty() || !seeds.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
+    let output = args.shard.map_or(args.output.clone(), |shard| OutputDirectory::shard_path(&args.output, shard.index));
+    let (llvm, version) = args.target.llvm.find()?;
+    let targets = args.targets(&llvm, &output)?;
     if args.execute {
         plan::check_execution(&targets, &llvm)?;
     }
-    let (version, jobs) = (targets[0].1.version, args.jobs.get());
     let what = if let [(only, _)] = &targets[..] { only.to_string() } else { format!("{} targets", targets.len()) };
     let seed =
         args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
 
-    let directory = Directory::create(&output)?;
-    let mut board = Board::new(&directory, targets, jobs, seed, args.shard.map_or(0, |shard| shard.index))?;
-    let common = Common {
-        llvm,
-        options: args.options(),
-        clock: Clock::new(args.time, catch_interrupts()?),
-        shared: args.shard.map(|_| args.output.clone()),
-        findings: Docket::open(directory.findings(), version)?,
-        directory,
-        seeds: files,
-    };
-    eprintln!("fuzzing {what} into {} with --seed {seed}", output.display());
-    fleet::run(&common, &mut board, jobs, args.runs)?;
+    let directory = OutputDirectory::create(&output)?;
+    let mut targets =
+        Targets::claim(&directory, targets, args.jobs.get(), seed, args.shard.map_or(0, |shard| shard.index))?;
+    let mut shared = Shared::new(llvm, version, args.options(), Clock::new(args.time, catch_interrupts()?), directory)?;
+    shared.seeds = seeds;
+    shared.shards = args.shard.map(|_| args.output.clone());
+    let shared = Arc::new(shared);
+    info!("fuzzing {what} into {} with --seed {seed}", output.display());
+    let mut view = View::open(console);
+    manager::run(&shared, &mut targets, args.jobs.get(), args.runs, &mut |status| view.show(status))?;
+    drop(view);
 
-    let findings = common.findings.met();
-    summary::print(&common, &board, &findings, &mut io::stdout().lock())?;
-    Ok(known.verdict(findings.iter().map(|(id, finding)| (id.as_str(), finding))))
+    let findings = shared.findings.met();
+    summary::print(&targets.status(), &findings, &shared.directory.findings(), &mut io::stdout().lock())?;
+    Ok(args.known.exit_status(&known, findings.iter().map(|(id, finding)| (id.as_str(), finding))))
 }
 
 impl Args {
+    /// Those that were named, or this shard's part of them, or else those of the output directory.
+    fn targets(&self, llvm: &Llvm, output: &Path) -> Result<Vec<(Target, Backend)>> {
+        let named = self.target.targets()?;
+        let directory = OutputDirectory::at(output)?;
+        if !named.is_empty() {
+            let all = plan::targets(named, Vec::new(), llvm, self.vary)?;
+            return Ok(self.shard.into_iter().fold(all, |all, shard| shard.select(all)));
+        }
+        let mut resumed = Vec::new();
+        for (_, stats) in directory.as_ref().map(Stats::all_in).transpose()?.unwrap_or_default() {
+            resumed.push(self.target.adjusted(stats.parsed_target()?)?);
+        }
+        ensure!(!resumed.is_empty(), "name a target, such as `-t x86_64:alderlake`, or a set, such as `-t all`");
+        plan::targets(Vec::new(), resumed, llvm, self.vary)
+    }
+
     fn options(&self) -> Options {
         Options {
             operations: self.mutator.operations(),
@@ -125,7 +145,7 @@ impl Args {
             triage_share: f64::from(self.triage_share) / 100.0,
             vary: self.vary,
             execute: self.execute,
-            keep_seed_cpu: self.keep_seed_cpu,
+            seed_cpu: if self.keep_seed_cpu { SeedCpu::Keep } else { SeedCpu::Remove },
         }
     }
 }

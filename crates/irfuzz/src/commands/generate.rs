@@ -3,15 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use irfuzz_engine::progress::Progress;
+use irfuzz_triage::files;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::{
-    cli::{MutatorArgs, TargetArgs},
-    progress::Progress,
-    setup::Setup,
-    store,
-};
+use crate::cli::{MutatorArgs, TargetArgs};
 
 /// Each module is the result of up to this many rounds of mutation.
 const MOST_ROUNDS: usize = 12;
@@ -34,9 +31,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mutator = Setup::new(&args.target)?.mutator(args.mutator.operations())?;
-    store::create_directory(&args.output)?;
-    let (mut rng, mut previous) = (Pcg64Mcg::seed_from_u64(args.seed), None);
+    let mutator = args.target.setup()?.mutator(args.mutator.operations())?;
+    files::create_directory(&args.output)?;
+    let mut rng = Pcg64Mcg::seed_from_u64(args.seed);
+    let mut previous = None;
     let mut progress = Progress::new("generating", args.count as usize);
     for number in 0..args.count {
         progress.step();
@@ -44,7 +42,7 @@ pub fn run(args: &Args) -> Result<()> {
         for _ in 0..rng.random_range(0..MOST_ROUNDS) {
             module = mutator.mutate(module, previous.as_ref(), rng.random()).module;
         }
-        store::write(&args.output.join(format!("{number:06}.ll")), module.to_string())?;
+        files::write(&args.output.join(format!("{number:06}.ll")), module.to_string())?;
         previous = Some(module);
     }
     drop(progress);

@@ -6,14 +6,10 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use irfuzz_engine::{minimise::minimise, output::OutputDirectory, setup::Setup, stats::Stats};
+use irfuzz_triage::files;
 
-use crate::{
-    cli::{LimitArgs, LlvmArgs},
-    minimise::minimise,
-    setup::{self, Setup},
-    stats::Stats,
-    store::{self, Directory},
-};
+use crate::cli::{LimitArgs, LlvmArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,10 +23,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let directory = Directory::open(&args.directory)?;
-    let (llvm, targets) = (setup::find_llvm(&args.llvm)?, Stats::all_in(&directory)?);
-    let (version, _) = irfuzz_llvm::architectures(&llvm)?;
-    setup::announce(&llvm, version);
+    let directory = OutputDirectory::open(&args.directory)?;
+    let (llvm, version) = args.llvm.find()?;
+    let targets = Stats::all_in(&directory)?;
     // What adds nothing in one LLVM may be the only way into a part of another.
     for (_, Stats { target, llvm_version, .. }) in &targets {
         ensure!(
@@ -39,11 +34,11 @@ pub fn run(args: &Args) -> Result<()> {
         );
     }
     for (path, stats) in targets {
-        let store = directory.claim(&store::name_of(&path))?;
-        let mut setup = Setup::of(stats.parsed_target()?, llvm.clone())?;
-        let ([before, after], coverage) = minimise(&store, &mut setup, args.limits.for_files())?;
+        let target = directory.claim(&files::name_of(&path))?;
+        let mut setup = Setup::new(stats.parsed_target()?, llvm.clone())?;
+        let ([before, after], coverage) = minimise(&target, &mut setup, args.limits.for_files())?;
         writeln!(io::stdout(), "{}: {before} became {after}", stats.target)?;
-        Stats { coverage, ..stats }.save(&store)?;
+        Stats { coverage, ..stats }.save(&target)?;
     }
     Ok(())
 }

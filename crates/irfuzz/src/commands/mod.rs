@@ -17,7 +17,33 @@ mod report;
 mod repro;
 mod targets;
 
-use std::process::ExitCode;
+use std::{env, path::PathBuf, process::ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+
+use crate::{cli, view::Console};
+
+/// A coverage-guided fuzzer for the backends of an unmodified LLVM.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+pub fn parse() -> Result<Command> {
+    let mut tree = Cli::command();
+    tree.build();
+    let mut arguments = cli::rewrite_llc_options(env::args_os().collect(), &tree);
+    if let Some(("fuzz", given)) = Cli::command().get_matches_from(&arguments).subcommand()
+        && let Some(path) = given.get_one::<PathBuf>("config")
+    {
+        let fuzz = tree.find_subcommand("fuzz").expect("it was just matched");
+        arguments.extend(cli::config_arguments(path, fuzz, given).with_context(|| path.display().to_string())?);
+    }
+    Ok(Cli::parse_from(arguments).command)
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -57,24 +83,26 @@ pub enum Command {
     ServePlugin(plugin::Args),
 }
 
-pub fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {
-        Command::Fuzz(args) => return fuzz::run(&args),
-        Command::Findings(args) => return findings::run(&args),
-        Command::Repro(args) => return repro::run(&args),
-        Command::Reduce(args) => reduce::run(&args),
-        Command::Report(args) => report::run(&args),
-        Command::Bench(args) => bench::run(&args),
-        Command::Merge(args) => merge::run(&args),
-        Command::Minimise(args) => minimise::run(&args),
-        Command::Completions(args) => completions::run(&args),
-        Command::ServePlugin(args) => plugin::run(&args),
-        Command::Doctor(args) => doctor::run(&args),
-        Command::Gen(args) => generate::run(&args),
-        Command::Mutate(args) => mutate::run(&args),
-        Command::Cov(args) => cov::run(&args),
-        Command::Patterns(args) => patterns::run(&args),
-        Command::Targets(args) => targets::run(&args),
+impl Command {
+    pub fn run(self, console: &Console) -> Result<ExitCode> {
+        match self {
+            Self::Fuzz(args) => return fuzz::run(&args, console),
+            Self::Findings(args) => return findings::run(&args),
+            Self::Repro(args) => return repro::run(&args),
+            Self::Reduce(args) => reduce::run(&args),
+            Self::Report(args) => report::run(&args),
+            Self::Bench(args) => bench::run(&args),
+            Self::Merge(args) => merge::run(&args),
+            Self::Minimise(args) => minimise::run(&args),
+            Self::Completions(args) => completions::run(&args, Cli::command()),
+            Self::ServePlugin(args) => plugin::run(&args),
+            Self::Doctor(args) => doctor::run(&args),
+            Self::Gen(args) => generate::run(&args),
+            Self::Mutate(args) => mutate::run(&args),
+            Self::Cov(args) => cov::run(&args),
+            Self::Patterns(args) => patterns::run(&args),
+            Self::Targets(args) => targets::run(&args),
+        }
+        .map(|()| ExitCode::SUCCESS)
     }
-    .map(|()| ExitCode::SUCCESS)
 }

@@ -8,18 +8,20 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use irfuzz_engine::{
+    progress::Progress,
+    seeds::{self, SeedCounts},
+};
 use irfuzz_ir::Module;
-use irfuzz_llvm::Outcome;
+use irfuzz_llvm::{Outcome, Worker};
+use irfuzz_triage::{
+    files,
+    import::{self, Refusal, SeedCpu},
+};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use crate::{
-    cli::{MutatorArgs, TargetArgs},
-    progress::Progress,
-    seeds::{self, Importer, Refusal, Report},
-    setup::Setup,
-    store,
-};
+use crate::cli::{MutatorArgs, TargetArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,21 +45,22 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let files = seeds::find_files(&args.paths)?;
-    let mut setup = Setup::new(&args.target)?;
+    let mut setup = args.target.setup()?;
     let mutator = setup.mutator(args.mutator.operations())?;
-    store::create_directory(&args.output)?;
+    files::create_directory(&args.output)?;
     let directory = fs::canonicalize(&args.output)?;
     // No mutant may overwrite an original, or another mutant.
     let mut taken: HashSet<_> = files.iter().flat_map(fs::canonicalize).collect();
 
-    let (mut importer, mut report) = (Importer(&mut setup.plain), Report::default());
-    let (mut progress, mut paths) = (Progress::new("mutating", files.len()), Vec::new());
+    let mut counts = SeedCounts::default();
+    let mut progress = Progress::new("mutating", files.len());
+    let mut paths = Vec::new();
     for path in &files {
         progress.step();
-        let mut module = match load(path, &mut importer)? {
+        let mut module = match load(path, &mut setup.plain)? {
             Ok(module) => module,
             Err(refusal) => {
-                progress.note(&report.skip(path, &refusal));
+                counts.skip(path, &refusal);
                 continue;
             }
         };
@@ -69,24 +72,25 @@ pub fn run(args: &Args) -> Result<()> {
         let mut names = (1..).map(|n| if n == 1 { format!("{stem}.ll") } else { format!("{stem}-{n}.ll") });
         let name = names.find(|name| taken.insert(directory.join(name))).expect("there is no end of names");
         let written = args.output.join(name);
-        store::write(&written, module.to_string())?;
+        files::write(&written, module.to_string())?;
         paths.push(written);
-        report.loaded += 1;
+        counts.loaded += 1;
     }
     drop(progress);
     paths.iter().try_for_each(|path| writeln!(io::stdout(), "{}", path.display()))?;
-    eprintln!("{report}");
-    ensure!(report.loaded > 0, "there was no file that could be mutated");
+    eprintln!("{counts}");
+    ensure!(counts.loaded > 0, "there was no file that could be mutated");
     Ok(())
 }
 
 /// The file's module, if it is valid for the target.
-fn load(path: &Path, importer: &mut Importer) -> Result<Result<Module, Refusal>> {
-    let module = match importer.import(path)?.and_then(|seed| importer.retarget(seed, true)) {
-        Ok(module) => module,
-        refused => return Ok(refused),
-    };
-    Ok(match importer.0.verify(module.to_string().as_bytes())? {
+fn load(path: &Path, worker: &mut Worker) -> Result<Result<Module, Refusal>> {
+    let module =
+        match import::file(worker, path)?.and_then(|seed| import::retarget(seed, worker.backend(), SeedCpu::Keep)) {
+            Ok(module) => module,
+            refused => return Ok(refused),
+        };
+    Ok(match worker.verify(module.to_string().as_bytes())? {
         Outcome::Done(()) => Ok(module),
         Outcome::Invalid(message) => Err(Refusal::Foreign(message.lines().next().unwrap_or_default().into())),
         Outcome::Failed(failure) => Err(Refusal::invalid(&failure.message, 0)),

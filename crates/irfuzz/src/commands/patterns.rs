@@ -6,17 +6,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use irfuzz_engine::{
+    examples,
+    measure::{Measurement, SelectedBy},
+    seeds, setup,
+};
 use irfuzz_patterns::{Catalogue, PatternId};
 use regex::Regex;
 use serde::Serialize;
 
-use crate::{
-    cli::{LimitArgs, TargetArgs},
-    examples,
-    measure::{Measurement, Source},
-    seeds,
-    setup::Setup,
-};
+use crate::cli::{LimitArgs, TargetArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +44,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct PatternRow<'a> {
     id: usize,
     /// Of its leaf in the table.
     offset: u32,
@@ -56,15 +55,15 @@ struct Row<'a> {
     /// What a function needs for the predicates to hold.
     attributes: &'a [&'a str],
     #[serde(flatten)]
-    selected_by: Option<&'a Source>,
+    selected_by: Option<&'a SelectedBy>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let paths = [&args.uncovered[..], &args.covered].concat();
     let files = seeds::find_files(&paths)?;
-    let mut setup = Setup::new(&args.target)?;
+    let mut setup = args.target.setup()?;
     let mut worker = setup.instrumented()?;
-    let catalogue = crate::setup::catalogue(&mut worker)?;
+    let catalogue = setup::catalogue(&mut worker)?;
     worker.limits = args.limits.for_files();
     let measured =
         if paths.is_empty() { None } else { Some(Measurement::take(&mut worker, Some(&catalogue), &files)?) };
@@ -86,9 +85,9 @@ pub fn run(args: &Args) -> Result<()> {
         (_, false) => source_of(id).is_some(),
         _ => catalogue.is_reachable(id) || !args.reachable,
     };
-    let rows = catalogue.table().patterns().filter(is_wanted).map(|id| Row::new(&catalogue, id, source_of(id)));
+    let rows = catalogue.table().patterns().filter(is_wanted).map(|id| PatternRow::new(&catalogue, id, source_of(id)));
     let emits_wanted =
-        |row: &Row| args.instruction.iter().all(|it| row.instructions.iter().any(|name| it.is_match(name)));
+        |row: &PatternRow| args.instruction.iter().all(|it| row.instructions.iter().any(|name| it.is_match(name)));
     let rows: Vec<_> = rows.filter(emits_wanted).collect();
 
     let mut out = BufWriter::new(io::stdout().lock());
@@ -102,9 +101,10 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-impl<'a> Row<'a> {
-    fn new(catalogue: &'a Catalogue, id: PatternId, selected_by: Option<&'a Source>) -> Self {
-        let (pattern, attributes) = (catalogue.pattern(id), catalogue.attributes(id));
+impl<'a> PatternRow<'a> {
+    fn new(catalogue: &'a Catalogue, id: PatternId, selected_by: Option<&'a SelectedBy>) -> Self {
+        let pattern = catalogue.pattern(id);
+        let attributes = catalogue.attributes(id);
         Self {
             id: id.index(),
             offset: catalogue.table().leaf(id),

@@ -7,15 +7,13 @@
 use std::io::{self, Read, Write};
 
 use anyhow::Result;
+use irfuzz_engine::setup::Setup;
 use irfuzz_ir::Module;
 use irfuzz_llvm::Outcome;
 use irfuzz_mutate::Mutator;
+use irfuzz_triage::import::{self, SeedCpu};
 
-use crate::{
-    cli::{MutatorArgs, TargetArgs},
-    seeds::{self, Importer},
-    setup::Setup,
-};
+use crate::cli::{MutatorArgs, TargetArgs};
 
 /// How many mutants are made before the size is given up on. The later ones start from nothing.
 const ATTEMPTS: u64 = 8;
@@ -29,9 +27,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mut setup = Setup::new(&args.target)?;
-    let mut server = Server { mutator: setup.mutator(args.mutator.operations())?, setup };
-    let (mut requests, mut answers, mut answer) = (io::stdin().lock(), io::stdout().lock(), Vec::new());
+    let mut setup = args.target.setup()?;
+    let mut server = PluginServer { mutator: setup.mutator(args.mutator.operations())?, setup };
+    let mut requests = io::stdin().lock();
+    let mut answers = io::stdout().lock();
+    let mut answer = Vec::new();
     loop {
         answers.write_all(&[&(answer.len() as u64).to_le_bytes()[..], &answer].concat())?;
         answers.flush()?;
@@ -46,25 +46,27 @@ fn number(from: &mut impl Read) -> io::Result<u64> {
 }
 
 fn field(from: &mut impl Read) -> io::Result<Vec<u8>> {
-    let (length, mut bytes) = (number(from)?, Vec::new());
+    let length = number(from)?;
+    let mut bytes = Vec::new();
     from.take(length).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-struct Server {
+struct PluginServer {
     setup: Setup,
     mutator: Mutator,
 }
 
-impl Server {
+impl PluginServer {
     /// Text gives text. Anything else gives bitcode, which every harness reads.
     fn mutate(&mut self, seed: u64, most: u64, input: Vec<u8>, donor: Vec<u8>) -> Result<Vec<u8>> {
-        let is_bitcode = seeds::is_bitcode(&input);
-        let (parent, donor) = (self.load(input)?, self.load(donor)?);
+        let is_bitcode = import::is_bitcode(&input);
+        let parent = self.load(input)?;
+        let donor = self.load(donor)?;
         for attempt in 0..ATTEMPTS {
             let start = parent
                 .clone()
                 .filter(|_| attempt < ATTEMPTS / 2)
-                .unwrap_or_else(|| self.mutator.dialect().empty_module());
+                .unwrap_or_else(|| self.mutator.capabilities().empty_module());
             let text = self.mutator.mutate(start, donor.as_ref(), seed.rotate_left(8) ^ attempt).module.to_string();
             let mutant = if parent.is_some() && !is_bitcode {
                 Outcome::Done(text.into())
@@ -81,9 +83,8 @@ impl Server {
     }
 
     fn load(&mut self, input: Vec<u8>) -> Result<Option<Module>> {
-        let (Ok(input), mut importer) = (seeds::accept(input), Importer(&mut self.setup.plain)) else {
-            return Ok(None);
-        };
-        Ok(importer.import_bytes(input)?.and_then(|module| importer.retarget(module, true)).ok())
+        let Ok(input) = import::accept(input) else { return Ok(None) };
+        let module = import::bytes(&mut self.setup.plain, &input)?;
+        Ok(module.and_then(|module| import::retarget(module, self.setup.plain.backend(), SeedCpu::Keep)).ok())
     }
 }

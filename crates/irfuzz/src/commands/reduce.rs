@@ -6,13 +6,13 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-
-use crate::{
-    cli::{LimitArgs, TargetArgs},
-    examiner::Examiner,
-    seeds::{self, Refusal},
-    setup, store,
+use irfuzz_triage::{
+    Reproducer, Verdict, files,
+    import::{self, Refusal},
+    oracles::{self, compilation, execution},
 };
+
+use crate::cli::{LimitArgs, TargetArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,28 +31,33 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let refused = |refusal: Refusal| anyhow!(refusal.line(&args.file));
-    let input = seeds::read(&args.file).map_err(refused)?;
-    let (llvm, target) = (setup::find_llvm(&args.target.llvm)?, args.target.target()?);
-    let mut examiner = Examiner::new(&llvm, &target, args.limits.for_verdicts(input.len()), args.execute)?;
-    setup::announce(&llvm, examiner.worker.backend().version);
-    let Some(incident) = examiner.run(&input)?.map_err(refused)? else {
-        let and = if args.execute { " and no run goes wrong" } else { "" };
-        bail!("{} compiles for {target}{and}, so there is nothing to reduce", args.file.display())
+    let refused = |refusal: Refusal| anyhow!(refusal.about(&args.file));
+    let input = import::read(&args.file).map_err(refused)?;
+    let (llvm, _) = args.target.llvm.find()?;
+    let target = args.target.target()?;
+    let oracles = oracles::for_file(if args.execute { &execution::ORACLE } else { &compilation::ORACLE });
+    let limits = args.limits.for_verdicts(input.len());
+    let (mut reproducer, verdict) = Reproducer::first_to_object(&oracles, &llvm, &target, limits, &input)?;
+    let report = match verdict {
+        Verdict::Fails(report) => report,
+        Verdict::Refused(refusal) => return Err(refused(refusal)),
+        Verdict::Passes | Verdict::Unchecked => {
+            let and = if args.execute { " and no run goes wrong" } else { "" };
+            bail!("{} compiles for {target}{and}, so there is nothing to reduce", args.file.display())
+        }
     };
-    let (diagnosis, before) = (incident.diagnosis, examiner.import(&input)?.map_err(refused)?.size());
-    eprintln!("reducing {before} instructions, keeping {}: {}", diagnosis.class, diagnosis.signature);
+    let before = reproducer.import(&input)?.map_err(refused)?.size();
+    eprintln!("reducing {before} instructions, keeping {}: {}", report.class, report.signature);
 
-    let reduced = examiner
-        .reduce(&input, &diagnosis, None)?
-        .context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
+    let reduced = reproducer.reduce(&input, &report, || true)?;
+    let reduced = reduced.context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
     let text = reduced.to_string();
-    if diagnosis.class.is_runaway() {
-        let is_kept = matches!(examiner.run(text.as_bytes())?, Ok(Some(it)) if diagnosis.is_kept_by(&it.diagnosis));
+    if report.class.is_runaway() {
+        let is_kept = reproducer.check(text.as_bytes())?.report().is_some_and(|other| report.is_kept_by(other));
         ensure!(is_kept, "a smaller input is slow but finishes, so this is slowness and no endless loop");
     }
     match args.output.as_ref().filter(|path| path.as_os_str() != "-") {
-        Some(path) => store::write(path, text.trim_start())?,
+        Some(path) => files::write(path, text.trim_start())?,
         None => write!(io::stdout(), "{}", text.trim_start())?,
     }
     eprintln!("{} instructions are left", reduced.size());

@@ -6,11 +6,10 @@ use std::{
 };
 
 use anyhow::Result;
+use irfuzz_engine::output::OutputDirectory;
+use irfuzz_triage::files;
 
-use crate::{
-    report,
-    store::{self, Directory},
-};
+use crate::html;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +22,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let page = report::page(&Directory::open(&args.directory)?)?;
+    let page = html::page(&OutputDirectory::open(&args.directory)?)?;
     let path = args.output.clone().unwrap_or_else(|| args.directory.join("report.html"));
-    store::write(&path, page)?;
+    files::write(&path, page)?;
     Ok(writeln!(io::stdout(), "{}", path.display())?)
 }

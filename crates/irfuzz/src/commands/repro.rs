@@ -7,19 +7,17 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
-use irfuzz_exec::{Mismatch, Verdict};
+use irfuzz_exec::{FunctionVerdict, Mismatch};
 use irfuzz_ir::Symbol;
 use irfuzz_llvm::{Llvm, Target};
+use irfuzz_triage::{
+    Class, OracleKind, Reproducer, Verdict, import,
+    oracles::{self, compilation, execution},
+    versions::{self, Standing},
+};
 use serde::Serialize;
 
-use crate::{
-    BUG_FOUND,
-    cli::{LimitArgs, TargetArgs},
-    examiner::Examiner,
-    seeds, setup,
-    triage::Class,
-    versions::{self, NOT_APPLICABLE, OK, UNCHECKED},
-};
+use crate::cli::{BUG_FOUND, LimitArgs, TargetArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,9 +37,9 @@ pub struct Args {
 
 /// What one LLVM made of the file.
 #[derive(Clone, Default, Serialize)]
-struct Answer {
+struct LlvmResult {
     llvm_version: String,
-    class: String,
+    class: Standing,
     signature: Option<String>,
     family: Option<String>,
     component: Option<String>,
@@ -50,89 +48,95 @@ struct Answer {
     message: String,
     /// With `--execute`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    functions: Vec<Checked>,
+    functions: Vec<FunctionResult>,
     #[serde(skip)]
-    is_bug: bool,
+    oracle: Option<&'static OracleKind>,
 }
 
 #[derive(Clone, Serialize)]
-struct Checked {
+struct FunctionResult {
     name: String,
-    /// `ok`, `wrong-code` or `unchecked`.
-    verdict: String,
+    verdict: Standing,
     /// How many runs agreed, what went wrong, or why nothing can be said.
     detail: String,
     mismatch: Option<Mismatch>,
 }
 
 #[derive(Serialize)]
-struct Summary<'a> {
+struct ReproSummary<'a> {
     /// That of the first LLVM that could read the file.
     #[serde(flatten)]
-    first: &'a Answer,
+    first: &'a LlvmResult,
     llc_args: Vec<String>,
     command: String,
-    llvms: &'a [Answer],
+    llvms: &'a [LlvmResult],
     trend: Option<String>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let input = seeds::read(&args.file).map_err(|refusal| anyhow!(refusal.line(&args.file)))?;
-    let (target, mut answers, mut results) = (args.target.target()?, Vec::new(), Vec::new());
-    for (llvm, version) in setup::find_llvms(&args.target.llvm)? {
-        let answer = Answer::of(args, &llvm, &target, &input).unwrap_or_else(|error| Answer {
-            class: NOT_APPLICABLE.into(),
-            message: format!("{error:#}"),
-            ..Answer::default()
-        });
-        let answer = Answer { llvm_version: version.to_string(), ..answer };
-        results.push((version, answer.class.clone()));
-        answers.push(answer);
+    let input = import::read(&args.file).map_err(|refusal| anyhow!(refusal.about(&args.file)))?;
+    let target = args.target.target()?;
+    let mut results = Vec::new();
+    let mut standings = Vec::new();
+    for (llvm, version) in args.target.llvm.find_all()? {
+        let not_applicable = |error| LlvmResult { message: format!("{error:#}"), ..LlvmResult::default() };
+        let result = LlvmResult::of(args, &llvm, &target, &input).unwrap_or_else(not_applicable);
+        standings.push((version, result.class.clone()));
+        results.push(LlvmResult { llvm_version: version.to_string(), ..result });
     }
-    let first = answers
-        .iter()
-        .find(|answer| answer.class != NOT_APPLICABLE)
-        .ok_or_else(|| anyhow!(answers[0].message.clone()))?;
-    let command = target.command(&quoted(&args.file.to_string_lossy()));
-    let summary =
-        Summary { first, llc_args: target.llc_args(), command, llvms: &answers, trend: versions::trend(results) };
+    let first = results.iter().find(|result| result.class != Standing::NotApplicable);
+    let first = first.ok_or_else(|| anyhow!(results[0].message.clone()))?;
+    // The command is `llc`'s, unless only a comparison shows the failure.
+    let objector = results.iter().find_map(|result| result.oracle).filter(|it| it.name != execution::ORACLE.name);
+    let command = objector.unwrap_or(&compilation::ORACLE).command(&target, &quoted(&args.file.to_string_lossy()));
+    let summary = ReproSummary {
+        first,
+        llc_args: target.llc_args(),
+        command,
+        llvms: &results,
+        trend: versions::trend(standings),
+    };
 
     let mut out = io::stdout().lock();
     if args.json { writeln!(out, "{}", serde_json::to_string_pretty(&summary)?) } else { summary.print(&mut out) }?;
-    Ok(if answers.iter().any(|answer| answer.is_bug) { ExitCode::from(BUG_FOUND) } else { ExitCode::SUCCESS })
+    Ok(if results.iter().any(|result| result.class.is_bug()) { ExitCode::from(BUG_FOUND) } else { ExitCode::SUCCESS })
 }
 
-impl Answer {
+impl LlvmResult {
     fn of(args: &Args, llvm: &Llvm, target: &Target, input: &[u8]) -> Result<Self> {
-        let mut examiner = Examiner::new(llvm, target, args.limits.for_verdicts(input.len()), args.execute)?;
-        let trial = examiner.judge(input)?;
-        let functions = examiner.verdicts().iter().map(|(name, verdict)| Checked::new(name, verdict)).collect();
-        let answer = Self { class: versions::result(&examiner, &trial), functions, ..Self::default() };
-        let Some(incident) = trial.map_err(|refusal| anyhow!(refusal.line(&args.file)))? else { return Ok(answer) };
-        let (message, diagnosis) = (incident.message(), incident.diagnosis);
-        Ok(Self {
-            signature: Some(diagnosis.signature),
-            family: Some(diagnosis.family),
-            component: Some(diagnosis.component),
-            pass: diagnosis.pass,
-            backtrace: diagnosis.backtrace,
-            is_bug: diagnosis.class != Class::Unsupported,
-            message,
-            ..answer
-        })
+        let oracles = oracles::for_file(if args.execute { &execution::ORACLE } else { &compilation::ORACLE });
+        let limits = args.limits.for_verdicts(input.len());
+        let (mut reproducer, verdict) = Reproducer::first_to_object(&oracles, llvm, target, limits, input)?;
+        let functions = reproducer.oracle.function_verdicts().iter().map(FunctionResult::new).collect();
+        let verdict = reproducer.excuse_misuse(input, verdict)?;
+        let result = Self { class: Standing::of(&verdict), functions, ..Self::default() };
+        match verdict {
+            Verdict::Passes | Verdict::Unchecked => Ok(result),
+            Verdict::Refused(refusal) => Err(anyhow!(refusal.about(&args.file))),
+            Verdict::Fails(report) => Ok(Self {
+                signature: Some(report.signature.to_string()),
+                family: Some(report.signature.family().to_string()),
+                component: Some(report.signature.component),
+                pass: report.pass,
+                backtrace: report.backtrace,
+                message: report.message,
+                oracle: report.oracle.and_then(oracles::named),
+                ..result
+            }),
+        }
     }
 }
 
-impl Checked {
-    fn new(name: &Symbol, verdict: &Verdict) -> Self {
+impl FunctionResult {
+    fn new((name, verdict): &(Symbol, FunctionVerdict)) -> Self {
         let (verdict, detail, mismatch) = match verdict {
-            Verdict::Agrees(1) => (OK.into(), "its one run agrees".into(), None),
-            Verdict::Agrees(runs) => (OK.into(), format!("{runs} runs agree"), None),
-            Verdict::Wrong(it) => {
+            FunctionVerdict::Agrees(1) => (Standing::Ok, "its one run agrees".into(), None),
+            FunctionVerdict::Agrees(runs) => (Standing::Ok, format!("{runs} runs agree"), None),
+            FunctionVerdict::Wrong(it) => {
                 let detail = format!("{} should be {}, and is {}", it.place, it.expected, it.actual);
-                (Class::WrongCode.to_string(), detail, Some(Mismatch::clone(it)))
+                (Standing::Fails(Class::WrongCode), detail, Some(Mismatch::clone(it)))
             }
-            Verdict::Skipped(reason) => (UNCHECKED.into(), reason.to_string(), None),
+            FunctionVerdict::Skipped(reason) => (Standing::Unchecked, reason.to_string(), None),
         };
         Self { name: name.to_string(), verdict, detail, mismatch }
     }
@@ -145,15 +149,15 @@ fn quoted(path: &str) -> String {
     if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) }
 }
 
-impl Summary<'_> {
+impl ReproSummary<'_> {
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        for Answer { llvm_version, class, signature, message, functions, .. } in self.llvms {
+        for LlvmResult { llvm_version, class, signature, message, functions, .. } in self.llvms {
             let line = format!("LLVM {llvm_version:<8} {class:<16} {}", signature.as_ref().unwrap_or(message));
             writeln!(out, "{}", line.trim_end())?;
             functions.iter().try_for_each(|it| writeln!(out, "  {:<11} {:<16} {}", it.name, it.verdict, it.detail))?;
         }
         self.trend.iter().try_for_each(|trend| writeln!(out, "{trend}"))?;
-        let Some(failed) = self.llvms.iter().find(|answer| answer.signature.is_some()) else { return Ok(()) };
+        let Some(failed) = self.llvms.iter().find(|result| result.signature.is_some()) else { return Ok(()) };
         writeln!(out, "\n$ {}\n{}", self.command, failed.message)?;
         failed.backtrace.iter().enumerate().try_for_each(|(depth, frame)| writeln!(out, "#{depth:<2} {frame}"))
     }

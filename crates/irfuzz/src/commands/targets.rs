@@ -3,12 +3,9 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use irfuzz_llvm::{Choice, Instrumentation, Target, Worker};
+use irfuzz_llvm::{Instrumentation, ProcessorName, Target, Worker};
 
-use crate::{
-    cli::{LlcArgs, LlvmArgs},
-    setup,
-};
+use crate::cli::{LlcArgs, LlvmArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,10 +24,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (llvm, mut out) = (setup::find_llvm(&args.llvm)?, io::stdout().lock());
+    let llvm = args.llvm.find()?.0;
+    let mut out = io::stdout().lock();
     let Some(mut target) = args.triple.clone().or(args.target.clone()) else {
-        let (version, architectures) = irfuzz_llvm::architectures(&llvm)?;
-        setup::announce(&llvm, version);
+        let (_, architectures) = irfuzz_llvm::architectures(&llvm)?;
         if args.json {
             return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&architectures)?)?);
         }
@@ -39,7 +36,6 @@ pub fn run(args: &Args) -> Result<()> {
 
     target.apply(&args.options.llc_arg)?;
     let mut worker = Worker::start(&llvm, &target, Instrumentation::Off)?;
-    setup::announce(&llvm, worker.backend().version);
     let processors = worker.processors()?;
     if args.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&processors)?)?);
@@ -50,5 +46,5 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(processors
         .features
         .iter()
-        .try_for_each(|Choice { name, description }| writeln!(out, "  {name:<32} {description}"))?)
+        .try_for_each(|ProcessorName { name, description }| writeln!(out, "  {name:<32} {description}"))?)
 }

@@ -5,23 +5,27 @@ use std::{
     path::Path,
 };
 
-use super::{HEADINGS, cells};
-use crate::{
-    campaign::Common,
-    findings::Finding,
-    fleet::Board,
+use irfuzz_engine::{
+    manager::TargetStatus,
     stats::{Stats, Yield},
-    triage::Class,
 };
+use irfuzz_triage::{Class, Finding};
 
-pub fn print(common: &Common, board: &Board, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
-    let (posts, rows) = (board.posts(), board.rows(|_| false));
-    for post in &posts {
-        let of = if rows.len() > 1 { format!("for {}: ", post.target) } else { String::new() };
-        post.bulletin.open().seeds.iter().try_for_each(|report| writeln!(out, "seeds          {of}{report}"))?;
+use super::table::{HEADINGS, cells};
+
+/// `directory` is that of the findings.
+pub fn print(
+    rows: &[TargetStatus],
+    findings: &[(String, Finding)],
+    directory: &Path,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    for row in rows {
+        let of = if rows.len() > 1 { format!("for {}: ", row.stats.target) } else { String::new() };
+        row.seeds.iter().try_for_each(|counts| writeln!(out, "seeds          {of}{counts}"))?;
     }
-    if let [row] = &rows[..] {
-        print_one(&row.stats, &posts[0].store.corpus(), out)?;
+    if let [row] = rows {
+        print_one(&row.stats, &row.corpus, out)?;
     } else {
         let width = rows.iter().map(|row| row.stats.target.len()).max().unwrap_or(0);
         let mut line = |name: &str, cells: [String; 8]| {
@@ -33,7 +37,7 @@ pub fn print(common: &Common, board: &Board, findings: &[(String, Finding)], out
             execution.iter().try_for_each(|execution| writeln!(out, "executed       for {target}: {execution}"))?;
         }
     }
-    print_findings(common, findings, out)
+    print_findings(directory, findings, out)
 }
 
 fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Result<()> {
@@ -55,10 +59,10 @@ fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Res
     Ok(())
 }
 
-fn print_findings(common: &Common, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
+fn print_findings(directory: &Path, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
     let (bugs, rest): (Vec<_>, Vec<_>) = findings.iter().partition(|(_, finding)| finding.is_bug());
-    let unsupported = rest.iter().filter(|(_, finding)| finding.diagnosis.class == Class::Unsupported).count();
-    let (doubtful, directory) = (rest.len() - unsupported, common.directory.findings());
+    let unsupported = rest.iter().filter(|(_, finding)| finding.class == Class::Unsupported).count();
+    let doubtful = rest.len() - unsupported;
     writeln!(
         out,
         "\nfindings       {} bugs, {doubtful} flaky or slow, {unsupported} unsupported, in {}",
@@ -66,17 +70,13 @@ fn print_findings(common: &Common, findings: &[(String, Finding)], out: &mut imp
         directory.display()
     )?;
     for (id, finding) in bugs {
-        writeln!(
-            out,
-            "{:>8}x  {id:<26}  {:<9}  {:.100}",
-            finding.count, finding.details.status, finding.diagnosis.signature
-        )?;
+        writeln!(out, "{:>8}x  {id:<26}  {:<9}  {:.100}", finding.count, finding.details.status, finding.signature)?;
     }
     let waiting = findings.iter().filter(|(_, finding)| finding.is_waiting()).count();
     if waiting > 0 {
         writeln!(
             out,
-            "{waiting} are pending: the next run, or `irfuzz findings --examine`, will confirm and reduce them"
+            "{waiting} are pending: `irfuzz findings --examine` confirms and reduces them all, and the next run begins with them"
         )?;
     }
     Ok(())

@@ -9,9 +9,9 @@ use std::{
     sync::OnceLock,
 };
 
-use irfuzz_probe::{Probe, Symbol};
+use irfuzz_probe::{ElfSymbol, Probe};
 
-use super::{Cause, Function, StringRef, symbols};
+use super::{Cause, CxxFunction, StringRef, symbols};
 use crate::server::{
     api::{Api, Ref, text},
     child::exit_at_once,
@@ -35,14 +35,16 @@ pub unsafe fn intrinsic_prefix(api: &Api, registered_name: &str) -> Result<Strin
 }
 
 /// The machine instructions of the backend that has a table, by their opcodes. This only reads the file.
-pub fn instructions(api: &Api, table: &Symbol, backend: &str) -> Result<Vec<String>, Cause> {
-    let (image, objects) = (api.library().image(), api.library().image().objects());
+pub fn instructions(api: &Api, table: &ElfSymbol, backend: &str) -> Result<Vec<String>, Cause> {
+    let image = api.library().image();
+    let objects = api.library().image().objects();
     let read = |backend: &str| {
         let bytes = |part: &str| {
             let name = format!("{}{backend}{part}", backend.len() + part.len());
             objects.iter().find(|object| object.name.contains(&name)).map(|object| image.bytes(object))
         };
-        let (names, offsets) = (bytes("InstrNameData")?, bytes("InstrNameIndices")?);
+        let names = bytes("InstrNameData")?;
+        let offsets = bytes("InstrNameIndices")?;
         let name = |offset: &[u8; 4]| {
             let name = CStr::from_bytes_until_nul(names.get(u32::from_le_bytes(*offset) as usize..)?).ok()?;
             Some(name.to_string_lossy().into())
@@ -78,7 +80,7 @@ unsafe fn type_name(method: StringMethod, ty: u16) -> String {
 ///
 /// # Safety
 /// LLVM must not be running.
-unsafe fn divert(api: &Api, probe: &Probe, methods: &[Function], print: impl Fn(usize) + Send + Sync + 'static) {
+unsafe fn divert(api: &Api, probe: &Probe, methods: &[CxxFunction], print: impl Fn(usize) + Send + Sync + 'static) {
     static PRINT: OnceLock<Box<dyn Fn(usize) + Send + Sync>> = OnceLock::new();
     extern "C" fn hook(this: usize) -> ! {
         PRINT.get().inspect(|print| print(this));
@@ -108,7 +110,8 @@ pub unsafe fn print_for_dag(
     const INTRINSIC_NODES: [&str; 3] = ["intrinsic_wo_chain", "intrinsic_w_chain", "intrinsic_void"];
     // SAFETY: by the caller's promise.
     let (node_name, name_of_type) = unsafe { (symbols::NODE_NAME.get(api)?, symbols::VALUE_TYPE_NAME.get(api)?) };
-    let (opcodes, types) = (opcodes.clone(), types.clone());
+    let opcodes = opcodes.clone();
+    let types = types.clone();
     let print = move |dag| {
         let name_of = |opcode: u16| {
             let mut node = [0u16; 128];
@@ -140,7 +143,7 @@ pub unsafe fn print_for_dag(
 pub unsafe fn print_types_by_mode(
     api: &Api,
     probe: &Probe,
-    table: &Symbol,
+    table: &ElfSymbol,
     types: &BTreeMap<u16, u8>,
 ) -> Result<(), Cause> {
     // The table is a static variable of a method of the same class: `_ZZN…class10SelectCode…`.
@@ -172,7 +175,7 @@ pub unsafe fn print_types_by_mode(
 ///
 /// # Safety
 /// The process must be free to die.
-pub unsafe fn print_for_global(api: &Api, table: &Symbol) -> Result<(), Cause> {
+pub unsafe fn print_for_global(api: &Api, table: &ElfSymbol) -> Result<(), Cause> {
     // Each backend has a static array of this name, which its table lies nearest to in the symbol table.
     let objects = api.library().image().objects();
     let position = objects.iter().position(|object| object == table).unwrap_or(0);

@@ -75,7 +75,9 @@ impl Reading {
     pub unsafe fn describe(&self, api: &Api, name: &str) -> Option<Intrinsic> {
         /// So much that the vector never has to grow.
         const ROOM: usize = 4096;
-        let (id, mut list, mut tuple) = (id_of(api, name)?, Vec::with_capacity(ROOM), Tuple::default());
+        let id = id_of(api, name)?;
+        let mut list = Vec::with_capacity(ROOM);
+        let mut tuple = Tuple::default();
         let mut vector = SmallVector { begin: list.as_mut_ptr(), size: 0, capacity: ROOM as u32 };
         // SAFETY: by the caller's promise. LLVM initialises the `size` descriptors that it appends.
         unsafe {
@@ -89,8 +91,12 @@ impl Reading {
             }
             list.set_len(ROOM.min(vector.size as usize));
         }
-        let decoder =
-            Decoder { major: api.version().major, kinds: &self.kinds, rest: list.iter(), overloads: Vec::new() };
+        let decoder = DescriptorReader {
+            major: api.version().major,
+            kinds: &self.kinds,
+            rest: list.iter(),
+            overloads: Vec::new(),
+        };
         decoder.intrinsic(name).map(|it| Intrinsic { variadic: it.variadic || tuple.is_variadic == 1, ..it })
     }
 }
@@ -101,16 +107,18 @@ fn kinds_in(header: &str) -> Option<Vec<String>> {
     Some(code.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
 }
 
-struct Decoder<'a> {
+struct DescriptorReader<'a> {
     major: u32,
     kinds: &'a [String],
     rest: slice::Iter<'a, Descriptor>,
     overloads: Vec<(usize, Overload)>,
 }
 
-impl Decoder<'_> {
+impl DescriptorReader<'_> {
     fn intrinsic(mut self, name: &str) -> Option<Intrinsic> {
-        let (result, mut params, mut variadic) = (self.shape()?, Vec::new(), false);
+        let result = self.shape()?;
+        let mut params = Vec::new();
+        let mut variadic = false;
         while let Some(next) = self.rest.as_slice().first() {
             if self.kinds.get(next.kind as usize).is_some_and(|kind| kind == "VarArg") {
                 variadic = true;
@@ -125,7 +133,8 @@ impl Decoder<'_> {
 
     fn shape(&mut self) -> Option<Shape> {
         let Descriptor { kind, value, scalable } = *self.rest.next()?;
-        let (high, low) = (value >> 16, value as usize & 0xffff);
+        let high = value >> 16;
+        let low = value as usize & 0xffff;
         // The number of an overload has a byte to itself where its kind is called `Overloaded`.
         let overload = if self.has_kind("Overloaded") { low & 0xff } else { value as usize >> 3 };
         let scalar = |scalar| Shape::Fixed(Type::Scalar(scalar));

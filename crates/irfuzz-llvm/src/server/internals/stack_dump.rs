@@ -10,9 +10,9 @@ const DEPTH: usize = 3;
 
 /// LLVM's `PrettyStackTraceEntry`. Its virtual functions are two destructors and `print`.
 #[repr(C)]
-struct Entry {
-    functions: &'static [extern "C" fn(&Entry, Ref); 3],
-    next: Option<&'static Entry>,
+struct StackDumpEntry {
+    functions: &'static [extern "C" fn(&StackDumpEntry, Ref); 3],
+    next: Option<&'static StackDumpEntry>,
 }
 
 /// Gives a function that prints the innermost entries, the innermost last. It runs in a signal handler.
@@ -21,7 +21,7 @@ struct Entry {
 /// The function may be called only in a process that is about to die.
 pub unsafe fn printer(api: &Api) -> Result<impl Fn() + use<>, Cause> {
     // SAFETY: by the caller's promise. The entries are on the stack below the handler.
-    let (head, stream): (extern "C" fn() -> Option<&'static Entry>, extern "C" fn() -> Ref) =
+    let (head, stream): (extern "C" fn() -> Option<&'static StackDumpEntry>, extern "C" fn() -> Ref) =
         unsafe { (symbols::STACK_DUMP_HEAD.get(api)?, symbols::STANDARD_ERROR.get(api)?) };
     Ok(move || {
         for depth in (0..DEPTH).rev() {

@@ -1,14 +1,14 @@
 //! The names in LLVM's symbol table. Namespaces, parameters and suffixes vary by build, so these match parts.
 
-use irfuzz_probe::{Image, Symbol};
+use irfuzz_probe::{ElfSymbol, Image};
 
-use super::Function;
+use super::CxxFunction;
 use crate::Selector;
 
 macro_rules! functions {
     ($($constant:ident $name:literal $prefix:literal;)*) => {
-        $(pub const $constant: Function = Function { name: $name, prefix: $prefix };)*
-        const FUNCTIONS: &[Function] = &[$($constant),*];
+        $(pub const $constant: CxxFunction = CxxFunction { name: $name, prefix: $prefix };)*
+        const FUNCTIONS: &[CxxFunction] = &[$($constant),*];
     };
 }
 
@@ -83,7 +83,7 @@ pub fn is_global_twin(dag: &str, global: &str) -> bool {
     backend_of(dag).is_some_and(|backend| global.contains(&format!("{backend}InstructionSelector")))
 }
 
-pub fn matcher_tables(image: &Image) -> Vec<Symbol<'_>> {
+pub fn matcher_tables(image: &Image) -> Vec<ElfSymbol<'_>> {
     let mut objects = image.objects();
     objects.retain(|object| table_selector(object.name).is_some());
     objects

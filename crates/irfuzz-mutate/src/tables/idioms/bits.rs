@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BinaryOp::*, CastOp, IntPredicate, Op, Operand, Scalar, Type};
 
-use super::{inputs, int};
+use super::parts::{inputs, int};
 use crate::{
     constants::{ones, power_of_two},
     editor::Editor,
@@ -12,32 +12,36 @@ use crate::{
 /// The position and length of a bit field.
 fn field(editor: &mut Editor, ty: &Type) -> Option<(u32, u32)> {
     let bits = ty.scalar_bits()?;
-    let start = editor.dice.between(0..=bits - 1);
-    let length = editor.dice.between(1..=bits - start);
-    let unit = editor.dice.one_of([1, 1, 8, 16]).min(bits / 2);
+    let start = editor.random.between(0..=bits - 1);
+    let length = editor.random.between(1..=bits - start);
+    let unit = editor.random.one_of([1, 1, 8, 16]).min(bits / 2);
     Some((start / unit * unit, length.next_multiple_of(unit).min(bits)))
 }
 
 /// A rotate, or a funnel shift of two values.
 pub fn rotate(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (bits, high) = (ty.scalar_bits()?, editor.variable(ty));
-    let low = if editor.dice.percent(70) { high.clone() } else { editor.unknown(ty) };
-    let (left, right) = if editor.dice.percent(60) {
-        let amount = editor.dice.between(1..=bits - 1);
+    let bits = ty.scalar_bits()?;
+    let high = editor.variable(ty);
+    let low = if editor.random.percent(70) { high.clone() } else { editor.unknown(ty) };
+    let (left, right) = if editor.random.percent(60) {
+        let amount = editor.random.between(1..=bits - 1);
         (int(ty, amount), int(ty, bits - amount))
     } else {
         let amount = editor.unknown(ty);
         let negated = editor.binary(Sub, int(ty, 0), amount.clone())?;
         (editor.binary(And, amount, int(ty, bits - 1))?, editor.binary(And, negated, int(ty, bits - 1))?)
     };
-    let (high, low) = (editor.binary(Shl, high, left)?, editor.binary(LShr, low, right)?);
+    let high = editor.binary(Shl, high, left)?;
+    let low = editor.binary(LShr, low, right)?;
     editor.binary(Or, high, low)
 }
 
 pub fn shift_and_mask(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (bits, (start, length), value) = (ty.scalar_bits()?, field(editor, ty)?, editor.variable(ty));
-    let right = editor.dice.one_of([LShr, AShr]);
-    let steps = match editor.dice.below(6) {
+    let bits = ty.scalar_bits()?;
+    let (start, length) = field(editor, ty)?;
+    let value = editor.variable(ty);
+    let right = editor.random.one_of([LShr, AShr]);
+    let steps = match editor.random.below(6) {
         0 => [(right, start.into()), (And, ones(length))],
         1 => [(And, ones(length)), (Shl, start.into())],
         2 => [(Shl, start.into()), (And, ones(length) << start)],
@@ -45,7 +49,8 @@ pub fn shift_and_mask(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         4 => [(Shl, start.into()), (right, (bits - length).into())],
         _ => {
             // Most targets ignore the upper bits of a shift amount anyway.
-            let (amount, shift) = (editor.unknown(ty), editor.dice.one_of([Shl, LShr, AShr]));
+            let amount = editor.unknown(ty);
+            let shift = editor.random.one_of([Shl, LShr, AShr]);
             let amount = editor.binary(And, amount, int(ty, bits - 1))?;
             return editor.binary(shift, value, amount);
         }
@@ -56,38 +61,41 @@ pub fn shift_and_mask(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 /// An operation whose second operand is extended, shifted or inverted.
 pub fn shifted_operand(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let (a, mut b) = inputs(editor, ty);
-    let narrow = ty.with_scalar(Scalar::Int(editor.dice.one_of([8, 16, 32])));
-    if editor.dice.percent(35) && narrow.scalar_bits() < ty.scalar_bits() {
-        let (part, extend) =
-            (editor.cast(CastOp::Trunc, b, &narrow)?, editor.dice.one_of([CastOp::ZExt, CastOp::SExt]));
+    let narrow = ty.with_scalar(Scalar::Int(editor.random.one_of([8, 16, 32])));
+    if editor.random.percent(35) && narrow.scalar_bits() < ty.scalar_bits() {
+        let part = editor.cast(CastOp::Trunc, b, &narrow)?;
+        let extend = editor.random.one_of([CastOp::ZExt, CastOp::SExt]);
         b = editor.cast(extend, part, ty)?;
     }
-    if editor.dice.percent(80) {
-        let (shift, amount) = (editor.dice.one_of([Shl, Shl, LShr, AShr]), shift_amount(editor, ty)?);
+    if editor.random.percent(80) {
+        let shift = editor.random.one_of([Shl, Shl, LShr, AShr]);
+        let amount = shift_amount(editor, ty)?;
         b = editor.binary(shift, b, amount)?;
     }
-    if editor.dice.percent(20) {
+    if editor.random.percent(20) {
         b = editor.binary(Xor, b, int(ty, -1))?;
     }
-    let op = editor.dice.one_of([Add, Add, Sub, And, Or, Xor]);
+    let op = editor.random.one_of([Add, Add, Sub, And, Or, Xor]);
     editor.binary(op, a, b)
 }
 
 pub fn field_insert(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let ((start, length), (base, mut new)) = (field(editor, ty)?, inputs(editor, ty));
-    let mask = if editor.dice.percent(75) { int(ty, ones(length) << start) } else { editor.unknown(ty) };
-    if editor.dice.flip() {
+    let (start, length) = field(editor, ty)?;
+    let (base, mut new) = inputs(editor, ty);
+    let mask = if editor.random.percent(75) { int(ty, ones(length) << start) } else { editor.unknown(ty) };
+    if editor.random.flip() {
         new = editor.binary(Shl, new, int(ty, start))?;
     }
     let inverse = editor.binary(Xor, mask.clone(), int(ty, -1))?;
-    let (kept, new) = (editor.binary(And, base, inverse)?, editor.binary(And, new, mask)?);
+    let kept = editor.binary(And, base, inverse)?;
+    let new = editor.binary(And, new, mask)?;
     editor.binary(Or, kept, new)
 }
 
 /// A value combined with a close relative of itself or of another, such as `x & (x - 1)` or `x | ~y`.
 pub fn trick(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let (x, y) = inputs(editor, ty);
-    let mut relative = match editor.dice.below(6) {
+    let mut relative = match editor.random.below(6) {
         0 => editor.binary(Add, x.clone(), int(ty, -1))?,
         1 => editor.binary(Add, x.clone(), int(ty, 1))?,
         2 => editor.binary(Sub, int(ty, 0), x.clone())?,
@@ -95,17 +103,18 @@ pub fn trick(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         4 => editor.binary(Shl, int(ty, -1), y)?,
         _ => y,
     };
-    if editor.dice.flip() {
+    if editor.random.flip() {
         relative = editor.binary(Xor, relative, int(ty, -1))?;
     }
-    let op = editor.dice.one_of([And, And, Or, Xor]);
+    let op = editor.random.one_of([And, And, Or, Xor]);
     let result = editor.binary(op, x, relative)?;
-    if editor.dice.percent(25) { editor.binary(Xor, result, int(ty, -1)) } else { Some(result) }
+    if editor.random.percent(25) { editor.binary(Xor, result, int(ty, -1)) } else { Some(result) }
 }
 
 pub fn test(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let ((start, length), value) = (field(editor, ty)?, editor.variable(ty));
-    let mask = match editor.dice.below(4) {
+    let (start, length) = field(editor, ty)?;
+    let value = editor.variable(ty);
+    let mask = match editor.random.below(4) {
         0 => int(ty, power_of_two(start)),
         1 => int(ty, ones(length) << start),
         2 => editor.unknown(ty),
@@ -115,7 +124,7 @@ pub fn test(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         }
     };
     let masked = editor.binary(And, value, mask.clone())?;
-    let (predicate, expected) =
-        (editor.dice.one_of([IntPredicate::Eq, IntPredicate::Ne]), editor.dice.one_of([int(ty, 0), int(ty, 0), mask]));
+    let predicate = editor.random.one_of([IntPredicate::Eq, IntPredicate::Ne]);
+    let expected = editor.random.one_of([int(ty, 0), int(ty, 0), mask]);
     editor.compute(Op::ICmp(predicate), vec![masked, expected])
 }

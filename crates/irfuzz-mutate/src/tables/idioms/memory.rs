@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BinaryOp::*, CastOp, Op, Operand, Type};
 
-use super::{any_operation, int, narrowing, widening};
+use super::parts::{any_operation, int, narrowing, widening};
 use crate::editor::Editor;
 
 fn element(editor: &mut Editor, base: &Operand, ty: &Type, index: i32) -> Option<Operand> {
@@ -10,27 +10,30 @@ fn element(editor: &mut Editor, base: &Operand, ty: &Type, index: i32) -> Option
 }
 
 pub fn load_operate_store(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (other, address, op) = (editor.operand(ty), editor.address(ty), any_operation(editor, ty));
+    let other = editor.operand(ty);
+    let address = editor.address(ty);
+    let op = any_operation(editor, ty);
     let old = editor.load_from(ty, address.clone());
-    let new = if editor.dice.percent(85) { editor.binary(op, old, other)? } else { editor.binary(op, other, old)? };
+    let new = if editor.random.percent(85) { editor.binary(op, old, other)? } else { editor.binary(op, other, old)? };
     editor.store_to(new.clone(), address);
     Some(new)
 }
 
 pub fn extending_load(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let factor = editor.dice.one_of([2, 2, 4, 8]);
+    let factor = editor.random.one_of([2, 2, 4, 8]);
     let (extend, wide) = widening(editor, ty, factor)?;
     let loaded = editor.load(ty);
     let extended = editor.cast(extend, loaded.into(), &wide)?;
-    if editor.dice.flip() {
+    if editor.random.flip() {
         return Some(extended);
     }
-    let (other, op) = (editor.unknown(&wide), any_operation(editor, ty));
-    if editor.dice.percent(25) { editor.compare(other, extended) } else { editor.binary(op, other, extended) }
+    let other = editor.unknown(&wide);
+    let op = any_operation(editor, ty);
+    if editor.random.percent(25) { editor.compare(other, extended) } else { editor.binary(op, other, extended) }
 }
 
 pub fn truncating_store(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let factor = editor.dice.one_of([2, 2, 4, 8]);
+    let factor = editor.random.one_of([2, 2, 4, 8]);
     let (_, wide) = widening(editor, ty, factor)?;
     let value = editor.variable(&wide);
     let narrow = editor.cast(narrowing(ty), value, ty)?;
@@ -40,8 +43,10 @@ pub fn truncating_store(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 
 /// Accesses that can be merged or paired.
 pub fn neighbours(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (from, to) = (editor.address(ty), editor.address(ty));
-    let (count, source) = (editor.dice.one_of([2, 2, 3, 4]), editor.dice.below(3));
+    let from = editor.address(ty);
+    let to = editor.address(ty);
+    let count = editor.random.one_of([2, 2, 3, 4]);
+    let source = editor.random.below(3);
     let mut values = Vec::new();
     for index in 0..count {
         values.push(match source {
@@ -60,7 +65,9 @@ pub fn neighbours(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 /// An integer put together from its bytes or taken apart into them, in either order.
 pub fn bytewise(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let count = Some(ty.scalar_bits()? as i32 / 8).filter(|count| (2..=8).contains(count))?;
-    let (base, reversed, loads) = (editor.address(ty), editor.dice.flip(), editor.dice.flip());
+    let base = editor.address(ty);
+    let reversed = editor.random.flip();
+    let loads = editor.random.flip();
     let mut whole = if loads { int(ty, 0) } else { editor.variable(ty) };
     for index in 0..count {
         let address = element(editor, &base, &Type::I8, if reversed { count - 1 - index } else { index })?;
@@ -81,9 +88,10 @@ pub fn bytewise(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 /// An access that also moves its pointer on, as pre- and post-indexed addressing does.
 pub fn stepping(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let base = editor.unknown(&Type::PTR);
-    let next = if editor.dice.percent(70) { element(editor, &base, ty, 1)? } else { editor.displace(base.clone(), ty) };
-    let address = if editor.dice.flip() { base } else { next.clone() };
-    if editor.dice.flip() {
+    let next =
+        if editor.random.percent(70) { element(editor, &base, ty, 1)? } else { editor.displace(base.clone(), ty) };
+    let address = if editor.random.flip() { base } else { next.clone() };
+    if editor.random.flip() {
         editor.load_from(ty, address);
     } else {
         let value = editor.variable(ty);

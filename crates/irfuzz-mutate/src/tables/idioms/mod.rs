@@ -3,14 +3,15 @@
 mod arithmetic;
 mod bits;
 mod memory;
+mod parts;
 mod selection;
 mod vectors;
 
-use irfuzz_ir::{BigInt, BinaryOp, CastOp, Constant, Operand, Scalar, Type};
+use irfuzz_ir::{Operand, Type};
 
 use crate::{
-    dice::table_row,
     editor::Editor,
+    random::table_row,
     rule::{Element, FIXED_VECTOR, FLOAT, Form, INT, NUMBER, Rule},
 };
 
@@ -71,39 +72,3 @@ pub const IDIOMS: &[Idiom] = &[
     idiom("dot product", 3, Rule::Value(Element::MultipleOf(8), Form::Vector), vectors::dot_product),
     idiom("mask to bits", 3, FIXED_NUMBERS, vectors::mask_to_bits),
 ];
-
-fn int(ty: &Type, value: impl Into<BigInt>) -> Operand {
-    Constant::int(ty, value).into()
-}
-
-/// A recent value and a new one.
-fn inputs(editor: &mut Editor, ty: &Type) -> (Operand, Operand) {
-    (editor.variable(ty), editor.unknown(ty))
-}
-
-/// A binary operation that suits the type.
-fn any_operation(editor: &mut Editor, ty: &Type) -> BinaryOp {
-    use BinaryOp::*;
-    if ty.is_float() {
-        editor.dice.one_of([FAdd, FSub, FMul, FMul, FDiv])
-    } else {
-        editor.dice.one_of([Add, Add, Sub, Sub, Mul, Mul, And, Or, Xor, Shl, LShr, AShr])
-    }
-}
-
-/// The type with elements `factor` times as wide, and a cast to it.
-fn widening(editor: &mut Editor, ty: &Type, factor: u32) -> Option<(CastOp, Type)> {
-    use irfuzz_ir::FloatKind::{Double, Float};
-    let bits = ty.scalar_bits()? * factor;
-    let (cast, scalar) = match bits {
-        _ if ty.is_int() => (editor.dice.one_of([CastOp::ZExt, CastOp::SExt]), Scalar::Int(bits)),
-        32 => (CastOp::FPExt, Scalar::Float(Float)),
-        64 => (CastOp::FPExt, Scalar::Float(Double)),
-        _ => return None,
-    };
-    (bits <= if ty.is_vector() { 64 } else { 128 }).then(|| (cast, ty.with_scalar(scalar)))
-}
-
-fn narrowing(ty: &Type) -> CastOp {
-    if ty.is_int() { CastOp::Trunc } else { CastOp::FPTrunc }
-}

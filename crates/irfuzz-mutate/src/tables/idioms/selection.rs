@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BinaryOp::*, CastOp, Constant, IntPredicate, Op, Operand, Scalar, Type};
 
-use super::{any_operation, inputs, int, widening};
+use super::parts::{any_operation, inputs, int, widening};
 use crate::{
     constants::{ones, power_of_two},
     editor::Editor,
@@ -12,65 +12,70 @@ use crate::{
 /// Two values and the result of comparing them. The second is often zero, which has instructions of its own.
 fn comparison(editor: &mut Editor, ty: &Type) -> Option<(Operand, Operand, Operand)> {
     let a = editor.variable(ty);
-    let b = if editor.dice.percent(25) { Constant::zero(ty).into() } else { editor.operand(ty) };
+    let b = if editor.random.percent(25) { Constant::zero(ty).into() } else { editor.operand(ty) };
     Some((a.clone(), b.clone(), editor.compare(a, b)?))
 }
 
 pub fn compare_select(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let (a, b, condition) = comparison(editor, ty)?;
-    let other = lanewise(Element::Number).invent(&mut editor.dice, editor.dialect, std::slice::from_ref(ty))?;
-    let (yes, no) = match editor.dice.below(6) {
+    let other = lanewise(Element::Number).invent(&mut editor.random, editor.capabilities, std::slice::from_ref(ty))?;
+    let (yes, no) = match editor.random.below(6) {
         0 | 1 => (a, b),
         2 => (editor.operand(ty), editor.operand(ty)),
         3 => (editor.constant(&other).into(), editor.constant(&other).into()),
         _ => (editor.unknown(&other), editor.operand(&other)),
     };
-    if editor.dice.flip() { editor.select(condition, yes, no) } else { editor.select(condition, no, yes) }
+    if editor.random.flip() { editor.select(condition, yes, no) } else { editor.select(condition, no, yes) }
 }
 
 pub fn compare_extend(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let (.., condition) = comparison(editor, ty)?;
-    let bits = if ty.is_vector() { ty.scalar_bits()? } else { editor.dice.one_of([8, 32, 32, 64]) };
-    let (integer, extend) =
-        (ty.with_scalar(Scalar::Int(bits)), editor.dice.one_of([CastOp::ZExt, CastOp::SExt, CastOp::SExt]));
+    let bits = if ty.is_vector() { ty.scalar_bits()? } else { editor.random.one_of([8, 32, 32, 64]) };
+    let integer = ty.with_scalar(Scalar::Int(bits));
+    let extend = editor.random.one_of([CastOp::ZExt, CastOp::SExt, CastOp::SExt]);
     let extended = editor.cast(extend, condition, &integer)?;
-    if editor.dice.flip() {
+    if editor.random.flip() {
         return Some(extended);
     }
-    let (other, op) = (editor.operand(&integer), editor.dice.one_of([Add, Sub, And, Or]));
+    let other = editor.operand(&integer);
+    let op = editor.random.one_of([Add, Sub, And, Or]);
     editor.binary(op, other, extended)
 }
 
 pub fn two_comparisons(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let ((.., first), (.., second)) = (comparison(editor, ty)?, comparison(editor, ty)?);
-    let op = editor.dice.one_of([And, And, Or, Or, Xor]);
+    let (.., first) = comparison(editor, ty)?;
+    let (.., second) = comparison(editor, ty)?;
+    let op = editor.random.one_of([And, And, Or, Or, Xor]);
     let both = editor.binary(op, first, second)?;
-    let (yes, no) = (editor.unknown(ty), editor.operand(ty));
+    let yes = editor.unknown(ty);
+    let no = editor.operand(ty);
     editor.select(both, yes, no)
 }
 
 /// An operation whose inactive lanes keep an operand, another value or zero.
 pub fn masked_operation(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let result = match editor.existing(ty).filter(|&id| editor.function[id].op != Op::Parameter && editor.dice.flip()) {
+    let result = match editor.existing(ty).filter(|&id| editor.function[id].op != Op::Parameter && editor.random.flip())
+    {
         Some(computed) => computed.into(),
         None => {
-            let ((a, b), op) = (inputs(editor, ty), any_operation(editor, ty));
+            let (a, b) = inputs(editor, ty);
+            let op = any_operation(editor, ty);
             editor.binary(op, a, b)?
         }
     };
     let inst = &editor.function[result.as_value()?];
     let operand = inst.operands.iter().find(|it| inst.is_pure() && editor.function.type_of(it) == ty).cloned();
-    let inactive = match (editor.dice.below(3), operand) {
+    let inactive = match (editor.random.below(3), operand) {
         (0, Some(operand)) => operand,
         (1, _) => Constant::zero(ty).into(),
         _ => editor.unknown(ty),
     };
-    let mask = match ty.lanes().filter(|lanes| !lanes.scalable && lanes.count >= 8 && editor.dice.flip()) {
+    let mask = match ty.lanes().filter(|lanes| !lanes.scalable && lanes.count >= 8 && editor.random.flip()) {
         Some(lanes) => {
             let bits = editor.unknown(&Type::int(lanes.count));
             editor.cast(CastOp::BitCast, bits, &ty.mask())?
         }
-        None if editor.dice.flip() => comparison(editor, ty)?.2,
+        None if editor.random.flip() => comparison(editor, ty)?.2,
         None => editor.unknown(&ty.mask()),
     };
     editor.select(mask, result, inactive)
@@ -78,8 +83,9 @@ pub fn masked_operation(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 
 /// Saturates a wider value to the range of this type.
 pub fn clamp(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (bits, (_, wide)) = (ty.scalar_bits()?, widening(editor, ty, 2)?);
-    let steps = match editor.dice.below(3) {
+    let bits = ty.scalar_bits()?;
+    let (_, wide) = widening(editor, ty, 2)?;
+    let steps = match editor.random.below(3) {
         0 => vec![("smin", ones(bits - 1)), ("smax", -power_of_two(bits - 1))],
         1 => vec![("smax", 0.into()), ("smin", ones(bits))],
         _ => vec![("umin", ones(bits))],
@@ -88,13 +94,13 @@ pub fn clamp(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     for (name, limit) in steps {
         value = editor.intrinsic(name, &wide, vec![value, int(&wide, limit)])?;
     }
-    if editor.dice.percent(80) { editor.cast(CastOp::Trunc, value, ty) } else { Some(value) }
+    if editor.random.percent(80) { editor.cast(CastOp::Trunc, value, ty) } else { Some(value) }
 }
 
 pub fn absolute_value(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let value = editor.variable(ty);
     let negated = editor.binary(Sub, int(ty, 0), value.clone())?;
-    let predicate = editor.dice.one_of([IntPredicate::Slt, IntPredicate::Sgt]);
+    let predicate = editor.random.one_of([IntPredicate::Slt, IntPredicate::Sgt]);
     let sign = editor.compute(Op::ICmp(predicate), vec![value.clone(), int(ty, 0)])?;
     editor.select(sign, negated, value)
 }

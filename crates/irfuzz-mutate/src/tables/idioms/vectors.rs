@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BinaryOp, CastOp, Constant, Op, Operand, Scalar, Type};
 
-use super::{any_operation, inputs, int, narrowing, widening};
+use super::parts::{any_operation, inputs, int, narrowing, widening};
 use crate::{editor::Editor, masks};
 
 fn lane(editor: &mut Editor, vector: Operand, index: u32) -> Option<Operand> {
@@ -11,17 +11,20 @@ fn lane(editor: &mut Editor, vector: Operand, index: u32) -> Option<Operand> {
 
 /// An operation with a scalar, one lane or a broadcast load as its second operand.
 pub fn splat_operand(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (vector, element) = (editor.variable(ty), Type::Scalar(ty.scalar()?));
-    let scalar = match editor.dice.below(4) {
+    let vector = editor.variable(ty);
+    let element = Type::Scalar(ty.scalar()?);
+    let scalar = match editor.random.below(4) {
         0 => editor.load(&element).into(),
         1 => {
-            let (other, index) = (editor.unknown(ty), editor.dice.between(0..=ty.lanes()?.count - 1));
+            let other = editor.unknown(ty);
+            let index = editor.random.between(0..=ty.lanes()?.count - 1);
             lane(editor, other, index)?
         }
         _ => editor.unknown(&element),
     };
-    let (splat, op) = (editor.splat(scalar, ty)?, any_operation(editor, ty));
-    match editor.dice.below(8) {
+    let splat = editor.splat(scalar, ty)?;
+    let op = any_operation(editor, ty);
+    match editor.random.below(8) {
         0 => Some(splat),
         1 => editor.compare(vector, splat),
         2 => editor.binary(op, splat, vector),
@@ -30,14 +33,15 @@ pub fn splat_operand(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 }
 
 pub fn build(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (count, element) = (ty.lanes()?.count, Type::Scalar(ty.scalar()?));
+    let count = ty.lanes()?.count;
+    let element = Type::Scalar(ty.scalar()?);
     let mut vector: Operand =
-        editor.dice.one_of([Constant::poison(ty), Constant::poison(ty), Constant::zero(ty)]).into();
-    let source = editor.dice.percent(30).then(|| editor.variable(ty));
-    for index in 0..editor.dice.one_of([1, 2, count, count]).min(count).min(8) {
+        editor.random.one_of([Constant::poison(ty), Constant::poison(ty), Constant::zero(ty)]).into();
+    let source = editor.random.percent(30).then(|| editor.variable(ty));
+    for index in 0..editor.random.one_of([1, 2, count, count]).min(count).min(8) {
         let value = match &source {
             Some(source) => {
-                let from = editor.dice.between(0..=count - 1);
+                let from = editor.random.between(0..=count - 1);
                 lane(editor, source.clone(), from)?
             }
             None => editor.operand(&element),
@@ -49,13 +53,12 @@ pub fn build(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 
 /// A scalar operation on the first lane of a vector register.
 pub fn first_lane(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let ((a, b), op) = (inputs(editor, ty), any_operation(editor, ty));
-    let (x, y) = (
-        lane(editor, a.clone(), 0)?,
-        if editor.dice.flip() { lane(editor, b, 0)? } else { lane(editor, a.clone(), 1)? },
-    );
+    let (a, b) = inputs(editor, ty);
+    let op = any_operation(editor, ty);
+    let x = lane(editor, a.clone(), 0)?;
+    let y = if editor.random.flip() { lane(editor, b, 0)? } else { lane(editor, a.clone(), 1)? };
     let result = editor.binary(op, x, y)?;
-    if editor.dice.percent(70) {
+    if editor.random.percent(70) {
         editor.compute(Op::InsertElement, vec![a, result, int(&Type::I64, 0)])
     } else {
         Some(result)
@@ -64,10 +67,12 @@ pub fn first_lane(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 
 /// An operation on neighbouring lanes, or one that alternates from lane to lane.
 pub fn pairwise(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (count, (a, b)) = (ty.lanes()?.count, inputs(editor, ty));
+    let count = ty.lanes()?.count;
+    let (a, b) = inputs(editor, ty);
     let (add, subtract) = if ty.is_int() { (BinaryOp::Add, BinaryOp::Sub) } else { (BinaryOp::FAdd, BinaryOp::FSub) };
-    if editor.dice.percent(30) {
-        let (difference, sum) = (editor.binary(subtract, a.clone(), b.clone())?, editor.binary(add, a, b)?);
+    if editor.random.percent(30) {
+        let difference = editor.binary(subtract, a.clone(), b.clone())?;
+        let sum = editor.binary(add, a, b)?;
         let mask = masks::of((0..count).map(|lane| lane + lane % 2 * count));
         return editor.compute(Op::ShuffleVector, vec![difference, sum, mask.into()]);
     }
@@ -77,8 +82,9 @@ pub fn pairwise(editor: &mut Editor, ty: &Type) -> Option<Operand> {
             vec![a.clone(), b.clone(), masks::of((0..count).map(|lane| 2 * lane + first)).into()],
         )
     };
-    let (even, odd) = (every_other(0)?, every_other(1)?);
-    let op = editor.dice.one_of([add, add, subtract]);
+    let even = every_other(0)?;
+    let odd = every_other(1)?;
+    let op = editor.random.one_of([add, add, subtract]);
     editor.binary(op, even, odd)
 }
 
@@ -86,33 +92,36 @@ pub fn pairwise(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 pub fn widen_half(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let half = Some(ty.lanes()?.count / 2).filter(|&half| half > 0)?;
     let (extend, wide) = widening(editor, &Type::Vector(ty.lanes()?.with_count(half), ty.scalar()?), 2)?;
-    let (first, step) = editor.dice.one_of([(0, 1), (half, 1), (half, 1), (0, 2), (1, 2)]);
+    let (first, step) = editor.random.one_of([(0, 1), (half, 1), (half, 1), (0, 2), (1, 2)]);
     let part = |editor: &mut Editor| {
         let whole = editor.unknown(ty);
         let part = editor.lanes_of(whole, (0..half).map(|lane| first + step * lane))?;
         editor.cast(extend, part, &wide)
     };
-    let (b, op) = (part(editor)?, any_operation(editor, ty));
-    let a = if editor.dice.percent(65) { part(editor)? } else { editor.operand(&wide) };
+    let b = part(editor)?;
+    let op = any_operation(editor, ty);
+    let a = if editor.random.percent(65) { part(editor)? } else { editor.operand(&wide) };
     editor.binary(op, a, b)
 }
 
 /// A narrowed vector as the upper half of another.
 pub fn narrow_and_join(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (count, (_, wide)) = (ty.lanes()?.count, widening(editor, ty, 2)?);
+    let count = ty.lanes()?.count;
+    let (_, wide) = widening(editor, ty, 2)?;
     let narrowed = |editor: &mut Editor, value| editor.cast(narrowing(ty), value, ty);
     let (a, b) = inputs(editor, &wide);
     let high = narrowed(editor, a)?;
-    let low = if editor.dice.flip() { narrowed(editor, b)? } else { editor.unknown(ty) };
+    let low = if editor.random.flip() { narrowed(editor, b)? } else { editor.unknown(ty) };
     editor.compute(Op::ShuffleVector, vec![low, high, masks::of(0..2 * count).into()])
 }
 
 /// The sum of widened lanes, or of their products.
 pub fn dot_product(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let factor = editor.dice.one_of([2, 4, 4]);
-    let ((extend, wide), (a, b)) = (widening(editor, ty, factor)?, inputs(editor, ty));
+    let factor = editor.random.one_of([2, 4, 4]);
+    let (extend, wide) = widening(editor, ty, factor)?;
+    let (a, b) = inputs(editor, ty);
     let mut terms = editor.cast(extend, a, &wide)?;
-    if editor.dice.percent(70) {
+    if editor.random.percent(70) {
         let b = editor.cast(extend, b, &wide)?;
         terms = editor.binary(BinaryOp::Mul, terms, b)?;
     }
@@ -121,10 +130,12 @@ pub fn dot_product(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 
 /// One bit from each lane, and perhaps a test for none or all.
 pub fn mask_to_bits(editor: &mut Editor, ty: &Type) -> Option<Operand> {
-    let (a, b) = (editor.variable(ty), editor.operand(ty));
-    let (mask, integer) = (editor.compare(a, b)?, Type::Scalar(Scalar::Int(ty.lanes()?.count)));
+    let a = editor.variable(ty);
+    let b = editor.operand(ty);
+    let mask = editor.compare(a, b)?;
+    let integer = Type::Scalar(Scalar::Int(ty.lanes()?.count));
     let bits = editor.cast(CastOp::BitCast, mask, &integer)?;
-    match editor.dice.below(3) {
+    match editor.random.below(3) {
         0 => Some(bits),
         choice => editor.compare(bits, int(&integer, 1 - choice as i32)),
     }

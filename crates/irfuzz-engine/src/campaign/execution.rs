@@ -1,0 +1,139 @@
+//! Runs the inputs that compile, many to a program, and steers the campaign towards those that have one right result.
+
+use std::{mem, rc::Rc, sync::Arc, time::Instant};
+
+use anyhow::Result;
+use irfuzz_exec::{ARGUMENT_SETS, Effort, Error, Executor, FunctionVerdict, Subject};
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Backend, Limits, Llvm, Target};
+use irfuzz_triage::{Failure, oracles::execution};
+use rand::{Rng, RngExt};
+
+use crate::{
+    Shared,
+    sources::{Generation, Input, Lesson, Source},
+    stats::Executed,
+};
+
+/// This many inputs make a program. Linking and starting it costs as much as compiling ten of them.
+const PROGRAM_SIZE: usize = 128;
+/// A program also takes inputs that have been waiting, such as a resumed corpus, up to this size.
+const LARGEST_PROGRAM: usize = 2 * PROGRAM_SIZE;
+/// This many inputs are made in search of one that can be run. The last is compiled whatever it is.
+const ATTEMPTS: usize = 12;
+/// If more functions than this go wrong, and they are most of a program, then the fault is in every call.
+const MOST_UNRELATED: usize = 32;
+/// The inputs have been compiled in good time already, so their harnesses get the time limit divided by this.
+const HARNESS_TIME_DIVISOR: u32 = 4;
+
+const EFFORT: Effort = Effort { first_set: 0, tries: 24, runs: 6, fuel: 4000 };
+/// Making another input is quicker than looking far for arguments on which this one is well defined.
+const FIRST_LOOK: Effort = Effort { tries: 6, runs: 1, ..EFFORT };
+
+pub struct Execution {
+    shared: Arc<Shared>,
+    executor: Executor,
+    target: Target,
+    /// The campaign's own target, of which `target` may be a variant.
+    plain_target: Target,
+    backend: Backend,
+    /// The first set of arguments for the inputs that are being made.
+    first_set: u32,
+    /// Each with its first set. The newest are the last.
+    waiting: Vec<(Rc<Module>, u32)>,
+    counts: Executed,
+}
+
+impl Execution {
+    /// There is none if the run does not execute, or cannot for this target.
+    pub fn start(
+        shared: &Arc<Shared>,
+        llvm: &Llvm,
+        target: &Target,
+        plain_target: &Target,
+        backend: &Backend,
+    ) -> Result<Option<Self>> {
+        let limits = shared.options.mutant_limits;
+        let limits = Limits { time: limits.time / HARNESS_TIME_DIVISOR, ..limits };
+        let executor = match shared.options.execute.then(|| Executor::new(llvm, target, limits)) {
+            None | Some(Err(Error::Platform(_) | Error::Unusable { .. })) => return Ok(None),
+            Some(executor) => executor?,
+        };
+        Ok(Some(Self {
+            shared: Arc::clone(shared),
+            executor,
+            target: target.clone(),
+            plain_target: plain_target.clone(),
+            backend: backend.clone(),
+            first_set: 0,
+            waiting: Vec::new(),
+            counts: Executed::default(),
+        }))
+    }
+
+    /// An input with no well-defined run is discarded and counts as a failure, so that less of its kind is made.
+    pub fn next_runnable(&mut self, source: &mut dyn Source, generation: &mut Generation) -> Result<Option<Input>> {
+        for _ in 1..ATTEMPTS {
+            match source.next(generation)? {
+                Some(input) if !self.subject(&input.module, self.first_set, FIRST_LOOK).is_runnable() => {
+                    self.counts.discarded += 1;
+                    input.origin.learn(&Lesson::FAILED, generation);
+                }
+                input => return Ok(input),
+            }
+        }
+        source.next(generation)
+    }
+
+    fn subject(&self, module: &Module, first_set: u32, effort: Effort) -> Subject {
+        let machine = self.executor.machine();
+        let steered = irfuzz_exec::steer(module.clone(), machine);
+        Subject::new(steered, module.definitions().count(), machine, Effort { first_set, ..effort })
+    }
+
+    pub fn vary_arguments(&mut self, rng: &mut impl Rng) {
+        self.first_set = rng.random_range(0..ARGUMENT_SETS);
+    }
+
+    pub fn submit(&mut self, module: &Rc<Module>) {
+        self.waiting.push((Rc::clone(module), self.first_set));
+    }
+
+    /// Whether enough inputs are waiting for a program.
+    pub fn is_due(&self) -> bool {
+        self.waiting.len() >= PROGRAM_SIZE
+    }
+
+    /// Runs the newest inputs as one program, and records what goes wrong. Gives the counts since the last call.
+    pub fn run(&mut self) -> Result<Executed> {
+        let started = Instant::now();
+        let inputs = self.waiting.split_off(self.waiting.len().saturating_sub(LARGEST_PROGRAM));
+        let subjects: Vec<_> =
+            inputs.iter().map(|(module, first_set)| self.subject(module, *first_set, EFFORT)).collect();
+        let mut mismatches = Vec::new();
+        for (subject, verdicts) in subjects.iter().zip(self.executor.check(&subjects)?) {
+            for verdict in verdicts {
+                self.counts.count(&verdict);
+                if let FunctionVerdict::Wrong(mismatch) = verdict {
+                    mismatches.push((subject.module(), *mismatch));
+                }
+            }
+        }
+        if mismatches.len() > MOST_UNRELATED.max(self.counts.agreed as usize) {
+            mismatches.sort_by_key(|(module, _)| module.size());
+            mismatches.truncate(1);
+        }
+        for (module, mismatch) in mismatches {
+            let text = module.to_string();
+            let report = execution::report(module, mismatch, &self.target, &self.backend.name);
+            let failure = Failure::new(text.as_bytes(), report, &self.target, &self.backend);
+            self.shared.findings.record(failure.varied_from(&self.plain_target))?;
+        }
+        self.counts.seconds = started.elapsed().as_secs_f64();
+        Ok(mem::take(&mut self.counts))
+    }
+
+    pub fn sleep(&mut self) {
+        self.executor.rest();
+    }
+}

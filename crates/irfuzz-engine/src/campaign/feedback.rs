@@ -1,0 +1,322 @@
+//! Processes the outcomes of batches: keeps what covers something new, records failures, and teaches the sources.
+
+use std::{mem, rc::Rc, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Backend, Coverage, Trace};
+use irfuzz_mutate::InputResult;
+use irfuzz_triage::{Failure, Report, Verdict, files};
+use rand::RngExt;
+use tracing::warn;
+
+use super::{
+    execution::Execution,
+    job::{Activity, FuzzJob},
+    screening::Screening,
+};
+use crate::{
+    Shared,
+    batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction},
+    corpus::Merit,
+    coverage::{Covered, Gain},
+    marks::PatternMarks,
+    options::FeedbackMode,
+    sources::{BatchStats, Generation, Input, Lesson, Source, cost},
+    stats::{self, Stats},
+};
+
+/// With no feedback, this share of the inputs become parents.
+const BLIND_PARENT_SHARE: f64 = 0.02;
+/// This share of the inputs that cover nothing new go to the further oracles too.
+const SCREENED_SHARE: f64 = 0.05;
+/// A batch is saved whole if at least one in this many of its inputs covered something new.
+const WHOLE_BATCH_RATIO: usize = 3;
+
+pub struct Feedback {
+    pub shared: Arc<Shared>,
+    pub job: Arc<FuzzJob>,
+    backend: Backend,
+    pub generation: Generation,
+    covered: Covered,
+    /// The name of the listing of the table's patterns.
+    listing: Option<String>,
+    /// For this run alone.
+    pub stats: Stats,
+    /// The seconds of this run that the job had before this campaign was loaded.
+    seconds_before: f64,
+    batch: BatchStats,
+    pub screening: Screening,
+    /// There is none unless the code is run.
+    execution: Option<Execution>,
+}
+
+impl Feedback {
+    pub fn new(
+        shared: &Arc<Shared>,
+        job: &Arc<FuzzJob>,
+        backend: &Backend,
+        generation: Generation,
+        covered: Covered,
+        listing: Option<String>,
+    ) -> Result<Self> {
+        let stats = job.status().stats.clone().unwrap_or_default();
+        Ok(Self {
+            shared: Arc::clone(shared),
+            job: Arc::clone(job),
+            backend: backend.clone(),
+            seconds_before: stats.seconds,
+            batch: BatchStats::default(),
+            screening: Screening::new(Arc::clone(shared), job.target.clone()),
+            execution: Execution::start(shared, &shared.llvm, &job.target, &job.target, backend)?,
+            generation,
+            covered,
+            listing,
+            stats,
+        })
+    }
+
+    /// Up to this many inputs. With `--execute`, generated ones are steered towards those that can be run.
+    pub fn draw(&mut self, source: &mut dyn Source, count: u64) -> Result<Vec<Input>> {
+        let mut next = || match self.execution.as_mut().filter(|_| !source.imports()) {
+            Some(execution) => execution.next_runnable(source, &mut self.generation),
+            None => source.next(&mut self.generation),
+        };
+        (0..count).map_while(|_| next().transpose()).collect()
+    }
+
+    pub fn shortcuts(&self, has_time_for_slow: bool) -> impl Shortcuts<Input> {
+        FeedbackShortcuts { feedback: self, has_time_for_slow }
+    }
+
+    pub fn process(&mut self, outcome: BatchOutcome<Input>, compiler: &mut impl BatchCompiler) -> Result<()> {
+        match outcome {
+            BatchOutcome::Passed { inputs, overhead, text } => {
+                self.process_passed(inputs, &overhead, &text, compiler)?
+            }
+            BatchOutcome::Failed { input, trace, text, verdict } => {
+                if input.origin.excuses_failure(&trace.entries) {
+                    self.stats.refused += 1;
+                } else {
+                    self.stats.failures += u64::from(verdict.report().is_some());
+                    self.record(&text, verdict)?;
+                }
+                self.settle(input, &Lesson::FAILED);
+            }
+            BatchOutcome::FailedTogether { text, verdict } => self.record(&text, verdict)?,
+            BatchOutcome::NotRetried { input, trace } => {
+                self.settle(input, &self.lesson(InputResult::NothingNew, &trace, Gain::default()));
+            }
+            BatchOutcome::Dropped(input) => self.settle(input, &Lesson::FAILED),
+        }
+        self.job.status().stats.iter_mut().for_each(|shown| shown.runs = self.stats.runs);
+        Ok(())
+    }
+
+    pub fn finish_batch(&mut self, source: &dyn Source) -> BatchStats {
+        if source.imports() {
+            self.stats.offered += self.batch.tried;
+            self.stats.imported += self.batch.found;
+        }
+        mem::take(&mut self.batch)
+    }
+
+    fn lesson<'a>(&self, result: InputResult, trace: &'a Trace, gain: Gain) -> Lesson<'a> {
+        let mode = self.shared.options.feedback;
+        let reward = (mode != FeedbackMode::None).then(|| (mode.sees(gain).credit(), cost(trace)));
+        Lesson { result, entries: &trace.entries, reward }
+    }
+
+    /// Counts an input, and tells its source what became of it.
+    fn settle(&mut self, input: Input, lesson: &Lesson) {
+        self.stats.runs += 1;
+        self.batch.tried += 1;
+        self.batch.found += u64::from(lesson.result == InputResult::NewCoverage);
+        self.batch.failed += u64::from(lesson.result == InputResult::Failed);
+        input.origin.learn(lesson, &mut self.generation);
+    }
+
+    /// Saves the inputs that covered something new, in one file.
+    fn process_passed(
+        &mut self,
+        inputs: Vec<(Input, Trace)>,
+        overhead: &Trace,
+        text: &str,
+        compiler: &mut impl BatchCompiler,
+    ) -> Result<()> {
+        let count = inputs.len();
+        let is_overhead_new = self.covered.add(overhead).is_any();
+        let mut finders = Vec::new();
+        for (input, trace) in inputs {
+            let module = Rc::clone(&input.module);
+            if self.take_in(input, &trace, count == 1 && is_overhead_new)?.is_any() {
+                finders.push((module, trace));
+            }
+        }
+        // If the work on the whole module reached something new, any of the inputs may be the cause.
+        if is_overhead_new || WHOLE_BATCH_RATIO * finders.len() >= count {
+            self.job.directory.add_to_corpus(text)?;
+        } else {
+            self.save_part(finders.iter().map(|(module, _)| Rc::clone(module)).collect(), text, compiler)?;
+        }
+        finders.iter().for_each(|(module, trace)| self.job.sync.send(self.job.rank, Some(module), trace));
+        if is_overhead_new {
+            self.job.sync.send(self.job.rank, None, overhead);
+        }
+        Ok(())
+    }
+
+    /// Learns from one input that compiled, and gives what it covered first.
+    fn take_in(&mut self, input: Input, trace: &Trace, has_new_overhead: bool) -> Result<Gain> {
+        let module = Rc::clone(&input.module);
+        let gain = self.covered.add(trace);
+        let is_parent = match self.shared.options.feedback {
+            FeedbackMode::None => self.generation.rng.random_bool(BLIND_PARENT_SHARE),
+            mode => mode.sees(gain).is_any() || has_new_overhead,
+        };
+        self.generation.observe(&module, trace);
+        self.execution.iter_mut().for_each(|execution| execution.submit(&module));
+        if gain.is_any() {
+            self.screening.submit_first(&module);
+        } else if self.generation.rng.random_bool(SCREENED_SHARE) {
+            self.screening.submit_last(&module);
+        }
+        let result = if is_parent { InputResult::NewCoverage } else { InputResult::NothingNew };
+        self.settle(input, &self.lesson(result, trace, gain));
+        self.batch.worth += gain.worth();
+        if is_parent {
+            self.add_parent(&module, trace, gain)?;
+        }
+        Ok(gain)
+    }
+
+    /// Every file of the corpus must compile, and one function can hide a failure in the next. So some inputs of a batch
+    /// are saved without the others only if they compile in that way too.
+    fn save_part(&mut self, part: Vec<Rc<Module>>, whole: &str, compiler: &mut impl BatchCompiler) -> Result<()> {
+        let mut runner = BatchRunner::new(part, compiler);
+        while let Some(outcome) = runner.next(compiler, &NoShortcuts)? {
+            let saved = match outcome {
+                BatchOutcome::Passed { inputs, overhead, text } => {
+                    inputs.iter().map(|(_, trace)| trace).chain([&overhead]).for_each(|it| _ = self.covered.add(it));
+                    text
+                }
+                BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
+                    self.record(&text, verdict)?;
+                    whole.into()
+                }
+                BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => unreachable!("there are no shortcuts"),
+            };
+            self.job.directory.add_to_corpus(&saved)?;
+        }
+        Ok(())
+    }
+
+    fn add_parent(&mut self, module: &Rc<Module>, trace: &Trace, gain: Gain) -> Result<()> {
+        let merit = Merit { cost: cost(trace), found_entries: self.shared.options.feedback.sees(gain).entries > 0 };
+        self.generation.corpus.add_parent(module, merit, &mut self.generation.rng)
+    }
+
+    /// Counts what a file of the corpus or a seed covers.
+    pub fn add_coverage(&mut self, coverage: &Coverage) {
+        coverage.traces().for_each(|trace| _ = self.covered.add(trace));
+    }
+
+    /// Makes a parent of a function of the old corpus or of a seed, and gives it to every oracle.
+    pub fn adopt(&mut self, module: Module, trace: &Trace) -> Result<()> {
+        let module = Rc::new(module);
+        self.generation.observe(&module, trace);
+        self.screening.submit_first(&module);
+        self.execution.iter_mut().for_each(|execution| execution.submit(&module));
+        self.add_parent(&module, trace, Gain::default())
+    }
+
+    pub fn receive_from_other_jobs(&mut self) -> Result<()> {
+        for discovery in self.job.sync.receive(self.job.rank) {
+            let gain = self.covered.add(&discovery.trace);
+            if let Some(module) = discovery.module.as_ref().filter(|_| gain.is_any()) {
+                let module = Rc::new(module.clone());
+                self.generation.observe(&module, &discovery.trace);
+                self.add_parent(&module, &discovery.trace, gain)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn failure<'a>(&self, input: &'a [u8], report: Report) -> Failure<'a> {
+        Failure::new(input, report, &self.job.target, &self.backend)
+    }
+
+    pub fn record_failure(&self, input: &[u8], report: Report) -> Result<()> {
+        self.shared.findings.record(self.failure(input, report))
+    }
+
+    fn record(&mut self, text: &str, verdict: Verdict) -> Result<()> {
+        match verdict {
+            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report),
+            // A mutant must be valid, so this is our bug and not LLVM's. The first is saved for a bug report.
+            Verdict::Refused(refusal) => {
+                self.stats.invalid += 1;
+                if self.stats.invalid == 1 {
+                    let path = self.job.directory.path().join("invalid.ll");
+                    files::write(&path, text)?;
+                    warn!("{}, which is a bug in irfuzz", refusal.about(&path));
+                }
+                Ok(())
+            }
+            Verdict::Passes | Verdict::Unchecked => Ok(()),
+        }
+    }
+
+    pub fn execute_if_due(&mut self) -> Result<()> {
+        let Some(execution) = &mut self.execution else { return Ok(()) };
+        execution.vary_arguments(&mut self.generation.rng);
+        if execution.is_due() { self.execute_waiting() } else { Ok(()) }
+    }
+
+    pub fn execute_waiting(&mut self) -> Result<()> {
+        self.execution
+            .iter_mut()
+            .try_for_each(|execution| execution.run().map(|counts| self.stats.add_executed(counts)))
+    }
+
+    /// Ends its processes until they are needed again.
+    pub fn sleep(&mut self) {
+        self.screening.sleep();
+        self.execution.iter_mut().for_each(Execution::sleep);
+    }
+
+    /// `elapsed` is the time that this campaign has had.
+    pub fn publish(&mut self, elapsed: Duration, activity: Activity) {
+        self.stats.seconds = self.seconds_before + elapsed.as_secs_f64();
+        self.stats.coverage = self.covered.totals();
+        self.stats.strategies = stats::yields(&self.generation.mutator);
+        let marks = self.listing.clone().zip(self.covered.marks()).map(|(table, marks)| PatternMarks { table, marks });
+        let mut status = self.job.status();
+        status.activity = activity;
+        status.stats = Some(self.stats.clone());
+        status.marks = marks;
+    }
+}
+
+struct FeedbackShortcuts<'a> {
+    feedback: &'a Feedback,
+    has_time_for_slow: bool,
+}
+
+impl Shortcuts<Input> for FeedbackShortcuts<'_> {
+    /// An input that got through instruction selection and reached nothing new would not be kept anyway.
+    fn needs_retry(&self, trace: &Trace) -> bool {
+        let Feedback { covered, shared, .. } = self.feedback;
+        trace.entries.is_empty() || covered.lacks(trace) || shared.options.feedback == FeedbackMode::None
+    }
+
+    /// The suspect is compiled alone only if that could add to the findings.
+    fn on_suspect(&self, suspect: &Input, trace: &Trace, text: &str, report: &Report) -> SuspectAction {
+        let is_known = || self.feedback.shared.findings.knows(&self.feedback.failure(text.as_bytes(), report.clone()));
+        match report.class.is_runaway() {
+            true if !self.has_time_for_slow => SuspectAction::Drop,
+            false if suspect.origin.excuses_failure(&trace.entries) || is_known() => SuspectAction::Blame,
+            _ => SuspectAction::CompileAlone,
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The fuzzing loop, for one job on one target.
+
+mod execution;
+mod feedback;
+mod job;
+mod loading;
+mod screening;
+mod sync;
+mod variants;
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use irfuzz_llvm::Worker;
+use irfuzz_mutate::OperationSet;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use self::{feedback::Feedback, loading::Loader, variants::Variants};
+pub use self::{
+    job::{Activity, FuzzJob},
+    sync::CorpusSync,
+};
+use crate::{
+    Shared,
+    batch::{BatchRunner, Direct},
+    clock::{Pace, Stopwatch},
+    corpus::Corpus,
+    coverage::Covered,
+    marks,
+    options::{FeedbackMode, Options},
+    setup::{self, Setup},
+    sources::{Directed, Generation, Imports, Mutation, Source, SourceScheduler},
+};
+
+/// How often the job's status gets the campaign's coverage. It gets the count of inputs at once.
+const STATUS_PERIOD: Duration = Duration::from_millis(500);
+/// Of the triage share, this part is for the further oracles, and the rest for examining findings.
+const SCREENING_PART: f64 = 1.0 / 3.0;
+/// At most this share of the time goes to finding out whether slow inputs finish. A slow input that is skipped is not
+/// lost: a real hang is generated again, and is confirmed then.
+const SLOW_SHARE: f64 = 0.04;
+
+/// How long a campaign may go on before another gets the core.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    pub time: Duration,
+    pub runs: u64,
+}
+
+pub struct Campaign {
+    shared: Arc<Shared>,
+    sources: SourceScheduler,
+    compiler: Direct<Worker>,
+    feedback: Feedback,
+    variants: Variants,
+    /// The time of its turns.
+    stopwatch: Stopwatch,
+    /// The part of that time which went to examining findings.
+    triage_time: Duration,
+    status_pace: Pace,
+    /// How long its old corpus took to replay.
+    pub replay_time: Duration,
+}
+
+impl Campaign {
+    /// Starts LLVM, replays the corpus and loads the seeds. There is no campaign if the run ends during the replay.
+    pub fn load(shared: &Arc<Shared>, job: &Arc<FuzzJob>) -> Result<Option<Self>> {
+        job.status().activity = Activity::Starting;
+        let mut setup = Setup::new(job.target.clone(), shared.llvm.clone())?;
+        let mut worker = setup.instrumented()?;
+        let mut feedback = prepare_feedback(shared, job, &mut setup, &mut worker)?;
+        let mut reader = setup.plain;
+        reader.limits = shared.options.file_limits;
+        worker.limits = shared.options.file_limits;
+
+        let mut loader = Loader { reader: &mut reader, worker: &mut worker, feedback: &mut feedback };
+        let started = Instant::now();
+        let Some(unreplayed) = loader.replay_corpus()? else { return Ok(None) };
+        let replay_time = started.elapsed();
+        shared.clock.start();
+        let mut stopwatch = Stopwatch::default();
+        stopwatch.start();
+        loader.load_seeds()?;
+        stopwatch.stop();
+
+        let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
+        if feedback.generation.directed.is_some() {
+            sources.extend([Directed::Patterns, Directed::Operations].map(|it| Box::new(it) as _));
+        }
+        sources.push(Box::new(Imports::new(Arc::clone(shared), &job.target, job.directory.path(), reader, unreplayed)));
+        Ok(Some(Self {
+            shared: Arc::clone(shared),
+            sources: SourceScheduler::new(sources),
+            compiler: Direct::new(worker, shared.options.mutant_limits),
+            variants: Variants::new(Arc::clone(shared), job.target.clone()),
+            triage_time: Duration::ZERO,
+            status_pace: Pace::every(STATUS_PERIOD),
+            feedback,
+            stopwatch,
+            replay_time,
+        }))
+    }
+
+    /// Fuzzes one batch after another, with a slice of the other work between them. Gives the number of inputs.
+    pub fn fuzz(&mut self, turn: Turn) -> Result<u64> {
+        let started = Instant::now();
+        let runs_before = self.feedback.stats.runs;
+        self.stopwatch.start();
+        self.publish();
+        let mut runs = 0;
+        while !self.shared.clock.is_over() && started.elapsed() < turn.time && runs < turn.runs {
+            let batch_started = Instant::now();
+            self.feedback.receive_from_other_jobs()?;
+            self.fuzz_batch(turn.runs - runs)?;
+            self.feedback.execute_if_due()?;
+            self.run_slices(batch_started.elapsed())?;
+            if self.status_pace.is_due() {
+                self.publish();
+            }
+            runs = self.feedback.stats.runs - runs_before;
+        }
+        self.feedback.execute_waiting()?;
+        self.stopwatch.stop();
+        self.publish();
+        Ok(runs)
+    }
+
+    /// Makes a batch from the source whose turn it is, compiles it, and learns from each outcome.
+    fn fuzz_batch(&mut self, most_inputs: u64) -> Result<()> {
+        let started = Instant::now();
+        let (source, size) = self.sources.next();
+        let inputs = self.feedback.draw(source, size.min(most_inputs))?;
+        let mut runner = BatchRunner::new(inputs, &self.compiler);
+        loop {
+            let has_time_for_slow = self.compiler.slow_time <= self.stopwatch.elapsed().mul_f64(SLOW_SHARE);
+            let Some(outcome) = runner.next(&mut self.compiler, &self.feedback.shortcuts(has_time_for_slow))? else {
+                break;
+            };
+            self.feedback.process(outcome, &mut self.compiler)?;
+        }
+        let batch = self.feedback.finish_batch(source);
+        self.sources.record(batch, started.elapsed());
+        Ok(())
+    }
+
+    /// Gives a slice to each kind of work that has had less than its share of the time.
+    fn run_slices(&mut self, batch_time: Duration) -> Result<()> {
+        let Shared { options, clock, findings, triage, .. } = &*self.shared;
+        let elapsed = self.stopwatch.elapsed();
+        if options.triage_share > 0.0 {
+            let allowed = elapsed.mul_f64(options.triage_share);
+            let for_screening = allowed.mul_f64(SCREENING_PART);
+            let has_credit = self.triage_time + for_screening < allowed;
+            self.triage_time += triage.run_slice(findings, clock.left(), has_credit, batch_time)?;
+            self.feedback.stats.audited += self.feedback.screening.run_slice(for_screening)?;
+        }
+        if options.vary {
+            self.variants.run_slice(elapsed, &mut self.feedback.generation, &mut self.feedback.stats)?;
+        }
+        Ok(())
+    }
+
+    /// The coverage that a second has brought lately.
+    pub fn recent_gain(&self) -> f64 {
+        self.sources.worth_a_second
+    }
+
+    /// Ends its processes until its next turn.
+    pub fn sleep(&mut self) {
+        self.compiler.compiler.sleep();
+        self.sources.sleep();
+        self.feedback.sleep();
+        self.variants.sleep();
+    }
+
+    fn publish(&mut self) {
+        self.feedback.stats.sources = self.sources.yields();
+        self.feedback.publish(self.stopwatch.elapsed(), Activity::Fuzzing);
+    }
+}
+
+/// Finds out what the target accepts and which patterns it has.
+fn prepare_feedback(
+    shared: &Arc<Shared>,
+    job: &Arc<FuzzJob>,
+    setup: &mut Setup,
+    worker: &mut Worker,
+) -> Result<Feedback> {
+    let Options { operations, feedback, .. } = shared.options;
+    let mut mutator = setup.mutator(operations)?;
+    let catalogue = setup::catalogue_or_warn(worker);
+    let aims = feedback == FeedbackMode::All && operations == OperationSet::All;
+    let mut directed = aims.then(|| setup.directed_generator(&mut mutator, worker, catalogue.clone())).transpose()?;
+    let listing =
+        catalogue.as_ref().map(|it| marks::save_listing(&shared.directory, worker.backend(), it)).transpose()?;
+
+    // A campaign that is loaded again must not make the same mutants again.
+    let runs_before = job.status().stats.as_ref().map_or(0, |stats| stats.runs);
+    let mut rng = Pcg64Mcg::seed_from_u64(job.seed ^ runs_before.rotate_left(16));
+    directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
+    let generation = Generation { mutator, directed, corpus: Corpus::default(), rng };
+    Feedback::new(shared, job, worker.backend(), generation, Covered::new(worker.backend(), catalogue), listing)
+}

@@ -1,0 +1,218 @@
+//! Puts inputs that compiled to the further oracles, in a job that runs between batches.
+
+use std::{
+    borrow::Borrow,
+    collections::VecDeque,
+    rc::Rc,
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Backend, Pause, Target, Trace, WorkerError};
+use irfuzz_triage::{Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Toolchain, Usage, oracles};
+
+use crate::{
+    Shared,
+    batch::{BatchOutcome, BatchRunner, Shortcuts, SuspectAction, ThroughOracle},
+    triage::SLICE,
+};
+
+const BATCH_SIZE: usize = 16;
+const LONGEST_BACKLOG: usize = 10_000;
+
+pub struct Screening {
+    shared: Arc<Shared>,
+    target: Target,
+    backlog: VecDeque<Rc<Module>>,
+    /// It is started when it is first needed.
+    job: Option<ScreeningJob>,
+    spent: Duration,
+}
+
+struct ScreeningJob {
+    job: SlicedJob<Result<()>>,
+    batches: Sender<Vec<Module>>,
+    /// Gets the size of each batch that is done.
+    done: Receiver<u64>,
+    has_batch: bool,
+}
+
+impl Screening {
+    pub fn new(shared: Arc<Shared>, target: Target) -> Self {
+        Self { shared, target, backlog: VecDeque::new(), job: None, spent: Duration::ZERO }
+    }
+
+    pub fn submit_first(&mut self, module: &Rc<Module>) {
+        self.backlog.push_front(Rc::clone(module));
+        self.backlog.truncate(LONGEST_BACKLOG);
+    }
+
+    pub fn submit_last(&mut self, module: &Rc<Module>) {
+        self.backlog.push_back(Rc::clone(module));
+        self.backlog.truncate(LONGEST_BACKLOG);
+    }
+
+    /// Runs a slice if screening has had less than the allowed time so far. Gives the number of inputs that it finished.
+    pub fn run_slice(&mut self, allowed: Duration) -> Result<u64> {
+        if self.spent >= allowed {
+            return Ok(0);
+        }
+        let started = Instant::now();
+        self.run(SLICE).inspect(|_| self.spent += started.elapsed())
+    }
+
+    /// Screens the next batch to its end, so that even the shortest run gives a few seeds to every oracle.
+    pub fn screen_one_batch(&mut self) -> Result<u64> {
+        self.run(Duration::MAX)
+    }
+
+    fn run(&mut self, slice: Duration) -> Result<u64> {
+        let mut job = match self.job.take() {
+            Some(job) => job,
+            None if self.backlog.is_empty() => return Ok(0),
+            None => self.start()?,
+        };
+        if !job.has_batch && !self.backlog.is_empty() {
+            let batch = self.backlog.drain(..BATCH_SIZE.min(self.backlog.len()));
+            job.has_batch = job.batches.send(batch.map(Rc::unwrap_or_clone).collect()).is_ok();
+        }
+        if job.has_batch
+            && let Some(ended) = job.job.run(slice)
+        {
+            return ended.map(|()| 0);
+        }
+        let screened = job.done.try_recv().inspect(|_| job.has_batch = false);
+        self.job = Some(job);
+        Ok(screened.unwrap_or(0))
+    }
+
+    fn start(&self) -> Result<ScreeningJob> {
+        let (batches, received) = mpsc::channel::<Vec<Module>>();
+        let (report_done, done) = mpsc::channel();
+        let shared = Arc::clone(&self.shared);
+        let target = self.target.clone();
+        let job = SlicedJob::new(move |context| {
+            let mut screeners = start_screeners(&shared, &target, &context)?;
+            for (number, batch) in (0..).zip(received) {
+                for (period, screener) in &mut screeners {
+                    if number % *period == 0 {
+                        screener.check(batch.iter(), &shared.findings)?;
+                    }
+                }
+                let _ = report_done.send(batch.len() as u64);
+                context.wait();
+            }
+            Ok(())
+        })?;
+        Ok(ScreeningJob { job, batches, done, has_batch: false })
+    }
+
+    /// Ends the oracles' processes. A batch that they were in the middle of is not screened.
+    pub fn sleep(&mut self) {
+        self.job = None;
+    }
+}
+
+/// Each oracle that the target does not use already and that the backend has, with its period in batches.
+fn start_screeners(shared: &Shared, target: &Target, context: &Arc<JobContext>) -> Result<Vec<(u64, Screener)>> {
+    let mut screeners = Vec::new();
+    for kind in oracles::ALL {
+        let Some(target) = kind.screening_target(target) else { continue };
+        let period = if let Usage::Comparison { period, .. } = kind.usage { period } else { 1 };
+        screeners.extend(Screener::start(kind, shared, &target, None, context)?.map(|screener| (period, screener)));
+    }
+    Ok(screeners)
+}
+
+/// One oracle for one target, whose objections become findings.
+pub struct Screener {
+    compiler: ThroughOracle,
+    recorder: Recorder,
+}
+
+struct Recorder {
+    target: Target,
+    backend: Backend,
+    /// The campaign's own target, if this one is a variant of it.
+    varied_from: Option<Target>,
+}
+
+impl Screener {
+    /// There is none if LLVM refuses the target.
+    pub fn start(
+        kind: &OracleKind,
+        shared: &Shared,
+        target: &Target,
+        varied_from: Option<&Target>,
+        context: &Arc<JobContext>,
+    ) -> Result<Option<Self>> {
+        let limits = shared.options.mutant_limits;
+        let mut oracle = match shared.llvm.oracle(kind, target, limits, context.clone()) {
+            Err(error) if matches!(error.downcast_ref(), Some(WorkerError::Setup(_))) => return Ok(None),
+            oracle => oracle?,
+        };
+        let backend = oracle.compiler().backend().clone();
+        let recorder = Recorder { target: target.clone(), backend, varied_from: varied_from.cloned() };
+        Ok(Some(Self { compiler: ThroughOracle { oracle, limits }, recorder }))
+    }
+
+    pub fn backend(&self) -> &Backend {
+        &self.recorder.backend
+    }
+
+    /// Records the failures, and gives the inputs that pass.
+    pub fn check<T: Borrow<Module>>(
+        &mut self,
+        batch: impl Iterator<Item = T>,
+        findings: &FindingStore,
+    ) -> Result<Vec<T>> {
+        let mut runner = BatchRunner::new(batch, &self.compiler);
+        let mut passed = Vec::new();
+        while let Some(outcome) =
+            runner.next(&mut self.compiler, &ScreenShortcuts { recorder: &self.recorder, findings })?
+        {
+            match outcome {
+                BatchOutcome::Passed { inputs, .. } => passed.extend(inputs.into_iter().map(|(input, _)| input)),
+                BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
+                    let report = verdict.into_report().filter(|report| self.recorder.counts(report));
+                    report.into_iter().try_for_each(|report| findings.record(self.recorder.failure(&text, report)))?;
+                }
+                BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => {}
+            }
+        }
+        Ok(passed)
+    }
+}
+
+impl Recorder {
+    /// A further oracle can be much slower than the plain compilation that the input has passed, so a limit that it
+    /// breaks says nothing. A variant is a plain compilation.
+    fn counts(&self, report: &Report) -> bool {
+        self.varied_from.is_some() || !report.class.is_runaway()
+    }
+
+    fn failure<'a>(&self, text: &'a str, report: Report) -> Failure<'a> {
+        let failure = Failure::new(text.as_bytes(), report, &self.target, &self.backend);
+        self.varied_from.iter().fold(failure, Failure::varied_from)
+    }
+}
+
+struct ScreenShortcuts<'a> {
+    recorder: &'a Recorder,
+    findings: &'a FindingStore,
+}
+
+impl<T> Shortcuts<T> for ScreenShortcuts<'_> {
+    fn on_suspect(&self, _: &T, _: &Trace, text: &str, report: &Report) -> SuspectAction {
+        if !report.class.is_runaway() && self.findings.knows(&self.recorder.failure(text, report.clone())) {
+            SuspectAction::Blame
+        } else {
+            SuspectAction::CompileAlone
+        }
+    }
+}

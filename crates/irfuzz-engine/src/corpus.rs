@@ -1,0 +1,92 @@
+//! The inputs that earned coverage, and the choice of which to mutate next.
+
+use std::{rc::Rc, time::Duration};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use rand::{Rng, RngExt};
+
+/// How many parents are drawn for each one that is chosen.
+const TOURNAMENT_SIZE: usize = 16;
+/// Beyond this many, a new parent takes the place of an expensive one, so that memory stays bounded. The files all stay.
+const MOST_PARENTS: usize = 25_000;
+/// A parent that reached new table entries gets this many times the children, since they reach more entries too.
+const ENTRY_FINDER_FACTOR: u128 = 8;
+
+/// What is known of a parent.
+pub struct Merit {
+    /// The time to compile it, which each child takes again.
+    pub cost: Duration,
+    pub found_entries: bool,
+}
+
+struct Parent {
+    module: Rc<Module>,
+    merit: Merit,
+    mutated: u128,
+}
+
+impl Parent {
+    /// Grows with the compile time that its mutants have had, and that the next would take.
+    fn expense(&self) -> u128 {
+        (self.mutated + 2) * self.merit.cost.as_micros().pow(2)
+            / if self.merit.found_entries { ENTRY_FINDER_FACTOR } else { 1 }
+    }
+}
+
+#[derive(Default)]
+pub struct Corpus(Vec<Parent>);
+
+impl Corpus {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn tournament(&self, rng: &mut impl Rng) -> impl Iterator<Item = usize> {
+        (0..TOURNAMENT_SIZE.min(self.len())).map(|_| rng.random_range(0..self.len()))
+    }
+
+    /// A module keeps the slots of its deleted instructions. Reading its text back frees them.
+    pub fn add_parent(&mut self, module: &Rc<Module>, merit: Merit, rng: &mut impl Rng) -> Result<()> {
+        let has_deleted_values = module.functions.iter().any(|it| it.value_count() > it.size() + it.params.len());
+        let module =
+            if has_deleted_values { Rc::new(irfuzz_ir::parse(&module.to_string())?) } else { Rc::clone(module) };
+        if self.len() >= MOST_PARENTS {
+            let dearest = self.tournament(rng).max_by_key(|&n| self.0[n].expense());
+            dearest.into_iter().for_each(|n| _ = self.0.swap_remove(n));
+        }
+        self.0.push(Parent { module, merit, mutated: 0 });
+        Ok(())
+    }
+
+    /// Favours the parents that have had the least compile time: quick ones, and new ones.
+    pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
+        let chosen = self.tournament(rng).min_by_key(|&n| self.0[n].expense())?;
+        self.0[chosen].mutated += 1;
+        Some(Module::clone(&self.0[chosen].module))
+    }
+
+    pub fn any(&self, rng: &mut impl Rng) -> Option<&Rc<Module>> {
+        self.0.get(rng.random_range(0..self.len().max(1))).map(|parent| &parent.module)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn quick_parents_and_finders_of_entries_have_more_children() {
+        let mut corpus = Corpus::default();
+        let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
+        for (milliseconds, found_entries) in [(1, true), (1, false), (3, false)].repeat(20) {
+            let merit = Merit { cost: Duration::from_millis(milliseconds), found_entries };
+            corpus.add_parent(&Rc::default(), merit, &mut rng).unwrap();
+        }
+        (0..20_000).for_each(|_| _ = corpus.parent(&mut rng));
+        let children = [0, 1, 2].map(|kind| corpus.0.iter().skip(kind).step_by(3).map(|it| it.mutated).sum::<u128>());
+        assert!(children.is_sorted_by(|a, b| *a > 4 * b) && children[2] > 0, "{children:?}");
+    }
+}

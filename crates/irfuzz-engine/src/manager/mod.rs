@@ -1,0 +1,155 @@
+//! Runs campaigns on several targets and cores.
+//!
+//! Each job has a thread, which holds its campaign and takes orders. The scheduler says whose turn it is, and
+//! [`Targets`] adds up what the jobs report.
+
+mod scheduler;
+mod targets;
+mod thread;
+
+use std::{
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use irfuzz_llvm::WorkerError;
+use procfs::process::Process;
+use tracing::{dispatcher, warn};
+
+pub use self::targets::{TargetStatus, Targets};
+use self::{
+    scheduler::TurnScheduler,
+    thread::{Order, TurnResult},
+};
+pub use crate::campaign::Activity;
+use crate::{Shared, TriageStatus, clock::Pace};
+
+/// The longest time between two calls of the view.
+const TICK: Duration = Duration::from_millis(100);
+const SAVE_PERIOD: Duration = Duration::from_secs(10);
+/// A campaign that waits for its turn keeps its corpus in memory while this process has less than this many bytes for
+/// each core. Otherwise it is unloaded, and must replay its corpus.
+const MEMORY_FOR_EACH_CORE: u64 = 350 << 20;
+/// As much as a main thread gets.
+const STACK: usize = 8 << 20;
+
+/// What a view can show of a run.
+pub struct RunStatus<'a> {
+    pub shared: &'a Shared,
+    pub targets: &'a Targets,
+    /// Whether the fuzzing is over, and the run is only finishing its triage.
+    pub is_finishing: bool,
+}
+
+impl RunStatus<'_> {
+    pub fn triage(&self) -> TriageStatus {
+        self.shared.triage.status(&self.shared.findings)
+    }
+}
+
+/// Fuzzes until the clock is over, or until there have been this many inputs. `view` is called several times a second.
+pub fn run(
+    shared: &Arc<Shared>,
+    targets: &mut Targets,
+    cores: usize,
+    runs: Option<u64>,
+    view: &mut dyn FnMut(&RunStatus),
+) -> Result<()> {
+    let jobs = targets.jobs();
+    let log = dispatcher::get_default(Clone::clone);
+    let (send_result, results) = mpsc::channel();
+    let fuzzed = std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for (number, job) in jobs.iter().enumerate() {
+            let (orders, received) = mpsc::channel();
+            let send_result = send_result.clone();
+            let serve = move || thread::serve(shared, job, &received, |result| _ = send_result.send((number, result)));
+            std::thread::Builder::new()
+                .stack_size(STACK)
+                .spawn_scoped(scope, || dispatcher::with_default(&log, serve))?;
+            threads.push(orders);
+        }
+        let scheduler = TurnScheduler::new(jobs.len(), cores, runs);
+        Manager { shared, targets, scheduler, threads, results }.run(view).inspect_err(|_| shared.clock.stop())
+    });
+    // After an error, as much is saved as can be.
+    let finished = fuzzed.and(targets.save()).and_then(|()| finish_triage(shared, targets, view));
+    shared.triage.abandon(&shared.findings);
+    finished.and(shared.findings.flush())
+}
+
+fn finish_triage(shared: &Shared, targets: &Targets, view: &mut dyn FnMut(&RunStatus)) -> Result<()> {
+    let started = Instant::now();
+    while shared.options.triage_share > 0.0
+        && !shared.clock.is_stopped()
+        && shared.triage.run_last_slice(&shared.findings, started.elapsed())?
+    {
+        view(&RunStatus { shared, targets, is_finishing: true });
+    }
+    Ok(())
+}
+
+struct Manager<'a> {
+    shared: &'a Shared,
+    targets: &'a mut Targets,
+    scheduler: TurnScheduler,
+    /// By the number of the job.
+    threads: Vec<Sender<Order>>,
+    results: Receiver<(usize, Result<TurnResult>)>,
+}
+
+impl Manager<'_> {
+    fn run(mut self, view: &mut dyn FnMut(&RunStatus)) -> Result<()> {
+        let mut saving = Pace::every(SAVE_PERIOD);
+        while self.hand_out_turns() {
+            if let Ok((job, result)) = self.results.recv_timeout(TICK) {
+                self.end_turn(job, result)?;
+            }
+            view(&RunStatus { shared: self.shared, targets: self.targets, is_finishing: false });
+            if saving.is_due() {
+                self.targets.save().and(self.shared.findings.flush())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether any job is at work.
+    fn hand_out_turns(&mut self) -> bool {
+        while let Some((job, turn)) = self.scheduler.next(&self.shared.clock) {
+            self.order(job, Order::Work(turn));
+        }
+        while let Some(job) = self.scheduler.next_to_sleep() {
+            self.order(job, Order::Sleep);
+        }
+        if resident_bytes() > MEMORY_FOR_EACH_CORE * self.scheduler.cores as u64
+            && let Some(job) = self.scheduler.next_to_unload()
+        {
+            self.order(job, Order::Unload);
+        }
+        self.scheduler.busy_count() > 0
+    }
+
+    fn order(&self, job: usize, order: Order) {
+        self.threads[job].send(order).expect("a thread serves until its orders end");
+    }
+
+    /// A target that LLVM cannot go on with is given up, and the others go on.
+    fn end_turn(&mut self, job: usize, result: Result<TurnResult>) -> Result<()> {
+        match result {
+            Err(error) if error.is::<WorkerError>() => {
+                ensure!(self.scheduler.retire(job), error);
+                warn!("giving up {}: {error:#}", self.targets.jobs()[job].target);
+            }
+            result => self.scheduler.finish(job, result?),
+        }
+        Ok(())
+    }
+}
+
+fn resident_bytes() -> u64 {
+    Process::myself().and_then(|process| process.statm()).map_or(0, |pages| pages.resident * procfs::page_size())
+}

@@ -1,0 +1,93 @@
+//! A source makes inputs, and is told what became of each.
+
+use std::{borrow::Borrow, rc::Rc, time::Duration};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::Trace;
+use irfuzz_mutate::{DirectedGenerator, InputResult, Mutator};
+use rand_pcg::Pcg64Mcg;
+
+use crate::corpus::Corpus;
+
+/// Printing and parsing an input takes about this long.
+const HANDLING_TIME: Duration = Duration::from_micros(300);
+
+pub trait Source {
+    /// As the summary shows it.
+    fn name(&self) -> &'static str;
+
+    /// There is none if the source has nothing to give for now.
+    fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>>;
+
+    /// Whether it passes on inputs from elsewhere, instead of making its own.
+    fn imports(&self) -> bool {
+        false
+    }
+
+    /// Ends its processes until it is next asked for an input.
+    fn sleep(&mut self) {}
+}
+
+pub struct Input {
+    pub module: Rc<Module>,
+    pub origin: Box<dyn Origin>,
+}
+
+/// What a source remembers of how it made one input.
+pub trait Origin {
+    /// Whether LLVM may rightly fail on the input, given the table entries that it had read by then.
+    fn excuses_failure(&self, _entries: &[u32]) -> bool {
+        false
+    }
+
+    fn learn(self: Box<Self>, _lesson: &Lesson, _generation: &mut Generation) {}
+}
+
+/// What became of an input.
+pub struct Lesson<'a> {
+    pub result: InputResult,
+    /// The table entries that it read.
+    pub entries: &'a [u32],
+    /// What its new coverage is worth, and its [`cost`]. There is none if it failed, or if nothing steers the campaign.
+    pub reward: Option<(f32, Duration)>,
+}
+
+/// What the sources of one campaign draw on.
+pub struct Generation {
+    pub mutator: Mutator,
+    /// There is none unless the campaign aims at patterns.
+    pub directed: Option<DirectedGenerator>,
+    pub corpus: Corpus,
+    pub rng: Pcg64Mcg,
+}
+
+impl Input {
+    pub fn new(module: Module, origin: impl Origin + 'static) -> Self {
+        Self { module: Rc::new(module), origin: Box::new(origin) }
+    }
+}
+
+impl Borrow<Module> for Input {
+    fn borrow(&self) -> &Module {
+        &self.module
+    }
+}
+
+impl Lesson<'_> {
+    pub const FAILED: Self = Self { result: InputResult::Failed, entries: &[], reward: None };
+}
+
+impl Generation {
+    /// Shows the directed generator a module that compiled, whichever source made it.
+    pub fn observe(&mut self, module: &Rc<Module>, trace: &Trace) {
+        if let Some(directed) = &mut self.directed {
+            directed.observe(&self.mutator, module, &trace.entries);
+        }
+    }
+}
+
+/// The time that an input takes, and that each of its mutants will take again.
+pub fn cost(trace: &Trace) -> Duration {
+    trace.time + HANDLING_TIME
+}

@@ -1,0 +1,287 @@
+//! Decides which finding is examined in each slice between batches. All the campaigns of a run share one scheduler, so an
+//! examination that one campaign begins goes on in the turns of the others.
+//!
+//! Most examinations are short, and get their time from the triage share. One of a hang takes about half a minute, and
+//! cannot be carried over to the next run. So a run takes a hang on only if it has the time to settle it, or if an
+//! earlier run left it. Such a hang then gets the time that it needs, also beyond the share.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use irfuzz_llvm::Limits;
+use irfuzz_triage::{Examination, ExaminationOptions, FindingStore, Toolchain, Usage, Waiting, oracles};
+
+/// How long a job runs before the campaign's next batch.
+pub const SLICE: Duration = Duration::from_millis(200);
+/// An urgent hang gets this many times as long as the batch before its slice took, but no more than the longest slice.
+const URGENT_FACTOR: u32 = 2;
+const LONGEST_SLICE: Duration = Duration::from_millis(800);
+/// A hang is confirmed with this many times the time limit of a mutant.
+const HANG_FACTOR: u32 = 10;
+/// Examining a hang takes about this many times that limit, with its reduction and with `llc`.
+const HANG_COST_FACTOR: f64 = 1.4;
+/// Hangs are planned to take at most this part of the time that is left.
+const HANG_SHARE: f64 = 0.5;
+const REDUCTION_TIME: Duration = Duration::from_secs(10);
+/// After a run's time is up, waiting findings are begun for this long.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct TriageScheduler {
+    options: ExaminationOptions,
+    /// Without `--execute` there may be no emulator.
+    executes: bool,
+    queues: Mutex<TriageQueues>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    Quick,
+    /// Hangs, and runaway memory.
+    Runaway,
+}
+
+#[derive(Default)]
+struct TriageQueues {
+    /// The examinations that are between two slices.
+    paused: Vec<(Queue, Examination)>,
+    /// What each examination that has begun is doing, by its finding's id.
+    activities: BTreeMap<String, &'static str>,
+    /// The runaways that this run has taken on, with the time that each has had.
+    accepted: BTreeMap<String, Duration>,
+    /// The time that each queue has had of the triage share.
+    charged: [Duration; 2],
+    has_settled_runaway: bool,
+}
+
+/// For the view.
+pub struct TriageStatus {
+    /// The id of each finding that is being examined, and what is being done to it.
+    pub under_way: BTreeMap<String, &'static str>,
+    /// How many more are waiting.
+    pub waiting: usize,
+}
+
+impl TriageScheduler {
+    pub fn new(toolchain: impl Toolchain + 'static, mutant_limits: Limits, executes: bool) -> Self {
+        let limits = Limits { time: mutant_limits.time.saturating_mul(HANG_FACTOR), ..mutant_limits };
+        let options = ExaminationOptions { toolchain: Arc::new(toolchain), limits, reduction_time: REDUCTION_TIME };
+        Self { options, executes, queues: Mutex::default() }
+    }
+
+    fn queues(&self) -> MutexGuard<'_, TriageQueues> {
+        self.queues.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn waiting(&self, findings: &FindingStore) -> Vec<Waiting> {
+        let mut waiting = findings.waiting();
+        let can_ask = |kind: &irfuzz_triage::OracleKind| self.executes || !matches!(kind.usage, Usage::Flag(_));
+        waiting.retain(|finding| oracles::named(&finding.oracle).is_some_and(can_ask));
+        waiting
+    }
+
+    /// Runs a slice if the campaign has credit in its triage share, or if a hang would otherwise not be settled in the
+    /// time that is left. Gives the time to charge to that share.
+    pub fn run_slice(
+        &self,
+        findings: &FindingStore,
+        time_left: Duration,
+        has_credit: bool,
+        batch_time: Duration,
+    ) -> Result<Duration> {
+        let is_urgent = self.accept_runaways(findings, time_left);
+        if is_urgent {
+            self.advance(findings, Queue::Runaway, (batch_time * URGENT_FACTOR).clamp(SLICE, LONGEST_SLICE))?;
+        }
+        if !has_credit {
+            return Ok(Duration::ZERO);
+        }
+        let mut order = if is_urgent { vec![Queue::Quick] } else { vec![Queue::Quick, Queue::Runaway] };
+        order.sort_by_key(|&queue| self.queues().charged[queue as usize]);
+        for queue in order {
+            let started = Instant::now();
+            if self.advance(findings, queue, SLICE)? {
+                self.queues().charged[queue as usize] += started.elapsed();
+                return Ok(started.elapsed());
+            }
+        }
+        Ok(Duration::ZERO)
+    }
+
+    /// Takes on the runaways that there is time for, and says whether those need more than their planned part of it.
+    fn accept_runaways(&self, findings: &FindingStore, time_left: Duration) -> bool {
+        let cost = self.options.limits.time.as_secs_f64() * HANG_COST_FACTOR;
+        let planned = time_left.as_secs_f64() * HANG_SHARE;
+        let mut runaways = self.waiting(findings);
+        runaways.retain(|finding| finding.class.is_runaway());
+        let accepted = &mut self.queues().accepted;
+        accepted.retain(|id, _| runaways.iter().any(|finding| finding.id == *id));
+        for finding in runaways.into_iter().filter(|finding| finding.is_inherited || cost <= planned) {
+            accepted.entry(finding.id).or_default();
+        }
+        let needed: f64 = accepted.values().map(|had| (cost - had.as_secs_f64()).max(SLICE.as_secs_f64())).sum();
+        needed > planned
+    }
+
+    /// Gives a slice to the queue's paused examination, or else to a new one. Says whether there was either.
+    fn advance(&self, findings: &FindingStore, queue: Queue, slice: Duration) -> Result<bool> {
+        let examination = match self.take_paused(queue) {
+            Some(examination) => Some(examination),
+            None => self.begin(findings, queue)?,
+        };
+        examination.map_or(Ok(false), |examination| self.run(findings, queue, examination, slice).map(|()| true))
+    }
+
+    fn take_paused(&self, queue: Queue) -> Option<Examination> {
+        let paused = &mut self.queues().paused;
+        paused.iter().position(|(its_queue, _)| *its_queue == queue).map(|at| paused.remove(at).1)
+    }
+
+    fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<Examination>> {
+        let is_next = |finding: &Waiting| match queue {
+            _ if finding.is_being_examined => false,
+            Queue::Quick => !finding.class.is_runaway(),
+            Queue::Runaway => self.queues().accepted.contains_key(&finding.id),
+        };
+        let next = self.waiting(findings).into_iter().find(is_next);
+        next.map_or(Ok(None), |finding| findings.begin(&finding.id, &self.options))
+    }
+
+    fn run(&self, findings: &FindingStore, queue: Queue, examination: Examination, slice: Duration) -> Result<()> {
+        let id = examination.id.clone();
+        let started = Instant::now();
+        let unfinished = findings.advance(examination, slice)?;
+        let mut queues = self.queues();
+        if let Some(examination) = unfinished {
+            queues.accepted.entry(id.clone()).and_modify(|had| *had += started.elapsed());
+            queues.activities.insert(id, examination.activity());
+            queues.paused.push((queue, examination));
+        } else {
+            queues.accepted.remove(&id);
+            queues.activities.remove(&id);
+            queues.has_settled_runaway |= queue == Queue::Runaway;
+        }
+        Ok(())
+    }
+
+    /// Runs a slice of what is left once the fuzzing has been over for this long, and says whether there was any. That is
+    /// the examinations under way, the quick ones that begin within the grace, and one hang if the run has settled none.
+    pub fn run_last_slice(&self, findings: &FindingStore, overtime: Duration) -> Result<bool> {
+        self.accept_runaways(findings, Duration::ZERO);
+        for queue in [Queue::Quick, Queue::Runaway] {
+            let may_begin = if queue == Queue::Quick { overtime < GRACE } else { !self.queues().has_settled_runaway };
+            let has_paused = self.queues().paused.iter().any(|(its_queue, _)| *its_queue == queue);
+            if (may_begin || has_paused) && self.advance(findings, queue, SLICE)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Ends the examinations that are under way. Their findings stay pending.
+    pub fn abandon(&self, findings: &FindingStore) {
+        let mut queues = self.queues();
+        queues.activities.clear();
+        queues.paused.drain(..).for_each(|(_, examination)| findings.abandon(examination));
+    }
+
+    pub fn status(&self, findings: &FindingStore) -> TriageStatus {
+        let waiting = self.waiting(findings).iter().filter(|finding| !finding.is_being_examined).count();
+        TriageStatus { under_way: self.queues().activities.clone(), waiting }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use irfuzz_ir::Module;
+    use irfuzz_triage::{
+        Class, Status,
+        fake::{self, FakeToolchain, HANG_SLICES},
+    };
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::options::MUTANT_TIME;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    struct Fixture {
+        findings: FindingStore,
+        scheduler: TriageScheduler,
+    }
+
+    impl Fixture {
+        fn new(directory: &TempDir, inputs: &[Module]) -> Self {
+            let findings = FindingStore::open(directory.path().into(), fake::VERSION).unwrap();
+            inputs.iter().for_each(|input| findings.record(fake::failure(&input.to_string())).unwrap());
+            let limits = Limits { time: MUTANT_TIME, ..Limits::default() };
+            Self { findings, scheduler: TriageScheduler::new(FakeToolchain, limits, false) }
+        }
+
+        fn run_slices(&self, count: usize, time_left: Duration, has_credit: bool) {
+            (0..count)
+                .for_each(|_| _ = self.scheduler.run_slice(&self.findings, time_left, has_credit, SLICE).unwrap());
+        }
+
+        fn finish(&self) {
+            while self.scheduler.run_last_slice(&self.findings, Duration::ZERO).unwrap() {}
+        }
+
+        fn waiting(&self) -> Vec<Class> {
+            self.findings.waiting().into_iter().map(|finding| finding.class).collect()
+        }
+    }
+
+    fn inputs(instructions: &[&str]) -> Vec<Module> {
+        instructions.iter().map(|name| fake::module(&["add", name])).collect()
+    }
+
+    #[test]
+    fn each_crash_is_examined_but_only_with_credit() {
+        let directory = tempfile::tempdir().unwrap();
+        let pair = Module::link(&inputs(&["shl", "lshr"]));
+        let run = Fixture::new(&directory, &[inputs(&["udiv", "urem"]), vec![pair]].concat());
+        run.run_slices(3, MINUTE, false);
+        assert_eq!(run.waiting().len(), 3);
+        run.run_slices(3, MINUTE, true);
+        assert_eq!(run.findings.met().iter().filter(|(_, it)| it.details.status == Status::Confirmed).count(), 3);
+    }
+
+    #[test]
+    fn a_crash_does_not_wait_for_a_hang_that_is_under_way() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &inputs(&["sdiv"]));
+        run.run_slices(1, 60 * MINUTE, true);
+        assert_eq!(Vec::from_iter(run.scheduler.status(&run.findings).under_way.into_values()), ["confirming"]);
+        run.findings.record(fake::failure(&fake::module(&["udiv"]).to_string())).unwrap();
+        run.run_slices(1, 60 * MINUTE, true);
+        assert_eq!(run.waiting(), [Class::Hang]);
+        run.run_slices(HANG_SLICES - 1, 60 * MINUTE, true);
+        assert_eq!(run.waiting(), []);
+    }
+
+    #[test]
+    fn a_hang_that_was_met_in_time_is_settled_even_without_credit() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &inputs(&["sdiv"]));
+        run.run_slices(HANG_SLICES, MINUTE, false);
+        assert_eq!(run.waiting(), [Class::Hang]);
+        run.run_slices(HANG_SLICES, MINUTE / 2, false);
+        assert!(run.findings.met()[0].1.is_bug());
+    }
+
+    #[test]
+    fn a_hang_that_was_met_too_late_is_settled_by_the_next_run_however_short() {
+        let directory = tempfile::tempdir().unwrap();
+        let first = Fixture::new(&directory, &inputs(&["sdiv"]));
+        first.run_slices(HANG_SLICES, MINUTE / 2, true);
+        first.finish();
+        assert_eq!(first.waiting(), [Class::Hang]);
+        let second = Fixture::new(&directory, &[]);
+        second.finish();
+        assert_eq!(second.waiting(), []);
+    }
+}

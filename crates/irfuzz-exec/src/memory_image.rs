@@ -1,0 +1,192 @@
+//! Lays a run out in real memory: what must be there before the call, and what must be there afterwards.
+
+use std::ops::Range;
+
+use irfuzz_ir::{
+    Function, Scalar,
+    interpret::{
+        Byte, INPUT_ALIGNMENT, Lane, Machine, Nondeterministic, Object, ObjectKind, Pointer, REACH, Run, Value,
+    },
+};
+
+use crate::harness::{HarnessFrame, Slot};
+
+/// So many bytes on either side of those that a run touches are checked too, since a store may be too wide.
+const MARGIN: i64 = 16;
+const UNKNOWN: Byte = Byte::Vague(Nondeterministic::Unspecified);
+
+/// Some bytes of one object.
+pub struct Patch {
+    /// A place in the run's objects. The one after the last is the harness's frame.
+    pub object: usize,
+    pub start: i64,
+    pub before: Vec<Byte>,
+    pub after: Vec<Byte>,
+    /// Whether the program has these bytes from the start.
+    pub is_preset: bool,
+}
+
+pub struct MemoryImage<'a> {
+    pub run: &'a Run,
+    pub machine: &'a Machine,
+    frame: HarnessFrame,
+    /// That of the frame is the first.
+    pub patches: Vec<Patch>,
+    /// For each object: the offsets that need room, which include zero.
+    pub extents: Vec<Range<i64>>,
+}
+
+/// A byte that is not as it should be.
+#[derive(Clone, Copy)]
+pub struct Difference {
+    pub patch: usize,
+    pub index: usize,
+}
+
+impl<'a> MemoryImage<'a> {
+    pub fn new(function: &Function, run: &'a Run, machine: &'a Machine) -> Self {
+        let frame = HarnessFrame::of(function, machine);
+        let mut patch = Patch {
+            object: run.objects.len(),
+            start: 0,
+            before: (0..frame.size as i64).map(filler).collect(),
+            after: vec![UNKNOWN; frame.size as usize],
+            is_preset: false,
+        };
+        let fill = |bytes: &mut [Byte], slots: &[Slot], value: &Value| {
+            for (slot, leaf) in slots.iter().zip(value.leaves()) {
+                let encoded = machine.encode(leaf, &slot.carrier);
+                bytes[slot.offset as usize..][..encoded.len()].copy_from_slice(&encoded);
+            }
+        };
+        frame.arguments.iter().zip(&run.arguments).for_each(|(slots, value)| fill(&mut patch.before, slots, value));
+        fill(&mut patch.after, &frame.result, &run.result);
+
+        let mut patches = vec![patch];
+        run.objects.iter().enumerate().for_each(|(number, object)| patches.extend(patches_of(number, object)));
+        let mut extents = vec![0..1; run.objects.len() + 1];
+        for Patch { object, start, before, .. } in &patches {
+            let extent = &mut extents[*object];
+            extent.start = extent.start.min(start.div_euclid(INPUT_ALIGNMENT as i64) * INPUT_ALIGNMENT as i64);
+            extent.end = extent.end.max(start + before.len() as i64);
+        }
+        Self { run, machine, frame, patches, extents }
+    }
+
+    /// The frame counts as an input.
+    pub fn kind(&self, object: usize) -> &ObjectKind {
+        self.run.objects.get(object).map_or(&ObjectKind::Input, |it| &it.kind)
+    }
+
+    /// The address of each object that has a known one, if the inputs fit the arena.
+    pub fn addresses(
+        &self,
+        arena: Range<u64>,
+        of_symbol: impl Fn(&irfuzz_ir::Symbol) -> Option<u64>,
+    ) -> Option<Vec<Option<u64>>> {
+        let mut free = arena.start + REACH as u64;
+        let place = |(object, extent): (usize, &Range<i64>)| match self.kind(object) {
+            ObjectKind::Input => {
+                let address = free + extent.start.unsigned_abs();
+                free = (address + extent.end as u64).next_multiple_of(INPUT_ALIGNMENT);
+                Some(address)
+            }
+            ObjectKind::Declared(name) | ObjectKind::Initialised(name) | ObjectKind::Constant(name) => of_symbol(name),
+            _ => None,
+        };
+        let addresses: Vec<_> = self.extents.iter().enumerate().map(place).collect();
+        let is_whole = self.patches.iter().all(|patch| addresses[patch.object].is_some());
+        (is_whole && free + REACH as u64 <= arena.end).then_some(addresses)
+    }
+
+    pub fn realise(&self, byte: Byte, addresses: &[Option<u64>]) -> Option<u8> {
+        self.machine.realise(byte, |Pointer { object, offset }| Some(addresses[object.0]?.wrapping_add_signed(offset)))
+    }
+
+    /// `actual` has the bytes of each patch.
+    pub fn compare(&self, actual: &[&[u8]], addresses: &[Option<u64>]) -> Option<Difference> {
+        self.patches.iter().zip(actual).enumerate().find_map(|(patch, (Patch { after, .. }, actual))| {
+            let differs = |&index: &usize| match after[index] {
+                Byte::Ragged { bits, mask, .. } => (bits ^ actual[index]) & mask != 0,
+                // Any NaN will do.
+                Byte::Nan { kind, .. } => {
+                    let ty = Scalar::Float(kind).into();
+                    let lane = |bytes: &[Byte]| self.machine.decode(bytes, &ty).lane(0).clone();
+                    let range = index..index + kind.bits() as usize / 8;
+                    after.get(range.clone()).is_some_and(|bytes| matches!(lane(bytes), Lane::Nan { .. }))
+                        && matches!(lane(&as_bytes(&actual[range])), Lane::Bits(_))
+                }
+                byte => self.realise(byte, addresses).is_some_and(|it| it != actual[index]),
+            };
+            (0..after.len()).find(differs).map(|index| Difference { patch, index })
+        })
+    }
+
+    /// What differs, what it should be, and what it is.
+    pub fn describe(
+        &self,
+        Difference { patch, index }: Difference,
+        actual: &[u8],
+        addresses: &[Option<u64>],
+    ) -> [String; 3] {
+        let Patch { object, start, after, .. } = &self.patches[patch];
+        if patch == 0 {
+            let leaf = |slot: &Slot| {
+                let bytes = as_bytes(&actual[slot.offset as usize..][..self.machine.size(&slot.carrier) as usize]);
+                let scalar = slot.ty.scalar().unwrap_or(Scalar::Int(8));
+                Value::Lanes(scalar, self.machine.decode(&bytes, &slot.carrier).lanes().into())
+            };
+            let shown = |mut leaves: Vec<Value>| {
+                self.run.show(&if leaves.len() == 1 { leaves.remove(0) } else { Value::Members(leaves) })
+            };
+            let expected = self.run.result.leaves().into_iter().cloned().collect();
+            return ["the result".into(), shown(expected), shown(self.frame.result.iter().map(leaf).collect())];
+        }
+        let first = index.saturating_sub((start + index as i64).rem_euclid(16) as usize);
+        let range = first..after.len().min(first + 16);
+        let expected = after[range.clone()].iter().map(|&byte| match (byte, self.realise(byte, addresses)) {
+            (Byte::Nan { .. }, _) => "nn".into(),
+            (_, Some(bits)) => format!("{bits:02x}"),
+            (_, None) => "??".into(),
+        });
+        let place = Pointer { object: irfuzz_ir::interpret::ObjectId(*object), offset: start + first as i64 };
+        [
+            format!("the memory at {}", self.run.show_pointer(place)),
+            expected.collect::<Vec<_>>().join(" "),
+            actual[range].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" "),
+        ]
+    }
+}
+
+fn as_bytes(bytes: &[u8]) -> Vec<Byte> {
+    bytes.iter().map(|&bits| Byte::Bits(bits)).collect()
+}
+
+/// Something that a stray store is unlikely to write.
+fn filler(offset: i64) -> Byte {
+    Byte::Bits(0xa0 | offset as u8 & 0xf)
+}
+
+fn patches_of(number: usize, object: &Object) -> Vec<Patch> {
+    if !matches!(object.kind, ObjectKind::Input | ObjectKind::Declared(_) | ObjectKind::Initialised(_)) {
+        return Vec::new();
+    }
+    let mut touched: Vec<_> = object.initial.keys().chain(object.written.keys()).copied().collect();
+    touched.sort();
+    let is_preset = matches!(object.kind, ObjectKind::Initialised(_));
+    let patch = |offsets: &[i64]| {
+        let range = object.bounds.start.max(offsets[0] - MARGIN)
+            ..object.bounds.end.min(offsets[offsets.len() - 1] + 1 + MARGIN);
+        let bytes = |byte: fn(&Object, i64) -> Option<Byte>| {
+            range.clone().map(|at| byte(object, at).unwrap_or(filler(at))).collect()
+        };
+        Patch {
+            object: number,
+            start: range.start,
+            before: bytes(Object::before),
+            after: bytes(Object::after),
+            is_preset,
+        }
+    };
+    touched.chunk_by(|a, b| b - a <= 2 * MARGIN).map(patch).collect()
+}

@@ -1,0 +1,132 @@
+//! What irfuzz knows about each architecture. One that has no row here is fuzzed all the same.
+
+use crate::FloatKind;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Architecture {
+    /// Other tables, such as that of calling conventions, refer to it by this name or by its family.
+    pub name: &'static str,
+    /// What else a triple may call it. `*` stands for anything.
+    aliases: &'static [&'static str],
+    /// What the names of its intrinsics have after `llvm.`. Architectures of one family can share seeds.
+    pub family: &'static str,
+    /// What the C++ classes of its backend start with, the backend's name first. It is empty if that name is all.
+    class_prefixes: &'static [&'static str],
+    /// A floating-point type that only it has.
+    pub own_float: Option<FloatKind>,
+    /// Those that its data layout does not mention.
+    pub address_spaces: &'static [u32],
+    /// Each makes a function an interrupt handler.
+    pub interrupt_attributes: &'static [&'static str],
+}
+
+const fn family(name: &'static str) -> Architecture {
+    Architecture {
+        name,
+        aliases: &[],
+        family: name,
+        class_prefixes: &[],
+        own_float: None,
+        address_spaces: &[],
+        interrupt_attributes: &[],
+    }
+}
+
+const fn member(name: &'static str, aliases: &'static [&'static str], family: Architecture) -> Architecture {
+    Architecture { name, aliases, ..family }
+}
+
+const ARM: Architecture = Architecture {
+    class_prefixes: &["ARM", "Thumb", "MVE"],
+    interrupt_attributes: &[r#""interrupt"="IRQ""#, r#""interrupt"="FIQ""#, r#""interrupt"="SWI""#],
+    ..family("arm")
+};
+const AMD_CLASSES: &[&str] = &["AMDGPU", "SI", "GCN", "R600"];
+const MIPS: Architecture =
+    Architecture { interrupt_attributes: &[r#""interrupt"="sw0""#, r#""interrupt"="eic""#], ..family("mips") };
+const POWER: Architecture =
+    Architecture { class_prefixes: &["PowerPC", "PPC"], own_float: Some(FloatKind::PpcFp128), ..family("ppc") };
+const RISCV: Architecture = Architecture {
+    interrupt_attributes: &[r#""interrupt"="machine""#, r#""interrupt"="supervisor""#, r#""interrupt"="user""#],
+    ..family("riscv")
+};
+const X86: Architecture = Architecture {
+    class_prefixes: &["X86", "FPS::"],
+    own_float: Some(FloatKind::X86Fp80),
+    address_spaces: &[256, 257],
+    ..family("x86")
+};
+
+/// The first row that matches a triple is its architecture.
+const ARCHITECTURES: &[Architecture] = &[
+    member("aarch64_be", &[], family("aarch64")),
+    member("aarch64_32", &["arm64_32"], family("aarch64")),
+    member("aarch64", &["arm64*"], family("aarch64")),
+    Architecture { class_prefixes: AMD_CLASSES, ..family("amdgcn") },
+    member("armeb", &["armeb*", "arm*eb", "thumbeb*", "thumb*eb"], ARM),
+    member("arm", &["arm*", "thumb*"], ARM),
+    Architecture { interrupt_attributes: &[r#""interrupt""#, r#""signal""#], ..family("avr") },
+    member("bpf", &["bpf*"], family("bpf")),
+    member("dxil", &["dxil*"], family("dx")),
+    family("hexagon"),
+    member("loongarch", &["loongarch*"], family("loongarch")),
+    member("mips64el", &["mips64r6el", "mipsisa64r6el"], MIPS),
+    member("mips64", &["mips64r6", "mipsisa64r6"], MIPS),
+    member("mips", &["mips*"], MIPS),
+    member("nvptx", &["nvptx64"], Architecture { address_spaces: &[1, 3, 4, 5], ..family("nvvm") }),
+    member("ppc64le", &["powerpc64le"], POWER),
+    member("ppc", &["ppc*", "powerpc*"], POWER),
+    Architecture { class_prefixes: AMD_CLASSES, address_spaces: &[1, 2, 3, 4], ..family("r600") },
+    member("riscv32", &[], RISCV),
+    member("riscv64", &[], RISCV),
+    member("riscv", &["riscv*"], RISCV),
+    member("s390x", &["systemz"], family("s390")),
+    member("spirv", &["spirv*"], Architecture { address_spaces: &[1, 2, 3, 4], ..family("spv") }),
+    family("ve"),
+    member("wasm", &["wasm*"], family("wasm")),
+    member("x86_64", &["x86_64h", "amd64"], X86),
+    member("i686", &["i*86"], X86),
+    family("xcore"),
+];
+
+impl Architecture {
+    pub fn of(triple: &str) -> Option<&'static Self> {
+        let written = triple.split('-').next()?;
+        let matches = |alias: &&str| match alias.split_once('*') {
+            Some((start, end)) => written.starts_with(start) && written.ends_with(end),
+            None => written == *alias,
+        };
+        ARCHITECTURES.iter().find(|row| row.name == written || row.aliases.iter().any(matches))
+    }
+
+    /// What the C++ classes of the backend with this name may start with, if not just with that name.
+    pub fn class_prefixes_of(backend: &str) -> &'static [&'static str] {
+        ARCHITECTURES.iter().map(|row| row.class_prefixes).find(|it| it.first() == Some(&backend)).unwrap_or_default()
+    }
+
+    /// Whether `llvm.<prefix>.` starts the intrinsics of some architecture.
+    pub fn is_family(prefix: &str) -> bool {
+        ARCHITECTURES.iter().any(|row| row.family == prefix)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_of_a_triple_leads_to_its_row() {
+        for (triple, name) in [
+            ("arm64-apple-macosx", "aarch64"),
+            ("thumbv7em-none-eabi", "arm"),
+            ("armv7eb", "armeb"),
+            ("i386-pc-linux", "i686"),
+            ("mips64el-linux", "mips64el"),
+            ("mipsel", "mips"),
+            ("powerpc64le", "ppc64le"),
+        ] {
+            assert_eq!(Architecture::of(triple).map(|row| row.name), Some(name));
+        }
+        assert_eq!(Architecture::of("zebra-none-elf"), None);
+    }
+}

@@ -1,0 +1,49 @@
+//! The objects that pointers point into.
+
+use std::{collections::BTreeMap, ops::Range};
+
+use super::Byte;
+use crate::{BlockId, Symbol};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    /// What a made-up pointer points to. Its contents are made up too.
+    Input,
+    /// A global with no initialiser. Its contents are made up.
+    Declared(Symbol),
+    Initialised(Symbol),
+    Constant(Symbol),
+    Stack,
+    Function(Symbol),
+    Block(Symbol, BlockId),
+}
+
+impl ObjectKind {
+    /// Whether a caller knows where it is.
+    pub fn is_visible(&self) -> bool {
+        matches!(self, Self::Input | Self::Declared(_) | Self::Initialised(_) | Self::Constant(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub kind: ObjectKind,
+    pub bounds: Range<i64>,
+    pub align: u64,
+    /// What it held at the start, as far as that was needed.
+    pub initial: BTreeMap<i64, Byte>,
+    pub written: BTreeMap<i64, Byte>,
+    /// What all the other bytes are, unless they are made up.
+    pub(super) blank: Option<Byte>,
+    pub(super) is_live: bool,
+}
+
+impl Object {
+    pub fn before(&self, offset: i64) -> Option<Byte> {
+        self.initial.get(&offset).copied().or(self.blank)
+    }
+
+    pub fn after(&self, offset: i64) -> Option<Byte> {
+        self.written.get(&offset).copied().or_else(|| self.before(offset))
+    }
+}

@@ -1,0 +1,26 @@
+//! The state of one run.
+
+use std::collections::HashMap;
+
+use super::{Halt, Machine, Object, ObjectId, Pointer, Result, Value};
+use crate::{Constant, Module, Scalar, Symbol};
+
+pub struct State<'a> {
+    pub module: &'a Module,
+    pub machine: &'a Machine,
+    pub objects: Vec<Object>,
+    pub symbols: HashMap<Symbol, ObjectId>,
+    pub inputs: Vec<(Pointer, Value)>,
+    /// Of calls.
+    pub depth: usize,
+    pub stack_size: u64,
+    pub draw: &'a mut dyn FnMut(Scalar) -> Constant,
+    pub fuel: &'a mut u64,
+}
+
+impl State<'_> {
+    pub fn spend(&mut self, amount: u64) -> Result<()> {
+        *self.fuel = self.fuel.saturating_sub(amount);
+        if *self.fuel == 0 { Err(Halt::OutOfFuel) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,91 @@
+//! Starts a worker's process, and exchanges messages with it.
+
+use std::{
+    env, io,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    process::{Child, Command, Stdio},
+    sync::Arc,
+};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Llvm, Pause, SetupError, pause,
+    protocol::{Channel, Greeting, WORKER_ARGUMENT},
+};
+
+/// Milliseconds between looks at whether a pause is due.
+const PAUSE_TICK: u8 = 20;
+
+/// A heap in huge pages is quicker to fork, and memory that is kept need not be faulted in again for each module.
+const MALLOC_TUNING: &str =
+    "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkerError {
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    #[error("cannot start a worker process: {0}")]
+    Start(io::Error),
+    #[error("the worker process ended unexpectedly ({0})")]
+    Lost(String),
+    #[error("LLVM failed to describe itself: {0}")]
+    Query(String),
+}
+
+pub struct WorkerProcess {
+    child: Child,
+    channel: Channel,
+    pause: Option<Arc<dyn Pause>>,
+}
+
+impl WorkerProcess {
+    pub fn start<T: DeserializeOwned>(llvm: &Llvm, greeting: &Greeting) -> Result<(Self, T), WorkerError> {
+        let (ours, theirs) = UnixStream::pair().map_err(WorkerError::Start)?;
+        // In a process group of its own, the worker does not see the Ctrl-C that is meant for the campaign.
+        let child = Command::new(llvm.worker_program())
+            .arg0("irfuzz")
+            .arg(WORKER_ARGUMENT)
+            .env("GLIBC_TUNABLES", env::var_os("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNING.into()))
+            .envs(llvm.sanitizer.iter().flat_map(|sanitizer| sanitizer.worker_environment()))
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .map_err(WorkerError::Start)?;
+        let mut process = Self { child, channel: Channel(ours), pause: llvm.pause.clone() };
+        let answer = process.ask::<Result<T, SetupError>>(greeting)??;
+        Ok((process, answer))
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, message: &impl serde::Serialize) -> Result<T, WorkerError> {
+        self.channel.send(message).and_then(|()| self.receive()).map_err(|error| {
+            let _ = self.child.kill();
+            WorkerError::Lost(self.child.wait().map_or_else(|_| error.to_string(), |status| status.to_string()))
+        })
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        while self.pause.is_some() {
+            pause::honour(self.pause.as_deref(), self.child.id());
+            if poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], PAUSE_TICK)
+                .is_ok_and(|ready| ready > 0)
+            {
+                break;
+            }
+        }
+        self.channel.receive()
+    }
+}
+
+impl Drop for WorkerProcess {
+    /// Hanging up makes the worker end its own child and wait for it, so that nothing is left behind.
+    fn drop(&mut self) {
+        let _ = self.channel.0.shutdown(std::net::Shutdown::Both);
+        let _ = self.child.wait();
+    }
+}

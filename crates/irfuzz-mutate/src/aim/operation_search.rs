@@ -1,0 +1,56 @@
+//! Tries each operation and each intrinsic alone, with the types that the backend has. That reaches what is lowered
+//! in C++ and has no pattern, and it finds recipes for the backend's own nodes.
+
+use irfuzz_patterns::{Catalogue, Node, NodeOp};
+use rustc_hash::FxHashMap;
+
+use super::{
+    Aim, Candidate,
+    backoff::Ingredients,
+    queue::{GoalQueue, Ticket},
+};
+use crate::{
+    TargetCapabilities,
+    random::Random,
+    synthesis::{Blueprint, NODES, Synthesiser},
+};
+
+pub struct OperationSearch {
+    /// The names of nodes, and of intrinsics with `llvm.`.
+    operations: Vec<String>,
+    pub queue: GoalQueue,
+}
+
+impl OperationSearch {
+    /// Leaves out the intrinsics all of whose patterns are disabled.
+    pub fn new(capabilities: &TargetCapabilities, catalogue: Option<&Catalogue>) -> Self {
+        let mut is_enabled = FxHashMap::default();
+        for (catalogue, id) in catalogue.into_iter().flat_map(|it| it.table().patterns().map(move |id| (it, id))) {
+            if let NodeOp::Intrinsic(name) = catalogue.pattern(id).root.op {
+                *is_enabled.entry(name).or_default() |= catalogue.is_reachable(id);
+            }
+        }
+        let own =
+            capabilities.own_intrinsics.iter().filter(|name| is_enabled.get(name.as_str()).copied().unwrap_or(true));
+        let generic = capabilities.generic_intrinsics.iter().map(|row| &row.signature.name);
+        let nodes = NODES.iter().flat_map(|row| row.names.split(' ')).map(String::from);
+        let operations: Vec<_> = nodes.chain(own.chain(generic).cloned()).collect();
+        Self { queue: GoalQueue::new(0..operations.len()), operations }
+    }
+
+    pub fn generate(&self, ticket: Ticket, synthesiser: Synthesiser, random: &mut Random) -> Option<Candidate> {
+        let name = &self.operations[ticket.goal];
+        let root = Node {
+            op: if name.starts_with("llvm.") { NodeOp::Intrinsic(name) } else { NodeOp::Named(name) },
+            ..Node::default()
+        };
+        let genes = [random.gene(), random.gene()];
+        let looseness = random.one_of([0, 0, 30, 60]);
+        let attributes: &[&str] = if random.percent(8) { &["strictfp"] } else { &[] };
+        let (module, doubt) = synthesiser.build(&Blueprint { root: &root, genes: &genes, attributes, looseness })?;
+        Some(Candidate {
+            aim: Aim { ticket, attempt: None, doubt, ingredients: Ingredients::of(name, &module) },
+            module,
+        })
+    }
+}

@@ -1,0 +1,45 @@
+//! Parts of IR that only some targets support.
+//!
+//! Only what a backend may rightly refuse is a feature. A type that every backend should handle is not, because a
+//! crash on its sample would hide the very bug that we are looking for.
+
+use irfuzz_ir::{AddressSpace, FloatKind};
+
+use crate::tables::conventions::Convention;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    Calls,
+    IndirectCalls,
+    VariadicCalls,
+    VaArg,
+    MustTail,
+    Exceptions,
+    BlockAddresses,
+    DynamicAlloca,
+    ThreadLocal,
+    Atomics,
+    Scalable,
+    Float(FloatKind),
+    LoadsFrom(AddressSpace),
+    StoresTo(AddressSpace),
+    Convention(&'static Convention),
+    /// The attribute that makes a function an interrupt handler.
+    Handler(&'static str),
+}
+
+impl Feature {
+    pub const OF_THE_PAPER: [Self; 1] = [Self::Calls];
+    pub const BEYOND_THE_PAPER: [Self; 10] = [
+        Self::IndirectCalls,
+        Self::VariadicCalls,
+        Self::VaArg,
+        Self::MustTail,
+        Self::Exceptions,
+        Self::BlockAddresses,
+        Self::DynamicAlloca,
+        Self::ThreadLocal,
+        Self::Atomics,
+        Self::Scalable,
+    ];
+}

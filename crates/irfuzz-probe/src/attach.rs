@@ -1,0 +1,73 @@
+//! Instruments a loaded library.
+
+use std::ops::Range;
+
+use crate::{
+    ElfSymbol, Error, Library, Probe, Reads,
+    breakpoints::{Breakpoints, INT3},
+    log::Log,
+    marks::Marks,
+    memory, signals,
+    sweep::{Sweep, sweep},
+    tables::{Tables, decode},
+};
+
+/// Far more than the few hundred instructions that read a table.
+const MOST_SITES: usize = 1 << 16;
+
+/// What to watch, besides blocks.
+pub struct Watch<'a> {
+    /// Constant objects of the library.
+    pub tables: &'a [ElfSymbol<'a>],
+    /// Tells by its name whether a function may take a table's address. The same address in any other function is
+    /// the end of the object before the table, and must be left alone.
+    pub is_user: fn(&str) -> bool,
+    pub reads: Reads,
+    /// Functions at which a new [`Stretch`](crate::Stretch) begins. Their second argument is its subject.
+    pub marks: &'a [&'a str],
+}
+
+impl Probe {
+    /// Starts to watch tables. Blocks are not armed yet.
+    ///
+    /// # Safety
+    /// This rewrites the library's code. None of it may be running, and from now on it may run on only one thread at a
+    /// time. `watch.tables` must be objects of this library that it never writes to.
+    pub unsafe fn attach(library: &Library, watch: &Watch) -> Result<&'static Self, Error> {
+        if signals::is_installed() {
+            return Err(Error::AlreadyAttached);
+        }
+        for segment in library.image().segments().ranges() {
+            let start = library.address(segment.start);
+            memory::unprotect(start..start + segment.len())?;
+            // SAFETY: it has just been made readable, and the library runs on one thread. This only saves time.
+            let _ = unsafe { memory::move_to_huge_pages(start..start + segment.len()) };
+        }
+        let Sweep { mut blocks, references } = sweep(library.image(), watch.is_user);
+        let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
+        // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.
+        let tables = unsafe { Tables::watch(library, &tables, &references, watch.reads)? };
+        let mut places = Vec::new();
+        for function in library.image().functions_named(|name| watch.marks.contains(&name)) {
+            let address = library.address(function.range.start);
+            // SAFETY: a function starts with an instruction.
+            if let Some(moved) = tables.place(&[unsafe { decode(address) }]) {
+                blocks.retain(|&block| block as usize != function.range.start);
+                // SAFETY: it is writable, and `pass_mark` goes on at the moved instruction.
+                unsafe { (address as *mut u8).write(INT3) };
+                places.push((address, moved));
+            }
+        }
+        let probe = Box::leak(Box::new(Self {
+            placement: library.placement.clone(),
+            entered: Log::with_capacity(blocks.len())?,
+            sites: Log::with_capacity(MOST_SITES)?,
+            // SAFETY: the sweep found these instructions in this library, which is now writable and stays loaded.
+            breakpoints: unsafe { Breakpoints::new(library.placement.clone(), blocks) },
+            tables,
+            marks: Marks::new(places)?,
+        }));
+        signals::install(probe)?;
+        Ok(probe)
+    }
+}

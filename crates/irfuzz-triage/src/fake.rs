@@ -1,0 +1,134 @@
+//! A compiler with made-up bugs, for testing the logic around a compiler.
+//!
+//! | Input | Result |
+//! |---|---|
+//! | A function with `udiv`, or one with `urem` | A fatal error that names the instruction |
+//! | A function with `shl` and another with `lshr` | A fatal error, after every function has been compiled |
+//! | A function with `sdiv` | A hang, which takes [`HANG_SLICES`] slices of a job to confirm |
+//! | A function with `srem` | Takes [`SLOW`] to compile |
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Result;
+use irfuzz_ir::{BinaryOp, Function, Module, Op};
+use irfuzz_llvm::{Backend, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Pause, Target, Trace, Version};
+
+use crate::{
+    Compiler, Failure, Oracle, OracleKind, Report, Toolchain, import::Refusal, oracles::compilation::CompilationOracle,
+};
+
+pub const VERSION: Version = Version { major: 99, minor: 0, patch: 0 };
+pub const HANG_SLICES: usize = 5;
+pub const SLOW: Duration = Duration::from_secs(5);
+
+/// A module of one function, which applies these instructions in turn.
+pub fn module(instructions: &[&str]) -> Module {
+    let line = |(number, name)| format!("%v{} = {name} i32 %v{number}, %b\n", number + 1);
+    let body: String = instructions.iter().enumerate().map(line).collect();
+    let text = format!("define i32 @f(i32 %v0, i32 %b) {{\n{body}ret i32 %v{}\n}}", instructions.len());
+    irfuzz_ir::parse(&text).expect("it is valid")
+}
+
+/// The failure of an input under a limit of one second.
+pub fn failure(input: &str) -> Failure<'_> {
+    let mut compiler = FakeCompiler::default();
+    let limits = Limits { time: Duration::from_secs(1), ..Limits::default() };
+    let Ok(Compilation { outcome: Outcome::Failed(log), .. }) = compiler.compile(input.as_bytes(), limits) else {
+        panic!("this compiles:\n{input}")
+    };
+    Failure::new(input.as_bytes(), Report::of_log(&log), &"fake".parse().expect("it is valid"), &compiler.backend)
+}
+
+pub struct FakeCompiler {
+    /// Whether it says which function it failed on, as an instrumented worker does.
+    pub names_suspects: bool,
+    backend: Backend,
+    pause: Option<Arc<dyn Pause>>,
+}
+
+impl Default for FakeCompiler {
+    fn default() -> Self {
+        let backend = Backend {
+            version: VERSION,
+            name: "Fake".into(),
+            intrinsic_prefix: None,
+            triple: "fake".into(),
+            data_layout: "e".into(),
+            table_selector: None,
+            table_size: 0,
+            block_count: 0,
+            syntax: Default::default(),
+            host: Default::default(),
+            losses: Vec::new(),
+        };
+        Self { names_suspects: true, backend, pause: None }
+    }
+}
+
+impl FakeCompiler {
+    fn fail(&self, ending: Ending, message: &str) -> Outcome {
+        Outcome::Failed(FailureLog {
+            ending,
+            message: message.into(),
+            stacks: Vec::new(),
+            backend: self.backend.name.clone(),
+        })
+    }
+
+    fn compile_function(&self, function: &Function, limits: Limits) -> Outcome {
+        if let Some(op) = [BinaryOp::UDiv, BinaryOp::URem].into_iter().find(|&op| has(function, op)) {
+            return self.fail(Ending::Exit(1), &format!("LLVM ERROR: cannot expand {op}\n"));
+        }
+        let hangs = has(function, BinaryOp::SDiv);
+        if let Some(pause) = self.pause.as_ref().filter(|_| hangs && limits.time > SLOW) {
+            (1..HANG_SLICES).for_each(|_| pause.wait());
+        }
+        if hangs || has(function, BinaryOp::SRem) && limits.time < SLOW {
+            return self.fail(Ending::OutOfTime, "");
+        }
+        Outcome::Done(())
+    }
+}
+
+fn has(function: &Function, op: BinaryOp) -> bool {
+    function.insts().any(|inst| inst.op == Op::Binary(op))
+}
+
+impl Compiler for FakeCompiler {
+    fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The trace of a function has one entry, which is its size.
+    fn compile(&mut self, input: &[u8], limits: Limits) -> Result<Compilation> {
+        let module = irfuzz_ir::parse(str::from_utf8(input)?)?;
+        let mut coverage = Coverage::default();
+        for (number, function) in module.definitions().enumerate() {
+            coverage.functions.push(Trace { entries: vec![function.size() as u32], ..Trace::default() });
+            if let outcome @ Outcome::Failed(_) = self.compile_function(function, limits) {
+                coverage.last_function = self.names_suspects.then_some(number);
+                return Ok(Compilation { outcome, coverage });
+            }
+        }
+        let [left, right] = [BinaryOp::Shl, BinaryOp::LShr].map(|op| module.definitions().position(|it| has(it, op)));
+        let outcome = match left.zip(right) {
+            Some((left, right)) if left != right => self.fail(Ending::Exit(1), "LLVM ERROR: two shifts\n"),
+            _ => Outcome::Done(()),
+        };
+        Ok(Compilation { outcome, coverage })
+    }
+
+    fn import(&mut self, input: &[u8], _: Limits) -> Result<Result<Module, Refusal>> {
+        Ok(irfuzz_ir::parse(str::from_utf8(input)?).map_err(Refusal::NotModelled))
+    }
+}
+
+/// Every oracle that it starts compiles once with a [`FakeCompiler`].
+pub struct FakeToolchain;
+
+impl Toolchain for FakeToolchain {
+    fn oracle(&self, _: &OracleKind, target: &Target, _: Limits, pause: Arc<dyn Pause>) -> Result<Box<dyn Oracle>> {
+        let compiler = Box::new(FakeCompiler { pause: Some(pause), ..FakeCompiler::default() });
+        Ok(Box::new(CompilationOracle { compiler, target: target.clone(), llvm: None }))
+    }
+}

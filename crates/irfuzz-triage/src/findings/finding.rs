@@ -1,0 +1,176 @@
+//! The contents of `finding.json`.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use anyhow::{Context, Result};
+use irfuzz_exec::Mismatch;
+use irfuzz_llvm::{Backend, Emit, Target};
+use serde::{Deserialize, Serialize};
+
+use crate::{Class, OracleKind, Report, Signature, files, oracles, versions::Standing};
+
+/// An id has this many digits of its signature's hash.
+const ID_DIGITS: usize = 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Status {
+    /// It has been seen, but not examined.
+    #[default]
+    Pending,
+    /// It did not happen again without instrumentation, or with `llc`.
+    Flaky,
+    Confirmed,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub class: Class,
+    /// The text of the signature, which the id is made from.
+    pub signature: String,
+    #[serde(default)]
+    pub family: String,
+    #[serde(default)]
+    pub component: String,
+    /// A finding that an earlier release saved has only the text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature_parts: Option<Signature>,
+    /// The name of the oracle that objects.
+    #[serde(default)]
+    pub oracle: String,
+    pub pass: Option<String>,
+    /// The innermost function first.
+    #[serde(default)]
+    pub backtrace: Vec<String>,
+    pub llc_args: Vec<String>,
+    pub llvm_version: String,
+    pub count: u64,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    pub status: Status,
+    /// Reproduces it, in the finding's directory.
+    pub command: String,
+    /// Whether the failure is in assembling what `llc` prints.
+    pub assemble: bool,
+    /// Missing if there was no `llc` of the same version to try.
+    pub llc_reproduces: Option<bool>,
+    /// In the reduced input.
+    pub instructions: Option<usize>,
+    /// While a finding of `--vary` is pending: the `llc_args` of the target that was varied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub varied_from: Option<Vec<String>>,
+    /// Every backend that it was met in.
+    pub backends: BTreeSet<String>,
+    /// What each version of LLVM that was tried made of it.
+    pub versions: BTreeMap<String, Standing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrong_code: Option<WrongCode>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WrongCode {
+    #[serde(flatten)]
+    pub mismatch: Mismatch,
+    /// Builds and runs the program. There is none unless that has been seen to fail.
+    pub program_command: Option<String>,
+    /// What became of the same input for other targets and options.
+    pub others: BTreeMap<String, String>,
+}
+
+impl Finding {
+    pub(super) fn new(report: &Report, target: &Target, backend: &Backend) -> Self {
+        let wrong_code = report.mismatch.clone().map(|mismatch| WrongCode {
+            mismatch,
+            program_command: None,
+            others: BTreeMap::new(),
+        });
+        Self {
+            class: report.class.clone(),
+            signature: report.signature.to_string(),
+            family: report.signature.family().to_string(),
+            component: report.signature.component.clone(),
+            signature_parts: Some(report.signature.clone()),
+            oracle: report.oracle.unwrap_or(oracles::compiling_for(target).name).into(),
+            pass: report.pass.clone(),
+            backtrace: report.backtrace.clone(),
+            llc_args: target.llc_args(),
+            llvm_version: backend.version.to_string(),
+            count: 0,
+            details: Details {
+                assemble: target.emit == Emit::Reassembled,
+                backends: [backend.name.clone()].into(),
+                wrong_code,
+                ..Details::default()
+            },
+        }
+    }
+
+    /// Fills in the fields that an earlier release did not save.
+    pub(super) fn upgraded(mut self) -> Self {
+        if self.family.is_empty() {
+            self.family.clone_from(&self.signature);
+        }
+        if self.oracle.is_empty() {
+            let kind = match self.class {
+                Class::WrongCode => &oracles::execution::ORACLE,
+                _ => oracles::compiling_for(&self.target().unwrap_or_default()),
+            };
+            self.oracle = kind.name.into();
+        }
+        self
+    }
+
+    pub fn id(&self) -> String {
+        self.id_of(&self.signature)
+    }
+
+    pub(super) fn id_of(&self, signature: &str) -> String {
+        format!("{}-{}", self.class, &files::short_hash(signature.as_bytes())[..ID_DIGITS])
+    }
+
+    pub fn target(&self) -> Result<Target> {
+        let target =
+            Target::from_llc_args(&self.llc_args).with_context(|| format!("{} has bad llc_args", self.id()))?;
+        Ok(if self.details.assemble { Target { emit: Emit::Reassembled, ..target } } else { target })
+    }
+
+    pub fn oracle(&self) -> Result<&'static OracleKind> {
+        let unknown = || format!("{} needs the oracle `{}`, which this irfuzz lacks", self.id(), self.oracle);
+        oracles::named(&self.oracle).with_context(unknown)
+    }
+
+    /// Of two findings with one signature, the one with more merit is kept.
+    pub fn merit(&self) -> impl Ord {
+        (self.details.status, Reverse(self.details.instructions.unwrap_or(usize::MAX)))
+    }
+
+    /// Whether other wrong code should count as this finding, and not be examined.
+    pub(super) fn explains(&self, other: &Self) -> bool {
+        let signatures = self.signature_parts.as_ref().zip(other.signature_parts.as_ref());
+        self.details.status == Status::Confirmed
+            && self.llvm_version == other.llvm_version
+            && signatures.is_some_and(|(ours, theirs)| ours.explains(theirs))
+    }
+
+    /// Whether it has yet to be examined.
+    pub fn is_waiting(&self) -> bool {
+        self.details.status == Status::Pending && self.class != Class::Unsupported
+    }
+
+    /// A pending hang is not one yet, since its input may be merely slow.
+    pub fn is_bug(&self) -> bool {
+        match (&self.class, self.details.status) {
+            (Class::Unsupported, _) | (_, Status::Flaky) | (Class::Hang, Status::Pending) => false,
+            (_, Status::Pending | Status::Confirmed) => true,
+        }
+    }
+}

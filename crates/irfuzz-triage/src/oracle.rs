@@ -1,0 +1,127 @@
+//! An oracle says whether one input fails in one configuration, and how. The same oracle discovers a failure, judges
+//! the candidates of its reduction, confirms it, and reproduces it for `irfuzz repro`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use irfuzz_exec::FunctionVerdict;
+use irfuzz_ir::Symbol;
+use irfuzz_llvm::{Limits, Llvm, Outcome, Target};
+
+use crate::{Compiler, Report, import::Refusal};
+
+pub trait Oracle {
+    /// A compiler for the oracle's target, with no instrumentation.
+    fn compiler(&mut self) -> &mut dyn Compiler;
+
+    /// Takes text or bitcode. The limits are for each compilation.
+    fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict>;
+
+    /// Looks for evidence from outside this oracle, once `check` has confirmed the report.
+    fn corroborate(&mut self, _input: &[u8], _report: &Report, _limits: Limits) -> Result<Corroboration> {
+        Ok(Corroboration::default())
+    }
+
+    /// What the latest `check` made of each function, if this oracle judges them one by one.
+    fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
+        &[]
+    }
+}
+
+/// How hard an oracle should look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// For a batch of a campaign's inputs, most of which pass.
+    Screening,
+    /// For a smaller version of an input that this oracle has just seen fail.
+    Reducing,
+    Full,
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    Passes,
+    /// The input compiles, but the oracle could not judge any of it.
+    Unchecked,
+    /// The input is not IR for this LLVM.
+    Refused(Refusal),
+    Fails(Box<Report>),
+}
+
+impl Verdict {
+    /// `added_lines` is how many lines were put in front of the input.
+    pub fn of_outcome<T>(outcome: &Outcome<T>, added_lines: usize) -> Self {
+        match outcome {
+            Outcome::Done(_) => Self::Passes,
+            Outcome::Invalid(message) => Self::Refused(Refusal::invalid(message, added_lines)),
+            Outcome::Failed(log) => Self::Fails(Report::of_log(log).into()),
+        }
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        if let Self::Fails(report) = self { Some(report) } else { None }
+    }
+
+    pub fn into_report(self) -> Option<Report> {
+        if let Self::Fails(report) = self { Some(*report) } else { None }
+    }
+}
+
+#[derive(Default)]
+pub struct Corroboration {
+    /// Whether `llc` fails in the same way, if one was tried.
+    pub llc_reproduces: Option<bool>,
+    /// Builds and runs the report's program, if that has been seen to fail.
+    pub program_command: Option<String>,
+    /// What the oracle makes of the input for other targets and options.
+    pub others: BTreeMap<String, String>,
+}
+
+pub type StartOracle = fn(&Llvm, &Target, Limits) -> Result<Box<dyn Oracle>>;
+
+/// An entry of [`ALL`](crate::oracles::ALL).
+pub struct OracleKind {
+    /// As `finding.json` has it.
+    pub name: &'static str,
+    pub usage: Usage,
+    pub start: StartOracle,
+}
+
+/// When an oracle is asked.
+pub enum Usage {
+    /// It is the compilation that every input gets.
+    Compilation,
+    /// It compiles with one more option of `llc`, which this function adds. Campaigns screen their inputs with it.
+    LlcOption(fn(&Target) -> Target),
+    /// Only when the user gives this flag.
+    Flag(&'static str),
+    /// It compares compilations. Campaigns screen one batch in every `period` with it, and `repro` and `reduce` ask it
+    /// about a file that compiles. `complaint` says what LLVM does, as in "LLVM 22 crashes".
+    Comparison { period: u64, complaint: &'static str },
+}
+
+impl OracleKind {
+    /// The target for which a campaign screens its inputs with this oracle, if it does.
+    pub fn screening_target(&self, target: &Target) -> Option<Target> {
+        match self.usage {
+            Usage::Compilation | Usage::Flag(_) => None,
+            Usage::LlcOption(add) => Some(add(target)).filter(|with_option| with_option != target),
+            Usage::Comparison { .. } => Some(target.clone()),
+        }
+    }
+
+    /// Whether `llc` alone shows what this oracle objects to.
+    pub fn is_llc(&self) -> bool {
+        matches!(self.usage, Usage::Compilation | Usage::LlcOption(_))
+    }
+
+    /// A line for a shell that reproduces a failure. The file must be quoted already.
+    pub fn command(&self, target: &Target, file: &str) -> String {
+        let quoted = target.to_string().replace('\'', r"'\''");
+        match self.usage {
+            Usage::Compilation | Usage::LlcOption(_) => target.command(file),
+            Usage::Flag(flag) => format!("irfuzz repro {flag} -t '{quoted}' {file}"),
+            Usage::Comparison { .. } => format!("irfuzz repro -t '{quoted}' {file}"),
+        }
+    }
+}

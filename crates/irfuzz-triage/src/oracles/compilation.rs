@@ -1,0 +1,58 @@
+//! Compiles an input once, and objects if LLVM fails.
+//!
+//! A release build has no assertions, so much goes unnoticed in a plain compilation. Three more oracles compile with an
+//! option that makes LLVM check or reread its own output.
+
+use anyhow::{Context, Result};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Target, Worker};
+
+use crate::{Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration};
+
+pub const ORACLE: OracleKind = OracleKind { name: "compilation", usage: Usage::Compilation, start };
+pub const MACHINE_VERIFIER: OracleKind =
+    with_option("machine-verifier", |target| Target { verify_machine_code: true, ..target.clone() });
+pub const OBJECT: OracleKind = with_option("object", |target| Target { emit: Emit::Object, ..target.clone() });
+pub const ASSEMBLER: OracleKind =
+    with_option("assembler", |target| Target { emit: Emit::Reassembled, ..target.clone() });
+
+/// A hang has been confirmed by the time that `llc` is tried, so `llc` gets the limit divided by this.
+const LLC_HANG_DIVISOR: u32 = 8;
+
+const fn with_option(name: &'static str, add: fn(&Target) -> Target) -> OracleKind {
+    OracleKind { name, usage: Usage::LlcOption(add), start }
+}
+
+fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
+    let compiler = Box::new(Worker::start(llvm, target, Instrumentation::Off)?);
+    Ok(Box::new(CompilationOracle { compiler, target: target.clone(), llvm: Some(llvm.clone()) }))
+}
+
+pub(crate) struct CompilationOracle {
+    pub compiler: Box<dyn Compiler>,
+    pub target: Target,
+    /// Where to look for `llc`. A fake compiler has none.
+    pub llvm: Option<Llvm>,
+}
+
+impl Oracle for CompilationOracle {
+    fn compiler(&mut self) -> &mut dyn Compiler {
+        self.compiler.as_mut()
+    }
+
+    fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
+        let (prepared, added_lines) = import::with_data_layout(input, self.compiler.backend());
+        Ok(Verdict::of_outcome(&self.compiler.compile(&prepared, limits)?.outcome, added_lines))
+    }
+
+    fn corroborate(&mut self, input: &[u8], report: &Report, mut limits: Limits) -> Result<Corroboration> {
+        let Some(llc) = self.llvm.as_ref().and_then(|llvm| Llc::beside(llvm, self.compiler.backend())) else {
+            return Ok(Corroboration::default());
+        };
+        if report.class.is_runaway() {
+            limits.time /= LLC_HANG_DIVISOR;
+        }
+        let log = llc.run(&self.target, input, limits).context("cannot run llc")?;
+        let agrees = log.is_some_and(|log| report.agrees_with(&Report::of_log(&log)));
+        Ok(Corroboration { llc_reproduces: Some(agrees), ..Corroboration::default() })
+    }
+}

@@ -1,0 +1,123 @@
+//! Runs the compiled functions of an input, and objects if one does not do what the interpreter does.
+
+use anyhow::Result;
+use irfuzz_exec::{Effort, Executor, FunctionVerdict, Mismatch, Subject};
+use irfuzz_ir::{Module, Symbol};
+use irfuzz_llvm::{Limits, Llvm, OptLevel, Selector, Target};
+
+use super::compilation;
+use crate::{
+    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, oracle::Corroboration,
+    versions::Standing,
+};
+
+pub const ORACLE: OracleKind = OracleKind { name: "execution", usage: Usage::Flag("--execute"), start };
+
+/// The file in which a finding keeps the program that repeats its failing run.
+pub(crate) const PROGRAM: &str = "program.ll";
+
+/// A candidate of a reduction gets this many sets of arguments, starting at the one that failed last.
+const REDUCING_TRIES: u32 = 64;
+/// A candidate also gets the usual fuel divided by this.
+const REDUCING_FUEL_DIVISOR: u64 = 16;
+/// Between them they have both byte orders, and each needs few library routines.
+const OTHER_TARGETS: [&str; 3] = ["x86_64:x86-64-v2", "aarch64", "s390x:z14"];
+
+fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>> {
+    Ok(Box::new(ExecutionOracle {
+        executor: Executor::new(llvm, target, limits)?,
+        compilation: (compilation::ORACLE.start)(llvm, target, limits)?,
+        llvm: llvm.clone(),
+        target: target.clone(),
+        verdicts: Vec::new(),
+        failing_set: 0,
+    }))
+}
+
+/// The report on a function of the module that went wrong.
+pub fn report(module: &Module, mismatch: Mismatch, target: &Target, backend: &str) -> Report {
+    let signature = Signature::of_wrong_code(module, &mismatch.function, target, backend);
+    let message = mismatch.to_string().trim_end().into();
+    Report { oracle: Some(ORACLE.name), mismatch: Some(mismatch), ..Report::new(Class::WrongCode, signature, message) }
+}
+
+struct ExecutionOracle {
+    executor: Executor,
+    compilation: Box<dyn Oracle>,
+    llvm: Llvm,
+    target: Target,
+    verdicts: Vec<(Symbol, FunctionVerdict)>,
+    /// The set of arguments with which the latest failing input went wrong.
+    failing_set: u32,
+}
+
+impl Oracle for ExecutionOracle {
+    fn compiler(&mut self) -> &mut dyn Compiler {
+        self.compilation.compiler()
+    }
+
+    /// The report is on the first function that goes wrong.
+    fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
+        self.verdicts.clear();
+        let module = match self.compilation.check(input, limits, depth)? {
+            Verdict::Passes => self.compiler().import(input, limits)?,
+            other => return Ok(other),
+        };
+        let subject = match module {
+            Ok(module) => self.subject(module, depth),
+            Err(refusal) => return Ok(Verdict::Refused(refusal)),
+        };
+        let verdicts = self.executor.check(std::slice::from_ref(&subject))?.concat();
+        self.verdicts = subject.module().definitions().map(|function| function.name.clone()).zip(verdicts).collect();
+
+        let mut verdict = Verdict::Unchecked;
+        for (_, of_function) in &self.verdicts {
+            match of_function {
+                FunctionVerdict::Wrong(mismatch) => {
+                    self.failing_set = mismatch.set;
+                    let backend = &self.compilation.compiler().backend().name;
+                    return Ok(Verdict::Fails(
+                        report(subject.module(), *mismatch.clone(), &self.target, backend).into(),
+                    ));
+                }
+                FunctionVerdict::Agrees(_) => verdict = Verdict::Passes,
+                FunctionVerdict::Skipped(_) => {}
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// The emulator can be wrong too, and so can the interpreter. Either would show in which other targets agree.
+    fn corroborate(&mut self, input: &[u8], report: &Report, limits: Limits) -> Result<Corroboration> {
+        let Some(mismatch) = &report.mismatch else { return self.compilation.corroborate(input, report, limits) };
+        let program_command = self.executor.reproduces(mismatch)?.then(|| self.executor.command(mismatch, PROGRAM));
+        let mut corroboration = Corroboration { program_command, ..Corroboration::default() };
+
+        let with = |opt_level, selector| Target { opt_level, selector, ..self.target.clone() };
+        let variants = [with(OptLevel::O0, None), with(OptLevel::O2, None), with(OptLevel::O2, Some(Selector::Global))];
+        let elsewhere = OTHER_TARGETS.map(|it| it.parse().expect("it is valid"));
+        for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
+            let standing = match start(&self.llvm, &other, limits) {
+                Ok(mut oracle) => Standing::of(&oracle.check(input, limits, Depth::Full)?),
+                Err(_) => Standing::NotApplicable,
+            };
+            corroboration.others.insert(other.to_string(), standing.to_string());
+        }
+        Ok(corroboration)
+    }
+
+    fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
+        &self.verdicts
+    }
+}
+
+impl ExecutionOracle {
+    fn subject(&self, module: Module, depth: Depth) -> Subject {
+        let mut effort = Effort::thorough(&module);
+        if depth == Depth::Reducing {
+            let fuel = effort.fuel / REDUCING_FUEL_DIVISOR;
+            effort = Effort { first_set: self.failing_set, tries: REDUCING_TRIES, fuel, ..effort };
+        }
+        Subject::new(module, usize::MAX, self.executor.machine(), effort)
+    }
+}

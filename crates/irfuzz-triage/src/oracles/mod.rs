@@ -1,0 +1,34 @@
+//! The oracles. To add one, write its file and give it a line here.
+
+use irfuzz_llvm::Target;
+
+use crate::{OracleKind, Usage};
+
+/// Declares the module of each line, and lists its oracles.
+macro_rules! register {
+    ($($file:ident: $($oracle:ident),+;)*) => {
+        $(pub mod $file;)*
+        pub const ALL: &[OracleKind] = &[$($($file::$oracle,)+)*];
+    };
+}
+
+register! {
+    compilation: ORACLE, MACHINE_VERIFIER, OBJECT, ASSEMBLER;
+    execution: ORACLE;
+}
+
+pub fn named(name: &str) -> Option<&'static OracleKind> {
+    ALL.iter().find(|kind| kind.name == name)
+}
+
+/// The oracle that a plain compilation for this target amounts to.
+pub fn compiling_for(target: &Target) -> &'static OracleKind {
+    let has_option = |kind: &&OracleKind| matches!(kind.usage, Usage::LlcOption(add) if add(target) == *target);
+    ALL.iter().find(has_option).unwrap_or(&compilation::ORACLE)
+}
+
+/// The oracles to ask about a user's file, after `first`.
+pub fn for_file(first: &'static OracleKind) -> Vec<&'static OracleKind> {
+    let comparisons = ALL.iter().filter(|kind| matches!(kind.usage, Usage::Comparison { .. }));
+    [first].into_iter().chain(comparisons).collect()
+}

@@ -1,0 +1,69 @@
+//! What an oracle says about an input that fails.
+
+use irfuzz_exec::Mismatch;
+
+use crate::{Class, Signature, signature::Symptom};
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub class: Class,
+    pub signature: Signature,
+    /// What LLVM printed and how it ended, or what the oracle objects to.
+    pub message: String,
+    pub pass: Option<String>,
+    /// The innermost function first.
+    pub backtrace: Vec<String>,
+    /// The function of the input that LLVM was compiling, without its `@`.
+    pub ir_function: Option<String>,
+    /// The oracle that is needed to see the failure. There is none if compiling for the target is enough.
+    pub oracle: Option<&'static str>,
+    /// For wrong code, the run that went wrong.
+    pub mismatch: Option<Mismatch>,
+}
+
+impl Report {
+    pub(crate) fn new(class: Class, signature: Signature, message: String) -> Self {
+        Self {
+            class,
+            signature,
+            message,
+            pass: None,
+            backtrace: Vec::new(),
+            ir_function: None,
+            oracle: None,
+            mismatch: None,
+        }
+    }
+
+    /// Whether the misuse of a target intrinsic could cause a failure of this class.
+    pub(crate) fn may_be_misuse(&self) -> bool {
+        matches!(
+            self.class,
+            Class::Crash | Class::Assertion | Class::FatalError | Class::MissingPattern | Class::Verifier
+        )
+    }
+
+    /// Whether the report on a smaller input still shows this failure.
+    pub fn is_kept_by(&self, other: &Self) -> bool {
+        match self.class {
+            Class::Hang | Class::OutOfMemory => other.class.is_runaway() && self.pass == other.pass,
+            Class::WrongCode => other.class == Class::WrongCode,
+            _ => self.class == other.class && self.signature == other.signature,
+        }
+    }
+
+    /// Whether a report with no backtrace, such as one on `llc`, may be of this failure.
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        if self.class.is_runaway() {
+            return other.class.is_runaway();
+        }
+        let message = self.signature.symptom.message();
+        let is_in_same_pass = self.pass.is_none() || other.pass.is_none() || self.pass == other.pass;
+        match self.signature.symptom {
+            // What a corrupt heap leads to differs from one program to the next.
+            Symptom::CorruptHeap => other.class == Class::Crash,
+            _ if self.class != other.class || message != other.signature.symptom.message() => false,
+            _ => message.is_some() || is_in_same_pass,
+        }
+    }
+}

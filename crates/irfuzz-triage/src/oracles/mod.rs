@@ -15,6 +15,7 @@ macro_rules! register {
 register! {
     compilation: ORACLE, MACHINE_VERIFIER, OBJECT, ASSEMBLER;
     execution: ORACLE;
+    nondeterminism: ORACLE;
 }
 
 pub fn named(name: &str) -> Option<&'static OracleKind> {

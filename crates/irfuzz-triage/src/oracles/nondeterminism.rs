@@ -1,0 +1,83 @@
+//! Compiles an input several times, each on a differently shuffled heap, and objects if the bytes differ.
+//!
+//! They do when a pass iterates over a container that is ordered or hashed by address, or reads memory that it has not
+//! written. Such a compiler breaks reproducible builds and build caches.
+
+use anyhow::Result;
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
+
+use crate::{
+    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, import, signature::Symptom,
+};
+
+const NAME: &str = "nondeterminism";
+
+pub const ORACLE: OracleKind = OracleKind {
+    name: NAME,
+    usage: Usage::Comparison { period: 4, complaint: "emits different code from one run to the next" },
+    start,
+};
+
+/// Two layouts give the same order to a pair of objects half of the time. So a single input gets this many, which
+/// miss such a bug once in 128 times. A batch, or an input of more than `LARGE` bytes, gets two.
+const LAYOUTS: u64 = 8;
+const LARGE: usize = 100_000;
+/// A report quotes this many lines of each output, from the first that differs.
+const QUOTED: usize = 5;
+
+fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
+    Ok(Box::new(NondeterminismOracle { worker: Worker::start(llvm, target, Instrumentation::Off)?, emit: target.emit }))
+}
+
+struct NondeterminismOracle {
+    worker: Worker,
+    emit: Emit,
+}
+
+impl Oracle for NondeterminismOracle {
+    fn compiler(&mut self) -> &mut dyn Compiler {
+        &mut self.worker
+    }
+
+    fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
+        let layouts = if depth == Depth::Screening || input.len() > LARGE { 2 } else { LAYOUTS };
+        let (input, added_lines) = import::with_data_layout(input, self.worker.backend());
+        self.worker.limits = limits;
+        let mut first = None;
+        for layout in 0..layouts {
+            let output = match self.worker.emit_on_shuffled_heap(&input, self.emit, layout)? {
+                Outcome::Done(output) => output,
+                // LLVM may fail on some layouts only, so a plain compilation need not show this.
+                failed => return Ok(ours(Verdict::of_outcome(&failed, added_lines))),
+            };
+            let first = first.get_or_insert_with(|| output.clone());
+            if *first != output {
+                let symptom = Symptom::Message("the output depends on the layout of the heap".into());
+                let signature = Signature::new(&self.worker.backend().name, symptom);
+                let report = Report::new(Class::OfOracle(NAME.into()), signature, self.difference(first, &output));
+                return Ok(ours(Verdict::Fails(report.into())));
+            }
+        }
+        Ok(Verdict::Passes)
+    }
+}
+
+impl NondeterminismOracle {
+    fn difference(&self, one: &[u8], other: &[u8]) -> String {
+        let offset = one.iter().zip(other).take_while(|(a, b)| a == b).count();
+        if self.emit == Emit::Object {
+            return format!("Two object files differ from byte {offset} on.");
+        }
+        let equal_lines = one[..offset].iter().filter(|&&byte| byte == b'\n').count();
+        let quote =
+            |text| Vec::from_iter(String::from_utf8_lossy(text).lines().skip(equal_lines).take(QUOTED)).join("\n");
+        format!("From line {}, one run gives:\n{}\n\nAnother gives:\n{}", equal_lines + 1, quote(one), quote(other))
+    }
+}
+
+fn ours(mut verdict: Verdict) -> Verdict {
+    if let Verdict::Fails(report) = &mut verdict {
+        report.oracle = Some(NAME);
+    }
+    verdict
+}

@@ -128,13 +128,13 @@ fn a_backend_with_an_unheard_of_name_is_fuzzed_and_a_damaged_cache_is_linked_aga
     assert!(second.status == Some(0) && second.stderr.contains("linking"), "{}", second.stderr);
 }
 
-/// Adds `overflow.c` to LLVM, as this compiler builds it. `options` are more lines for `CMakeCache.txt`.
-fn with_planted_bug(compiler: &str, flags: &str, options: &str) -> Scratch {
+/// Adds a fixture to LLVM, as this compiler builds it. `options` are more lines for `CMakeCache.txt`.
+fn with_planted_bug(source: &str, compiler: &str, flags: &str, options: &str) -> Scratch {
     let (scratch, archive) = (static_build("mips"), "build/lib/libLLVMTarget.a");
     let bytes = fs::read(scratch.path(archive)).unwrap();
     fs::remove_file(scratch.path(archive)).unwrap();
     scratch.write(archive, bytes);
-    tool(&scratch, compiler, &format!("-fPIC {flags} -c -x c {} -o planted.o", fixture("overflow.c").display()));
+    tool(&scratch, compiler, &format!("-fPIC {flags} -c -x c {} -o planted.o", fixture(source).display()));
     tool(&scratch, "llvm-ar-22", &format!("r {archive} planted.o"));
     let wrap = "-Wl,--wrap=_ZN4llvm28SignedDivisionByConstantInfo3getERKNS_5APIntE";
     let cache = format!("CMAKE_CXX_COMPILER:FILEPATH={compiler}\nCMAKE_SHARED_LINKER_FLAGS:STRING={wrap}\n{options}");
@@ -146,7 +146,12 @@ fn with_planted_bug(compiler: &str, flags: &str, options: &str) -> Scratch {
 #[test]
 #[ignore = "needs clang-16, lld-16 and llvm-22-dev"]
 fn archives_with_bitcode_are_linked_as_cmake_would() {
-    let scratch = with_planted_bug("clang++-16", "-flto=thin", "LLVM_ENABLE_LTO:STRING=Thin\nLLVM_ENABLE_LLD:BOOL=ON");
+    let scratch = with_planted_bug(
+        "overflow.c",
+        "clang++-16",
+        "-flto=thin",
+        "LLVM_ENABLE_LTO:STRING=Thin\nLLVM_ENABLE_LLD:BOOL=ON",
+    );
     assert!(fs::read(scratch.path("planted.o")).unwrap().starts_with(b"BC"));
     assert!(json(run(&scratch, "cov --json -t mips division.ll"))["patterns_selected"].as_u64() > Some(0));
 }
@@ -154,10 +159,33 @@ fn archives_with_bitcode_are_linked_as_cmake_would() {
 #[test]
 #[ignore = "needs g++ and llvm-22-dev"]
 fn what_address_sanitizer_reports_is_a_finding() {
-    let scratch = with_planted_bug("g++", "-fsanitize=address", "LLVM_USE_SANITIZER:STRING=Address");
+    let scratch = with_planted_bug("overflow.c", "g++", "-fsanitize=address", "LLVM_USE_SANITIZER:STRING=Address");
     let fuzz = run(&scratch, "fuzz -t mips --runs 0 -o out -i division.ll");
     assert_eq!(fuzz.status, Some(0), "{}", fuzz.stderr);
     let finding = scratch.json(files_in(scratch.path("out/findings"))[0].join("finding.json"));
     assert!(finding["signature"].as_str().unwrap().contains("heap-buffer-overflow"), "{finding}");
     assert_eq!(finding["status"], "confirmed");
+}
+
+#[test]
+#[ignore = "needs g++ and llvm-22-dev"]
+fn a_compiler_that_varies_is_caught_reduced_confirmed_and_reproduced() {
+    let scratch = with_planted_bug("varying.c", "g++", "", "");
+    scratch.write("in/steady.ll", DIVISION.replace("sdiv", "udiv"));
+    scratch.write(
+        "in/varying.ll",
+        DIVISION.replace("ret i32 %b", "%c = mul i32 %b, %a\n  %d = xor i32 %c, 5\n  ret i32 %d"),
+    );
+    assert_eq!(run(&scratch, "fuzz -t mips --runs 0 --fail-on-new -o out -i in").status, Some(1));
+    let [id] = &scratch.names_in("out/findings")[..] else { panic!("{:?}", scratch.names_in("out/findings")) };
+    let finding = scratch.json(format!("out/findings/{id}/finding.json"));
+    for (field, value) in [("class", "nondeterminism"), ("oracle", "nondeterminism"), ("status", "confirmed")] {
+        assert_eq!(finding[field], value);
+    }
+    assert!(finding["instructions"] == 2 && finding["command"] == "irfuzz repro -t 'mips' reduced.ll", "{finding}");
+    assert!(scratch.read(format!("out/findings/{id}/report.md")).contains("Another gives:"));
+
+    let repro = |file: &str| json(run(&scratch, &format!("repro --json -t mips {file}")))["class"].take();
+    assert_eq!([repro(&format!("out/findings/{id}/reduced.ll")), repro("in/steady.ll")], ["nondeterminism", "ok"]);
+    assert!(run(&scratch, "reduce -t mips in/varying.ll").stderr.contains("2 instructions are left"));
 }

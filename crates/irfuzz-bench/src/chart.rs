@@ -5,7 +5,7 @@ use std::time::Duration;
 use irfuzz_engine::clock::whole_seconds;
 use serde::Serialize;
 
-/// Of the area that the lines are drawn in.
+/// The size of the area that the lines are drawn in.
 const WIDTH: f64 = 460.0;
 const HEIGHT: f64 = 220.0;
 const MOST_POINTS: usize = 300;

@@ -49,7 +49,7 @@ pub fn on_one_core<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T
     thread::scope(|scope| scope.spawn(pinned).join().expect("the work has no bug"))
 }
 
-/// Those that this process may use.
+/// The cores that this process may use.
 fn cores() -> Result<Vec<usize>> {
     let allowed = sched_getaffinity(Pid::from_raw(0))?;
     Ok((0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect())

@@ -21,7 +21,7 @@ impl FuzzerScores {
         self.scores.iter().map(figure).sum::<f64>() / self.scores.len() as f64
     }
 
-    /// The mean percent of the table that had been read after so many seconds.
+    /// The mean percent of the table that had been read after this many seconds.
     pub fn percent_at(&self, second: usize) -> f64 {
         self.mean(|score| score.percent_at(second))
     }

@@ -16,14 +16,14 @@ use crate::trial::BenchTrial;
 
 const SCORE: &str = "score.json";
 
-/// For reducing one finding, which settles what it is.
+/// The most that the reduction of one finding may take.
 const REDUCTION_TIME: Duration = Duration::from_secs(3);
 
 /// What a fuzzer did in its time.
 #[derive(Serialize, Deserialize)]
 pub struct TrialEffort {
     pub runs: u64,
-    /// Of irfuzz's processor time, the part that its workers had.
+    /// The part of irfuzz's processor time that its workers had.
     pub llvm_share: Option<f64>,
 }
 

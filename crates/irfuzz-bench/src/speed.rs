@@ -20,10 +20,10 @@ use crate::{
     trial::BenchTrial,
 };
 
-/// So many functions are timed, from all over the corpus.
+/// This many functions are timed, from all over the corpus.
 const SAMPLE: usize = 256;
 const BATCH: usize = 64;
-/// Each batch is compiled so many times, and the quickest counts.
+/// Each batch is compiled this many times, and the quickest counts.
 const ROUNDS: usize = 7;
 
 /// The contents of `speed.json`.

@@ -8,7 +8,8 @@ use rand::{Rng, RngExt};
 
 /// How many parents are drawn for each one that is chosen.
 const TOURNAMENT_SIZE: usize = 16;
-/// Beyond this many, a new parent takes the place of an expensive one, so that memory stays bounded. The files all stay.
+/// Beyond this many, a new parent takes the place of an expensive one, so that memory stays bounded. The files all
+/// stay.
 const MOST_PARENTS: usize = 25_000;
 /// A parent that reached new table entries gets this many times the children, since they reach more entries too.
 const ENTRY_FINDER_FACTOR: u128 = 8;

@@ -23,7 +23,7 @@ use crate::{
 };
 
 const BATCH: usize = 64;
-/// A file may reach so many new blocks by chance: LLVM hashes addresses, and its containers grow with the module.
+/// A file may reach this many new blocks by chance: LLVM hashes addresses, and its containers grow with the module.
 const NOISE: usize = 10;
 
 pub struct CorpusSize {

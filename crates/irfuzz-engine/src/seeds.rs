@@ -49,7 +49,8 @@ pub fn parts(module: &Module) -> Box<dyn Iterator<Item = Module> + '_> {
     if module.size() > LARGEST_WHOLE_SEED { Box::new(module.split()) } else { Box::new([module.clone()].into_iter()) }
 }
 
-/// Each named file, and every `.ll` and `.bc` file and entry of an AFL queue under each named directory, in a fixed order.
+/// Each named file, and every `.ll` and `.bc` file and entry of an AFL queue under each named directory, in a fixed
+/// order.
 pub fn find_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let is_ir =
         |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ll") || it.eq_ignore_ascii_case("bc"));

@@ -19,7 +19,8 @@ use crate::{
     output::{OutputDirectory, TargetDirectory},
 };
 
-/// The counts are for all the runs in this directory, except for the sources and strategies, which are the latest run's.
+/// The counts are for all the runs in this directory, except for the sources and strategies, which are the latest
+/// run's.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stats {

@@ -1,5 +1,5 @@
-//! Decides which finding is examined in each slice between batches. All the campaigns of a run share one scheduler, so an
-//! examination that one campaign begins goes on in the turns of the others.
+//! Decides which finding is examined in each slice between batches. All the campaigns of a run share one scheduler, so
+//! an examination that one campaign begins goes on in the turns of the others.
 //!
 //! Most examinations are short, and get their time from the triage share. One of a hang takes about half a minute, and
 //! cannot be carried over to the next run. So a run takes a hang on only if it has the time to settle it, or if an
@@ -167,8 +167,9 @@ impl TriageScheduler {
         Ok(())
     }
 
-    /// Runs a slice of what is left once the fuzzing has been over for this long, and says whether there was any. That is
-    /// the examinations under way, the quick ones that begin within the grace, and one hang if the run has settled none.
+    /// Runs a slice of what is left once the fuzzing has been over for this long, and says whether there was any. That
+    /// is the examinations under way, the quick ones that begin within the grace, and one hang if the run has settled
+    /// none.
     pub fn run_last_slice(&self, findings: &FindingStore, overtime: Duration) -> Result<bool> {
         self.accept_runaways(findings, Duration::ZERO);
         for queue in [Queue::Quick, Queue::Runaway] {

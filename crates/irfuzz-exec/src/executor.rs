@@ -10,7 +10,7 @@ use crate::{
     session::Session,
 };
 
-/// So many subjects share an object file. If LLVM fails on one, the work on those before it is lost.
+/// This many subjects share an object file. If LLVM fails on one, the work on those before it is lost.
 const PER_OBJECT: usize = 16;
 
 pub struct Executor {
@@ -44,7 +44,7 @@ struct Check<'a> {
 impl Executor {
     /// The limits are LLVM's, for each object file.
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
-        // A young GlobalISel cannot select the calls and the loads of a harness.
+        // An incomplete GlobalISel cannot select the calls and the loads of a harness.
         let target = Target { falls_back: true, ..target.clone() };
         let runtime = Runtime::new(llvm, &target)?;
         let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
@@ -112,7 +112,7 @@ impl Executor {
         Ok(batch.verdicts)
     }
 
-    /// One in the subject's code that the emulator runs wrongly.
+    /// An instruction in the subject's code that the emulator runs wrongly.
     fn faulty_instruction(&mut self, subject: &Subject, function: usize) -> Result<Option<String>> {
         let faults = &self.runtime.tools.faults;
         if faults.is_empty() {

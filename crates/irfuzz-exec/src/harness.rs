@@ -20,7 +20,8 @@ pub struct Slot {
     /// To the member of an aggregate.
     path: Vec<u32>,
     pub ty: Type,
-    /// What is loaded or stored. Its lanes are of a usual width, so that a fault with the others is not every function's.
+    /// What is loaded or stored. Its lanes are of a usual width, so that a fault with the others is not every
+    /// function's.
     pub carrier: Type,
     pub offset: u64,
 }

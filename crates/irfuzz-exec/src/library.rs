@@ -41,7 +41,7 @@ const OF_ARM: &str = "fadd:addsf3 fsub:subsf3 fmul:mulsf3 fdiv:divsf3 dadd:adddf
     idiv:divsi3 uidiv:udivsi3 idivmod:divremsi3 uidivmod:udivremsi3 ldivmod:divremdi3 uldivmod:udivremdi3 \
     lmul:muldi3 llsl:ashldi3 llsr:lshrdi3 lasr:ashrdi3";
 
-/// Functions of the maths library on so many numbers, and the operations that they are if those have other names.
+/// Functions of the maths library on this many numbers, and the operations that they are if those have other names.
 const OF_MATHS: [(usize, &str); 3] = [
     (1, "sqrt floor ceil trunc rint nearbyint round roundeven sin cos tan exp exp2 exp10 log log2 log10"),
     (

@@ -11,7 +11,7 @@ use irfuzz_ir::{
 
 use crate::harness::{HarnessFrame, Slot};
 
-/// So many bytes on either side of those that a run touches are checked too, since a store may be too wide.
+/// This many bytes on either side of those that a run touches are checked too, since a store may be too wide.
 const MARGIN: i64 = 16;
 const UNKNOWN: Byte = Byte::Vague(Nondeterministic::Unspecified);
 
@@ -30,7 +30,7 @@ pub struct MemoryImage<'a> {
     pub run: &'a Run,
     pub machine: &'a Machine,
     frame: HarnessFrame,
-    /// That of the frame is the first.
+    /// The patch of the harness's frame is the first.
     pub patches: Vec<Patch>,
     /// For each object: the offsets that need room, which include zero.
     pub extents: Vec<Range<i64>>,

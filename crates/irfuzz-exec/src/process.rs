@@ -13,7 +13,7 @@ use std::{
 
 use crate::sandbox;
 
-/// By the clock. No call takes the interpreter that long, and compiled code is quicker even in an emulator.
+/// In wall-clock time. No call takes the interpreter this long, and compiled code is quicker even in an emulator.
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What QEMU prints when the fault is its own.
@@ -31,11 +31,11 @@ enum DriverRequest {
 /// Why the program cannot go on.
 #[derive(Debug)]
 pub enum Stop {
-    /// With what it printed.
+    /// Holds what the program printed.
     Ended(ExitStatus, String),
     OutOfTime,
     MissingRoutine(String),
-    /// For this reason it never came to take an order.
+    /// The program never took a request, for this reason.
     DidNotStart(String),
 }
 

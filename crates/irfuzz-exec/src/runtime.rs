@@ -36,7 +36,7 @@ pub struct Runtime {
     directory: TempDir,
     /// What the driver defines.
     provided: HashMap<String, u64>,
-    /// Those that have a stub. They are numbered from 1.
+    /// The library routines that have a stub, which numbers them from 1.
     routines: Vec<(String, Option<LibraryCall>)>,
     /// The 16-bit formats that routines take and give in integer registers.
     as_integers: Vec<FloatKind>,

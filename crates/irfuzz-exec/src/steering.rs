@@ -4,7 +4,7 @@ use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Type, inter
 
 use crate::{builder::FunctionBuilder, harness::HarnessFrame};
 
-/// These let LLVM change a result in ways that cannot be listed.
+/// These fast-math flags let LLVM change a result in ways that cannot be listed.
 const REWRITING: Flags = Flags::REASSOC.union(Flags::ARCP).union(Flags::CONTRACT).union(Flags::AFN);
 
 /// The module's own definitions keep their places among the definitions, and new ones come after them.

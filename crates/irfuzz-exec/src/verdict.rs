@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug)]
 pub enum FunctionVerdict {
-    /// In so many runs.
+    /// Holds the number of runs that agreed.
     Agrees(usize),
     Wrong(Box<Mismatch>),
     Skipped(Skip),
@@ -54,7 +54,7 @@ pub struct Mismatch {
     /// The number of its set of arguments.
     #[serde(skip)]
     pub set: u32,
-    /// Those of the interpreter.
+    /// The steps that the interpreter took.
     #[serde(skip)]
     pub(crate) steps: u64,
     /// A program that makes the same call, and exits with 1 if it goes wrong. There is none if the module has a `main`.

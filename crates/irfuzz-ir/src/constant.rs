@@ -70,7 +70,7 @@ impl Constant {
         Self::new(Type::pointer(space), Literal::Address(symbol.clone()))
     }
 
-    /// The address that is so many bytes after a symbol's.
+    /// The address that is this many bytes after a symbol's.
     pub fn displaced(symbol: &Symbol, offset: i64) -> Self {
         match offset {
             0 => Self::address(symbol, AddressSpace(0)),

@@ -76,9 +76,9 @@ pub enum Shape {
     Extended(usize),
     /// Elements half as wide.
     Truncated(usize),
-    /// A vector with one in so many of the lanes.
+    /// A vector with one in this many of the lanes.
     Fraction(usize, u32),
-    /// So many times the lanes, in a vector of the same size.
+    /// This many times the lanes, in a vector of the same size.
     Subdivided(usize, u32),
     /// The same lanes, if any, with these elements.
     SameLanes(usize, Scalar),

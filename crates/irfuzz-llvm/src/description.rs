@@ -32,7 +32,7 @@ impl fmt::Display for Version {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Backend {
     pub version: Version,
-    /// That of its directory in LLVM, such as `X86` or `PowerPC`.
+    /// The name of its directory in LLVM, such as `X86` or `PowerPC`.
     pub name: String,
     /// What the names of its own intrinsics start with, such as `llvm.x86.`.
     pub intrinsic_prefix: Option<String>,
@@ -48,7 +48,7 @@ pub struct Backend {
     pub syntax: Syntax,
     /// What `-mcpu=native` stands for.
     pub host: Host,
-    /// Those that concern coverage and patterns are known only with instrumentation.
+    /// The losses that concern coverage and patterns are known only with instrumentation.
     pub losses: Vec<Loss>,
 }
 
@@ -119,11 +119,11 @@ impl LlcOption {
     }
 }
 
-/// By their numbers.
+/// Each map is by the intrinsic's ID.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct IntrinsicNames {
     pub generic: BTreeMap<u32, String>,
-    /// Those of the target's architecture.
+    /// The intrinsics of the target's architecture.
     pub own: BTreeMap<u32, String>,
 }
 

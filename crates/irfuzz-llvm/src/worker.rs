@@ -93,7 +93,8 @@ impl Worker {
         self.bytes_of(Job::Emit(ByteBuf::from(input), emit))
     }
 
-    /// Like `emit`, in a new process whose heap has first been shuffled. Each seed gives LLVM's objects other addresses.
+    /// Like `emit`, in a new process whose heap has first been shuffled. Each seed gives LLVM's objects other
+    /// addresses.
     pub fn emit_on_shuffled_heap(
         &mut self,
         input: &[u8],

@@ -56,7 +56,7 @@ impl TargetCapabilities {
         !matches!(kind, FloatKind::X86Fp80 | FloatKind::PpcFp128) || self.has(Feature::Float(kind))
     }
 
-    /// Those besides the default one that can be both read and written.
+    /// The address spaces, besides the default one, that can be both read and written.
     pub(crate) fn address_spaces(&self) -> impl Iterator<Item = AddressSpace> {
         self.readable_spaces().filter(|&space| space != AddressSpace(0) && self.has(Feature::StoresTo(space)))
     }

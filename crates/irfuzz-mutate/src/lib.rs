@@ -4,8 +4,8 @@
 //! in one function, supplies operands that are defined there, and keeps new values alive. What can be emitted is
 //! listed in `tables`, and limited by the target's [`TargetCapabilities`].
 //!
-//! A [`DirectedGenerator`] makes new functions instead, from the patterns of the selector that have not been selected yet.
-//! [`reduce`] goes the other way, and shrinks a module.
+//! A [`DirectedGenerator`] makes new functions instead, from the patterns of the selector that have not been selected
+//! yet. [`reduce`] goes the other way, and shrinks a module.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 

@@ -43,7 +43,7 @@ impl Catalogue {
         catalogue.check().map(|()| catalogue)
     }
 
-    /// Those under which a step can succeed.
+    /// The settings under which a step can succeed.
     fn settings_for(&self, step: &Step) -> Settings {
         match (step.meaning, step.operands) {
             (Meaning::Feature, [number, ..]) => self.predicates.get(&(number as u16)).copied().unwrap_or(Settings::ALL),

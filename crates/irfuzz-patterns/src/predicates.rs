@@ -1,7 +1,7 @@
 //! Finds out which pattern predicates hold, by making the selector itself evaluate them.
 //!
-//! A predicate probe is a small table that takes the place of the real one. It checks each predicate, and then fails. The byte
-//! after a check is read only if the predicate holds. This needs no knowledge of the selector's C++ object.
+//! A predicate probe is a small table that takes the place of the real one. It checks each predicate, and then fails.
+//! The byte after a check is read only if the predicate holds. This needs no knowledge of the selector's C++ object.
 
 use serde::{Deserialize, Serialize};
 

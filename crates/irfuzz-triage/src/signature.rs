@@ -1,4 +1,5 @@
-//! What the repeats of one bug have in common. A signature is printed for people, and is never read back from that text.
+//! What the repeats of one bug have in common. A signature is printed for people, and is never read back from that
+//! text.
 
 use std::{collections::BTreeSet, fmt};
 

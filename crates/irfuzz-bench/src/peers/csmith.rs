@@ -66,7 +66,7 @@ impl<'a> Csmith<'a> {
 impl Peer for Csmith<'_> {
     fn make(&mut self, seed: u32) -> Result<Option<Vec<u8>>> {
         let mut csmith = Command::new("csmith");
-        // It leaves a file in its working directory.
+        // Csmith leaves a file in its working directory.
         csmith.args(["--seed", &seed.to_string(), "-o"]).arg(&self.source).current_dir(self.source.with_file_name(""));
         let Ok(text) = output_of(&mut csmith).and_then(|_| output_of(&mut self.clang)) else { return Ok(None) };
         let module = import::bytes(self.reader, &text)?

@@ -17,7 +17,7 @@ impl Stress {
         tool(bench, "llvm-stress", "llvm").map(Self)
     }
 
-    /// It crashes on a few seeds.
+    /// `llvm-stress` crashes on a few seeds.
     pub fn generate(&self, seed: u32, size: u32) -> Option<Vec<u8>> {
         output_of(Command::new(&self.0).args([format!("-seed={seed}"), format!("-size={size}")])).ok()
     }

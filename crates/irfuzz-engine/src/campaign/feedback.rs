@@ -190,8 +190,8 @@ impl Feedback {
         Ok(gain)
     }
 
-    /// Every file of the corpus must compile, and one function can hide a failure in the next. So some inputs of a batch
-    /// are saved without the others only if they compile in that way too.
+    /// Every file of the corpus must compile, and one function can hide a failure in the next. So some inputs of a
+    /// batch are saved without the others only if they compile in that way too.
     fn save_part(&mut self, part: Vec<Rc<Module>>, whole: &str, compiler: &mut impl BatchCompiler) -> Result<()> {
         let mut runner = BatchRunner::new(part, compiler);
         while let Some(outcome) = runner.next(compiler, &NoShortcuts)? {

@@ -32,7 +32,8 @@ pub struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// Gives the functions of the files that this LLVM fails on, to be tried one by one. Gives nothing if the run ends first.
+    /// Gives the functions of the files that this LLVM fails on, to be tried one by one. Gives nothing if the run ends
+    /// first.
     pub fn replay_corpus(&mut self) -> Result<Option<Vec<Module>>> {
         let files = seeds::find_files(&[self.feedback.job.directory.corpus()])?;
         let mut unreplayed = Vec::new();
@@ -51,7 +52,8 @@ impl Loader<'_> {
         Ok(Some(unreplayed))
     }
 
-    /// Makes each of the file's functions a parent. The file is compiled as it is, so that it covers what it did before.
+    /// Makes each of the file's functions a parent. The file is compiled as it is, so that it covers what it did
+    /// before.
     fn replay(&mut self, path: &Path, unreplayed: &mut Vec<Module>) -> Result<Result<(), Refusal>> {
         let input = match import::read(path) {
             Ok(input) => input,

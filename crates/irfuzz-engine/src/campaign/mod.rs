@@ -40,6 +40,10 @@ use crate::{
 const STATUS_PERIOD: Duration = Duration::from_millis(500);
 /// Of the triage share, this part is for the further oracles, and the rest for examining findings.
 const SCREENING_PART: f64 = 1.0 / 3.0;
+/// Near the end of a run, findings are examined whatever their share, so that few are left when the time is up. That
+/// last stretch is this part of the campaign's time, up to a limit.
+const CATCH_UP_SHARE: f64 = 0.15;
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(30);
 /// At most this share of the time goes to finding out whether slow inputs finish. A slow input that is skipped is not
 /// lost: a real hang is generated again, and is confirmed then.
 const SLOW_SHARE: f64 = 0.04;
@@ -154,7 +158,8 @@ impl Campaign {
         if options.triage_share > 0.0 {
             let allowed = elapsed.mul_f64(options.triage_share);
             let for_screening = allowed.mul_f64(SCREENING_PART);
-            let has_credit = self.triage_time + for_screening < allowed;
+            let is_ending = clock.left() < elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP);
+            let has_credit = is_ending || self.triage_time + for_screening < allowed;
             self.triage_time += triage.run_slice(findings, clock.left(), has_credit, batch_time)?;
             self.feedback.stats.audited += self.feedback.screening.run_slice(for_screening)?;
         }

@@ -57,7 +57,8 @@ impl Screening {
         self.backlog.truncate(LONGEST_BACKLOG);
     }
 
-    /// Runs a slice if screening has had less than the allowed time so far. Gives the number of inputs that it finished.
+    /// Runs a slice if screening has had less than the allowed time so far. Gives the number of inputs that it
+    /// finished.
     pub fn run_slice(&mut self, allowed: Duration) -> Result<u64> {
         if self.spent >= allowed {
             return Ok(0);

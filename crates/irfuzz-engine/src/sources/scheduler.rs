@@ -65,7 +65,8 @@ impl SourceScheduler {
             self.sources.iter().enumerate().min_by(|(_, a), (_, b)| a.virtual_time.total_cmp(&b.virtual_time));
         self.current = earliest.expect("there is a source").0;
         let next = &mut self.sources[self.current];
-        // After a failure, half a batch is printed and parsed again on average. At this size that loss equals the overhead.
+        // After a failure, half a batch is printed and parsed again on average. At this size that loss equals the
+        // overhead.
         let size = (2.0 * BATCH_OVERHEAD / next.failure_rate).sqrt().clamp(1.0, LARGEST_BATCH);
         (next.source.as_mut(), size as u64)
     }

@@ -14,7 +14,7 @@ enum Addressing<'a> {
     Packed(u64),
     /// Only the enabled ones take up room.
     Compressed,
-    /// So many bytes apart.
+    /// This many bytes apart.
     Strided(&'a Value),
     /// Each has an address of its own, with this alignment.
     Scattered(u64),

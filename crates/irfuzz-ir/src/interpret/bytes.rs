@@ -110,7 +110,7 @@ impl Machine {
             Byte::Bits(bits) | Byte::Ragged { bits, .. } if *byte == self.packed_byte(ty, index, bits) => {
                 Lane::number(bits)
             }
-            other => Lane::Vague(other.vagueness()),
+            other => Lane::Vague(other.nondeterminism()),
         };
         let packed: Vec<_> = bytes.iter().enumerate().map(lane).collect();
         Value::Lanes(scalar, regroup(&packed, 8, bits, self.lane_count(ty), self.layout.is_big_endian))
@@ -121,7 +121,8 @@ impl Machine {
             (Byte::Nan { is_quiet, .. }, Scalar::Float(_)) => Lane::Nan { is_quiet },
             (Byte::Pointer { pointer, .. }, Scalar::Pointer(_)) => Lane::Pointer(pointer),
             _ => {
-                let plain = |byte: &Byte| if let Byte::Bits(bits) = byte { Ok(*bits) } else { Err(byte.vagueness()) };
+                let plain =
+                    |byte: &Byte| if let Byte::Bits(bits) = byte { Ok(*bits) } else { Err(byte.nondeterminism()) };
                 let bytes = bytes.iter().map(plain).collect::<Result<Vec<_>, _>>()?;
                 let read = if self.layout.is_big_endian { BigInt::from_bytes_be } else { BigInt::from_bytes_le };
                 return Ok(Lane::of(scalar, read(Sign::Plus, &bytes)));
@@ -146,7 +147,7 @@ impl Machine {
 
 impl Byte {
     /// What a load makes of it if it does not fit.
-    fn vagueness(self) -> Nondeterministic {
+    fn nondeterminism(self) -> Nondeterministic {
         if let Self::Vague(nondeterministic) = self { nondeterministic } else { Nondeterministic::Unspecified }
     }
 }

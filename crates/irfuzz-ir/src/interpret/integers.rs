@@ -130,7 +130,7 @@ impl Width {
         }))
     }
 
-    /// Those that come in a signed and an unsigned form.
+    /// The operations that come in a signed and an unsigned form.
     fn evaluate_with_sign(self, name: &str, operands: [&Value; 3], scalar: Scalar) -> Option<Result<Value>> {
         let is_signed = name.starts_with('s');
         let name = name.strip_prefix(['s', 'u'])?;

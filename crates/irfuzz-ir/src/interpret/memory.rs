@@ -51,7 +51,7 @@ impl State<'_> {
         align <= self.objects[pointer.object.0].align && pointer.offset % align.max(1) as i64 == 0
     }
 
-    /// Checks that so many bytes can be accessed at an address.
+    /// Checks that this many bytes can be accessed at an address.
     pub(super) fn reach(&self, address: &Lane, size: u64, align: u64) -> Result<Pointer> {
         let &Lane::Pointer(pointer) = address else {
             return Err(address

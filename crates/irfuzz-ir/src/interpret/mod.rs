@@ -1,8 +1,8 @@
 //! Works out what a function computes, as LLVM's language reference defines it, with no LLVM behind it.
 //!
 //! The interpreter makes up the arguments, and the contents of any memory that the function reads without having
-//! written it. Where the reference allows more than one result, a value is [`Nondeterministic`], and no conclusion may be drawn
-//! from it. Pointers are offsets into objects, so that a run holds wherever those are placed.
+//! written it. Where the reference allows more than one result, a value is [`Nondeterministic`], and no conclusion may
+//! be drawn from it. Pointers are offsets into objects, so that a run holds wherever those are placed.
 
 mod accesses;
 mod bytes;

@@ -2,10 +2,10 @@
 
 use crate::{Attribute, Attributes, Flags, Module, Op};
 
-/// They say how a value is passed, so a call and its callee must agree on them.
+/// These attributes say how a value is passed, so a call and its callee must agree on them.
 pub const PASSING: [&str; 9] =
     ["zeroext", "signext", "noext", "inreg", "byval", "sret", "nest", "swiftself", "alignstack"];
-/// They have rules of their own, and cannot be removed either.
+/// These also bind a call to its callee, and have further rules of their own.
 pub const BINDING: [&str; 5] = ["swifterror", "swiftasync", "inalloca", "preallocated", "byref"];
 const CHECKED: [&str; 6] = ["noundef", "nonnull", "align", "dereferenceable", "immarg", "elementtype"];
 

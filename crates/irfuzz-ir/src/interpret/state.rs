@@ -11,7 +11,7 @@ pub struct State<'a> {
     pub objects: Vec<Object>,
     pub symbols: HashMap<Symbol, ObjectId>,
     pub inputs: Vec<(Pointer, Value)>,
-    /// Of calls.
+    /// The number of calls in progress.
     pub depth: usize,
     pub stack_size: u64,
     pub draw: &'a mut dyn FnMut(Scalar) -> Constant,

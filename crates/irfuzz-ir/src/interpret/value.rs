@@ -70,7 +70,7 @@ impl Lane {
         Ok(*self.bits()? != BigInt::ZERO)
     }
 
-    /// One that is too large for any vector or object saturates.
+    /// An index that is too large for any vector or object saturates.
     pub(super) fn index(&self) -> Result<usize, Nondeterministic> {
         Ok(self.bits()?.try_into().unwrap_or(usize::MAX))
     }

@@ -40,7 +40,7 @@ impl Sanitizer {
         [("LD_PRELOAD", self.runtime.clone()), options("ASAN_OPTIONS"), options("UBSAN_OPTIONS")]
     }
 
-    /// For one of LLVM's own programs, which may use so many bytes.
+    /// For one of LLVM's own programs, which may use this many bytes.
     pub fn tool_environment(memory: u64) -> (&'static str, String) {
         (
             "ASAN_OPTIONS",

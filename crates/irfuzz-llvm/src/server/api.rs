@@ -152,7 +152,7 @@ impl Api {
         }
     }
 
-    /// That of a registered target, such as `X86`.
+    /// The name of the backend of a registered target, such as `X86`.
     pub fn backend_name(&self, target: Ref) -> String {
         self.backends.iter().find(|(known, _)| *known == target).map(|(_, name)| name.clone()).unwrap_or_default()
     }

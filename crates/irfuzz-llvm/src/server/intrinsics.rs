@@ -14,7 +14,8 @@ pub fn id_of(api: &Api, name: &str) -> Option<c_uint> {
 
 /// The generic ones, and those that start with the target's prefix.
 ///
-/// LLVM does not say how many there are. But each name is a string in the library, and LLVM says which strings are names.
+/// LLVM does not say how many there are. But each name is a string in the library, and LLVM says which strings are
+/// names.
 pub fn names(api: &Api, prefix: Option<&str>) -> IntrinsicNames {
     let mut strings = api.library().image().strings("llvm.");
     // A longer string with the same number is an overload of the name, so the shortest goes in last.

@@ -75,7 +75,7 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
     }
 }
 
-/// With `llc`'s own, unless registering those fails.
+/// Lists the library's options, and `llc`'s own too if those can be registered.
 fn list_options(files: &Files) -> Result<Vec<LlcOption>, SetupError> {
     let api = Api::load(&files.libraries, internals::symbols::is_wanted)?;
     let all = validation::list_options(api, &Checked { working: vec![Capability::LlcOptions], ..Checked::default() })?;

@@ -40,7 +40,7 @@ pub fn set_up(
     if instrumentation != Instrumentation::Off {
         let reads = if instrumentation == Instrumentation::On { Reads::Patched } else { Reads::Faulting };
         instruments.attach(trials, files, target, reads)?;
-        // These are of the trials.
+        // Drops the stacks that the trials recorded.
         backtraces.take();
     }
     let Instruments { meter, table, surveys, losses } = instruments;
@@ -123,7 +123,7 @@ fn find_tables(
     if target.selector != Some(Selector::Global) {
         return Ok([first.or(dag), dag]);
     }
-    // A young GlobalISel may have a table that even the survey cannot reach.
+    // An incomplete GlobalISel may have a table that even the survey cannot reach.
     let twin = |dag: usize| tables.iter().position(|table| symbols::is_global_twin(tables[dag].name, table.name));
     Ok([first.filter(|_| first != dag).or(dag.and_then(twin)), dag])
 }

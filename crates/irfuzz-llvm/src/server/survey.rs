@@ -138,8 +138,8 @@ impl Surveyor<'_> {
         trial.map_err(|error| error.to_string())
     }
 
-    /// Has the selector run the predicate probe once for each setting. There are no answers if it never got to its table.
-    /// A setting that this LLVM cannot read enables nothing.
+    /// Has the selector run the predicate probe once for each setting. There are no answers if it never got to its
+    /// table. A setting that this LLVM cannot read enables nothing.
     fn ask(&self, questions: &PredicateProbe, table: usize, target: &Target) -> Option<BTreeMap<u16, Settings>> {
         let mut answers: BTreeMap<u16, Settings> = BTreeMap::new();
         for (setting, attributes) in SETTINGS.iter().enumerate() {

@@ -69,7 +69,7 @@ fn check_option(api: &Api, checked: &Checked, option: &str) -> Result<(), SetupE
     }
 }
 
-/// Those that `-help-hidden` shows.
+/// The options that `-help-hidden` shows.
 pub fn list_options(api: &Api, checked: &Checked) -> io::Result<Vec<LlcOption>> {
     let help = ["-help-list-hidden".into()];
     let trial = in_child(|| compiler::parse_options(api, checked, &help).map(|()| String::new()))?;

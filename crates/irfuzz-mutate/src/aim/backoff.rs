@@ -32,7 +32,7 @@ impl Ingredients {
 pub struct Backoff(FxHashMap<u64, u32>);
 
 impl Backoff {
-    /// So many failures in a row may be bad luck.
+    /// This many failures in a row may be bad luck.
     const FORGIVEN: u32 = 3;
 
     pub fn allows(&self, ingredients: &Ingredients, random: &mut Random) -> bool {

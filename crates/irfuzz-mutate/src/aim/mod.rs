@@ -1,7 +1,8 @@
 //! Aims at what the selector has not done yet: each pattern that it has not selected, and each operation and
 //! intrinsic with each type.
 //!
-//! The [`DirectedGenerator`] makes a *candidate* for the goal whose turn it is, and learns from the table entries that the candidate reads.
+//! The [`DirectedGenerator`] makes a *candidate* for the goal whose turn it is, and learns from the table entries that
+//! the candidate reads.
 
 mod backoff;
 mod candidate;

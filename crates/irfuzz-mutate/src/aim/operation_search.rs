@@ -15,6 +15,11 @@ use crate::{
     synthesis::{Blueprint, NODES, Synthesiser},
 };
 
+/// The values of [`Blueprint::looseness`] that are drawn from.
+const LOOSENESS: [u32; 4] = [0, 0, 30, 60];
+/// This share of the candidates are `strictfp`.
+const STRICT_PERCENT: u32 = 8;
+
 pub struct OperationSearch {
     /// The names of nodes, and of intrinsics with `llvm.`.
     operations: Vec<String>,
@@ -45,8 +50,8 @@ impl OperationSearch {
             ..Node::default()
         };
         let genes = [random.gene(), random.gene()];
-        let looseness = random.one_of([0, 0, 30, 60]);
-        let attributes: &[&str] = if random.percent(8) { &["strictfp"] } else { &[] };
+        let looseness = random.one_of(LOOSENESS);
+        let attributes: &[&str] = if random.percent(STRICT_PERCENT) { &["strictfp"] } else { &[] };
         let (module, doubt) = synthesiser.build(&Blueprint { root: &root, genes: &genes, attributes, looseness })?;
         Some(Candidate {
             aim: Aim { ticket, attempt: None, doubt, ingredients: Ingredients::of(name, &module) },

@@ -1,10 +1,10 @@
 //! Goes after the patterns that have not been selected.
 //!
-//! Each check of a pattern has an offset that is read only if it passes, so a candidate shows how far down it got. The genes
-//! that got furthest are kept and varied. So is the smallest input of any origin that got furthest.
+//! Each check of a pattern has an offset that is read only if it passes, so a candidate shows how far down it got. The
+//! genes that got furthest are kept and varied. So is the smallest input of any origin that got furthest.
 //!
-//! Patterns that the CPU disables come later, and count as done at the check that turns them down. They are shapes that
-//! matter on other CPUs, and that this one must handle in some other way.
+//! Patterns that the CPU disables come later, and count as done at the check that rejects them. Each describes code
+//! that matters on another CPU, and that this CPU must compile in some other way.
 
 use std::rc::Rc;
 
@@ -24,8 +24,24 @@ use crate::{
     synthesis::{Blueprint, Doubt, Synthesiser, value_type},
 };
 
-/// A disabled pattern has its first turn when the others have had so many.
+/// A disabled pattern gets its first try when the others have had this many.
 const HEAD_START: u32 = 5;
+/// A pattern's first tries are built from its tree. After those, this share are, and the rest mutate the input that got
+/// furthest.
+const FIRST_TRIES: u32 = 3;
+const BUILD_PERCENT: u32 = 80;
+/// When a tree cannot be built, that input is mutated instead this often.
+const FALLBACK_PERCENT: u32 = 30;
+/// This share of the builds start from the genes that got furthest.
+const REUSE_PERCENT: u32 = 70;
+/// The chances that each gene changes add up to this, within these bounds for one gene.
+const TREE_CHANGE_PERCENT: u32 = 150;
+const LEAST_CHANGE_PERCENT: u32 = 2;
+const MOST_CHANGE_PERCENT: u32 = 35;
+/// The chance for the gene of a node whose check has not passed yet.
+const SUSPECT_CHANGE_PERCENT: u32 = 80;
+/// The values of [`Blueprint::looseness`] that are drawn from.
+const LOOSENESS: [u32; 4] = [0, 0, 0, 20];
 
 pub struct PatternSearch {
     measured: Rc<Catalogue>,
@@ -104,11 +120,11 @@ impl PatternSearch {
         let id = self.goal(ticket);
         let pattern = self.measured.pattern(self.goal(ticket));
         let mut attempt = Attempt { leaf: self.measured.table().leaf(id), source: id, genes: Vec::new() };
-        let is_built = ticket.misses < 3 || random.percent(80);
+        let is_built = ticket.misses < FIRST_TRIES || random.percent(BUILD_PERCENT);
         let (module, doubt) =
             is_built.then(|| self.build(id, &mut attempt, synthesiser, random)).flatten().or_else(|| {
                 attempt.genes.clear();
-                (!is_built || random.percent(30)).then(|| self.vary_reader(&pattern, mutator, random))?
+                (!is_built || random.percent(FALLBACK_PERCENT)).then(|| self.vary_reader(&pattern, mutator, random))?
             })?;
         let name = if let NodeOp::Named(name) | NodeOp::Intrinsic(name) = pattern.root.op { name } else { "" };
         Some(Candidate {
@@ -134,7 +150,7 @@ impl PatternSearch {
         synthesiser: Synthesiser,
         random: &mut Random,
     ) -> Option<(Module, Doubt)> {
-        let best = self.best.get(&id.index()).filter(|_| random.percent(70));
+        let best = self.best.get(&id.index()).filter(|_| random.percent(REUSE_PERCENT));
         attempt.source = match (best, &self.emitters) {
             (Some((best, _)), _) => best.source,
             (_, Some(emitters)) => *random.pick(emitters.get(self.measured.pattern(id).instructions.pop()?)?)?,
@@ -143,15 +159,16 @@ impl PatternSearch {
         let pattern = self.guide.pattern(attempt.source);
         let nodes = pattern.root.descendants();
         let passed = best.map_or(&[][..], |(_, count)| &pattern.proofs[..pattern.proofs.len().min(*count)]);
-        // A large tree would never keep all of its good genes if each had the same chance of changing as in a small one.
-        let change = (150 / nodes.len() as u32).clamp(2, 35);
+        // A large tree would never keep all of its good genes if each had the same chance of changing as in a small
+        // one.
+        let change = (TREE_CHANGE_PERCENT / nodes.len() as u32).clamp(LEAST_CHANGE_PERCENT, MOST_CHANGE_PERCENT);
         for position in 0..=nodes.len() {
             let checked = nodes.get(position).filter(|node| node.opaque_proof.is_some());
             let is_in_doubt =
                 checked.is_some_and(|node| node.opaque_proof.is_some_and(|proof| !passed.contains(&proof)));
             let kept = best
                 .map(|(best, _)| best.genes[position])
-                .filter(|_| !random.percent(if is_in_doubt { 80 } else { change }));
+                .filter(|_| !random.percent(if is_in_doubt { SUSPECT_CHANGE_PERCENT } else { change }));
             let proven = checked.and_then(|node| self.pool.pick(node, random)).filter(|_| !random.percent(change));
             attempt.genes.push(kept.or(proven).unwrap_or_else(|| random.gene()));
         }
@@ -160,7 +177,7 @@ impl PatternSearch {
             root: &pattern.root,
             genes: &attempt.genes,
             attributes,
-            looseness: random.one_of([0, 0, 0, 20]),
+            looseness: random.one_of(LOOSENESS),
         })
     }
 

@@ -1,6 +1,12 @@
-//! The order in which goals are tried. One that resists waits longer each time.
+//! The order in which goals are tried. Each try that makes no progress delays the goal's next try further.
 
 use std::{cmp::Reverse, collections::BinaryHeap};
+
+/// A goal waits this long for its next try, and one more for each of its misses.
+const LEAST_WAIT: u64 = 4;
+/// A failure counts as this many misses, and the next try then waits this many times the misses.
+const FAILURE_MISSES: u32 = 8;
+const FAILURE_WAIT_FACTOR: u64 = 4;
 
 /// A goal that has been taken out, and must be put back if it is to be tried again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +37,7 @@ impl GoalQueue {
         queue
     }
 
-    /// The goals are treated as if they had resisted so many tries already.
+    /// The goals are treated as if they had already had this many misses.
     pub fn add(&mut self, goals: impl Iterator<Item = usize>, misses: u32) {
         let lot = |goal: usize| (goal as u32).wrapping_mul(0x9e37_79b9);
         let due = (1..=misses).map(wait).sum();
@@ -51,15 +57,15 @@ impl GoalQueue {
         let misses = match result {
             Try::Progress => 0,
             Try::Miss => ticket.misses.saturating_add(1),
-            Try::Failure => ticket.misses.saturating_add(8),
+            Try::Failure => ticket.misses.saturating_add(FAILURE_MISSES),
         };
-        let wait = if result == Try::Failure { 4 * u64::from(misses) } else { wait(misses) };
+        let wait = if result == Try::Failure { FAILURE_WAIT_FACTOR * u64::from(misses) } else { wait(misses) };
         self.0.push(Reverse(Ticket { due: ticket.due + wait, misses, ..ticket }));
     }
 }
 
 fn wait(misses: u32) -> u64 {
-    4 + u64::from(misses)
+    LEAST_WAIT + u64::from(misses)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ pub fn zero_constants(module: &mut Module, changes: &mut Changes) {
     });
 }
 
-/// For those that cannot be zero.
+/// Simplifies the constants that could not be replaced by zero.
 pub fn simplify_constants(module: &mut Module, changes: &mut Changes) {
     replace_constants(module, changes, |_, old, _| {
         let one = match old.ty().scalar()? {

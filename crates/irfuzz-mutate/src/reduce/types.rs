@@ -28,7 +28,7 @@ fn plainer(scalar: Scalar) -> impl Iterator<Item = Scalar> {
     all.iter().copied().take_while(move |&other| other != scalar)
 }
 
-/// Those of the values that are used, each once.
+/// The distinct types of the values that are used.
 fn types_in(module: &Module) -> Vec<&Type> {
     fn of(function: &Function) -> impl Iterator<Item = &Type> {
         function

@@ -1,4 +1,5 @@
-//! Copies a recipe's code, with the types that a pattern wants, and with the pattern's operands in the place of its own.
+//! Copies a recipe's code, with the types that a pattern wants, and with the pattern's operands in the place of its
+//! own.
 
 use irfuzz_ir::{Constant, Flags, Function, Inst, Op, Operand, Type, ValueId, result_type};
 use irfuzz_patterns::{Node, NodeOp};

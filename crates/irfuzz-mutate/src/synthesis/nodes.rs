@@ -21,14 +21,14 @@ type Make = for<'a> fn(&mut Builder<'a>, &mut Editor<'a>, &Site) -> Option<Opera
 
 enum How {
     Binary(BinaryOp),
-    /// With any of these.
+    /// Any one of these casts.
     Cast(&'static [CastOp]),
     /// A generic intrinsic whose operands have the type of its result.
     Lanewise(&'static str),
     /// Any generic intrinsic, and the children that are its arguments, without its literals.
     Call(&'static str, &'static [usize]),
     Atomic(RmwOp),
-    /// With how many of the first children have the node's type.
+    /// A function that builds it, and how many of its first children have the node's own type.
     Compound(usize, Make),
 }
 use How::*;
@@ -240,7 +240,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// For a node whose type neither it nor its user settles.
+    /// Guesses the type of a node when neither the table nor the node's user gives one.
     fn result_type(&self, editor: &mut Editor, row: &NodeRow, first: &Node) -> Option<Type> {
         match (&row.how, self.type_of(first)) {
             (Cast(casts), Some(from)) => {

@@ -52,7 +52,7 @@ fn family(intrinsic: &str) -> &str {
 pub struct Palette {
     /// A type appears more often the more patterns use it.
     types: Vec<Type>,
-    /// Those that the patterns of each family of intrinsics use.
+    /// The types that the patterns of each family of intrinsics use.
     families: BTreeMap<String, Vec<Type>>,
 }
 

@@ -20,7 +20,8 @@ impl<'a> Failure<'a> {
         Self { input, draft: Finding::new(&report, target, backend), message: report.message }
     }
 
-    /// Says that the target is a variant of `plain`. The examination then drops the options that the failure does not need.
+    /// Says that the target is a variant of `plain`. The examination then drops the options that the failure does not
+    /// need.
     pub fn varied_from(mut self, plain: &Target) -> Self {
         let is_varied = self.draft.is_waiting() && self.draft.llc_args != plain.llc_args();
         self.draft.details.varied_from = is_varied.then(|| plain.llc_args());

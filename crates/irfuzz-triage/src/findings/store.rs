@@ -129,7 +129,8 @@ impl FindingStore {
         if tracked.wants(&failure) { tracked.save(&folder, Some(failure)) } else { Ok(()) }
     }
 
-    /// In the order in which they should be examined: the smallest input first, and the runaways, which take long, last.
+    /// In the order in which they should be examined: the smallest input first, and the runaways, which take long,
+    /// last.
     pub fn waiting(&self) -> Vec<Waiting> {
         let index = self.index();
         let mut waiting: Vec<_> = index.findings.iter().collect();
@@ -239,8 +240,8 @@ impl Tracked {
     /// Whether the failure's input should replace the saved one.
     fn wants(&self, Failure { input, draft, .. }: &Failure) -> bool {
         let finding = &self.finding;
-        // The input and `finding.json` are written one after the other. If their targets differed, a kill between the two
-        // would part the input from the options that it needs.
+        // The input and `finding.json` are written one after the other. If their targets differed, a kill between the
+        // two would part the input from the options that it needs.
         let has_same_target = finding.llc_args == draft.llc_args && finding.details.assemble == draft.details.assemble;
         match (finding.details.status, self.input_size) {
             _ if self.is_being_examined => false,

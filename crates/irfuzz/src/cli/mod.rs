@@ -32,7 +32,7 @@ pub const TROUBLE: u8 = 2;
 
 /// After this a user's file is a hang.
 const FILE_TIME: Duration = Duration::from_secs(60);
-/// To be confirmed as a hang, an input must take this long, and one more second for every so many of its bytes.
+/// To be confirmed as a hang, an input must take this long, and one more second for each `BYTES_A_SECOND` of its size.
 const VERDICT_SECONDS: u64 = 20;
 const BYTES_A_SECOND: u64 = 10_000;
 

@@ -75,7 +75,7 @@ pub struct Args {
     /// What steers the campaign
     #[arg(long, value_parser = cli::one_of::<FeedbackMode>(), default_value = "all")]
     feedback: FeedbackMode,
-    /// The most of the time that goes to further oracles, and to confirming and reducing findings
+    /// The share of the time for further oracles, and for reducing and confirming findings
     #[arg(long, value_name = "PERCENT", default_value_t = 30, value_parser = clap::value_parser!(u8).range(0..=90))]
     triage_share: u8,
     #[command(flatten)]

@@ -1,8 +1,8 @@
 //! `irfuzz serve-plugin`, the other end of `irfuzz-afl`.
 //!
 //! A *field* is its length in 8 bytes, least significant first, and then its bytes. An empty field says that we are
-//! ready. A request is a seed and the largest size allowed, in 8 bytes each, and then two fields: the input, and another
-//! to take code from. The answer is one field, which is empty if no mutant was small enough.
+//! ready. A request is a seed and the largest size allowed, in 8 bytes each, and then two fields: the input, and
+//! another to take code from. The answer is one field, which is empty if no mutant was small enough.
 
 use std::io::{self, Read, Write};
 

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use crate::view;
 
-/// A page quotes at most so many characters of a file.
+/// A page quotes at most this many characters of a file.
 const QUOTED: usize = 6000;
 
 #[derive(Serialize)]

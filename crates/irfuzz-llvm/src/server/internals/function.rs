@@ -33,7 +33,7 @@ impl CxxFunction {
         self.address(api).map(|address| unsafe { std::mem::transmute_copy(&address) })
     }
 
-    /// For when it crashed, or gave a wrong answer.
+    /// The cause to give when the function crashed, or gave a wrong answer.
     pub fn misbehaves(&self) -> Cause {
         format!("this LLVM's {} does not behave as irfuzz expects", self.name)
     }

@@ -11,7 +11,7 @@ use std::{
 use super::{Cause, StringRef, symbols};
 use crate::server::api::{Api, Ref};
 
-/// `llvm::Target` has at least so many words.
+/// `llvm::Target` has at least this many words.
 const TARGET_WORDS: usize = 24;
 /// More than any `TargetMachine` has virtual methods.
 const METHODS: usize = 128;

@@ -50,7 +50,7 @@ struct Tuple {
     is_variadic: u8,
     arguments: u32,
     descriptors: [usize; 2],
-    /// In case it grows.
+    /// Spare room, in case a later LLVM returns more.
     spare: [usize; 8],
 }
 
@@ -73,7 +73,7 @@ impl Reading {
     /// # Safety
     /// The process must be free to die, unless this reading has passed its check.
     pub unsafe fn describe(&self, api: &Api, name: &str) -> Option<Intrinsic> {
-        /// So much that the vector never has to grow.
+        /// The vector gets so much room that LLVM never has to grow it.
         const ROOM: usize = 4096;
         let id = id_of(api, name)?;
         let mut list = Vec::with_capacity(ROOM);
@@ -206,7 +206,8 @@ impl DescriptorReader<'_> {
     }
 }
 
-/// The high half of the byte says whether the type must be a vector or a scalar, and the low half what its elements are.
+/// The high half of the byte says whether the type must be a vector or a scalar, and the low half what its elements
+/// are.
 fn constrained(constraints: usize) -> Option<Overload> {
     Some(match (constraints >> 4, constraints & 0xf) {
         (0, 0) => Overload::Any,

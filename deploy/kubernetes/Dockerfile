@@ -6,7 +6,7 @@ RUN cargo install --locked --path /irfuzz/crates/irfuzz --root /usr/local
 FROM debian:bookworm-slim
 ARG LLVM=22
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends g++ "llvm-$LLVM-dev" \
+ && apt-get install --yes --no-install-recommends g++ "llvm-$LLVM-dev" lld qemu-user \
  && rm -rf /var/lib/apt/lists/*
 COPY --from=build /usr/local/bin/irfuzz /usr/local/bin/
 # LLVM is linked here, once, so that no pod has to.

@@ -22,7 +22,7 @@ spec:
   podReplacementPolicy: Failed
   podFailurePolicy:
     rules:
-      # An evicted pod saves its figures and ends. That is no failure of the campaign.
+      # An evicted pod saves its figures, and fails because of --fail-if-interrupted. It is replaced, and not counted.
       - action: Ignore
         onPodConditions:
           - type: DisruptionTarget
@@ -40,7 +40,8 @@ spec:
       containers:
         - name: irfuzz
           image: irfuzz # Where you pushed what the Dockerfile builds.
-          args: [fuzz, --target=all, --vary, --jobs=4, --time=8h, --shard=$(INDEX)/4, --output=/campaign]
+          args:
+            [fuzz, --target=all, --vary, --jobs=4, --time=8h, --shard=$(INDEX)/4, --output=/campaign, --fail-if-interrupted]
           env:
             - name: INDEX
               valueFrom:

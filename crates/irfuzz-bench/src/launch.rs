@@ -5,7 +5,7 @@ use std::{fs::File, path::Path, time::Instant};
 use anyhow::{Context, Result, ensure};
 use irfuzz_engine::{coverage::Covered, options::MUTANT_TIME, output::OutputDirectory, stats::Stats};
 use irfuzz_llvm::{Instrumentation, Limits, Outcome, Worker};
-use irfuzz_triage::{Failure, FindingStore, Report, files, import};
+use irfuzz_triage::{Failure, FindingStore, LlvmToolchain, Report, files, import};
 use nix::{
     sys::wait::{Id, WaitPidFlag, waitid},
     unistd::Pid,
@@ -91,7 +91,8 @@ impl BenchTrial<'_> {
     /// Every peer is fed through the same worker as irfuzz, and keeps what covers something new.
     fn run_peer(&self, mut peer: Box<dyn Peer + '_>, directory: &OutputDirectory) -> Result<TrialEffort> {
         let target = directory.claim(&self.target_name())?;
-        let findings = FindingStore::open(directory.findings(), self.bench.version)?;
+        let findings =
+            FindingStore::open(directory.findings(), LlvmToolchain::new(&self.bench.llvm, self.bench.version))?;
         let mut worker = self.worker(Instrumentation::On)?;
         worker.limits = Limits { time: MUTANT_TIME, ..worker.limits };
         let mut covered = Covered::new(worker.backend(), None);

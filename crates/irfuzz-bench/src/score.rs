@@ -1,6 +1,6 @@
 //! Scores a trial in the same way for every fuzzer: a new LLVM compiles what it kept, in the order of keeping.
 
-use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use irfuzz_engine::{
@@ -9,7 +9,7 @@ use irfuzz_engine::{
     output::{self, OutputDirectory},
 };
 use irfuzz_llvm::{Instrumentation, Limits};
-use irfuzz_triage::{ExaminationOptions, FindingStore, Folder, Status, files};
+use irfuzz_triage::{ExaminationOptions, FindingStore, Folder, LlvmToolchain, Status, files};
 use serde::{Deserialize, Serialize};
 
 use crate::trial::BenchTrial;
@@ -84,11 +84,10 @@ pub fn kept_by(trial: &BenchTrial) -> Result<Vec<(Duration, PathBuf)>> {
 
 /// Hangs take too long to confirm, so none counts.
 fn confirmed_bugs(trial: &BenchTrial, directory: &OutputDirectory, limits: Limits) -> Result<Vec<String>> {
-    let store = FindingStore::open(directory.findings(), trial.bench.version)?;
+    let store = FindingStore::open(directory.findings(), LlvmToolchain::new(&trial.bench.llvm, trial.bench.version))?;
     let limits = Limits { time: MUTANT_TIME, ..limits };
-    let options =
-        ExaminationOptions { toolchain: Arc::new(trial.bench.llvm.clone()), limits, reduction_time: REDUCTION_TIME };
-    while store.examine_next(&options, |finding| !finding.class.is_runaway())? {}
+    let options = ExaminationOptions { limits, reduction_time: REDUCTION_TIME };
+    while store.examine_next(options, |finding| !finding.class.is_runaway() && !finding.urgency.is_spare())? {}
     let findings = Folder::all_in(&directory.findings())?.into_iter().map(|(_, finding)| finding);
     let bugs = findings.filter(|it| it.is_bug() && it.details.status == Status::Confirmed && !it.class.is_runaway());
     Ok(bugs.map(|finding| finding.signature).collect())

@@ -109,22 +109,12 @@ fn merge_findings(sources: &[OutputDirectory], output: &OutputDirectory) -> Resu
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
     for source in sources {
         let _lock = files::lock(&source.findings());
-        for (from, mut finding) in Folder::all_in(&source.findings())? {
-            let to = Folder(output.findings().join(from.name()));
-            let _lock = to.lock();
-            let there = to.load()?;
+        for (from, finding) in
+            Folder::all_in(&source.findings())?.into_iter().chain(Folder::samples_in(&source.findings())?)
+        {
             let count = counts.entry(from.name()).or_default();
             *count += finding.count;
-            let is_better = there.as_ref().is_none_or(|there| finding.merit() > there.merit());
-            finding.count = *count;
-            if let Some(mut other) = there {
-                if !is_better {
-                    std::mem::swap(&mut finding, &mut other);
-                }
-                finding.count = finding.count.max(other.count);
-                finding.details.backends.extend(other.details.backends);
-            }
-            if is_better { to.copy_from(&from, &finding) } else { to.save(&finding) }?;
+            Folder(output.findings().join(from.name())).merge_from(&from, finding, *count)?;
         }
     }
     Ok(Folder::all_in(&output.findings())?.iter().filter(|(_, finding)| finding.is_bug()).count())

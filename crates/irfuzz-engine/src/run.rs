@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use irfuzz_llvm::{Llvm, Version};
-use irfuzz_triage::FindingStore;
+use irfuzz_triage::{FindingStore, LlvmToolchain};
 
 use crate::{clock::Clock, options::Options, output::OutputDirectory, triage::TriageScheduler};
 
@@ -30,8 +30,8 @@ impl Shared {
         directory: OutputDirectory,
     ) -> Result<Self> {
         Ok(Self {
-            findings: FindingStore::open(directory.findings(), version)?,
-            triage: TriageScheduler::new(llvm.clone(), options.mutant_limits, options.execute),
+            findings: FindingStore::open(directory.findings(), LlvmToolchain::new(&llvm, version))?,
+            triage: TriageScheduler::new(options.mutant_limits, options.execute, options.settles_findings),
             seeds: Vec::new(),
             shards: None,
             llvm,

@@ -4,16 +4,18 @@
 //! Most examinations are short, and get their time from the triage share. One of a hang takes about half a minute, and
 //! cannot be carried over to the next run. So a run takes a hang on only if it has the time to settle it, or if an
 //! earlier run left it. Such a hang then gets the time that it needs, also beyond the share.
+//!
+//! Samples that are unlikely to be new bugs get a small part of the share, and only when nothing else waits.
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use irfuzz_llvm::Limits;
-use irfuzz_triage::{Examination, ExaminationOptions, FindingStore, Toolchain, Usage, Waiting, oracles};
+use irfuzz_triage::{Examination, ExaminationOptions, FindingStore, Urgency, Usage, Waiting, oracles};
 
 /// How long a job runs before the campaign's next batch.
 pub const SLICE: Duration = Duration::from_millis(200);
@@ -29,11 +31,15 @@ const HANG_SHARE: f64 = 0.5;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 /// After a run's time is up, waiting findings are begun for this long.
 const GRACE: Duration = Duration::from_secs(5);
+/// However long that takes, this many failures of seeds are examined then.
+const LAST_SEEDS: usize = 16;
 
 pub struct TriageScheduler {
     options: ExaminationOptions,
     /// Without `--execute` there may be no emulator.
     executes: bool,
+    /// Whether the grace lasts until nothing urgent waits.
+    settles_findings: bool,
     queues: Mutex<TriageQueues>,
 }
 
@@ -42,6 +48,16 @@ enum Queue {
     Quick,
     /// Hangs, and runaway memory.
     Runaway,
+    Spare,
+}
+
+/// What a campaign has left of its triage share.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Credit {
+    None,
+    ForUrgent,
+    /// Also for the samples that get only spare time.
+    ForAll,
 }
 
 #[derive(Default)]
@@ -53,8 +69,16 @@ struct TriageQueues {
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
     /// The time that each queue has had of the triage share.
-    charged: [Duration; 2],
+    charged: [Duration; 3],
+    last_seeds: usize,
     has_settled_runaway: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct TriageTime {
+    pub all: Duration,
+    /// The part that went to samples which get only spare time.
+    pub spare: Duration,
 }
 
 /// For the view.
@@ -66,10 +90,10 @@ pub struct TriageStatus {
 }
 
 impl TriageScheduler {
-    pub fn new(toolchain: impl Toolchain + 'static, mutant_limits: Limits, executes: bool) -> Self {
+    pub fn new(mutant_limits: Limits, executes: bool, settles_findings: bool) -> Self {
         let limits = Limits { time: mutant_limits.time.saturating_mul(HANG_FACTOR), ..mutant_limits };
-        let options = ExaminationOptions { toolchain: Arc::new(toolchain), limits, reduction_time: REDUCTION_TIME };
-        Self { options, executes, queues: Mutex::default() }
+        let options = ExaminationOptions { limits, reduction_time: REDUCTION_TIME };
+        Self { options, executes, settles_findings, queues: Mutex::default() }
     }
 
     fn queues(&self) -> MutexGuard<'_, TriageQueues> {
@@ -89,26 +113,28 @@ impl TriageScheduler {
         &self,
         findings: &FindingStore,
         time_left: Duration,
-        has_credit: bool,
+        credit: Credit,
         batch_time: Duration,
-    ) -> Result<Duration> {
+    ) -> Result<TriageTime> {
         let is_urgent = self.accept_runaways(findings, time_left);
         if is_urgent {
             self.advance(findings, Queue::Runaway, (batch_time * URGENT_FACTOR).clamp(SLICE, LONGEST_SLICE))?;
         }
-        if !has_credit {
-            return Ok(Duration::ZERO);
+        if credit == Credit::None {
+            return Ok(TriageTime::default());
         }
         let mut order = if is_urgent { vec![Queue::Quick] } else { vec![Queue::Quick, Queue::Runaway] };
         order.sort_by_key(|&queue| self.queues().charged[queue as usize]);
+        order.extend((credit == Credit::ForAll).then_some(Queue::Spare));
         for queue in order {
             let started = Instant::now();
             if self.advance(findings, queue, SLICE)? {
-                self.queues().charged[queue as usize] += started.elapsed();
-                return Ok(started.elapsed());
+                let all = started.elapsed();
+                self.queues().charged[queue as usize] += all;
+                return Ok(TriageTime { all, spare: if queue == Queue::Spare { all } else { Duration::ZERO } });
             }
         }
-        Ok(Duration::ZERO)
+        Ok(TriageTime::default())
     }
 
     /// Takes on the runaways that there is time for, and says whether those need more than their planned part of it.
@@ -116,7 +142,7 @@ impl TriageScheduler {
         let cost = self.options.limits.time.as_secs_f64() * HANG_COST_FACTOR;
         let planned = time_left.as_secs_f64() * HANG_SHARE;
         let mut runaways = self.waiting(findings);
-        runaways.retain(|finding| finding.class.is_runaway());
+        runaways.retain(|finding| finding.class.is_runaway() && !finding.urgency.is_spare());
         let accepted = &mut self.queues().accepted;
         accepted.retain(|id, _| runaways.iter().any(|finding| finding.id == *id));
         for finding in runaways.into_iter().filter(|finding| finding.is_inherited || cost <= planned) {
@@ -132,7 +158,7 @@ impl TriageScheduler {
             Some(examination) => Some(examination),
             None => self.begin(findings, queue)?,
         };
-        examination.map_or(Ok(false), |examination| self.run(findings, queue, examination, slice).map(|()| true))
+        Ok(examination.map(|examination| self.run(findings, queue, examination, slice)).is_some())
     }
 
     fn take_paused(&self, queue: Queue) -> Option<Examination> {
@@ -143,17 +169,18 @@ impl TriageScheduler {
     fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<Examination>> {
         let is_next = |finding: &Waiting| match queue {
             _ if finding.is_being_examined => false,
-            Queue::Quick => !finding.class.is_runaway(),
+            Queue::Spare => finding.urgency.is_spare(),
+            Queue::Quick => !finding.urgency.is_spare() && !finding.class.is_runaway(),
             Queue::Runaway => self.queues().accepted.contains_key(&finding.id),
         };
         let next = self.waiting(findings).into_iter().find(is_next);
-        next.map_or(Ok(None), |finding| findings.begin(&finding.id, &self.options))
+        next.map_or(Ok(None), |finding| findings.begin(&finding.id, self.options))
     }
 
-    fn run(&self, findings: &FindingStore, queue: Queue, examination: Examination, slice: Duration) -> Result<()> {
+    fn run(&self, findings: &FindingStore, queue: Queue, examination: Examination, slice: Duration) {
         let id = examination.id.clone();
         let started = Instant::now();
-        let unfinished = findings.advance(examination, slice)?;
+        let unfinished = findings.advance(examination, slice);
         let mut queues = self.queues();
         if let Some(examination) = unfinished {
             queues.accepted.entry(id.clone()).and_modify(|had| *had += started.elapsed());
@@ -164,7 +191,6 @@ impl TriageScheduler {
             queues.activities.remove(&id);
             queues.has_settled_runaway |= queue == Queue::Runaway;
         }
-        Ok(())
     }
 
     /// Runs a slice of what is left once the fuzzing has been over for this long, and says whether there was any. That
@@ -173,13 +199,26 @@ impl TriageScheduler {
     pub fn run_last_slice(&self, findings: &FindingStore, overtime: Duration) -> Result<bool> {
         self.accept_runaways(findings, Duration::ZERO);
         for queue in [Queue::Quick, Queue::Runaway] {
-            let may_begin = if queue == Queue::Quick { overtime < GRACE } else { !self.queues().has_settled_runaway };
             let has_paused = self.queues().paused.iter().any(|(its_queue, _)| *its_queue == queue);
-            if (may_begin || has_paused) && self.advance(findings, queue, SLICE)? {
+            if (has_paused || self.may_begin_last(findings, queue, overtime)) && self.advance(findings, queue, SLICE)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    fn may_begin_last(&self, findings: &FindingStore, queue: Queue, overtime: Duration) -> bool {
+        let is_seed_next =
+            self.waiting(findings).first().is_some_and(|it| it.urgency == Urgency::Seed && !it.class.is_runaway());
+        let mut queues = self.queues();
+        match queue {
+            Queue::Runaway => !queues.has_settled_runaway,
+            _ if is_seed_next && queues.last_seeds < LAST_SEEDS => {
+                queues.last_seeds += 1;
+                true
+            }
+            _ => self.settles_findings || overtime < GRACE,
+        }
     }
 
     /// Ends the examinations that are under way. Their findings stay pending.
@@ -190,13 +229,16 @@ impl TriageScheduler {
     }
 
     pub fn status(&self, findings: &FindingStore) -> TriageStatus {
-        let waiting = self.waiting(findings).iter().filter(|finding| !finding.is_being_examined).count();
+        let waiting =
+            self.waiting(findings).iter().filter(|it| !it.is_being_examined && !it.urgency.is_spare()).count();
         TriageStatus { under_way: self.queues().activities.clone(), waiting }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use irfuzz_ir::Module;
     use irfuzz_triage::{
         Class, Status,
@@ -216,15 +258,15 @@ mod tests {
 
     impl Fixture {
         fn new(directory: &TempDir, inputs: &[Module]) -> Self {
-            let findings = FindingStore::open(directory.path().into(), fake::VERSION).unwrap();
+            let findings = FindingStore::open(directory.path().into(), Arc::new(FakeToolchain)).unwrap();
             inputs.iter().for_each(|input| findings.record(fake::failure(&input.to_string())).unwrap());
             let limits = Limits { time: MUTANT_TIME, ..Limits::default() };
-            Self { findings, scheduler: TriageScheduler::new(FakeToolchain, limits, false) }
+            Self { findings, scheduler: TriageScheduler::new(limits, false, false) }
         }
 
         fn run_slices(&self, count: usize, time_left: Duration, has_credit: bool) {
-            (0..count)
-                .for_each(|_| _ = self.scheduler.run_slice(&self.findings, time_left, has_credit, SLICE).unwrap());
+            let credit = if has_credit { Credit::ForUrgent } else { Credit::None };
+            (0..count).for_each(|_| _ = self.scheduler.run_slice(&self.findings, time_left, credit, SLICE).unwrap());
         }
 
         fn finish(&self) {

@@ -1,7 +1,9 @@
 //! Compiles many subjects into one program, and has each function checked.
 
+use std::path::Path;
+
 use irfuzz_ir::{FloatKind, Module, interpret::Machine};
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker, shell_words};
 
 use crate::{
     Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
@@ -14,10 +16,13 @@ use crate::{
 const PER_OBJECT: usize = 16;
 
 pub struct Executor {
-    target: Target,
+    pub(crate) llvm: Llvm,
+    pub(crate) target: Target,
     /// Has no instrumentation.
-    worker: Worker,
-    runtime: Runtime,
+    pub(crate) worker: Worker,
+    /// Compiles at another level, to tell a harness's faults from its callee's. It is started when it is first needed.
+    pub(crate) reference: Option<Worker>,
+    pub(crate) runtime: Runtime,
 }
 
 /// Some of the functions of one subject.
@@ -49,7 +54,7 @@ impl Executor {
         let runtime = Runtime::new(llvm, &target)?;
         let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
         worker.limits = limits;
-        let mut executor = Self { target, worker, runtime };
+        let mut executor = Self { llvm: llvm.clone(), target, worker, reference: None, runtime };
         executor.learn_conventions().map(|()| executor)
     }
 
@@ -192,18 +197,17 @@ impl Executor {
         Session::new(&self.runtime, linked).main_fails(mismatch.steps)
     }
 
-    /// A line for a shell that builds and runs a reproducer. One that needs library routines is linked as C is.
-    pub fn command(&self, mismatch: &Mismatch, file: &str) -> String {
-        let target = Target { emit: Emit::Object, ..self.target.clone() };
-        let platform = self.runtime.platform;
-        let cpu = &self.runtime.tools.cpu;
-        let link = match (mismatch.routines.is_empty(), platform.emulator) {
-            (true, _) => format!("ld.lld -e {START} program.o"),
-            (false, None) => "cc -static program.o -lm".into(),
-            (false, Some(_)) => format!("{}-gcc -static program.o -lm", platform.toolchain),
-        };
-        let emulator = platform.emulator.map(|name| format!("qemu-{name} -cpu {cpu} ")).unwrap_or_default();
-        format!("llc {} {file} -o program.o && {link} -o program && {emulator}./program", target.llc_args().join(" "))
+    /// A line for a shell that builds and runs a reproducer with the `llc` on the path. It cannot link one that needs
+    /// library routines.
+    pub fn command(&self, _: &Mismatch, file: &str) -> String {
+        self.command_in(Path::new(""), file)
+    }
+
+    /// Like `command`, with the `llc` of this directory.
+    pub fn command_in(&self, directory: &Path, file: &str) -> String {
+        let llc = shell_words(&[directory.join("llc")]);
+        let options = shell_words(&Target { emit: Emit::Object, ..self.target.clone() }.llc_args());
+        format!("{llc} {options} {file} -o program.o && {}", self.runtime.tools.link_and_run_command())
     }
 }
 

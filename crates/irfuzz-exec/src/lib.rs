@@ -15,6 +15,7 @@ mod arguments;
 mod builder;
 mod deprecated;
 mod executor;
+mod experiments;
 mod faults;
 mod harness;
 mod library;

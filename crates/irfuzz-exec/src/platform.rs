@@ -10,8 +10,6 @@ pub struct Platform {
     pub name: &'static str,
     /// What follows `qemu-`. There is none for the host.
     pub emulator: Option<&'static str>,
-    /// What the name of a cross compiler for it starts with.
-    pub toolchain: &'static str,
     /// The first that runs an empty program is used. `VLEN` stands for the bits of a vector register.
     pub cpus: &'static [&'static str],
     /// Calls `MAIN`, and exits with its result.
@@ -38,7 +36,6 @@ const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: fals
 const AARCH64: Platform = Platform {
     name: "aarch64",
     emulator: Some("aarch64"),
-    toolchain: "aarch64-linux-gnu",
     cpus: &["max,sve-default-vector-length=32,pauth-impdef=on", "max,sve-default-vector-length=32"],
     start: "bl MAIN; mov x8, #93; svc #0",
     system: "mov x8, x3; svc #0; ret",
@@ -50,7 +47,6 @@ const AARCH64: Platform = Platform {
 const RISCV64: Platform = Platform {
     name: "riscv64",
     emulator: Some("riscv64"),
-    toolchain: "riscv64-linux-gnu",
     cpus: &[
         "max,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
         "rv64,v=true,vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true,Zfh=true,zbkb=true,zbkc=true",
@@ -64,7 +60,6 @@ const RISCV64: Platform = Platform {
 const MIPS64EL: Platform = Platform {
     name: "mips64el",
     emulator: Some("mips64el"),
-    toolchain: "mips64el-linux-gnuabi64",
     cpus: &["I6400", "Loongson-3A4000", "5KEf"],
     start: "dla $25, MAIN; jalr $25; nop; move $4, $2; li $2, 5058; syscall",
     system: "move $2, $7; syscall; jr $31; nop",
@@ -77,7 +72,6 @@ const PLATFORMS: &[Platform] = &[
     Platform {
         name: "x86_64",
         emulator: None,
-        toolchain: "x86_64-linux-gnu",
         cpus: &[""],
         start: "call MAIN; movl %eax, %edi; movl $60, %eax; syscall",
         system: "movl %ecx, %eax; syscall; ret",
@@ -88,7 +82,6 @@ const PLATFORMS: &[Platform] = &[
     Platform {
         name: "i686",
         emulator: Some("i386"),
-        toolchain: "i686-linux-gnu",
         cpus: &["max"],
         start: "call MAIN; movl %eax, %ebx; movl $1, %eax; int $0x80",
         system: "pushl %ebx; movl 8(%esp), %ebx; movl 12(%esp), %ecx; movl 16(%esp), %edx; movl 20(%esp), %eax; \
@@ -98,11 +91,10 @@ const PLATFORMS: &[Platform] = &[
         has_denormals: true,
     },
     AARCH64,
-    Platform { name: "aarch64_be", emulator: Some("aarch64_be"), toolchain: "aarch64_be-linux-gnu", ..AARCH64 },
+    Platform { name: "aarch64_be", emulator: Some("aarch64_be"), ..AARCH64 },
     Platform {
         name: "arm",
         emulator: Some("arm"),
-        toolchain: "arm-linux-gnueabi",
         cpus: &["max"],
         start: "bl MAIN; movs r7, #1; svc #0",
         system: "push {r7, lr}; movs r7, r3; svc #0; pop {r7, pc}",
@@ -114,7 +106,6 @@ const PLATFORMS: &[Platform] = &[
     Platform {
         name: "riscv32",
         emulator: Some("riscv32"),
-        toolchain: "riscv32-linux-gnu",
         cpus: &[
             "max,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
             "rv32,v=true,vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true,Zfh=true,zbkb=true,zbkc=true",
@@ -124,7 +115,6 @@ const PLATFORMS: &[Platform] = &[
     Platform {
         name: "ppc64le",
         emulator: Some("ppc64le"),
-        toolchain: "powerpc64le-linux-gnu",
         cpus: &["power10", "power9"],
         start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; stdu 1, -128(1); bl MAIN; nop; \
                 li 0, 1; sc",
@@ -136,7 +126,6 @@ const PLATFORMS: &[Platform] = &[
     Platform {
         name: "s390x",
         emulator: Some("s390x"),
-        toolchain: "s390x-linux-gnu",
         cpus: &["max"],
         start: "aghi %r15, -160; brasl %r14, MAIN; svc 1",
         system: "lgr %r1, %r5; svc 0; br %r14",
@@ -145,7 +134,7 @@ const PLATFORMS: &[Platform] = &[
         has_denormals: true,
     },
     MIPS64EL,
-    Platform { name: "mips64", emulator: Some("mips64"), toolchain: "mips64-linux-gnuabi64", ..MIPS64EL },
+    Platform { name: "mips64", emulator: Some("mips64"), ..MIPS64EL },
 ];
 
 /// Whether a platform is known for a normal triple. Its emulator may be missing.

@@ -1,10 +1,9 @@
 //! What every program for one target is made of and run with: the driver, the stubs of library routines, the tools.
 
-use std::{collections::HashMap, fs, path::PathBuf};
+use std::{collections::HashMap, env, fs, io};
 
 use irfuzz_ir::{Constant, DataLayout, FloatKind, Module, Type, interpret::Machine};
-use irfuzz_llvm::{Emit, Instrumentation, Llvm, Outcome, Target, Worker};
-use tempfile::TempDir;
+use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Outcome, Target, Worker};
 
 use crate::{
     Error, Result,
@@ -16,6 +15,11 @@ use crate::{
 
 /// The linker defines these.
 const GIVEN: [&str; 5] = ["_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
+
+/// The name of the file that the linker writes.
+const EXECUTABLE: &str = "program";
+/// A link is tried this often if its directory is removed under it.
+const LINK_ATTEMPTS: usize = 3;
 
 /// Every object of a program must agree on these.
 const ABI_OPTIONS: [&str; 3] = ["-target-abi=", "-float-abi=", "-meabi="];
@@ -33,13 +37,21 @@ pub struct Runtime {
     pub tools: Tools,
     /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
     helper: Worker,
-    directory: TempDir,
+    directory: GuardedDirectory,
+    driver: Vec<u8>,
     /// What the driver defines.
     provided: HashMap<String, u64>,
     /// The library routines that have a stub, which numbers them from 1.
-    routines: Vec<(String, Option<LibraryCall>)>,
+    routines: Vec<RoutineStub>,
     /// The 16-bit formats that routines take and give in integer registers.
     as_integers: Vec<FloatKind>,
+}
+
+struct RoutineStub {
+    name: String,
+    /// There is none if irfuzz lacks the routine.
+    call: Option<LibraryCall>,
+    object: Vec<u8>,
 }
 
 /// The program that was linked last.
@@ -81,7 +93,8 @@ impl Runtime {
                 ..Machine::new(DataLayout::new(&backend.data_layout))
             },
             tools: Tools::find(platform, llvm.worker_program())?,
-            directory: tempfile::Builder::new().prefix("irfuzz-").tempdir()?,
+            directory: GuardedDirectory::new(&env::temp_dir())?,
+            driver: Vec::new(),
             provided: HashMap::new(),
             routines: Vec::new(),
             as_integers: Vec::new(),
@@ -112,7 +125,7 @@ impl Runtime {
         self.machine.vscale = if self.platform.name.starts_with("riscv") { vector_bits / 64 } else { 2 };
         self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
         self.provided = tools::symbols(&driver).0;
-        fs::write(self.path("driver.o"), driver)?;
+        self.driver = driver;
         let idle = match self.link(&[])? {
             Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
             Err(complaint) => return Ok(Err(complaint)),
@@ -128,10 +141,6 @@ impl Runtime {
             }
         }
         Ok(outcome)
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.directory.path().join(name)
     }
 
     fn build(&mut self, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
@@ -150,63 +159,70 @@ impl Runtime {
 
     /// The inner error is the linker's complaint.
     pub fn link(&mut self, objects: &[&[u8]]) -> Result<Result<Linked, String>> {
-        let mut paths = Vec::new();
-        let mut routines = Vec::new();
-        for (number, object) in objects.iter().enumerate() {
-            paths.push(self.path(&format!("{number}.o")));
-            fs::write(&paths[number], object)?;
-            routines.extend(tools::symbols(object).1.into_iter().filter(|name| !GIVEN.contains(&name.as_str())));
-        }
+        let (defined, needed): (Vec<_>, Vec<_>) = objects.iter().map(|object| tools::symbols(object)).unzip();
+        let mut routines = needed.concat();
+        routines.retain(|name| !GIVEN.contains(&name.as_str()) && defined.iter().all(|it| !it.contains_key(name)));
         routines.sort();
         routines.dedup();
         for name in &routines {
-            if !self.provided.contains_key(name) {
-                paths.extend(self.stub(name)?);
+            if !self.provided.contains_key(name) && self.routines.iter().all(|stub| stub.name != *name) {
+                self.add_stub(name)?;
             }
         }
-        // Its arena would put anything after it out of reach of a small code model.
-        paths.push(self.path("driver.o"));
-        if let Err(complaint) = self.tools.link(&paths, &self.path("program"))? {
-            return Ok(Err(complaint.replace(&*self.path("").to_string_lossy(), "")));
+        let mut linked = self.run_linker(objects, &routines);
+        for _ in 1..LINK_ATTEMPTS {
+            if linked.is_err() || !self.directory.path().exists() {
+                linked = self.run_linker(objects, &routines);
+            }
         }
-        Ok(Ok(Linked { addresses: tools::symbols(&fs::read(self.path("program"))?).0, routines }))
+        Ok(linked?.map(|program| Linked { addresses: tools::symbols(&program).0, routines }))
+    }
+
+    /// Gives the program's bytes.
+    fn run_linker(&self, objects: &[&[u8]], routines: &[String]) -> io::Result<Result<Vec<u8>, String>> {
+        let directory = self.directory.path();
+        self.directory.restore()?;
+        let stubs = self.routines.iter().filter(|stub| routines.contains(&stub.name));
+        let stubs = stubs.enumerate().map(|(number, stub)| (format!("stub-{number}.o"), &stub.object[..]));
+        let numbered = objects.iter().enumerate().map(|(number, &object)| (format!("{number}.o"), object));
+        let mut paths = Vec::new();
+        // The driver's arena would put anything after it out of reach of a small code model.
+        for (name, object) in numbered.chain(stubs).chain([("driver.o".into(), &self.driver[..])]) {
+            fs::write(directory.join(&name), object)?;
+            paths.push(directory.join(name));
+        }
+        match self.tools.link(&self.directory, &paths, &directory.join(EXECUTABLE))? {
+            Ok(()) => fs::read(directory.join(EXECUTABLE)).map(Ok),
+            Err(complaint) => Ok(Err(complaint.replace(&*directory.join("").to_string_lossy(), ""))),
+        }
     }
 
     /// Even a routine that irfuzz lacks gets one, since no run may call it.
-    fn stub(&mut self, name: &str) -> Result<Option<PathBuf>> {
-        let known = self.routines.iter().position(|(it, _)| it == name);
-        let number = known.unwrap_or(self.routines.len()) as u32 + 1;
-        let path = self.path(&format!("stub-{number}.o"));
-        if known.is_none() {
-            let mut routine = LibraryCall::named(name, self.platform.abi, &self.machine);
-            let mut object = self
-                .build(library::stub(name, number, routine.as_ref(), self.platform, &self.as_integers), Emit::Object)?;
+    fn add_stub(&mut self, name: &str) -> Result<()> {
+        let number = self.routines.len() as u32 + 1;
+        for call in [LibraryCall::named(name, self.platform.abi, &self.machine), None] {
+            let stub = library::stub(name, number, call.as_ref(), self.platform, &self.as_integers);
+            let Ok(object) = self.build(stub, Emit::Object)? else { continue };
             // A stub that needs a routine itself is of no use.
-            let stands_alone = |object: &Vec<u8>| {
-                tools::symbols(object).1.iter().all(|it| self.provided.contains_key(it) || GIVEN.contains(&it.as_str()))
-            };
-            if !object.as_ref().is_ok_and(stands_alone) {
-                (routine, object) = (
-                    None,
-                    self.build(library::stub(name, number, None, self.platform, &self.as_integers), Emit::Object)?,
-                );
+            let is_given = |name: &String| self.provided.contains_key(name) || GIVEN.contains(&name.as_str());
+            if call.is_none() || tools::symbols(&object).1.iter().all(is_given) {
+                self.routines.push(RoutineStub { name: name.into(), call, object });
+                break;
             }
-            let Ok(object) = object else { return Ok(None) };
-            fs::write(&path, object)?;
-            self.routines.push((name.into(), routine));
         }
-        Ok(Some(path))
+        Ok(())
     }
 
     /// Starts the program that was linked last.
     pub fn start(&self) -> Result<Result<GuestProcess, Stop>> {
-        Ok(GuestProcess::start(self.tools.command(&self.path("program")), self.machine.layout.is_big_endian)?)
+        let command = self.tools.command(&self.directory.path().join(EXECUTABLE));
+        Ok(GuestProcess::start(command, self.machine.layout.is_big_endian)?)
     }
 
     pub fn serve(&self, number: u32, values: &Values) -> Result<Values, Stop> {
         match self.routines.get(number as usize - 1) {
-            Some((_, Some(routine))) => Ok(routine.serve(values, &self.machine)),
-            other => Err(Stop::MissingRoutine(other.map_or("an unknown routine", |(name, _)| name).into())),
+            Some(RoutineStub { call: Some(call), .. }) => Ok(call.serve(values, &self.machine)),
+            other => Err(Stop::MissingRoutine(other.map_or("an unknown routine", |stub| &stub.name).into())),
         }
     }
 }

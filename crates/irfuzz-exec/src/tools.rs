@@ -11,6 +11,7 @@ use std::{
     sync::LazyLock,
 };
 
+use irfuzz_llvm::{GuardedDirectory, shell_words};
 use object::{Object, ObjectSymbol};
 use which::which;
 
@@ -60,13 +61,27 @@ impl Tools {
         Ok(Self { host: host.into(), linker, emulator, faults: faults.unwrap_or_default(), cpu: String::new() })
     }
 
+    fn linker_options(&self) -> Vec<&str> {
+        let flavour = if self.linker.ends_with("rust-lld") { &["-flavor", "gnu"][..] } else { &[] };
+        [flavour, &["-static", "--threads=1", "-e", START]].concat()
+    }
+
+    /// A line for a shell that links `program.o` and runs it.
+    pub fn link_and_run_command(&self) -> String {
+        let linker = shell_words(&[which(self.linker).unwrap_or(self.linker.into())]);
+        let run = shell_words(&self.run_words(Path::new("./program")));
+        format!("{linker} {} program.o -o program && {run}", self.linker_options().join(" "))
+    }
+
     /// The inner error is the linker's complaint.
-    pub fn link(&self, objects: &[PathBuf], program: &Path) -> io::Result<Result<(), String>> {
-        let mut command = Command::new(self.linker);
-        command.args(if self.linker.ends_with("rust-lld") { &["-flavor", "gnu"][..] } else { &[] });
-        command.args(["-static", "--threads=1", "-e", START, "-o"]).arg(program).args(objects);
-        // Ctrl-C is for the campaign.
-        let output = command.process_group(0).output();
+    pub fn link(
+        &self,
+        directory: &GuardedDirectory,
+        objects: &[PathBuf],
+        program: &Path,
+    ) -> io::Result<Result<(), String>> {
+        let output =
+            directory.command(self.linker).args(self.linker_options()).arg("-o").arg(program).args(objects).output();
         let output =
             output.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.linker.display())))?;
         let printed = String::from_utf8_lossy(&output.stderr);
@@ -76,8 +91,12 @@ impl Tools {
     }
 
     pub fn command(&self, program: &Path) -> Command {
+        sandbox::command(&self.host, &self.run_words(program))
+    }
+
+    fn run_words<'a>(&'a self, program: &'a Path) -> Vec<&'a OsStr> {
         let emulation = self.emulator.iter().flat_map(|it| [it.as_os_str(), OsStr::new("-cpu"), self.cpu.as_ref()]);
-        sandbox::command(&self.host, &emulation.chain([program.as_os_str()]).collect::<Vec<_>>())
+        emulation.chain([program.as_os_str()]).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What irfuzz knows about each architecture. One that has no row here is fuzzed all the same.
 
-use crate::FloatKind;
+use crate::FloatKind::{self, *};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Architecture {
@@ -18,6 +18,12 @@ pub struct Architecture {
     pub address_spaces: &'static [u32],
     /// Each makes a function an interrupt handler.
     pub interrupt_attributes: &'static [&'static str],
+    /// The floating-point types that Clang offers for it, besides `float` and `double`.
+    pub c_floats: &'static [FloatKind],
+    /// The bits that a scalable vector register or group has when `vscale` is one.
+    pub scalable_bits: &'static [u64],
+    /// What the names of the calling conventions that it implements start with, besides `fastcc` and `coldcc`.
+    pub conventions: &'static [&'static str],
 }
 
 const fn family(name: &'static str) -> Architecture {
@@ -29,6 +35,9 @@ const fn family(name: &'static str) -> Architecture {
         own_float: None,
         address_spaces: &[],
         interrupt_attributes: &[],
+        c_floats: &[],
+        scalable_bits: &[],
+        conventions: &[],
     }
 }
 
@@ -36,54 +45,84 @@ const fn member(name: &'static str, aliases: &'static [&'static str], family: Ar
     Architecture { name, aliases, ..family }
 }
 
+const AARCH64: Architecture = Architecture {
+    c_floats: &[Half, BFloat, Fp128],
+    scalable_bits: &[128],
+    conventions: &["aarch64_", "win64", "tail", "swift", "preserve_", "cxx_fast_tls", "ghc"],
+    ..family("aarch64")
+};
+const AMD: Architecture = Architecture {
+    class_prefixes: &["AMDGPU", "SI", "GCN", "R600"],
+    conventions: &["amdgpu_", "spir_"],
+    ..family("amdgcn")
+};
 const ARM: Architecture = Architecture {
     class_prefixes: &["ARM", "Thumb", "MVE"],
     interrupt_attributes: &[r#""interrupt"="IRQ""#, r#""interrupt"="FIQ""#, r#""interrupt"="SWI""#],
+    c_floats: &[Half, BFloat],
+    conventions: &["arm_", "tail", "swift", "cxx_fast_tls", "ghc"],
     ..family("arm")
 };
-const AMD_CLASSES: &[&str] = &["AMDGPU", "SI", "GCN", "R600"];
-const MIPS: Architecture =
-    Architecture { interrupt_attributes: &[r#""interrupt"="sw0""#, r#""interrupt"="eic""#], ..family("mips") };
-const POWER: Architecture =
-    Architecture { class_prefixes: &["PowerPC", "PPC"], own_float: Some(FloatKind::PpcFp128), ..family("ppc") };
+const MIPS: Architecture = Architecture {
+    interrupt_attributes: &[r#""interrupt"="sw0""#, r#""interrupt"="eic""#],
+    c_floats: &[Fp128],
+    ..family("mips")
+};
+const NVPTX: Architecture =
+    Architecture { address_spaces: &[1, 3, 4, 5], c_floats: &[Half, BFloat], conventions: &["ptx_"], ..family("nvvm") };
+const POWER: Architecture = Architecture {
+    class_prefixes: &["PowerPC", "PPC"],
+    own_float: Some(PpcFp128),
+    c_floats: &[Fp128, PpcFp128],
+    ..family("ppc")
+};
 const RISCV: Architecture = Architecture {
     interrupt_attributes: &[r#""interrupt"="machine""#, r#""interrupt"="supervisor""#, r#""interrupt"="user""#],
+    c_floats: &[Half, BFloat, Fp128],
+    scalable_bits: &[8, 16, 32, 64, 128, 256, 512],
+    conventions: &["riscv_", "preserve_most", "ghc"],
     ..family("riscv")
 };
+const SPIRV: Architecture =
+    Architecture { address_spaces: &[1, 2, 3, 4], c_floats: &[Half], conventions: &["spir_"], ..family("spv") };
+const SYSTEMZ: Architecture =
+    Architecture { c_floats: &[Half, Fp128], conventions: &["swiftcc", "ghc"], ..family("s390") };
 const X86: Architecture = Architecture {
     class_prefixes: &["X86", "FPS::"],
-    own_float: Some(FloatKind::X86Fp80),
+    own_float: Some(X86Fp80),
     address_spaces: &[256, 257],
+    c_floats: &[Half, BFloat, X86Fp80, Fp128],
+    conventions: &["x86_", "win64", "intel_", "tail", "swift", "preserve_", "cxx_fast_tls", "ghc"],
     ..family("x86")
 };
 
 /// The first row that matches a triple is its architecture.
 const ARCHITECTURES: &[Architecture] = &[
-    member("aarch64_be", &[], family("aarch64")),
-    member("aarch64_32", &["arm64_32"], family("aarch64")),
-    member("aarch64", &["arm64*"], family("aarch64")),
-    Architecture { class_prefixes: AMD_CLASSES, ..family("amdgcn") },
+    member("aarch64_be", &[], AARCH64),
+    member("aarch64_32", &["arm64_32"], AARCH64),
+    member("aarch64", &["arm64*"], AARCH64),
+    Architecture { c_floats: &[Half, BFloat], ..AMD },
     member("armeb", &["armeb*", "arm*eb", "thumbeb*", "thumb*eb"], ARM),
     member("arm", &["arm*", "thumb*"], ARM),
-    Architecture { interrupt_attributes: &[r#""interrupt""#, r#""signal""#], ..family("avr") },
+    Architecture { interrupt_attributes: &[r#""interrupt""#, r#""signal""#], conventions: &["avr_"], ..family("avr") },
     member("bpf", &["bpf*"], family("bpf")),
     member("dxil", &["dxil*"], family("dx")),
-    family("hexagon"),
-    member("loongarch", &["loongarch*"], family("loongarch")),
+    Architecture { c_floats: &[Half], ..family("hexagon") },
+    member("loongarch", &["loongarch*"], Architecture { c_floats: &[Half, BFloat, Fp128], ..family("loongarch") }),
     member("mips64el", &["mips64r6el", "mipsisa64r6el"], MIPS),
     member("mips64", &["mips64r6", "mipsisa64r6"], MIPS),
     member("mips", &["mips*"], MIPS),
-    member("nvptx", &["nvptx64"], Architecture { address_spaces: &[1, 3, 4, 5], ..family("nvvm") }),
+    member("nvptx", &["nvptx64"], NVPTX),
     member("ppc64le", &["powerpc64le"], POWER),
     member("ppc", &["ppc*", "powerpc*"], POWER),
-    Architecture { class_prefixes: AMD_CLASSES, address_spaces: &[1, 2, 3, 4], ..family("r600") },
+    Architecture { name: "r600", family: "r600", address_spaces: &[1, 2, 3, 4], ..AMD },
     member("riscv32", &[], RISCV),
     member("riscv64", &[], RISCV),
     member("riscv", &["riscv*"], RISCV),
-    member("s390x", &["systemz"], family("s390")),
-    member("spirv", &["spirv*"], Architecture { address_spaces: &[1, 2, 3, 4], ..family("spv") }),
-    family("ve"),
-    member("wasm", &["wasm*"], family("wasm")),
+    member("s390x", &["systemz"], SYSTEMZ),
+    member("spirv", &["spirv*"], SPIRV),
+    Architecture { c_floats: &[Fp128], ..family("ve") },
+    member("wasm", &["wasm*"], Architecture { c_floats: &[Fp128], conventions: &["swift"], ..family("wasm") }),
     member("x86_64", &["x86_64h", "amd64"], X86),
     member("i686", &["i*86"], X86),
     family("xcore"),

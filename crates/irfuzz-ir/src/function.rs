@@ -120,6 +120,12 @@ impl Function {
         }
     }
 
+    /// The types of its result, its parameters, its instructions and their operands, with repeats.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        let of_insts = self.insts().flat_map(|inst| inst.operands.iter().map(|it| self.type_of(it)).chain([&inst.ty]));
+        [&self.return_type].into_iter().chain(self.param_types()).chain(of_insts)
+    }
+
     pub fn value_count(&self) -> usize {
         self.values.len()
     }

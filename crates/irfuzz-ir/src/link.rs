@@ -62,7 +62,8 @@ impl Module {
         self.rename_uses(&renamed);
     }
 
-    fn rename_uses(&mut self, names: &HashMap<Symbol, Symbol>) {
+    /// Changes the uses of symbols, and not their definitions.
+    pub fn rename_uses(&mut self, names: &HashMap<Symbol, Symbol>) {
         self.globals.iter_mut().filter_map(|global| global.initialiser.as_mut()).for_each(|it| rename(it, names));
         for function in &mut self.functions {
             for (_, id) in function.positions().collect::<Vec<_>>() {

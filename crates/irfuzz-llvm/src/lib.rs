@@ -8,6 +8,7 @@
 mod capability;
 mod deprecated;
 mod description;
+mod guarded;
 mod install;
 mod llc;
 mod outcome;
@@ -26,6 +27,7 @@ pub use deprecated::*;
 pub use description::{
     Backend, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
 };
+pub use guarded::GuardedDirectory;
 pub use install::{FindError, Llvm, rust_sysroot};
 pub use llc::Llc;
 pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Trace};
@@ -34,5 +36,5 @@ pub use process::WorkerError;
 pub use protocol::Instrumentation;
 pub use server::serve_if_worker;
 pub use setup_error::SetupError;
-pub use target::{CodeModel, Emit, Host, OptLevel, RelocationModel, Selector, Target, TargetError};
+pub use target::{CodeModel, Emit, Host, OptLevel, RelocationModel, Selector, Target, TargetError, shell_words};
 pub use worker::{Worker, architectures, llc_options, release_free_memory};

@@ -3,7 +3,7 @@
 use std::{
     io::{self, Write},
     os::unix::process::{CommandExt, ExitStatusExt},
-    path::PathBuf,
+    path::{self, PathBuf},
     process::{Command, Stdio},
     sync::Arc,
     thread,
@@ -17,7 +17,7 @@ use nix::sys::{
 };
 
 use crate::{
-    ASSEMBLING, Backend, Emit, Ending, FailureLog, Limits, Llvm, Pause, Target, install::Sanitizer, pause,
+    ASSEMBLING, Backend, Emit, Ending, FailureLog, Limits, Llvm, Pause, Target, Version, install::Sanitizer, pause,
     transcript::Transcript,
 };
 
@@ -35,18 +35,28 @@ pub struct Llc {
 impl Llc {
     /// The one that was installed with an LLVM, if it has the same version.
     pub fn beside(llvm: &Llvm, backend: &Backend) -> Option<Self> {
-        let has_version = |directory: &PathBuf| {
-            let output = Command::new(directory.join("llc")).arg("--version").stdin(Stdio::null()).output();
-            output.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).contains(&format!("version {}", backend.version)))
-        };
-        let places = ["bin", "lib/rustlib/x86_64-unknown-linux-gnu/bin"].map(|place| llvm.prefix().join(place));
-        let directory = places.into_iter().find(has_version)?;
+        let directory = Self::directory(llvm, backend.version)?;
         Some(Self {
             directory,
             backend: backend.name.clone(),
             is_sanitized: llvm.sanitizer.is_some(),
             pause: llvm.pause.clone(),
         })
+    }
+
+    /// Where that `llc` is.
+    pub fn directory(llvm: &Llvm, version: Version) -> Option<PathBuf> {
+        let has_version = |directory: &PathBuf| {
+            let output = Command::new(directory.join("llc")).arg("--version").stdin(Stdio::null()).output();
+            output.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).contains(&format!("version {version}")))
+        };
+        let places = ["bin", "lib/rustlib/x86_64-unknown-linux-gnu/bin"].map(|place| llvm.prefix().join(place));
+        path::absolute(places.into_iter().find(has_version)?).ok()
+    }
+
+    /// Rust's toolchain has `llc` but no `llvm-mc`.
+    pub fn has_tools_for(&self, target: &Target) -> bool {
+        target.emit != Emit::Reassembled || self.directory.join("llvm-mc").exists()
     }
 
     /// Does what [`Target::command`] says. The failure, if there is one, has no stacks.

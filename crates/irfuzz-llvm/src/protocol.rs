@@ -71,6 +71,8 @@ pub enum Job {
     Emit(ByteBuf, Emit),
     /// Like `Emit`, in a new child whose heap is first shuffled with this seed.
     EmitOnShuffledHeap(ByteBuf, Emit, u64),
+    /// Like `Emit`, in a new child that first parses these further options. It also gives what LLVM printed.
+    EmitWithOptions(ByteBuf, Emit, Vec<String>),
     /// Gives the input as bitcode.
     Encode(ByteBuf),
     Verify(ByteBuf),
@@ -78,6 +80,8 @@ pub enum Job {
     Upgrade(ByteBuf),
     NameIntrinsics,
     DescribeIntrinsics(Vec<String>),
+    /// Gives those of the names that are not of an intrinsic.
+    FindUnknownIntrinsics(Vec<String>),
     /// Makes LLVM print the backend's CPUs and features.
     PrintProcessors,
     /// The work that a throwaway child was forked for.
@@ -89,6 +93,8 @@ pub enum Answer {
     Nothing,
     Text(String),
     Bytes(ByteBuf),
+    BytesAndLog(ByteBuf, String),
+    Names(Vec<String>),
     IntrinsicNames(IntrinsicNames),
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),
 }

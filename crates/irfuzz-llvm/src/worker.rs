@@ -104,6 +104,21 @@ impl Worker {
         self.bytes_of(Job::EmitOnShuffledHeap(ByteBuf::from(input), emit, seed))
     }
 
+    /// Like `emit`, in a new process that has more of the library's options, such as `-opt-bisect-limit`. It also gives
+    /// what LLVM printed. An option that this LLVM lacks is ignored.
+    pub fn emit_with_options(
+        &mut self,
+        input: &[u8],
+        emit: Emit,
+        options: &[String],
+    ) -> Result<Outcome<(Vec<u8>, String)>, WorkerError> {
+        let job = Job::EmitWithOptions(ByteBuf::from(input), emit, options.into());
+        Ok(self.run(job)?.outcome.map(|answer| match answer {
+            Answer::BytesAndLog(bytes, log) => (bytes.into_vec(), log),
+            _ => unreachable!("the job is answered with bytes and a log"),
+        }))
+    }
+
     fn bytes_of(&mut self, job: Job) -> Result<Outcome<Vec<u8>>, WorkerError> {
         Ok(self.run(job)?.outcome.map(|answer| match answer {
             Answer::Bytes(bytes) => bytes.into_vec(),
@@ -133,6 +148,14 @@ impl Worker {
             }
         }
         Ok(described)
+    }
+
+    /// Those of the names that this LLVM would take for ordinary functions.
+    pub fn unknown_intrinsics(&mut self, names: Vec<String>) -> Result<Vec<String>, WorkerError> {
+        match self.run(Job::FindUnknownIntrinsics(names))?.outcome {
+            Outcome::Done(Answer::Names(names)) => Ok(names),
+            _ => Err(WorkerError::Query("it cannot look up intrinsics".into())),
+        }
     }
 
     pub fn processors(&mut self) -> Result<Processors, WorkerError> {

@@ -41,5 +41,5 @@ pub use constants::edge_value;
 pub use deprecated::*;
 pub use mutator::{Mutant, Mutator};
 pub use operation_set::OperationSet;
-pub use reduce::{lone_calls, reduce};
+pub use reduce::{lone_calls, reduce, reduce_preferring, without_calls};
 pub use weights::{Choice, Family, InputResult, Tally};

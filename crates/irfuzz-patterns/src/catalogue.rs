@@ -1,6 +1,6 @@
 //! A table's patterns, with the names and the reachability that one LLVM and one CPU give them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +106,17 @@ impl Catalogue {
     /// The patterns whose predicates can all hold. Some of them are shadowed by others, or never asked for.
     pub fn reachable(&self) -> impl Iterator<Item = PatternId> {
         self.table.patterns().filter(|&id| self.is_reachable(id))
+    }
+
+    /// For each intrinsic that is the root of some patterns, whether any of those is reachable.
+    pub fn enabled_intrinsics(&self) -> HashMap<String, bool> {
+        let mut is_enabled = HashMap::new();
+        for id in self.table.patterns() {
+            if let NodeOp::Intrinsic(name) = self.pattern(id).root.op {
+                *is_enabled.entry(name.into()).or_default() |= self.is_reachable(id);
+            }
+        }
+        is_enabled
     }
 
     /// How far down a pattern the selector can get on this CPU: to its leaf, or to the check that disables it.

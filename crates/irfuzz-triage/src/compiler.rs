@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Backend, Compilation, Limits, Worker};
+use irfuzz_llvm::{Backend, Compilation, Emit, Limits, Outcome, Processors, Worker};
 
 use crate::import::{self, Refusal};
 
@@ -14,6 +14,14 @@ pub trait Compiler {
 
     /// As [`import::bytes`].
     fn import(&mut self, input: &[u8], limits: Limits) -> Result<Result<Module, Refusal>>;
+
+    /// There is none if LLVM fails.
+    fn assembly(&mut self, input: &[u8], limits: Limits) -> Result<Option<String>>;
+
+    fn processors(&mut self) -> Result<Processors>;
+
+    /// Those of the names that it would take for ordinary functions.
+    fn unknown_intrinsics(&mut self, names: Vec<String>) -> Result<Vec<String>>;
 }
 
 impl Compiler for Worker {
@@ -29,5 +37,20 @@ impl Compiler for Worker {
     fn import(&mut self, input: &[u8], limits: Limits) -> Result<Result<Module, Refusal>> {
         self.limits = limits;
         import::bytes(self, input)
+    }
+
+    fn assembly(&mut self, input: &[u8], limits: Limits) -> Result<Option<String>> {
+        self.limits = limits;
+        let (input, _) = import::with_data_layout(input, self.backend());
+        let Outcome::Done(text) = self.emit(&input, Emit::Assembly)? else { return Ok(None) };
+        Ok(Some(String::from_utf8_lossy(&text).into()))
+    }
+
+    fn processors(&mut self) -> Result<Processors> {
+        Ok(Worker::processors(self)?)
+    }
+
+    fn unknown_intrinsics(&mut self, names: Vec<String>) -> Result<Vec<String>> {
+        Ok(Worker::unknown_intrinsics(self, names)?)
     }
 }

@@ -3,6 +3,7 @@
 //! | Input | Result |
 //! |---|---|
 //! | A function with `udiv`, or one with `urem` | A fatal error that names the instruction |
+//! | A function with `and`, or one with `ashr` | One fatal error for both, from code that all backends share |
 //! | A function with `shl` and another with `lshr` | A fatal error, after every function has been compiled |
 //! | A function with `sdiv` | A hang, which takes [`HANG_SLICES`] slices of a job to confirm |
 //! | A function with `srem` | Takes [`SLOW`] to compile |
@@ -11,7 +12,9 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::{BinaryOp, Function, Module, Op};
-use irfuzz_llvm::{Backend, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Pause, Target, Trace, Version};
+use irfuzz_llvm::{
+    Backend, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Pause, Processors, Target, Trace, Version,
+};
 
 use crate::{
     Compiler, Failure, Oracle, OracleKind, Report, Toolchain, import::Refusal, oracles::compilation::CompilationOracle,
@@ -79,6 +82,13 @@ impl FakeCompiler {
         if let Some(op) = [BinaryOp::UDiv, BinaryOp::URem].into_iter().find(|&op| has(function, op)) {
             return self.fail(Ending::Exit(1), &format!("LLVM ERROR: cannot expand {op}\n"));
         }
+        if has(function, BinaryOp::And) || has(function, BinaryOp::AShr) {
+            let mut outcome = self.fail(Ending::Exit(1), "LLVM ERROR: cannot legalise this operator\n");
+            if let Outcome::Failed(log) = &mut outcome {
+                log.stacks.push(vec!["llvm::DAGTypeLegalizer::run".into()]);
+            }
+            return outcome;
+        }
         let hangs = has(function, BinaryOp::SDiv);
         if let Some(pause) = self.pause.as_ref().filter(|_| hangs && limits.time > SLOW) {
             (1..HANG_SLICES).for_each(|_| pause.wait());
@@ -121,14 +131,36 @@ impl Compiler for FakeCompiler {
     fn import(&mut self, input: &[u8], _: Limits) -> Result<Result<Module, Refusal>> {
         Ok(irfuzz_ir::parse(str::from_utf8(input)?).map_err(Refusal::NotModelled))
     }
+
+    fn assembly(&mut self, _: &[u8], _: Limits) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn processors(&mut self) -> Result<Processors> {
+        Ok(Processors::default())
+    }
+
+    fn unknown_intrinsics(&mut self, _: Vec<String>) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 /// Every oracle that it starts compiles once with a [`FakeCompiler`].
 pub struct FakeToolchain;
 
 impl Toolchain for FakeToolchain {
-    fn oracle(&self, _: &OracleKind, target: &Target, _: Limits, pause: Arc<dyn Pause>) -> Result<Box<dyn Oracle>> {
-        let compiler = Box::new(FakeCompiler { pause: Some(pause), ..FakeCompiler::default() });
+    fn version(&self) -> Version {
+        VERSION
+    }
+
+    fn oracle(
+        &self,
+        _: &OracleKind,
+        target: &Target,
+        _: Limits,
+        pause: Option<Arc<dyn Pause>>,
+    ) -> Result<Box<dyn Oracle>> {
+        let compiler = Box::new(FakeCompiler { pause, ..FakeCompiler::default() });
         Ok(Box::new(CompilationOracle { compiler, target: target.clone(), llvm: None }))
     }
 }

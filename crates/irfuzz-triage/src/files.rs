@@ -24,12 +24,17 @@ pub fn create_directory(path: &Path) -> Result<()> {
 
 /// What a directory has, in order, except for hidden things. One that does not exist has nothing.
 pub fn list(directory: &Path) -> Result<Vec<PathBuf>> {
+    list_where(directory, |name| !name.starts_with('.'))
+}
+
+/// Like [`list`], for the names that are wanted.
+pub fn list_where(directory: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(directory) {
         Err(error) if is_missing(&error) => return Ok(Vec::new()),
         entries => entries.with_context(|| format!("cannot open {}", directory.display()))?,
     };
-    let visible = entries.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<_> = visible.map(|entry| entry.path()).collect();
+    let wanted = entries.flatten().filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
+    let mut paths: Vec<_> = wanted.map(|entry| entry.path()).collect();
     paths.sort();
     Ok(paths)
 }
@@ -49,7 +54,11 @@ fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
+/// A device, a FIFO or a symbolic link is written through, since a rename would replace it.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    if fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
+        return fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()));
+    }
     let written = partial(0o666).tempfile_in(parent(path)).and_then(|file| {
         file.as_file().write_all(contents.as_ref())?;
         Ok(file.persist(path)?)

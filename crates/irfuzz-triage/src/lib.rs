@@ -1,15 +1,19 @@
 //! Turns inputs on which LLVM fails into reduced and confirmed findings.
 //!
-//! An [`Oracle`] says whether an input fails, and gives a [`Report`] with a [`Signature`]. The [`FindingStore`] keeps
-//! one finding for each signature. It examines each new one in a [`SlicedJob`], which reduces and confirms it through a
-//! [`Reproducer`] of the oracle that objected.
+//! An [`Oracle`] says whether an input fails, and gives a [`Report`] with a [`Signature`]. The [`FindingStore`] saves
+//! the first failure with each signature, and samples of the later ones. It examines each in a [`SlicedJob`], which
+//! reduces and confirms it through a [`Reproducer`] of the oracle that objected. The [`Description`] of the reduced
+//! input then says which finding it is, and how much that matters.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
 #![forbid(unsafe_code)]
 
+mod assembly;
 mod class;
 mod compiler;
+mod culprit;
+mod description;
 mod diagnosis;
 #[cfg(any(test, feature = "fake"))]
 pub mod fake;
@@ -17,20 +21,28 @@ pub mod files;
 mod findings;
 pub mod import;
 mod job;
+mod misuse;
 mod oracle;
 pub mod oracles;
+mod priority;
 mod report;
 mod reproducer;
 mod signature;
+mod toolchain;
 pub mod versions;
 
 pub use class::Class;
 pub use compiler::Compiler;
+pub use description::Description;
 pub use findings::{
-    Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Status, Toolchain, Waiting,
+    Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Provenance, Status, Urgency,
+    Waiting,
 };
 pub use job::{JobContext, SlicedJob};
-pub use oracle::{Depth, Oracle, OracleKind, Usage, Verdict};
+pub use misuse::is_restrictive_feature;
+pub use oracle::{Corroboration, Depth, Oracle, OracleKind, Usage, Verdict};
+pub use priority::{Priority, Rank};
 pub use report::Report;
 pub use reproducer::Reproducer;
 pub use signature::Signature;
+pub use toolchain::{LlvmToolchain, Toolchain};

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use irfuzz_exec::FunctionVerdict;
-use irfuzz_ir::Symbol;
+use irfuzz_ir::{Module, Symbol};
 use irfuzz_llvm::{Limits, Llvm, Outcome, Target};
 
-use crate::{Compiler, Report, import::Refusal};
+use crate::{Compiler, Report, culprit::Culprit, import::Refusal};
 
 pub trait Oracle {
     /// A compiler for the oracle's target, with no instrumentation.
@@ -25,6 +25,11 @@ pub trait Oracle {
     /// What the latest `check` made of each function, if this oracle judges them one by one.
     fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
         &[]
+    }
+
+    /// The input of the latest `check` with some code of this oracle's own, if it is that code which LLVM gets wrong.
+    fn own_failing_input(&self) -> Option<&Module> {
+        None
     }
 }
 
@@ -75,6 +80,13 @@ pub struct Corroboration {
     pub program_command: Option<String>,
     /// What the oracle makes of the input for other targets and options.
     pub others: BTreeMap<String, String>,
+    /// Whether another backend goes wrong on the input too.
+    pub(crate) is_shared: bool,
+    pub(crate) culprit: Option<Culprit>,
+    /// The assembly that is wrong.
+    pub(crate) wrong_assembly: Option<String>,
+    /// Other options under which the same LLVM gets the input right, with the assembly that it then gives.
+    pub(crate) right_assembly: Option<(Target, String)>,
 }
 
 pub type StartOracle = fn(&Llvm, &Target, Limits) -> Result<Box<dyn Oracle>>;
@@ -113,15 +125,5 @@ impl OracleKind {
     /// Whether `llc` alone shows what this oracle objects to.
     pub fn is_llc(&self) -> bool {
         matches!(self.usage, Usage::Compilation | Usage::LlcOption(_))
-    }
-
-    /// A line for a shell that reproduces a failure. The file must be quoted already.
-    pub fn command(&self, target: &Target, file: &str) -> String {
-        let quoted = target.to_string().replace('\'', r"'\''");
-        match self.usage {
-            Usage::Compilation | Usage::LlcOption(_) => target.command(file),
-            Usage::Flag(flag) => format!("irfuzz repro {flag} -t '{quoted}' {file}"),
-            Usage::Comparison { .. } => format!("irfuzz repro -t '{quoted}' {file}"),
-        }
     }
 }

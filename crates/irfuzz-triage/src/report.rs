@@ -48,7 +48,7 @@ impl Report {
         match self.class {
             Class::Hang | Class::OutOfMemory => other.class.is_runaway() && self.pass == other.pass,
             Class::WrongCode => other.class == Class::WrongCode,
-            _ => self.class == other.class && self.signature == other.signature,
+            _ => self.class == other.class && self.signature.group() == other.signature.group(),
         }
     }
 

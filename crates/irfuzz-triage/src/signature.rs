@@ -12,9 +12,11 @@ pub struct Signature {
     /// A backend's name, or `CodeGen` for the code that all backends share.
     pub component: String,
     pub(crate) symptom: Symptom,
-    /// Set while the input has a call of a target intrinsic that may be to blame. It keeps the misuse of an intrinsic
-    /// from hiding a real bug with the same message.
-    pub(crate) may_be_misuse: bool,
+    /// What tells apart the bugs that share a generic symptom, such as `add on wide int vector`. It is known only once
+    /// the input has been reduced.
+    pub(crate) subject: Option<String>,
+    /// The pass at fault, for wrong code.
+    pub(crate) culprit: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,8 +39,7 @@ pub enum Symptom {
     EndlessRecursion {
         place: Option<String>,
     },
-    MisusedIntrinsic(String),
-    /// Nothing points to the cause of wrong code, so the input's traits stand in for it.
+    /// Until wrong code has been examined, the input's traits stand in for its cause.
     WrongCode {
         selection: SelectionMode,
         traits: BTreeSet<Trait>,
@@ -68,36 +69,36 @@ pub enum Trait {
 
 impl Signature {
     pub(crate) fn new(component: &str, symptom: Symptom) -> Self {
-        Self { component: component.into(), symptom, may_be_misuse: false }
+        Self { component: component.into(), symptom, subject: None, culprit: None }
     }
 
-    /// The coarser signature that leaves out the caller of a failed check.
+    /// The coarser signature that leaves out the subject, the culprit and the caller of a failed check.
     pub fn family(&self) -> Self {
-        let mut family = self.clone();
+        let mut family = Self::new(&self.component, self.symptom.clone());
         if let Symptom::FailedCheck { function, .. } = &mut family.symptom {
             *function = None;
         }
         family
     }
 
-    /// Whether other wrong code is probably this bug again, because its input has all the traits of this one's.
-    pub(crate) fn explains(&self, other: &Self) -> bool {
-        let (Symptom::WrongCode { selection, traits: ours }, Symptom::WrongCode { selection: same, traits: theirs }) =
-            (&self.symptom, &other.symptom)
-        else {
-            return false;
-        };
-        let is_shared = |our: &Trait| theirs.iter().any(|their| their == our || their.implies_passing(our));
-        self.component == other.component
-            && selection == same
-            && ours.is_empty() == theirs.is_empty()
-            && ours.iter().all(is_shared)
+    /// What the failures that may be this bug have in common before they are examined.
+    pub(crate) fn group(&self) -> String {
+        match &self.symptom {
+            Symptom::WrongCode { selection, .. } => format!("{}: wrong code, {selection:?}", self.component),
+            symptom => format!("{}: {symptom}", self.component),
+        }
     }
-}
 
-impl Trait {
-    fn implies_passing(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Operation { kinds, .. }, Self::Passing(kind)) if kinds.contains(kind))
+    /// The signature without its component.
+    pub(crate) fn title(&self) -> String {
+        match (&self.symptom, &self.subject, &self.culprit) {
+            (symptom, None, _) => symptom.to_string(),
+            (Symptom::WrongCode { .. }, Some(subject), Some(culprit)) => {
+                format!("wrong code from {culprit} [{subject}]")
+            }
+            (Symptom::WrongCode { .. }, Some(subject), None) => format!("wrong code [{subject}]"),
+            (symptom, Some(subject), _) => format!("{symptom} [{subject}]"),
+        }
     }
 }
 
@@ -113,8 +114,7 @@ impl Symptom {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let doubt = if self.may_be_misuse { " (with a target intrinsic)" } else { "" };
-        write!(f, "{}: {}{doubt}", self.component, self.symptom)
+        write!(f, "{}: {}", self.component, self.title())
     }
 }
 
@@ -131,7 +131,6 @@ impl fmt::Display for Symptom {
             Self::EndlessRecursion { place } => {
                 write!(f, "endless recursion in {}", place.as_deref().unwrap_or(UNKNOWN))
             }
-            Self::MisusedIntrinsic(name) => write!(f, "{name} is not for this CPU, these types or these immediates"),
             Self::WrongCode { selection, traits } => {
                 let mut traits: Vec<_> = traits.iter().map(Trait::to_string).collect();
                 traits.sort();

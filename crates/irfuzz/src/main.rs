@@ -22,7 +22,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            eprintln!("error: {error:#}");
+            console.print(format!("error: {error:#}"));
             ExitCode::from(cli::TROUBLE)
         }
     }

@@ -1,8 +1,6 @@
 //! `irfuzz bench`, with the real peers.
 
-mod common;
-
-use common::{Scratch, files_in, snapshot};
+use crate::common::{self, Scratch, files_in, snapshot};
 
 /// The directory for the one LLVM and time that were asked for.
 fn results(scratch: &Scratch) -> String {

@@ -1,15 +1,14 @@
 //! Build directories as developers have them. Each is a stand-in that is made from Debian's archives of LLVM 22.
 
-mod common;
-
 use std::{
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
-use common::{IRFUZZ, Output, Scratch, files_in, fixture};
 use serde_json::Value;
+
+use crate::common::{self, IRFUZZ, Output, Scratch, files_in, fixture};
 
 const DIVISION: &str = "define i32 @f(i32 %a) {\n  %b = sdiv i32 %a, 7\n  ret i32 %b\n}";
 

@@ -1,8 +1,6 @@
 //! `fuzz`, `gen` and `cov`, as a user runs them.
 
-mod common;
-
-use common::{Scratch, files_in, fixture};
+use crate::common::{self, Scratch, files_in, fixture};
 
 fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&str>) {
     let (scratch, target) = (Scratch::new(), format!("-t s390x:z15 {}", common::llvm_option(llvm)));

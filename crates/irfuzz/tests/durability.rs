@@ -1,14 +1,13 @@
 //! What becomes of an output directory when its campaign is stopped, killed, starved or resumed.
 
-mod common;
-
 use std::{fs, path::Path};
 
-use common::{IRFUZZ, Running, Scratch, files_in, fixture, snapshot, wait_until};
 use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+
+use crate::common::{self, IRFUZZ, Running, Scratch, files_in, fixture, snapshot, wait_until};
 
 const CORPUS: &str = "out/targets/s390x-z15/corpus";
 const STATS: &str = "out/targets/s390x-z15/stats.json";

@@ -1,11 +1,10 @@
 //! `--execute`: running what a backend emits.
 
-mod common;
-
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use common::{IRFUZZ, Scratch, files_in, fixture, for_each_llvm, llvm_option, output};
 use serde_json::Value;
+
+use crate::common::{self, IRFUZZ, Scratch, files_in, fixture, for_each_llvm, llvm_option, output, run_lit_test};
 
 const MARKED: &str = "define i32 @marked(i32 %a) {\n%b = xor i32 %a, 1094861636\nret i32 %b\n}\n";
 
@@ -203,11 +202,13 @@ fn wrong_code_becomes_a_reduced_finding_with_a_program_that_stands_alone() {
 
     let (report, command) = (scratch.read(folder.join("report.md")), finding["command"].as_str().unwrap());
     assert!(report.contains(command) && report.contains(wrong_code["actual"].as_str().unwrap()), "{report}");
-    for (llc, status) in [("llc-16", 1), ("llc-22", 0)] {
-        let line = command.replace("llc", llc).replace("ld.lld", "ld.lld-16");
-        let output = output(scratch.command("sh", "-c").arg(line).current_dir(&folder));
+    for (version, status) in [(16, 1), (22, 0)] {
+        let line = command.replace("llvm-16/bin/llc", &format!("llvm-{version}/bin/llc"));
+        let output = output(scratch.command("/bin/sh", "-c").arg(line).env_clear().current_dir(&folder));
         assert_eq!((output.status, &*output.stderr), (Some(status), ""));
+        assert_eq!(run_lit_test(&folder.join("test.ll"), version).status == Some(0), status == 0);
     }
+    assert!(finding["culprit"] == "SelectionDAG" && report.contains("| Right"), "{report}");
 }
 
 #[test]

@@ -1,9 +1,6 @@
 //! `repro` and `reduce`, on known bugs of real LLVMs.
 
-mod common;
-
-use common::{Scratch, fixture};
-use serde_json::Value;
+use crate::common::{Scratch, case};
 
 /// A file of `fixtures/cases`, its options, and its class in LLVM 16, 19 and 22.
 const CASES: [(&str, &str, [&str; 3]); 10] = [
@@ -19,24 +16,31 @@ const CASES: [(&str, &str, [&str; 3]); 10] = [
     ("x86-wide-reduce", "-t x86_64-linux-gnu:znver4", ["crash", "crash", "ok"]),
 ];
 
-fn case(name: &str) -> String {
-    fixture(&format!("cases/{name}.ll")).display().to_string()
-}
-
-fn repro(scratch: &Scratch, words: &str) -> (Option<i32>, Value) {
-    let output = scratch.run(&format!("repro --json {words}"));
-    (output.status, serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{words}: {}", output.stderr)))
-}
+/// As `CASES`, for inputs that are not mutated. Most need something that irfuzz does not model.
+const FIXED_CASES: [(&str, &str, [&str; 3]); 8] = [
+    ("aarch64-preserve-all-save-offset", "-t aarch64-linux-gnu --assemble", ["ok", "verifier", "verifier"]),
+    ("aarch64-windows-asm-alignment", "-t aarch64-windows-gnu -filetype=obj", ["fatal-error"; 3]),
+    ("arm-musttail-stack-arguments", "-t armv7-linux-gnueabihf", ["fatal-error", "fatal-error", "ok"]),
+    ("arm-vector-roundeven", "-t armv7-linux-gnueabihf::+neon", ["ok", "missing-pattern", "ok"]),
+    ("bpf-far-branch", "-t bpfel -filetype=obj", ["fatal-error"; 3]),
+    (
+        "i686-large-model-jump-table",
+        "-t i686-linux-gnu -code-model=large -relocation-model=pic",
+        ["ok", "missing-pattern", "missing-pattern"],
+    ),
+    ("riscv64-read-reserved-register", "-t riscv64::+reserve-x26 -verify-machineinstrs", ["ok", "ok", "crash"]),
+    ("x86_64-probe-huge-frame", "-t x86_64-linux-gnu --assemble", ["verifier", "verifier", "ok"]),
+];
 
 #[test]
 #[ignore = "needs llvm-16-dev, llvm-19-dev and llvm-22-dev"]
 fn each_case_gets_its_class_in_each_version() {
-    for (name, options, classes) in CASES {
-        let (status, json) = repro(&Scratch::new(), &format!("{options} --llvm 16,19 --llvm 22 {}", case(name)));
+    for (name, options, classes) in CASES.into_iter().chain(FIXED_CASES) {
+        let (status, json) = Scratch::new().repro(&format!("{options} --llvm 16,19 --llvm 22 {}", case(name)));
         assert_eq!([0, 1, 2].map(|it| json["llvms"][it]["class"].as_str().unwrap()), classes, "{name}");
         assert_eq!(status, Some((classes[0] != "unsupported").into()), "{name}");
         let trend = match classes.map(|class| class == "ok") {
-            [false, _, true] => "fixed after",
+            [false, _, true] | [_, false, true] => "fixed after",
             [true, _, false] => "a regression after",
             _ => "",
         };
@@ -51,21 +55,21 @@ fn each_case_is_dug_out_of_generated_code() {
     for (name, options, classes) in CASES {
         let (scratch, llvm) = (Scratch::new(), if classes[0] == "ok" { 22 } else { 16 });
         let options = format!("{options} --llvm {llvm}");
-        let (_, alone) = repro(&scratch, &format!("{options} {}", case(name)));
+        let (_, alone) = scratch.repro(&format!("{options} {}", case(name)));
         let size = |file: &str| scratch.read(file).lines().filter(|line| line.starts_with("  ")).count();
         // Other bugs may get in the way, so a mutant is kept only if it still fails in the same way.
         let (mutation, buried) = (options.replace("--timeout 1s", ""), format!("in/{name}.ll"));
         scratch.write(&buried, scratch.read(case(name)));
         for seed in (0..100).take_while(|_| size(&buried) <= 25) {
             scratch.succeed(&format!("mutate {mutation} --operations paper --rounds 2 --seed {seed} -o next {buried}"));
-            if repro(&scratch, &format!("{options} next/{name}.ll")).1["signature"] == alone["signature"] {
+            if scratch.repro(&format!("{options} next/{name}.ll")).1["family"] == alone["family"] {
                 scratch.write(&buried, scratch.read(format!("next/{name}.ll")));
             }
         }
         assert!(size(&buried) > 25, "{name}");
 
         scratch.succeed(&format!("reduce {options} in/{name}.ll -o out.ll"));
-        assert_eq!(repro(&scratch, &format!("{options} out.ll")).1["signature"], alone["signature"], "{name}");
+        assert_eq!(scratch.repro(&format!("{options} out.ll")).1["family"], alone["family"], "{name}");
         assert!(size("out.ll") <= size(&case(name)) + 2, "{name}:\n{}", scratch.read("out.ll"));
     }
 }
@@ -74,7 +78,7 @@ fn each_case_is_dug_out_of_generated_code() {
 #[ignore = "needs llvm-22-dev"]
 fn a_pass_that_leaves_invalid_ir_is_a_verifier_finding() {
     let (status, json) =
-        repro(&Scratch::new(), &format!("-t amdgcn:gfx1100 --llvm 22 {}", case("amdgpu-prefetch-invalid-ir")));
+        Scratch::new().repro(&format!("-t amdgcn:gfx1100 --llvm 22 {}", case("amdgpu-prefetch-invalid-ir")));
     assert_eq!((status, &json["class"]), (Some(1), &"verifier".into()));
     assert!(json["signature"].as_str().unwrap().starts_with("AMDGPU: a pass leaves invalid IR"), "{json}");
 }
@@ -82,7 +86,7 @@ fn a_pass_that_leaves_invalid_ir_is_a_verifier_finding() {
 #[test]
 fn a_crash_has_a_pass_a_component_and_a_backtrace() {
     let (status, json) =
-        repro(&Scratch::new(), &format!("-t aarch64 -global-isel {}", case("aarch64-gisel-asm-memory-result")));
+        Scratch::new().repro(&format!("-t aarch64 -global-isel {}", case("aarch64-gisel-asm-memory-result")));
     assert_eq!(
         (status, &json["pass"], &json["component"]),
         (Some(1), &"IRTranslator".into(), &"CodeGen".into()),
@@ -100,59 +104,17 @@ fn a_stack_overflow_is_named_for_its_cycle() {
     // Instruction selection visits a constant expression by recursion.
     let aliases = (1..100_000).map(|n| format!("@a{n} = alias i8, getelementptr (i8, ptr @a{}, i64 1)\n", n - 1));
     scratch.write("deep.ll", format!("{}@a0 = global i8 0\n", aliases.rev().collect::<String>()));
-    let (_, json) = repro(&scratch, "-t x86_64 deep.ll");
+    let (_, json) = scratch.repro("-t x86_64 deep.ll");
     assert!(json["class"] == "crash" && json["signature"].as_str().unwrap().contains("endless recursion in"), "{json}");
 }
 
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn a_hang_is_located() {
-    let (_, json) = repro(
-        &Scratch::new(),
-        &format!("-t riscv64-linux-gnu --llvm 22 --timeout 1s {}", case("riscv-select-mask-hang")),
-    );
+    let (_, json) = Scratch::new()
+        .repro(&format!("-t riscv64-linux-gnu --llvm 22 --timeout 1s {}", case("riscv-select-mask-hang")));
     assert!(json["pass"].as_str().unwrap().contains("Instruction Selection"), "{json}");
     assert!(json["signature"].as_str().unwrap().contains("Combine"), "{json}");
-}
-
-#[test]
-fn a_misused_intrinsic_is_unsupported_whatever_the_failure() {
-    let scratch = Scratch::new();
-    let call = |ty: &str, name: &str| {
-        format!(
-            "declare {ty} @{name}({ty}, {ty})\ndefine {ty} @f({ty} %a) {{\n  %b = call {ty} @{name}({ty} %a, {ty} %a)\n  ret {ty} %b\n}}"
-        )
-    };
-    scratch.write("lacking.ll", call("i32", "llvm.x86.bmi.pdep.32"));
-    scratch.write("odd-type.ll", call("<4 x i7>", "llvm.aarch64.neon.shadd.v4i7"));
-    for words in ["-t x86_64 lacking.ll", "-t aarch64 odd-type.ll"] {
-        let (status, json) = repro(&scratch, words);
-        assert_eq!((status, &json["class"]), (Some(0), &"unsupported".into()), "{json}");
-    }
-    assert_eq!(repro(&scratch, "-t x86_64:haswell lacking.ll").1["class"], "ok");
-}
-
-#[test]
-#[ignore = "needs llvm-16-dev"]
-fn a_misused_intrinsic_excuses_another_failure_only_beside_very_little_else() {
-    let scratch = Scratch::new();
-    for (additions, class) in [(1, "unsupported"), (2, "fatal-error")] {
-        let more: String = (0..additions).map(|number| format!("%c{number} = add i64 %a, 1\n")).collect();
-        let module = format!(
-            "declare i128 @llvm.smul.fix.i128(i128, i128, i32)
-            declare i64 @llvm.riscv.clmul.i64(i64, i64)
-            define i128 @f(i128 %a) {{
-              %b = call i128 @llvm.smul.fix.i128(i128 %a, i128 %a, i32 2)
-              ret i128 %b
-            }}
-            define i64 @g(i64 %a) {{
-              {more} %b = call i64 @llvm.riscv.clmul.i64(i64 %a, i64 %a)
-              ret i64 %b
-            }}"
-        );
-        scratch.write("both.ll", module);
-        assert_eq!(repro(&scratch, "-t riscv64 --llvm 16 both.ll").1["class"], class);
-    }
 }
 
 #[test]

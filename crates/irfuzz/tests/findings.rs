@@ -1,22 +1,13 @@
 //! What a campaign makes of a failure, and `findings`.
 
-mod common;
-
 use std::path::PathBuf;
 
-use common::{Scratch, files_in, fixture};
 use serde_json::Value;
 
-fn findings(scratch: &Scratch, words: &str) -> Vec<Value> {
-    serde_json::from_str(&scratch.succeed(&format!("findings out --json {words}")).stdout).unwrap()
-}
-
-fn case(name: &str) -> String {
-    fixture(&format!("cases/{name}.ll")).display().to_string()
-}
+use crate::common::{self, Scratch, case, files_in};
 
 fn only_folder(scratch: &Scratch) -> PathBuf {
-    let [folder] = &files_in(scratch.path("out/findings"))[..] else { panic!("{:?}", findings(scratch, "")) };
+    let [folder] = &files_in(scratch.path("out/findings"))[..] else { panic!("{:?}", scratch.findings("")) };
     folder.clone()
 }
 
@@ -27,7 +18,7 @@ fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
     scratch.write("wider.ll", scratch.read(&seed).replace("<3 x", "<7 x"));
     scratch.succeed(&format!("fuzz -t wasm32:bleeding-edge --llvm 22 --runs 0 -o out -i {seed}"));
     scratch.succeed("fuzz -t wasm64:bleeding-edge --llvm 22 --runs 0 -o out -i wider.ll");
-    let (folder, finding) = (only_folder(&scratch), findings(&scratch, "--llvm 16,19").remove(0));
+    let (folder, finding) = (only_folder(&scratch), scratch.findings("--llvm 16,19").remove(0));
     assert_eq!(
         (&finding["count"], &finding["status"], &finding["llc_reproduces"]),
         (&2.into(), &"confirmed".into(), &true.into())
@@ -48,10 +39,8 @@ fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
         assert!(report.contains(part), "{part}\n{report}");
     }
     // The test fails where the bug is, and passes where it is not.
-    let run_line = scratch.read(folder.join("test.ll")).lines().next().unwrap().replace("%s", "test.ll");
-    for (llc, passes) in [("llc-22", false), ("llc-16", true)] {
-        let mut shell = scratch.command("sh", "-c");
-        let output = common::output(shell.arg(run_line.replace("; RUN: llc", llc)).current_dir(&folder));
+    for (version, passes) in [(22, false), (16, true)] {
+        let output = common::run_lit_test(&folder.join("test.ll"), version);
         assert_eq!(
             (output.status == Some(0), output.stderr.contains("Do not know how")),
             (passes, !passes),
@@ -66,7 +55,8 @@ fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
 fn the_verifier_sees_what_compiles() {
     let scratch = Scratch::new();
     scratch.succeed(&format!("fuzz -t x86_64-linux-gnu --llvm 22 --runs 0 -o out -i {}", case("x86-vaarg-verifier")));
-    let found = findings(&scratch, "")
+    let found = scratch
+        .findings("")
         .into_iter()
         .find(|it| it["signature"].as_str().unwrap().contains("killed virtual register"));
     assert!(found.unwrap()["llc_args"].as_array().unwrap().contains(&"-verify-machineinstrs".into()));
@@ -95,13 +85,14 @@ fn what_was_left_pending_is_examined_later_and_what_does_not_recur_is_flaky() {
     let fuzz = "fuzz -t aarch64 -global-isel --runs 0 -o out";
     for (input, status) in [(None, "confirmed"), (Some("define void @f() {\n  ret void\n}"), "flaky")] {
         scratch.succeed(&format!("{fuzz} --triage-share 0 -i {}", case("aarch64-gisel-asm-memory-result")));
-        assert_eq!(findings(&scratch, "")[0]["status"], "pending");
+        assert_eq!(scratch.findings("")[0]["status"], "pending");
         let folder = only_folder(&scratch);
         // This is what a failure that the instrumentation caused looks like.
         input.iter().for_each(|text| std::fs::write(folder.join("input.ll"), text).unwrap());
         scratch.succeed(if input.is_some() { "findings out --examine" } else { fuzz });
-        let finding = findings(&scratch, "").remove(0);
+        let finding = scratch.findings("").remove(0);
         assert_eq!((&finding["status"], &finding["new"]), (&status.into(), &input.is_none().into()));
+        let folder = only_folder(&scratch);
         assert_eq!(folder.join("report.md").exists(), input.is_none());
         std::fs::remove_dir_all(folder).unwrap();
     }
@@ -112,8 +103,8 @@ fn an_input_that_is_merely_slow_is_no_hang() {
     let scratch = Scratch::new();
     scratch.write("slow.ll", "define <2048 x i64> @f(<2048 x i64> %a) {\n  %b = udiv <2048 x i64> %a, %a\n  %c = mul <2048 x i64> %a, %a\n  ret <2048 x i64> %c\n}");
     scratch.succeed("fuzz -t riscv64 --runs 0 --timeout 10ms --triage-share 0 -o out -i slow.ll");
-    assert_eq!(findings(&scratch, "")[0]["class"], "hang");
-    assert_eq!(findings(&scratch, "--examine --timeout 10m"), [] as [Value; 0]);
+    assert_eq!(scratch.findings("")[0]["class"], "hang");
+    assert_eq!(scratch.findings("--examine --timeout 10m"), [] as [Value; 0]);
 }
 
 #[test]
@@ -122,10 +113,10 @@ fn a_hang_is_confirmed_between_batches_by_the_next_run() {
     let scratch = Scratch::new();
     let fuzz = "fuzz -t riscv64-linux-gnu --llvm 22 --timeout 300ms -o out";
     scratch.succeed(&format!("{fuzz} --runs 0 --triage-share 0 -i {}", case("riscv-select-mask-hang")));
-    let pending = findings(&scratch, "").remove(0);
+    let pending = scratch.findings("").remove(0);
     assert!(pending["class"] == "hang" && pending["status"] == "pending", "{pending}");
     scratch.succeed(&format!("{fuzz} --time 1s"));
     let is_confirmed_hang =
         |it: &Value| it["class"] == "hang" && it["status"] == "confirmed" && it["llc_reproduces"] == true;
-    assert!(findings(&scratch, "").iter().any(is_confirmed_hang), "{:#?}", findings(&scratch, ""));
+    assert!(scratch.findings("").iter().any(is_confirmed_hang), "{:#?}", scratch.findings(""));
 }

@@ -1,9 +1,8 @@
 //! Campaigns of many targets, cores and machines.
 
-mod common;
-
-use common::{IRFUZZ, Scratch, fixture, snapshot};
 use serde_json::Value;
+
+use crate::common::{self, IRFUZZ, Scratch, fixture, snapshot};
 
 fn figure(scratch: &Scratch, target_directory: &str, name: &str) -> u64 {
     scratch.json(format!("{target_directory}/stats.json"))[name].as_u64().unwrap()

@@ -3,15 +3,14 @@
 //! irfuzz finds each internal in the symbol table, so a copy of a library with one entry changed stands in for an LLVM
 //! that has dropped that function or changed what it does. LLVM's own calls do not go through that table.
 
-mod common;
-
 use std::{
     fs::{self, File},
     os::unix::fs::FileExt,
 };
 
-use common::Scratch;
 use object::{Object, ObjectSection, ObjectSymbol};
+
+use crate::common::Scratch;
 
 /// It is quick to start, and has types that depend on the hardware mode.
 const USUAL: &str = "loongarch64";

@@ -1,12 +1,11 @@
 //! The options of `llc`, and `doctor`.
 
-mod common;
-
 use std::fs;
 
-use common::{IRFUZZ, Scratch, files_in, fixture};
 use irfuzz_llvm::{Emit, Instrumentation, Outcome, Target};
 use serde_json::Value;
+
+use crate::common::{self, IRFUZZ, Scratch, files_in, fixture};
 
 const SUM: &str = "define void @f(ptr %p) {
   %a = load <8 x i32>, ptr %p

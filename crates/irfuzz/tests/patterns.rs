@@ -1,11 +1,10 @@
 //! `patterns`, and aiming at them, as a user sees it.
 
-mod common;
-
 use std::process::Command;
 
-use common::{IRFUZZ, Scratch, files_in};
 use serde_json::Value;
+
+use crate::common::{self, IRFUZZ, Scratch, files_in};
 
 const RESET_LOWEST_BIT: &str = "define i32 @other(i32 %a) {\n  ret i32 %a\n}
 define i32 @f(i32 %a) {\n  %b = add i32 %a, -1\n  %c = and i32 %a, %b\n  ret i32 %c\n}";

@@ -1,10 +1,8 @@
 //! `irfuzz-afl`, under the real AFL++ and libFuzzer.
 
-mod common;
-
 use std::{fs, path::PathBuf, process::Command};
 
-use common::{IRFUZZ, Scratch, files_in, fixture};
+use crate::common::{self, IRFUZZ, Scratch, files_in, fixture};
 
 const SEED: &str = "define i32 @f(i32 %a) {\n  ret i32 %a\n}\n";
 

@@ -1,14 +1,13 @@
 //! `report`, in a real browser.
 
-mod common;
-
 use std::{
     io::{BufRead, BufReader, Write},
     process::{Child, ChildStdout, Stdio},
 };
 
-use common::{Scratch, wait_until};
 use serde_json::{Value, json};
+
+use crate::common::{self, Scratch, wait_until};
 
 const HOSTILE: &str = "</script><script>document.title='owned'</script>``` $(x)";
 

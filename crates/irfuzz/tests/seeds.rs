@@ -1,10 +1,8 @@
 //! Taking the user's files: in whatever form they come, and whatever is wrong with some of them.
 
-mod common;
-
 use std::fs;
 
-use common::{IRFUZZ, Scratch, files_in, fixture, fixtures};
+use crate::common::{self, IRFUZZ, Scratch, files_in, fixture, fixtures};
 
 const SEED: &str = "; café\ndefine i32 @f(i32 %a) {\n  %b = mul i32 %a, 7\n  ret i32 %b\n}\n";
 

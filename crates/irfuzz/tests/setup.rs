@@ -1,10 +1,8 @@
 //! Finding an LLVM, and what the user is told when something is wrong with the call or the set-up.
 
-mod common;
-
 use std::{fs, os::unix::fs::symlink, process::Stdio};
 
-use common::{IRFUZZ, Scratch, files_in};
+use crate::common::{self, IRFUZZ, Scratch, files_in};
 
 /// The call must end with status 2 and one message that has all of `expected`.
 fn refused(scratch: &Scratch, words: &str, expected: &[&str]) {

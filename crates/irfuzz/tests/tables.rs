@@ -1,7 +1,5 @@
 //! The matcher tables of real LLVMs decode into the right patterns.
 
-mod common;
-
 use std::{path::PathBuf, process::Command};
 
 use irfuzz_llvm::{Instrumentation, Selector, Target, Worker};

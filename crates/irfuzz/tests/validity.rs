@@ -1,13 +1,12 @@
 //! Every mutant is valid, by our validator and by LLVM's verifier, and every row of every table is reached.
 
-mod common;
-
 use std::{collections::BTreeSet, env};
 
-use common::Scratch;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Outcome, Worker};
 use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities};
+
+use crate::common::Scratch;
 
 /// Between them they have scalable vectors, address spaces, entry points, and every floating-point format.
 const TARGETS: [&str; 6] =

@@ -1,11 +1,10 @@
 //! The worker: what it measures, and what it survives.
 
-mod common;
-
 use std::{collections::BTreeSet, fs, time::Duration};
 
-use common::{Scratch, fixture};
 use irfuzz_llvm::{Compilation, Ending, FailureLog, Instrumentation, Outcome, Selector, Target, Trace, Worker};
+
+use crate::common::{self, Scratch, fixture};
 
 const ADD: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}";
 const MULTIPLY: &[u8] = b"define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}";

@@ -6,12 +6,13 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Coverage, Trace};
 use irfuzz_mutate::InputResult;
-use irfuzz_triage::{Failure, Report, Verdict, files};
+use irfuzz_triage::{Failure, Provenance, Report, Verdict, files};
 use rand::RngExt;
 use tracing::warn;
 
 use super::{
     execution::Execution,
+    guesses::IntrinsicGuesses,
     job::{Activity, FuzzJob},
     screening::Screening,
 };
@@ -46,6 +47,7 @@ pub struct Feedback {
     /// The seconds of this run that the job had before this campaign was loaded.
     seconds_before: f64,
     batch: BatchStats,
+    guesses: IntrinsicGuesses,
     pub screening: Screening,
     /// There is none unless the code is run.
     execution: Option<Execution>,
@@ -67,6 +69,7 @@ impl Feedback {
             backend: backend.clone(),
             seconds_before: stats.seconds,
             batch: BatchStats::default(),
+            guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
             screening: Screening::new(Arc::clone(shared), job.target.clone()),
             execution: Execution::start(shared, &shared.llvm, &job.target, &job.target, backend)?,
             generation,
@@ -97,6 +100,9 @@ impl Feedback {
             BatchOutcome::Failed { input, trace, text, verdict } => {
                 if input.origin.excuses_failure(&trace.entries) {
                     self.stats.refused += 1;
+                    if let Some(report) = verdict.into_report().filter(|_| self.guesses.count_failure(&input.module)) {
+                        self.record_failure(text.as_bytes(), report, Provenance::Guess)?;
+                    }
                 } else {
                     self.stats.failures += u64::from(verdict.report().is_some());
                     self.record(&text, verdict)?;
@@ -175,6 +181,7 @@ impl Feedback {
             mode => mode.sees(gain).is_any() || has_new_overhead,
         };
         self.generation.observe(&module, trace);
+        self.guesses.count_success(&module);
         self.execution.iter_mut().for_each(|execution| execution.submit(&module));
         if gain.is_any() {
             self.screening.submit_first(&module);
@@ -225,6 +232,7 @@ impl Feedback {
     pub fn adopt(&mut self, module: Module, trace: &Trace) -> Result<()> {
         let module = Rc::new(module);
         self.generation.observe(&module, trace);
+        self.guesses.count_success(&module);
         self.screening.submit_first(&module);
         self.execution.iter_mut().for_each(|execution| execution.submit(&module));
         self.add_parent(&module, trace, Gain::default())
@@ -246,13 +254,13 @@ impl Feedback {
         Failure::new(input, report, &self.job.target, &self.backend)
     }
 
-    pub fn record_failure(&self, input: &[u8], report: Report) -> Result<()> {
-        self.shared.findings.record(self.failure(input, report))
+    pub fn record_failure(&self, input: &[u8], report: Report, provenance: Provenance) -> Result<()> {
+        self.shared.findings.record(self.failure(input, report).with_provenance(provenance))
     }
 
     fn record(&mut self, text: &str, verdict: Verdict) -> Result<()> {
         match verdict {
-            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report),
+            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, Provenance::Generated),
             // A mutant must be valid, so this is our bug and not LLVM's. The first is saved for a bug report.
             Verdict::Refused(refusal) => {
                 self.stats.invalid += 1;

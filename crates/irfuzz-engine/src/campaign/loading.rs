@@ -9,12 +9,12 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Compilation, Coverage, Worker};
 use irfuzz_triage::{
-    Class, Verdict,
+    Class, Provenance, Verdict,
     import::{self, Refusal},
 };
 use tracing::{info, warn};
 
-use super::{feedback::Feedback, job::Activity};
+use super::{feedback::Feedback, job::Activity, seed_progress::SeedProgress};
 use crate::{
     batch::traces_of,
     clock::Pace,
@@ -91,21 +91,27 @@ impl Loader<'_> {
         let started = Instant::now();
         let mut pace = Pace::every(STATUS_PERIOD);
         let mut counts = SeedCounts::default();
+        let mut progress = SeedProgress::load(job.directory.path(), self.reader.backend().version);
         'files: for (number, path) in shared.seeds.iter().enumerate() {
             let activity = Activity::LoadingSeeds { file: number + 1, files: shared.seeds.len() };
             job.status().activity = activity;
-            let Some(seed) = self.read_seed(path, &mut counts)? else { continue };
-            for part in seeds::parts(&seed) {
+            let Some(done) = progress.begin(path) else { continue };
+            let seed = self.read_seed(path, &mut counts)?;
+            for part in seed.iter().flat_map(seeds::parts).skip(done) {
                 if shared.clock.is_over() {
-                    info!("stopped before all the seeds were loaded");
+                    info!("stopped before all the seeds were loaded; the next run goes on from there");
+                    progress.interrupt();
                     break 'files;
                 }
                 counts.count(path, &self.load_seed(part)?);
+                progress.count_part();
                 if pace.is_due() {
                     self.feedback.publish(started.elapsed(), activity);
                 }
             }
+            progress.finish_file();
         }
+        progress.save()?;
         job.status().seeds = Some(counts);
         if shared.options.triage_share > 0.0 && !shared.clock.is_over() {
             self.feedback.stats.audited += self.feedback.screening.screen_one_batch()?;
@@ -118,7 +124,7 @@ impl Loader<'_> {
         if let Err(refusal) = &seed {
             counts.skip(path, refusal);
             if let Refusal::CrashesReader(input, report) = refusal {
-                self.feedback.record_failure(input, *report.clone())?;
+                self.feedback.record_failure(input, *report.clone(), Provenance::Seed)?;
             }
         }
         Ok(seed.ok())
@@ -152,7 +158,7 @@ impl Loader<'_> {
             Verdict::Fails(report) => {
                 let refusal = if report.class == Class::Unsupported { Refusal::Unsupported } else { Refusal::Fails };
                 let signature = report.signature.to_string();
-                self.feedback.record_failure(input, *report)?;
+                self.feedback.record_failure(input, *report, Provenance::Seed)?;
                 Err(refusal(signature))
             }
         })

@@ -2,9 +2,11 @@
 
 mod execution;
 mod feedback;
+mod guesses;
 mod job;
 mod loading;
 mod screening;
+mod seed_progress;
 mod sync;
 mod variants;
 
@@ -34,12 +36,15 @@ use crate::{
     options::{FeedbackMode, Options},
     setup::{self, Setup},
     sources::{Directed, Generation, Imports, Mutation, Source, SourceScheduler},
+    triage::{Credit, TriageTime},
 };
 
 /// How often the job's status gets the campaign's coverage. It gets the count of inputs at once.
 const STATUS_PERIOD: Duration = Duration::from_millis(500);
 /// Of the triage share, this part is for the further oracles, and the rest for examining findings.
 const SCREENING_PART: f64 = 1.0 / 3.0;
+/// This part of it may go to samples that are unlikely to be new bugs.
+const SPARE_PART: f64 = 0.2;
 /// Near the end of a run, findings are examined whatever their share, so that few are left when the time is up. That
 /// last stretch is this part of the campaign's time, up to a limit.
 const CATCH_UP_SHARE: f64 = 0.15;
@@ -64,7 +69,7 @@ pub struct Campaign {
     /// The time of its turns.
     stopwatch: Stopwatch,
     /// The part of that time which went to examining findings.
-    triage_time: Duration,
+    triage_time: TriageTime,
     status_pace: Pace,
     /// How long its old corpus took to replay.
     pub replay_time: Duration,
@@ -101,7 +106,7 @@ impl Campaign {
             sources: SourceScheduler::new(sources),
             compiler: Direct::new(worker, shared.options.mutant_limits),
             variants: Variants::new(Arc::clone(shared), job.target.clone()),
-            triage_time: Duration::ZERO,
+            triage_time: TriageTime::default(),
             status_pace: Pace::every(STATUS_PERIOD),
             feedback,
             stopwatch,
@@ -159,8 +164,14 @@ impl Campaign {
             let allowed = elapsed.mul_f64(options.triage_share);
             let for_screening = allowed.mul_f64(SCREENING_PART);
             let is_ending = clock.left() < elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP);
-            let has_credit = is_ending || self.triage_time + for_screening < allowed;
-            self.triage_time += triage.run_slice(findings, clock.left(), has_credit, batch_time)?;
+            let credit = match is_ending || self.triage_time.all + for_screening < allowed {
+                false => Credit::None,
+                true if is_ending || self.triage_time.spare > allowed.mul_f64(SPARE_PART) => Credit::ForUrgent,
+                true => Credit::ForAll,
+            };
+            let spent = triage.run_slice(findings, clock.left(), credit, batch_time)?;
+            self.triage_time.all += spent.all;
+            self.triage_time.spare += spent.spare;
             self.feedback.stats.audited += self.feedback.screening.run_slice(for_screening)?;
         }
         if options.vary {

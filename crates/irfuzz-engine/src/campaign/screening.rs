@@ -14,7 +14,7 @@ use std::{
 use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Pause, Target, Trace, WorkerError};
-use irfuzz_triage::{Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Toolchain, Usage, oracles};
+use irfuzz_triage::{Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Usage, oracles};
 
 use crate::{
     Shared,
@@ -153,7 +153,7 @@ impl Screener {
         context: &Arc<JobContext>,
     ) -> Result<Option<Self>> {
         let limits = shared.options.mutant_limits;
-        let mut oracle = match shared.llvm.oracle(kind, target, limits, context.clone()) {
+        let mut oracle = match (kind.start)(&shared.llvm.with_pause(context.clone()), target, limits) {
             Err(error) if matches!(error.downcast_ref(), Some(WorkerError::Setup(_))) => return Ok(None),
             oracle => oracle?,
         };

@@ -9,9 +9,8 @@ use std::{
 use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{CodeModel, Instrumentation, OptLevel, RelocationModel, Selector, Target, Worker};
-use irfuzz_triage::{JobContext, SlicedJob, oracles::compilation};
+use irfuzz_triage::{JobContext, SlicedJob, is_restrictive_feature, oracles::compilation};
 use rand::{Rng, RngExt, seq::IndexedRandom};
-use regex::Regex;
 use strum::VariantArray;
 
 use super::{execution::Execution, screening::Screener};
@@ -38,9 +37,6 @@ const FEATURES_CHANCE: f64 = 0.5;
 const MOST_FEATURES: usize = 3;
 /// `-O0` differs the most from the others, so it is drawn twice as often.
 const LEVELS: [OptLevel; 5] = [OptLevel::O0, OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3];
-
-/// These features make another machine of the target, or take things away from it.
-const RESTRICTIVE_FEATURES: &str = r"mode|^\d+bit|soft|^no|reserve|wavefront|^e$|only|^ptx|^sm_";
 
 pub struct Variants {
     shared: Arc<Shared>,
@@ -96,10 +92,9 @@ impl Variants {
 
     fn draw(&mut self, rng: &mut impl Rng) -> Result<Target> {
         if self.features.is_none() {
-            let restrictive = Regex::new(RESTRICTIVE_FEATURES).expect("it is valid");
             let all = Worker::start(&self.shared.llvm, &self.target, Instrumentation::Off)?.processors()?.features;
             self.features =
-                Some(all.into_iter().map(|it| it.name).filter(|name| !restrictive.is_match(name)).collect());
+                Some(all.into_iter().map(|it| it.name).filter(|name| !is_restrictive_feature(name)).collect());
         }
         let mut variant = self.target.clone();
         while variant == self.target {

@@ -12,6 +12,7 @@ use std::{
 };
 
 use super::{CmakeCache, Components, Config, FindError, file_name, link::link};
+use crate::GuardedDirectory;
 
 pub fn library(
     archives: &Components,
@@ -42,8 +43,9 @@ pub fn library(
     for outdated in files_in(&cache).filter(|path| file_name(path).contains(&format!("-{installation}-"))) {
         let _ = fs::remove_file(outdated);
     }
-    let partial = cache.join(format!("llvm-{installation}-{}.partial", std::process::id()));
-    link(archives, cmake, config, &partial)?;
+    let scratch = GuardedDirectory::new(&cache).map_err(unwritable)?;
+    let partial = scratch.path().join("llvm.so");
+    link(archives, cmake, config, &scratch, &partial)?;
     let library = cache.join(name_for(&partial).map_err(unwritable)?);
     fs::rename(&partial, &library).map_err(unwritable)?;
     Ok(library)

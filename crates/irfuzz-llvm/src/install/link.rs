@@ -3,6 +3,7 @@
 use std::{ffi::OsStr, path::Path, process::Command};
 
 use super::{CmakeCache, Components, Config, FindError};
+use crate::GuardedDirectory;
 
 /// The libraries that LLVM may need, with the version to take where there is no development package.
 const SYSTEM_LIBRARIES: [(&str, u32); 9] =
@@ -13,6 +14,7 @@ pub fn link(
     archives: &Components,
     cmake: &CmakeCache,
     config: Option<&Config>,
+    scratch: &GuardedDirectory,
     output: &Path,
 ) -> Result<(), FindError> {
     let compiler = cmake.compiler();
@@ -27,7 +29,8 @@ pub fn link(
         flags.push("-Wl,-z,defs".into());
     }
     let is_usual = |word: &String| SYSTEM_LIBRARIES.iter().any(|(name, _)| word.strip_prefix("-l") == Some(name));
-    let result = Command::new(&compiler)
+    let result = scratch
+        .command(&compiler)
         .args(["-shared", "-Wl,-Bsymbolic", "-o"])
         .arg(output)
         .args(flags)

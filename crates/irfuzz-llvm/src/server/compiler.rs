@@ -40,7 +40,8 @@ pub struct InProcessLlc {
     pub probe: Option<&'static Probe>,
 }
 
-/// Gives LLVM its options, as the first thing that `llc` does. They are global, so a process can do this only once.
+/// Gives LLVM its options, as the first thing that `llc` does. They are global, and a process can register
+/// `llc`'s own only once.
 pub fn parse_options(api: &Api, checked: &Checked, words: &[String]) -> Result<(), Cause> {
     let arguments: Vec<_> = ["llc"].into_iter().chain(words.iter().map(String::as_str)).map(c_string).collect();
     let pointers: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
@@ -139,6 +140,10 @@ impl InProcessLlc {
                 heap::shuffle(*seed);
                 return self.run(&Job::Emit(input.clone(), *emit));
             }
+            Job::EmitWithOptions(input, emit, options) => {
+                parse_options(api, &Checked::default(), options).expect("the C interface reports no errors");
+                return self.run(&Job::Emit(input.clone(), *emit));
+            }
             Job::Encode(input) => LlvmModule::read(api, input).map(|module| Answer::Bytes(module.bitcode().into())),
             Job::Verify(input) => LlvmModule::read(api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => LlvmModule::read(api, input).map(|module| Answer::Text(module.print())),
@@ -146,6 +151,9 @@ impl InProcessLlc {
                 Ok(Answer::IntrinsicNames(intrinsics::names(api, self.intrinsic_prefix().as_deref())))
             }
             Job::DescribeIntrinsics(names) => Ok(Answer::Intrinsics(self.describe(names))),
+            Job::FindUnknownIntrinsics(names) => {
+                Ok(Answer::Names(names.iter().filter(|name| intrinsics::id_of(api, name).is_none()).cloned().collect()))
+            }
             Job::PrintProcessors => self.print_processors(),
             Job::Trial => Ok(Answer::Nothing),
         };

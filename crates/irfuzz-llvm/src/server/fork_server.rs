@@ -1,6 +1,6 @@
 //! Hands each job to a child, and forks another when that one dies.
 
-use std::io;
+use std::{io, mem};
 
 use irfuzz_probe::{Hits, Probe};
 
@@ -38,12 +38,15 @@ impl ForkServer {
 
     fn run_once(&mut self, request: &Request) -> io::Result<Compilation<Answer>> {
         // Such a job must neither see what earlier ones left behind, nor leave anything itself.
-        let is_isolated = matches!(request.job, Job::EmitOnShuffledHeap(..));
+        let is_isolated = matches!(request.job, Job::EmitOnShuffledHeap(..) | Job::EmitWithOptions(..));
         let mut child = match self.child.take().filter(|_| !is_isolated) {
             Some(child) => child,
             None => self.fork()?,
         };
         let mut outcome = child.run(request, || self.meter.map_or(0, |meter| meter.probe.progress()))?;
+        if let (Job::EmitWithOptions(..), Outcome::Done(Answer::Bytes(bytes))) = (&request.job, &mut outcome) {
+            outcome = Outcome::Done(Answer::BytesAndLog(mem::take(bytes), mem::take(&mut child.warnings)));
+        }
         let mut hits = self.meter.map(|meter| meter.probe.take()).unwrap_or_default();
         if self.meter.is_some_and(|meter| !meter.has_marks) {
             hits.stretches.iter_mut().for_each(|stretch| stretch.subject = Some(0));

@@ -2,7 +2,7 @@
 
 mod options;
 
-use std::{fmt, str::FromStr};
+use std::{ffi::OsStr, fmt, path::Path, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -200,9 +200,15 @@ impl Target {
 
     /// A line for a shell that does the same with a file. The file must be quoted already.
     pub fn command(&self, file: &str) -> String {
-        let llc = format!("llc {} {file}", shell_words(&self.llc_args()));
+        self.command_in(Path::new(""), file)
+    }
+
+    /// Like `command`, with the `llc` and the `llvm-mc` of this directory.
+    pub fn command_in(&self, directory: &Path, file: &str) -> String {
+        let [llc, assembler] = ["llc", "llvm-mc"].map(|tool| shell_words(&[directory.join(tool)]));
+        let llc = format!("{llc} {} {file}", shell_words(&self.llc_args()));
         match self.emit {
-            Emit::Reassembled => format!("{llc} -o - | llvm-mc {}", shell_words(&self.assembler_args())),
+            Emit::Reassembled => format!("{llc} -o - | {assembler} {}", shell_words(&self.assembler_args())),
             _ => format!("{llc} -o /dev/null"),
         }
     }
@@ -226,12 +232,11 @@ impl Target {
     }
 }
 
-/// Only the value of an option can need quotes.
-fn shell_words(words: &[String]) -> String {
-    let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "+-_.,=/".contains(c));
-    let quote =
-        |word: &String| shlex::try_quote(word).ok().filter(|_| !is_plain(word)).map_or(word.clone(), String::from);
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
+/// Joins words for a shell, and quotes those that need it.
+pub fn shell_words(words: &[impl AsRef<OsStr>]) -> String {
+    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "+-_.,=/:".contains(c));
+    let quote = |word: &str| shlex::try_quote(word).ok().filter(|_| !is_plain(word)).map_or(word.into(), String::from);
+    words.iter().map(|word| quote(&word.as_ref().to_string_lossy())).collect::<Vec<_>>().join(" ")
 }
 
 fn name(text: &str) -> Result<String, TargetError> {

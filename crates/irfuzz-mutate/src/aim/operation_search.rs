@@ -2,7 +2,6 @@
 //! in C++ and has no pattern, and it finds recipes for the backend's own nodes.
 
 use irfuzz_patterns::{Catalogue, Node, NodeOp};
-use rustc_hash::FxHashMap;
 
 use super::{
     Aim, Candidate,
@@ -29,12 +28,7 @@ pub struct OperationSearch {
 impl OperationSearch {
     /// Leaves out the intrinsics all of whose patterns are disabled.
     pub fn new(capabilities: &TargetCapabilities, catalogue: Option<&Catalogue>) -> Self {
-        let mut is_enabled = FxHashMap::default();
-        for (catalogue, id) in catalogue.into_iter().flat_map(|it| it.table().patterns().map(move |id| (it, id))) {
-            if let NodeOp::Intrinsic(name) = catalogue.pattern(id).root.op {
-                *is_enabled.entry(name).or_default() |= catalogue.is_reachable(id);
-            }
-        }
+        let is_enabled = catalogue.map(Catalogue::enabled_intrinsics).unwrap_or_default();
         let own =
             capabilities.own_intrinsics.iter().filter(|name| is_enabled.get(name.as_str()).copied().unwrap_or(true));
         let generic = capabilities.generic_intrinsics.iter().map(|row| &row.signature.name);

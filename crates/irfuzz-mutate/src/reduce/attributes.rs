@@ -71,7 +71,7 @@ mod tests {
               ret float %b
             }
             declare float @llvm.experimental.constrained.ceil.f32(float, metadata)"#;
-        let is_interesting = &mut |it: &super::Module| Some(it.to_string().contains("call "));
+        let is_interesting = &mut |it: &super::Module| Some(it.to_string().contains("call float @llvm.experimental"));
         let reduced = crate::reduce(irfuzz_ir::parse(text).unwrap(), is_interesting).to_string();
         assert_eq!((reduced.matches("strictfp").count(), reduced.contains("cold")), (2, false), "{reduced}");
     }

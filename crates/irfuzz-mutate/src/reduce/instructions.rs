@@ -1,26 +1,38 @@
 //! Removes instructions, and gives their users something else.
 
-use irfuzz_ir::{Constant, Function, Inst, Module, Op, Operand, Type, ValueId};
+use irfuzz_ir::{Constant, Function, Inst, Module, Op, Operand, Symbol, Type, ValueId};
 
 use super::{Changes, are_open, blocks, definitions, positions, symbols};
 
-/// A parameter cannot be folded away, so it is the likeliest to keep a failure.
 pub fn replace_by_parameters(module: &mut Module, changes: &mut Changes) {
-    remove(module, changes, |function, ty, is_open| match is_open {
-        true => function.add_param(ty.clone(), Default::default()).into(),
-        false => Constant::zero(ty).into(),
-    });
+    remove(module, |_| changes.takes_next(), parameter);
 }
 
 pub fn replace_by_zeros(module: &mut Module, changes: &mut Changes) {
-    remove(module, changes, |_, ty, _| Constant::zero(ty).into());
+    remove(module, |_| changes.takes_next(), |_, ty, _| Constant::zero(ty).into());
 }
 
-fn remove(module: &mut Module, changes: &mut Changes, stand_in: impl Fn(&mut Function, &Type, bool) -> Operand) {
+/// The module without the calls that `is_unwanted` picks. Their results become parameters.
+pub fn without_calls(module: &Module, mut is_unwanted: impl FnMut(&Symbol) -> bool) -> Module {
+    let mut module = module.clone();
+    remove(&mut module, |inst| inst.callee().is_some_and(&mut is_unwanted), parameter);
+    module
+}
+
+/// A parameter cannot be folded away, so it is the likeliest stand-in to keep a failure.
+fn parameter(function: &mut Function, ty: &Type, is_open: bool) -> Operand {
+    if is_open { function.add_param(ty.clone(), Default::default()).into() } else { Constant::zero(ty).into() }
+}
+
+fn remove(
+    module: &mut Module,
+    mut is_chosen: impl FnMut(&Inst) -> bool,
+    stand_in: impl Fn(&mut Function, &Type, bool) -> Operand,
+) {
     let are_open = are_open(module);
     for (function, is_open) in definitions(module).zip(are_open) {
         let mut removed = positions(function);
-        removed.retain(|&(_, id)| !function[id].is_terminator() && changes.takes_next());
+        removed.retain(|&(_, id)| !function[id].is_terminator() && is_chosen(&function[id]));
         removed.iter().rev().for_each(|&(at, _)| _ = function.remove(at));
         let uses = function.use_counts();
         for (_, id) in removed.into_iter().filter(|(_, id)| uses[id.index()] > 0) {

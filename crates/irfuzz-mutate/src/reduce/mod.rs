@@ -8,6 +8,7 @@ mod blocks;
 mod instructions;
 mod operands;
 mod pass;
+mod plain;
 mod symbols;
 mod types;
 
@@ -16,7 +17,7 @@ use std::ops::Range;
 use irfuzz_ir::{Function, Module};
 
 use self::pass::{Changes, are_open, definitions, positions};
-pub use self::symbols::lone_calls;
+pub use self::{instructions::without_calls, symbols::lone_calls};
 
 struct Pass {
     apply: fn(&mut Module, &mut Changes),
@@ -52,9 +53,11 @@ const STAGES: [&[Pass]; 3] = [
         together(operands::remove_arguments),
     ],
     &[
+        together(plain::replace_variants),
         together(attributes::remove),
         together(symbols::remove_entities),
         together(operands::replace_addresses),
+        together(operands::replace_undefined),
         together(operands::zero_constants),
         together(operands::simplify_constants),
         singly(types::simplify),
@@ -64,14 +67,24 @@ const STAGES: [&[Pass]; 3] = [
 /// `is_interesting` is asked only about modules that are simpler than the best so far. It gives nothing once it wants
 /// the reduction to stop.
 pub fn reduce(module: Module, is_interesting: &mut dyn FnMut(&Module) -> Option<bool>) -> Module {
-    let mut reducer = Reducer { weight: weight(&module), best: module, is_interesting };
+    reduce_preferring(module, &|_| 0, is_interesting)
+}
+
+/// Like [`reduce`], but a lower `strangeness` counts for more than a smaller size, and it never rises.
+pub fn reduce_preferring(
+    module: Module,
+    strangeness: &dyn Fn(&Module) -> usize,
+    is_interesting: &mut dyn FnMut(&Module) -> Option<bool>,
+) -> Module {
+    let mut reducer = Reducer { weight: weight(&module, strangeness), best: module, strangeness, is_interesting };
     reducer.run();
     reducer.best
 }
 
 struct Reducer<'a> {
     best: Module,
-    weight: [usize; 5],
+    weight: [usize; 6],
+    strangeness: &'a dyn Fn(&Module) -> usize,
     is_interesting: &'a mut dyn FnMut(&Module) -> Option<bool>,
 }
 
@@ -123,7 +136,7 @@ impl Reducer<'_> {
             Some(kept).filter(|_| !was_unused.is_empty())
         });
         for candidate in [candidate].into_iter().chain(with_unused.flatten()) {
-            let weight = weight(&candidate);
+            let weight = weight(&candidate, self.strangeness);
             if weight < self.weight && (self.is_interesting)(&candidate)? {
                 (self.best, self.weight) = (candidate, weight);
                 break;
@@ -134,8 +147,8 @@ impl Reducer<'_> {
 }
 
 /// Falls with each change that is kept, so the reduction ends.
-fn weight(module: &Module) -> [usize; 5] {
+fn weight(module: &Module, strangeness: &dyn Fn(&Module) -> usize) -> [usize; 6] {
     let edges = module.definitions().flat_map(Function::insts).map(|inst| inst.targets.len()).sum();
     let symbols = module.globals.len() + module.functions.len();
-    [module.size(), edges, symbols, types::oddness(module), module.to_string().len()]
+    [strangeness(module), module.size(), edges, symbols, types::oddness(module), module.to_string().len()]
 }

@@ -32,6 +32,14 @@ pub fn replace_addresses(module: &mut Module, changes: &mut Changes) {
     });
 }
 
+/// `undef` and `poison` become parameters.
+pub fn replace_undefined(module: &mut Module, changes: &mut Changes) {
+    replace_constants(module, changes, |function, old, is_open| {
+        (is_open && matches!(old.literal(), Literal::Poison | Literal::Undef))
+            .then(|| function.add_param(old.ty().clone(), Default::default()).into())
+    });
+}
+
 /// `replace` is also told whether the function's signature may change. A callee is left alone.
 fn replace_constants(
     module: &mut Module,

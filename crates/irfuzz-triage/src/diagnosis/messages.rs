@@ -43,15 +43,19 @@ const LLVM_MESSAGES: &[MessageRule] = &[
     (r"\*\*\* Bad machine code: (.*?) \*\*\*", Verifier, "$1"),
     (r"(?s)^(?:warning: [^\n]*\n)*([^\n]*).*LLVM ERROR: Broken (?:function|module) found", Verifier, "a pass leaves invalid IR: $1"),
 
-    (r"LLVM ERROR: Cannot select: (?:target )?intrinsic", Unsupported, "cannot select an intrinsic"),
+    // These are the failures on which GlobalISel falls back to SelectionDAG, unless it is told to abort.
     (r"LLVM ERROR: cannot select: .*G_INTRINSIC\w* intrinsic\(", Unsupported, "cannot select an intrinsic"),
+    (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", Unsupported, "unable to $1 $2"),
+    (r"LLVM ERROR: (unable to (?:translate|lower) [a-z]+(?:: [a-z]+)?)", Unsupported, "$1"),
+
+    (r"LLVM ERROR: Cannot select: (?:target )?intrinsic", MissingPattern, "cannot select an intrinsic"),
     // These are WebAssembly's references, which are no addresses.
-    (r"LLVM ERROR: Cannot select: .*= (?:load|store)<(?:.*addrspace [12]0\b|.*\n(?:  .*\n)*?  [^ =]+: (?:extern|func)ref)", Unsupported,
+    (r"LLVM ERROR: Cannot select: .*= (?:load|store)<(?:.*addrspace [12]0\b|.*\n(?:  .*\n)*?  [^ =]+: (?:extern|func)ref)", MissingPattern,
         "cannot use a reference with memory"),
     // These are the constant, private and parameter spaces of GPUs.
-    (r"LLVM ERROR: [Cc]annot select: .*(?:Atomic|ATOMIC|= store|G_STORE).*addrspace (?:[4-9]|\d\d+)\b", Unsupported,
+    (r"LLVM ERROR: [Cc]annot select: .*(?:Atomic|ATOMIC|= store|G_STORE).*addrspace (?:[4-9]|\d\d+)\b", MissingPattern,
         "cannot write to this address space in this way"),
-    (r"LLVM ERROR: Cannot select: .*? = (?:addrspacecast|GlobalTLSAddress|ExternalSymbol|TargetExternalSymbol)\b", Unsupported,
+    (r"LLVM ERROR: Cannot select: .*? = (?:addrspacecast|GlobalTLSAddress|ExternalSymbol|TargetExternalSymbol)\b", MissingPattern,
         "cannot make this kind of address"),
     // A backend that has not thought of bfloat fails on every operation that has it as a result or an operand.
     (r"LLVM ERROR: Cannot select: (?:.*bf16|.*\n(?:  .*\n)*?  [^ =]+: \S*bf16)", MissingPattern, "Cannot select: an operation on bfloat"),
@@ -62,26 +66,35 @@ const LLVM_MESSAGES: &[MessageRule] = &[
         "Cannot select: an access of a short scalable mask"),
     (r"LLVM ERROR: Cannot select: \S+: f\d+ = Constant<", MissingPattern, "Cannot select: an integer constant of a floating-point type"),
     // A GPU has no libm to call.
-    (r"LLVM ERROR: Cannot select: .*? = (?:strict_)?f(?:sin|cos|tan|sincos|powi?|(?:exp|log)(?:2|10)?|modf|ldexp|frexp)\b", Unsupported,
+    (r"LLVM ERROR: Cannot select: .*? = (?:strict_)?f(?:sin|cos|tan|sincos|powi?|(?:exp|log)(?:2|10)?|modf|ldexp|frexp)\b", MissingPattern,
         "cannot select a function of libm"),
     (r"LLVM ERROR: Cannot select: .*? = (?:<<Unknown [^>]*>>|([\w:]+))", MissingPattern, "Cannot select: $1"),
     (r"LLVM ERROR: cannot select: (?:[^=\n]*= )?(?:[a-z]+ )*(G_\w+|COPY|PHI)", MissingPattern, "cannot select: $1"),
     (r"LLVM ERROR: cannot select: ", MissingPattern, "cannot select: a half-selected instruction"),
-    (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", Unsupported, "unable to $1 $2"),
-    (r"LLVM ERROR: (unable to (?:translate|lower|allocate function) [a-z]+(?:: [a-z]+)?)", Unsupported, "$1"),
-    (r#"LLVM ERROR: (Undefined external symbol)"#, Unsupported, "$1"),
-    (r"LLVM ERROR: (.*(?i:unsupported|not (?:yet )?(?:supported|implemented|allowed)|(?:does not|doesn't) support|only supported|unimplemented).*)",
-        Unsupported, "$1"),
-    (r"LLVM ERROR: (.*(?i:address space|addrspace|memory space|need scope|unaligned atomic|tail call|lower than the Zvl|ran out of registers|Cannot lower callbase|must reserve).*)",
-        Unsupported, "$1"),
-    (r"LLVM ERROR: (?:(?:Cannot scalarize|Don't know how to legalize this) scalable|(?:Cannot expand|Expanding) .* for scalable)",
-        Unsupported, "cannot take a scalable vector apart"),
+    (r"LLVM ERROR: (Undefined external symbol)", FatalError, "$1"),
     (r"LLVM ERROR: (.*)", FatalError, "$1"),
+];
+
+/// A diagnostic with one of these objects to the code that LLVM has made, and not to its input. The MC layer gives no
+/// column for a place that is not in any inline assembly.
+const OWN_FAULTS: &str = r"(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers";
+
+/// Symptoms which suggest that the backend is not meant to take the input. They are no evidence, so they only lower a
+/// finding's priority.
+#[rustfmt::skip]
+const DOUBTS: &[(&str, &str)] = &[
+    (r"(?i)unsupported|not (?:yet )?(?:supported|implemented|allowed)|(?:does not|doesn't) support|only supported|unimplemented",
+        "LLVM's message says that it lacks this"),
+    (r"(?i)address space|addrspace|memory space|need scope|with memory$|kind of address$", "the backend may not allow this use of an address"),
+    (r"(?i)function of libm$|Undefined external symbol|no libcall|libcall.*available", "the target may have no library routine for this"),
+    (r"(?i)(?:scalarize|legalize this) scalable|expand.* for scalable", "a scalable vector cannot be taken apart"),
+    (r"(?i)unaligned atomic|tail call|lower than the Zvl|Cannot lower callbase|must reserve|requires|must be|only valid",
+        "LLVM's message names a rule that the input breaks"),
 ];
 
 /// Values, types, symbols and numbers.
 const INCIDENTAL: &[(&str, &str)] = &[
-    (r"^(?:<[^<>]*>:\d+:\d+: )+|in function:? \S+.*?\): | \(in function: .*", ""),
+    (r"^(?:<[^<>]*>:\d+(?::\d+)?: )+|in function:? \S+.*?\): | \(in function: .*", ""),
     (r#"<[^<>]*>|\B'[^']*'|"[^"]*"|[%@$][\w.]+"#, "_"),
     (r"\b(?:nx)?(?:v\d+)?(?:i|f|bf|s|p)\d+\b", "_"),
     (r"\b(?:0x[0-9a-fA-F]+|\d+)\b", "N"),
@@ -132,14 +145,29 @@ pub fn recognise(log: &FailureLog) -> Option<(Class, Symptom)> {
     }
 
     let has_exited = matches!(log.ending, Ending::Exit(_));
-    let (_, diagnostic) = message.lines().find_map(|line| line.rsplit_once("error: ")).filter(|_| has_exited)?;
-    let diagnostic = normalise(diagnostic.into());
-    Some(if message.contains(ASSEMBLING) {
+    let line = message.lines().find(|line| has_exited && line.contains("error: "))?;
+    let diagnostic = normalise(line.rsplit_once("error: ")?.1.into());
+    if message.contains(ASSEMBLING) {
         let text = normalise(format!("the assembler rejects the output: {diagnostic}"));
-        (Verifier, Symptom::RejectedAssembly(shorten(&text)))
-    } else {
-        (Unsupported, Symptom::Message(shorten(&normalise(diagnostic))))
-    })
+        return Some((Verifier, Symptom::RejectedAssembly(shorten(&text))));
+    }
+    static OWN_FAULT: LazyLock<Regex> = LazyLock::new(|| compile(OWN_FAULTS));
+    let class = if OWN_FAULT.is_match(line) { FatalError } else { Unsupported };
+    Some((class, Symptom::Message(shorten(&normalise(diagnostic)))))
+}
+
+/// Why a failure with this symptom may be no bug.
+pub fn doubt_about(symptom: &Symptom) -> Option<&'static str> {
+    static RULES: LazyLock<Vec<(Regex, &str)>> =
+        LazyLock::new(|| DOUBTS.iter().map(|&(pattern, reason)| (compile(pattern), reason)).collect());
+    let Symptom::Message(text) = symptom else { return None };
+    RULES.iter().find(|(pattern, _)| pattern.is_match(text)).map(|&(_, reason)| reason)
+}
+
+/// The node that SelectionDAG could not select.
+pub fn unselected_node(message: &str) -> Option<&str> {
+    static NODE: LazyLock<Regex> = LazyLock::new(|| compile(r"Cannot select: .*? = ([\w:]+)"));
+    Some(NODE.captures(message)?.get(1)?.as_str())
 }
 
 /// Takes out what differs between the repeats of one bug.

@@ -1,17 +1,23 @@
 //! Works out the class and the signature of a failure.
 
+mod clues;
 mod messages;
 mod stacks;
+pub mod subject;
 mod traits;
 
 use irfuzz_llvm::{Ending, FailureLog};
 
-pub use self::messages::without_overloads;
 use self::stacks::Blame;
+pub use self::{
+    clues::Clues,
+    messages::{doubt_about, without_overloads},
+    traits::traits_of,
+};
 use crate::{Class, Report, Signature, signature::Symptom};
 
 /// The component of the code that all backends share.
-const SHARED: &str = "CodeGen";
+pub const SHARED: &str = "CodeGen";
 
 impl Report {
     pub fn of_log(log: &FailureLog) -> Self {

@@ -1,5 +1,5 @@
-//! The signature of wrong code. Nothing points to a cause, so it lists the *traits* of the input: each operation with
-//! the kind of type that it works on, and whatever is unusual about the functions. Reduction leaves those that matter.
+//! The *traits* of an input: each operation with the kind of type that it works on, and whatever is unusual about the
+//! functions. Reduction leaves those that matter. They are the signature of wrong code until it is examined.
 
 use std::collections::BTreeSet;
 
@@ -58,6 +58,10 @@ fn reachable<'a>(module: &'a Module, name: &'a str) -> Vec<&'a Function> {
     found
 }
 
+pub fn traits_of(module: &Module) -> BTreeSet<Trait> {
+    traits(&Vec::from_iter(module.definitions()))
+}
+
 fn traits(functions: &[&Function]) -> BTreeSet<Trait> {
     let insts =
         || functions.iter().flat_map(|&it| it.insts().map(move |inst| (it, inst))).filter(|(_, it)| it.op != Op::Ret);
@@ -77,7 +81,7 @@ fn traits(functions: &[&Function]) -> BTreeSet<Trait> {
     traits
 }
 
-fn operation(function: &Function, inst: &Inst) -> Option<Trait> {
+pub fn operation(function: &Function, inst: &Inst) -> Option<Trait> {
     let untyped = |name| Trait::Operation { name, kinds: Vec::new() };
     let name = match (&inst.op, inst.callee()) {
         (Op::Unreachable, _) => return None,
@@ -113,7 +117,7 @@ fn operation(function: &Function, inst: &Inst) -> Option<Trait> {
 }
 
 /// Types of one kind are mostly compiled alike.
-fn kind(ty: &Type) -> Option<String> {
+pub fn kind(ty: &Type) -> Option<String> {
     let element = match ty.scalar() {
         Some(Scalar::Int(1)) => "i1".into(),
         Some(Scalar::Int(8 | 16 | 32 | 64)) => "int".into(),
@@ -131,27 +135,18 @@ fn kind(ty: &Type) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn signature(target: &str, function: &str) -> Signature {
-        Signature::of_wrong_code(&irfuzz_ir::parse(function).unwrap(), "@f", &target.parse().unwrap(), "X86")
-    }
-
     #[test]
-    fn a_reduced_input_explains_those_that_have_its_traits() {
-        let sum = "define half @f(half %a) {\n%b = fadd half %a, %a\nret half %b\n}";
-        let more =
-            "define i16 @f(half %a) optsize {\n%b = fdiv half %a, %a\n%c = bitcast half %b to i16\nret i16 %c\n}";
-        let [passed, small, large] =
-            ["define half @f(half %a) {\nret half %a\n}", sum, more].map(|it| signature("x86_64", it));
-        assert_eq!(passed.to_string(), "X86: wrong code for passing half");
-        assert_eq!(large.to_string(), "X86: wrong code for arithmetic(half), bitcast(half to int), optsize");
-        assert!(small.explains(&large) && passed.explains(&small));
-        assert!(!large.explains(&small) && !small.explains(&passed));
-        assert!(!small.explains(&signature("x86_64 -global-isel", more)));
-    }
-
-    #[test]
-    fn a_kind_of_type_does_not_explain_another_whose_name_contains_it() {
-        let passing = |ty| signature("x86_64", &format!("define {ty} @f({ty} %a) {{\nret {ty} %a\n}}"));
-        assert!(!passing("<2 x float>").explains(&passing("<2 x bfloat>")));
+    fn wrong_code_is_named_for_the_traits_of_its_input() {
+        let signature = |function: &str| {
+            let module = irfuzz_ir::parse(function).unwrap();
+            Signature::of_wrong_code(&module, "@f", &"x86_64".parse().unwrap(), "X86").to_string()
+        };
+        assert_eq!(signature("define half @f(half %a) {\nret half %a\n}"), "X86: wrong code for passing half");
+        assert_eq!(
+            signature(
+                "define i16 @f(half %a) optsize {\n%b = fdiv half %a, %a\n%c = bitcast half %b to i16\nret i16 %c\n}"
+            ),
+            "X86: wrong code for arithmetic(half), bitcast(half to int), optsize"
+        );
     }
 }

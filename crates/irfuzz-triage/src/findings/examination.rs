@@ -1,210 +1,217 @@
-//! Reduces and confirms a pending finding, and files it under the signature that it turns out to have.
+//! Reduces and confirms a pending finding or a sample, and works out which bug it is.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Limits, Llvm, Pause, Target};
+use irfuzz_llvm::{Limits, Target};
 
-use super::{Finding, Folder, Status, folder::Evidence};
-use crate::{Class, Depth, JobContext, Oracle, OracleKind, Report, Reproducer, files, import};
+use super::{
+    Finding, Folder, Status,
+    filing::{Filed, file},
+    folder::{Evidence, RIGHT_CODE, TEST, WRONG_CODE},
+    lit::LitTest,
+};
+use crate::{
+    Class, Corroboration, Depth, JobContext, Report, Reproducer, Toolchain,
+    assembly::{code_of, mnemonics},
+    diagnosis::Clues,
+    files, import,
+    oracles::execution::PROGRAM,
+};
 
 /// A failure gets this many chances to happen again.
 const CHANCES: usize = 3;
 /// Until it has been reduced, a hang gets the time limit divided by this. It gets the full limit only once.
 const UNREDUCED_HANG_DIVISOR: u32 = 40;
 
-/// Where an examination gets its oracles: from an LLVM, or from a fake in a test.
-pub trait Toolchain: Send + Sync {
-    /// The oracle's processes must stop whenever the pause is due.
-    fn oracle(
-        &self,
-        kind: &OracleKind,
-        target: &Target,
-        limits: Limits,
-        pause: Arc<dyn Pause>,
-    ) -> Result<Box<dyn Oracle>>;
-}
-
-impl Toolchain for Llvm {
-    fn oracle(
-        &self,
-        kind: &OracleKind,
-        target: &Target,
-        limits: Limits,
-        pause: Arc<dyn Pause>,
-    ) -> Result<Box<dyn Oracle>> {
-        (kind.start)(&self.with_pause(pause), target, limits)
-    }
-}
-
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct ExaminationOptions {
-    pub toolchain: Arc<dyn Toolchain>,
     /// An input that breaks these is a hang, and not merely slow.
     pub limits: Limits,
     /// The most that one reduction may take.
     pub reduction_time: Duration,
 }
 
-/// The finding as it is after its examination, and where. There is none if its input was merely slow.
-pub type Examined = Option<(Folder, Finding)>;
-
-pub fn examine(folder: &Folder, options: &ExaminationOptions, job: Arc<JobContext>) -> Result<Examined> {
+/// Gives nothing if the input was merely slow, or was a sample that did not fail again.
+pub fn examine(
+    folder: &Folder,
+    toolchain: Arc<dyn Toolchain>,
+    options: ExaminationOptions,
+    job: Arc<JobContext>,
+) -> Result<Option<Filed>> {
     let lock = folder.lock();
     let Some(pending) = folder.load()? else { return Ok(None) };
     if !pending.is_waiting() {
-        return Ok(Some((folder.clone(), pending)));
+        return Ok(Some(Filed { folder: folder.clone(), finding: pending, clues: None, is_new: false }));
     }
-    let input =
-        import::read(&folder.input()).with_context(|| format!("cannot examine {}", folder.input().display()))?;
+    let input = import::read(&folder.input()).with_context(|| format!("cannot read {}", folder.input().display()))?;
     drop(lock);
-    let case = Case { kind: pending.oracle()?, target: pending.target()?, pending, input, options, job };
-    case.examine(folder)
+    job.set_activity("reducing");
+    let reproducer =
+        Reproducer::start(toolchain, pending.oracle()?, &pending.target()?, options.limits, Some(job.clone()))?;
+    Case { target: pending.target()?, pending, input, reproducer, options, job }.examine(folder)
 }
 
-/// One pending finding, during its examination.
-struct Case<'a> {
+/// One failure, during its examination.
+struct Case {
     pending: Finding,
+    /// It loses its misused intrinsics, and gains our caller if that is what LLVM gets wrong.
     input: Vec<u8>,
-    kind: &'static OracleKind,
+    /// It loses the options that the failure does not need.
     target: Target,
-    options: &'a ExaminationOptions,
+    reproducer: Reproducer,
+    options: ExaminationOptions,
     job: Arc<JobContext>,
 }
 
-impl Case<'_> {
-    fn examine(mut self, folder: &Folder) -> Result<Examined> {
-        self.job.set_activity("reducing");
-        let reduced = self.reduce()?;
-        let reduced_text = reduced.as_ref().map(Module::to_string);
+impl Case {
+    fn examine(mut self, folder: &Folder) -> Result<Option<Filed>> {
+        let mut reduced = None;
+        if let Some(report) = self.recur()? {
+            let (input, report) = self.reproducer.without_misuse(&self.input, report)?;
+            self.input = input;
+            if report.class == Class::Unsupported {
+                return self.conclude(folder, &report, None).map(Some);
+            }
+            reduced = self.reduce(&report)?;
+        }
 
         self.job.set_activity("confirming");
         // A reduction can lose the failure, or turn a hang into an input that is only slow. The original then stands.
-        let candidates = reduced_text.as_deref().map(Some).into_iter().chain([None]);
-        for text in candidates {
-            let input = text.map_or(&self.input[..], str::as_bytes);
+        for module in reduced.into_iter().map(Some).chain([None]) {
             // A new process has nothing left over from other inputs.
-            let mut reproducer = self.start(&self.target)?;
-            let Some(report) = reproducer.judge(input)?.into_report() else { continue };
-            let mut finding = Finding::new(&report, &self.target, reproducer.backend());
-            finding.details.instructions = text.and(reduced.as_ref()).map(Module::size);
-            let finding = match known_cause(folder, &finding)? {
-                Some(cause) => Finding { count: 0, ..cause },
-                None => corroborated(finding, &mut reproducer, input, &report)?,
-            };
-            return file(folder, finding, &Evidence { input: &self.input, message: &report.message, reduced: text })
-                .map(Some);
+            self.reproducer = self.reproducer.restart(&self.target)?;
+            let input = module.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
+            if let Some(report) = self.reproducer.check(&input)?.into_report() {
+                return self.conclude(folder, &report, module.as_ref()).map(Some);
+            }
         }
         dismiss(folder)
     }
 
-    fn start(&self, target: &Target) -> Result<Reproducer> {
-        let limits = self.options.limits;
-        Ok(Reproducer { oracle: self.options.toolchain.oracle(self.kind, target, limits, self.job.clone())?, limits })
-    }
-
-    /// The report on an input, if it fails under a limit that is short for a hang.
-    fn check_briefly(&self, reproducer: &mut Reproducer, input: &[u8]) -> Result<Option<Report>> {
-        let mut limits = self.options.limits;
-        if self.pending.class.is_runaway() {
-            limits.time /= UNREDUCED_HANG_DIVISOR;
+    /// The report on the input, if it fails again.
+    fn recur(&mut self) -> Result<Option<Report>> {
+        let limits = self.brief_limits();
+        for _ in 0..CHANCES {
+            if let Some(report) = self.reproducer.oracle.check(&self.input, limits, Depth::Full)?.into_report() {
+                return Ok(Some(report));
+            }
+            if let Some(module) = self.reproducer.oracle.own_failing_input() {
+                self.input = module.to_string().into();
+            }
         }
-        Ok(reproducer.oracle.check(input, limits, Depth::Full)?.into_report())
+        Ok(None)
     }
 
-    /// Reduces the input, if it fails again, and drops the options of the target that the failure does not need.
-    fn reduce(&mut self) -> Result<Option<Module>> {
-        let mut reproducer = self.start(&self.target)?;
-        let mut chances = (0..CHANCES).map(|_| self.check_briefly(&mut reproducer, &self.input));
-        let Some(report) = chances.find_map(Result::transpose).transpose()? else { return Ok(None) };
+    fn brief_limits(&self) -> Limits {
+        let divisor = if self.pending.class.is_runaway() { UNREDUCED_HANG_DIVISOR } else { 1 };
+        Limits { time: self.options.limits.time / divisor, ..self.options.limits }
+    }
 
+    /// Also drops the options of the target that the failure does not need.
+    fn reduce(&mut self, report: &Report) -> Result<Option<Module>> {
         let deadline = self.job.spent().saturating_add(self.options.reduction_time);
-        let reduced = match report.class {
-            Class::Unsupported => None,
-            _ => reproducer.reduce(&self.input, &report, || self.job.spent() < deadline)?,
-        };
+        let reduced = self.reproducer.reduce(&self.input, report, || self.job.spent() < deadline)?;
         let smallest = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
-        self.target = self.plainest_target(&mut reproducer, &smallest, &report)?;
-        Ok(reduced)
-    }
-
-    fn plainest_target(&self, reproducer: &mut Reproducer, input: &[u8], report: &Report) -> Result<Target> {
+        let host = self.reproducer.backend().host.clone();
         // A target that LLVM refuses counts as one on which the input does not fail.
         let fails_for = |target: &Target| {
-            let other = self.start(target).and_then(|mut reproducer| self.check_briefly(&mut reproducer, input));
-            other.is_ok_and(|other| other.is_some_and(|other| report.is_kept_by(&other)))
+            let other = self.reproducer.restart(target);
+            let verdict = other.and_then(|mut it| it.oracle.check(&smallest, self.brief_limits(), Depth::Full));
+            verdict.is_ok_and(|verdict| verdict.report().is_some_and(|other| report.is_kept_by(other)))
         };
         let mut target = self.target.clone();
-        if let Some(plain) = self.pending.details.varied_from.as_deref().map(Target::from_llc_args).transpose()? {
+        if let Some(plain) = self.varied_from()? {
             while let Some(step) = target.steps_towards(&plain).into_iter().find(fails_for) {
                 target = step;
             }
         }
         // `-mcpu=native` means another CPU to whoever reads the report. The host's features stay only if they are needed.
-        let on_host = target.on_host(&reproducer.backend().host);
+        let on_host = target.on_host(&host);
         if on_host != target {
             target = Some(Target { cpu: on_host.cpu.clone(), ..target }).filter(fails_for).unwrap_or(on_host);
         }
-        Ok(target)
+        self.target = target;
+        Ok(reduced)
     }
-}
 
-/// The confirmed wrong code that explains this finding, if there is any.
-fn known_cause(folder: &Folder, finding: &Finding) -> Result<Option<Finding>> {
-    if finding.class != Class::WrongCode {
-        return Ok(None);
+    fn varied_from(&self) -> Result<Option<Target>> {
+        Ok(self.pending.details.varied_from.as_deref().map(Target::from_llc_args).transpose()?)
     }
-    let all = Folder::all_in(folder.0.parent().context("a finding has no directory")?)?;
-    Ok(all.into_iter().map(|(_, other)| other).find(|other| other.explains(finding)))
-}
 
-/// Adds the oracle's outside evidence, and the status that follows from it.
-fn corroborated(mut finding: Finding, reproducer: &mut Reproducer, input: &[u8], report: &Report) -> Result<Finding> {
-    if finding.is_waiting() {
-        let corroboration = reproducer.oracle.corroborate(input, report, reproducer.limits)?;
-        finding.details.llc_reproduces = corroboration.llc_reproduces;
-        if let Some(wrong_code) = &mut finding.details.wrong_code {
-            wrong_code.program_command = corroboration.program_command;
-            wrong_code.others = corroboration.others;
+    /// Gathers the outside evidence on a failure that has happened again, and files it.
+    fn conclude(mut self, folder: &Folder, report: &Report, reduced: Option<&Module>) -> Result<Filed> {
+        let text = reduced.map(Module::to_string);
+        let best = text.as_ref().map_or(&self.input[..], |text| text.as_bytes());
+        let corroboration = match report.class {
+            Class::Unsupported => Corroboration::default(),
+            _ => self.reproducer.oracle.corroborate(best, report, self.options.limits)?,
+        };
+        let mut drawn = self.target.features.clone();
+        let plain = self.varied_from()?;
+        drawn.retain(|feature| plain.as_ref().is_some_and(|plain| !plain.features.contains(feature)));
+
+        let mut finding = Finding::new(report, &self.target, self.reproducer.backend());
+        finding.describe(self.reproducer.describe(report, reduced, &corroboration, &drawn)?);
+        let mut evidence =
+            Evidence { input: &self.input, message: &report.message, reduced: text.as_deref(), files: Vec::new() };
+        let Reproducer { toolchain, kind, .. } = &self.reproducer;
+        let details = &mut finding.details;
+        details.instructions = reduced.map(Module::size);
+        details.clues = Some(Clues::of_text(best));
+        details.llc_reproduces = corroboration.llc_reproduces;
+        details.status = if details.llc_reproduces == Some(false) { Status::Flaky } else { Status::Confirmed };
+        details.command = (corroboration.program_command.clone())
+            .unwrap_or_else(|| toolchain.command(kind, &self.target, &report.class, evidence.best_name()));
+        if finding.is_bug() {
+            evidence.files = further_files(&mut finding, &self.target, best, corroboration);
         }
+        file(folder, finding, &evidence)
     }
-    finding.details.status =
-        if finding.details.llc_reproduces == Some(false) { Status::Flaky } else { Status::Confirmed };
-    Ok(finding)
 }
 
-/// Marks a failure that did not happen again as flaky, or removes it if its input was merely slow.
-fn dismiss(folder: &Folder) -> Result<Examined> {
+/// The lit test, and for wrong code the program and the listings. What those show is added to the finding.
+fn further_files(
+    finding: &mut Finding,
+    target: &Target,
+    input: &[u8],
+    found: Corroboration,
+) -> Vec<(&'static str, String)> {
+    let ir = str::from_utf8(input).ok().filter(|_| !import::is_bitcode(input));
+    let module = ir.and_then(|text| irfuzz_ir::parse(text).ok()).unwrap_or_default();
+    let test = ir.map(|ir| {
+        let wrong_assembly = found.wrong_assembly.as_deref();
+        LitTest { finding, target, ir, module: &module }
+            .without_right_version(wrong_assembly, found.right_assembly.as_ref())
+    });
+    let mut files = vec![(TEST, test)];
+    if let Some(details) = &mut finding.details.wrong_code {
+        let wrong = found.wrong_assembly.map(|assembly| code_of(&assembly, &module));
+        let nearest = found.culprit.as_ref().and_then(|culprit| culprit.right_code.clone());
+        let right = nearest.or(found.right_assembly.map(|(_, assembly)| code_of(&assembly, &module)));
+        if let Some((wrong, right)) = wrong.as_ref().zip(right.as_ref()) {
+            details.suspects = mnemonics(wrong).difference(&mnemonics(right)).map(|&it| it.into()).collect();
+        }
+        details.evidence = found.culprit.map(|culprit| culprit.evidence);
+        details.others = found.others;
+        details.program_command = found.program_command;
+        let program = details.mismatch.reproducer.as_ref().map(|text| text.trim_start().into());
+        files.extend([(WRONG_CODE, wrong), (RIGHT_CODE, right), (PROGRAM, program)]);
+    }
+    files.into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
+}
+
+/// Marks a failure that did not happen again as flaky. It is removed if it was merely slow, or only a sample.
+fn dismiss(folder: &Folder) -> Result<Option<Filed>> {
     let _lock = folder.lock();
     let Some(mut finding) = folder.load()? else { return Ok(None) };
     if finding.is_waiting() {
-        if finding.class.is_runaway() {
+        if finding.class.is_runaway() || folder.is_sample() {
             return files::remove_directory(&folder.0).map(|()| None);
         }
         finding.details.status = Status::Flaky;
         folder.save(&finding)?;
     }
-    Ok(Some((folder.clone(), finding)))
-}
-
-/// Moves the finding to the directory of its signature. If one is there already, the better of the two stays.
-fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<(Folder, Finding)> {
-    let _lock = old.lock();
-    let folder = Folder(old.0.with_file_name(finding.id()));
-    let is_moved = folder.0 != old.0;
-    let mut there = folder.load()?;
-    let is_better = there.as_ref().is_none_or(|there| finding.merit() > there.merit());
-    if let Some(there) = there.as_mut().filter(|_| !is_better) {
-        mem::swap(&mut finding, there);
-    }
-    for other in there.into_iter().chain(if is_moved { old.load()? } else { None }) {
-        finding.count += other.count;
-        finding.details.backends.extend(other.details.backends);
-    }
-    if is_better { folder.replace(&finding, evidence) } else { folder.save(&finding) }?;
-    if is_moved {
-        files::remove_directory(&old.0)?;
-    }
-    Ok((folder, finding))
+    Ok(Some(Filed { folder: folder.clone(), finding, clues: None, is_new: false }))
 }

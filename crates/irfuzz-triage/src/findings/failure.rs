@@ -2,22 +2,28 @@
 
 use irfuzz_llvm::{Backend, Target};
 
-use super::Finding;
-use crate::Report;
+use super::{Finding, Provenance};
+use crate::{Report, diagnosis::Clues};
 
 pub struct Failure<'a> {
     pub(super) input: &'a [u8],
     pub(super) message: String,
+    pub(super) provenance: Provenance,
     /// The finding that it would be if it were the first of its kind.
     pub(super) draft: Finding,
 }
 
 impl<'a> Failure<'a> {
-    pub fn new(input: &'a [u8], mut report: Report, target: &Target, backend: &Backend) -> Self {
-        let is_called = |prefix: &String| String::from_utf8_lossy(input).contains(&format!("@{prefix}"));
-        report.signature.may_be_misuse =
-            report.may_be_misuse() && backend.intrinsic_prefix.as_ref().is_some_and(is_called);
-        Self { input, draft: Finding::new(&report, target, backend), message: report.message }
+    pub fn new(input: &'a [u8], report: Report, target: &Target, backend: &Backend) -> Self {
+        let mut draft = Finding::new(&report, target, backend);
+        if draft.is_waiting() {
+            draft.details.clues = Some(Clues::of_text(input));
+        }
+        Self { input, draft, message: report.message, provenance: Provenance::Generated }
+    }
+
+    pub fn with_provenance(self, provenance: Provenance) -> Self {
+        Self { provenance, ..self }
     }
 
     /// Says that the target is a variant of `plain`. The examination then drops the options that the failure does not

@@ -10,7 +10,9 @@ use irfuzz_exec::Mismatch;
 use irfuzz_llvm::{Backend, Emit, Target};
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, OracleKind, Report, Signature, files, oracles, versions::Standing};
+use crate::{
+    Class, Description, OracleKind, Rank, Report, Signature, diagnosis::Clues, files, oracles, versions::Standing,
+};
 
 /// An id has this many digits of its signature's hash.
 const ID_DIGITS: usize = 10;
@@ -50,7 +52,12 @@ pub struct Finding {
     pub llvm_version: String,
     pub count: u64,
     #[serde(flatten)]
+    pub rank: Rank,
+    #[serde(flatten)]
     pub details: Details,
+    /// The keys that the user, or a later release, has added.
+    #[serde(flatten)]
+    pub(super) other_keys: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -72,6 +79,14 @@ pub struct Details {
     pub backends: BTreeSet<String>,
     /// What each version of LLVM that was tried made of it.
     pub versions: BTreeMap<String, Standing>,
+    /// Why, for each version that is `n/a`.
+    pub version_reasons: BTreeMap<String, String>,
+    pub trend: Option<String>,
+    /// The pass at fault, where it was found.
+    pub culprit: Option<String>,
+    /// Of the reduced input, or else of the input as it was met. A finding that an earlier release saved has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) clues: Option<Clues>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrong_code: Option<WrongCode>,
 }
@@ -84,6 +99,11 @@ pub struct WrongCode {
     pub program_command: Option<String>,
     /// What became of the same input for other targets and options.
     pub others: BTreeMap<String, String>,
+    /// The experiment that points to the culprit.
+    pub evidence: Option<String>,
+    /// The instructions that the wrong code has and the right code lacks.
+    #[serde(default)]
+    pub suspects: BTreeSet<String>,
 }
 
 impl Finding {
@@ -92,6 +112,8 @@ impl Finding {
             mismatch,
             program_command: None,
             others: BTreeMap::new(),
+            evidence: None,
+            suspects: BTreeSet::new(),
         });
         Self {
             class: report.class.clone(),
@@ -105,6 +127,8 @@ impl Finding {
             llc_args: target.llc_args(),
             llvm_version: backend.version.to_string(),
             count: 0,
+            rank: if report.class == Class::Unsupported { Rank::unsupported() } else { Rank::unknown() },
+            other_keys: serde_json::Map::new(),
             details: Details {
                 assemble: target.emit == Emit::Reassembled,
                 backends: [backend.name.clone()].into(),
@@ -112,6 +136,15 @@ impl Finding {
                 ..Details::default()
             },
         }
+    }
+
+    /// The family stays what the report gave.
+    pub(super) fn describe(&mut self, Description { signature, rank, culprit }: Description) {
+        self.signature = signature.to_string();
+        self.component.clone_from(&signature.component);
+        self.signature_parts = Some(signature);
+        self.rank = rank;
+        self.details.culprit = culprit;
     }
 
     /// Fills in the fields that an earlier release did not save.
@@ -130,11 +163,22 @@ impl Finding {
     }
 
     pub fn id(&self) -> String {
-        self.id_of(&self.signature)
+        format!("{}-{}", self.class, hash_of(&self.signature))
     }
 
-    pub(super) fn id_of(&self, signature: &str) -> String {
-        format!("{}-{}", self.class, &files::short_hash(signature.as_bytes())[..ID_DIGITS])
+    /// As [`Signature::group`].
+    pub(super) fn group(&self) -> String {
+        self.signature_parts.as_ref().map_or(self.signature.clone(), Signature::group)
+    }
+
+    /// The signature without its component.
+    pub(super) fn title(&self) -> String {
+        self.signature_parts.as_ref().map_or(self.signature.clone(), Signature::title)
+    }
+
+    /// Lists and pages are in this order, the most important first.
+    pub fn importance(&self) -> impl Ord + use<> {
+        (Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
     }
 
     pub fn target(&self) -> Result<Target> {
@@ -150,15 +194,15 @@ impl Finding {
 
     /// Of two findings with one signature, the one with more merit is kept.
     pub fn merit(&self) -> impl Ord {
-        (self.details.status, Reverse(self.details.instructions.unwrap_or(usize::MAX)))
+        (self.details.status, self.rank.priority, Reverse(self.details.instructions.unwrap_or(usize::MAX)))
     }
 
-    /// Whether other wrong code should count as this finding, and not be examined.
-    pub(super) fn explains(&self, other: &Self) -> bool {
-        let signatures = self.signature_parts.as_ref().zip(other.signature_parts.as_ref());
-        self.details.status == Status::Confirmed
-            && self.llvm_version == other.llvm_version
-            && signatures.is_some_and(|(ours, theirs)| ours.explains(theirs))
+    /// Takes over the backends and the user's keys of another record of the same bug.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.details.backends.extend(other.details.backends);
+        for (key, value) in other.other_keys {
+            self.other_keys.entry(key).or_insert(value);
+        }
     }
 
     /// Whether it has yet to be examined.
@@ -173,4 +217,9 @@ impl Finding {
             (_, Status::Pending | Status::Confirmed) => true,
         }
     }
+}
+
+/// The part of an id that comes from a signature.
+pub(super) fn hash_of(signature: &str) -> String {
+    files::short_hash(signature.as_bytes())[..ID_DIGITS].into()
 }

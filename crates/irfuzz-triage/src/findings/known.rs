@@ -2,7 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::Finding;
+use super::{Finding, finding::hash_of};
+use crate::{Class, diagnosis::subject};
+
+/// Format 1 gave this to the signature of a pending finding whose input calls a target intrinsic.
+const OLD_SUFFIX: &str = " (with a target intrinsic)";
 
 #[derive(Default)]
 pub struct Known(HashSet<String>);
@@ -13,9 +17,29 @@ impl Known {
         Self(text.lines().map(str::trim).filter(|line| !line.starts_with('#')).map(String::from).collect())
     }
 
-    /// Whether the finding is a bug that no line names. `id` is the name of its directory.
+    /// Whether the finding is a bug that no line names, or will name once it is examined. `id` is the name of its
+    /// directory.
     pub fn is_new(&self, id: &str, finding: &Finding) -> bool {
-        let names = [id, &finding.signature, &finding.family, &finding.id_of(&finding.family)];
-        finding.is_bug() && !names.iter().any(|name| self.0.contains(*name))
+        finding.is_bug() && !self.names(id, finding) && !self.is_undecided(id, finding)
+    }
+
+    /// Whether it takes an examination to say if a line names the finding.
+    pub fn is_undecided(&self, id: &str, finding: &Finding) -> bool {
+        let is_generic = finding.signature_parts.as_ref().is_none_or(|it| subject::is_generic(&finding.class, it));
+        let may_name = |line: &String| {
+            let is_kin = match finding.class {
+                Class::WrongCode => line.contains(": wrong code"),
+                _ => line.starts_with(&format!("{} [", finding.signature)),
+            };
+            is_kin || is_generic && line.starts_with(&format!("{}-", finding.class))
+        };
+        finding.is_bug() && finding.is_waiting() && !self.names(id, finding) && self.0.iter().any(may_name)
+    }
+
+    fn names(&self, id: &str, finding: &Finding) -> bool {
+        let texts = [finding.signature.clone(), finding.family.clone(), format!("{}{OLD_SUFFIX}", finding.family)];
+        let is_named =
+            |text: &String| self.0.contains(text) || self.0.contains(&format!("{}-{}", finding.class, hash_of(text)));
+        self.0.contains(id) || texts.iter().any(is_named)
     }
 }

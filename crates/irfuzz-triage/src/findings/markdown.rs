@@ -1,8 +1,8 @@
-//! Writes a finding up as an issue for LLVM's tracker, and as a test for lit.
+//! Writes a finding up as an issue for LLVM's tracker.
 
 use std::fmt::{self, Display, Formatter};
 
-use irfuzz_llvm::Target;
+use irfuzz_llvm::{Target, shell_words};
 
 use super::{Finding, finding::WrongCode};
 use crate::{Class, OracleKind, Usage, oracles::execution::PROGRAM, versions::Standing};
@@ -15,29 +15,33 @@ pub struct WriteUp<'a> {
     pub finding: &'a Finding,
     pub oracle: &'static OracleKind,
     pub target: Target,
-    /// The name of the input's file, and its text unless it is bitcode.
-    pub file: String,
+    /// There is none for bitcode.
     pub ir: Option<String>,
     pub message: String,
     /// The program that repeats a run of wrong code.
     pub program: Option<String>,
+    pub wrong_code: Option<String>,
+    pub right_code: Option<String>,
 }
 
 impl Display for WriteUp<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let Finding { component, pass, llvm_version, details, .. } = self.finding;
-        writeln!(f, "# [{component}] {}\n", escaped(&self.title()))?;
+        let Finding { component, pass, llvm_version, details, rank, .. } = self.finding;
+        writeln!(f, "# [{component}] {}\n", escaped(&self.finding.title()))?;
         let pass = pass.as_ref().map(|pass| format!(" in the pass \"{}\"", escaped(pass))).unwrap_or_default();
         writeln!(f, "LLVM {llvm_version} {}{pass} on this input.\n", self.complaint())?;
         match &self.ir {
             Some(ir) => f.write_str(&fenced("llvm", ir))?,
             None => writeln!(f, "The input is the attached bitcode file.\n")?,
         }
+        f.write_str(&fenced("sh", &details.command))?;
+        if details.llc_reproduces.is_none() {
+            writeln!(f, "The options of `llc` are `{}`.\n", shell_words(&self.target.llc_args()))?;
+        }
+        writeln!(f, "Its priority is {}: {}.\n", rank.priority, rank.priority_reason)?;
         if let Some(wrong_code) = &details.wrong_code {
-            f.write_str(&fenced("sh", &self.target.command(&self.file)))?;
             self.failing_run(f, wrong_code)?;
         } else {
-            f.write_str(&fenced("sh", &self.oracle.command(&self.target, &self.file)))?;
             write!(f, "## Output\n\n{}", fenced("", &abridged(&self.message)))?;
         }
         self.backtrace(f)?;
@@ -54,22 +58,6 @@ impl Display for WriteUp<'_> {
 }
 
 impl WriteUp<'_> {
-    /// There is one only if `llc` shows the failure. Whoever mends wrong code must say what right code looks like.
-    pub fn lit_test(&self) -> Option<String> {
-        let ir = self.ir.as_ref().filter(|_| self.oracle.is_llc())?.trim_start();
-        let run = self.target.command("< %s");
-        Some(format!(
-            "; RUN: {run}\n\n; This must compile. LLVM {} gave: {}\n\n{ir}",
-            self.finding.llvm_version,
-            self.title()
-        ))
-    }
-
-    fn title(&self) -> String {
-        let parts = self.finding.signature_parts.as_ref();
-        parts.map_or(self.finding.signature.clone(), |signature| signature.symptom.to_string())
-    }
-
     fn complaint(&self) -> &'static str {
         match (&self.finding.class, &self.oracle.usage) {
             (Class::WrongCode, _) => "emits wrong code",
@@ -85,15 +73,18 @@ impl WriteUp<'_> {
         }
     }
 
-    fn failing_run(
-        &self,
-        f: &mut Formatter,
-        WrongCode { mismatch, program_command, others }: &WrongCode,
-    ) -> fmt::Result {
+    fn failing_run(&self, f: &mut Formatter, WrongCode { mismatch, others, evidence, .. }: &WrongCode) -> fmt::Result {
         write!(f, "## The failing run\n\nNumbers are shown as their bits.\n\n{}", fenced("", &mismatch.to_string()))?;
-        if let Some((command, program)) = program_command.as_ref().zip(self.program.as_ref()) {
+        if let Some((culprit, evidence)) = self.finding.details.culprit.as_ref().zip(evidence.as_ref()) {
+            writeln!(f, "## Culprit\n\n{}. {evidence}\n", escaped(culprit))?;
+        }
+        if let Some(wrong) = &self.wrong_code {
+            let code = self.right_code.as_ref().map_or(wrong.clone(), |right| side_by_side(wrong, right));
+            write!(f, "## The code\n\n{}", fenced("", &code))?;
+        }
+        if let Some(program) = &self.program {
             writeln!(f, "## Reproducer\n\n`{PROGRAM}` makes that call, and exits with 0 unless it goes wrong.\n")?;
-            write!(f, "{}{}", fenced("llvm", program), fenced("sh", command))?;
+            f.write_str(&fenced("llvm", program))?;
         }
         writeln!(f, "## Other options and targets\n\n`ok` means that the code agrees with irfuzz's interpreter.\n")?;
         others.iter().try_for_each(|(target, result)| writeln!(f, "- `{target}`: {result}"))?;
@@ -115,9 +106,27 @@ impl WriteUp<'_> {
         let mut versions = self.finding.details.versions.clone();
         versions.entry(self.finding.llvm_version.clone()).or_insert(Standing::Fails(self.finding.class.clone()));
         writeln!(f, "## Versions\n")?;
-        versions.iter().try_for_each(|(version, standing)| writeln!(f, "- {version}: {standing}"))?;
+        for (version, standing) in &versions {
+            let reason = self.finding.details.version_reasons.get(version).map(|it| format!(" ({})", escaped(it)));
+            writeln!(f, "- {version}: {standing}{}", reason.unwrap_or_default())?;
+        }
+        self.finding.details.trend.iter().try_for_each(|trend| writeln!(f, "\nThis is {trend}."))?;
         f.write_str(if versions.len() == 1 { "\nNo other version was tried.\n\n" } else { "\n" })
     }
+}
+
+fn side_by_side(wrong: &str, right: &str) -> String {
+    let column = |heading: &str, code: &str| {
+        Vec::from_iter([heading, ""].into_iter().chain(code.lines()).map(|line| line.replace('\t', "  ")))
+    };
+    let left = column("Wrong", wrong);
+    let right = column("Right", right);
+    let width = left.iter().map(|line| line.chars().count()).max().unwrap_or(0);
+    let row = |number: usize| {
+        let [left, right] = [&left, &right].map(|lines| lines.get(number).map_or("", String::as_str));
+        format!("{left:<width$} | {right}").trim_end().to_owned()
+    };
+    Vec::from_iter((0..left.len().max(right.len())).map(row)).join("\n")
 }
 
 /// A fence is longer than any run of backticks in what it holds.

@@ -1,20 +1,25 @@
-//! Findings: one directory for each signature, with the smallest input that showed it.
+//! Findings: one directory for each bug, with the most ordinary input that shows it.
 
 mod examination;
 mod failure;
+mod filing;
 mod finding;
 mod folder;
 mod known;
+mod lit;
 mod markdown;
+mod sampler;
 mod store;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 pub use self::{
-    examination::{ExaminationOptions, Toolchain},
+    examination::ExaminationOptions,
     failure::Failure,
     finding::{Finding, Status},
     folder::Folder,
     known::Known,
+    sampler::{Provenance, Urgency},
     store::{Examination, FindingStore, Waiting},
 };

@@ -1,4 +1,4 @@
-//! The findings that a run has met, and those of them that wait to be examined. All the jobs of a run share one store.
+//! The findings that a run has met, and the failures that wait to be examined. All the jobs of a run share one store.
 //!
 //! A new failure is saved at once, so that nothing is lost. Other processes may be writing to the same directories.
 
@@ -6,55 +6,54 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs, mem,
     path::PathBuf,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use anyhow::Result;
-use irfuzz_llvm::Version;
+use tracing::warn;
 
 use super::{
-    ExaminationOptions, Failure, Finding, Folder, Status,
-    examination::{Examined, examine},
-    folder::Evidence,
+    ExaminationOptions, Failure, Finding, Folder, Provenance, Status, Urgency, examination::examine, filing::Filed,
+    folder::Evidence, sampler::Sampler,
 };
-use crate::{Class, SlicedJob, files};
-
-/// A finding that is flaky or merely slow is examined again for at most this many other inputs.
-const RETRIES: u32 = 2;
+use crate::{Class, SlicedJob, Toolchain, files};
 
 pub struct FindingStore {
     directory: PathBuf,
-    llvm_version: String,
+    toolchain: Arc<dyn Toolchain>,
     index: Mutex<FindingIndex>,
 }
 
-/// Each map is by id.
 #[derive(Default)]
 struct FindingIndex {
-    findings: BTreeMap<String, Tracked>,
-    /// The id that each examined finding ended up with. It has none if its input was merely slow.
-    examined: BTreeMap<String, Option<String>>,
-    retries: BTreeMap<String, u32>,
+    /// The findings and the samples, by the names of their directories.
+    records: BTreeMap<String, Tracked>,
+    /// By [`Finding::group`].
+    samplers: BTreeMap<String, Sampler>,
 }
 
-/// A finding, and what this run knows about it that is not on disk.
+/// A finding or a sample, and what this run knows about it that is not on disk.
 struct Tracked {
     finding: Finding,
-    /// There is none if no input is saved.
-    input_size: Option<u64>,
+    group: String,
+    /// There is none unless it waits for this run to examine it.
+    urgency: Option<Urgency>,
+    input_size: u64,
     unsaved_count: u64,
     unsaved_backends: BTreeSet<String>,
+    is_sample: bool,
     is_inherited: bool,
     is_met: bool,
     is_being_examined: bool,
 }
 
-/// A finding that this LLVM has yet to examine.
+/// A finding or a sample that this LLVM has yet to examine.
 pub struct Waiting {
     pub id: String,
     pub class: Class,
     pub oracle: String,
+    pub urgency: Urgency,
     /// Whether an earlier run left it.
     pub is_inherited: bool,
     pub is_being_examined: bool,
@@ -63,7 +62,7 @@ pub struct Waiting {
 /// An examination that has begun. It must be given to [`FindingStore::advance`] until it is over, or be abandoned.
 pub struct Examination {
     pub id: String,
-    job: SlicedJob<Result<Examined>>,
+    job: SlicedJob<Result<Option<Filed>>>,
 }
 
 impl Examination {
@@ -74,17 +73,24 @@ impl Examination {
 }
 
 impl FindingStore {
-    /// Takes over what earlier runs left waiting, and the wrong code that may explain more.
-    pub fn open(directory: PathBuf, version: Version) -> Result<Self> {
+    /// Takes over what earlier runs have found, and what they left waiting.
+    pub fn open(directory: PathBuf, toolchain: Arc<dyn Toolchain>) -> Result<Self> {
         let _lock = files::lock(&directory);
         files::sweep(&directory);
         let mut index = FindingIndex::default();
-        for (folder, finding) in Folder::all_in(&directory)? {
-            if finding.is_waiting() || finding.class == Class::WrongCode {
-                index.findings.insert(folder.name(), Tracked { is_inherited: true, ..Tracked::new(&folder, finding) });
+        let version = toolchain.version().to_string();
+        for (folder, finding) in Folder::all_in(&directory)?.into_iter().chain(Folder::samples_in(&directory)?) {
+            let is_ours = finding.llvm_version == version;
+            let urgency = if folder.is_sample() { Urgency::Doubtful } else { Urgency::Novel };
+            let urgency = (is_ours && finding.is_waiting()).then_some(urgency);
+            if let Some(clues) = finding.details.clues.clone().filter(|_| finding.details.status == Status::Confirmed) {
+                index.samplers.entry(finding.group()).or_default().learn(clues, &folder.name());
             }
+            index
+                .records
+                .insert(folder.name(), Tracked { urgency, is_inherited: true, ..Tracked::new(&folder, finding) });
         }
-        Ok(Self { directory, llvm_version: version.to_string(), index: index.into() })
+        Ok(Self { directory, toolchain, index: index.into() })
     }
 
     fn index(&self) -> MutexGuard<'_, FindingIndex> {
@@ -97,49 +103,74 @@ impl FindingStore {
 
     /// Whether recording this failure would only add one to a count.
     pub fn knows(&self, failure: &Failure) -> bool {
-        let index = self.index();
-        let id = failure.draft.id();
-        index.examined.contains_key(&id) || index.findings.get(&id).is_some_and(|tracked| !tracked.wants(failure))
+        self.index().urgency(failure).is_none()
     }
 
+    /// Saves a failure as a pending finding or as a sample, or else only counts it.
     pub fn record(&self, failure: Failure) -> Result<()> {
-        let FindingIndex { findings, examined, retries } = &mut *self.index();
+        let index = &mut *self.index();
         let id = failure.draft.id();
-        if let Some(cause) = findings.values_mut().find(|tracked| tracked.finding.explains(&failure.draft)) {
-            cause.count(&failure);
-            return Ok(());
-        }
-        if let Some(final_id) = examined.get(&id) {
-            let tracked = final_id.as_ref().and_then(|id| findings.get_mut(id));
-            let is_settled = tracked.as_ref().is_some_and(|tracked| tracked.finding.details.status != Status::Flaky);
-            let retries = retries.entry(id.clone()).or_default();
-            if is_settled || *retries >= RETRIES {
-                tracked.into_iter().for_each(|tracked| tracked.count(&failure));
-                return Ok(());
+        let urgency = index.urgency(&failure).filter(|_| !self.has_input(&id, &failure, index));
+        let sampler = index.samplers.entry(failure.draft.group()).or_default();
+        let explaining = failure.draft.details.clues.as_ref().and_then(|it| sampler.explaining(it)).map(String::from);
+        sampler.count(explaining.is_some());
+
+        // A failure counts for the finding that it probably is, even if it is sampled too.
+        let likely = explaining.or(Some(id.clone())).and_then(|id| index.records.get_mut(&id));
+        let is_counted = likely.map(|tracked| tracked.count(&failure)).is_some();
+        let Some(urgency) = urgency else { return Ok(()) };
+        let is_sample =
+            failure.draft.is_waiting() && (is_counted || index.records.contains_key(&id) || urgency.is_spare());
+        let name = if is_sample { Folder::sample_name(failure.input, &failure.draft) } else { id };
+        if !index.records.contains_key(&name) {
+            let mut tracked = self.save_new(&self.folder(&name), &failure, urgency)?;
+            if !is_counted {
+                tracked.count(&failure);
             }
-            *retries += 1;
-            examined.remove(&id);
+            tracked.is_met = true;
+            index.records.insert(name, tracked);
         }
-        let folder = self.folder(&id);
-        if !findings.contains_key(&id) {
-            findings.insert(id.clone(), Tracked::new(&folder, folder.load()?.unwrap_or_else(|| failure.draft.clone())));
-        }
-        let tracked = findings.get_mut(&id).expect("it was just added");
-        tracked.count(&failure);
-        if tracked.wants(&failure) { tracked.save(&folder, Some(failure)) } else { Ok(()) }
+        Ok(())
     }
 
-    /// In the order in which they should be examined: the smallest input first, and the runaways, which take long,
-    /// last.
+    /// Whether this very input is pending already, as a seed is on a second run.
+    fn has_input(&self, id: &str, failure: &Failure, index: &FindingIndex) -> bool {
+        let is_alike = |it: &Tracked| it.urgency.is_some() && it.input_size == failure.input.len() as u64;
+        index.records.get(id).is_some_and(is_alike)
+            && fs::read(self.folder(id).input()).is_ok_and(|it| it == failure.input)
+    }
+
+    /// What another process has saved under this name in the meantime stays.
+    fn save_new(&self, folder: &Folder, failure: &Failure, urgency: Urgency) -> Result<Tracked> {
+        let _lock = folder.lock();
+        let finding = match folder.load_or_set_aside()? {
+            Some(finding) => finding,
+            None => {
+                let Failure { input, message, draft, .. } = failure;
+                let evidence = Evidence { input, message, reduced: None, files: Vec::new() };
+                let mut finding = draft.clone();
+                finding.details.command =
+                    self.toolchain.command(draft.oracle()?, &draft.target()?, &draft.class, evidence.best_name());
+                folder.replace(&finding, &evidence).map(|()| finding)?
+            }
+        };
+        Ok(Tracked { urgency: finding.is_waiting().then_some(urgency), ..Tracked::new(folder, finding) })
+    }
+
+    /// In the order in which they should be examined. The runaways, which take long, come last. Among the equally
+    /// urgent, the signatures take turns, so that a frequent bug cannot starve the others.
     pub fn waiting(&self) -> Vec<Waiting> {
         let index = self.index();
-        let mut waiting: Vec<_> = index.findings.iter().collect();
-        waiting.retain(|(_, it)| it.finding.is_waiting() && it.finding.llvm_version == self.llvm_version);
-        waiting.sort_by_key(|(_, it)| (it.finding.class.is_runaway(), it.input_size));
-        let describe = |(id, tracked): (&String, &Tracked)| Waiting {
+        let mut waiting: Vec<_> = index.records.iter().filter_map(|(id, it)| Some((id, it, it.urgency?))).collect();
+        waiting.sort_by_cached_key(|&(_, it, urgency)| {
+            let turns = index.samplers.get(&it.group).map_or(0, |sampler| sampler.examined);
+            (it.finding.class.is_runaway(), urgency, it.is_sample, turns, it.input_size)
+        });
+        let describe = |(id, tracked, urgency): (&String, &Tracked, Urgency)| Waiting {
             id: id.clone(),
             class: tracked.finding.class.clone(),
             oracle: tracked.finding.oracle.clone(),
+            urgency,
             is_inherited: tracked.is_inherited,
             is_being_examined: tracked.is_being_examined,
         };
@@ -147,84 +178,129 @@ impl FindingStore {
     }
 
     /// There is no examination if another has begun already, or if the finding is gone.
-    pub fn begin(&self, id: &str, options: &ExaminationOptions) -> Result<Option<Examination>> {
+    pub fn begin(&self, id: &str, options: ExaminationOptions) -> Result<Option<Examination>> {
         let mut index = self.index();
-        let Some(tracked) = index.findings.get_mut(id).filter(|it| !it.is_being_examined) else { return Ok(None) };
+        let Some(tracked) = index.records.get_mut(id).filter(|it| !it.is_being_examined) else { return Ok(None) };
         let folder = self.folder(id);
-        let options = options.clone();
-        let job = SlicedJob::new(move |context| examine(&folder, &options, context))?;
+        let toolchain = Arc::clone(&self.toolchain);
+        let job = SlicedJob::new(move |context| examine(&folder, toolchain, options, context))?;
         tracked.is_being_examined = true;
         Ok(Some(Examination { id: id.into(), job }))
     }
 
-    /// Gives an examination a slice of time, and gives it back unless it is over.
-    pub fn advance(&self, mut examination: Examination, slice: Duration) -> Result<Option<Examination>> {
-        let Some(examined) = examination.job.run(slice).transpose()? else { return Ok(Some(examination)) };
+    /// Gives an examination a slice of time, and gives it back unless it is over. A finding that cannot be examined,
+    /// such as one for a backend that this LLVM lacks, stays pending.
+    pub fn advance(&self, mut examination: Examination, slice: Duration) -> Option<Examination> {
+        let Some(result) = examination.job.run(slice) else { return Some(examination) };
         let index = &mut *self.index();
-        let old = index.findings.remove(&examination.id).expect("a finding stays while it is being examined");
-        index.examined.insert(examination.id, examined.as_ref().map(|(folder, _)| folder.name()));
-        if let Some((folder, finding)) = examined {
-            let tracked = index.findings.entry(folder.name()).or_insert_with(|| Tracked::new(&folder, finding.clone()));
-            tracked.finding = finding;
-            tracked.is_met |= old.is_met;
-            tracked.unsaved_count += old.unsaved_count;
-            tracked.unsaved_backends.extend(old.unsaved_backends);
-            self.absorb_explained(&mut index.findings, &folder.name())?;
+        let mut old = index.records.remove(&examination.id).expect("a record stays while it is being examined");
+        match result {
+            Ok(filed) => index.settle(old, filed),
+            Err(error) => {
+                warn!("{} stays pending: {error:#}", examination.id);
+                old.urgency = None;
+                old.is_being_examined = false;
+                index.records.insert(examination.id, old);
+            }
         }
-        Ok(None)
+        None
     }
 
     /// Leaves the finding pending.
     pub fn abandon(&self, examination: Examination) {
-        self.index().findings.entry(examination.id).and_modify(|tracked| tracked.is_being_examined = false);
+        self.index().records.entry(examination.id).and_modify(|tracked| tracked.is_being_examined = false);
     }
 
     /// Examines the first wanted finding to its end, and says whether there was one.
-    pub fn examine_next(&self, options: &ExaminationOptions, is_wanted: impl Fn(&Waiting) -> bool) -> Result<bool> {
+    pub fn examine_next(&self, options: ExaminationOptions, is_wanted: impl Fn(&Waiting) -> bool) -> Result<bool> {
         let Some(next) = self.waiting().into_iter().find(is_wanted) else { return Ok(false) };
         let mut unfinished = self.begin(&next.id, options)?;
         while let Some(examination) = unfinished {
-            unfinished = self.advance(examination, Duration::MAX)?;
+            unfinished = self.advance(examination, Duration::MAX);
         }
         Ok(true)
-    }
-
-    /// Counts as this finding the waiting ones that it explains.
-    fn absorb_explained(&self, findings: &mut BTreeMap<String, Tracked>, id: &str) -> Result<()> {
-        let _lock = self.folder(id).lock();
-        let cause = findings[id].finding.clone();
-        let is_explained =
-            |it: &Tracked| it.finding.is_waiting() && !it.is_being_examined && cause.explains(&it.finding);
-        let explained: Vec<_> = findings.iter().filter(|(_, it)| is_explained(it)).map(|(id, _)| id.clone()).collect();
-        for other in explained {
-            let count = findings.remove(&other).map_or(0, |it| it.finding.count + it.unsaved_count);
-            findings.entry(id.into()).and_modify(|tracked| tracked.unsaved_count += count);
-            files::remove_directory(&self.folder(&other).0)?;
-        }
-        Ok(())
     }
 
     /// Brings the counts on disk up to date.
     pub fn flush(&self) -> Result<()> {
         let mut index = self.index();
-        let mut stale = index.findings.iter_mut().filter(|(_, it)| it.unsaved_count > 0 && !it.is_being_examined);
-        stale.try_for_each(|(id, tracked)| tracked.save(&self.folder(id), None))
+        let mut gone = Vec::new();
+        for (id, tracked) in index.records.iter_mut().filter(|(_, it)| it.unsaved_count > 0 && !it.is_being_examined) {
+            if !tracked.save(&self.folder(id))? {
+                gone.push(id.clone());
+            }
+        }
+        gone.iter().for_each(|id| _ = index.records.remove(id));
+        Ok(())
     }
 
-    /// The findings that this run has met, with their ids.
+    /// The findings that this run has met, with their ids, the most important first.
     pub fn met(&self) -> Vec<(String, Finding)> {
         let index = self.index();
-        index.findings.iter().filter(|(_, it)| it.is_met).map(|(id, it)| (id.clone(), it.finding.clone())).collect()
+        let met = index.records.iter().filter(|(_, it)| it.is_met && !it.is_sample);
+        let mut met: Vec<_> = met.map(|(id, it)| (id.clone(), it.finding.clone())).collect();
+        met.sort_by_cached_key(|(_, finding)| finding.importance());
+        met
+    }
+}
+
+impl FindingIndex {
+    /// There is none if the failure is only to be counted.
+    fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
+        let is_first = !self.records.contains_key(&draft.id());
+        let Some(clues) = &draft.details.clues else { return is_first.then_some(Urgency::Novel) };
+        let group = draft.group();
+        let new_sampler = Sampler::default();
+        let sampler = self.samplers.get(&group).unwrap_or(&new_sampler);
+        // Wrong code is rare and precious, so none that is novel is passed over.
+        if draft.class == Class::WrongCode
+            && *provenance == Provenance::Generated
+            && sampler.explaining(clues).is_none()
+        {
+            return is_first.then_some(Urgency::Novel);
+        }
+        let urgency = sampler.urgency(clues, *provenance)?;
+        let rivals: Vec<_> =
+            self.records.values().filter(|it| it.urgency == Some(urgency) && it.group == group).collect();
+        let has_twin =
+            urgency != Urgency::Seed && rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
+        (rivals.len() < urgency.room() && !has_twin).then_some(urgency)
+    }
+
+    /// Learns from an examination that is over.
+    fn settle(&mut self, old: Tracked, filed: Option<Filed>) {
+        let sampler = self.samplers.entry(old.group.clone()).or_default();
+        sampler.count_examination(filed.as_ref().is_some_and(|filed| filed.is_new));
+        let Some(Filed { folder, finding, clues, .. }) = filed else { return };
+        if let Some(clues) = clues {
+            let before = old.finding.details.clues.map(|original| original.before(&clues)).filter(|it| !it.is_empty());
+            [clues].into_iter().chain(before).for_each(|clues| sampler.learn(clues, &folder.name()));
+        }
+        // What is explained now may still be another bug, so it only goes to the back of the queue.
+        for other in self.records.values_mut().filter(|it| it.group == old.group && it.urgency > Some(Urgency::Seed)) {
+            if other.finding.details.clues.as_ref().is_some_and(|clues| sampler.explaining(clues).is_some()) {
+                other.urgency = Some(Urgency::Routine);
+            }
+        }
+        let tracked = self.records.entry(folder.name()).or_insert_with(|| Tracked::new(&folder, finding.clone()));
+        tracked.finding = finding;
+        tracked.urgency = None;
+        tracked.is_met |= old.is_met;
+        tracked.unsaved_count += old.unsaved_count;
+        tracked.unsaved_backends.extend(old.unsaved_backends);
     }
 }
 
 impl Tracked {
     fn new(folder: &Folder, finding: Finding) -> Self {
         Self {
+            group: finding.group(),
             finding,
-            input_size: fs::metadata(folder.input()).ok().map(|file| file.len()),
+            urgency: None,
+            input_size: fs::metadata(folder.input()).map_or(0, |file| file.len()),
             unsaved_count: 0,
             unsaved_backends: BTreeSet::new(),
+            is_sample: folder.is_sample(),
             is_inherited: false,
             is_met: false,
             is_being_examined: false,
@@ -237,42 +313,13 @@ impl Tracked {
         self.unsaved_backends.extend(failure.draft.details.backends.iter().cloned());
     }
 
-    /// Whether the failure's input should replace the saved one.
-    fn wants(&self, Failure { input, draft, .. }: &Failure) -> bool {
-        let finding = &self.finding;
-        // The input and `finding.json` are written one after the other. If their targets differed, a kill between the
-        // two would part the input from the options that it needs.
-        let has_same_target = finding.llc_args == draft.llc_args && finding.details.assemble == draft.details.assemble;
-        match (finding.details.status, self.input_size) {
-            _ if self.is_being_examined => false,
-            (_, None) | (Status::Flaky, _) => true,
-            (Status::Pending, _) if finding.llvm_version != draft.llvm_version => true,
-            (Status::Pending, Some(size)) => has_same_target && (input.len() as u64) < size,
-            (Status::Confirmed, _) => false,
-        }
-    }
-
-    /// Adds to the count on disk. A failure replaces what is there, unless another process has confirmed that.
-    fn save(&mut self, folder: &Folder, failure: Option<Failure>) -> Result<()> {
+    /// Adds to the count on disk. Says whether the finding is still there: another process may have examined and moved
+    /// it, and the user may have removed or damaged it.
+    fn save(&mut self, folder: &Folder) -> Result<bool> {
         let _lock = folder.lock();
-        let saved = folder.load()?;
-        let mut count = mem::take(&mut self.unsaved_count);
-        let mut backends = mem::take(&mut self.unsaved_backends);
-        if let Some(saved) = &saved {
-            count += saved.count;
-            backends.extend(saved.details.backends.clone());
-        }
-        let failure = failure.filter(|_| saved.as_ref().is_none_or(|saved| saved.details.status != Status::Confirmed));
-        let Some(finding) = failure.as_ref().map(|it| it.draft.clone()).or(saved) else {
-            // Another process has examined and moved it, or the user has removed it.
-            self.is_met = false;
-            self.input_size = None;
-            return Ok(());
-        };
-        self.finding = Finding { count, ..finding };
-        self.finding.details.backends = backends;
-        let Some(Failure { input, message, .. }) = &failure else { return folder.save(&self.finding) };
-        self.input_size = Some(input.len() as u64);
-        folder.replace(&self.finding, &Evidence { input, message, reduced: None })
+        let Ok(Some(saved)) = folder.load() else { return Ok(false) };
+        self.finding = Finding { count: saved.count + mem::take(&mut self.unsaved_count), ..saved };
+        self.finding.details.backends.append(&mut self.unsaved_backends);
+        folder.save(&self.finding).map(|()| true)
     }
 }

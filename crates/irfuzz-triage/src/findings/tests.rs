@@ -6,7 +6,7 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::Limits;
 use tempfile::TempDir;
 
-use super::{ExaminationOptions, Finding, FindingStore, Folder, Status};
+use super::{ExaminationOptions, Finding, FindingStore, Folder, Known, Status};
 use crate::{
     Class,
     fake::{self, FakeToolchain, HANG_SLICES},
@@ -14,19 +14,19 @@ use crate::{
 
 fn options() -> ExaminationOptions {
     let limits = Limits { time: Duration::from_secs(20), ..Limits::default() };
-    ExaminationOptions { toolchain: Arc::new(FakeToolchain), limits, reduction_time: Duration::MAX }
+    ExaminationOptions { limits, reduction_time: Duration::MAX }
 }
 
 fn store_with(inputs: &[Module]) -> (TempDir, FindingStore) {
     let directory = tempfile::tempdir().unwrap();
-    let store = FindingStore::open(directory.path().into(), fake::VERSION).unwrap();
+    let store = FindingStore::open(directory.path().into(), Arc::new(FakeToolchain)).unwrap();
     inputs.iter().for_each(|input| store.record(fake::failure(&input.to_string())).unwrap());
     (directory, store)
 }
 
 /// Each finding, with its best input.
 fn examined(directory: &TempDir, store: &FindingStore) -> Vec<(Finding, Module)> {
-    while store.examine_next(&options(), |_| true).unwrap() {}
+    while store.examine_next(options(), |_| true).unwrap() {}
     store.flush().unwrap();
     let input = |folder: Folder| irfuzz_ir::parse(&fs::read_to_string(folder.best_input()).unwrap()).unwrap();
     Folder::all_in(directory.path()).unwrap().into_iter().map(|(folder, finding)| (finding, input(folder))).collect()
@@ -52,12 +52,51 @@ fn two_crashes_are_two_findings() {
 }
 
 #[test]
-fn a_smaller_input_replaces_a_pending_one_and_a_larger_does_not() {
-    let [large, small] = [fake::module(&["add", "udiv"]), fake::module(&["udiv"])];
-    let (directory, store) = store_with(&[large.clone(), small.clone(), large.clone()]);
-    let (folder, _) = Folder::all_in(directory.path()).unwrap().remove(0);
-    assert_eq!(fs::read_to_string(folder.input()).unwrap(), small.to_string());
-    assert!(store.knows(&fake::failure(&large.to_string())));
+fn one_generic_message_is_a_finding_for_each_operation() {
+    let (directory, store) = store_with(&[fake::module(&["add", "and"]), fake::module(&["ashr", "add"])]);
+    let mut findings = examined(&directory, &store);
+    findings.sort_by_key(|(finding, _)| finding.signature.clone());
+    let signatures = Vec::from_iter(findings.iter().map(|(it, _)| it.signature.strip_prefix(&it.family).unwrap()));
+    assert_eq!(signatures, [" [a bitwise operation on int]", " [a shift on int]"]);
+    assert!(findings.iter().all(|(it, _)| it.family == "CodeGen: cannot legalise this operator"));
+}
+
+#[test]
+fn a_frequent_bug_does_not_mask_a_rare_one() {
+    let [frequent, rare] = [["add", "and"], ["add", "ashr"]].map(|it| fake::module(&it).to_string());
+    let (directory, store) = store_with(&[]);
+    let mut examinations = 0;
+    for hit in 0..1000 {
+        store.record(fake::failure(if hit == 900 { &rare } else { &frequent })).unwrap();
+        examinations += usize::from(store.examine_next(options(), |_| true).unwrap());
+    }
+    let mut counts = Vec::from_iter(examined(&directory, &store).into_iter().map(|(finding, _)| finding.count));
+    counts.sort();
+    assert_eq!((counts, examinations), (vec![1, 999], 5));
+}
+
+#[test]
+fn a_sample_outlasts_its_run() {
+    let (directory, store) = store_with(&[fake::module(&["and"]), fake::module(&["ashr"])]);
+    drop(store);
+    assert_eq!(Folder::all_in(directory.path()).unwrap().len(), 1);
+    let resumed = FindingStore::open(directory.path().into(), Arc::new(FakeToolchain)).unwrap();
+    assert_eq!(examined(&directory, &resumed).len(), 2);
+    assert!(Folder::samples_in(directory.path()).unwrap().is_empty());
+}
+
+#[test]
+fn a_known_line_matches_a_signature_a_family_or_the_id_of_either() {
+    let (directory, store) = store_with(&[fake::module(&["and"])]);
+    let (pending_id, pending) = store.met().remove(0);
+    let (finding, _) = examined(&directory, &store).remove(0);
+    for line in [&finding.signature, &finding.family, &finding.id(), &pending_id] {
+        let known = Known::parse(line);
+        assert!(!known.is_new(&finding.id(), &finding) && !known.is_new(&pending_id, &pending), "{line}");
+    }
+    let sibling = Known::parse(&format!("{} [a shift on int]", finding.family));
+    assert!(sibling.is_new(&finding.id(), &finding) && sibling.is_undecided(&pending_id, &pending));
+    assert!(Known::parse("Fake: cannot expand udiv").is_new(&pending_id, &pending));
 }
 
 #[test]
@@ -72,8 +111,8 @@ fn a_failure_that_needs_two_functions_keeps_just_those() {
 fn a_hang_is_confirmed_in_slices_and_survives_an_abandoned_examination() {
     let (directory, store) = store_with(&[fake::module(&["add", "sdiv"])]);
     let id = store.waiting().remove(0).id;
-    let begin = || store.begin(&id, &options()).unwrap();
-    let advance = |examination| store.advance(examination, Duration::MAX).unwrap();
+    let begin = || store.begin(&id, options()).unwrap();
+    let advance = |examination| store.advance(examination, Duration::MAX);
 
     let paused = begin().and_then(advance).unwrap();
     assert!(paused.activity() == "confirming" && begin().is_none());

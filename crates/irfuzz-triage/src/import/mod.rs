@@ -14,7 +14,7 @@ use irfuzz_llvm::{Backend, Outcome, Worker};
 use regex::bytes::Regex;
 
 pub use self::{
-    read::{accept, decode, is_bitcode, read},
+    read::{accept, decode, is_bitcode, may_call_intrinsics, read},
     refusal::Refusal,
     retarget::{SeedCpu, retarget},
 };

@@ -66,3 +66,8 @@ fn nesting(text: &[u8]) -> usize {
     }
     deepest
 }
+
+/// A quick look, which spares most large files a second reading.
+pub fn may_call_intrinsics(input: &[u8]) -> bool {
+    is_bitcode(input) || String::from_utf8_lossy(input).contains("@llvm.")
+}

@@ -19,6 +19,8 @@ pub enum Refusal {
     TooDeep,
     #[error("is not valid IR for this LLVM")]
     Invalid(String),
+    #[error("calls an intrinsic that this LLVM lacks")]
+    UnknownIntrinsic(String),
     #[error("makes LLVM's reader fail")]
     CrashesReader(Vec<u8>, Box<Report>),
     #[error("has IR that irfuzz cannot carry")]
@@ -51,7 +53,11 @@ impl Refusal {
             Self::Io(error) => format!(": {error}"),
             Self::NotModelled(error) => format!(": {}", error.message),
             Self::CrashesReader(_, report) => format!(": {}", report.signature),
-            Self::Invalid(cause) | Self::Foreign(cause) | Self::Unsupported(cause) | Self::Fails(cause) => {
+            Self::Invalid(cause)
+            | Self::UnknownIntrinsic(cause)
+            | Self::Foreign(cause)
+            | Self::Unsupported(cause)
+            | Self::Fails(cause) => {
                 format!(": {cause}")
             }
             Self::Empty | Self::TooLarge | Self::TooDeep => String::new(),

@@ -4,7 +4,7 @@
 //! option that makes LLVM check or reread its own output.
 
 use anyhow::{Context, Result};
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Target, Worker};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, OptLevel, Target, Worker};
 
 use crate::{Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration};
 
@@ -45,14 +45,22 @@ impl Oracle for CompilationOracle {
     }
 
     fn corroborate(&mut self, input: &[u8], report: &Report, mut limits: Limits) -> Result<Corroboration> {
-        let Some(llc) = self.llvm.as_ref().and_then(|llvm| Llc::beside(llvm, self.compiler.backend())) else {
-            return Ok(Corroboration::default());
-        };
+        let Some(llvm) = &self.llvm else { return Ok(Corroboration::default()) };
         if report.class.is_runaway() {
             limits.time /= LLC_HANG_DIVISOR;
         }
-        let log = llc.run(&self.target, input, limits).context("cannot run llc")?;
-        let agrees = log.is_some_and(|log| report.agrees_with(&Report::of_log(&log)));
-        Ok(Corroboration { llc_reproduces: Some(agrees), ..Corroboration::default() })
+        let mut corroboration = Corroboration::default();
+        if let Some(llc) = Llc::beside(llvm, self.compiler.backend()).filter(|llc| llc.has_tools_for(&self.target)) {
+            let log = llc.run(&self.target, input, limits).context("cannot run llc")?;
+            corroboration.llc_reproduces = Some(log.is_some_and(|log| report.agrees_with(&Report::of_log(&log))));
+        }
+        let opt_level = if self.target.opt_level == OptLevel::O0 { OptLevel::O2 } else { OptLevel::O0 };
+        let other = Target { opt_level, selector: None, ..self.target.clone() };
+        if let Ok(mut oracle) = start(llvm, &other, limits)
+            && matches!(oracle.check(input, limits, Depth::Full)?, Verdict::Passes)
+        {
+            corroboration.right_assembly = oracle.compiler().assembly(input, limits)?.map(|text| (other, text));
+        }
+        Ok(corroboration)
     }
 }

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use irfuzz_exec::{Effort, Executor, FunctionVerdict, Mismatch, Subject};
 use irfuzz_ir::{Module, Symbol};
-use irfuzz_llvm::{Limits, Llvm, OptLevel, Selector, Target};
+use irfuzz_llvm::{Limits, Llc, Llvm, OptLevel, Selector, Target};
 
 use super::compilation;
 use crate::{
-    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, oracle::Corroboration,
-    versions::Standing,
+    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, culprit::CulpritSearch,
+    oracle::Corroboration, versions::Standing,
 };
 
 pub const ORACLE: OracleKind = OracleKind { name: "execution", usage: Usage::Flag("--execute"), start };
@@ -31,6 +31,8 @@ fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>
         target: target.clone(),
         verdicts: Vec::new(),
         failing_set: 0,
+        with_caller: None,
+        has_blamed_harness: false,
     }))
 }
 
@@ -49,6 +51,10 @@ struct ExecutionOracle {
     verdicts: Vec<(Symbol, FunctionVerdict)>,
     /// The set of arguments with which the latest failing input went wrong.
     failing_set: u32,
+    /// The latest input with a harness that LLVM miscompiles.
+    with_caller: Option<Module>,
+    /// From then on, the reducer must not be allowed to leave the failing call to the harness again.
+    has_blamed_harness: bool,
 }
 
 impl Oracle for ExecutionOracle {
@@ -59,6 +65,7 @@ impl Oracle for ExecutionOracle {
     /// The report is on the first function that goes wrong.
     fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
         self.verdicts.clear();
+        self.with_caller = None;
         let module = match self.compilation.check(input, limits, depth)? {
             Verdict::Passes => self.compiler().import(input, limits)?,
             other => return Ok(other),
@@ -67,7 +74,17 @@ impl Oracle for ExecutionOracle {
             Ok(module) => self.subject(module, depth),
             Err(refusal) => return Ok(Verdict::Refused(refusal)),
         };
-        let verdicts = self.executor.check(std::slice::from_ref(&subject))?.concat();
+        let mut verdicts = self.executor.check(std::slice::from_ref(&subject))?.concat();
+        for (function, verdict) in verdicts.iter_mut().enumerate() {
+            if matches!(verdict, FunctionVerdict::Wrong(_))
+                && (depth == Depth::Full || self.has_blamed_harness)
+                && let Some((of_callee, with_caller)) = self.executor.blame_harness(&subject, function)?
+            {
+                *verdict = of_callee;
+                self.with_caller.get_or_insert(with_caller);
+                self.has_blamed_harness = true;
+            }
+        }
         self.verdicts = subject.module().definitions().map(|function| function.name.clone()).zip(verdicts).collect();
 
         let mut verdict = Verdict::Unchecked;
@@ -90,20 +107,23 @@ impl Oracle for ExecutionOracle {
     /// The emulator can be wrong too, and so can the interpreter. Either would show in which other targets agree.
     fn corroborate(&mut self, input: &[u8], report: &Report, limits: Limits) -> Result<Corroboration> {
         let Some(mismatch) = &report.mismatch else { return self.compilation.corroborate(input, report, limits) };
-        let program_command = self.executor.reproduces(mismatch)?.then(|| self.executor.command(mismatch, PROGRAM));
-        let mut corroboration = Corroboration { program_command, ..Corroboration::default() };
-
-        let with = |opt_level, selector| Target { opt_level, selector, ..self.target.clone() };
-        let variants = [with(OptLevel::O0, None), with(OptLevel::O2, None), with(OptLevel::O2, Some(Selector::Global))];
-        let elsewhere = OTHER_TARGETS.map(|it| it.parse().expect("it is valid"));
-        for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
-            let standing = match start(&self.llvm, &other, limits) {
-                Ok(mut oracle) => Standing::of(&oracle.check(input, limits, Depth::Full)?),
-                Err(_) => Standing::NotApplicable,
-            };
-            corroboration.others.insert(other.to_string(), standing.to_string());
+        let mut corroboration = Corroboration {
+            program_command: self.program_command(mismatch)?,
+            wrong_assembly: self.compiler().assembly(input, limits)?,
+            ..Corroboration::default()
+        };
+        self.try_others(input, limits, &mut corroboration)?;
+        if let Ok(module) = self.compiler().import(input, limits)? {
+            let function = module.definitions().position(|it| it.name.to_string() == mismatch.function).unwrap_or(0);
+            let subject = &self.subject(module, Depth::Full);
+            let Self { executor, llvm, target, .. } = self;
+            corroboration.culprit = CulpritSearch { executor, subject, function, llvm, target, limits }.run()?;
         }
         Ok(corroboration)
+    }
+
+    fn own_failing_input(&self) -> Option<&Module> {
+        self.with_caller.as_ref()
     }
 
     fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
@@ -112,6 +132,39 @@ impl Oracle for ExecutionOracle {
 }
 
 impl ExecutionOracle {
+    /// There is none unless the program fails, and `llc` and the linker are all that it needs.
+    fn program_command(&mut self, mismatch: &Mismatch) -> Result<Option<String>> {
+        let version = self.compiler().backend().version;
+        let Some(tools) = Llc::directory(&self.llvm, version).filter(|_| mismatch.routines.is_empty()) else {
+            return Ok(None);
+        };
+        Ok(self.executor.reproduces(mismatch)?.then(|| self.executor.command_in(&tools, PROGRAM)))
+    }
+
+    fn try_others(&mut self, input: &[u8], limits: Limits, corroboration: &mut Corroboration) -> Result<()> {
+        let with = |opt_level, selector| Target { opt_level, selector, ..self.target.clone() };
+        let variants = [with(OptLevel::O2, None), with(OptLevel::O0, None), with(OptLevel::O2, Some(Selector::Global))];
+        let elsewhere = OTHER_TARGETS.map(|it| it.parse().expect("it is valid"));
+        let backend = self.compiler().backend().name.clone();
+        for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
+            let mut standing = Standing::NotApplicable;
+            if let Ok(mut oracle) = start(&self.llvm, &other, limits) {
+                standing = Standing::of(&oracle.check(input, limits, Depth::Screening)?);
+                let compiler = oracle.compiler();
+                let is_elsewhere = compiler.backend().name != backend;
+                corroboration.is_shared |= is_elsewhere && standing == Standing::Fails(Class::WrongCode);
+                if standing == Standing::Ok
+                    && other.triple == self.target.triple
+                    && corroboration.right_assembly.is_none()
+                {
+                    corroboration.right_assembly = compiler.assembly(input, limits)?.map(|text| (other.clone(), text));
+                }
+            }
+            corroboration.others.insert(other.to_string(), standing.to_string());
+        }
+        Ok(())
+    }
+
     fn subject(&self, module: Module, depth: Depth) -> Subject {
         let mut effort = Effort::thorough(&module);
         if depth == Depth::Reducing {

@@ -28,8 +28,7 @@ pub fn compiling_for(target: &Target) -> &'static OracleKind {
     ALL.iter().find(has_option).unwrap_or(&compilation::ORACLE)
 }
 
-/// The oracles to ask about a user's file, after `first`.
-pub fn for_file(first: &'static OracleKind) -> Vec<&'static OracleKind> {
-    let comparisons = ALL.iter().filter(|kind| matches!(kind.usage, Usage::Comparison { .. }));
-    [first].into_iter().chain(comparisons).collect()
+/// The oracles to ask about a user's file once it has passed the first.
+pub fn comparisons() -> Vec<&'static OracleKind> {
+    ALL.iter().filter(|kind| matches!(kind.usage, Usage::Comparison { .. })).collect()
 }

@@ -3,10 +3,10 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
-use irfuzz_triage::{Finding, Known};
-use tracing::info;
+use irfuzz_triage::{Finding, Known, Priority};
+use tracing::{info, warn};
 
-use super::text;
+use super::{choices::one_of, text};
 
 /// The exit status for a bug.
 pub const BUG_FOUND: u8 = 1;
@@ -18,7 +18,10 @@ pub struct KnownArgs {
     known: Option<PathBuf>,
     /// Exit with status 1 if there is a bug that --known does not list
     #[arg(long)]
-    fail_on_new: bool,
+    pub fail_on_new: bool,
+    /// Only findings of at least this priority fail the job. `findings` also lists only those
+    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Priority>())]
+    priority: Option<Priority>,
 }
 
 impl KnownArgs {
@@ -27,10 +30,22 @@ impl KnownArgs {
         Ok(Known::parse(&text::read(path).with_context(|| format!("cannot read {}", path.display()))?))
     }
 
+    pub fn has_priority(&self, finding: &Finding) -> bool {
+        self.priority <= Some(finding.rank.priority)
+    }
+
     /// Also names the new findings, if they fail the run.
     pub fn exit_status<'a>(&self, known: &Known, findings: impl Iterator<Item = (&'a str, &'a Finding)>) -> ExitCode {
-        let new: Vec<_> = findings.filter(|(id, finding)| self.fail_on_new && known.is_new(id, finding)).collect();
-        new.iter().for_each(|(id, finding)| info!("new: {id}  {}", finding.signature));
-        if new.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(BUG_FOUND) }
+        let mut status = ExitCode::SUCCESS;
+        for (id, finding) in findings.filter(|_| self.fail_on_new) {
+            let is_new = known.is_new(id, finding);
+            if is_new && self.has_priority(finding) {
+                info!("new: {id}  {}", finding.signature);
+                status = ExitCode::from(BUG_FOUND);
+            } else if is_new && finding.is_waiting() || known.is_undecided(id, finding) {
+                warn!("{id} is pending, and may fail the job once `irfuzz findings --examine` has examined it");
+            }
+        }
+        status
     }
 }

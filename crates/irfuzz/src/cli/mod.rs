@@ -1,6 +1,8 @@
 //! The options that several commands share, and `llc`'s spellings of them.
 
+mod choices;
 mod config;
+mod interrupts;
 mod known;
 mod llc;
 mod llvm;
@@ -9,18 +11,15 @@ mod text;
 
 use std::time::Duration;
 
-use clap::{
-    Args, ValueEnum,
-    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
-    value_parser,
-};
+use clap::{Args, ValueEnum, value_parser};
 use irfuzz_engine::options::MUTANT_TIME;
 use irfuzz_llvm::Limits;
 use irfuzz_mutate::OperationSet;
-use strum::{EnumMessage, VariantArray};
 
 pub use self::{
+    choices::one_of,
     config::arguments as config_arguments,
+    interrupts::Interrupts,
     known::{BUG_FOUND, KnownArgs},
     llc::rewrite as rewrite_llc_options,
     llvm::LlvmArgs,
@@ -91,16 +90,4 @@ impl LimitArgs {
 /// `90s`, `10m`, `1h 30m`, or a bare number of seconds.
 pub fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
-}
-
-/// Parses the variants of another crate's enum, with their documentation as the help.
-pub fn one_of<T>() -> impl TypedValueParser<Value = T>
-where
-    T: VariantArray + EnumMessage + Into<&'static str> + Copy + Send + Sync,
-{
-    let describe =
-        |variant: &T| PossibleValue::new((*variant).into()).help(variant.get_documentation().unwrap_or_default());
-    let find =
-        |name: String| *T::VARIANTS.iter().find(|&&variant| name == variant.into()).expect("clap has checked it");
-    PossibleValuesParser::new(T::VARIANTS.iter().map(describe)).map(find)
 }

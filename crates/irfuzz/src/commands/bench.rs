@@ -13,6 +13,7 @@ use irfuzz_bench::{Bench, Fuzzer, Plan, Study};
 use irfuzz_engine::{plan, seeds};
 use irfuzz_triage::files;
 use strum::VariantArray;
+use tracing::info;
 
 use crate::cli::{self, TargetArgs};
 
@@ -68,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
     let llvm_args = args.target.llvm.choices().into_iter().flat_map(|it| ["--llvm".into(), it.into()]).collect();
     let bench = Bench { llvm, llvm_args, version, directory, time: args.time, trials: args.trials.get(), seeds };
     let page = bench.run(&plans, args.jobs.get())?;
-    eprintln!("the tables and plots are in {}", bench.directory.display());
+    info!("the tables and plots are in {}", bench.directory.display());
     Ok(write!(io::stdout(), "{page}")?)
 }
 

@@ -8,17 +8,16 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use irfuzz_engine::{output::OutputDirectory, progress::Progress};
-use irfuzz_llvm::{Llvm, Version};
-use irfuzz_triage::{
-    Class, ExaminationOptions, Finding, FindingStore, Folder, Reproducer, import,
-    versions::{self, Standing},
-};
+use irfuzz_triage::{Class, ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Toolchain};
 use serde::Serialize;
-use tracing::warn;
+use tracing::{info, warn};
 
-use crate::cli::{KnownArgs, LimitArgs, LlvmArgs};
+use crate::{
+    cli::{KnownArgs, LimitArgs, LlvmArgs},
+    view,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +27,7 @@ pub struct Args {
     /// Also list unsupported input, and what is flaky or may be merely slow
     #[arg(long)]
     all: bool,
-    /// First confirm and reduce the findings that are still pending, with the LLVM that found them
+    /// First confirm and reduce the pending findings and the samples of later failures, with the LLVM that found them
     #[arg(long)]
     examine: bool,
     /// Print a JSON array with one object for each finding, of every kind
@@ -51,17 +50,15 @@ struct FindingRow {
     #[serde(flatten)]
     finding: Finding,
     new: bool,
-    trend: Option<String>,
 }
 
 /// Examines what is pending, each finding with the LLVM that found it.
-fn examine(directory: &Path, llvms: &[(Llvm, Version)], limits: &LimitArgs) -> Result<()> {
-    for (llvm, version) in llvms {
-        let store = FindingStore::open(directory.into(), *version)?;
-        let toolchain = Arc::new(llvm.clone());
-        let options = ExaminationOptions { toolchain, limits: limits.for_verdicts(0), reduction_time: Duration::MAX };
+fn examine(directory: &Path, toolchains: &[Arc<dyn Toolchain>], limits: &LimitArgs) -> Result<()> {
+    for toolchain in toolchains {
+        let store = FindingStore::open(directory.into(), Arc::clone(toolchain))?;
+        let options = ExaminationOptions { limits: limits.for_verdicts(0), reduction_time: Duration::MAX };
         let mut progress = Progress::new("examining", store.waiting().len());
-        while store.examine_next(&options, |_| true)? {
+        while store.examine_next(options, |_| true)? {
             progress.step();
             store.flush()?;
         }
@@ -73,64 +70,50 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let known = args.known.load()?;
     let directory = OutputDirectory::open(&args.directory)?.findings();
     let llvms = if args.examine || args.llvm.is_given() { args.llvm.find_all()? } else { Vec::new() };
+    let toolchains: Vec<_> = llvms.iter().map(|(llvm, version)| LlvmToolchain::new(llvm, *version) as _).collect();
     if args.examine {
-        examine(&directory, &llvms, &args.limits)?;
+        examine(&directory, &toolchains, &args.limits)?;
     }
 
     let mut rows = Vec::new();
     let all = Folder::all_in(&directory)?;
     let mut progress = Progress::new("comparing versions", all.len());
-    for (folder, mut finding) in all {
+    for (folder, finding) in all {
         progress.step();
-        if args.examine && finding.is_waiting() && llvms.iter().all(|(_, it)| it.to_string() != finding.llvm_version) {
-            warn!("{} needs --llvm for LLVM {}", folder.name(), finding.llvm_version);
-        }
-        let mut trend = None;
-        // The LLVM that has just confirmed a finding need not be asked again.
-        let others: Vec<_> =
-            llvms.iter().filter(|(_, it)| !args.examine || it.to_string() != finding.llvm_version).collect();
-        if finding.is_bug() && args.llvm.is_given() && !others.is_empty() {
-            trend = compare(&folder, &mut finding, &others, &args.limits)?;
-        }
-        rows.push(FindingRow { new: known.is_new(&folder.name(), &finding), id: folder.name(), finding, trend });
+        let finding = compare(&folder, finding, &toolchains, args);
+        rows.push(FindingRow { new: known.is_new(&folder.name(), &finding), id: folder.name(), finding });
     }
     drop(progress);
-    rows.sort_by_key(|row| (row.finding.class.clone(), row.finding.signature.clone()));
+    rows.sort_by_cached_key(|row| row.finding.importance());
+    let status = args.known.exit_status(&known, rows.iter().map(|row| (row.id.as_str(), &row.finding)));
+    rows.retain(|row| args.known.has_priority(&row.finding));
 
-    let mut out = io::stdout().lock();
     let mut bugs = rows.iter().filter(|row| row.finding.is_bug());
-    match args {
-        Args { json: true, .. } => writeln!(out, "{}", serde_json::to_string_pretty(&rows)?)?,
-        Args { signatures: true, .. } => bugs.try_for_each(|row| writeln!(out, "{}", row.finding.signature))?,
-        _ => list(&rows, args.all, &mut out)?,
+    view::print(|out| match args {
+        Args { json: true, .. } => writeln!(out, "{}", serde_json::to_string_pretty(&rows)?),
+        Args { signatures: true, .. } => bugs.try_for_each(|row| writeln!(out, "{}", row.finding.signature)),
+        _ => list(&rows, args.all, out),
+    })?;
+    let samples = Folder::samples_in(&directory)?.len();
+    if samples > 0 {
+        info!("{samples} samples of later failures may hold more bugs; --examine goes through them");
     }
-    Ok(args.known.exit_status(&known, rows.iter().map(|row| (row.id.as_str(), &row.finding))))
+    Ok(status)
 }
 
-/// Tries the finding on each LLVM, and puts the results in its files.
-fn compare(
-    folder: &Folder,
-    finding: &mut Finding,
-    llvms: &[&(Llvm, Version)],
-    limits: &LimitArgs,
-) -> Result<Option<String>> {
-    let path = folder.best_input();
-    let target = finding.target()?;
-    let input = import::read(&path).with_context(|| format!("cannot try {}", path.display()))?;
-    for (llvm, version) in llvms {
-        // An LLVM that lacks the target cannot start the oracle.
-        let standing = match Reproducer::start(finding.oracle()?, llvm, &target, limits.for_verdicts(input.len())) {
-            Ok(mut reproducer) => Standing::of(&reproducer.judge(&input)?),
-            Err(_) => Standing::NotApplicable,
-        };
-        finding.details.versions.insert(version.to_string(), standing);
+/// Tries a bug on the LLVMs that were named, and gives it with the results.
+fn compare(folder: &Folder, finding: Finding, toolchains: &[Arc<dyn Toolchain>], args: &Args) -> Finding {
+    // The LLVM that has just confirmed a finding need not be asked again.
+    let mut others = toolchains.to_vec();
+    others.retain(|it| !args.examine || it.version().to_string() != finding.llvm_version);
+    if args.examine && finding.is_waiting() && others.len() == toolchains.len() {
+        warn!("{} needs --llvm for LLVM {}", folder.name(), finding.llvm_version);
     }
-    let versions = &mut finding.details.versions;
-    versions.entry(finding.llvm_version.clone()).or_insert(Standing::Fails(finding.class.clone()));
-    folder.set_versions(versions)?;
-    let standings =
-        versions.iter().filter_map(|(version, standing)| Some((Version::parse(version)?, standing.clone())));
-    Ok(versions::trend(standings.collect()))
+    if !finding.is_bug() || !args.llvm.is_given() || others.is_empty() {
+        return finding;
+    }
+    let tried = folder.try_versions(&others, |size| args.limits.for_verdicts(size));
+    tried.inspect_err(|error| warn!("{} is not tried on other versions: {error:#}", folder.name())).unwrap_or(finding)
 }
 
 fn list(rows: &[FindingRow], all: bool, out: &mut impl Write) -> io::Result<()> {
@@ -141,17 +124,22 @@ fn list(rows: &[FindingRow], all: bool, out: &mut impl Write) -> io::Result<()> 
         [("bugs", bugs, true), ("flaky, or perhaps merely slow", doubtful, all), ("unsupported", unsupported, all)]
     {
         writeln!(out, "{heading}: {}", rows.len())?;
-        for FindingRow { id, finding: Finding { class, signature, count, details, .. }, trend, .. } in
-            rows.into_iter().filter(|_| is_shown)
-        {
-            let size = details.instructions.map_or("-".into(), |count| count.to_string());
-            let status = if *class == Class::Unsupported { "-".into() } else { details.status.to_string() };
-            writeln!(out, "  {id:<26} {count:>6}x  {status:<9} {size:>3} instr.  {signature}")?;
-            if !details.versions.is_empty() {
-                let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));
-                writeln!(out, "  {:<26} {}", "", results.chain(trend.clone()).collect::<Vec<_>>().join("; "))?;
-            }
-        }
+        rows.into_iter().filter(|_| is_shown).try_for_each(|row| print_row(row, out))?;
+    }
+    Ok(())
+}
+
+fn print_row(FindingRow { id, finding, .. }: &FindingRow, out: &mut impl Write) -> io::Result<()> {
+    let Finding { class, signature, count, rank, details, .. } = finding;
+    let size = details.instructions.map_or("-".into(), |count| count.to_string());
+    let status = if *class == Class::Unsupported { "-".into() } else { details.status.to_string() };
+    writeln!(out, "  {id:<26} {count:>6}x  {status:<9} {size:>3} instr.  {signature}")?;
+    if finding.is_bug() {
+        writeln!(out, "  {:<26} {}: {}", "", rank.priority, rank.priority_reason)?;
+    }
+    if !details.versions.is_empty() {
+        let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));
+        writeln!(out, "  {:<26} {}", "", results.chain(details.trend.clone()).collect::<Vec<_>>().join("; "))?;
     }
     Ok(())
 }

@@ -1,11 +1,10 @@
 //! `irfuzz fuzz`
 
 use std::{
-    io,
     num::NonZeroUsize,
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::{Arc, atomic::AtomicBool},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -22,15 +21,11 @@ use irfuzz_engine::{
 };
 use irfuzz_llvm::{Backend, Llvm, Target};
 use irfuzz_triage::import::SeedCpu;
-use signal_hook::{
-    consts::{SIGINT, SIGTERM},
-    flag,
-};
 use tracing::info;
 
 use crate::{
-    cli::{self, KnownArgs, LimitArgs, MutatorArgs, TargetArgs},
-    view::{Console, View, summary},
+    cli::{self, Interrupts, KnownArgs, LimitArgs, MutatorArgs, TargetArgs},
+    view::{self, Console, View, summary},
 };
 
 #[derive(clap::Args)]
@@ -78,6 +73,9 @@ pub struct Args {
     /// The share of the time for further oracles, and for reducing and confirming findings
     #[arg(long, value_name = "PERCENT", default_value_t = 30, value_parser = clap::value_parser!(u8).range(0..=90))]
     triage_share: u8,
+    /// Exit with 128 plus the signal's number if a signal ends the campaign, so that a scheduler starts it again
+    #[arg(long)]
+    fail_if_interrupted: bool,
     #[command(flatten)]
     known: KnownArgs,
     #[command(flatten)]
@@ -105,7 +103,9 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let directory = OutputDirectory::create(&output)?;
     let mut targets =
         Targets::claim(&directory, targets, args.jobs.get(), seed, args.shard.map_or(0, |shard| shard.index))?;
-    let mut shared = Shared::new(llvm, version, args.options(), Clock::new(args.time, catch_interrupts()?), directory)?;
+    let interrupts = Interrupts::catch()?;
+    let clock = Clock::new(args.time, Arc::clone(&interrupts.stop));
+    let mut shared = Shared::new(llvm, version, args.options(), clock, directory)?;
     shared.seeds = seeds;
     shared.shards = args.shard.map(|_| args.output.clone());
     let shared = Arc::new(shared);
@@ -115,8 +115,11 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     drop(view);
 
     let findings = shared.findings.met();
-    summary::print(&targets.status(), &findings, &shared.directory.findings(), &mut io::stdout().lock())?;
-    Ok(args.known.exit_status(&known, findings.iter().map(|(id, finding)| (id.as_str(), finding))))
+    let printed = view::print(|out| summary::print(&targets.status(), &findings, &shared.directory.findings(), out));
+    // After a hang-up there is no terminal to print to.
+    printed.or_else(|error| interrupts.status().map(drop).ok_or(error))?;
+    let status = args.known.exit_status(&known, findings.iter().map(|(id, finding)| (id.as_str(), finding)));
+    Ok(interrupts.status().filter(|_| args.fail_if_interrupted).map_or(status, ExitCode::from))
 }
 
 impl Args {
@@ -143,18 +146,10 @@ impl Args {
             mutant_limits: self.limits.for_mutants(),
             file_limits: self.limits.for_files(),
             triage_share: f64::from(self.triage_share) / 100.0,
+            settles_findings: self.known.fail_on_new,
             vary: self.vary,
             execute: self.execute,
             seed_cpu: if self.keep_seed_cpu { SeedCpu::Keep } else { SeedCpu::Remove },
         }
     }
-}
-
-/// The first Ctrl-C ends the campaign after the current batch, and the second ends it at once.
-fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))?;
-    flag::register(SIGINT, Arc::clone(&interrupted))?;
-    flag::register(SIGTERM, Arc::clone(&interrupted))?;
-    Ok(interrupted)
 }

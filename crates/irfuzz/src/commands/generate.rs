@@ -7,6 +7,7 @@ use irfuzz_engine::progress::Progress;
 use irfuzz_triage::files;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use tracing::info;
 
 use crate::cli::{MutatorArgs, TargetArgs};
 
@@ -46,6 +47,6 @@ pub fn run(args: &Args) -> Result<()> {
         previous = Some(module);
     }
     drop(progress);
-    eprintln!("wrote {} modules to {}", args.count, args.output.display());
+    info!("wrote {} modules to {}", args.count, args.output.display());
     Ok(())
 }

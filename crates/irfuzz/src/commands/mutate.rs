@@ -20,6 +20,7 @@ use irfuzz_triage::{
 };
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use tracing::info;
 
 use crate::cli::{MutatorArgs, TargetArgs};
 
@@ -78,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     drop(progress);
     paths.iter().try_for_each(|path| writeln!(io::stdout(), "{}", path.display()))?;
-    eprintln!("{counts}");
+    info!("{counts}");
     ensure!(counts.loaded > 0, "there was no file that could be mutated");
     Ok(())
 }

@@ -14,6 +14,7 @@ use irfuzz_engine::{
 use irfuzz_patterns::{Catalogue, PatternId};
 use regex::Regex;
 use serde::Serialize;
+use tracing::info;
 
 use crate::cli::{LimitArgs, TargetArgs};
 
@@ -97,7 +98,7 @@ pub fn run(args: &Args) -> Result<()> {
         rows.iter().try_for_each(|row| row.print(&mut out))?;
     }
     out.flush()?;
-    eprintln!("{} of {} patterns", rows.len(), catalogue.table().patterns().len());
+    info!("{} of {} patterns", rows.len(), catalogue.table().patterns().len());
     Ok(())
 }
 

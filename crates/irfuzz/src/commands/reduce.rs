@@ -7,10 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use irfuzz_triage::{
-    Reproducer, Verdict, files,
+    LlvmToolchain, Reproducer, Verdict, files,
     import::{self, Refusal},
     oracles::{self, compilation, execution},
 };
+use tracing::info;
 
 use crate::cli::{LimitArgs, TargetArgs};
 
@@ -32,12 +33,18 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let refused = |refusal: Refusal| anyhow!(refusal.about(&args.file));
-    let input = import::read(&args.file).map_err(refused)?;
-    let (llvm, _) = args.target.llvm.find()?;
+    let mut input = import::read(&args.file).map_err(refused)?;
+    let (llvm, version) = args.target.llvm.find()?;
     let target = args.target.target()?;
-    let oracles = oracles::for_file(if args.execute { &execution::ORACLE } else { &compilation::ORACLE });
+    let kind = if args.execute { &execution::ORACLE } else { &compilation::ORACLE };
     let limits = args.limits.for_verdicts(input.len());
-    let (mut reproducer, verdict) = Reproducer::first_to_object(&oracles, &llvm, &target, limits, &input)?;
+    let mut reproducer = Reproducer::start(LlvmToolchain::new(&llvm, version), kind, &target, limits, None)?;
+    let mut verdict = reproducer.check_with_others(&oracles::comparisons(), &input)?;
+    if let Some(with_caller) = reproducer.oracle.own_failing_input().filter(|_| verdict.report().is_none()) {
+        info!("LLVM miscompiles irfuzz's call of a function, so that caller is added to the file");
+        input = with_caller.to_string().into();
+        verdict = reproducer.check(&input)?;
+    }
     let report = match verdict {
         Verdict::Fails(report) => report,
         Verdict::Refused(refusal) => return Err(refused(refusal)),
@@ -47,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
         }
     };
     let before = reproducer.import(&input)?.map_err(refused)?.size();
-    eprintln!("reducing {before} instructions, keeping {}: {}", report.class, report.signature);
+    info!("reducing {before} instructions, keeping {}: {}", report.class, report.signature);
 
     let reduced = reproducer.reduce(&input, &report, || true)?;
     let reduced = reduced.context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
@@ -60,6 +67,6 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => files::write(path, text.trim_start())?,
         None => write!(io::stdout(), "{}", text.trim_start())?,
     }
-    eprintln!("{} instructions are left", reduced.size());
+    info!("{} instructions are left", reduced.size());
     Ok(())
 }

@@ -2,22 +2,30 @@
 
 use std::{
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow};
 use irfuzz_exec::{FunctionVerdict, Mismatch};
 use irfuzz_ir::Symbol;
-use irfuzz_llvm::{Llvm, Target};
+use irfuzz_llvm::{Target, shell_words};
 use irfuzz_triage::{
-    Class, OracleKind, Reproducer, Verdict, import,
+    Class, Corroboration, LlvmToolchain, Priority, Rank, Report, Reproducer, Toolchain, Usage, Verdict, import,
     oracles::{self, compilation, execution},
-    versions::{self, Standing},
+    versions::{Standing, Trend},
 };
 use serde::Serialize;
 
-use crate::cli::{BUG_FOUND, LimitArgs, TargetArgs};
+use crate::{
+    cli::{BUG_FOUND, LimitArgs, TargetArgs},
+    view,
+};
+
+/// A failing file is reduced for at most this long, to find the subject of its signature and its priority.
+const REDUCTION_TIME: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,13 +52,24 @@ struct LlvmResult {
     family: Option<String>,
     component: Option<String>,
     pass: Option<String>,
+    priority: Option<Priority>,
+    priority_reason: Option<String>,
+    culprit: Option<String>,
     backtrace: Vec<String>,
     message: String,
     /// With `--execute`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     functions: Vec<FunctionResult>,
+    /// The failure of irfuzz's own call of a function, which is a finding apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<Box<LlvmResult>>,
+    /// The reduced input of such a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<String>,
     #[serde(skip)]
-    oracle: Option<&'static OracleKind>,
+    rank: Option<Rank>,
+    #[serde(skip)]
+    command: String,
 }
 
 #[derive(Clone, Serialize)]
@@ -80,50 +99,114 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut standings = Vec::new();
     for (llvm, version) in args.target.llvm.find_all()? {
         let not_applicable = |error| LlvmResult { message: format!("{error:#}"), ..LlvmResult::default() };
-        let result = LlvmResult::of(args, &llvm, &target, &input).unwrap_or_else(not_applicable);
+        let result =
+            LlvmResult::of(args, LlvmToolchain::new(&llvm, version), &target, &input).unwrap_or_else(not_applicable);
         standings.push((version, result.class.clone()));
         results.push(LlvmResult { llvm_version: version.to_string(), ..result });
     }
+    let trend = Trend::of(standings);
+    results.iter_mut().for_each(|result| result.set_priority(trend));
     let first = results.iter().find(|result| result.class != Standing::NotApplicable);
     let first = first.ok_or_else(|| anyhow!(results[0].message.clone()))?;
-    // The command is `llc`'s, unless only a comparison shows the failure.
-    let objector = results.iter().find_map(|result| result.oracle).filter(|it| it.name != execution::ORACLE.name);
-    let command = objector.unwrap_or(&compilation::ORACLE).command(&target, &quoted(&args.file.to_string_lossy()));
     let summary = ReproSummary {
         first,
         llc_args: target.llc_args(),
-        command,
+        command: results.iter().find(|result| result.signature.is_some()).unwrap_or(first).command.clone(),
         llvms: &results,
-        trend: versions::trend(standings),
+        trend: trend.map(|trend| trend.to_string()),
     };
 
-    let mut out = io::stdout().lock();
-    if args.json { writeln!(out, "{}", serde_json::to_string_pretty(&summary)?) } else { summary.print(&mut out) }?;
+    view::print(|out| {
+        if args.json { writeln!(out, "{}", serde_json::to_string_pretty(&summary)?) } else { summary.print(out) }
+    })?;
     Ok(if results.iter().any(|result| result.class.is_bug()) { ExitCode::from(BUG_FOUND) } else { ExitCode::SUCCESS })
 }
 
 impl LlvmResult {
-    fn of(args: &Args, llvm: &Llvm, target: &Target, input: &[u8]) -> Result<Self> {
-        let oracles = oracles::for_file(if args.execute { &execution::ORACLE } else { &compilation::ORACLE });
+    fn of(args: &Args, toolchain: Arc<LlvmToolchain>, target: &Target, input: &[u8]) -> Result<Self> {
+        let kind = if args.execute { &execution::ORACLE } else { &compilation::ORACLE };
         let limits = args.limits.for_verdicts(input.len());
-        let (mut reproducer, verdict) = Reproducer::first_to_object(&oracles, llvm, target, limits, input)?;
+        let mut reproducer = Reproducer::start(toolchain.clone(), kind, target, limits, None)?;
+        let input = reproducer.adapt(input)?.map_err(|refusal| anyhow!(refusal.about(&args.file)))?;
+        let verdict = reproducer.check_with_others(&oracles::comparisons(), &input)?;
         let functions = reproducer.oracle.function_verdicts().iter().map(FunctionResult::new).collect();
-        let verdict = reproducer.excuse_misuse(input, verdict)?;
-        let result = Self { class: Standing::of(&verdict), functions, ..Self::default() };
-        match verdict {
-            Verdict::Passes | Verdict::Unchecked => Ok(result),
-            Verdict::Refused(refusal) => Err(anyhow!(refusal.about(&args.file))),
-            Verdict::Fails(report) => Ok(Self {
-                signature: Some(report.signature.to_string()),
-                family: Some(report.signature.family().to_string()),
-                component: Some(report.signature.component),
-                pass: report.pass,
-                backtrace: report.backtrace,
-                message: report.message,
-                oracle: report.oracle.and_then(oracles::named),
-                ..result
-            }),
+        let with_caller = reproducer.oracle.own_failing_input().map(ToString::to_string);
+        let mut result = match verdict {
+            Verdict::Refused(refusal) => return Err(anyhow!(refusal.about(&args.file))),
+            Verdict::Fails(report) => Self { input: None, ..Self::of_failure(&mut reproducer, &input, *report)? },
+            verdict => Self { class: Standing::of(&verdict), ..Self::default() },
+        };
+        if let Some(text) = with_caller.filter(|_| result.signature.is_none())
+            && let Some(report) = reproducer.check(text.as_bytes())?.into_report()
+        {
+            let llvm_version = toolchain.version().to_string();
+            result.caller =
+                Some(Self { llvm_version, ..Self::of_failure(&mut reproducer, text.as_bytes(), report)? }.into());
         }
+        // The command is `llc`'s, unless only a comparison shows the failure.
+        let file = shell_words(&[
+            Path::new(if args.file.to_string_lossy().starts_with('-') { "." } else { "" }).join(&args.file)
+        ]);
+        let command = match (&reproducer.kind.usage, &result.class) {
+            (Usage::Comparison { .. }, Standing::Fails(class)) => {
+                toolchain.command(reproducer.kind, target, class, &file)
+            }
+            _ => toolchain.llc_command(target, &file),
+        };
+        Ok(Self { functions, command, ..result })
+    }
+
+    fn of_failure(reproducer: &mut Reproducer, input: &[u8], report: Report) -> Result<Self> {
+        let (input, report) = reproducer.without_misuse(input, report)?;
+        let started = Instant::now();
+        let reduced = match report.class {
+            Class::Unsupported => None,
+            _ => reproducer.reduce(&input, &report, || started.elapsed() < REDUCTION_TIME)?,
+        };
+        let text = reduced.as_ref().map(ToString::to_string);
+        let mut corroboration = Corroboration::default();
+        if let Some(text) = text.as_ref().filter(|_| report.class == Class::WrongCode)
+            && let Some(of_reduced) = reproducer.check(text.as_bytes())?.into_report()
+        {
+            corroboration = reproducer.oracle.corroborate(text.as_bytes(), &of_reduced, reproducer.limits)?;
+        }
+        let description = reproducer.describe(&report, reduced.as_ref(), &corroboration, &[])?;
+        Ok(Self {
+            class: Standing::Fails(report.class),
+            signature: Some(description.signature.to_string()),
+            family: Some(report.signature.family().to_string()),
+            component: Some(description.signature.component),
+            pass: report.pass,
+            culprit: description.culprit,
+            backtrace: report.backtrace,
+            message: report.message,
+            input: text,
+            rank: Some(description.rank),
+            ..Self::default()
+        })
+    }
+
+    fn set_priority(&mut self, trend: Option<Trend>) {
+        self.caller.iter_mut().for_each(|caller| caller.set_priority(None));
+        let Some(mut rank) = self.rank.take() else { return };
+        trend.filter(|_| self.class.is_bug()).into_iter().for_each(|trend| trend.apply_to(&mut rank));
+        self.priority = Some(rank.priority);
+        self.priority_reason = Some(rank.priority_reason);
+    }
+
+    fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        let Self { llvm_version, class, signature, message, functions, .. } = self;
+        let line = format!("LLVM {llvm_version:<8} {class:<16} {}", signature.as_ref().unwrap_or(message));
+        writeln!(out, "{}", line.trim_end())?;
+        if let Some((priority, reason)) = self.priority.zip(self.priority_reason.as_ref()).filter(|_| class.is_bug()) {
+            writeln!(out, "  priority {priority}: {reason}")?;
+        }
+        functions.iter().try_for_each(|it| writeln!(out, "  {:<11} {:<16} {}", it.name, it.verdict, it.detail))?;
+        if let Some(Self { signature: Some(signature), input: Some(input), message, .. }) = self.caller.as_deref() {
+            writeln!(out, "\nLLVM miscompiles irfuzz's own call of a function. That is a finding apart:\n{signature}")?;
+            writeln!(out, "\n{}\n\n{message}\n", input.trim())?;
+        }
+        Ok(())
     }
 }
 
@@ -142,20 +225,9 @@ impl FunctionResult {
     }
 }
 
-/// As one word for a shell.
-fn quoted(path: &str) -> String {
-    let path = if path.starts_with('-') { format!("./{path}") } else { path.into() };
-    let is_plain = path.chars().all(|letter| letter.is_alphanumeric() || "/._-+".contains(letter));
-    if is_plain { path } else { format!("'{}'", path.replace('\'', r"'\''")) }
-}
-
 impl ReproSummary<'_> {
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        for LlvmResult { llvm_version, class, signature, message, functions, .. } in self.llvms {
-            let line = format!("LLVM {llvm_version:<8} {class:<16} {}", signature.as_ref().unwrap_or(message));
-            writeln!(out, "{}", line.trim_end())?;
-            functions.iter().try_for_each(|it| writeln!(out, "  {:<11} {:<16} {}", it.name, it.verdict, it.detail))?;
-        }
+        self.llvms.iter().try_for_each(|result| result.print(out))?;
         self.trend.iter().try_for_each(|trend| writeln!(out, "{trend}"))?;
         let Some(failed) = self.llvms.iter().find(|result| result.signature.is_some()) else { return Ok(()) };
         writeln!(out, "\n$ {}\n{}", self.command, failed.message)?;

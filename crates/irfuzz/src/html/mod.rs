@@ -31,7 +31,7 @@ struct ShownFinding {
 pub fn page(directory: &OutputDirectory) -> Result<String> {
     let targets = Stats::all_in(directory)?;
     let mut all = Folder::all_in(&directory.findings())?;
-    all.sort_by_cached_key(|(_, it)| (it.component.clone(), it.class.clone(), it.signature.clone()));
+    all.sort_by_cached_key(|(_, it)| it.importance());
     let findings: Vec<_> = all.iter().map(|(folder, finding)| (folder.name(), finding.clone())).collect();
     let (bugs, rest): (Vec<_>, Vec<_>) = all.into_iter().map(show).partition(|it| it.finding.is_bug());
     let (unsupported, doubtful): (Vec<_>, Vec<_>) = rest.iter().partition(|it| it.finding.class == Class::Unsupported);
@@ -64,6 +64,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
         targets => targets.iter().map(|(_, it)| context!(name => it.target, cells => view::cells(it, &findings))).collect::<Vec<_>>(),
         charts => [Chart::new("Matcher table read", "%", &table), Chart::new("Basic blocks of LLVM", "k", &blocks)],
         by_component => tally(bugs.iter().map(|it| it.finding.component.clone())),
+        by_priority => tally(bugs.iter().map(|it| it.finding.rank.priority.to_string())),
         by_class => tally(bugs.iter().map(|it| it.finding.class.to_string())),
         patterns => patterns::pack(directory, &targets)?,
         versions, bugs, doubtful, unsupported,

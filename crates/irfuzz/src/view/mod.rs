@@ -33,6 +33,14 @@ const SCREEN_PERIOD: Duration = Duration::from_millis(200);
 /// The screen shows this many of the latest notes and warnings.
 const SHOWN_NOTES: usize = 3;
 
+/// Writes a result to standard output. A reader that has gone, such as `head`, must not change the exit status.
+pub fn print(write: impl FnOnce(&mut io::StdoutLock) -> io::Result<()>) -> io::Result<()> {
+    match write(&mut io::stdout().lock()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
 pub struct View<'a> {
     console: &'a Console,
     screen: Option<Screen>,

@@ -72,7 +72,9 @@ fn render(frame: &mut Frame, Snapshot { clock, targets: mut rows, triage, bugs, 
         format!("irfuzz on LLVM {version}   {}{end}   {runs} runs   Ctrl-C stops", whole_seconds(clock.elapsed()));
     frame.render_widget(Line::from(heading).bold(), title);
     frame.render_widget(table(&rows, &bugs, targets.width).block(section(format!("targets: {}", rows.len()))), targets);
-    let bug = |(_, it): &(String, Finding)| format!("{:<15} {:>6}x  {}", it.class, it.count, it.signature);
+    let bug = |(_, it): &(String, Finding)| {
+        format!("{:<6} {:<15} {:>6}x  {}", it.rank.priority, it.class, it.count, it.signature)
+    };
     frame.render_widget(List::new(bugs.iter().map(bug)).block(section(format!("bugs: {}", bugs.len()))), findings);
     frame.render_widget(Line::from(triage.unwrap_or_default()).cyan(), triage_area);
     frame.render_widget(List::new(notes).yellow(), foot);

@@ -70,7 +70,8 @@ fn print_findings(directory: &Path, findings: &[(String, Finding)], out: &mut im
         directory.display()
     )?;
     for (id, finding) in bugs {
-        writeln!(out, "{:>8}x  {id:<26}  {:<9}  {:.100}", finding.count, finding.details.status, finding.signature)?;
+        let Finding { count, details, rank, signature, .. } = finding;
+        writeln!(out, "{count:>8}x  {id:<26}  {:<9}  {:<6}  {signature:.140}", details.status, rank.priority)?;
     }
     let waiting = findings.iter().filter(|(_, finding)| finding.is_waiting()).count();
     if waiting > 0 {

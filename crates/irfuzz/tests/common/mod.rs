@@ -1,8 +1,5 @@
 //! What the tests share. They all run the real program on a real LLVM.
 
-// Each test file uses some of this.
-#![allow(dead_code, unused_imports, unused_macros)]
-
 mod running;
 
 use std::{
@@ -82,6 +79,11 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
+/// The path of a public bug's input.
+pub fn case(name: &str) -> String {
+    fixture(&format!("cases/{name}.ll")).display().to_string()
+}
+
 pub fn fixtures(directory: &str) -> Vec<PathBuf> {
     let files = files_in(fixture(directory));
     assert!(!files.is_empty());
@@ -159,6 +161,17 @@ impl Scratch {
         files_in(self.path(directory)).iter().map(|path| path.file_name().unwrap().to_string_lossy().into()).collect()
     }
 
+    /// The exit status too.
+    pub fn repro(&self, words: &str) -> (Option<i32>, serde_json::Value) {
+        let output = self.run(&format!("repro --json {words}"));
+        (output.status, serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{words}: {}", output.stderr)))
+    }
+
+    /// Those in the directory `out`.
+    pub fn findings(&self, words: &str) -> Vec<serde_json::Value> {
+        serde_json::from_str(&self.succeed(&format!("findings out --json {words}")).stdout).unwrap()
+    }
+
     pub fn cov(&self, words: &str) -> serde_json::Value {
         serde_json::from_str(&self.succeed(&format!("cov --json {words}")).stdout).unwrap()
     }
@@ -172,4 +185,14 @@ pub fn output(command: &mut Command) -> Output {
 
 pub fn llvm_option(which: Option<&str>) -> String {
     which.map(|which| format!("--llvm {which}")).unwrap_or_default()
+}
+
+/// Runs the RUN lines of a test, with the `llc` and `FileCheck` of one of Debian's LLVMs.
+pub fn run_lit_test(test: &Path, version: u32) -> Output {
+    let text = fs::read_to_string(test).unwrap();
+    let runs = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("; RUN: ")));
+    assert!(!runs.is_empty(), "{text}");
+    let script = runs.join(" && ").replace("%s", "\"$0\"").replace("%t", "\"$0.tmp\"");
+    let path = format!("/usr/lib/llvm-{version}/bin:/usr/bin:/bin");
+    output(Command::new("bash").args(["-o", "pipefail", "-c", &script]).arg(test).env("PATH", path))
 }

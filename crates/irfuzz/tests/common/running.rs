@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     os::unix::process::CommandExt,
-    process::{Child, ExitStatus},
+    process::{Child, Command, ExitStatus},
     thread,
     time::{Duration, Instant},
 };
@@ -20,7 +20,11 @@ pub struct Running(Child);
 
 impl Running {
     pub fn start(scratch: &Scratch, words: &str) -> Self {
-        let (log, mut command) = (File::create(scratch.path("log.txt")).unwrap(), scratch.command(IRFUZZ, words));
+        Self::spawn(scratch, &mut scratch.command(IRFUZZ, words))
+    }
+
+    pub fn spawn(scratch: &Scratch, command: &mut Command) -> Self {
+        let log = File::create(scratch.path("log.txt")).unwrap();
         Self(command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 

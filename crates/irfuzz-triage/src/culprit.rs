@@ -1,0 +1,172 @@
+//! Finds the pass that makes a function's code wrong, by compiling and running it again under other options.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use irfuzz_exec::{Effort, Executor, FunctionVerdict, Subject};
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Emit, Limits, Llvm, Selector, Target};
+use regex::Regex;
+
+use crate::assembly::code_of;
+
+/// Higher than the number of passes that any input gets.
+const NO_LIMIT: usize = 1_000_000;
+
+/// The line that `-opt-bisect-limit` prints for each optional pass, with the pass's name.
+const BISECT_LINE: &str =
+    r"(?m)^BISECT: running pass \(\d+\) (.*?) on (?:function|module|loop|SCC|region|basic block|\[|\S+$)";
+/// The names that the backends give their SelectionDAG pass. It is optional in that it can drop to `-O0`.
+const SELECTION_PASS: &str = r"(?i)instruction selection|-isel$|^isel$";
+
+pub struct Culprit {
+    pub pass: String,
+    /// The experiment that points to it.
+    pub evidence: String,
+    /// The code that the experiment gave.
+    pub right_code: Option<String>,
+}
+
+/// One function that goes wrong.
+pub struct CulpritSearch<'a> {
+    pub executor: &'a mut Executor,
+    pub subject: &'a Subject,
+    pub function: usize,
+    pub llvm: &'a Llvm,
+    pub target: &'a Target,
+    pub limits: Limits,
+}
+
+impl CulpritSearch<'_> {
+    /// The experiments that name the narrowest part of LLVM come first.
+    pub fn run(mut self) -> Result<Option<Culprit>> {
+        let experiments = [Self::bisect, Self::check_ir_passes, Self::change_allocator, Self::change_selector];
+        for experiment in experiments {
+            if let Some(culprit) = experiment(&mut self)? {
+                return Ok(Some(culprit));
+            }
+        }
+        Ok(None)
+    }
+
+    fn is_right_with(&mut self, option: &str) -> Result<bool> {
+        let verdict = self.executor.check_with(self.subject, self.function, &[option.into()])?;
+        Ok(matches!(verdict, FunctionVerdict::Agrees(_)))
+    }
+
+    /// The code, and what LLVM printed.
+    fn compile_with(&mut self, options: &[&str]) -> Result<(String, String)> {
+        let options: Vec<_> = options.iter().map(|&option| option.into()).collect();
+        let output = self.executor.emit_with(self.subject, self.function, Emit::Assembly, &options)?;
+        let (assembly, log) = output.unwrap_or_default();
+        Ok((code_of(&String::from_utf8_lossy(&assembly), self.subject.module()), log))
+    }
+
+    /// Finds the first optional pass after which the code is wrong.
+    fn bisect(&mut self) -> Result<Option<Culprit>> {
+        static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(BISECT_LINE).expect("it is valid"));
+        static SELECTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(SELECTION_PASS).expect("it is valid"));
+        let limit = |count: usize| format!("-opt-bisect-limit={count}");
+        let (_, log) = self.compile_with(&[&limit(NO_LIMIT)])?;
+        let passes: Vec<_> = LINE.captures_iter(&log).map(|groups| groups[1].to_owned()).collect();
+        if passes.is_empty() || !self.is_right_with(&limit(0))? {
+            return Ok(None);
+        }
+        let mut right = 0;
+        let mut wrong = passes.len();
+        while wrong - right > 1 {
+            let middle = (right + wrong) / 2;
+            *(if self.is_right_with(&limit(middle))? { &mut right } else { &mut wrong }) = middle;
+        }
+        let name = &passes[right];
+        Ok(Some(Culprit {
+            pass: if SELECTION.is_match(name) { Selector::Dag.to_string() } else { name.clone() },
+            evidence: format!(
+                "The code is right if `-opt-bisect-limit` stops just before `{name}`, and wrong if just after."
+            ),
+            right_code: Some(self.compile_with(&[&limit(right)])?.0),
+        }))
+    }
+
+    /// Finds the first IR pass that changes what the function computes. The interpreter then agrees with the code that
+    /// LLVM makes of that pass's output, although that code is wrong for the input.
+    fn check_ir_passes(&mut self) -> Result<Option<Culprit>> {
+        let (_, log) = self.compile_with(&["-print-after-all", "-print-module-scope"])?;
+        let name = &self.subject.module().definitions().nth(self.function).expect("it is checked").name;
+        let mut previous = None;
+        for (pass, mut module) in ir_dumps(&log) {
+            module.functions.retain(|it| !it.is_definition() || self.subject.module().function(&it.name).is_some());
+            let text = module.to_string();
+            let Some(function) = module.definitions().position(|it| it.name == *name) else { continue };
+            if previous.replace(text.clone()) == Some(text) {
+                continue;
+            }
+            let effort = Effort::thorough(&module);
+            let subject = Subject::new(module, function + 1, self.executor.machine(), effort);
+            if subject.is_runnable()
+                && matches!(self.executor.check_with(&subject, function, &[])?, FunctionVerdict::Agrees(_))
+            {
+                let evidence =
+                    format!("LLVM compiles the IR that `{pass}` leaves rightly, but that IR computes something else.");
+                return Ok(Some(Culprit { pass: pass.into(), evidence, right_code: None }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn change_allocator(&mut self) -> Result<Option<Culprit>> {
+        for option in ["-optimize-regalloc=0", "-optimize-regalloc=1"] {
+            if self.is_right_with(option)? {
+                return Ok(Some(Culprit {
+                    pass: "register allocation".into(),
+                    evidence: format!("The code is right with `{option}`, which takes the other allocator."),
+                    right_code: Some(self.compile_with(&[option])?.0),
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Blames the selector that is in use, which is the first that gives the same code when it is asked for by name.
+    fn change_selector(&mut self) -> Result<Option<Culprit>> {
+        let (wrong_code, _) = self.compile_with(&[])?;
+        let mut in_use = None;
+        let mut right = None;
+        for selector in [Selector::Dag, Selector::Fast, Selector::Global] {
+            let target = Target { selector: Some(selector), ..self.target.clone() };
+            let Ok(mut executor) = Executor::new(self.llvm, &target, self.limits) else { continue };
+            let mut other = CulpritSearch { executor: &mut executor, ..*self };
+            let (code, _) = other.compile_with(&[])?;
+            if code == wrong_code {
+                in_use.get_or_insert(selector);
+            } else if right.is_none()
+                && matches!(other.executor.check_with(self.subject, self.function, &[])?, FunctionVerdict::Agrees(_))
+            {
+                right = Some((selector, code));
+            }
+        }
+        let evidence = match &right {
+            Some((selector, _)) => format!("The code is right with {selector}."),
+            None => "This is by elimination: the code stays wrong with no optional pass and with either register \
+                     allocator, and no IR pass was seen to change its meaning. A later pass that always runs, such as \
+                     the one that inserts the prologue, could be at fault instead."
+                .into(),
+        };
+        Ok(in_use.map(|selector| Culprit {
+            pass: selector.to_string(),
+            evidence,
+            right_code: right.map(|(_, code)| code),
+        }))
+    }
+}
+
+/// Each IR pass that `-print-after-all` shows, with the module after it.
+fn ir_dumps(log: &str) -> impl Iterator<Item = (&str, Module)> {
+    let (of_ir, _) = log.split_once("# *** IR Dump").unwrap_or((log, ""));
+    of_ir.split("*** IR Dump After ").skip(1).filter_map(|dump| {
+        let (heading, text) = dump.split_once('\n')?;
+        let (title, _) = heading.split_once(" ***")?;
+        let argument = title.rsplit_once('(').and_then(|(_, rest)| rest.strip_suffix(')'));
+        Some((argument.unwrap_or(title), irfuzz_ir::parse(text).ok()?))
+    })
+}

@@ -1,0 +1,97 @@
+//! Says which bug a reduced input shows, and how much it matters.
+
+use anyhow::Result;
+use irfuzz_ir::{Architecture, Module};
+use irfuzz_llvm::Target;
+
+use crate::{
+    Class, Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Verdict,
+    diagnosis::{self, subject},
+};
+
+pub struct Description {
+    /// The report's signature, with what the reduced input adds to it.
+    pub signature: Signature,
+    pub rank: Rank,
+    /// The pass at fault, for wrong code.
+    pub culprit: Option<String>,
+}
+
+impl Reproducer {
+    /// `drawn` are those of the target's features that irfuzz chose, and not the user.
+    pub fn describe(
+        &mut self,
+        report: &Report,
+        reduced: Option<&Module>,
+        corroboration: &Corroboration,
+        drawn: &[String],
+    ) -> Result<Description> {
+        let mut signature = report.signature.clone();
+        let culprit = corroboration.culprit.as_ref().map(|it| it.pass.clone());
+        let rank = match reduced {
+            _ if report.class == Class::Unsupported => Rank::unsupported(),
+            None => Rank::unknown(),
+            Some(module) => {
+                signature.subject = subject::of(report, module, Architecture::of(&self.target.triple));
+                signature.culprit.clone_from(&culprit);
+                self.rank(report, module, drawn)?
+            }
+        };
+        if corroboration.is_shared {
+            signature.component = diagnosis::SHARED.into();
+        }
+        Ok(Description { signature, rank, culprit })
+    }
+
+    fn rank(&mut self, report: &Report, module: &Module, drawn: &[String]) -> Result<Rank> {
+        let limits = [self.rank_of_lone_calls(module, report)?, self.rank_of_features(module, report, drawn)?];
+        let rank = limits.into_iter().flatten().fold(Rank::of(module, &self.target), Rank::lowered_to);
+        let Some(doubt) = diagnosis::doubt_about(&report.signature.symptom) else { return Ok(rank) };
+        Ok(match self.needless_feature(module) {
+            Some(feature) => {
+                Rank::new(rank.priority, format!("it compiles without {feature}, and {}", rank.priority_reason))
+            }
+            None => rank.doubted(doubt),
+        })
+    }
+
+    /// A feature, or the CPU, without which the input compiles. What a smaller CPU can do is not unsupported.
+    fn needless_feature(&self, module: &Module) -> Option<String> {
+        let target = &self.target;
+        let added = target.features.iter().filter(|feature| feature.starts_with('+'));
+        let fewer = added.map(|feature| (feature.clone(), without(target, std::slice::from_ref(feature))));
+        let plainest = (!target.cpu.is_empty())
+            .then(|| (format!("-mcpu={}", target.cpu), Target { cpu: String::new(), ..target.clone() }));
+        let compiles = |other: &Target| {
+            let verdict = self.restart(other).and_then(|mut it| it.check(module.to_string().as_bytes()));
+            matches!(verdict, Ok(Verdict::Passes))
+        };
+        fewer.chain(plainest).find(|(_, other)| compiles(other)).map(|(name, _)| name)
+    }
+
+    /// A failure is of low priority if it needs features that were drawn or taken away, and no CPU shows it without
+    /// those.
+    fn rank_of_features(&mut self, module: &Module, report: &Report, drawn: &[String]) -> Result<Option<Rank>> {
+        let mut suspects = self.target.features.clone();
+        suspects.retain(|feature| feature.starts_with('-') || drawn.contains(feature));
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+        let Ok(mut plain) = self.restart(&without(&self.target, &suspects)) else { return Ok(None) };
+        let cpus = plain.oracle.compiler().processors()?.cpus;
+        for cpu in [None].into_iter().chain(cpus.iter().map(Some)) {
+            let mut module = module.clone();
+            for function in module.functions.iter_mut().filter(|function| function.is_definition()) {
+                cpu.iter().for_each(|cpu| function.attributes.push(format!(r#""target-cpu"="{}""#, cpu.name).as_str()));
+            }
+            if plain.still_fails(&module, report, Depth::Reducing)? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Rank::new(Priority::Low, format!("it needs {}, and no CPU shows it by itself", suspects.join(",")))))
+    }
+}
+
+fn without(target: &Target, features: &[String]) -> Target {
+    Target { features: target.features.iter().filter(|it| !features.contains(it)).cloned().collect(), ..target.clone() }
+}

@@ -1,0 +1,127 @@
+//! The traits of an input, with kindred operations under one name. An input that has all the clues of a reduced one
+//! probably fails for the same reason.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use irfuzz_ir::Module;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::traits::traits_of;
+use crate::signature::Trait;
+
+/// Operations that one piece of LLVM handles or forgets together. Each name is true of every member.
+#[rustfmt::skip]
+const GROUPS: &[(&str, &str)] = &[
+    (r"vp\..*", "a vp intrinsic"),
+    (r"vector\.reduce\..*", "a reduction"),
+    (r"masked\..*", "a masked access"),
+    (r"vector\.(?:de)?interleave\d", "an interleaving"),
+    (r"vector\.splice.*", "vector.splice"),
+    (r"atomicrmw f.*", "a floating-point atomicrmw"),
+    (r"atomicrmw .*|cmpxchg", "an atomic update"),
+    (r"floor|ceil|ftrunc|rint|nearbyint|round|roundeven", "a rounding"),
+    (r"ll?round|ll?rint", "a rounding to an integer"),
+    (r"a?(?:sin|cos|tan)h?|pow|(?:exp|log)(?:2|10)?", "a function of libm"),
+    (r"sincos|sincospi|modf|frexp", "a function of libm with two results"),
+    (r"(?:min|max)(?:num|imum|imumnum)", "a floating-point minimum or maximum"),
+    (r"[su](?:min|max)", "a minimum or maximum"),
+    (r"[su]mul\.fix(?:\.sat)?", "a fixed-point product"),
+    (r"[su]div\.fix(?:\.sat)?", "a fixed-point division"),
+    (r"[su](?:add|sub)\.sat", "a saturating sum"),
+    (r"[su]shl\.sat", "a saturating shift"),
+    (r"[su](?:add|sub)\.with\.overflow", "a sum with overflow"),
+    (r"[su]mul\.with\.overflow", "a product with overflow"),
+    (r"[su](?:div|rem)", "a division"),
+    (r"shl|[la]shr", "a shift"),
+    (r"fsh[lr]", "a funnel shift"),
+    (r"and|or|xor", "a bitwise operation"),
+    (r"ct[lt]z|ctpop", "a count of bits"),
+    (r"[su]cmp", "a three-way comparison"),
+    (r"[sz]ext", "an extension"),
+    (r"fpto[su]i", "a conversion to an integer"),
+    (r"fpto[su]i\.sat", "a saturating conversion"),
+    (r"[su]itofp", "a conversion from an integer"),
+    (r"fma|fmuladd", "a multiply-add"),
+    (r"fadd|fsub|fmul|fdiv|frem|arithmetic", "floating-point arithmetic"),
+    (r"mem(?:cpy|move|set)(?:\.inline)?", "a memory intrinsic"),
+    (r"(?:frame|return)address", "a frame or return address"),
+];
+
+/// The name of an operation's group, or else its own.
+pub fn group_of(operation: &str) -> &str {
+    static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+        let whole = |pattern| Regex::new(&format!("^(?:{pattern})$")).expect("the table holds valid patterns");
+        GROUPS.iter().map(|&(pattern, name)| (whole(pattern), name)).collect()
+    });
+    RULES.iter().find(|(pattern, _)| pattern.is_match(operation)).map_or(operation, |(_, name)| name)
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clues(BTreeSet<Trait>);
+
+impl Clues {
+    pub fn of(module: &Module) -> Self {
+        let grouped = |found: Trait| match found {
+            Trait::Operation { name, kinds } => Trait::Operation { name: group_of(&name).into(), kinds },
+            other => other,
+        };
+        Self(traits_of(module).into_iter().map(grouped).collect())
+    }
+
+    /// There are none for bitcode.
+    pub fn of_text(input: &[u8]) -> Self {
+        str::from_utf8(input)
+            .ok()
+            .and_then(|text| irfuzz_ir::parse(text).ok())
+            .map(|it| Self::of(&it))
+            .unwrap_or_default()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether the other input has all of these. An input with no clues explains only its like.
+    pub fn explain(&self, other: &Self) -> bool {
+        let is_passed = |kind: &String| {
+            other.0.iter().any(|their| matches!(their, Trait::Operation { kinds, .. } if kinds.contains(kind)))
+        };
+        let is_shared = |our: &Trait| other.0.contains(our) || matches!(our, Trait::Passing(kind) if is_passed(kind));
+        self.is_empty() == other.is_empty() && self.0.iter().all(is_shared)
+    }
+
+    /// The clues of `reduced` with the types that they had in this input, before the reducer made those plainer.
+    pub fn before(&self, reduced: &Self) -> Self {
+        let is_twin = |our: &Trait, their: &Trait| match (our, their) {
+            (Trait::Operation { name, .. }, Trait::Operation { name: same, .. }) => name == same,
+            (Trait::Passing(_), Trait::Passing(_)) => true,
+            _ => our == their,
+        };
+        Self(self.0.iter().filter(|our| reduced.0.iter().any(|their| is_twin(our, their))).cloned().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clues(ty: &str, body: &str) -> Clues {
+        Clues::of_text(format!("define {ty} @f({ty} %a) {{\n{body}\nret {ty} %a\n}}").as_bytes())
+    }
+
+    #[test]
+    fn a_reduced_input_explains_those_that_have_its_clues() {
+        let passed = clues("half", "");
+        let small = clues("half", "%b = fadd half %a, %a");
+        let large = clues("half", "%b = fdiv half %a, %a\n%c = bitcast half %b to i16");
+        assert!(small.explain(&large) && passed.explain(&small));
+        assert!(!large.explain(&small) && !small.explain(&passed));
+        assert!(!Clues::default().explain(&small));
+    }
+
+    #[test]
+    fn a_kind_of_type_does_not_explain_another_whose_name_contains_it() {
+        assert!(!clues("<2 x float>", "").explain(&clues("<2 x bfloat>", "")));
+    }
+}

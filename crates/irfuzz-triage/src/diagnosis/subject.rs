@@ -1,0 +1,153 @@
+//! Names what a reduced input is about, to tell apart the bugs that share a generic symptom.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use irfuzz_ir::{Architecture, FloatKind, Function, Inst, Module, Op, Scalar, Type};
+use regex::Regex;
+
+use super::{
+    SHARED,
+    clues::group_of,
+    messages::{unselected_node, without_overloads},
+    traits::{kind, operation},
+};
+use crate::{
+    Class, Report, Signature,
+    signature::{Symptom, Trait},
+};
+
+/// Functions that dispatch on an opcode, and the passes that stand in for them when there is no stack. In a release
+/// build, each opcode that one of them forgets crashes in the same place.
+const DISPATCHERS: &str = r" |::(?:LegalizeOp|Combine|combine|Run|run|runImpl|Select|SelectCodeCommon|DoInstructionSelection|LowerOperation|ReplaceNodeResults|PerformDAGCombine|ExpandNode|PromoteNode|executeMatchTable|select|translate)$";
+
+/// These only move values, and are in the reduced input to keep the failing operation alive.
+const GLUE: &[&str] = &[
+    "br",
+    "phi",
+    "load",
+    "store",
+    "bitcast",
+    "freeze",
+    "alloca",
+    "getelementptr",
+    "extractvalue",
+    "insertvalue",
+    "insertelement",
+    "extractelement",
+];
+/// These often prepare the operands of the failing operation.
+const AUXILIARY: &[&str] = &["an extension", "trunc", "icmp", "select", "shufflevector", "switch"];
+
+/// These are there for the sake of other things, or only choose the level of optimisation.
+const INCIDENTAL_ATTRIBUTES: &[&str] = &["nounwind", "noinline", "strictfp", "optnone", "optsize", "minsize"];
+
+/// Whether many bugs can have this signature.
+pub fn is_generic(class: &Class, signature: &Signature) -> bool {
+    static DISPATCHER: LazyLock<Regex> = LazyLock::new(|| Regex::new(DISPATCHERS).expect("it is valid"));
+    match (class, &signature.symptom) {
+        (Class::Unsupported, _) | (_, Symptom::RejectedAssembly(_)) => false,
+        (Class::WrongCode | Class::Hang | Class::OutOfMemory | Class::MissingPattern | Class::OfOracle(_), _) => true,
+        (_, Symptom::CorruptHeap | Symptom::EndlessRecursion { .. }) => true,
+        (_, Symptom::Silent { place: function, .. } | Symptom::FailedCheck { function, .. }) => {
+            function.as_ref().is_none_or(|function| DISPATCHER.is_match(function))
+        }
+        (Class::FatalError, _) => signature.component == SHARED,
+        _ => false,
+    }
+}
+
+/// There is none if the signature says enough.
+pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>) -> Option<String> {
+    if !is_generic(&report.class, &report.signature) {
+        return None;
+    }
+    if let Some(intrinsic) = target_intrinsic(reduced).filter(|_| report.class != Class::WrongCode) {
+        return Some(intrinsic);
+    }
+    let kind = oddest_kind(reduced);
+    if report.class == Class::MissingPattern {
+        return of_missing_pattern(report, kind, architecture);
+    }
+    Some(qualifier(reduced).unwrap_or_else(|| match (operations(reduced), kind) {
+        // These are predicated on any type in the same way.
+        (Some(operation), _) if operation == "a vp intrinsic" => operation,
+        (Some(operation), Some(kind)) => format!("{operation} on {kind}"),
+        (Some(operation), None) => operation,
+        (None, Some(kind)) => format!("passing {kind}"),
+        (None, None) => "an empty function".into(),
+    }))
+}
+
+/// The message names the node, so the kind of type is all that is missing.
+fn of_missing_pattern(report: &Report, kind: Option<String>, architecture: Option<&Architecture>) -> Option<String> {
+    let message = report.signature.symptom.message()?;
+    if message.ends_with("on bfloat") {
+        let has_bfloat = architecture.is_some_and(|it| it.c_floats.contains(&FloatKind::BFloat));
+        return unselected_node(&report.message).filter(|_| has_bfloat).map(String::from);
+    }
+    // A longer text stands for a whole group of nodes and types.
+    let (_, node) = message.split_once("select: ")?;
+    kind.filter(|_| !node.contains(' ') || node.ends_with("choice") || node.ends_with("update"))
+}
+
+/// An overloaded one is not named, since most failures on those come from types that it is not meant for.
+fn target_intrinsic(module: &Module) -> Option<String> {
+    let is_of_target = |name: &&str| name.split('.').nth(1).is_some_and(Architecture::is_family);
+    let name =
+        module.functions.iter().filter(|it| it.name.is_reserved()).map(|it| it.name.as_str()).find(is_of_target)?;
+    Some(if without_overloads(name) == name { name.into() } else { "an overloaded target intrinsic".into() })
+}
+
+/// The calling conventions and attributes that the reducer could not remove.
+fn qualifier(module: &Module) -> Option<String> {
+    let calls = || module.definitions().flat_map(Function::insts).filter_map(Inst::as_call);
+    let conventions = module.definitions().map(|it| &it.convention).chain(calls().map(|it| &it.convention)).flatten();
+    let attributes = module.definitions().flat_map(|function| function.attributes.iter());
+    let mut names: BTreeSet<_> = conventions.chain(attributes).map(|it| it.name().trim_matches('"')).collect();
+    // A kernel or a shader is often needed only to get the operands into the right registers.
+    names.retain(|name| {
+        !INCIDENTAL_ATTRIBUTES.contains(name) && !name.starts_with("amdgpu_") && !name.ends_with("kernel")
+    });
+    (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+}
+
+/// The group of the one operation that matters, if there is any operation.
+fn operations(module: &Module) -> Option<String> {
+    let insts = module.definitions().flat_map(|function| function.insts().map(move |inst| (function, inst)));
+    let mut names = BTreeSet::new();
+    for (function, inst) in insts.filter(|(_, inst)| inst.op != Op::Ret) {
+        if let Some(Trait::Operation { name, .. }) = operation(function, inst) {
+            let is_constrained = inst.callee().is_some_and(|it| it.as_str().contains(".constrained."));
+            let is_atomic = matches!(&inst.op, Op::Load(access) | Op::Store(access) if access.ordering.is_some());
+            names.insert(match group_of(&name) {
+                _ if is_constrained => "a constrained operation".into(),
+                _ if is_atomic => "an atomic access".into(),
+                group => group.to_owned(),
+            });
+        }
+    }
+    for minor in [GLUE, AUXILIARY] {
+        if names.iter().any(|name| !minor.contains(&name.as_str())) {
+            names.retain(|name| !minor.contains(&name.as_str()));
+        }
+    }
+    if names.len() > 1 { Some("several operations".into()) } else { names.pop_first() }
+}
+
+/// The kind of the least usual type that is computed with or passed.
+pub fn oddest_kind(module: &Module) -> Option<String> {
+    let oddness = |ty: &&Type| {
+        let element = match ty.scalar() {
+            Some(Scalar::Pointer(_)) => 0,
+            // Most comparisons and masks have these.
+            Some(Scalar::Int(1)) => 1,
+            Some(Scalar::Int(8 | 16 | 32 | 64)) => 2,
+            None => 3,
+            Some(Scalar::Float(FloatKind::Float | FloatKind::Double)) => 4,
+            Some(Scalar::Int(_)) => 5,
+            Some(Scalar::Float(kind)) => 6 + kind as u8,
+        };
+        (ty.is_scalable(), ty.is_vector(), element)
+    };
+    module.definitions().flat_map(Function::types).filter(|ty| kind(ty).is_some()).max_by_key(oddness).and_then(kind)
+}

@@ -1,0 +1,99 @@
+//! Chooses which of the failures with one signature are saved and examined, so that a frequent bug cannot mask a rare
+//! one.
+//!
+//! A failure is *explained* if its input has all the clues of one that has been reduced, and is otherwise *novel*.
+
+use crate::diagnosis::Clues;
+
+/// Novel failures are urgent until this many in a row have turned out to be known bugs.
+const URGENT_TRIES: u32 = 2;
+/// After that, the share of them that is sampled halves with every so many more, down to a limit.
+const TRIES_FOR_EACH_HALVING: u32 = 4;
+const MOST_HALVINGS: u32 = 8;
+/// Explained failures are sampled at this count, and at each power of four above it.
+const FIRST_ROUTINE_HIT: u64 = 16;
+
+/// Where a failing input comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Provenance {
+    Generated,
+    /// The user's file, or one of the corpus.
+    Seed,
+    /// A guess at how to call a target intrinsic. Most that fail are misuses.
+    Guess,
+}
+
+/// Why a failure was saved. The first is examined first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Seed,
+    Novel,
+    /// It is novel, but so were others that added nothing.
+    Doubtful,
+    Guess,
+    Routine,
+}
+
+impl Urgency {
+    /// Whether it is examined only in time that nothing else needs.
+    pub fn is_spare(self) -> bool {
+        self > Self::Novel
+    }
+
+    /// How many failures with one signature may wait for this reason.
+    pub(super) fn room(self) -> usize {
+        match self {
+            Self::Seed | Self::Guess => 1000,
+            Self::Novel | Self::Doubtful => 2,
+            Self::Routine => 1,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Sampler {
+    /// Each with the id of the finding that it stands for.
+    explanations: Vec<(Clues, String)>,
+    /// How many of its failures this run has examined.
+    pub examined: u32,
+    /// How many of the latest of those gave no new finding.
+    fruitless: u32,
+    novel_hits: u64,
+    explained_hits: u64,
+}
+
+impl Sampler {
+    pub fn explaining(&self, clues: &Clues) -> Option<&str> {
+        self.explanations.iter().find(|(ours, _)| ours.explain(clues)).map(|(_, id)| id.as_str())
+    }
+
+    /// There is none if the next failure with these clues is only to be counted.
+    pub fn urgency(&self, clues: &Clues, provenance: Provenance) -> Option<Urgency> {
+        let period = 1 << (self.fruitless / TRIES_FOR_EACH_HALVING).min(MOST_HALVINGS);
+        let hit = self.explained_hits + 1;
+        match provenance {
+            Provenance::Seed => Some(Urgency::Seed),
+            Provenance::Guess => Some(Urgency::Guess),
+            Provenance::Generated if self.explaining(clues).is_some() => {
+                (hit >= FIRST_ROUTINE_HIT && hit == 4u64.pow(hit.ilog(4))).then_some(Urgency::Routine)
+            }
+            Provenance::Generated if self.fruitless < URGENT_TRIES => Some(Urgency::Novel),
+            Provenance::Generated => self.novel_hits.is_multiple_of(period).then_some(Urgency::Doubtful),
+        }
+    }
+
+    pub fn count(&mut self, is_explained: bool) {
+        *(if is_explained { &mut self.explained_hits } else { &mut self.novel_hits }) += 1;
+    }
+
+    pub fn learn(&mut self, clues: Clues, id: &str) {
+        if self.explaining(&clues).is_none() {
+            self.explanations.push((clues, id.into()));
+        }
+    }
+
+    pub fn count_examination(&mut self, has_found_new: bool) {
+        self.examined += 1;
+        self.fruitless = if has_found_new { 0 } else { self.fruitless + 1 };
+    }
+}

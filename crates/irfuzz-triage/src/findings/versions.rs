@@ -1,0 +1,95 @@
+//! Tries a finding on other versions of LLVM, and puts the results in its files.
+
+use std::{borrow::Cow, sync::Arc};
+
+use anyhow::{Context, Result};
+use irfuzz_llvm::{Limits, Version};
+
+use super::{
+    Finding, Folder, Status,
+    folder::{RIGHT_CODE, TEST},
+    lit::LitTest,
+};
+use crate::{
+    Class, Reproducer, Toolchain, Verdict,
+    assembly::code_of,
+    files,
+    import::{self, Refusal},
+    versions::{Standing, Trend},
+};
+
+/// The input as a version that gets it right needs it written, and that version's assembly.
+struct RightVersion {
+    version: Version,
+    ir: String,
+    assembly: String,
+}
+
+impl Folder {
+    /// Gives the finding as it is afterwards. `limits` gives those for an input of some size.
+    pub fn try_versions(&self, toolchains: &[Arc<dyn Toolchain>], limits: impl Fn(usize) -> Limits) -> Result<Finding> {
+        let mut finding = self.load()?.context("it is gone")?;
+        let path = self.best_input();
+        let input = import::read(&path).with_context(|| format!("cannot try {}", path.display()))?;
+        let kind = finding.oracle()?;
+        let target = finding.target()?;
+        let mut right = Vec::new();
+        for toolchain in toolchains {
+            let version = toolchain.version().to_string();
+            let started = Reproducer::start(Arc::clone(toolchain), kind, &target, limits(input.len()), None);
+            let tried = started.and_then(|mut reproducer| judge(&mut reproducer, &input, &mut right));
+            let details = &mut finding.details;
+            details.version_reasons.remove(&version);
+            details.version_reasons.extend(tried.as_ref().err().map(|error| (version.clone(), format!("{error:#}"))));
+            details.versions.insert(version, tried.unwrap_or(Standing::NotApplicable));
+        }
+
+        let _lock = self.lock();
+        let mut saved = self.load()?.context("it is gone")?;
+        saved.set_versions(finding);
+        if let Some(right) =
+            right.iter().max_by_key(|it| it.version).filter(|_| saved.details.status == Status::Confirmed)
+        {
+            let module = irfuzz_ir::parse(&right.ir).unwrap_or_default();
+            let test = LitTest { finding: &saved, target: &target, ir: &right.ir, module: &module };
+            files::write(&self.0.join(TEST), test.with_right_version(right.version, &right.assembly))?;
+            if saved.class == Class::WrongCode && self.read(RIGHT_CODE)?.is_none() {
+                files::write(&self.0.join(RIGHT_CODE), code_of(&right.assembly, &module))?;
+            }
+        }
+        self.write_report(&saved)?;
+        self.save(&saved).map(|()| saved)
+    }
+}
+
+/// The error says why this version cannot judge the input.
+fn judge(reproducer: &mut Reproducer, input: &[u8], right: &mut Vec<RightVersion>) -> Result<Standing> {
+    let refused = |refusal: Refusal| anyhow::anyhow!(refusal.about("the input".as_ref()));
+    let input: Cow<_> = reproducer.adapt(input)?.map_err(refused)?;
+    match reproducer.check(&input)? {
+        Verdict::Refused(refusal) => Err(refused(refusal)),
+        Verdict::Fails(report) => Ok(Standing::Fails(reproducer.without_misuse(&input, *report)?.1.class)),
+        Verdict::Unchecked => Ok(Standing::Unchecked),
+        Verdict::Passes => {
+            let version = reproducer.toolchain.version();
+            let assembly = reproducer.oracle.compiler().assembly(&input, reproducer.limits)?;
+            let ir = String::from_utf8(input.into()).ok();
+            right.extend(ir.zip(assembly).map(|(ir, assembly)| RightVersion { version, ir, assembly }));
+            Ok(Standing::Ok)
+        }
+    }
+}
+
+impl Finding {
+    fn set_versions(&mut self, tried: Self) {
+        let details = &mut self.details;
+        details.version_reasons = tried.details.version_reasons;
+        details.versions = tried.details.versions;
+        details.versions.entry(self.llvm_version.clone()).or_insert(Standing::Fails(self.class.clone()));
+        let standings =
+            details.versions.iter().filter_map(|(version, it)| Some((Version::parse(version)?, it.clone())));
+        let trend = Trend::of(standings.collect());
+        details.trend = trend.map(|trend| trend.to_string());
+        trend.into_iter().for_each(|trend| trend.apply_to(&mut self.rank));
+    }
+}

@@ -1,0 +1,111 @@
+//! How much a finding matters, and why.
+
+mod oddities;
+#[cfg(test)]
+mod tests;
+
+use irfuzz_ir::{Architecture, Module};
+use irfuzz_llvm::{CodeModel, OptLevel, RelocationModel, Selector, Target};
+use serde::{Deserialize, Serialize};
+
+use self::oddities::{Oddity, oddities};
+
+/// For the reducer, one oddity of low priority outweighs this many others.
+const LOW_WEIGHT: usize = 10;
+
+/// These options of `llc` only say which ABI and which sections every build uses.
+const ORDINARY_OPTIONS: [&str; 7] =
+    ["-target-abi", "-float-abi", "-meabi", "-mtune", "-frame-pointer", "-function-sections", "-data-sections"];
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumMessage,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Priority {
+    /// What the target may not be meant to handle
+    Low,
+    /// Other IR that the backend is meant to handle
+    #[default]
+    Normal,
+    /// A regression, or IR that a C, C++ or Rust front end emits
+    High,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rank {
+    pub priority: Priority,
+    pub priority_reason: String,
+    /// Set while LLVM's message makes the failure doubtful. It is the rank if another version compiles the input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) priority_without_doubt: Option<Box<Rank>>,
+}
+
+impl Rank {
+    pub(crate) fn new(priority: Priority, reason: impl Into<String>) -> Self {
+        Self { priority, priority_reason: reason.into(), priority_without_doubt: None }
+    }
+
+    /// Goes by what is least usual about the input and the options.
+    pub(crate) fn of(module: &Module, target: &Target) -> Self {
+        let of_options =
+            unusual_option(target).map(|it| Oddity(Priority::Normal, format!("`{it}` is no ordinary option")));
+        match oddities(module, Architecture::of(&target.triple)).into_iter().chain(of_options).min() {
+            Some(Oddity(priority, reason)) => Self::new(priority, reason),
+            None => Self::new(Priority::High, "C, C++ and Rust front ends emit such IR, and the options are ordinary"),
+        }
+    }
+
+    /// For an input that has not been reduced. What is odd about it may have nothing to do with the failure.
+    pub(crate) fn unknown() -> Self {
+        Self::new(Priority::Normal, "its input has not been reduced")
+    }
+
+    pub(crate) fn unsupported() -> Self {
+        Self::new(Priority::Low, "LLVM is not meant to compile it")
+    }
+
+    pub(crate) fn lowered_to(self, other: Self) -> Self {
+        if other.priority < self.priority { other } else { self }
+    }
+
+    /// Makes it low until another version is seen to compile the input.
+    pub(crate) fn doubted(self, reason: &str) -> Self {
+        Self { priority_without_doubt: Some(self.into()), ..Self::new(Priority::Low, reason) }
+    }
+}
+
+/// How far a module is from what front ends emit.
+pub(crate) fn strangeness(module: &Module, target: &Target) -> usize {
+    let weight = |Oddity(priority, _)| if priority == Priority::Low { LOW_WEIGHT } else { 1 };
+    oddities(module, Architecture::of(&target.triple)).into_iter().map(weight).sum()
+}
+
+fn unusual_option(target: &Target) -> Option<String> {
+    let is_ordinary = |option: &&String| ORDINARY_OPTIONS.iter().any(|name| option.starts_with(name));
+    let selector = match (target.selector, target.opt_level) {
+        (Some(Selector::Global), _) => Some("-global-isel"),
+        (Some(Selector::Fast), level) if level != OptLevel::O0 => Some("-fast-isel"),
+        _ => None,
+    };
+    let relocation = target.relocation_model.filter(|it| !matches!(it, RelocationModel::Static | RelocationModel::Pic));
+    let code_model = target.code_model.filter(|model| *model != CodeModel::Small);
+    (selector.or(target.verify_machine_code.then_some("-verify-machineinstrs")).map(String::from))
+        .or(relocation.map(|model| format!("-relocation-model={model}")))
+        .or(code_model.map(|model| format!("-code-model={model}")))
+        .or(target.options.iter().find(|option| !is_ordinary(option)).cloned())
+}

@@ -1,0 +1,125 @@
+//! Where triage gets its oracles and its facts about a target: from an LLVM, or from a fake in a test.
+
+use std::{
+    collections::HashMap,
+    env,
+    path::{self, Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::Result;
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, shell_words};
+use irfuzz_patterns::Catalogue;
+
+use crate::{Class, Oracle, OracleKind, Usage};
+
+/// The command for a runaway gives `llc` this many seconds, or kilobytes of address space.
+const HANG_SECONDS: u64 = 20;
+const MEMORY_KILOBYTES: u64 = 3 << 20;
+
+/// For each intrinsic that has patterns, whether the CPU enables any of them. The names have no suffixes for types.
+pub type IntrinsicPatterns = HashMap<String, bool>;
+
+/// Each process that it starts must stop whenever the pause is due.
+pub trait Toolchain: Send + Sync {
+    fn version(&self) -> Version;
+
+    fn oracle(
+        &self,
+        kind: &OracleKind,
+        target: &Target,
+        limits: Limits,
+        pause: Option<Arc<dyn Pause>>,
+    ) -> Result<Box<dyn Oracle>>;
+
+    fn intrinsic_patterns(&self, _target: &Target, _pause: Option<Arc<dyn Pause>>) -> Arc<IntrinsicPatterns> {
+        Arc::default()
+    }
+
+    /// A line for a shell that shows a failure. The file must be quoted already.
+    fn command(&self, _kind: &OracleKind, target: &Target, _class: &Class, file: &str) -> String {
+        target.command(file)
+    }
+}
+
+pub struct LlvmToolchain {
+    llvm: Llvm,
+    version: Version,
+    /// Where this LLVM's `llc` is, if it has one.
+    tools: Option<PathBuf>,
+    /// By the target's name. Decoding a table takes about a second.
+    patterns: Mutex<HashMap<String, Arc<IntrinsicPatterns>>>,
+}
+
+impl LlvmToolchain {
+    pub fn new(llvm: &Llvm, version: Version) -> Arc<Self> {
+        Arc::new(Self { llvm: llvm.clone(), version, tools: Llc::directory(llvm, version), patterns: Mutex::default() })
+    }
+
+    /// The command of `llc` for a file. It names this LLVM's own `llc`, if there is one.
+    pub fn llc_command(&self, target: &Target, file: &str) -> String {
+        target.command_in(self.tools_for(target).unwrap_or(Path::new("")), file)
+    }
+
+    fn tools_for(&self, target: &Target) -> Option<&Path> {
+        self.tools.as_deref().filter(|tools| target.emit != Emit::Reassembled || tools.join("llvm-mc").exists())
+    }
+
+    fn pausing(&self, pause: Option<Arc<dyn Pause>>) -> Llvm {
+        pause.map_or(self.llvm.clone(), |pause| self.llvm.with_pause(pause))
+    }
+
+    fn repro_command(&self, kind: &OracleKind, target: &Target, file: &str) -> String {
+        let irfuzz = env::current_exe().unwrap_or("irfuzz".into());
+        let origin = self.llvm.origin();
+        let llvm = if origin.is_dir() { self.llvm.prefix() } else { origin };
+        let flag = if let Usage::Flag(flag) = kind.usage { format!(" {flag}") } else { String::new() };
+        let [irfuzz, llvm] = [irfuzz, path::absolute(llvm).unwrap_or(llvm.into())].map(|it| shell_words(&[it]));
+        format!("{irfuzz} repro{flag} --llvm {llvm} -t {} {file}", shell_words(&[target.to_string()]))
+    }
+}
+
+impl Toolchain for LlvmToolchain {
+    fn version(&self) -> Version {
+        self.version
+    }
+
+    fn oracle(
+        &self,
+        kind: &OracleKind,
+        target: &Target,
+        limits: Limits,
+        pause: Option<Arc<dyn Pause>>,
+    ) -> Result<Box<dyn Oracle>> {
+        (kind.start)(&self.pausing(pause), target, limits)
+    }
+
+    /// They are those of SelectionDAG. There are none if its table cannot be decoded.
+    fn intrinsic_patterns(&self, target: &Target, pause: Option<Arc<dyn Pause>>) -> Arc<IntrinsicPatterns> {
+        let Target { triple, cpu, features, .. } = target.clone();
+        let plain = Target { triple, cpu, features, ..Target::default() };
+        // The lock is not held while LLVM works, since this job may be paused then.
+        let known = || self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(patterns) = known().get(&plain.to_string()) {
+            return Arc::clone(patterns);
+        }
+        let worker = Worker::start(&self.pausing(pause), &plain, Instrumentation::On).ok();
+        let catalogue = worker.and_then(|mut it| Catalogue::new(it.surveys.measured.take()?.ok()?).ok());
+        let patterns = Arc::new(catalogue.map(|it| it.enabled_intrinsics()).unwrap_or_default());
+        known().insert(plain.to_string(), Arc::clone(&patterns));
+        patterns
+    }
+
+    /// It runs `llc` if this LLVM has one that shows the failure, and otherwise irfuzz.
+    fn command(&self, kind: &OracleKind, target: &Target, class: &Class, file: &str) -> String {
+        let Some(tools) = self.tools_for(target).filter(|_| kind.is_llc()) else {
+            return self.repro_command(kind, target, file);
+        };
+        let llc = target.command_in(tools, file);
+        match class {
+            Class::Hang => format!("timeout {HANG_SECONDS} {llc}"),
+            Class::OutOfMemory => format!("(ulimit -v {MEMORY_KILOBYTES}; {llc})"),
+            _ => llc,
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The class, signature and priority that a failure gets, and its verdict on other versions.
+
+use serde_json::Value;
+
+use crate::common::{Scratch, files_in, fixture};
+
+fn fault(name: &str) -> String {
+    fixture(&format!("faults/{name}")).display().to_string()
+}
+
+fn repro(words: &str, file: &str) -> Value {
+    Scratch::new().repro(&format!("{words} {}", fault(file))).1
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev and llvm-22-dev"]
+fn a_phrase_does_not_make_a_failure_unsupported() {
+    for (words, file) in [
+        ("--llvm 22 -t mips64:mips64r6:+msa", "half-argument-with-msa.ll"),
+        ("--llvm 22 -t x86_64", "strict-wide-conversion.ll"),
+        ("--llvm 19 -t armv7-linux-gnueabihf", "../cases/arm-musttail-stack-arguments.ll"),
+    ] {
+        assert_eq!(repro(words, file)["class"], "fatal-error", "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev and llvm-22-dev"]
+fn a_doubtful_failure_is_low_until_another_version_compiles_it() {
+    let priority = |llvms: &str| {
+        let words = format!("--llvm {llvms} -t armv7-linux-gnueabihf");
+        repro(&words, "../cases/arm-musttail-stack-arguments.ll")["priority"].clone()
+    };
+    assert!(priority("19") == "low" && priority("19,22") != "low");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn one_message_for_two_bugs_gives_two_signatures_and_priorities() {
+    let [add, round] = ["one-lane-add.ll", "predicated-round.ll"].map(|file| repro("--llvm 22 -t x86_64", file));
+    assert!(add["signature"] != round["signature"] && add["family"] == round["family"], "{add}\n{round}");
+    assert_eq!([text(&add["priority"]), text(&round["priority"])], ["high", "low"]);
+    let crash = repro("--llvm 22 -t x86_64:haswell", "nontemporal-byte.ll");
+    assert_eq!([text(&crash["class"]), text(&crash["priority"])], ["crash", "high"], "{crash}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn merging_keeps_both_bugs_of_one_message_and_lists_the_important_one_first() {
+    let scratch = Scratch::new();
+    for (directory, file) in [("first", "predicated-round.ll"), ("second", "one-lane-add.ll")] {
+        scratch
+            .succeed(&format!("fuzz --llvm 22 -t x86_64 --runs 0 --triage-share 0 -o {directory} -i {}", fault(file)));
+    }
+    scratch.succeed("merge first second -o out");
+    let findings = scratch.findings("--examine --llvm 22");
+    assert_eq!(Vec::from_iter(findings.iter().map(|it| text(&it["priority"]))), ["high", "low"]);
+
+    scratch.write("known.txt", text(&findings[1]["signature"]));
+    assert_eq!(scratch.run("findings out --fail-on-new --known known.txt").status, Some(1));
+    scratch.write("known.txt", text(&findings[0]["signature"]));
+    scratch.succeed("findings out --fail-on-new --known known.txt --priority normal");
+    scratch.write("known.txt", text(&findings[0]["family"]));
+    scratch.succeed("findings out --fail-on-new --known known.txt");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_misused_intrinsic_in_one_input_does_not_hide_the_bug_in_another() {
+    let options = "--llvm 22 -t mips64el:mips64r2:+dsp";
+    let alone = repro(options, "hidden-by-intrinsic/2-other.ll");
+    assert_ne!(alone["class"], "unsupported");
+    let scratch = Scratch::new();
+    scratch.succeed(&format!("fuzz {options} --runs 1 -o out -i {}", fault("hidden-by-intrinsic")));
+    let findings = scratch.findings("");
+    assert!(findings.iter().any(|it| it["family"] == alone["family"] && it["new"] == true), "{findings:#?}");
+}
+
+/// A function that passes its parameter twice to an intrinsic.
+fn call(ty: &str, name: &str) -> String {
+    let function = format!("define {ty} @f({ty} %a) {{\n%b = call {ty} @{name}({ty} %a, {ty} %a)\nret {ty} %b\n}}");
+    format!("declare {ty} @{name}({ty}, {ty})\n{function}\n")
+}
+
+#[test]
+fn a_target_intrinsic_is_unsupported_only_on_evidence() {
+    let scratch = Scratch::new();
+    let round = "declare <4 x float> @llvm.x86.sse41.round.ps(<4 x float>, i32)\n\
+                 define <4 x float> @f(<4 x float> %a) {\n\
+                 %b = call <4 x float> @llvm.x86.sse41.round.ps(<4 x float> %a, i32 1)\nret <4 x float> %b\n}";
+    let shift = "declare <8 x i8> @llvm.aarch64.neon.rshrn.v8i8(<8 x i16>, i32)\n\
+                 define <8 x i8> @f(<8 x i16> %a) {\n\
+                 %b = call <8 x i8> @llvm.aarch64.neon.rshrn.v8i8(<8 x i16> %a, i32 99)\nret <8 x i8> %b\n}";
+    let deposit = call("i32", "llvm.x86.bmi.pdep.32");
+    for (target, module, evidence) in [
+        ("x86_64", &*deposit, "CPU"),
+        ("x86_64", round, "CPU"),
+        ("aarch64", &deposit, "another target's"),
+        ("aarch64", shift, "out of range"),
+    ] {
+        scratch.write("call.ll", module);
+        let (status, json) = scratch.repro(&format!("-t {target} call.ll"));
+        assert!(status == Some(0) && json["class"] == "unsupported", "{json}");
+        assert!(text(&json["signature"]).contains(evidence), "{json}");
+    }
+    scratch.write("call.ll", call("<4 x i7>", "llvm.aarch64.neon.shadd.v4i7"));
+    let (status, json) = scratch.repro("-t aarch64 call.ll");
+    assert!(status == Some(1) && json["priority"] == "low", "{json}");
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev"]
+fn a_misused_intrinsic_does_not_excuse_another_failure_in_its_file() {
+    let scratch = Scratch::new();
+    let product = "declare i128 @llvm.smul.fix.i128(i128, i128, i32)\ndefine i128 @g(i128 %a) {\n\
+                   %b = call i128 @llvm.smul.fix.i128(i128 %a, i128 %a, i32 2)\nret i128 %b\n}";
+    scratch.write("both.ll", call("i64", "llvm.riscv.clmul.i64") + product);
+    assert_eq!(scratch.repro("-t riscv64 --llvm 16 both.ll").1["class"], "fatal-error");
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev and llvm-22-dev"]
+fn a_version_is_judged_only_on_intrinsics_that_it_has() {
+    let options = "--llvm 19,22 -t aarch64:neoverse-v2";
+    let lacked = repro(options, "intrinsic-that-19-lacks.ll");
+    let older = &lacked["llvms"][0];
+    assert!(older["class"] == "n/a" && text(&older["message"]).contains("llvm.minimumnum"), "{lacked}");
+    assert!(lacked["trend"].is_null() && lacked["signature"].is_string(), "{lacked}");
+    let changed = repro(options, "intrinsic-with-new-signature.ll");
+    assert!(changed["llvms"][0]["signature"].is_string() && changed["trend"].is_null(), "{changed}");
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-22-dev"]
+fn a_feature_that_one_version_lacks_does_not_end_the_command() {
+    let json = repro("--llvm 16,22 -t x86_64:haswell:+avxvnniint16", "nontemporal-byte.ll");
+    assert!(json["llvms"][0]["class"] == "n/a" && json["class"] == "crash", "{json}");
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and qemu-user"]
+fn a_miscompiled_call_in_the_harness_is_a_finding_that_has_the_caller() {
+    let options = "--llvm 16 -t aarch64 -O0 --execute";
+    let file = "../cases/aarch64-spill-after-callee-pop.ll";
+    let json = repro(options, file);
+    assert!(json["functions"][0]["verdict"] == "ok" && json["class"] == "ok", "{json}");
+    assert!(
+        json["caller"]["class"] == "wrong-code" && text(&json["caller"]["input"]).contains("call tailcc"),
+        "{json}"
+    );
+
+    let scratch = Scratch::new();
+    scratch.succeed(&format!("fuzz {options} --runs 0 -o out -i {}", fault(file)));
+    assert_eq!(scratch.findings("")[0]["status"], "confirmed");
+    let reduced = scratch.read(files_in(scratch.path("out/findings"))[0].join("reduced.ll"));
+    assert!(reduced.contains("call tailcc"), "{reduced}");
+}

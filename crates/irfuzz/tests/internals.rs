@@ -10,7 +10,7 @@ use std::{
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::common::Scratch;
+use crate::common::{self, Scratch};
 
 /// It is quick to start, and has types that depend on the hardware mode.
 const USUAL: &str = "loongarch64";

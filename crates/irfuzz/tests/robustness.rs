@@ -126,3 +126,24 @@ fn even_kill_9_leaves_no_temporary_file() {
     executing(&scratch, "").end(Signal::SIGKILL);
     wait_until(|| files_in(scratch.path("tmp")).is_empty());
 }
+
+#[test]
+fn a_resumed_campaign_goes_on_with_the_seeds_that_it_had_not_loaded() {
+    let scratch = Scratch::new();
+    let seed = |number: u32| format!("define i32 @f() {{\nret i32 {number}\n}}\n");
+    scratch.write("1.ll", seed(1));
+    scratch.write("3.ll", seed(3));
+    mkfifo(&scratch.path("2.ll"), Mode::S_IRWXU).unwrap();
+    let campaign = Running::start(&scratch, "fuzz -t x86_64 --runs 0 -o out -i 1.ll 2.ll 3.ll");
+    // The campaign has loaded the first seed once it opens the second.
+    let pipe = fs::File::create(scratch.path("2.ll")).unwrap();
+    campaign.signal(Signal::SIGTERM);
+    drop(pipe);
+    assert!(campaign.wait().success());
+
+    let corpus = || files_in(scratch.path("out/targets/x86_64/corpus"));
+    assert_eq!(corpus().len(), 1);
+    fs::remove_file(&corpus()[0]).unwrap();
+    scratch.succeed("fuzz -t x86_64 --runs 0 -o out -i 1.ll 3.ll");
+    assert!(matches!(&corpus()[..], [file] if scratch.read(file).contains("ret i32 3")));
+}

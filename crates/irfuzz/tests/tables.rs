@@ -5,6 +5,8 @@ use std::{path::PathBuf, process::Command};
 use irfuzz_llvm::{Instrumentation, Selector, Target, Worker};
 use irfuzz_patterns::{Catalogue, Format, Survey, Table, TableKind};
 
+use crate::common;
+
 fn start(llvm: Option<&str>, target: &str, selector: Option<Selector>) -> Worker {
     Worker::start(&common::llvm(llvm), &Target { selector, ..target.parse().unwrap() }, Instrumentation::On).unwrap()
 }

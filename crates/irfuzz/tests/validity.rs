@@ -6,7 +6,7 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Outcome, Worker};
 use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities};
 
-use crate::common::Scratch;
+use crate::common::{self, Scratch};
 
 /// Between them they have scalable vectors, address spaces, entry points, and every floating-point format.
 const TARGETS: [&str; 6] =

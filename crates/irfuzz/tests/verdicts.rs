@@ -142,9 +142,9 @@ fn a_feature_that_one_version_lacks_does_not_end_the_command() {
 }
 
 #[test]
-#[ignore = "needs llvm-16-dev and qemu-user"]
+#[ignore = "needs llvm-22-dev and qemu-user"]
 fn a_miscompiled_call_in_the_harness_is_a_finding_that_has_the_caller() {
-    let options = "--llvm 16 -t aarch64 -O0 --execute";
+    let options = "--llvm 22 -t aarch64 -O0 --execute";
     let file = "../cases/aarch64-spill-after-callee-pop.ll";
     let json = repro(options, file);
     assert!(json["functions"][0]["verdict"] == "ok" && json["class"] == "ok", "{json}");

@@ -43,6 +43,7 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
         }
         None => folder.replace(&finding, evidence)?,
     }
+    // A sample's hit may have been counted for the finding that it was taken for.
     finding.count = earlier.iter().map(|it| it.count).sum::<u64>().max(1);
     earlier.into_iter().for_each(|other| finding.absorb(other));
     folder.save(&finding)?;

@@ -182,6 +182,9 @@ impl FindingStore {
         let mut index = self.index();
         let Some(tracked) = index.records.get_mut(id).filter(|it| !it.is_being_examined) else { return Ok(None) };
         let folder = self.folder(id);
+        if tracked.unsaved_count > 0 {
+            tracked.save(&folder)?;
+        }
         let toolchain = Arc::clone(&self.toolchain);
         let job = SlicedJob::new(move |context| examine(&folder, toolchain, options, context))?;
         tracked.is_being_examined = true;

@@ -34,8 +34,16 @@ impl Running {
     }
 
     /// Signals it as a terminal does, and waits for it.
-    pub fn end(mut self, signal: Signal) -> ExitStatus {
+    pub fn end(self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.wait()
+    }
+
+    pub fn signal(&self, signal: Signal) {
         killpg(self.pid(), signal).unwrap();
+    }
+
+    pub fn wait(mut self) -> ExitStatus {
         self.0.wait().unwrap()
     }
 

@@ -49,7 +49,7 @@ impl Reproducer {
         let Some(doubt) = diagnosis::doubt_about(&report.signature.symptom) else { return Ok(rank) };
         Ok(match self.needless_feature(module) {
             Some(feature) => {
-                Rank::new(rank.priority, format!("it compiles without {feature}, and {}", rank.priority_reason))
+                rank.lowered_to(Rank::new(Priority::Normal, format!("{doubt}, but it compiles without {feature}")))
             }
             None => rank.doubted(doubt),
         })

@@ -181,7 +181,11 @@ fn a_compiler_that_varies_is_caught_reduced_confirmed_and_reproduced() {
     for (field, value) in [("class", "nondeterminism"), ("oracle", "nondeterminism"), ("status", "confirmed")] {
         assert_eq!(finding[field], value);
     }
-    assert!(finding["instructions"] == 2 && finding["command"] == "irfuzz repro -t 'mips' reduced.ll", "{finding}");
+    assert!(finding["instructions"] == 2, "{finding}");
+    let mut shell = scratch.command("/bin/sh", "-c");
+    shell.arg(finding["command"].as_str().unwrap()).current_dir(scratch.path(format!("out/findings/{id}")));
+    let repeated = common::output(&mut shell);
+    assert!(repeated.status == Some(1) && repeated.stdout.contains("nondeterminism"), "{}", repeated.stderr);
     assert!(scratch.read(format!("out/findings/{id}/report.md")).contains("Another gives:"));
 
     let repro = |file: &str| json(run(&scratch, &format!("repro --json -t mips {file}")))["class"].take();

@@ -1,6 +1,11 @@
 //! `repro` and `reduce`, on known bugs of real LLVMs.
 
-use crate::common::{Scratch, case};
+use std::time::Duration;
+
+use irfuzz_llvm::{Instrumentation, Outcome};
+use irfuzz_triage::Report;
+
+use crate::common::{self, Scratch, case};
 
 /// A file of `fixtures/cases`, its options, and its class in LLVM 16, 19 and 22.
 const CASES: [(&str, &str, [&str; 3]); 10] = [
@@ -49,27 +54,40 @@ fn each_case_gets_its_class_in_each_version() {
     }
 }
 
+/// Gives the family of an input's failure, without the reduction that `repro` makes.
+fn families(options: &str, llvm: u32) -> impl FnMut(String) -> Option<String> + use<> {
+    let target = options.trim_start_matches("-t ").trim_end_matches(" --timeout 1s");
+    let mut worker = common::worker(Some(&llvm.to_string()), target, Instrumentation::Off);
+    worker.limits.time = Duration::from_secs(1);
+    move |input| match worker.compile(input.as_bytes()).unwrap().outcome {
+        Outcome::Failed(log) => Some(Report::of_log(&log).signature.family().to_string()),
+        _ => None,
+    }
+}
+
 #[test]
 #[ignore = "needs llvm-16-dev and llvm-22-dev"]
 fn each_case_is_dug_out_of_generated_code() {
     for (name, options, classes) in CASES {
         let (scratch, llvm) = (Scratch::new(), if classes[0] == "ok" { 22 } else { 16 });
+        let mut family_of = families(options, llvm);
         let options = format!("{options} --llvm {llvm}");
-        let (_, alone) = scratch.repro(&format!("{options} {}", case(name)));
+        let family = family_of(scratch.read(case(name)));
+        assert!(family.is_some(), "{name}");
         let size = |file: &str| scratch.read(file).lines().filter(|line| line.starts_with("  ")).count();
         // Other bugs may get in the way, so a mutant is kept only if it still fails in the same way.
         let (mutation, buried) = (options.replace("--timeout 1s", ""), format!("in/{name}.ll"));
         scratch.write(&buried, scratch.read(case(name)));
         for seed in (0..100).take_while(|_| size(&buried) <= 25) {
             scratch.succeed(&format!("mutate {mutation} --operations paper --rounds 2 --seed {seed} -o next {buried}"));
-            if scratch.repro(&format!("{options} next/{name}.ll")).1["family"] == alone["family"] {
+            if family_of(scratch.read(format!("next/{name}.ll"))) == family {
                 scratch.write(&buried, scratch.read(format!("next/{name}.ll")));
             }
         }
         assert!(size(&buried) > 25, "{name}");
 
         scratch.succeed(&format!("reduce {options} in/{name}.ll -o out.ll"));
-        assert_eq!(scratch.repro(&format!("{options} out.ll")).1["family"], alone["family"], "{name}");
+        assert_eq!(family_of(scratch.read("out.ll")), family, "{name}");
         assert!(size("out.ll") <= size(&case(name)) + 2, "{name}:\n{}", scratch.read("out.ll"));
     }
 }

@@ -46,7 +46,7 @@ const LLVM_MESSAGES: &[MessageRule] = &[
     // These are the failures on which GlobalISel falls back to SelectionDAG, unless it is told to abort.
     (r"LLVM ERROR: cannot select: .*G_INTRINSIC\w* intrinsic\(", Unsupported, "cannot select an intrinsic"),
     (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", Unsupported, "unable to $1 $2"),
-    (r"LLVM ERROR: (unable to (?:translate|lower) [a-z]+(?:: [a-z]+)?)", Unsupported, "$1"),
+    (r"LLVM ERROR: (unable to (?:translate [a-z]+|lower (?:arguments|function))(?:: [a-z]+)?)", Unsupported, "$1"),
 
     (r"LLVM ERROR: Cannot select: (?:target )?intrinsic", MissingPattern, "cannot select an intrinsic"),
     // These are WebAssembly's references, which are no addresses.
@@ -77,7 +77,8 @@ const LLVM_MESSAGES: &[MessageRule] = &[
 
 /// A diagnostic with one of these objects to the code that LLVM has made, and not to its input. The MC layer gives no
 /// column for a place that is not in any inline assembly.
-const OWN_FAULTS: &str = r"(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers";
+const OWN_FAULTS: &str =
+    r"(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers|illegal .*copy";
 
 /// Symptoms which suggest that the backend is not meant to take the input. They are no evidence, so they only lower a
 /// finding's priority.
@@ -164,10 +165,11 @@ pub fn doubt_about(symptom: &Symptom) -> Option<&'static str> {
     RULES.iter().find(|(pattern, _)| pattern.is_match(text)).map(|&(_, reason)| reason)
 }
 
-/// The node that SelectionDAG could not select.
-pub fn unselected_node(message: &str) -> Option<&str> {
-    static NODE: LazyLock<Regex> = LazyLock::new(|| compile(r"Cannot select: .*? = ([\w:]+)"));
-    Some(NODE.captures(message)?.get(1)?.as_str())
+/// The first result's type and the name of the node that SelectionDAG could not select.
+pub fn unselected_node(message: &str) -> Option<(&str, &str)> {
+    static NODE: LazyLock<Regex> = LazyLock::new(|| compile(r"Cannot select: \S+: (\w+)\S* = ([\w:]+)"));
+    let (_, [ty, name]) = NODE.captures(message)?.extract();
+    Some((ty, name))
 }
 
 /// Takes out what differs between the repeats of one bug.

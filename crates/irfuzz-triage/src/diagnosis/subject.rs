@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use irfuzz_ir::{Architecture, FloatKind, Function, Inst, Module, Op, Scalar, Type};
+use irfuzz_ir::{Architecture, FloatKind, Function, Inst, Lanes, Module, Op, Scalar, Type};
 use regex::Regex;
 
 use super::{
@@ -19,6 +19,11 @@ use crate::{
 /// Functions that dispatch on an opcode, and the passes that stand in for them when there is no stack. In a release
 /// build, each opcode that one of them forgets crashes in the same place.
 const DISPATCHERS: &str = r" |::(?:LegalizeOp|Combine|combine|Run|run|runImpl|Select|SelectCodeCommon|DoInstructionSelection|LowerOperation|ReplaceNodeResults|PerformDAGCombine|ExpandNode|PromoteNode|executeMatchTable|select|translate)$";
+
+/// Fatal errors of shared code that name the operation, so that each is one bug.
+const SPECIFIC_MESSAGES: &str = "masked_compress|Expanding reductions|scalable vector (?:loads|stores)|callbase";
+/// These object to a type, whatever the operation.
+const TYPE_MESSAGES: [&str; 2] = ["legalize this scalable vector type", "unsupported library call operation"];
 
 /// These only move values, and are in the reduced input to keep the failing operation alive.
 const GLUE: &[&str] = &[
@@ -44,6 +49,7 @@ const INCIDENTAL_ATTRIBUTES: &[&str] = &["nounwind", "noinline", "strictfp", "op
 /// Whether many bugs can have this signature.
 pub fn is_generic(class: &Class, signature: &Signature) -> bool {
     static DISPATCHER: LazyLock<Regex> = LazyLock::new(|| Regex::new(DISPATCHERS).expect("it is valid"));
+    static SPECIFIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(SPECIFIC_MESSAGES).expect("it is valid"));
     match (class, &signature.symptom) {
         (Class::Unsupported, _) | (_, Symptom::RejectedAssembly(_)) => false,
         (Class::WrongCode | Class::Hang | Class::OutOfMemory | Class::MissingPattern | Class::OfOracle(_), _) => true,
@@ -51,7 +57,7 @@ pub fn is_generic(class: &Class, signature: &Signature) -> bool {
         (_, Symptom::Silent { place: function, .. } | Symptom::FailedCheck { function, .. }) => {
             function.as_ref().is_none_or(|function| DISPATCHER.is_match(function))
         }
-        (Class::FatalError, _) => signature.component == SHARED,
+        (Class::FatalError, Symptom::Message(text)) => signature.component == SHARED && !SPECIFIC.is_match(text),
         _ => false,
     }
 }
@@ -68,6 +74,9 @@ pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>
     if report.class == Class::MissingPattern {
         return of_missing_pattern(report, kind, architecture);
     }
+    if report.signature.symptom.message().is_some_and(|text| TYPE_MESSAGES.iter().any(|part| text.contains(part))) {
+        return kind.map(|kind| kind.trim_end_matches(" vector").trim_end_matches(" scalable").into());
+    }
     Some(qualifier(reduced).unwrap_or_else(|| match (operations(reduced), kind) {
         // These are predicated on any type in the same way.
         (Some(operation), _) if operation == "a vp intrinsic" => operation,
@@ -81,21 +90,48 @@ pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>
 /// The message names the node, so the kind of type is all that is missing.
 fn of_missing_pattern(report: &Report, kind: Option<String>, architecture: Option<&Architecture>) -> Option<String> {
     let message = report.signature.symptom.message()?;
+    let node = unselected_node(&report.message);
     if message.ends_with("on bfloat") {
         let has_bfloat = architecture.is_some_and(|it| it.c_floats.contains(&FloatKind::BFloat));
-        return unselected_node(&report.message).filter(|_| has_bfloat).map(String::from);
+        // Most nodes are named for their instruction or intrinsic, with or without an `f` in front.
+        let group =
+            |name: &str| Some(group_of(name.strip_prefix('f')?)).filter(|it| it.contains(' ')).map(String::from);
+        return node.filter(|_| has_bfloat).map(|(_, name)| group(name).unwrap_or_else(|| group_of(name).into()));
     }
     // A longer text stands for a whole group of nodes and types.
-    let (_, node) = message.split_once("select: ")?;
-    kind.filter(|_| !node.contains(' ') || node.ends_with("choice") || node.ends_with("update"))
+    let (_, name) = message.split_once("select: ")?;
+    let kind = node.and_then(|(ty, _)| kind_of_value_type(ty)).or(kind);
+    kind.filter(|_| !name.contains(' ') || name.ends_with("choice") || name.ends_with("update"))
 }
 
-/// An overloaded one is not named, since most failures on those come from types that it is not meant for.
+/// The kind of one of SelectionDAG's types, such as `nxv4f32`. A chain has none.
+fn kind_of_value_type(name: &str) -> Option<String> {
+    static PARTS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(nxv|v|)\d*(i|b?f)(\d+)$").expect("it is valid"));
+    let (_, [shape, letters, bits]) = PARTS.captures(name)?.extract();
+    let scalar = match (letters, bits) {
+        ("i", _) => Scalar::Int(bits.parse().ok()?),
+        ("bf", _) => Scalar::Float(FloatKind::BFloat),
+        (_, "16") => Scalar::Float(FloatKind::Half),
+        (_, "80") => Scalar::Float(FloatKind::X86Fp80),
+        (_, "128") => Scalar::Float(FloatKind::Fp128),
+        _ => Scalar::Float(FloatKind::Float),
+    };
+    let lanes = Lanes { count: 2, scalable: shape == "nxv" };
+    kind(&if shape.is_empty() { scalar.into() } else { Type::Vector(lanes, scalar) })
+}
+
+/// An overloaded one is not named, since most failures on those come from types that it is not meant for. One that
+/// takes a special kind of pointer goes by its family, since those fail together on a pointer that points elsewhere.
 fn target_intrinsic(module: &Module) -> Option<String> {
-    let is_of_target = |name: &&str| name.split('.').nth(1).is_some_and(Architecture::is_family);
-    let name =
-        module.functions.iter().filter(|it| it.name.is_reserved()).map(|it| it.name.as_str()).find(is_of_target)?;
-    Some(if without_overloads(name) == name { name.into() } else { "an overloaded target intrinsic".into() })
+    let is_of_target = |name: &str| name.split('.').nth(1).is_some_and(Architecture::is_family);
+    let function = module.functions.iter().find(|it| it.name.is_reserved() && is_of_target(it.name.as_str()))?;
+    let name = function.name.as_str();
+    let is_special = |ty: &Type| matches!(ty.scalar(), Some(Scalar::Pointer(space)) if space.0 != 0);
+    Some(match Vec::from_iter(name.split('.'))[..] {
+        _ if without_overloads(name) != name => "an overloaded target intrinsic".into(),
+        [_, owner, family, _, ..] if function.param_types().any(is_special) => format!("llvm.{owner}.{family}.*"),
+        _ => name.into(),
+    })
 }
 
 /// The calling conventions and attributes that the reducer could not remove.
@@ -150,4 +186,32 @@ pub fn oddest_kind(module: &Module) -> Option<String> {
         (ty.is_scalable(), ty.is_vector(), element)
     };
     module.definitions().flat_map(Function::types).filter(|ty| kind(ty).is_some()).max_by_key(oddness).and_then(kind)
+}
+
+#[cfg(test)]
+mod tests {
+    use irfuzz_llvm::{Ending, FailureLog};
+
+    use super::*;
+
+    #[test]
+    fn a_subject_has_what_the_message_leaves_out() {
+        let module =
+            irfuzz_ir::parse("define void @f(<2 x fp128> %a) {\n%b = fneg <2 x fp128> %a\nret void\n}").unwrap();
+        for (message, subject) in [
+            ("Do not know how to split this operator's operand!", Some("fneg on fp128 vector")),
+            ("unsupported library call operation", Some("fp128")),
+            ("Expanding reductions for scalable vectors is undefined.", None),
+            ("Cannot select: t3: nxv8f16,ch = fneg t2", Some("half scalable vector")),
+            ("Cannot select: t3: ch = store<(store (s128))> t2", Some("fp128 vector")),
+        ] {
+            let log = FailureLog {
+                ending: Ending::Exit(1),
+                message: format!("LLVM ERROR: {message}\n"),
+                stacks: vec![vec!["llvm::DAGTypeLegalizer::run".into()]],
+                backend: "X86".into(),
+            };
+            assert_eq!(of(&Report::of_log(&log), &module, None).as_deref(), subject, "{message}");
+        }
+    }
 }

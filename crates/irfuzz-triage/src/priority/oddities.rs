@@ -14,6 +14,9 @@ use crate::diagnosis::without_overloads;
 /// The widest vectors that programs commonly declare.
 const MOST_VECTOR_BITS: u64 = 1024;
 
+/// The address spaces of a GPU above this one are for the backend's own use.
+const LAST_GPU_SPACE: u32 = 5;
+
 /// The generic intrinsics behind operators, builtins and the standard libraries, and those that the optimiser adds.
 const ORDINARY_INTRINSICS: &str = r"(?x)^(?:
     [su](?:min|max|cmp) | abs | ct[lt]z | ctpop | bswap | bitreverse | fsh[lr] | [su](?:add|sub)\.sat
@@ -78,7 +81,7 @@ fn of_type(ty: &Type, architecture: Option<&Architecture>) -> Option<Oddity> {
             FloatKind::Half | FloatKind::Fp128 => rare(format_args!("`{kind}` for this target")),
             _ => lacks(format!("`{kind}`")),
         },
-        (Scalar::Pointer(space), _) if space.0 != 0 && !architecture.is_some_and(is_gpu) => {
+        (Scalar::Pointer(space), _) if space.0 > if architecture.is_some_and(is_gpu) { LAST_GPU_SPACE } else { 0 } => {
             rare("other address spaces")
         }
         (Scalar::Pointer(_), Some(_)) => rare("vectors of pointers"),
@@ -138,11 +141,17 @@ fn of_instruction(function: &Function, inst: &Inst) -> Option<Oddity> {
             let is_misaligned = access.align.zip(accessed.bits()).is_some_and(|(align, bits)| 8 * align < bits);
             rare("such an atomic access").filter(|_| accessed.is_vector() || is_misaligned || access.scope.is_some())
         }
+        Op::Load(_) | Op::Store(_) if is_short_mask(accessed) => rare("such a vector of `i1` in memory"),
         Op::Load(_) | Op::Store(_) | Op::Select | Op::Freeze if accessed.is_aggregate() || inst.ty.is_aggregate() => {
             rare("aggregates as values")
         }
         _ => None,
     }
+}
+
+/// Front ends keep masks in memory as whole bytes, or as a whole predicate register.
+fn is_short_mask(ty: &Type) -> bool {
+    ty.scalar() == Some(Scalar::Int(1)) && ty.lanes().is_some_and(|it| it.count < if it.scalable { 16 } else { 8 })
 }
 
 fn is_of_c(op: RmwOp) -> bool {
@@ -167,7 +176,29 @@ fn of_intrinsic(name: &str, function: &Function, call: &Inst) -> Option<Oddity> 
         owner if Architecture::is_family(owner) => {
             rare("target intrinsics of freely chosen types").filter(|_| without_overloads(name) != name)
         }
-        _ => rare(format_args!("`llvm.{base}`")).filter(|_| !ORDINARY.is_match(base)),
+        _ if !ORDINARY.is_match(base) => rare(format_args!("`llvm.{base}`")),
+        _ => {
+            rare(format_args!("`llvm.{base}` with such operands")).filter(|_| !has_usual_operands(base, function, call))
+        }
+    }
+}
+
+/// Whether a builtin or the optimiser calls an ordinary intrinsic in this way.
+fn has_usual_operands(name: &str, function: &Function, call: &Inst) -> bool {
+    let Some(first) = call.operands.get(1).map(|it| function.type_of(it)) else { return true };
+    let has_bits = |ty: &Type| ty.scalar() == Some(Scalar::Int(1));
+    let is_of_libm = !matches!(first.scalar(), Some(Scalar::Float(FloatKind::Half | FloatKind::BFloat)));
+    match name {
+        "lrint" | "lround" => is_of_libm && matches!(call.ty.scalar_bits(), Some(32 | 64)),
+        "llrint" | "llround" => is_of_libm && call.ty.scalar_bits() == Some(64),
+        "powi" | "frexp" | "ldexp" => first.scalar() != Some(Scalar::Float(FloatKind::BFloat)),
+        "vector.reduce.mul" | "vector.reduce.fmul" => {
+            !call.operands.iter().any(|it| function.type_of(it).is_scalable())
+        }
+        // The last argument is 0 for the cache of instructions.
+        "prefetch" => call.operands.last().and_then(|it| it.as_constant()?.as_int()) == Some(&1.into()),
+        "assume" | "expect" | "is.fpclass" | "vector.reduce.and" | "vector.reduce.or" | "vector.reduce.xor" => true,
+        _ => !has_bits(first) && !has_bits(&call.ty),
     }
 }
 

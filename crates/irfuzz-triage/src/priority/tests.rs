@@ -21,6 +21,8 @@ fn the_least_usual_thing_decides_and_is_the_reason() {
         ("aarch64", "<vscale x 4 x i32>", "", ADD, High, "front ends emit"),
         ("x86_64", "bfloat", "", NEGATE, High, "front ends emit"),
         ("x86_64", "i7", "", ADD, Normal, "odd width"),
+        ("x86_64", "i1", "", "call T @llvm.ctpop.i1(T %a)", Normal, "such operands"),
+        ("aarch64", "<vscale x 2 x i1>", "", "load T, ptr %p", Normal, "in memory"),
         ("x86_64", "i32", "", "add T %a, poison", Normal, "undefined"),
         ("x86_64", "i32", "", "load atomic T, ptr %p acquire, align 1", Normal, "atomic"),
         ("x86_64", "i32", "swiftcc", ADD, Normal, "swiftcc"),

@@ -28,7 +28,8 @@ fn a_backend_that_fails_often_still_makes_progress() {
 fn feedback_decides_what_steers_a_campaign() {
     let scratch = Scratch::new();
     let [all, branches, none] = ["all", "branches", "none"].map(|feedback| {
-        scratch.succeed(&format!("fuzz -t s390x:z15 --feedback {feedback} --runs 1000 --seed 1 -o {feedback}"));
+        let options = "-t s390x:z15 --runs 1000 --seed 1 --triage-share 0";
+        scratch.succeed(&format!("fuzz {options} --feedback {feedback} -o {feedback}"));
         scratch.json(format!("{feedback}/targets/s390x-z15/stats.json"))
     });
     let sources = |stats: &serde_json::Value| stats["sources"].as_array().unwrap().len();

@@ -60,7 +60,7 @@ fn a_finding_records_the_options() {
     scratch.succeed(&format!("fuzz -t aarch64 {options} --runs 0 -o out -i {}", seed.display()));
     let finding = scratch.json(files_in(scratch.path("out/findings"))[0].join("finding.json"));
     let command = finding["command"].as_str().unwrap();
-    assert!(command.contains(" -aarch64-sve-vector-bits-min=256 -tailcallopt "), "{command}");
+    assert!(command.contains(" -aarch64-sve-vector-bits-min=256 -tailcallopt"), "{command}");
     assert_eq!(finding["status"], "confirmed");
 }
 

@@ -15,6 +15,7 @@ const MOST_PARENTS: usize = 25_000;
 const ENTRY_FINDER_FACTOR: u128 = 8;
 
 /// What is known of a parent.
+#[derive(Clone, Copy)]
 pub struct Merit {
     /// The time to compile it, which each child takes again.
     pub cost: Duration,
@@ -47,8 +48,9 @@ impl Corpus {
         (0..TOURNAMENT_SIZE.min(self.len())).map(|_| rng.random_range(0..self.len()))
     }
 
-    /// A module keeps the slots of its deleted instructions. Reading its text back frees them.
-    pub fn add_parent(&mut self, module: &Rc<Module>, merit: Merit, rng: &mut impl Rng) -> Result<()> {
+    /// A module keeps the slots of its deleted instructions. Reading its text back frees them, and gives the module
+    /// that is kept.
+    pub fn add_parent(&mut self, module: &Rc<Module>, merit: Merit, rng: &mut impl Rng) -> Result<Rc<Module>> {
         let has_deleted_values = module.functions.iter().any(|it| it.value_count() > it.size() + it.params.len());
         let module =
             if has_deleted_values { Rc::new(irfuzz_ir::parse(&module.to_string())?) } else { Rc::clone(module) };
@@ -56,8 +58,8 @@ impl Corpus {
             let dearest = self.tournament(rng).max_by_key(|&n| self.0[n].expense());
             dearest.into_iter().for_each(|n| _ = self.0.swap_remove(n));
         }
-        self.0.push(Parent { module, merit, mutated: 0 });
-        Ok(())
+        self.0.push(Parent { module: Rc::clone(&module), merit, mutated: 0 });
+        Ok(module)
     }
 
     /// Favours the parents that have had the least compile time: quick ones, and new ones.

@@ -66,13 +66,13 @@ pub fn save_listing(
 ) -> Result<String> {
     let name = format!("{}-{}-{}", backend.name, backend.version, catalogue.table_size());
     let path = listing(directory, &name);
+    files::create_directory(&directory.tables())?;
+    let _lock = files::lock(&directory.tables());
     if !path.exists() {
         let mut text = String::new();
         for pattern in catalogue.table().patterns().map(|id| catalogue.pattern(id)) {
             writeln!(text, "{}\t{}", pattern.root, pattern.instructions.join(", "))?;
         }
-        files::create_directory(&directory.tables())?;
-        let _lock = files::lock(&directory.tables());
         files::sweep(&directory.tables());
         files::write(&path, text)?;
     }

@@ -6,9 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use irfuzz_ir::Module;
-use irfuzz_triage::import::Refusal;
+use irfuzz_llvm::{Instrumentation, Llvm, Target, Worker};
+use irfuzz_triage::{
+    IrVocabulary,
+    import::{self, Refusal},
+};
 use tracing::warn;
 use walkdir::{DirEntry, WalkDir};
 
@@ -42,6 +46,22 @@ impl fmt::Display for SeedCounts {
         write!(f, "{} loaded, {} skipped", self.loaded, self.skipped.values().sum::<usize>())?;
         self.skipped.iter().try_for_each(|(reason, count)| write!(f, "\n{count:>8} skipped: {reason}"))
     }
+}
+
+/// The vocabulary of the files under these paths, or every word if there are none, without the excluded names.
+pub fn vocabulary(like: &[PathBuf], excluded: &[String], llvm: &Llvm, target: &Target) -> Result<IrVocabulary> {
+    let mut vocabulary = IrVocabulary::default();
+    excluded.iter().for_each(|name| vocabulary.exclude(name));
+    let Some(first) = like.first() else { return Ok(vocabulary) };
+    let mut reader = Worker::start(llvm, target, Instrumentation::Off)?;
+    let mut counts = SeedCounts::default();
+    for path in find_files(like)? {
+        let module = import::file(&mut reader, &path)?;
+        counts.count(&path, &module);
+        module.iter().for_each(|module| vocabulary.learn(module));
+    }
+    ensure!(counts.loaded > 0, "there is no valid .ll or .bc file in {}", first.display());
+    Ok(vocabulary)
 }
 
 /// The module itself if it is small, and otherwise one for each of its functions.

@@ -1,6 +1,8 @@
 //! Changes a generated module so that more of its runs have one right result.
 
-use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Type, interpret::Machine};
+use std::collections::HashMap;
+
+use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Symbol, Type, interpret::Machine};
 
 use crate::{builder::FunctionBuilder, harness::HarnessFrame};
 
@@ -17,6 +19,8 @@ pub fn steer(mut module: Module, machine: &Machine) -> Module {
             function[id].operands.iter_mut().filter(|it| **it == directed).for_each(|it| *it = dynamic.clone());
         }
     }
+    // A module with flags cannot share a program, and some flags need a system that honours them.
+    module.retain_flags(|key| key == "target-abi");
     add_stand_ins(&mut module, machine);
     module
 }
@@ -37,7 +41,14 @@ fn add_stand_ins(module: &mut Module, machine: &Machine) {
                 && it.param_types().chain([&it.return_type]).all(has_values)
         })
         .collect();
+    // LLVM knows what a function such as `memcmp` does, and may do that in place of the call.
+    let renamed: HashMap<_, _> = (stand_ins.iter().map(|it| it.name.clone()))
+        .map(|name| (name.clone(), Symbol::from(format!("{}.stand_in", name.as_str()).as_str())))
+        .filter(|(name, _)| name.as_str().strip_prefix('f').is_none_or(|number| number.parse::<u64>().is_err()))
+        .collect();
+    module.rename_uses(&renamed);
     for mut function in stand_ins {
+        function.name = renamed.get(&function.name).unwrap_or(&function.name).clone();
         function.linkage.remove(&["extern_weak", "dllimport"]);
         let frame = HarnessFrame::of(&function, machine);
         let ty = function.return_type.clone();

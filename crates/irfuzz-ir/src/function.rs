@@ -9,6 +9,9 @@ use crate::{
 /// Starts the label of a block whose address is taken. It cannot clash with the names that the printer makes up.
 pub(crate) const ADDRESSED: &str = "addressed.";
 
+const CLAUSE_ORDER: [&str; 9] =
+    ["section", "partition", "comdat", "align", "prefalign", "gc", "prefix", "prologue", "personality"];
+
 /// The place just before an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
@@ -93,6 +96,15 @@ impl Function {
             declaration.add_param(self[param.value].ty.clone(), param.attributes.clone());
         }
         declaration
+    }
+
+    /// Puts a clause in its place among the others, unless there is one of its kind.
+    pub fn add_clause(&mut self, clause: Attribute) {
+        if !self.clauses.has(clause.name()) {
+            let mut clauses: Vec<_> = self.clauses.iter().cloned().chain([clause]).collect();
+            clauses.sort_by_key(|clause| CLAUSE_ORDER.iter().position(|name| *name == clause.name()));
+            self.clauses = clauses.into_iter().collect();
+        }
     }
 
     pub fn address(&self) -> Constant {

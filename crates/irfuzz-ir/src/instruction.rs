@@ -51,7 +51,8 @@ pub struct Inst {
 }
 
 /// Operands are in the order in which LLVM prints them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Op {
     /// A parameter of the function. It is in no block.
     Parameter,
@@ -290,4 +291,11 @@ pub enum Piece {
     Operand,
     /// The next target.
     Target,
+}
+
+impl Op {
+    /// The name of the variant in lower case, which for most is the opcode.
+    pub fn name(&self) -> &'static str {
+        self.into()
+    }
 }

@@ -2,78 +2,79 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Attributes, Constant, Function, Literal, Module, Op, Operand, Symbol, module::NON_TEMPORAL};
+use crate::{
+    Attributes, Constant, Entity, Function, Literal, Module, Op, Operand, Symbol,
+    metadata::{FLAGS, nodes_in},
+};
 
 impl Module {
-    /// Whether its symbols can be renamed, and it has nothing that would affect other functions beside its own.
+    /// Whether it is nothing but functions and variables, so that it can be linked with any other such module.
     pub fn is_linkable(&self) -> bool {
         let names_nothing = |clauses: &Attributes| clauses.iter().all(|it| matches!(it.name(), "align"));
         let is_plain = |function: &Function| {
             names_nothing(&function.clauses)
                 && function.insts().all(|inst| {
                     !matches!(inst.op, Op::LandingPad(_) | Op::Funclet(_))
-                        && inst.operands.iter().filter_map(Operand::as_constant).all(is_renamable)
+                        && inst.operands.iter().filter_map(Operand::as_constant).all(is_modelled)
                 })
         };
-        self.entities.iter().all(|entity| entity.line.strip_suffix(NON_TEMPORAL) == Some("!0"))
-            && !self.symbols().any(|name| name.starts_with(|first: char| first.is_ascii_digit()))
+        let marks_non_temporal = |entity: &Entity| entity.is_node() && entity.body() == "!{i32 1}";
+        self.entities.iter().all(marks_non_temporal)
+            && self.has_ordinary_names()
             && self.functions.iter().all(is_plain)
-            && self.globals.iter().all(|global| {
-                !global.name.is_reserved()
-                    && names_nothing(&global.clauses)
-                    && global.initialiser.iter().all(is_renamable)
-            })
+            && self.globals.iter().all(|it| names_nothing(&it.clauses) && it.initialiser.iter().all(is_modelled))
     }
 
-    /// The definitions keep their order. There must be a part, and if there are more, each must be linkable.
+    /// Modules of one group can be linked without a change to how any is compiled. They have the same module flags. A
+    /// module has no group if something else in it, such as assembly, could affect the others.
+    pub fn link_group(&self) -> Option<Vec<String>> {
+        let is_own = |entity: &Entity| match entity.name.as_deref().map(|name| name.split_at(1)) {
+            Some(("@", _)) => true,
+            Some(("$", name)) => self.symbols().any(|symbol| symbol == name),
+            _ => entity.is_node() || entity.name.as_deref() == Some(FLAGS),
+        };
+        let flags: Vec<String> = self.flag_nodes().map(|node| node.body().into()).collect();
+        let can_share = self.entities.iter().all(is_own)
+            && self.has_ordinary_names()
+            && flags.iter().all(|flag| nodes_in(flag).next().is_none());
+        can_share.then_some(flags)
+    }
+
+    fn has_ordinary_names(&self) -> bool {
+        !self.symbols().any(|name| name.starts_with(|first: char| first.is_ascii_digit()))
+            && !self.globals.iter().any(|global| global.name.is_reserved())
+    }
+
+    /// The definitions keep their order. There must be a part, and if there are more, all must be of one
+    /// [group](Self::link_group).
     pub fn link<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut parts = parts.into_iter();
         let mut whole = parts.next().expect("there is a part").clone();
         let mut taken: HashSet<Symbol> = whole.symbols().map(Symbol::from).collect();
         for mut part in parts.cloned() {
             part.functions.retain(|function| !whole.function(&function.name).is_some_and(|it| is_same(it, function)));
-            let functions = part.functions.iter_mut().map(|function| ("f", &mut function.name));
-            let names = functions.chain(part.globals.iter_mut().map(|global| ("g", &mut global.name)));
-            let clashing: Vec<_> = names.filter(|(_, name)| !taken.insert((*name).clone())).collect();
+            let clashing: Vec<_> =
+                part.symbols().map(Symbol::from).filter(|name| !taken.insert(name.clone())).collect();
             let mut renamed = HashMap::new();
-            for (prefix, name) in clashing {
+            for name in clashing {
+                let prefix = if part.function(&name).is_some() { "f" } else { "g" };
                 let mut fresh = (taken.len()..).map(|number| Symbol::from(format!("{prefix}{number}").as_str()));
-                let new = fresh.find(|new| taken.insert(new.clone())).expect("there is no end of names");
-                renamed.insert(std::mem::replace(name, new.clone()), new);
+                renamed.insert(name, fresh.find(|new| taken.insert(new.clone())).expect("there is no end of names"));
+            }
+            let functions = part.functions.iter_mut().map(|function| &mut function.name);
+            for name in functions.chain(part.globals.iter_mut().map(|global| &mut global.name)) {
+                *name = renamed.get(name).unwrap_or(name).clone();
             }
             part.rename_uses(&renamed);
-            if whole.entities.is_empty() {
-                whole.entities = part.entities;
+            if !part.entities.is_empty() {
+                part.retain_flags(|_| false);
+                part.shift_nodes(whole.next_node_number());
             }
+            whole.entities.extend(part.entities);
             whole.globals.extend(part.globals);
             whole.functions.extend(part.functions);
         }
         whole
-    }
-
-    /// Renames every symbol but LLVM's own. The module must be linkable.
-    pub fn add_prefix(&mut self, prefix: &str) {
-        let names =
-            self.functions.iter_mut().map(|it| &mut it.name).chain(self.globals.iter_mut().map(|it| &mut it.name));
-        let renamed = names
-            .filter(|name| !name.is_reserved())
-            .map(|name| (std::mem::replace(name, name.with_prefix(prefix)), name.clone()))
-            .collect();
-        self.rename_uses(&renamed);
-    }
-
-    /// Changes the uses of symbols, and not their definitions.
-    pub fn rename_uses(&mut self, names: &HashMap<Symbol, Symbol>) {
-        self.globals.iter_mut().filter_map(|global| global.initialiser.as_mut()).for_each(|it| rename(it, names));
-        for function in &mut self.functions {
-            for (_, id) in function.positions().collect::<Vec<_>>() {
-                for operand in &mut function[id].operands {
-                    if let Operand::Constant(constant) = operand {
-                        rename(constant, names);
-                    }
-                }
-            }
-        }
     }
 }
 
@@ -90,23 +91,44 @@ fn is_same(a: &Function, b: &Function) -> bool {
             && keywords(a) == keywords(b)
 }
 
-fn is_renamable(constant: &Constant) -> bool {
+fn is_modelled(constant: &Constant) -> bool {
     match constant.literal() {
-        Literal::Elements(elements) => elements.iter().all(is_renamable),
+        Literal::Elements(elements) => elements.iter().all(is_modelled),
         Literal::Address(_) => true,
         _ => constant.is_portable(),
     }
 }
 
-fn rename(constant: &mut Constant, names: &HashMap<Symbol, Symbol>) {
-    let literal = match constant.literal() {
-        Literal::Address(old) if names.contains_key(old) => Literal::Address(names[old].clone()),
-        Literal::Elements(elements) if constant.ty().bits().is_none() => {
-            let mut elements = elements.clone();
-            elements.iter_mut().for_each(|element| rename(element, names));
-            Literal::Elements(elements)
-        }
-        _ => return,
-    };
-    *constant = Constant::new(constant.ty().clone(), literal);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nodes_comdats_aliases_and_addresses_follow_their_part() {
+        let text = r#"
+            $f = comdat any
+            @table = global ptr blockaddress(@f, %next)
+            @alias = alias ptr, ptr @table
+            define void @f() comdat {
+              br label %next, !note !1
+            next:
+              ret void
+            }
+            !llvm.module.flags = !{!0}
+            !0 = !{i32 8, !"PIC Level", i32 2}
+            !1 = distinct !{!1, ptr @alias, !"@f !1"}"#;
+        let part = crate::parse(text).unwrap();
+        assert_eq!(part.link_group(), Some(vec![r#"!{i32 8, !"PIC Level", i32 2}"#.into()]));
+        let whole = Module::link([&part, &part]).to_string();
+        let second = [
+            "$f5 = comdat",
+            "@g3 = alias ptr, ptr @g4",
+            "blockaddress(@f5,",
+            "!note !3",
+            r#"!{!3, ptr @g3, !"@f !1"}"#,
+        ];
+        assert!(second.iter().all(|piece| whole.contains(piece)), "{whole}");
+        assert_eq!(whole.matches("PIC Level").count(), 1);
+        assert_eq!(crate::parse("module asm \"nop\"").unwrap().link_group(), None);
+    }
 }

@@ -1,12 +1,10 @@
 //! Modules, and what they hold besides functions.
 
-use crate::{
-    AddressSpace, Attribute, Attributes, Constant, DataLayout, Function, Symbol, Syntax, Text, Type,
-    attribute::suits_declaration,
-};
+use std::fmt::Display;
 
-/// What follows the name of the metadata node that marks an access as non-temporal.
-pub(crate) const NON_TEMPORAL: &str = " = !{i32 1}";
+use crate::{
+    AddressSpace, Attributes, Constant, DataLayout, Function, Symbol, Syntax, Text, Type, attribute::suits_declaration,
+};
 
 /// A global variable, or its declaration if it has no initialiser.
 #[derive(Clone, Debug)]
@@ -60,6 +58,12 @@ pub struct Entity {
     pub line: Text,
 }
 
+impl Entity {
+    pub(crate) fn new(name: &str, body: impl Display) -> Self {
+        Self { name: Some(name.into()), line: format!("{name} = {body}").into() }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     /// Empty if the module names none.
@@ -106,20 +110,21 @@ impl Module {
         self.entities.push(Entity { name: None, line: format!("module asm \"{line}\"").into() });
     }
 
-    /// The attachment that marks a load or store as non-temporal. Its node is added if need be.
-    pub fn non_temporal(&mut self) -> Attribute {
-        let existing = self.entities.iter().find(|entity| entity.line.ends_with(NON_TEMPORAL));
-        let name = existing.and_then(|entity| entity.name.clone()).unwrap_or_else(|| {
-            let names = self.entities.iter().filter_map(|entity| entity.name.as_deref());
-            let name = Text::from(format!("!{}", next_number(names, "!")));
-            self.entities.push(Entity { name: Some(name.clone()), line: format!("{name}{NON_TEMPORAL}").into() });
-            name
-        });
-        Attribute::clause("!nontemporal", name)
+    /// Adds the comdat that a bare `comdat` clause of this symbol stands for.
+    pub fn add_comdat(&mut self, owner: &Symbol) {
+        self.entities.push(Entity::new(&format!("${}", owner.as_str()), "comdat any"));
+    }
+
+    /// Adds another name for a variable, and gives its address.
+    pub fn add_alias(&mut self, variable: &Global) -> Constant {
+        let name = self.fresh_symbol("g");
+        self.entities
+            .push(Entity::new(&name.to_string(), format_args!("alias {}, {}", variable.ty, variable.address())));
+        Constant::address(&name, variable.address_space)
     }
 }
 
-fn next_number<'a>(names: impl Iterator<Item = &'a str>, prefix: &str) -> u64 {
+pub(crate) fn next_number<'a>(names: impl Iterator<Item = &'a str>, prefix: &str) -> u64 {
     let numbers = names.filter_map(|name| name.strip_prefix(prefix)?.parse::<u32>().ok());
     numbers.max().map_or(0, |highest| u64::from(highest) + 1)
 }

@@ -63,7 +63,7 @@ impl<'a> Splitter<'a> {
     fn part(&self, function: usize) -> Module {
         let mut wanted = vec![(Member::Function(function), Need::Definition)];
         // Module flags choose such things as the ABI and the relocation model.
-        wanted.extend(self.items.get("!llvm.module.flags").map(|&flags| (flags, Need::Name)));
+        wanted.extend(self.items.get(crate::metadata::FLAGS).map(|&flags| (flags, Need::Name)));
         let mut included = BTreeMap::new();
         while let Some((item, need)) = wanted.pop() {
             if included.get(&item).is_none_or(|had| *had < need) {
@@ -110,7 +110,7 @@ impl<'a> Splitter<'a> {
             Member::Entity(number) => self.module.entities[number].line.to_string(),
             Member::Global(number) => self.global(number, need).to_string(),
             Member::Function(number) => {
-                InModule { function: &self.function(number, need), module: self.module }.to_string()
+                InModule { function: &self.function(number, need), module: self.module, scope: None }.to_string()
             }
         };
         let is_alias = matches!(item, Member::Entity(_)) && text.starts_with('@');

@@ -98,6 +98,14 @@ impl Processors {
     }
 }
 
+/// One instruction of some machine code.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Disassembled {
+    pub bytes: std::ops::Range<usize>,
+    /// A packet has a line for each of its parts.
+    pub text: String,
+}
+
 /// An option that an LLVM registers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LlcOption {

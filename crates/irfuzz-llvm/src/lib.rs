@@ -25,7 +25,7 @@ pub use capability::{Capability, Loss};
 #[allow(deprecated)]
 pub use deprecated::*;
 pub use description::{
-    Backend, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
+    Backend, Disassembled, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
 };
 pub use guarded::GuardedDirectory;
 pub use install::{FindError, Llvm, rust_sysroot};

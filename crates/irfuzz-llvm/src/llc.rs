@@ -71,7 +71,7 @@ impl Llc {
             return Ok(failure);
         }
         let mut assembler = Command::new(self.directory.join("llvm-mc"));
-        assembler.args(target.assembler_args()).stdin(output.reopen()?).stdout(Stdio::null());
+        assembler.args(target.assembler_args("/dev/null")).stdin(output.reopen()?).stdout(Stdio::null());
         let failure = self.watch(assembler, limits)?;
         Ok(failure.map(|failure| FailureLog { message: format!("{ASSEMBLING}\n{}", failure.message), ..failure }))
     }

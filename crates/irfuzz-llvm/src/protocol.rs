@@ -14,7 +14,7 @@ use std::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
-use crate::{Backend, Emit, IntrinsicNames, Limits, Surveys, Target, server::Checked};
+use crate::{Backend, Disassembled, Emit, IntrinsicNames, Limits, OptLevel, Surveys, Target, server::Checked};
 
 /// The argument that turns the program into a worker.
 pub const WORKER_ARGUMENT: &str = "--internal-worker";
@@ -73,6 +73,12 @@ pub enum Job {
     EmitOnShuffledHeap(ByteBuf, Emit, u64),
     /// Like `Emit`, in a new child that first parses these further options. It also gives what LLVM printed.
     EmitWithOptions(ByteBuf, Emit, Vec<String>),
+    /// Takes assembly, and gives the object.
+    Assemble(ByteBuf),
+    /// Takes pieces of machine code. It gives nothing if there is no disassembler.
+    Disassemble(Vec<ByteBuf>),
+    /// Gives the text that the optimiser leaves, or nothing if there is no optimiser.
+    Optimise(ByteBuf, OptLevel),
     /// Gives the input as bitcode.
     Encode(ByteBuf),
     Verify(ByteBuf),
@@ -94,6 +100,7 @@ pub enum Answer {
     Text(String),
     Bytes(ByteBuf),
     BytesAndLog(ByteBuf, String),
+    Instructions(Vec<Vec<Disassembled>>),
     Names(Vec<String>),
     IntrinsicNames(IntrinsicNames),
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),

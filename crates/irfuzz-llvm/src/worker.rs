@@ -3,8 +3,8 @@
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Backend, Compilation, Emit, Instrumentation, IntrinsicNames, Limits, LlcOption, Llvm, Outcome, Processors,
-    RegisteredTarget, Surveys, Target, Version, WorkerError,
+    Backend, Compilation, Disassembled, Emit, Instrumentation, IntrinsicNames, Limits, LlcOption, Llvm, OptLevel,
+    Outcome, Processors, RegisteredTarget, Surveys, Target, Version, WorkerError,
     process::WorkerProcess,
     protocol::{Answer, Greeting, Job, Request, Welcome},
 };
@@ -119,6 +119,24 @@ impl Worker {
         }))
     }
 
+    /// Turns assembly into an object.
+    pub fn assemble(&mut self, assembly: &[u8]) -> Result<Outcome<Vec<u8>>, WorkerError> {
+        self.bytes_of(Job::Assemble(ByteBuf::from(assembly)))
+    }
+
+    /// The instructions of each piece of machine code, up to the first bytes that are none. There are none if this
+    /// LLVM has no disassembler for the target.
+    pub fn disassemble(&mut self, pieces: &[&[u8]]) -> Result<Outcome<Option<Vec<Vec<Disassembled>>>>, WorkerError> {
+        let job = Job::Disassemble(pieces.iter().copied().map(ByteBuf::from).collect());
+        Ok(self.run(job)?.outcome.map(|answer| if let Answer::Instructions(all) = answer { Some(all) } else { None }))
+    }
+
+    /// The text that LLVM's optimiser leaves for this target. There is none if the library has no optimiser.
+    pub fn optimise(&mut self, input: &[u8], level: OptLevel) -> Result<Outcome<Option<String>>, WorkerError> {
+        let job = Job::Optimise(ByteBuf::from(input), level);
+        Ok(self.run(job)?.outcome.map(|answer| if let Answer::Text(text) = answer { Some(text) } else { None }))
+    }
+
     fn bytes_of(&mut self, job: Job) -> Result<Outcome<Vec<u8>>, WorkerError> {
         Ok(self.run(job)?.outcome.map(|answer| match answer {
             Answer::Bytes(bytes) => bytes.into_vec(),
@@ -171,7 +189,11 @@ impl Worker {
         let run = self.ask(&request)?;
         if let (
             Outcome::Invalid(_),
-            Job::Compile(input, _) | Job::Emit(input, _) | Job::EmitOnShuffledHeap(input, ..) | Job::Upgrade(input),
+            Job::Compile(input, _)
+            | Job::Emit(input, _)
+            | Job::EmitOnShuffledHeap(input, ..)
+            | Job::EmitWithOptions(input, ..)
+            | Job::Upgrade(input),
         ) = (&run.outcome, &mut request.job)
             && let Some(text) = str::from_utf8(input).ok().and_then(|text| self.backend.syntax.translate(text))
         {

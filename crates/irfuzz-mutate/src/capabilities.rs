@@ -1,10 +1,11 @@
 //! What one LLVM and one target accept.
 
-use irfuzz_ir::{AddressSpace, DataLayout, FloatKind, Intrinsic, Module, Symbol, Syntax};
+use irfuzz_ir::{AddressSpace, Architecture, DataLayout, FloatKind, Intrinsic, Module, Symbol, Syntax};
 use rustc_hash::FxHashMap;
 
 use crate::{
     OperationSet,
+    constraint::Constraint,
     feature::Feature,
     tables::{
         conventions::Convention,
@@ -16,9 +17,12 @@ pub struct TargetCapabilities {
     pub(crate) llvm: u32,
     pub(crate) operations: OperationSet,
     pub(crate) triple: String,
+    pub(crate) architecture: Option<&'static Architecture>,
     pub(crate) layout: DataLayout,
     pub(crate) syntax: Syntax,
     pub(crate) features: Vec<Feature>,
+    /// The operands that its inline assembly is known to take.
+    pub(crate) constraints: Vec<Constraint>,
     pub(crate) generic_intrinsics: Vec<GenericIntrinsic>,
     /// The names of the target's own intrinsics.
     pub(crate) own_intrinsics: Vec<String>,

@@ -5,14 +5,21 @@ use rustc_hash::FxHashMap;
 
 use crate::{
     OperationSet, TargetCapabilities,
+    constraint::Constraint,
     feature::Feature,
+    random::Random,
     samples::sample,
+    strategies::{STRATEGIES, Strategy, function},
     strict,
     tables::{
+        attributes::ATTRIBUTES,
         conventions::CONVENTIONS,
         intrinsics::{self, GenericIntrinsic},
     },
+    weights::Weights,
 };
+
+const STRATEGY_SAMPLES: u64 = 3;
 
 impl TargetCapabilities {
     /// The intrinsics whose signatures [`discover`](Self::discover) wants, if the LLVM has them.
@@ -21,6 +28,7 @@ impl TargetCapabilities {
         let twins = intrinsics::names().filter(|name| !name.contains('.')).chain(strict::INSTRUCTIONS).map(constrained);
         let plain = intrinsics::names()
             .chain(["va_start", "va_copy", "va_end", "vector.extract", "vector.insert"])
+            .chain(["lifetime.start", "lifetime.end", "stacksave", "stackrestore"])
             .map(String::from);
         plain.chain(twins).map(|name| format!("llvm.{name}")).collect()
     }
@@ -39,9 +47,11 @@ impl TargetCapabilities {
             llvm: llvm_major,
             operations,
             triple: triple.into(),
+            architecture: Architecture::of(triple),
             layout: DataLayout::new(data_layout),
             syntax: Syntax::default(),
             features: Vec::new(),
+            constraints: Constraint::basic(&DataLayout::new(data_layout)),
             generic_intrinsics: Vec::new(),
             own_intrinsics: Vec::new(),
             intrinsics: FxHashMap::default(),
@@ -57,9 +67,24 @@ impl TargetCapabilities {
         if capabilities.is_full() {
             capabilities.generic_intrinsics =
                 GenericIntrinsic::all_in(llvm_major, &capabilities.features, |name| capabilities.intrinsic(name));
+            let optional = STRATEGIES.iter().filter(|strategy| strategy.is_optional);
+            let supported = optional.filter(|it| samples_of(it, &capabilities).any(|module| compiles(&module)));
+            let features: Vec<_> = supported.map(|strategy| Feature::Strategy(strategy.name)).collect();
+            capabilities.features.extend(features);
         }
         capabilities
     }
+}
+
+/// A strategy makes more than the thing in question, so one failure may be for another reason.
+fn samples_of(strategy: &Strategy, capabilities: &TargetCapabilities) -> impl Iterator<Item = Module> {
+    (0..STRATEGY_SAMPLES).filter_map(|seed| {
+        let weights = Weights::default();
+        let mut editor = function::start(capabilities, Random::new(seed, &weights));
+        (strategy.apply)(&mut editor)?;
+        editor.settle();
+        Some(editor.finish().0)
+    })
 }
 
 /// The features that only some architectures may have.
@@ -74,5 +99,7 @@ fn features_of(triple: &str, layout: &DataLayout) -> Vec<Feature> {
     let conventions = CONVENTIONS.iter().filter(|row| row.suits(architecture)).map(Feature::Convention);
     let handlers = architecture.iter().flat_map(|it| it.interrupt_attributes).copied().map(Feature::Handler);
     let accesses = spaces.into_iter().flat_map(|space| [Feature::LoadsFrom(space), Feature::StoresTo(space)]);
-    float.into_iter().chain(conventions).chain(handlers).chain(accesses).collect()
+    let attributes = ATTRIBUTES.iter().filter(|row| row.is_optional && row.is_for(architecture));
+    let attributes = attributes.map(|row| Feature::Attribute(row.name));
+    float.into_iter().chain(attributes).chain(conventions).chain(handlers).chain(accesses).collect()
 }

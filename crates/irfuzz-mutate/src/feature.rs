@@ -20,6 +20,11 @@ pub enum Feature {
     ThreadLocal,
     Atomics,
     Scalable,
+    Assembly,
+    /// One of the strategies that make what only some backends have.
+    Strategy(&'static str),
+    /// An attribute that needs support from the CPU or the system.
+    Attribute(&'static str),
     Float(FloatKind),
     LoadsFrom(AddressSpace),
     StoresTo(AddressSpace),
@@ -30,7 +35,7 @@ pub enum Feature {
 
 impl Feature {
     pub const OF_THE_PAPER: [Self; 1] = [Self::Calls];
-    pub const BEYOND_THE_PAPER: [Self; 10] = [
+    pub const BEYOND_THE_PAPER: [Self; 11] = [
         Self::IndirectCalls,
         Self::VariadicCalls,
         Self::VaArg,
@@ -41,5 +46,6 @@ impl Feature {
         Self::ThreadLocal,
         Self::Atomics,
         Self::Scalable,
+        Self::Assembly,
     ];
 }

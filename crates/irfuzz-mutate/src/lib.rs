@@ -14,6 +14,7 @@
 mod aim;
 mod capabilities;
 mod constants;
+mod constraint;
 mod deprecated;
 mod discovery;
 mod editor;
@@ -39,7 +40,7 @@ pub use capabilities::TargetCapabilities;
 pub use constants::edge_value;
 #[allow(deprecated)]
 pub use deprecated::*;
-pub use mutator::{Mutant, Mutator};
+pub use mutator::{ConstraintTrial, Mutant, Mutator};
 pub use operation_set::OperationSet;
 pub use reduce::{lone_calls, reduce, reduce_preferring, without_calls};
 pub use weights::{Choice, Family, InputResult, Tally};

@@ -6,19 +6,24 @@ use irfuzz_ir::{Intrinsic, Module};
 
 use crate::{
     Choice, Family, InputResult, Tally, TargetCapabilities,
+    constraint::Constraint,
     editor::Editor,
+    feature::Feature,
     masks::MASKS,
     random::{Random, TableRow},
     restrictions,
-    strategies::{STRATEGIES, Strategy, function},
+    strategies::{STRATEGIES, Strategy, assembly, function},
     strict,
-    tables::{attributes::ATTRIBUTES, idioms::IDIOMS, operations::OPERATIONS, types},
+    tables::{attributes::ATTRIBUTES, idioms::IDIOMS, module_flags, operations::OPERATIONS, types},
     weights::Weights,
 };
 
 /// A function of this many instructions is only changed and shrunk. Small inputs compile faster, and give better
 /// bug reports.
 const FULL: usize = 80;
+/// This chance in a hundred lets a function grow further, since some passes act only on large ones.
+const LARGE_CHANCE: u32 = 15;
+const LARGE: usize = 400;
 
 /// How many strategies make a mutant. Each function has a fixed cost in LLVM, which several changes share.
 const STEPS: [usize; 7] = [1, 2, 3, 3, 4, 5, 6];
@@ -36,6 +41,9 @@ pub struct Mutant {
     /// The table rows that went into it, each once.
     pub choices: Vec<Choice>,
 }
+
+/// An operand of inline assembly that the target may or may not take.
+pub struct ConstraintTrial(Constraint);
 
 impl Mutator {
     pub fn new(capabilities: TargetCapabilities) -> Self {
@@ -71,6 +79,8 @@ impl Mutator {
     }
 
     fn apply(&self, mut module: Module, donor: Option<&Module>, seed: u64, only: Option<&str>) -> Mutant {
+        // A mutant with flags of its own could share a batch with no other.
+        module_flags::remove(&mut module);
         let mut random = Random::new(seed, &self.weights);
         let editable = (0..module.functions.len()).filter(|&n| restrictions::is_editable(&module.functions[n]));
         let number =
@@ -79,24 +89,26 @@ impl Mutator {
 
         let unused_before = module.unused_symbols();
         let mut editor = Editor::new(module, number, &self.capabilities, random, donor);
+        let full = if self.capabilities.is_full() && editor.random.percent(LARGE_CHANCE) { LARGE } else { FULL };
         for _ in 0..steps {
-            (0..ATTEMPTS).find_map(|_| self.step(&mut editor, number, only));
+            (0..ATTEMPTS).find_map(|_| self.step(&mut editor, number, full, only));
         }
         let (mut module, mut choices) = editor.finish();
         // What a seed left unused on purpose stays.
         module.remove_symbols(&(&module.unused_symbols() - &unused_before));
+        module.remove_unused_nodes();
         choices.sort();
         choices.dedup();
         Mutant { module, choices }
     }
 
-    fn step(&self, editor: &mut Editor, function: usize, only: Option<&str>) -> Option<()> {
+    fn step(&self, editor: &mut Editor, function: usize, full: usize, only: Option<&str>) -> Option<()> {
         editor.switch_to(function);
         let size = editor.function.size();
         let earlier_choices = editor.random.choices.len();
         let suits = |strategy: &&Strategy| match only {
             Some(name) => strategy.name == name,
-            None => size < FULL || !strategy.grows,
+            None => size < full || !strategy.grows,
         };
         let strategy = editor.random.choose(self.strategies().filter(suits))?;
         let applied = (strategy.apply)(editor);
@@ -109,7 +121,41 @@ impl Mutator {
     }
 
     fn strategies(&self) -> impl Iterator<Item = &'static Strategy> {
-        STRATEGIES.iter().filter(|strategy| strategy.set <= self.capabilities.operations)
+        let is_supported = |it: &Strategy| !it.is_optional || self.capabilities.has(Feature::Strategy(it.name));
+        STRATEGIES.iter().filter(move |strategy| strategy.set <= self.capabilities.operations && is_supported(strategy))
+    }
+
+    /// The operands that the target's inline assembly may take, in an order that depends on the seed.
+    pub fn constraint_trials(&self, seed: u64) -> Vec<ConstraintTrial> {
+        let capabilities = &self.capabilities;
+        let mut candidates = Constraint::candidates(&capabilities.triple, capabilities.has(Feature::Scalable));
+        Random::new(seed, &self.weights).shuffle(&mut candidates);
+        candidates.into_iter().filter(|_| capabilities.has(Feature::Assembly)).map(ConstraintTrial).collect()
+    }
+
+    /// A module that has that operand and little else.
+    pub fn sample_of(&self, ConstraintTrial(constraint): &ConstraintTrial, seed: u64) -> Module {
+        let mut editor = function::start(&self.capabilities, Random::new(seed, &self.weights));
+        assembly::only(&mut editor, constraint);
+        editor.settle();
+        editor.finish().0
+    }
+
+    /// A module that has these lines as inline assembly. They must have no quotes or backslashes.
+    pub fn with_instructions(&self, lines: &[String], seed: u64) -> Module {
+        let mut editor = function::start(&self.capabilities, Random::new(seed, &self.weights));
+        editor.directive(lines.join(r"\0A").replace('$', "$$"), Vec::new());
+        editor.finish().0
+    }
+
+    /// Lets mutants have an operand whose sample has compiled.
+    pub fn accept(&mut self, ConstraintTrial(constraint): ConstraintTrial) {
+        self.capabilities.constraints.push(constraint);
+    }
+
+    /// Gives a module the flags of some build, often with debug information. They depend on the seed alone.
+    pub fn add_module_flags(&self, module: &mut Module, seed: u64) {
+        module_flags::add(module, &mut Random::new(seed, &self.weights), &self.capabilities);
     }
 
     /// Adjusts the weights of the choices that made a mutant.

@@ -1,13 +1,13 @@
 //! A small module for each feature, to try on the real backend.
 
 use irfuzz_ir::{
-    Access, BinaryOp, Call, CallKind, Constant, Function, Global, Inst, Lanes, Module, Op, Operand, Ordering, Scalar,
-    Type,
+    Access, BinaryOp, Call, CallKind, Constant, Function, Global, InlineAsm, Inst, Lanes, Module, Op, Operand,
+    Ordering, Scalar, Type,
 };
 
 use crate::{TargetCapabilities, editor::Editor, feature::Feature, strategies::unwind};
 
-/// A module that uses the feature and little else.
+/// A module that uses the feature and little else. A strategy makes its own.
 pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Module> {
     let mut sample = Sample::new(capabilities);
     let number = Operand::from(sample.function.add_param(Type::I32, Default::default()));
@@ -58,7 +58,7 @@ pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Mod
         }
         Feature::Exceptions => {
             let callee = callee(&mut sample);
-            unwind::add_personality(&mut sample.module, &mut sample.function);
+            unwind::add_personality(&mut sample.module, &mut sample.function, unwind::PERSONALITY);
             let [pad, next] = [(); 2].map(|()| sample.function.add_block(None));
             let invoke = call(callee, Call { kind: CallKind::Invoke, ..Call::default() });
             sample.function.append(sample.function.layout[0], Inst { targets: vec![next, pad], ..invoke });
@@ -74,6 +74,17 @@ pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Mod
             let place = sample.function.block_address(one);
             sample.store(place.into(), &address);
         }
+        Feature::Assembly => {
+            let callee = InlineAsm::default().callee(capabilities.layout.program_space);
+            sample.add(Inst::new(Op::Call(Box::default()), Type::Void, vec![callee.into()]));
+        }
+        Feature::Attribute(attribute) => {
+            sample.function.attributes.push(attribute);
+            let op = Op::Alloca { allocated: Type::I32, align: None };
+            let slot = sample.add(Inst::new(op, Type::pointer(capabilities.layout.stack_space), Vec::new()));
+            sample.store(slot, &address);
+        }
+        Feature::Strategy(_) => return None,
         Feature::Handler(attribute) => {
             sample.function.params.clear();
             sample.function.attributes.push(attribute);

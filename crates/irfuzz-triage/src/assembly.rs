@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use irfuzz_ir::Module;
+use irfuzz_llvm::{Emit, Target, shell_words};
 
 /// One function's code.
 pub struct Listing<'a> {
@@ -51,6 +52,21 @@ pub fn mnemonics(code: &str) -> BTreeSet<&str> {
     let instructions = code.lines().filter(|line| line.starts_with(['\t', ' ']));
     let words = instructions.filter_map(|line| line.split_whitespace().next());
     words.filter(|word| word.starts_with(|first: char| first.is_ascii_alphabetic())).collect()
+}
+
+/// The command of a lit test that prints the assembly.
+pub fn llc_run(target: &Target) -> String {
+    format!("llc {} < %s", shell_words(&Target { emit: Emit::Assembly, ..target.clone() }.llc_args()))
+}
+
+/// Quotes two lists from the first line that differs.
+pub fn first_difference([one, other]: [(&str, &[String]); 2]) -> String {
+    const QUOTED: usize = 5;
+    let equal = one.1.iter().zip(other.1).take_while(|(a, b)| a == b).count();
+    let quote = |(name, lines): (&str, &[String])| {
+        format!("{name}:\n{}", lines[equal..lines.len().min(equal + QUOTED)].join("\n"))
+    };
+    format!("They differ after {equal} equal lines.\n\n{}\n\n{}", quote(one), quote(other))
 }
 
 #[cfg(test)]

@@ -42,7 +42,8 @@ impl Compiler for Worker {
     fn assembly(&mut self, input: &[u8], limits: Limits) -> Result<Option<String>> {
         self.limits = limits;
         let (input, _) = import::with_data_layout(input, self.backend());
-        let Outcome::Done(text) = self.emit(&input, Emit::Assembly)? else { return Ok(None) };
+        // Some backends number their labels across the modules of a process, so this takes a new one.
+        let Outcome::Done((text, _)) = self.emit_with_options(&input, Emit::Assembly, &[])? else { return Ok(None) };
         Ok(Some(String::from_utf8_lossy(&text).into()))
     }
 

@@ -25,6 +25,8 @@ pub struct Culprit {
     pub evidence: String,
     /// The code that the experiment gave.
     pub right_code: Option<String>,
+    /// Whether the pass works on IR, as most that all backends share do.
+    pub is_on_ir: bool,
 }
 
 /// One function that goes wrong.
@@ -85,6 +87,7 @@ impl CulpritSearch<'_> {
                 "The code is right if `-opt-bisect-limit` stops just before `{name}`, and wrong if just after."
             ),
             right_code: Some(self.compile_with(&[&limit(right)])?.0),
+            is_on_ir: false,
         }))
     }
 
@@ -108,7 +111,7 @@ impl CulpritSearch<'_> {
             {
                 let evidence =
                     format!("LLVM compiles the IR that `{pass}` leaves rightly, but that IR computes something else.");
-                return Ok(Some(Culprit { pass: pass.into(), evidence, right_code: None }));
+                return Ok(Some(Culprit { pass: pass.into(), evidence, right_code: None, is_on_ir: true }));
             }
         }
         Ok(None)
@@ -121,6 +124,7 @@ impl CulpritSearch<'_> {
                     pass: "register allocation".into(),
                     evidence: format!("The code is right with `{option}`, which takes the other allocator."),
                     right_code: Some(self.compile_with(&[option])?.0),
+                    is_on_ir: false,
                 }));
             }
         }
@@ -156,6 +160,7 @@ impl CulpritSearch<'_> {
             pass: selector.to_string(),
             evidence,
             right_code: right.map(|(_, code)| code),
+            is_on_ir: false,
         }))
     }
 }

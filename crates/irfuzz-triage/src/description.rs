@@ -37,7 +37,12 @@ impl Reproducer {
                 self.rank(report, module, drawn)?
             }
         };
-        if corroboration.is_shared {
+        // A backend's own passes have its name in theirs.
+        let prefixes = Architecture::class_prefixes_of(&signature.component).iter().copied();
+        let owners = Vec::from_iter(prefixes.chain([&signature.component[..]]).map(str::to_lowercase));
+        let is_own = |pass: &str| pass.to_lowercase().split(['-', ' ']).any(|word| owners.iter().any(|it| it == word));
+        let has_shared_culprit = corroboration.culprit.as_ref().is_some_and(|it| it.is_on_ir && !is_own(&it.pass));
+        if corroboration.is_shared || has_shared_culprit {
             signature.component = diagnosis::SHARED.into();
         }
         Ok(Description { signature, rank, culprit })

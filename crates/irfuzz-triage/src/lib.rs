@@ -22,6 +22,7 @@ mod findings;
 pub mod import;
 mod job;
 mod misuse;
+mod object_file;
 mod oracle;
 pub mod oracles;
 mod priority;
@@ -30,6 +31,7 @@ mod reproducer;
 mod signature;
 mod toolchain;
 pub mod versions;
+mod vocabulary;
 
 pub use class::Class;
 pub use compiler::Compiler;
@@ -40,9 +42,10 @@ pub use findings::{
 };
 pub use job::{JobContext, SlicedJob};
 pub use misuse::is_restrictive_feature;
-pub use oracle::{Corroboration, Depth, Oracle, OracleKind, Usage, Verdict};
-pub use priority::{Priority, Rank};
+pub use oracle::{Comparison, Corroboration, Depth, Oracle, OracleKind, Usage, Verdict};
+pub use priority::{Priority, Rank, is_ordinary};
 pub use report::Report;
 pub use reproducer::Reproducer;
 pub use signature::Signature;
 pub use toolchain::{LlvmToolchain, Toolchain};
+pub use vocabulary::IrVocabulary;

@@ -63,6 +63,14 @@ impl Verdict {
         }
     }
 
+    /// Says that it takes this oracle to see the failure, if there is one.
+    pub(crate) fn by_oracle(mut self, name: &'static str) -> Self {
+        if let Self::Fails(report) = &mut self {
+            report.oracle = Some(name);
+        }
+        self
+    }
+
     pub fn report(&self) -> Option<&Report> {
         if let Self::Fails(report) = self { Some(report) } else { None }
     }
@@ -107,9 +115,20 @@ pub enum Usage {
     LlcOption(fn(&Target) -> Target),
     /// Only when the user gives this flag.
     Flag(&'static str),
-    /// It compares compilations. Campaigns screen one batch in every `period` with it, and `repro` and `reduce` ask it
-    /// about a file that compiles. `complaint` says what LLVM does, as in "LLVM 22 crashes".
-    Comparison { period: u64, complaint: &'static str },
+    /// It compares compilations. Campaigns screen their inputs with it, and `repro` and `reduce` ask it about a file
+    /// that compiles.
+    Comparison(Comparison),
+}
+
+pub struct Comparison {
+    /// It screens one batch in this many.
+    pub period: u64,
+    /// What LLVM does, as in "LLVM 22 crashes".
+    pub complaint: &'static str,
+    /// Gives an input of a campaign what the oracle needs in order to judge it.
+    pub prepare: fn(&mut Module),
+    /// The RUN lines of a lit test that fails as long as the oracle objects.
+    pub lit_runs: fn(&Target) -> Vec<String>,
 }
 
 impl OracleKind {
@@ -118,7 +137,7 @@ impl OracleKind {
         match self.usage {
             Usage::Compilation | Usage::Flag(_) => None,
             Usage::LlcOption(add) => Some(add(target)).filter(|with_option| with_option != target),
-            Usage::Comparison { .. } => Some(target.clone()),
+            Usage::Comparison(_) => Some(target.clone()),
         }
     }
 

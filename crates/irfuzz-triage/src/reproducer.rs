@@ -6,7 +6,9 @@ use anyhow::Result;
 use irfuzz_ir::{Architecture, DataLayout, Function, Module, Operand, Symbol, Type};
 use irfuzz_llvm::{Backend, Limits, Pause, Target};
 
-use crate::{Depth, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal, priority::strangeness};
+use crate::{
+    Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal, priority::strangeness,
+};
 
 /// While a hang is being reduced, a candidate that takes this long counts as one.
 const REDUCED_HANG_TIME: Duration = Duration::from_millis(300);
@@ -83,9 +85,16 @@ impl Reproducer {
     }
 
     /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`
-    /// holds. There is none if the failure needs something that irfuzz drops, such as debug information. A hang must be
+    /// holds. There is none if the failure needs something that irfuzz drops, such as its own debug information. It gains no word
+    /// that the vocabulary lacks. A hang must be
     /// confirmed again afterwards.
-    pub fn reduce(&mut self, input: &[u8], report: &Report, has_time: impl Fn() -> bool) -> Result<Option<Module>> {
+    pub fn reduce(
+        &mut self,
+        input: &[u8],
+        report: &Report,
+        vocabulary: &IrVocabulary,
+        has_time: impl Fn() -> bool,
+    ) -> Result<Option<Module>> {
         let Ok(module) = self.import(input)? else { return Ok(None) };
         if !self.still_fails(&module, report, Depth::Full)? {
             return Ok(None);
@@ -94,10 +103,13 @@ impl Reproducer {
         let target = self.target.clone();
         let original = module.clone();
         let calls = self.target_calls(&original, &original);
+        let foreign = vocabulary.foreign_words(&original);
         let reduced = irfuzz_mutate::reduce_preferring(module, &|it| strangeness(it, &target), &mut |candidate| {
             has_time().then_some(())?;
             // With other types or immediates a call could be a misuse, which often fails with the same message.
-            if !self.target_calls(candidate, &original).is_subset(&calls) {
+            if !self.target_calls(candidate, &original).is_subset(&calls)
+                || !vocabulary.foreign_words(candidate).is_subset(&foreign)
+            {
                 return Some(false);
             }
             self.still_fails(candidate, report, Depth::Reducing).map_err(|error| trouble = Err(error)).ok()

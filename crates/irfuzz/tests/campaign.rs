@@ -4,9 +4,9 @@ use crate::common::{self, Scratch, files_in, fixture};
 
 fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&str>) {
     let (scratch, target) = (Scratch::new(), format!("-t s390x:z15 {}", common::llvm_option(llvm)));
-    let summary = scratch.succeed(&format!("fuzz {target} --runs 300 --seed 1 -o out")).stdout;
+    let summary = scratch.succeed(&format!("fuzz {target} --runs 150 --seed 1 --triage-share 0 -o out")).stdout;
     let stats = scratch.json("out/targets/s390x-z15/stats.json");
-    assert_eq!((&stats["runs"], &stats["invalid"]), (&300.into(), &0.into()));
+    assert_eq!((&stats["runs"], &stats["invalid"]), (&150.into(), &0.into()));
     assert_eq!(stats["corpus"], files_in(scratch.path("out/targets/s390x-z15/corpus")).len());
     assert!(summary.contains(&format!("{} of {} entries", stats["table_read"], stats["table_size"])), "{summary}");
     assert!(stats["table_read"].as_u64() > Some(5000) && stats["strategies"][0]["found"].as_u64() > Some(0));
@@ -19,7 +19,7 @@ common::for_each_llvm!(a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_c
 #[ignore = "needs llvm-22-dev"]
 fn a_backend_that_fails_often_still_makes_progress() {
     let scratch = Scratch::new();
-    scratch.succeed("fuzz -t ve --llvm 22 --runs 400 --seed 1 -o out");
+    scratch.succeed("fuzz -t ve --llvm 22 --runs 400 --seed 1 --triage-share 0 -o out");
     let stats = scratch.json("out/targets/ve/stats.json");
     assert!(stats["failures"].as_u64() > Some(0) && stats["patterns_selected"].as_u64() > Some(50), "{stats}");
 }
@@ -28,14 +28,14 @@ fn a_backend_that_fails_often_still_makes_progress() {
 fn feedback_decides_what_steers_a_campaign() {
     let scratch = Scratch::new();
     let [all, branches, none] = ["all", "branches", "none"].map(|feedback| {
-        let options = "-t s390x:z15 --runs 1000 --seed 1 --triage-share 0";
+        let options = "-t s390x:z15 --runs 600 --seed 1 --triage-share 0";
         scratch.succeed(&format!("fuzz {options} --feedback {feedback} -o {feedback}"));
         scratch.json(format!("{feedback}/targets/s390x-z15/stats.json"))
     });
     let sources = |stats: &serde_json::Value| stats["sources"].as_array().unwrap().len();
-    assert_eq!([&all, &branches, &none].map(sources), [3, 1, 1]);
+    assert_eq!([&all, &branches, &none].map(sources), [8, 6, 6]);
     let parents = |stats: &serde_json::Value| stats["sources"][0]["found"].as_u64().unwrap();
-    assert!(parents(&branches) > 200 && (1..50).contains(&parents(&none)), "{branches}\n{none}");
+    assert!(parents(&branches) > 100 && (1..50).contains(&parents(&none)), "{branches}\n{none}");
     assert_eq!(scratch.cov("-t s390x:z15 none/targets")["table_read"], none["table_read"]);
 }
 

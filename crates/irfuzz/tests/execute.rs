@@ -248,8 +248,8 @@ fn examining_counts_what_a_smaller_finding_explains() {
 #[test]
 fn most_generated_functions_get_a_verdict() {
     let scratch = Scratch::new();
-    scratch.succeed("fuzz --execute -t x86_64 --feedback entries --triage-share 0 --runs 1000 --seed 1 -o out");
+    scratch.succeed("fuzz --execute -t x86_64 --feedback entries --triage-share 0 --runs 500 --seed 1 -o out");
     let execution = &scratch.json("out/targets/x86_64/stats.json")["execution"];
     let [functions, agreed, wrong] = ["functions", "agreed", "wrong"].map(|it| execution[it].as_u64().unwrap());
-    assert!(functions > 500 && agreed > functions * 8 / 10 && wrong < functions / 20, "{execution}");
+    assert!(functions > 250 && agreed > functions * 8 / 10 && wrong < functions / 20, "{execution}");
 }

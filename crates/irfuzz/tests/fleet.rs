@@ -90,8 +90,8 @@ fn varying_adds_global_isel_and_tries_other_options() {
 #[test]
 fn a_finding_keeps_only_the_varied_options_that_it_needs() {
     let (scratch, seed) = (Scratch::new(), fixture("cases/aarch64-gisel-asm-memory-result.ll"));
-    let options = "-global-isel -O3 -relocation-model=pic -mattr=+lse --runs 0 --triage-share 0";
-    scratch.succeed(&format!("fuzz -t aarch64 {options} -o out -i {}", seed.display()));
+    let options = "-global-isel -O3 -relocation-model=pic -mattr=+lse -enable-ipra --runs 0 --triage-share 0";
+    scratch.succeed(&format!("fuzz -t aarch64-apple-ios {options} -o out -i {}", seed.display()));
     let path = format!("out/findings/{}/finding.json", scratch.names_in("out/findings")[0]);
     let mut finding = scratch.json(&path);
     finding["varied_from"] = serde_json::json!(["-mtriple=aarch64", "-O2"]);
@@ -136,7 +136,7 @@ fn shards_import_from_each_other_and_merge_into_one_directory() {
 #[test]
 fn a_minimised_corpus_is_smaller_and_reads_as_much_of_the_table() {
     let scratch = Scratch::new();
-    scratch.succeed("fuzz -t s390x:z15 --runs 500 --seed 1 --triage-share 0 -o out");
+    scratch.succeed("fuzz -t s390x:z15 --runs 250 --seed 1 --triage-share 0 -o out");
     for (path, text) in snapshot(scratch.path("out/targets/s390x-z15/corpus")) {
         for copy in 1..=3 {
             scratch

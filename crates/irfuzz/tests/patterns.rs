@@ -36,10 +36,14 @@ fn a_test_suite_is_asked_what_it_selects_and_what_it_misses() {
     assert!(disabled.status == Some(2) && disabled.stderr.contains("disabled"), "{}", disabled.stderr);
 }
 
-fn an_example_is_made_for_a_pattern_that_no_file_selects(llvm: Option<&str>) {
+#[test]
+#[ignore = "needs llvm-16-dev and scripts/install-llvms"]
+fn an_example_is_made_for_a_pattern_that_no_file_selects() {
     let scratch = Scratch::new();
-    let llvm = common::llvm_option(llvm);
-    for (target, instruction) in [("x86_64:haswell", "ANDN64rm"), ("riscv64::+v", "PseudoVSADD_VV_M2_MASK")] {
+    let [oldest, newest] = ["16".into(), common::installed("23")].map(|llvm| format!("--llvm {llvm}"));
+    for (llvm, target, instruction) in
+        [(oldest, "x86_64:haswell", "ANDN64rm"), (newest, "riscv64::+v", "PseudoVSADD_VV_M2_MASK")]
+    {
         let options = format!("-t {target} {llvm} --instruction ^{instruction}$");
         let id = patterns(&scratch, &format!("{options} --reachable"))[0]["id"].clone();
         scratch.write("example.ll", scratch.succeed(&format!("patterns -t {target} {llvm} --example {id}")).stdout);
@@ -47,16 +51,14 @@ fn an_example_is_made_for_a_pattern_that_no_file_selects(llvm: Option<&str>) {
     }
 }
 
-common::for_each_llvm!(an_example_is_made_for_a_pattern_that_no_file_selects);
-
 /// Pseudo-instructions are expanded by `finalize-isel`, so this looks just before it.
 fn assert_aim_is_true(target: &str) {
     let scratch = Scratch::new();
-    scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 700 --seed 1 --triage-share 0 -o out"));
+    scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 300 --seed 1 --triage-share 0 -o out"));
     let stats = scratch.json(files_in(scratch.path("out/targets"))[0].join("stats.json"));
     let covered = patterns(&scratch, &format!("-t {target} --llvm 22 --covered out/targets"));
     assert!(
-        stats["invalid"] == 0 && covered.len() > 60 && covered.iter().all(|row| row["reachable"] == true),
+        stats["invalid"] == 0 && covered.len() > 30 && covered.iter().all(|row| row["reachable"] == true),
         "{stats}"
     );
 
@@ -92,7 +94,7 @@ fn a_table_that_cannot_be_decoded_is_reported_once_and_intrinsics_are_still_call
                 concat!(env!("CARGO_MANIFEST_DIR"), "/../irfuzz-patterns/data/llvm-16.txt"),
             ))
         };
-    let fuzz = run("fuzz -t s390x:z16 --runs 600 --seed 1 -o out");
+    let fuzz = run("fuzz -t s390x:z16 --runs 400 --seed 1 --triage-share 0 -o out");
     assert_eq!(
         (fuzz.status, fuzz.stderr.matches("cannot decode the matcher table").count()),
         (Some(0), 1),

@@ -72,7 +72,7 @@ fn the_report_can_be_searched_and_what_users_wrote_stays_text() {
     scratch.succeed("fuzz -t aarch64 -global-isel --runs 0 -o out -i crash.ll");
     let folder = format!("out/findings/{}", scratch.names_in("out/findings")[0]);
     let (markdown, ir) = (scratch.read(format!("{folder}/report.md")), scratch.read(format!("{folder}/reduced.ll")));
-    assert!(ir.contains(&text) && markdown.contains(&format!("\n````llvm\n{}\n````\n", ir.trim())), "{markdown}");
+    assert!(ir.contains(HOSTILE) && markdown.contains(&format!("\n````llvm\n{}\n````\n", ir.trim())), "{markdown}");
 
     let mut finding = scratch.json(format!("{folder}/finding.json"));
     (finding["signature"], finding["component"]) = (HOSTILE.into(), HOSTILE.into());

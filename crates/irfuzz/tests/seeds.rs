@@ -179,8 +179,10 @@ fn what_rustc_emits_can_be_fuzzed() {
         "pub fn longest(text: &str) -> Option<String> { text.split(' ').map(str::to_owned).max_by_key(String::len) }",
     );
     tool(&scratch, "rustc", "--crate-type=lib -g --emit=llvm-ir words.rs");
-    let output =
-        common::output(&mut scratch.command(IRFUZZ, "fuzz -t x86_64-linux-gnu --runs 300 --seed 1 -o out -i words.ll"));
+    let output = common::output(
+        &mut scratch
+            .command(IRFUZZ, "fuzz -t x86_64-linux-gnu --runs 300 --seed 1 --triage-share 0 -o out -i words.ll"),
+    );
     assert!(output.stdout.contains(" loaded, 0 skipped"), "{}{}", output.stdout, output.stderr);
     assert_eq!(scratch.json("out/targets/x86_64-linux-gnu/stats.json")["invalid"], 0);
     assert!(corpus(&scratch, "x86_64-linux-gnu").iter().any(|text| text.contains("landingpad")));

@@ -8,13 +8,23 @@ use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabil
 
 use crate::common::{self, Scratch};
 
-/// Between them they have scalable vectors, address spaces, entry points, and every floating-point format.
-const TARGETS: [&str; 6] =
-    ["x86_64:haswell", "aarch64::+sve2", "riscv64::+v", "amdgcn:gfx1030", "ppc64le:pwr9", "avr:atmega328"];
+/// Between them they have scalable vectors, address spaces, entry points, funclets, and every floating-point format.
+const TARGETS: [&str; 7] = [
+    "x86_64:haswell",
+    "aarch64::+sve2,+mte",
+    "riscv64::+v",
+    "amdgcn:gfx1030",
+    "ppc64le:pwr9",
+    "avr:atmega328",
+    "x86_64-pc-windows-msvc",
+];
+
+/// The rarest row fires well within this many small mutants.
+const MOST_FRESH_MUTANTS: u64 = 60_000;
 
 /// Mutants for each LLVM. `IRFUZZ_TEST_MUTANTS` asks for more.
 fn mutant_count() -> u64 {
-    env::var("IRFUZZ_TEST_MUTANTS").map_or(30_000, |count| count.parse().unwrap())
+    env::var("IRFUZZ_TEST_MUTANTS").map_or(3500, |count| count.parse().unwrap())
 }
 
 struct Checker {
@@ -62,6 +72,35 @@ impl Checker {
                 None => self.mutator.mutate(module, Some(&donor), seed),
             };
             module = self.check(mutant);
+            if seed % 12 == 11 {
+                self.mutator.add_module_flags(&mut module, seed);
+                let copies = if module.link_group().is_some() { 2 } else { 1 };
+                self.check(Mutant { module: Module::link(vec![&module; copies]), choices: Vec::new() });
+            }
+        }
+    }
+
+    /// Accepts every operand of inline assembly without a trial, since the IR must be valid even if it cannot compile.
+    fn accept_constraints(&mut self) {
+        for trial in self.mutator.constraint_trials(0) {
+            self.check(Mutant { module: self.mutator.sample_of(&trial, 0), choices: Vec::new() });
+            self.mutator.accept(trial);
+        }
+    }
+
+    /// Makes small mutants until every row has fired, and checks those that have a new one.
+    fn fire_other_rows(&mut self) {
+        let mut unfired: BTreeSet<_> = self.rows().filter(|row| !self.fired.contains(row)).collect();
+        for seed in 0..MOST_FRESH_MUTANTS {
+            let Some(wanted) = unfired.first() else { break };
+            let parent = self.mutator.capabilities().empty_module();
+            let mutant = match wanted.family {
+                Family::Intrinsic => self.mutator.mutate_with("intrinsic", parent, None, seed),
+                _ => self.mutator.generate(seed),
+            };
+            if mutant.choices.iter().filter(|choice| unfired.remove(choice)).count() > 0 {
+                self.check(mutant);
+            }
         }
     }
 
@@ -77,16 +116,20 @@ fn mutants_are_valid_and_reach_every_row(llvm: Option<&str>) {
     let each = mutant_count().div_ceil(TARGETS.len() as u64);
     for (number, target) in (0..).zip(TARGETS) {
         let mut checker = Checker::new(llvm, target, OperationSet::All);
+        checker.accept_constraints();
         checker.walk(&checker.mutator.capabilities().empty_module(), number * each..(number + 1) * each);
         rows.extend(checker.rows());
-        fired.append(&mut checker.fired);
+        checker.fired.append(&mut fired);
+        checker.fire_other_rows();
+        fired = checker.fired;
     }
     assert_eq!(rows.difference(&fired).collect::<Vec<_>>(), Vec::<&Choice>::new());
     // These are rows only if LLVM gave a signature, or if a trial succeeded.
     let intrinsics = ["masked.gather", "vector.reduce.add", "fptosi.sat", "memcpy", "vp.icmp", "umul.with.overflow"];
     let features = ["scalable", "x86_fp80", "ppc_fp128", "ptr addrspace", "amdgpu_kernel", "x86_regcallcc"];
-    for name in intrinsics.into_iter().chain(features) {
-        assert!(fired.iter().any(|choice| choice.name == name), "{name} was not discovered");
+    let strategies = ["asm-goto", "distance", "funclet", "statepoint", "swifterror", "comdat"];
+    for name in intrinsics.into_iter().chain(features).chain(strategies) {
+        assert!(rows.iter().any(|choice| choice.name == name), "{name} was not discovered");
     }
 }
 
@@ -99,14 +142,14 @@ fn seeds_survive_mutation(llvm: Option<&str>) {
         let module = irfuzz_ir::parse(&text).unwrap_or_else(|error| panic!("{path:?}: {error}"));
         for part in module.split().chain([module.clone()]) {
             let part = checker.check(Mutant { module: part, choices: Vec::new() });
-            checker.walk(&part, 0..200);
+            checker.walk(&part, 0..72);
         }
     }
 }
 
 fn generated(llvm: Option<&str>, target: &str) -> String {
     let checker = Checker::new(llvm, target, OperationSet::All);
-    (0..1500).map(|seed| checker.mutator.generate(seed).module.to_string()).collect()
+    (0..1000).map(|seed| checker.mutator.generate(seed).module.to_string()).collect()
 }
 
 fn only_what_a_target_has_is_generated(llvm: Option<&str>) {

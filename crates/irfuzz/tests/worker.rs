@@ -28,7 +28,8 @@ fn failure(worker: &mut Worker, name: &str) -> FailureLog {
 
 fn patched_reads_equal_faulting_reads(llvm: Option<&str>) {
     let scratch = Scratch::new();
-    scratch.succeed(&format!("gen -t aarch64 --count 25 -o in {}", common::llvm_option(llvm)));
+    scratch
+        .succeed(&format!("gen -t aarch64 --operations paper --seed 1 --count 4 -o in {}", common::llvm_option(llvm)));
     // An old GlobalISel gives up on most generated modules before it reads its table.
     let files = common::files_in(scratch.path("in")).into_iter().chain([fixture("execute/right.ll")]);
     let inputs: Vec<_> = files.map(|path| fs::read(path).unwrap()).collect();

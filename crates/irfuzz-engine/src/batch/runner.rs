@@ -78,12 +78,17 @@ enum Explanation {
 }
 
 impl<T: Borrow<Module>> BatchRunner<T> {
-    /// An input that cannot be linked with others is compiled alone, after them.
+    /// Inputs that can be linked are compiled together, in the order of their first ones.
     pub fn new(inputs: impl IntoIterator<Item = T>, compiler: &impl BatchCompiler) -> Self {
-        let (together, alone): (Vec<_>, Vec<_>) =
-            inputs.into_iter().partition(|input| compiler.takes_batches() && input.borrow().is_linkable());
-        let batches = alone.into_iter().rev().map(|input| vec![input]).chain([together]);
-        Self { tasks: batches.map(Task::Compile).collect(), failures: Vec::new() }
+        let mut batches: Vec<(_, Vec<T>)> = Vec::new();
+        for input in inputs {
+            let group = input.borrow().link_group().filter(|_| compiler.takes_batches());
+            match batches.iter_mut().find(|(other, _)| group.is_some() && *other == group) {
+                Some((_, batch)) => batch.push(input),
+                None => batches.push((group, vec![input])),
+            }
+        }
+        Self { tasks: batches.into_iter().rev().map(|(_, batch)| Task::Compile(batch)).collect(), failures: Vec::new() }
     }
 
     /// There is none once every input is settled.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Coverage, Trace};
 use irfuzz_mutate::InputResult;
-use irfuzz_triage::{Failure, Provenance, Report, Verdict, files};
+use irfuzz_triage::{Class, Failure, Provenance, Report, Verdict, files, is_ordinary};
 use rand::RngExt;
 use tracing::warn;
 
@@ -31,6 +31,8 @@ use crate::{
 const BLIND_PARENT_SHARE: f64 = 0.02;
 /// This share of the inputs that cover nothing new go to the further oracles too.
 const SCREENED_SHARE: f64 = 0.05;
+/// At most this many inputs are made for each that keeps to the vocabulary.
+const DRAWS_FOR_AN_INPUT: u64 = 20;
 /// A batch is saved whole if at least one in this many of its inputs covered something new.
 const WHOLE_BATCH_RATIO: usize = 3;
 
@@ -79,13 +81,25 @@ impl Feedback {
         })
     }
 
-    /// Up to this many inputs. With `--execute`, generated ones are steered towards those that can be run.
+    /// Up to this many inputs. One that leaves the vocabulary counts as a failure, so that less of its kind is made.
+    /// With `--execute`, generated ones are steered towards those that can be run.
     pub fn draw(&mut self, source: &mut dyn Source, count: u64) -> Result<Vec<Input>> {
-        let mut next = || match self.execution.as_mut().filter(|_| !source.imports()) {
-            Some(execution) => execution.next_runnable(source, &mut self.generation),
-            None => source.next(&mut self.generation),
-        };
-        (0..count).map_while(|_| next().transpose()).collect()
+        let mut inputs = Vec::new();
+        for _ in 0..count * DRAWS_FOR_AN_INPUT {
+            let input = match self.execution.as_mut().filter(|_| !source.imports()) {
+                Some(execution) => execution.next_runnable(source, &mut self.generation)?,
+                None => source.next(&mut self.generation)?,
+            };
+            match input {
+                Some(input) if self.shared.findings.vocabulary.admits(&input.module) => inputs.push(input),
+                Some(input) => input.origin.learn(&Lesson::FAILED, &mut self.generation),
+                None => break,
+            }
+            if inputs.len() as u64 == count {
+                break;
+            }
+        }
+        Ok(inputs)
     }
 
     pub fn shortcuts(&self, has_time_for_slow: bool) -> impl Shortcuts<Input> {
@@ -100,7 +114,11 @@ impl Feedback {
             BatchOutcome::Failed { input, trace, text, verdict } => {
                 if input.origin.excuses_failure(&trace.entries) {
                     self.stats.refused += 1;
-                    if let Some(report) = verdict.into_report().filter(|_| self.guesses.count_failure(&input.module)) {
+                    let is_suspicious = |report: &Report| match input.origin.is_trial() {
+                        true => matches!(report.class, Class::Crash | Class::Assertion),
+                        false => self.guesses.count_failure(&input.module),
+                    };
+                    if let Some(report) = verdict.into_report().filter(is_suspicious) {
                         self.record_failure(text.as_bytes(), report, Provenance::Guess)?;
                     }
                 } else {
@@ -220,7 +238,12 @@ impl Feedback {
 
     fn add_parent(&mut self, module: &Rc<Module>, trace: &Trace, gain: Gain) -> Result<()> {
         let merit = Merit { cost: cost(trace), found_entries: self.shared.options.feedback.sees(gain).entries > 0 };
-        self.generation.corpus.add_parent(module, merit, &mut self.generation.rng)
+        let Generation { corpus, ordinary, rng, .. } = &mut self.generation;
+        let module = corpus.add_parent(module, merit, rng)?;
+        if is_ordinary(&module) {
+            ordinary.add_parent(&module, merit, rng)?;
+        }
+        Ok(())
     }
 
     /// Counts what a file of the corpus or a seed covers.
@@ -228,8 +251,12 @@ impl Feedback {
         coverage.traces().for_each(|trace| _ = self.covered.add(trace));
     }
 
-    /// Makes a parent of a function of the old corpus or of a seed, and gives it to every oracle.
+    /// Makes a parent of a function of the old corpus or of a seed, and gives it to every oracle, unless it leaves
+    /// the vocabulary.
     pub fn adopt(&mut self, module: Module, trace: &Trace) -> Result<()> {
+        if !self.shared.findings.vocabulary.admits(&module) {
+            return Ok(());
+        }
         let module = Rc::new(module);
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);

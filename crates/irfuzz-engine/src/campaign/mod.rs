@@ -8,15 +8,18 @@ mod loading;
 mod screening;
 mod seed_progress;
 mod sync;
+mod variant_choice;
 mod variants;
 
 use std::{
+    cell::RefCell,
+    rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use irfuzz_llvm::Worker;
+use irfuzz_llvm::{Instrumentation, Worker};
 use irfuzz_mutate::OperationSet;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -35,7 +38,10 @@ use crate::{
     marks,
     options::{FeedbackMode, Options},
     setup::{self, Setup},
-    sources::{Directed, Generation, Imports, Mutation, Source, SourceScheduler},
+    sources::{
+        Builds, Constraints, Directed, Generation, Imports, Instructions, Mutation, Optimiser, Ordinary, Source,
+        SourceScheduler,
+    },
     triage::{Credit, TriageTime},
 };
 
@@ -96,10 +102,7 @@ impl Campaign {
         loader.load_seeds()?;
         stopwatch.stop();
 
-        let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
-        if feedback.generation.directed.is_some() {
-            sources.extend([Directed::Patterns, Directed::Operations].map(|it| Box::new(it) as _));
-        }
+        let mut sources = generating_sources(shared, job, &mut feedback.generation)?;
         sources.push(Box::new(Imports::new(Arc::clone(shared), &job.target, job.directory.path(), reader, unreplayed)));
         Ok(Some(Self {
             shared: Arc::clone(shared),
@@ -218,6 +221,24 @@ fn prepare_feedback(
     let runs_before = job.status().stats.as_ref().map_or(0, |stats| stats.runs);
     let mut rng = Pcg64Mcg::seed_from_u64(job.seed ^ runs_before.rotate_left(16));
     directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
-    let generation = Generation { mutator, directed, corpus: Corpus::default(), rng };
+    let generation = Generation { mutator, directed, corpus: Corpus::default(), ordinary: Corpus::default(), rng };
     Feedback::new(shared, job, worker.backend(), generation, Covered::new(worker.backend(), catalogue), listing)
+}
+
+fn generating_sources(shared: &Shared, job: &FuzzJob, generation: &mut Generation) -> Result<Vec<Box<dyn Source>>> {
+    let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
+    if generation.directed.is_some() {
+        sources.extend([Directed::Patterns, Directed::Operations].map(|it| Box::new(it) as _));
+    }
+    if shared.options.operations == OperationSet::All {
+        let mut worker = Worker::start(&shared.llvm, &job.target, Instrumentation::Off)?;
+        worker.limits = shared.options.mutant_limits;
+        let worker = Rc::new(RefCell::new(worker));
+        sources.push(Box::new(Ordinary));
+        sources.push(Box::new(Instructions::new(Rc::clone(&worker))));
+        sources.push(Box::new(Optimiser::new(worker, job.directory.path())));
+        sources.push(Box::new(Builds::default()));
+        sources.push(Box::new(Constraints::new(generation)));
+    }
+    Ok(sources)
 }

@@ -100,10 +100,9 @@ impl Screening {
         let job = SlicedJob::new(move |context| {
             let mut screeners = start_screeners(&shared, &target, &context)?;
             for (number, batch) in (0..).zip(received) {
-                for (period, screener) in &mut screeners {
-                    if number % *period == 0 {
-                        screener.check(batch.iter(), &shared.findings)?;
-                    }
+                for (kind, screener) in &mut screeners {
+                    let inputs = inputs_for(kind, &batch, number).filter(|it| shared.findings.vocabulary.admits(it));
+                    screener.check(inputs, &shared.findings)?;
                 }
                 let _ = report_done.send(batch.len() as u64);
                 context.wait();
@@ -119,15 +118,28 @@ impl Screening {
     }
 }
 
-/// Each oracle that the target does not use already and that the backend has, with its period in batches.
-fn start_screeners(shared: &Shared, target: &Target, context: &Arc<JobContext>) -> Result<Vec<(u64, Screener)>> {
+/// Each oracle that the target does not use already and that the backend has.
+fn start_screeners(
+    shared: &Shared,
+    target: &Target,
+    context: &Arc<JobContext>,
+) -> Result<Vec<(&'static OracleKind, Screener)>> {
     let mut screeners = Vec::new();
     for kind in oracles::ALL {
         let Some(target) = kind.screening_target(target) else { continue };
-        let period = if let Usage::Comparison { period, .. } = kind.usage { period } else { 1 };
-        screeners.extend(Screener::start(kind, shared, &target, None, context)?.map(|screener| (period, screener)));
+        screeners.extend(Screener::start(kind, shared, &target, None, context)?.map(|screener| (kind, screener)));
     }
     Ok(screeners)
+}
+
+/// What an oracle gets of the batch with this number.
+fn inputs_for(kind: &OracleKind, batch: &[Module], number: u64) -> impl Iterator<Item = Module> {
+    let comparison = if let Usage::Comparison(comparison) = &kind.usage { Some(comparison) } else { None };
+    let is_due = comparison.is_none_or(|it| number.is_multiple_of(it.period));
+    batch.iter().filter(move |_| is_due).cloned().map(move |mut module| {
+        comparison.inspect(|it| (it.prepare)(&mut module));
+        module
+    })
 }
 
 /// One oracle for one target, whose objections become findings.

@@ -1,4 +1,4 @@
-//! Compiles the corpus with other options than the target's: each time a few, drawn at random.
+//! Compiles the corpus with other options than the target's, and for other systems: each time a few, drawn at random.
 
 use std::{
     rc::Rc,
@@ -8,14 +8,19 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{CodeModel, Instrumentation, OptLevel, RelocationModel, Selector, Target, Worker};
-use irfuzz_triage::{JobContext, SlicedJob, is_restrictive_feature, oracles::compilation};
-use rand::{Rng, RngExt, seq::IndexedRandom};
-use strum::VariantArray;
+use irfuzz_llvm::{Llvm, Target};
+use irfuzz_triage::{
+    JobContext, SlicedJob,
+    import::{self, SeedCpu},
+    oracles::compilation,
+};
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64Mcg;
 
-use super::{execution::Execution, screening::Screener};
+use super::{execution::Execution, screening::Screener, variant_choice::VariantChoice};
 use crate::{
     Shared,
+    setup::Setup,
     sources::Generation,
     stats::{Executed, Stats},
     triage::SLICE,
@@ -29,20 +34,14 @@ const VARIANT_TIME: Duration = Duration::from_secs(1);
 const SAMPLE_SIZE: usize = 512;
 const BATCH_SIZE: usize = 16;
 
-/// The chance that a variant draws each of these anew.
-const LEVEL_CHANCE: f64 = 0.6;
-const SELECTOR_CHANCE: f64 = 0.3;
-const MODEL_CHANCE: f64 = 0.3;
-const FEATURES_CHANCE: f64 = 0.5;
-const MOST_FEATURES: usize = 3;
-/// `-O0` differs the most from the others, so it is drawn twice as often.
-const LEVELS: [OptLevel; 5] = [OptLevel::O0, OptLevel::O0, OptLevel::O1, OptLevel::O2, OptLevel::O3];
+/// For another system, every other input is made for it, by this many rounds of mutation.
+const FRESH_ROUNDS: usize = 3;
 
 pub struct Variants {
     shared: Arc<Shared>,
     target: Target,
-    /// Those that may be switched on. LLVM is asked for them when the first variant is drawn.
-    features: Option<Vec<String>>,
+    /// LLVM is asked for it when the first variant is drawn.
+    choice: Option<VariantChoice>,
     job: Option<SlicedJob<Result<VariantCounts>>>,
     spent: Duration,
 }
@@ -55,7 +54,7 @@ struct VariantCounts {
 
 impl Variants {
     pub fn new(shared: Arc<Shared>, target: Target) -> Self {
-        Self { shared, target, features: None, job: None, spent: Duration::ZERO }
+        Self { shared, target, choice: None, job: None, spent: Duration::ZERO }
     }
 
     /// Goes on with the current variant, or begins another if there is time for it. `elapsed` is the campaign's time.
@@ -83,64 +82,65 @@ impl Variants {
     }
 
     fn begin(&mut self, Generation { corpus, rng, .. }: &mut Generation) -> Result<SlicedJob<Result<VariantCounts>>> {
-        let variant = self.draw(rng)?;
+        let choice = self.choice.take().map_or_else(|| VariantChoice::new(&self.shared.llvm, &self.target), Ok)?;
+        let target = self.choice.insert(choice).draw(rng)?;
         let sample = (0..SAMPLE_SIZE).filter_map(|_| corpus.any(rng)).map(|module| Module::clone(module)).collect();
-        let shared = Arc::clone(&self.shared);
-        let plain = self.target.clone();
-        Ok(SlicedJob::new(move |context| try_variant(&shared, &variant, &plain, sample, &context))?)
-    }
-
-    fn draw(&mut self, rng: &mut impl Rng) -> Result<Target> {
-        if self.features.is_none() {
-            let all = Worker::start(&self.shared.llvm, &self.target, Instrumentation::Off)?.processors()?.features;
-            self.features =
-                Some(all.into_iter().map(|it| it.name).filter(|name| !is_restrictive_feature(name)).collect());
-        }
-        let mut variant = self.target.clone();
-        while variant == self.target {
-            if rng.random_bool(LEVEL_CHANCE) {
-                variant.opt_level = LEVELS[rng.random_range(0..LEVELS.len())];
-            }
-            if rng.random_bool(SELECTOR_CHANCE) {
-                variant.selector = [Selector::Dag, Selector::Fast, Selector::Global].choose(rng).copied();
-            }
-            if rng.random_bool(MODEL_CHANCE) {
-                variant.relocation_model = [RelocationModel::Static, RelocationModel::Pic].choose(rng).copied();
-            }
-            if rng.random_bool(MODEL_CHANCE) {
-                variant.code_model = CodeModel::VARIANTS.choose(rng).copied();
-            }
-            let count = if rng.random_bool(FEATURES_CHANCE) { rng.random_range(1..=MOST_FEATURES) } else { 0 };
-            for feature in self.features.as_deref().unwrap_or_default().sample(rng, count) {
-                variant.add_features(feature)?;
-            }
-        }
-        Ok(variant)
+        let variant =
+            Variant { shared: Arc::clone(&self.shared), target, plain: self.target.clone(), seed: rng.random() };
+        Ok(SlicedJob::new(move |context| variant.run(sample, &context))?)
     }
 }
 
-fn try_variant(
-    shared: &Arc<Shared>,
-    variant: &Target,
-    plain: &Target,
-    sample: Vec<Module>,
-    context: &Arc<JobContext>,
-) -> Result<VariantCounts> {
-    let mut counts = VariantCounts::default();
-    // The backend may have no such selector or model.
-    let Some(mut screener) = Screener::start(&compilation::ORACLE, shared, variant, Some(plain), context)? else {
-        return Ok(counts);
-    };
-    let deadline = context.spent() + VARIANT_TIME;
-    let mut execution =
-        Execution::start(shared, &shared.llvm.with_pause(context.clone()), variant, plain, screener.backend())?;
-    let sample: Vec<_> = sample.into_iter().map(Rc::new).collect();
-    for batch in sample.chunks(BATCH_SIZE).take_while(|_| context.spent() < deadline) {
-        counts.compiled += batch.len() as u64;
-        for module in screener.check(batch.iter().cloned(), &shared.findings)? {
-            execution.iter_mut().for_each(|execution| execution.submit(&module));
+struct Variant {
+    shared: Arc<Shared>,
+    target: Target,
+    plain: Target,
+    seed: u64,
+}
+
+impl Variant {
+    fn run(&self, mut sample: Vec<Module>, context: &Arc<JobContext>) -> Result<VariantCounts> {
+        let Self { shared, target, plain, .. } = self;
+        let mut counts = VariantCounts::default();
+        // The backend may have no such selector, model or system.
+        let Some(mut screener) = Screener::start(&compilation::ORACLE, shared, target, Some(plain), context)? else {
+            return Ok(counts);
+        };
+        let llvm = shared.llvm.with_pause(context.clone());
+        let mut execution = None;
+        if target.triple != plain.triple {
+            sample = self.for_other_system(sample, &llvm)?;
+        } else if target.options == plain.options {
+            execution = Execution::start(shared, &llvm, target, plain, screener.backend())?;
         }
+        let deadline = context.spent() + VARIANT_TIME;
+        let sample: Vec<_> =
+            sample.into_iter().filter(|it| shared.findings.vocabulary.admits(it)).map(Rc::new).collect();
+        for batch in sample.chunks(BATCH_SIZE).take_while(|_| context.spent() < deadline) {
+            counts.compiled += batch.len() as u64;
+            for module in screener.check(batch.iter().cloned(), &shared.findings)? {
+                execution.iter_mut().for_each(|execution| execution.submit(&module));
+            }
+        }
+        counts.executed = execution.as_mut().map(Execution::run).transpose()?;
+        Ok(counts)
     }
-    counts.executed = execution.as_mut().map(Execution::run).transpose()?;
-    Ok(counts)
+
+    /// Each system has its own sections, exceptions and hardening. So only the plain inputs of the corpus are kept, and
+    /// new ones are made for the system. Each batch gets the flags of one build.
+    fn for_other_system(&self, sample: Vec<Module>, llvm: &Llvm) -> Result<Vec<Module>> {
+        let mut setup = Setup::new(self.target.clone(), llvm.clone())?;
+        let mutator = setup.mutator(self.shared.options.operations)?;
+        let mut rng = Pcg64Mcg::seed_from_u64(self.seed);
+        let mut inputs = Vec::new();
+        for module in sample.into_iter().filter(Module::is_linkable) {
+            inputs.extend(import::retarget(module, setup.plain.backend(), SeedCpu::Keep));
+            let empty = mutator.capabilities().empty_module();
+            inputs.push((0..FRESH_ROUNDS).fold(empty, |module, _| mutator.mutate(module, None, rng.random()).module));
+        }
+        for (batch, seed) in inputs.chunks_mut(BATCH_SIZE).step_by(2).zip(self.seed..) {
+            batch.iter_mut().for_each(|module| mutator.add_module_flags(module, seed));
+        }
+        Ok(inputs)
+    }
 }

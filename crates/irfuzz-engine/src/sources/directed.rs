@@ -4,7 +4,12 @@ use anyhow::Result;
 use irfuzz_mutate::{Aim, Candidate};
 use rand::RngExt;
 
-use super::source::{Generation, Input, Lesson, Origin, Source};
+use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, Origin, Source};
+
+/// While any input finds new blocks, the other sources look better than they are: those blocks would be found anyway,
+/// and most patterns would not. So patterns get up to this much more weight, and half of it at this gain a second.
+const EARLY_WEIGHT: f64 = 2.0;
+const EARLY_WORTH: f64 = 2000.0;
 
 pub enum Directed {
     /// Patterns that have not been selected.
@@ -18,6 +23,13 @@ impl Source for Directed {
         match self {
             Self::Patterns => "patterns",
             Self::Operations => "operations",
+        }
+    }
+
+    fn base_weight(&self, worth_a_second: f64) -> f64 {
+        match self {
+            Self::Patterns => MAJOR_WEIGHT + EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second),
+            Self::Operations => MAJOR_WEIGHT,
         }
     }
 

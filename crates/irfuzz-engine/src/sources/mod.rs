@@ -1,15 +1,21 @@
 //! Where inputs come from, and how the time is shared among the sources.
 
+mod constraints;
 mod directed;
 mod imports;
+mod instructions;
 mod mutation;
+mod optimiser;
 mod scheduler;
 mod source;
 
 pub use self::{
+    constraints::Constraints,
     directed::Directed,
     imports::Imports,
-    mutation::Mutation,
+    instructions::Instructions,
+    mutation::{Builds, Mutation, Ordinary},
+    optimiser::Optimiser,
     scheduler::{BatchStats, SourceScheduler},
     source::{Generation, Input, Lesson, Source, cost},
 };

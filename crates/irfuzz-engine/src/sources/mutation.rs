@@ -1,20 +1,55 @@
-//! Mutants of the corpus.
+//! Mutants of the corpus: any, those that a front end could emit, and those with the module flags of some build.
 
 use std::rc::Rc;
 
 use anyhow::Result;
-use irfuzz_mutate::{Choice, Mutant};
-use rand::RngExt;
+use irfuzz_mutate::{Choice, Mutant, Mutator};
+use irfuzz_triage::is_ordinary;
+use rand::{Rng, RngExt};
 
-use super::source::{Generation, Input, Lesson, Origin, Source};
+use super::source::{Generation, Input, Lesson, MINOR_WEIGHT, Origin, Source};
+use crate::corpus::Corpus;
 
 /// This share of the mutants have no parent. They are the smallest, and so the fastest.
 const FRESH_SHARE: f64 = 0.25;
+/// This many mutants are made in search of an ordinary one.
+const ORDINARY_ATTEMPTS: usize = 200;
+/// Ordinary mutants have this weight once coverage has stopped growing, which is more than all other sources together.
+const QUIET_WEIGHT: f64 = 4.0;
+/// They have half of it when a second brings this much.
+const QUIET_WORTH: f64 = 10.0;
+/// Only inputs with the same flags share a batch, so this many in a row get the same.
+const INPUTS_OF_A_BUILD: u64 = 24;
 
 pub struct Mutation;
 
+/// Real programs hit the bugs that these find, so they get most of the time that brings no coverage anyway.
+pub struct Ordinary;
+
+#[derive(Default)]
+pub struct Builds {
+    made: u64,
+    seed: u64,
+}
+
 /// The rows of the mutator's tables that went into a mutant.
 struct Mutated(Vec<Choice>);
+
+pub fn mutant(mutator: &Mutator, corpus: &mut Corpus, rng: &mut impl Rng) -> Mutant {
+    let parent = if rng.random_bool(FRESH_SHARE) { None } else { corpus.parent(rng) };
+    let parent = parent.unwrap_or_else(|| mutator.capabilities().empty_module());
+    mutator.mutate(parent, corpus.any(rng).map(Rc::as_ref), rng.random())
+}
+
+pub fn ordinary_mutant(Generation { mutator, ordinary, rng, .. }: &mut Generation) -> Option<Mutant> {
+    (0..ORDINARY_ATTEMPTS).map(|_| mutant(mutator, ordinary, rng)).find(|mutant| is_ordinary(&mutant.module))
+}
+
+impl From<Mutant> for Input {
+    fn from(Mutant { module, choices }: Mutant) -> Self {
+        Self::new(module, Mutated(choices))
+    }
+}
 
 impl Source for Mutation {
     fn name(&self) -> &'static str {
@@ -22,10 +57,41 @@ impl Source for Mutation {
     }
 
     fn next(&mut self, Generation { mutator, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
-        let parent = if rng.random_bool(FRESH_SHARE) { None } else { corpus.parent(rng) };
-        let parent = parent.unwrap_or_else(|| mutator.capabilities().empty_module());
-        let Mutant { module, choices } = mutator.mutate(parent, corpus.any(rng).map(Rc::as_ref), rng.random());
-        Ok(Some(Input::new(module, Mutated(choices))))
+        Ok(Some(mutant(mutator, corpus, rng).into()))
+    }
+}
+
+impl Source for Ordinary {
+    fn name(&self) -> &'static str {
+        "ordinary"
+    }
+
+    fn base_weight(&self, worth_a_second: f64) -> f64 {
+        MINOR_WEIGHT + QUIET_WEIGHT * QUIET_WORTH / (QUIET_WORTH + worth_a_second)
+    }
+
+    fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>> {
+        Ok(ordinary_mutant(generation).map(Input::from))
+    }
+}
+
+impl Source for Builds {
+    fn name(&self) -> &'static str {
+        "builds"
+    }
+
+    fn base_weight(&self, _: f64) -> f64 {
+        MINOR_WEIGHT
+    }
+
+    fn next(&mut self, Generation { mutator, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+        if self.made.is_multiple_of(INPUTS_OF_A_BUILD) {
+            self.seed = rng.random();
+        }
+        self.made += 1;
+        let mut mutant = mutant(mutator, corpus, rng);
+        mutator.add_module_flags(&mut mutant.module, self.seed);
+        Ok(Some(mutant.into()))
     }
 }
 

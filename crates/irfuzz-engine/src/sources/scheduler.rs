@@ -5,8 +5,6 @@ use std::time::Duration;
 use super::Source;
 use crate::stats::Yield;
 
-/// A source's weight is this, plus its share of the coverage that was gained lately.
-const BASE_WEIGHT: f64 = 0.2;
 /// No batch is charged more seconds, so that a hang does not make its source sit out many turns.
 const LONGEST_CHARGE: f64 = 0.5;
 /// The seconds that a source is charged when it has nothing to give.
@@ -77,7 +75,8 @@ impl SourceScheduler {
         let current = &mut self.sources[self.current];
         let seconds = time.as_secs_f64().max(f64::EPSILON);
         let charged = if batch.tried == 0 { EMPTY_CHARGE } else { seconds.min(LONGEST_CHARGE) };
-        current.virtual_time += charged / (BASE_WEIGHT + current.worth_a_second / all_worth.max(f64::EPSILON));
+        let base_weight = current.source.base_weight(self.worth_a_second);
+        current.virtual_time += charged / (base_weight + current.worth_a_second / all_worth.max(f64::EPSILON));
         follow(&mut current.worth_a_second, batch.worth, charged, GAIN_MEMORY);
         follow(&mut current.failure_rate, batch.failed, batch.tried.max(1) as f64, FAILURE_MEMORY);
         follow(&mut self.worth_a_second, batch.worth, seconds, TOTAL_GAIN_MEMORY);

@@ -13,12 +13,21 @@ use crate::corpus::Corpus;
 /// Printing and parsing an input takes about this long.
 const HANDLING_TIME: Duration = Duration::from_micros(300);
 
+/// The base weights of a source that reaches most of a backend, and of one that reaches a part.
+pub const MAJOR_WEIGHT: f64 = 0.2;
+pub const MINOR_WEIGHT: f64 = 0.03;
+
 pub trait Source {
     /// As the summary shows it.
     fn name(&self) -> &'static str;
 
     /// There is none if the source has nothing to give for now.
     fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>>;
+
+    /// Its weight before its share of the recent gain is added. `worth_a_second` is that gain, over all sources.
+    fn base_weight(&self, _worth_a_second: f64) -> f64 {
+        MAJOR_WEIGHT
+    }
 
     /// Whether it passes on inputs from elsewhere, instead of making its own.
     fn imports(&self) -> bool {
@@ -41,6 +50,11 @@ pub trait Origin {
         false
     }
 
+    /// Whether the input asks the backend if it has something. A diagnostic is then only its answer.
+    fn is_trial(&self) -> bool {
+        false
+    }
+
     fn learn(self: Box<Self>, _lesson: &Lesson, _generation: &mut Generation) {}
 }
 
@@ -59,6 +73,8 @@ pub struct Generation {
     /// There is none unless the campaign aims at patterns.
     pub directed: Option<DirectedGenerator>,
     pub corpus: Corpus,
+    /// The parents that a front end could have emitted.
+    pub ordinary: Corpus,
     pub rng: Pcg64Mcg,
 }
 

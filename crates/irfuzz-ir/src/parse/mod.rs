@@ -33,6 +33,7 @@ pub struct ParseError {
 type Result<T> = std::result::Result<T, ParseError>;
 
 pub fn parse(source: &str) -> Result<Module> {
+    let source = &*crate::debug_info::strip(source);
     let mut tokens = Tokens::new(source, 0);
     let mut parser = Parser {
         source,
@@ -47,7 +48,12 @@ pub fn parse(source: &str) -> Result<Module> {
         addressed_blocks: HashSet::new(),
     };
     parser.look_ahead()?;
-    parser.module()
+    let mut module = parser.module()?;
+    // LLVM leaves these declarations behind when it strips debug information.
+    if module.has_debug_info() {
+        module.functions.retain(|function| !function.name.as_str().starts_with("llvm.dbg."));
+    }
+    Ok(module)
 }
 
 struct Parser<'a> {

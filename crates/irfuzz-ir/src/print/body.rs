@@ -4,46 +4,80 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::{Shown, Spaced, ellipsis, list};
 use crate::{
-    Access, AddressSpace, BlockId, Call, CallKind, Flags, Function, Inst, Module, Op, Operand, Piece, Scalar, Syntax,
-    Type, ValueId,
+    Access, AddressSpace, BlockId, Call, CallKind, DataLayout, Flags, Function, Inst, Module, Op, Operand, Piece,
+    Scalar, Syntax, Type, ValueId,
+    debug_info::{DebugScope, Described},
 };
 
 pub struct BodyPrinter<'a> {
     function: &'a Function,
-    program_space: AddressSpace,
+    layout: &'a DataLayout,
     syntax: Syntax,
     values: Vec<usize>,
     blocks: Vec<usize>,
+    scope: Option<DebugScope>,
 }
 
 impl Display for BodyPrinter<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let has_usable_params = self.scope.is_some() && !self.function.attributes.has("naked");
+        let params = self.function.params.iter().filter(|it| has_usable_params && !it.attributes.has("swifterror"));
+        let mut undescribed: Vec<_> = params.map(|param| param.value).collect();
+        let mut numbers = 0..;
         for &block in &self.function.layout {
             writeln!(f, "{}:", self.label(block))?;
-            for &id in &self.function[block].insts {
+            let scope = self.scope.map(|mut scope| {
+                scope.block = self.blocks[block.index()];
+                scope
+            });
+            for (&id, number) in self.function[block].insts.iter().zip(&mut numbers) {
                 let inst = &self.function[id];
+                if let Some(scope) = scope.filter(|_| may_follow_a_call(inst)) {
+                    undescribed.drain(..).try_for_each(|value| self.describe(f, scope, value))?;
+                }
                 f.write_str("  ")?;
                 if inst.ty != Type::Void {
                     write!(f, "{} = ", self.name(id))?;
                 }
                 self.instruction(f, inst)?;
                 inst.metadata.iter().try_for_each(|attachment| write!(f, ", {attachment}"))?;
+                if let Some(scope) = scope {
+                    scope.location(number).fmt(f)?;
+                    undescribed.extend((!inst.flags.contains(Flags::SWIFTERROR)).then_some(id));
+                }
                 f.write_char('\n')?;
             }
+            undescribed.clear();
         }
         Ok(())
     }
 }
 
+/// PHIs and pads start their block, and some calls must come directly before a `ret` or an `unreachable`.
+fn may_follow_a_call(inst: &Inst) -> bool {
+    !inst.is_pad() && !matches!(inst.op, Op::Phi | Op::Ret | Op::Unreachable)
+}
+
 impl<'a> BodyPrinter<'a> {
-    pub fn new(function: &'a Function, module: &Module) -> Self {
+    pub fn new(function: &'a Function, module: &'a Module, scope: Option<DebugScope>) -> Self {
         let mut values = vec![usize::MAX; function.value_count()];
         let mut blocks = vec![usize::MAX; function.block_count()];
         function.params.iter().enumerate().for_each(|(number, param)| values[param.value.index()] = number);
         let results = function.positions().map(|(_, id)| id).filter(|&id| function[id].ty != Type::Void);
         results.enumerate().for_each(|(number, id)| values[id.index()] = number);
         function.layout.iter().enumerate().for_each(|(number, block)| blocks[block.index()] = number);
-        Self { function, program_space: module.data_layout.program_space, syntax: module.syntax, values, blocks }
+        Self { function, layout: &module.data_layout, syntax: module.syntax, values, blocks, scope }
+    }
+
+    fn describe(&self, f: &mut Formatter, scope: DebugScope, id: ValueId) -> fmt::Result {
+        let Inst { op, ty, .. } = &self.function[id];
+        let kind = match op {
+            _ if ty.scalar().is_none() => return Ok(()),
+            Op::Parameter => Described::Parameter,
+            Op::Alloca { .. } => Described::Slot,
+            _ => Described::Value,
+        };
+        scope.describe(f, (ty, self.layout), self.name(id), kind, self.values[id.index()])
     }
 
     pub fn name(&self, id: ValueId) -> impl Display {
@@ -159,7 +193,7 @@ impl<'a> BodyPrinter<'a> {
         let (arguments, mut bundled) = rest.split_at(call.arguments.len());
         write!(f, "{}{}{}{}", call.kind, inst.flags, Spaced(&call.convention), call.return_attributes)?;
         if call.kind != CallKind::CallBr {
-            space_of(function.type_of(callee)).unless(self.program_space).fmt(f)?;
+            space_of(function.type_of(callee)).unless(self.layout.program_space).fmt(f)?;
         }
         write!(f, " {}", inst.ty)?;
         if let Some(fixed) = call.fixed_arguments {

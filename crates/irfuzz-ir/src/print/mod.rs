@@ -7,9 +7,13 @@ mod value;
 use std::fmt::{self, Display, Formatter, Write};
 
 use self::body::BodyPrinter;
-use self::pieces::{Shown, Spaced, ellipsis, list};
+pub(crate) use self::pieces::{Shown, list};
+use self::pieces::{Spaced, ellipsis};
 pub(crate) use self::value::mangle;
-use crate::{AddressSpace, Attribute, Attributes, Function, Global, Module, Syntax};
+use crate::{
+    AddressSpace, Attribute, Attributes, Function, Global, Module, Syntax,
+    debug_info::{DebugScope, DebugUnit},
+};
 
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -25,14 +29,16 @@ impl Display for Module {
         paragraph(f, lines(false))?;
         paragraph(f, self.globals.iter().map(|global| Shown(|f: &mut Formatter| global.print(f, self.syntax))))?;
         let mut after_declaration = false;
-        for function in &self.functions {
+        let unit = DebugUnit::of(self);
+        for (number, function) in self.functions.iter().enumerate() {
             if function.is_definition() || !after_declaration {
                 f.write_char('\n')?;
             }
             after_declaration = !function.is_definition();
-            InModule { function, module: self }.fmt(f)?;
+            InModule { function, module: self, scope: unit.map(|unit| unit.scope(number)) }.fmt(f)?;
         }
-        paragraph(f, lines(true))
+        paragraph(f, lines(true))?;
+        unit.map_or(Ok(()), |unit| unit.print(f, self))
     }
 }
 
@@ -73,13 +79,15 @@ impl Global {
 pub(crate) struct InModule<'a> {
     pub function: &'a Function,
     pub module: &'a Module,
+    /// There is one if it is printed with debug information.
+    pub scope: Option<DebugScope>,
 }
 
 impl Display for InModule<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let function = self.function;
         let program_space = self.module.data_layout.program_space;
-        let body = function.is_definition().then(|| BodyPrinter::new(function, self.module));
+        let body = function.is_definition().then(|| BodyPrinter::new(function, self.module, self.scope));
         match body {
             Some(_) => f.write_str("define")?,
             None => write!(f, "declare{}", function.metadata)?,
@@ -96,7 +104,10 @@ impl Display for InModule<'_> {
         write!(f, "){}{}", Spaced(&function.unnamed_address), function.address_space.unless(program_space))?;
         write!(f, "{}{}", function.attributes, function.clauses)?;
         match body {
-            Some(body) => write!(f, "{} {{\n{body}}}\n", function.metadata),
+            Some(body) => {
+                let subprogram = self.scope.map(|scope| format!("!dbg !{}", scope.subprogram));
+                write!(f, "{}{} {{\n{body}}}\n", function.metadata, Spaced(&subprogram))
+            }
             None => f.write_char('\n'),
         }
     }

@@ -12,7 +12,9 @@ use super::{FindError, open, prefix_of};
 
 /// The components that we call, besides the backends. `ninja llc` builds all that its LLVM has of them.
 const CALLED: [&str; 7] = ["Core", "Analysis", "BitWriter", "CodeGen", "IRReader", "Passes", "Target"];
-const BACKEND_PARTS: [&str; 4] = ["Info", "Desc", "CodeGen", "AsmParser"];
+const BACKEND_PARTS: [&str; 5] = ["Info", "Desc", "CodeGen", "AsmParser", "Disassembler"];
+/// `ninja llc` builds neither this nor the backends' disassemblers. Without them one oracle has nothing to say.
+const DISASSEMBLER: &str = "MCDisassembler";
 
 pub struct Components {
     pub directory: PathBuf,
@@ -61,7 +63,7 @@ impl Components {
     /// The files whose functions we call.
     pub fn roots(&self) -> Vec<PathBuf> {
         let of_backends = self.backends().into_iter().flat_map(|it| BACKEND_PARTS.map(|part| format!("{it}{part}")));
-        let names = CALLED.map(String::from).into_iter().chain(of_backends);
+        let names = CALLED.into_iter().chain([DISASSEMBLER]).map(String::from).chain(of_backends);
         names.filter(|name| self.names.contains(name)).map(|name| self.path(&name)).collect()
     }
 

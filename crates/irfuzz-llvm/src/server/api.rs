@@ -113,7 +113,7 @@ impl Api {
         let mut api = Self::resolve(library, functions)?;
         let backend = |name: &String| Some(name.strip_prefix("LLVMInitialize")?.strip_suffix("TargetInfo")?.to_owned());
         for backend in Vec::from_iter(api.functions.keys().filter_map(backend)) {
-            for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"] {
+            for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser", "Disassembler"] {
                 // SAFETY: these functions take nothing and give nothing.
                 unsafe { api.optional::<extern "C" fn()>(&format!("LLVMInitialize{backend}{part}")) }
                     .inspect(|it| it());
@@ -139,7 +139,7 @@ impl Api {
     ///
     /// # Safety
     /// `F` must be a pointer to a function with its signature.
-    unsafe fn optional<F>(&self, name: &str) -> Option<F> {
+    pub unsafe fn optional<F>(&self, name: &str) -> Option<F> {
         // SAFETY: by the caller's promise.
         self.function(name).map(|address| unsafe { mem::transmute_copy(&address) })
     }

@@ -85,7 +85,7 @@ impl Child {
             if exceeded.is_none()
                 && let Ok(outcome) = self.channel.receive()
             {
-                self.warnings = self.transcript.take()?;
+                self.warnings = self.transcript.take_all()?;
                 return Ok(outcome);
             }
         }

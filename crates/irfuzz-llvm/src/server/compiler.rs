@@ -10,10 +10,12 @@ use irfuzz_probe::Probe;
 use super::{
     api::{Api, Ref, c_string},
     child::exit_at_once,
+    disassembler::Disassembler,
     heap,
     internals::{Cause, Checked, machine, names, options},
     intrinsics,
     module::LlvmModule,
+    optimiser,
 };
 use crate::{
     ASSEMBLING, Capability, Emit, Outcome, Target,
@@ -144,6 +146,18 @@ impl InProcessLlc {
                 parse_options(api, &Checked::default(), options).expect("the C interface reports no errors");
                 return self.run(&Job::Emit(input.clone(), *emit));
             }
+            Job::Assemble(assembly) => Ok(Answer::Bytes(self.assemble(assembly).into())),
+            Job::Disassemble(pieces) => {
+                let disassembler = Disassembler::new(api, &self.triple, &self.target);
+                let decoded = disassembler.map(|it| pieces.iter().map(|code| it.run(code)).collect());
+                Ok(decoded.map_or(Answer::Nothing, Answer::Instructions))
+            }
+            Job::Optimise(input, level) => self.parse(input).and_then(|module| {
+                module.verify()?;
+                // SAFETY: the machine is valid.
+                let optimised = unsafe { optimiser::optimise(api, &module, self.machine, *level) };
+                Ok(optimised.map_or(Answer::Nothing, |()| Answer::Text(module.print())))
+            }),
             Job::Encode(input) => LlvmModule::read(api, input).map(|module| Answer::Bytes(module.bitcode().into())),
             Job::Verify(input) => LlvmModule::read(api, input).map(|_| Answer::Nothing),
             Job::Upgrade(input) => LlvmModule::read(api, input).map(|module| Answer::Text(module.print())),
@@ -208,14 +222,18 @@ impl InProcessLlc {
         }
         let output = self.emit(module, emit);
         if emit == Emit::Reassembled {
-            eprintln!("{ASSEMBLING}");
-            // The C interface reaches the assembler only through a module's own assembly.
-            let carrier = self.read(b"").expect("an empty module is valid");
-            // SAFETY: the module is valid, and the text is that long.
-            unsafe { (self.api.LLVMSetModuleInlineAsm2)(carrier.raw, output.as_ptr(), output.len()) };
-            self.emit(&carrier, Emit::Object);
+            self.assemble(&output);
         }
         Answer::Nothing
+    }
+
+    fn assemble(&self, assembly: &[u8]) -> Vec<u8> {
+        eprintln!("{ASSEMBLING}");
+        // The C interface reaches the assembler only through a module's own assembly.
+        let carrier = self.read(b"").expect("an empty module is valid");
+        // SAFETY: the module is valid, and the text is that long.
+        unsafe { (self.api.LLVMSetModuleInlineAsm2)(carrier.raw, assembly.as_ptr(), assembly.len()) };
+        self.emit(&carrier, Emit::Object)
     }
 
     pub fn emit(&self, module: &LlvmModule, emit: Emit) -> Vec<u8> {

@@ -185,16 +185,23 @@ impl Target {
             Self { opt_level: plain.opt_level, ..self.clone() },
             Self { relocation_model: plain.relocation_model, ..self.clone() },
             Self { code_model: plain.code_model, ..self.clone() },
+            Self { emit: plain.emit, ..self.clone() },
+            Self { triple: plain.triple.clone(), ..self.clone() },
         ];
+        let without_option = |option: &String| Self {
+            options: self.options.iter().filter(|it| *it != option).cloned().collect(),
+            ..self.clone()
+        };
+        let options = self.options.iter().filter(|it| !plain.options.contains(it)).map(without_option);
         let features = self.features.iter().filter(|it| !plain.features.contains(it)).map(without);
-        settings.into_iter().chain(features).filter(|step| step != self).collect()
+        options.chain(settings).chain(features).filter(|step| step != self).collect()
     }
 
     /// The arguments that make `llvm-mc` assemble its standard input for this target.
-    pub(crate) fn assembler_args(&self) -> Vec<String> {
+    pub fn assembler_args(&self, output: &str) -> Vec<String> {
         let is_shared = |arg: &String| ["-mcpu=", "-mattr=", "-target-abi="].iter().any(|it| arg.starts_with(it));
         let of_cpu = self.llc_args().into_iter().filter(is_shared);
-        let of_output = ["-filetype=obj", "-o", "/dev/null"].map(String::from);
+        let of_output = ["-filetype=obj", "-o", output].map(String::from);
         [format!("-triple={}", self.triple)].into_iter().chain(of_cpu).chain(of_output).collect()
     }
 
@@ -208,7 +215,7 @@ impl Target {
         let [llc, assembler] = ["llc", "llvm-mc"].map(|tool| shell_words(&[directory.join(tool)]));
         let llc = format!("{llc} {} {file}", shell_words(&self.llc_args()));
         match self.emit {
-            Emit::Reassembled => format!("{llc} -o - | {assembler} {}", shell_words(&self.assembler_args())),
+            Emit::Reassembled => format!("{llc} -o - | {assembler} {}", shell_words(&self.assembler_args("/dev/null"))),
             _ => format!("{llc} -o /dev/null"),
         }
     }

@@ -1,9 +1,10 @@
 //! Calls of functions and intrinsics.
 
-use irfuzz_ir::{Attribute, Attributes, Call, Constant, Function, Inst, Op, Operand, Type};
+use irfuzz_ir::{Attribute, Attributes, Call, Constant, Function, InlineAsm, Inst, Op, Operand, Type, ValueId};
 
 use super::Editor;
 use crate::{
+    feature::Feature,
     restrictions,
     tables::intrinsics::{GenericIntrinsic, LiteralRule},
 };
@@ -11,9 +12,44 @@ use crate::{
 impl<'a> Editor<'a> {
     /// Adds a declaration to the module, unless it has one of that name.
     pub fn declare(&mut self, function: Function) {
-        if self.module.function(&function.name).is_none() {
+        if self.module.symbols().all(|name| name != function.name.as_str()) {
             self.module.functions.push(function);
         }
+    }
+
+    /// A function of another module that takes these arguments. It gets a new name if it is given none.
+    pub fn external(&self, name: Option<&str>, result: &Type, arguments: &[Operand]) -> Function {
+        let name = name.map_or_else(|| self.module.fresh_symbol("f"), Into::into);
+        let mut callee = Function::new(name, result.clone(), self.capabilities.layout.program_space);
+        arguments.iter().for_each(|argument| _ = callee.add_param(self.type_of(argument), Attributes::default()));
+        callee
+    }
+
+    /// Declares a function, and calls it.
+    pub fn call(&mut self, callee: Function, arguments: Vec<Operand>) -> ValueId {
+        let call = Self::call_of(&callee, arguments);
+        self.declare(callee);
+        self.emit(call)
+    }
+
+    /// Calls a new function that LLVM knows nothing about, if the target has calls.
+    pub fn call_unknown(&mut self, arguments: Vec<Operand>) -> Option<ValueId> {
+        let callee = self.external(None, &Type::Void, &arguments);
+        self.capabilities.has(Feature::Calls).then(|| self.call(callee, arguments))
+    }
+
+    /// A call of inline assembly that is in no block yet. Each argument comes with its attributes.
+    pub fn assembly(&self, assembly: &InlineAsm, result: Type, arguments: Vec<(Operand, Attributes)>) -> Inst {
+        let (operands, attributes): (Vec<_>, Vec<_>) = arguments.into_iter().unzip();
+        let callee = assembly.callee(self.capabilities.layout.program_space).into();
+        let call = Call { arguments: attributes, ..Call::default() };
+        Inst::new(Op::Call(Box::new(call)), result, [vec![callee], operands].concat())
+    }
+
+    /// Emits assembly that has no operands.
+    pub fn directive(&mut self, template: String, clobbers: Vec<String>) {
+        let assembly = InlineAsm { keywords: ["sideeffect"].into_iter().collect(), template, constraints: clobbers };
+        self.emit(self.assembly(&assembly, Type::Void, Vec::new()));
     }
 
     /// A call that agrees with the callee on its convention and on the attributes of its result and parameters.

@@ -35,6 +35,22 @@ impl Editor<'_> {
         self.access(Op::Store, Type::Void, vec![value, address])
     }
 
+    /// A load that LLVM can neither move nor merge with another.
+    pub fn load_volatile(&mut self, ty: &Type, address: Operand) -> ValueId {
+        self.emit(Inst { flags: Flags::VOLATILE, ..Inst::new(Op::Load(Access::default()), ty.clone(), vec![address]) })
+    }
+
+    pub fn store_volatile(&mut self, value: Operand, address: Operand) -> ValueId {
+        let store = Inst::new(Op::Store(Access::default()), Type::Void, vec![value, address]);
+        self.emit(Inst { flags: Flags::VOLATILE, ..store })
+    }
+
+    /// The address of an array's element.
+    pub fn element(&mut self, array: &Operand, ty: &Type, index: impl Into<Operand>) -> Operand {
+        let address = Inst::new(Op::GetElementPtr(ty.clone()), self.type_of(array), vec![array.clone(), index.into()]);
+        self.emit_with_flags(address)
+    }
+
     fn access(&mut self, op: fn(Access) -> Op, ty: Type, operands: Vec<Operand>) -> ValueId {
         let id = self.emit(Inst::new(op(Access::default()), ty, operands));
         if self.random.percent(25) {

@@ -8,7 +8,7 @@ mod sinks;
 
 use std::mem;
 
-use irfuzz_ir::{BlockId, Cfg, Function, Inst, Module, Operand, Position, Type, ValueId};
+use irfuzz_ir::{BlockId, Cfg, Function, Inst, Module, Op, Operand, Position, Type, ValueId};
 
 use crate::{Choice, TargetCapabilities, random::Random, restrictions, tables::conventions};
 
@@ -111,6 +111,19 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
+    /// Goes to a random later place that this one dominates, so every visible value stays visible.
+    pub fn move_further(&mut self) {
+        let cfg = Cfg::new(&self.function);
+        let here = self.at;
+        let dominated = cfg.dominated_by(here.block);
+        let blocks = self.function.layout.iter().filter(|block| dominated[block.index()]);
+        let places = blocks.filter_map(|&block| Some((block, restrictions::free_range(&self.function, block)?)));
+        let Some((block, range)) = self.random.pick(places) else { return };
+        let start = if block == here.block { here.index } else { range.start };
+        let index = if self.random.flip() { range.end } else { start + self.random.below(range.end - start + 1) };
+        self.look_from(Position { block, index }, &cfg);
+    }
+
     /// Goes to just before a random reachable instruction that passes the test and may be changed.
     pub fn visit(&mut self, test: impl Fn(&Function, ValueId) -> bool) -> Option<ValueId> {
         let function = &self.function;
@@ -156,6 +169,14 @@ impl<'a> Editor<'a> {
         let block = self.function.add_block(Some(next));
         self.function.append(block, Inst::jump(next));
         block
+    }
+
+    /// Leaves for `exit` if the condition holds, and goes on in a new block. `exit` must have no PHIs, and every value
+    /// that it uses must dominate this place.
+    pub fn leave_if(&mut self, condition: Operand, exit: BlockId) {
+        let rest = self.split();
+        self.terminate(Inst::terminator(Op::Br, vec![condition], vec![exit, rest]));
+        self.move_to(Position { block: rest, index: 0 });
     }
 
     /// Replaces the terminator of the editor's block. No block that gains or loses an edge may have PHIs.

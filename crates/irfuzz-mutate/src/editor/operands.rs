@@ -1,6 +1,6 @@
 //! Finds types and operands for a new instruction.
 
-use irfuzz_ir::{Access, Attributes, Constant, Inst, Op, Operand, Type, ValueId};
+use irfuzz_ir::{Access, Attributes, Constant, FloatKind, Inst, Op, Operand, Scalar, Type, ValueId};
 
 use super::Editor;
 use crate::{constants, restrictions, rule::Rule};
@@ -26,6 +26,22 @@ impl Editor<'_> {
 
     pub fn ty(&mut self, rule: Rule) -> Option<Type> {
         self.types(&[rule])?.pop()
+    }
+
+    /// A type that fits one register of most targets.
+    pub fn plain_type(&mut self) -> Type {
+        let [float, double] = [FloatKind::Float, FloatKind::Double].map(|kind| Scalar::Float(kind).into());
+        self.random.one_of([
+            Type::I8,
+            Type::int(16),
+            Type::I32,
+            Type::I32,
+            Type::I64,
+            Type::I64,
+            Type::PTR,
+            float,
+            double,
+        ])
     }
 
     /// A visible value of this type, most likely a recent one.

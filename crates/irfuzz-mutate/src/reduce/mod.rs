@@ -3,6 +3,7 @@
 //! A *pass* numbers the changes that it could make, and makes any run of them. Long runs are tried first, as in
 //! delta debugging. A pass need not keep the module valid: a candidate that is not valid is not interesting.
 
+mod assembly;
 mod attributes;
 mod blocks;
 mod instructions;
@@ -36,6 +37,7 @@ const fn singly(apply: fn(&mut Module, &mut Changes)) -> Pass {
 /// The coarsest first. A pass runs only once those before it have nothing more to give.
 const STAGES: [&[Pass]; 3] = [
     &[
+        together(symbols::remove_flags),
         together(symbols::remove_bodies),
         together(blocks::take_first_edges),
         together(blocks::take_last_edges),
@@ -55,6 +57,7 @@ const STAGES: [&[Pass]; 3] = [
     &[
         together(plain::replace_variants),
         together(attributes::remove),
+        together(assembly::simplify),
         together(symbols::remove_entities),
         together(operands::replace_addresses),
         together(operands::replace_undefined),
@@ -127,6 +130,7 @@ impl Reducer<'_> {
         if irfuzz_ir::validate(&candidate).is_err() {
             return Some(());
         }
+        candidate.remove_unused_nodes();
         // An unused symbol may be what matters, so it stays if it cannot go.
         let with_unused = Some(candidate.unused_symbols()).filter(|unused| !unused.is_empty()).map(|unused| {
             let was_unused = self.best.unused_symbols();

@@ -13,6 +13,10 @@ pub fn remove_bodies(module: &mut Module, changes: &mut Changes) {
     }
 }
 
+pub fn remove_flags(module: &mut Module, changes: &mut Changes) {
+    module.retain_flags(|_| !changes.takes_next());
+}
+
 /// Metadata, aliases, named types and the like.
 pub fn remove_entities(module: &mut Module, changes: &mut Changes) {
     module.entities.retain(|_| !changes.takes_next());

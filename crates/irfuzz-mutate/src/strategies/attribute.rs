@@ -46,7 +46,7 @@ pub fn add(
     };
     attributes.push(attribute);
     for (_, needed) in REQUIREMENTS.iter().filter(|(name, _)| *name == row.name) {
-        if !attributes.has(needed) {
+        if !attributes.has(Attribute::from(*needed).name()) {
             attributes.push(*needed);
         }
     }
@@ -87,7 +87,8 @@ fn sites(function: &Function, row: &AttributeRow) -> impl Iterator<Item = Holder
 /// Removes one of the attributes that the table has, unless something depends on it.
 fn remove(attributes: &mut Attributes, random: &mut Random) -> Option<()> {
     let is_needed = |name: &str| {
-        name == "strictfp" || REQUIREMENTS.iter().any(|&(by, needed)| needed == name && attributes.has(by))
+        name == "strictfp"
+            || REQUIREMENTS.iter().any(|&(by, needed)| Attribute::from(needed).name() == name && attributes.has(by))
     };
     let name =
         random.pick(ATTRIBUTES.iter().map(|row| row.name).filter(|name| attributes.has(name) && !is_needed(name)))?;

@@ -29,15 +29,13 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
 /// Adds a function that takes nothing and does nothing, and gives its number. Strategies add parameters and a
 /// result as they need them.
 pub fn add_empty(module: &mut Module, random: &mut Random, capabilities: &TargetCapabilities) -> usize {
-    let mut function = Function::new(module.fresh_symbol("f"), Type::Void, capabilities.layout.program_space);
+    let mut function = empty(module);
     let has_entry_points = capabilities.conventions().any(|convention| !convention.callable);
     if random.percent(if has_entry_points { 50 } else { 8 }) {
         function.convention = random.choose(capabilities.conventions()).map(|convention| convention.name.into());
     } else if random.percent(1) {
         random.pick(capabilities.handlers()).into_iter().for_each(|attribute| function.attributes.push(attribute));
     }
-    let entry = function.add_block(None);
-    function.append(entry, Inst::terminator(Op::Ret, Vec::new(), Vec::new()));
     module.functions.push(function);
     module.functions.len() - 1
 }
@@ -73,4 +71,18 @@ pub fn signature(editor: &mut Editor, for_definition: bool) -> Option<Function> 
         ]));
     }
     Some(function)
+}
+
+/// An editor in the one, empty function of a new module.
+pub fn start<'a>(capabilities: &'a TargetCapabilities, random: Random<'a>) -> Editor<'a> {
+    let mut module = capabilities.empty_module();
+    module.functions.push(empty(&module));
+    Editor::new(module, 0, capabilities, random, None)
+}
+
+fn empty(module: &Module) -> Function {
+    let mut function = Function::new(module.fresh_symbol("f"), Type::Void, module.data_layout.program_space);
+    let entry = function.add_block(None);
+    function.append(entry, Inst::terminator(Op::Ret, Vec::new(), Vec::new()));
+    function
 }

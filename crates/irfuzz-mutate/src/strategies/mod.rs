@@ -3,22 +3,40 @@
 //! A strategy starts with the editor at a random place, and says whether it applied. It may give up at any point,
 //! as long as the module is valid at that point.
 
+mod access_run;
+mod annotate;
+pub mod assembly;
 mod atomic;
 mod attribute;
 mod call;
 mod computed_goto;
 mod counted_loop;
 mod delete;
+mod distance;
+mod frame;
+mod funclet;
 pub mod function;
 mod idiom;
+mod interleave;
 mod intrinsic;
+mod irreducible;
+mod ladder;
+mod library;
+mod long_vector;
+mod loop_nest;
 mod memory;
 mod modify;
 pub mod operation;
 mod phi;
+mod pressure;
+mod repeat;
 mod shuffle;
 mod sink;
+mod stack_arguments;
+mod stack_map;
 mod subgraph;
+mod swift_error;
+mod symbol;
 mod transplant;
 pub mod unwind;
 mod variadic;
@@ -35,16 +53,22 @@ pub struct Strategy {
     pub set: OperationSet,
     /// Whether it adds instructions.
     pub grows: bool,
+    /// Whether it is used only after a sample of it has compiled.
+    pub is_optional: bool,
     pub apply: fn(&mut Editor) -> Option<()>,
 }
 table_row!(Strategy, Strategy);
 
 const fn adds(name: &'static str, weight: u32, set: OperationSet, apply: fn(&mut Editor) -> Option<()>) -> Strategy {
-    Strategy { name, weight, set, grows: true, apply }
+    Strategy { name, weight, set, grows: true, is_optional: false, apply }
 }
 
 const fn changes(name: &'static str, weight: u32, set: OperationSet, apply: fn(&mut Editor) -> Option<()>) -> Strategy {
-    Strategy { name, weight, set, grows: false, apply }
+    Strategy { name, weight, set, grows: false, is_optional: false, apply }
+}
+
+const fn optional(name: &'static str, weight: u32, apply: fn(&mut Editor) -> Option<()>) -> Strategy {
+    Strategy { is_optional: true, ..adds(name, weight, All, apply) }
 }
 
 pub const STRATEGIES: &[Strategy] = &[
@@ -68,4 +92,32 @@ pub const STRATEGIES: &[Strategy] = &[
     adds("unwind", 2, All, unwind::apply),
     adds("splice", 15, All, transplant::splice),
     adds("retype", 30, All, transplant::retype),
+    adds("pressure", 5, All, pressure::apply),
+    adds("frame", 5, All, frame::apply),
+    adds("nest", 6, All, loop_nest::apply),
+    adds("irreducible", 2, All, irreducible::apply),
+    adds("run", 8, All, access_run::apply),
+    adds("interleave", 3, All, interleave::apply),
+    adds("long-vector", 1, All, long_vector::apply),
+    adds("ladder", 6, All, ladder::apply),
+    adds("repeat", 2, All, repeat::apply),
+    changes("annotate", 6, All, annotate::apply),
+    adds("arguments", 3, All, stack_arguments::call),
+    adds("tail-call", 3, All, stack_arguments::tail_call),
+    adds("library", 3, All, library::apply),
+    adds("setjmp", 1, All, library::set_jump),
+    adds("symbol", 3, All, symbol::apply),
+    adds("assembly", 8, All, assembly::apply),
+    adds("clobber", 4, All, assembly::clobber),
+    optional("asm-goto", 1, assembly::jump),
+    optional("distance", 2, distance::apply),
+    optional("builtin-setjmp", 1, library::builtin_set_jump),
+    optional("swifterror", 1, swift_error::apply),
+    optional("stackmap", 1, stack_map::stack_map),
+    optional("patchpoint", 1, stack_map::patch_point),
+    optional("statepoint", 1, stack_map::statepoint),
+    optional("funclet", 6, funclet::apply),
+    optional("comdat", 1, symbol::comdat),
+    optional("section", 1, symbol::section),
+    optional("alias", 1, symbol::alias),
 ];

@@ -1,11 +1,11 @@
 //! Inserts an `invoke`, with a landing pad that either resumes or carries on.
 
-use irfuzz_ir::{Attribute, CallKind, Function, Inst, Module, Op, Position, Symbol, Type};
+use irfuzz_ir::{Attribute, CallKind, Function, Inst, Module, Op, Position, Type};
 
 use super::{call, operation};
 use crate::{editor::Editor, feature::Feature, restrictions};
 
-const PERSONALITY: &str = "__gxx_personality_v0";
+pub const PERSONALITY: &str = "__gxx_personality_v0";
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
     // All the pads of a function must be of one kind and one type.
@@ -27,7 +27,7 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     if let Op::Call(call) = &mut invoke.op {
         call.kind = CallKind::Invoke;
     }
-    add_personality(&mut editor.module, &mut editor.function);
+    add_personality(&mut editor.module, &mut editor.function, PERSONALITY);
     let exit = editor.split();
     let normal = editor.block_before(exit);
     let pad = editor.block_before(exit);
@@ -60,14 +60,11 @@ pub fn landing_pad(clauses: &str) -> Inst {
     Inst::new(Op::LandingPad(clauses.into()), exception(), Vec::new())
 }
 
-pub fn add_personality(module: &mut Module, function: &mut Function) {
-    let name = Symbol::from(PERSONALITY);
-    let mut personality = Function::new(name, Type::I32, module.data_layout.program_space);
+pub fn add_personality(module: &mut Module, function: &mut Function, name: &str) {
+    let mut personality = Function::new(name.into(), Type::I32, module.data_layout.program_space);
     personality.variadic = true;
-    if !function.clauses.has("personality") {
-        function.clauses.push(Attribute::clause("personality", personality.address()));
-    }
-    if module.symbols().all(|symbol| symbol != PERSONALITY) {
+    function.add_clause(Attribute::clause("personality", personality.address()));
+    if module.symbols().all(|symbol| symbol != name) {
         module.functions.push(personality);
     }
 }

@@ -1,10 +1,11 @@
 //! The attributes of functions, parameters and results, and which of them exclude each other.
 
-use irfuzz_ir::{Attributes, Type};
+use irfuzz_ir::{Architecture, Attributes, Type};
 
 use crate::{
     OperationSet::{self, All, Paper},
     TargetCapabilities,
+    feature::Feature,
     random::table_row,
 };
 
@@ -15,6 +16,10 @@ pub struct AttributeRow {
     set: OperationSet,
     /// The first LLVM that has it.
     since: u32,
+    /// Of the architectures that have it. Empty for all.
+    families: &'static [&'static str],
+    /// Whether it is used only after a sample with it has compiled.
+    pub is_optional: bool,
     pub place: Place,
     pub argument: Argument,
 }
@@ -42,12 +47,27 @@ const fn function(name: &'static str, weight: u32, set: OperationSet) -> Attribu
 }
 
 const fn at(name: &'static str, weight: u32, set: OperationSet, place: Place) -> AttributeRow {
-    AttributeRow { name, weight, set, since: 0, place, argument: Argument::None }
+    AttributeRow { name, weight, set, since: 0, families: &[], is_optional: false, place, argument: Argument::None }
 }
 
 impl AttributeRow {
     pub fn suits(&self, capabilities: &TargetCapabilities) -> bool {
-        self.set <= capabilities.operations && self.since <= capabilities.llvm
+        self.set <= capabilities.operations
+            && self.since <= capabilities.llvm
+            && self.is_for(capabilities.architecture)
+            && (!self.is_optional || capabilities.has(Feature::Attribute(self.name)))
+    }
+
+    pub fn is_for(&self, architecture: Option<&Architecture>) -> bool {
+        self.families.is_empty() || architecture.is_some_and(|it| self.families.contains(&it.family))
+    }
+
+    const fn on(self, families: &'static [&'static str]) -> Self {
+        Self { families, ..self }
+    }
+
+    const fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
     }
 
     const fn since(self, since: u32) -> Self {
@@ -107,6 +127,24 @@ pub const ATTRIBUTES: &[AttributeRow] = &[
     function(r#""reciprocal-estimates""#, 2, All).with(&[r#"="all""#, r#"="all:2""#]),
     function(r#""zero-call-used-regs""#, 1, All).with(&[r#"="used""#, r#"="all-gpr""#, r#"="all""#]),
     function(r#""patchable-function-entry""#, 1, All).with(&[r#"="2""#]),
+    function("noreturn", 1, All),
+    function("nonlazybind", 1, All),
+    function(r#""stack-probe-size""#, 1, All).with(&[r#"="1024""#, r#"="65536""#]),
+    function(r#""no-trapping-math""#, 1, All).with(TRUE),
+    function(r#""no-infs-fp-math""#, 1, All).with(TRUE),
+    function(r#""patchable-function-prefix""#, 1, All).with(&[r#"="2""#]).on(&["aarch64", "riscv", "x86"]),
+    function(r#""function-instrument""#, 1, All).with(&[r#"="xray-always""#]).on(&["aarch64", "x86"]),
+    function(r#""fentry-call""#, 1, All).with(TRUE).on(&["s390", "x86"]),
+    function(r#""sign-return-address""#, 4, All).with(&[r#"="all""#, r#"="non-leaf""#]).on(&["aarch64"]),
+    function(r#""sign-return-address-key""#, 1, All).with(&[r#"="b_key""#]).on(&["aarch64"]),
+    function(r#""branch-target-enforcement""#, 3, All).with(TRUE).on(&["aarch64"]),
+    function("sanitize_memtag", 4, All).on(&["aarch64"]).optional(),
+    function(r#""backchain""#, 2, All).on(&["s390"]),
+    function(r#""packed-stack""#, 2, All).on(&["s390"]),
+    function(r#""prefer-vector-width""#, 4, All).with(&[r#"="128""#, r#"="256""#, r#"="512""#]).on(&["x86"]),
+    function(r#""no_caller_saved_registers""#, 1, All).on(&["x86"]),
+    function(r#""patchable-function""#, 1, All).with(&[r#"="prologue-short-redirect""#]).on(&["x86"]),
+    function("fn_ret_thunk_extern", 1, All).on(&["x86"]),
     at("zeroext", 10, Paper, Place::Value(INTEGER)),
     at("signext", 10, Paper, Place::Value(INTEGER)),
     at("inreg", 8, Paper, Place::Value(ANY)),
@@ -141,7 +179,8 @@ const CONFLICTS: &[&[&str]] = &[
 ];
 
 /// The first needs the second.
-pub const REQUIREMENTS: &[(&str, &str)] = &[("optnone", "noinline")];
+pub const REQUIREMENTS: &[(&str, &str)] =
+    &[("optnone", "noinline"), (r#""sign-return-address-key""#, r#""sign-return-address"="all""#)];
 
 /// At most one parameter of a function has each of these.
 pub const UNIQUE: &[&str] = &["sret", "nest", "returned", "swiftself"];

@@ -52,7 +52,8 @@ pub fn is_generic(class: &Class, signature: &Signature) -> bool {
     static SPECIFIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(SPECIFIC_MESSAGES).expect("it is valid"));
     match (class, &signature.symptom) {
         (Class::Unsupported, _) | (_, Symptom::RejectedAssembly(_)) => false,
-        (Class::WrongCode | Class::Hang | Class::OutOfMemory | Class::MissingPattern | Class::OfOracle(_), _) => true,
+        (Class::WrongCode | Class::Hang | Class::OutOfMemory | Class::MissingPattern, _) => true,
+        (Class::OfOracle(_), Symptom::Message(_)) => true,
         (_, Symptom::CorruptHeap | Symptom::EndlessRecursion { .. }) => true,
         (_, Symptom::Silent { place: function, .. } | Symptom::FailedCheck { function, .. }) => {
             function.as_ref().is_none_or(|function| DISPATCHER.is_match(function))
@@ -77,13 +78,15 @@ pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>
     if report.signature.symptom.message().is_some_and(|text| TYPE_MESSAGES.iter().any(|part| text.contains(part))) {
         return kind.map(|kind| kind.trim_end_matches(" vector").trim_end_matches(" scalable").into());
     }
-    Some(qualifier(reduced).unwrap_or_else(|| match (operations(reduced), kind) {
-        // These are predicated on any type in the same way.
-        (Some(operation), _) if operation == "a vp intrinsic" => operation,
-        (Some(operation), Some(kind)) => format!("{operation} on {kind}"),
-        (Some(operation), None) => operation,
-        (None, Some(kind)) => format!("passing {kind}"),
-        (None, None) => "an empty function".into(),
+    Some(qualifier(reduced).or_else(|| construct(report, reduced)).unwrap_or_else(|| {
+        match (operations(reduced), kind) {
+            // These are predicated on any type in the same way.
+            (Some(operation), _) if operation == "a vp intrinsic" => operation,
+            (Some(operation), Some(kind)) => format!("{operation} on {kind}"),
+            (Some(operation), None) => operation,
+            (None, Some(kind)) => format!("passing {kind}"),
+            (None, None) => "an empty function".into(),
+        }
     }))
 }
 
@@ -145,6 +148,18 @@ fn qualifier(module: &Module) -> Option<String> {
         !INCIDENTAL_ATTRIBUTES.contains(name) && !name.starts_with("amdgpu_") && !name.ends_with("kernel")
     });
     (!names.is_empty()).then(|| Vec::from_iter(names).join(", "))
+}
+
+/// What the reducer could not remove, and what fails in the same way whatever the types around it.
+fn construct(report: &Report, module: &Module) -> Option<String> {
+    let has_operands =
+        |inst: &Inst| inst.inline_asm().is_some_and(|it| it.constraints.iter().any(|it| !it.starts_with('~')));
+    // Wrong code needs an initialiser only to have a value to go wrong on.
+    let has_initialiser = report.class != Class::WrongCode && module.globals.iter().any(|it| it.initialiser.is_some());
+    match module.definitions().flat_map(Function::insts).any(has_operands) {
+        true => Some("an operand of inline assembly".into()),
+        false => has_initialiser.then(|| "an initialised variable".into()),
+    }
 }
 
 /// The group of the one operation that matters, if there is any operation.

@@ -93,7 +93,7 @@ pub fn operation(function: &Function, inst: &Inst) -> Option<Trait> {
         (Op::Binary(op), _) => op.to_string(),
         (Op::Cast(op), _) => op.to_string(),
         (Op::AtomicRmw(op, _), _) => format!("atomicrmw {op}"),
-        (op, _) => format!("{op:?}").chars().take_while(char::is_ascii_alphabetic).collect::<String>().to_lowercase(),
+        (op, _) => op.name().into(),
     };
     let name = FAMILIES.iter().find(|family| family.contains(&name.as_str())).map_or(name, |family| family[0].into());
     // A callee or a condition says nothing.

@@ -13,7 +13,7 @@ use super::{
     lit::LitTest,
 };
 use crate::{
-    Class, Corroboration, Depth, JobContext, Report, Reproducer, Toolchain,
+    Class, Corroboration, Depth, IrVocabulary, JobContext, Report, Reproducer, Toolchain,
     assembly::{code_of, mnemonics},
     diagnosis::Clues,
     files, import,
@@ -37,6 +37,7 @@ pub struct ExaminationOptions {
 pub fn examine(
     folder: &Folder,
     toolchain: Arc<dyn Toolchain>,
+    vocabulary: Arc<IrVocabulary>,
     options: ExaminationOptions,
     job: Arc<JobContext>,
 ) -> Result<Option<Filed>> {
@@ -50,7 +51,7 @@ pub fn examine(
     job.set_activity("reducing");
     let reproducer =
         Reproducer::start(toolchain, pending.oracle()?, &pending.target()?, options.limits, Some(job.clone()))?;
-    Case { target: pending.target()?, pending, input, reproducer, options, job }.examine(folder)
+    Case { target: pending.target()?, pending, input, reproducer, vocabulary, options, job }.examine(folder)
 }
 
 /// One failure, during its examination.
@@ -61,6 +62,7 @@ struct Case {
     /// It loses the options that the failure does not need.
     target: Target,
     reproducer: Reproducer,
+    vocabulary: Arc<IrVocabulary>,
     options: ExaminationOptions,
     job: Arc<JobContext>,
 }
@@ -112,7 +114,7 @@ impl Case {
     /// Also drops the options of the target that the failure does not need.
     fn reduce(&mut self, report: &Report) -> Result<Option<Module>> {
         let deadline = self.job.spent().saturating_add(self.options.reduction_time);
-        let reduced = self.reproducer.reduce(&self.input, report, || self.job.spent() < deadline)?;
+        let reduced = self.reproducer.reduce(&self.input, report, &self.vocabulary, || self.job.spent() < deadline)?;
         let smallest = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
         let host = self.reproducer.backend().host.clone();
         // A target that LLVM refuses counts as one on which the input does not fail.

@@ -3,13 +3,13 @@
 use std::sync::LazyLock;
 
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Emit, Target, Version, shell_words};
+use irfuzz_llvm::{Emit, Target, Version};
 use regex::Regex;
 
 use super::Finding;
 use crate::{
-    Class,
-    assembly::{Listing, listings},
+    Class, OracleKind, Usage,
+    assembly::{Listing, listings, llc_run},
 };
 
 /// What may stand between two lines of a CHECK-NOT.
@@ -29,6 +29,9 @@ type Checks<'a> = Vec<(&'a str, String)>;
 impl LitTest<'_> {
     /// Expects the code that another version gives.
     pub fn with_right_version(&self, version: Version, assembly: &str) -> String {
+        if matches!(self.finding.class, Class::OfOracle(_)) {
+            return self.write(self.runs(&Checks::new()), &format!("LLVM {version} passes."), &Checks::new());
+        }
         let checks = self.checks(assembly, |listing| exact_checks("CHECK", listing));
         let note = format!("The CHECK lines are the code of LLVM {version}, which is right.");
         self.write(self.runs(&checks), &note, &checks)
@@ -43,7 +46,9 @@ impl LitTest<'_> {
         let mut runs = self.runs(&checks);
         if let Some((other, assembly)) = right {
             let of_other = self.checks(assembly, |listing| exact_checks("RIGHT", listing));
-            runs.extend((!of_other.is_empty()).then(|| format!("{} | FileCheck %s --check-prefix=RIGHT", llc(other))));
+            runs.extend(
+                (!of_other.is_empty()).then(|| format!("{} | FileCheck %s --check-prefix=RIGHT", llc_run(other))),
+            );
             checks.extend(of_other);
         }
         self.write(runs, "Once that is mended, update_llc_test_checks.py can add the right code.", &checks)
@@ -55,12 +60,15 @@ impl LitTest<'_> {
 
     /// The commands that fail.
     fn runs(&self, checks: &Checks) -> Vec<String> {
-        let compare = format!("{0} > %t && {0} | diff %t -", llc(self.target));
+        if let (Class::OfOracle(_), Ok(OracleKind { usage: Usage::Comparison(comparison), .. })) =
+            (&self.finding.class, self.finding.oracle())
+        {
+            return (comparison.lit_runs)(self.target);
+        }
         let needs_plain_run = self.target.emit != Emit::Assembly || checks.is_empty();
         let runs = [
             needs_plain_run.then(|| self.target.command("< %s")),
-            (!checks.is_empty()).then(|| format!("{} | FileCheck %s", llc(self.target))),
-            matches!(self.finding.class, Class::OfOracle(_)).then_some(compare),
+            (!checks.is_empty()).then(|| format!("{} | FileCheck %s", llc_run(self.target))),
         ];
         runs.into_iter().flatten().collect()
     }
@@ -75,11 +83,6 @@ impl LitTest<'_> {
         }
         test
     }
-}
-
-/// The command that prints the assembly.
-fn llc(target: &Target) -> String {
-    format!("llc {} < %s", shell_words(&Target { emit: Emit::Assembly, ..target.clone() }.llc_args()))
 }
 
 fn exact_checks(prefix: &str, Listing { label, lines, .. }: &Listing) -> String {

@@ -68,7 +68,7 @@ impl WriteUp<'_> {
             (Class::Verifier, _) => "rejects its own code",
             (Class::Hang, _) => "does not finish",
             (Class::OutOfMemory, _) => "runs out of memory",
-            (Class::OfOracle(_), Usage::Comparison { complaint, .. }) => complaint,
+            (Class::OfOracle(_), Usage::Comparison(comparison)) => comparison.complaint,
             (Class::OfOracle(_), _) => "fails",
         }
     }

@@ -3,7 +3,7 @@
 //! A new failure is saved at once, so that nothing is lost. Other processes may be writing to the same directories.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     fs, mem,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -17,11 +17,13 @@ use super::{
     ExaminationOptions, Failure, Finding, Folder, Provenance, Status, Urgency, examination::examine, filing::Filed,
     folder::Evidence, sampler::Sampler,
 };
-use crate::{Class, SlicedJob, Toolchain, files};
+use crate::{Class, IrVocabulary, SlicedJob, Toolchain, files};
 
 pub struct FindingStore {
     directory: PathBuf,
     toolchain: Arc<dyn Toolchain>,
+    /// What the inputs of this run, and their reductions, keep to.
+    pub vocabulary: Arc<IrVocabulary>,
     index: Mutex<FindingIndex>,
 }
 
@@ -90,7 +92,7 @@ impl FindingStore {
                 .records
                 .insert(folder.name(), Tracked { urgency, is_inherited: true, ..Tracked::new(&folder, finding) });
         }
-        Ok(Self { directory, toolchain, index: index.into() })
+        Ok(Self { directory, toolchain, vocabulary: Arc::default(), index: index.into() })
     }
 
     fn index(&self) -> MutexGuard<'_, FindingIndex> {
@@ -122,13 +124,13 @@ impl FindingStore {
         let is_sample =
             failure.draft.is_waiting() && (is_counted || index.records.contains_key(&id) || urgency.is_spare());
         let name = if is_sample { Folder::sample_name(failure.input, &failure.draft) } else { id };
-        if !index.records.contains_key(&name) {
-            let mut tracked = self.save_new(&self.folder(&name), &failure, urgency)?;
+        if let Entry::Vacant(entry) = index.records.entry(name) {
+            let mut tracked = self.save_new(&self.folder(entry.key()), &failure, urgency)?;
             if !is_counted {
                 tracked.count(&failure);
             }
             tracked.is_met = true;
-            index.records.insert(name, tracked);
+            entry.insert(tracked);
         }
         Ok(())
     }
@@ -186,7 +188,8 @@ impl FindingStore {
             tracked.save(&folder)?;
         }
         let toolchain = Arc::clone(&self.toolchain);
-        let job = SlicedJob::new(move |context| examine(&folder, toolchain, options, context))?;
+        let vocabulary = Arc::clone(&self.vocabulary);
+        let job = SlicedJob::new(move |context| examine(&folder, toolchain, vocabulary, options, context))?;
         tracked.is_being_examined = true;
         Ok(Some(Examination { id: id.into(), job }))
     }

@@ -73,7 +73,8 @@ fn judge(reproducer: &mut Reproducer, input: &[u8], right: &mut Vec<RightVersion
         Verdict::Passes => {
             let version = reproducer.toolchain.version();
             let assembly = reproducer.oracle.compiler().assembly(&input, reproducer.limits)?;
-            let ir = String::from_utf8(input.into()).ok();
+            let syntax = reproducer.backend().syntax;
+            let ir = String::from_utf8(input.into()).ok().map(|text| syntax.translate(&text).unwrap_or(text));
             right.extend(ir.zip(assembly).map(|(ir, assembly)| RightVersion { version, ir, assembly }));
             Ok(Standing::Ok)
         }

@@ -39,6 +39,7 @@ pub fn retarget(mut module: Module, backend: &Backend, cpu: SeedCpu) -> Result<M
         // They name such things as the other target's ABI.
         module.entities.retain(|entity| entity.name.as_deref() != Some("!llvm.module.flags"));
     }
+    module.set_debug_info(false);
     (module.triple, module.data_layout) = (backend.triple.as_str().into(), layout);
     Ok(module)
 }

@@ -14,8 +14,11 @@ macro_rules! register {
 
 register! {
     compilation: ORACLE, MACHINE_VERIFIER, OBJECT, ASSEMBLER;
+    debug_info: ORACLE;
+    disassembly: ORACLE;
     execution: ORACLE;
     nondeterminism: ORACLE;
+    reassembly: ORACLE;
 }
 
 pub fn named(name: &str) -> Option<&'static OracleKind> {
@@ -30,5 +33,5 @@ pub fn compiling_for(target: &Target) -> &'static OracleKind {
 
 /// The oracles to ask about a user's file once it has passed the first.
 pub fn comparisons() -> Vec<&'static OracleKind> {
-    ALL.iter().filter(|kind| matches!(kind.usage, Usage::Comparison { .. })).collect()
+    ALL.iter().filter(|kind| matches!(kind.usage, Usage::Comparison(_))).collect()
 }

@@ -7,14 +7,22 @@ use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 
 use crate::{
-    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, import, signature::Symptom,
+    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    assembly::{first_difference, llc_run},
+    import,
+    signature::Symptom,
 };
 
 const NAME: &str = "nondeterminism";
 
 pub const ORACLE: OracleKind = OracleKind {
     name: NAME,
-    usage: Usage::Comparison { period: 4, complaint: "emits different code from one run to the next" },
+    usage: Usage::Comparison(Comparison {
+        period: 4,
+        complaint: "emits different code from one run to the next",
+        prepare: |_| {},
+        lit_runs: |target| vec![format!("{0} > %t && {0} | diff %t -", llc_run(target))],
+    }),
     start,
 };
 
@@ -22,8 +30,6 @@ pub const ORACLE: OracleKind = OracleKind {
 /// miss such a bug once in 128 times. A batch, or an input of more than `LARGE` bytes, gets two.
 const LAYOUTS: u64 = 8;
 const LARGE: usize = 100_000;
-/// A report quotes this many lines of each output, from the first that differs.
-const QUOTED: usize = 5;
 
 fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
     Ok(Box::new(NondeterminismOracle { worker: Worker::start(llvm, target, Instrumentation::Off)?, emit: target.emit }))
@@ -48,14 +54,14 @@ impl Oracle for NondeterminismOracle {
             let output = match self.worker.emit_on_shuffled_heap(&input, self.emit, layout)? {
                 Outcome::Done(output) => output,
                 // LLVM may fail on some layouts only, so a plain compilation need not show this.
-                failed => return Ok(ours(Verdict::of_outcome(&failed, added_lines))),
+                failed => return Ok(Verdict::of_outcome(&failed, added_lines).by_oracle(NAME)),
             };
             let first = first.get_or_insert_with(|| output.clone());
             if *first != output {
                 let symptom = Symptom::Message("the output depends on the layout of the heap".into());
                 let signature = Signature::new(&self.worker.backend().name, symptom);
                 let report = Report::new(Class::OfOracle(NAME.into()), signature, self.difference(first, &output));
-                return Ok(ours(Verdict::Fails(report.into())));
+                return Ok(Verdict::Fails(report.into()).by_oracle(NAME));
             }
         }
         Ok(Verdict::Passes)
@@ -64,20 +70,16 @@ impl Oracle for NondeterminismOracle {
 
 impl NondeterminismOracle {
     fn difference(&self, one: &[u8], other: &[u8]) -> String {
-        let offset = one.iter().zip(other).take_while(|(a, b)| a == b).count();
         if self.emit == Emit::Object {
+            let offset = one.iter().zip(other).take_while(|(a, b)| a == b).count();
             return format!("Two object files differ from byte {offset} on.");
         }
-        let equal_lines = one[..offset].iter().filter(|&&byte| byte == b'\n').count();
-        let quote =
-            |text| Vec::from_iter(String::from_utf8_lossy(text).lines().skip(equal_lines).take(QUOTED)).join("\n");
-        format!("From line {}, one run gives:\n{}\n\nAnother gives:\n{}", equal_lines + 1, quote(one), quote(other))
+        let [one, other] = [one, other].map(|it| Vec::from_iter(String::from_utf8_lossy(it).lines().map(String::from)));
+        first_difference([("One run gives", &one), ("Another gives", &other)])
     }
 }
 
-fn ours(mut verdict: Verdict) -> Verdict {
-    if let Verdict::Fails(report) = &mut verdict {
-        report.oracle = Some(NAME);
-    }
-    verdict
+/// Whether an input also compiles to something else than `output`. Other comparisons then mean nothing.
+pub(super) fn varies(worker: &mut Worker, input: &[u8], emit: Emit, output: &[u8]) -> Result<bool> {
+    Ok(!matches!(worker.emit_on_shuffled_heap(input, emit, 0)?, Outcome::Done(again) if again == output))
 }

@@ -1,5 +1,6 @@
 //! How much a finding matters, and why.
 
+mod level;
 mod oddities;
 #[cfg(test)]
 mod tests;
@@ -8,6 +9,7 @@ use irfuzz_ir::{Architecture, Module};
 use irfuzz_llvm::{CodeModel, OptLevel, RelocationModel, Selector, Target};
 use serde::{Deserialize, Serialize};
 
+pub use self::level::Priority;
 use self::oddities::{Oddity, oddities};
 
 /// For the reducer, one oddity of low priority outweighs this many others.
@@ -16,34 +18,6 @@ const LOW_WEIGHT: usize = 10;
 /// These options of `llc` only say which ABI and which sections every build uses.
 const ORDINARY_OPTIONS: [&str; 7] =
     ["-target-abi", "-float-abi", "-meabi", "-mtune", "-frame-pointer", "-function-sections", "-data-sections"];
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumMessage,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Priority {
-    /// What the target may not be meant to handle
-    Low,
-    /// Other IR that the backend is meant to handle
-    #[default]
-    Normal,
-    /// A regression, or IR that a C, C++ or Rust front end emits
-    High,
-}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -87,6 +61,11 @@ impl Rank {
     pub(crate) fn doubted(self, reason: &str) -> Self {
         Self { priority_without_doubt: Some(self.into()), ..Self::new(Priority::Low, reason) }
     }
+}
+
+/// Whether C, C++ and Rust front ends emit such IR for its triple.
+pub fn is_ordinary(module: &Module) -> bool {
+    oddities(module, Architecture::of(&module.triple)).is_empty()
 }
 
 /// How far a module is from what front ends emit.

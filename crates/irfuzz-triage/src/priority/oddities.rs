@@ -3,17 +3,19 @@
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use irfuzz_ir::{
-    Architecture, Attribute, CallKind, FloatKind, Function, Inst, Literal, Module, Op, RmwOp, Scalar, Type,
+    Architecture, Attribute, CastOp, FloatKind, Function, InlineAsm, Inst, Literal, Module, Op, RmwOp, Scalar, Type,
     interpret::base_name,
 };
 use regex::Regex;
 
-use super::Priority::{self, Low, Normal};
+use super::level::Priority::{self, Low, Normal};
 use crate::diagnosis::without_overloads;
 
 /// The widest vectors that programs commonly declare.
 const MOST_VECTOR_BITS: u64 = 1024;
 
+/// An array on the stack seldom has more elements.
+const LARGEST_LOCAL: u64 = 1 << 21;
 /// The address spaces of a GPU above this one are for the backend's own use.
 const LAST_GPU_SPACE: u32 = 5;
 
@@ -33,7 +35,7 @@ const ORDINARY_ATTRIBUTES: &str = r#"(?x)^(?:
     optsize | minsize | optnone | noinline | alwaysinline | inlinehint | cold | hot | uwtable | ssp | sspstrong
     | no(?:unwind|recurse|return|free|sync|callback|undef|alias|capture|null|fpclass|nlazybind) | nonnull | mustprogress
     | willreturn | memory | read(?:only|none) | writ(?:eonly|able) | captures | initializes | range | dead_on_\w+
-    | zeroext | signext | align | dereferenceable(?:_or_null)? | byval | sret | returned | vscale_range | convergent
+    | zeroext | signext | align | dereferenceable(?:_or_null)? | byval | sret | returned | vscale_range | convergent | elementtype | returns_twice
     | "(?:frame-pointer|probe-stack|target-cpu|target-features|tune-cpu|min-legal-vector-width|no-trapping-math)"
     | "stack-protector-buffer-size"
 )$"#;
@@ -45,6 +47,10 @@ pub struct Oddity(pub Priority, pub String);
 /// An architecture that irfuzz knows nothing of gets the benefit of the doubt.
 pub fn oddities(module: &Module, architecture: Option<&Architecture>) -> BTreeSet<Oddity> {
     let mut found = BTreeSet::new();
+    for ty in module.globals.iter().map(|global| &global.ty) {
+        let is_mask = ty.is_vector() && ty.scalar() == Some(Scalar::Int(1));
+        found.extend(of_type(ty, architecture).or(rare("a vector of `i1` as a variable").filter(|_| is_mask)));
+    }
     for function in module.definitions() {
         let types: Vec<_> = function.types().collect();
         found.extend(types.iter().filter_map(|ty| of_type(ty, architecture)));
@@ -56,6 +62,9 @@ pub fn oddities(module: &Module, architecture: Option<&Architecture>) -> BTreeSe
             found.insert(Oddity(Low, "`bfloat` has no strict semantics in most backends".into()));
         }
 
+        if architecture.is_some_and(is_gpu) && function.insts().any(|inst| inst.inline_asm().is_some()) {
+            found.extend(rare("inline assembly for a GPU"));
+        }
         let calls = || function.insts().filter_map(Inst::as_call);
         let conventions = calls().map(|call| &call.convention).chain([&function.convention]).flatten();
         found.extend(conventions.filter_map(|convention| of_convention(convention.as_str(), architecture)));
@@ -128,7 +137,12 @@ fn of_instruction(function: &Function, inst: &Inst) -> Option<Oddity> {
         }
         Op::InsertElement | Op::InsertValue(_) | Op::ShuffleVector | Op::Phi => None,
         _ if has_undefined => rare("undefined operands"),
-        Op::Call(call) if call.kind == CallKind::CallBr => rare("`callbr`"),
+        Op::Call(_) if inst.inline_asm().is_some() => of_assembly(&inst.inline_asm()?, function, inst),
+        Op::Call(call) if !call.bundles.iter().all(|(tag, _)| &**tag == r#""funclet""#) => rare("operand bundles"),
+        Op::Alloca { allocated: Type::Array(length, _), .. } if *length > LARGEST_LOCAL => rare("such large frames"),
+        Op::Cast(CastOp::FPToUI | CastOp::FPToSI) if inst.ty.scalar() == Some(Scalar::Int(1)) => {
+            rare("conversions of reals to `i1`")
+        }
         Op::VaArg => rare("`va_arg`"),
         Op::AtomicRmw(op, _) if !is_of_c(*op) => rare(format_args!("`atomicrmw {op}`")),
         Op::Load(access)
@@ -146,6 +160,19 @@ fn of_instruction(function: &Function, inst: &Inst) -> Option<Oddity> {
             rare("aggregates as values")
         }
         _ => None,
+    }
+}
+
+/// Clang does not check every type against its constraint, so a failure on an unusual pair may be the user's mistake.
+fn of_assembly(assembly: &InlineAsm, function: &Function, call: &Inst) -> Option<Oddity> {
+    // Clang passes an output that may be in memory by its address.
+    let is_usual = |code: &String| matches!(&code[..], "r" | "=r" | "=&r" | "*m" | "=*m" | "rm" | "i" | "n" | "!i");
+    let mut operands = assembly.constraints.iter().filter(|it| !it.starts_with('~') && it.parse::<u32>().is_err());
+    let mut types = call.operands.iter().map(|it| function.type_of(it)).chain([&call.ty]);
+    let is_word = |ty: &Type| *ty == Type::Void || ty.is_pointer() || matches!(ty, Type::Scalar(Scalar::Int(..=64)));
+    match operands.all(is_usual) && types.all(is_word) {
+        true => rare("directives in inline assembly").filter(|_| assembly.template.starts_with('.')),
+        false => Some(Oddity(Normal, "the operands of its inline assembly may not suit their constraints".into())),
     }
 }
 
@@ -195,6 +222,7 @@ fn has_usual_operands(name: &str, function: &Function, call: &Inst) -> bool {
         "vector.reduce.mul" | "vector.reduce.fmul" => {
             !call.operands.iter().any(|it| function.type_of(it).is_scalable())
         }
+        "frameaddress" | "returnaddress" => call.ty == Type::PTR,
         // The last argument is 0 for the cache of instructions.
         "prefetch" => call.operands.last().and_then(|it| it.as_constant()?.as_int()) == Some(&1.into()),
         "assume" | "expect" | "is.fpclass" | "vector.reduce.and" | "vector.reduce.or" | "vector.reduce.xor" => true,

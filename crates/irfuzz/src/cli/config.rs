@@ -9,7 +9,7 @@ use toml::{Table, Value};
 use super::text;
 
 /// Their values are paths, which are taken from where the file is.
-const PATHS: [&str; 3] = ["input", "output", "known"];
+const PATHS: [&str; 4] = ["input", "like", "output", "known"];
 
 /// The file as arguments, without the options that the command line has `given`.
 pub fn arguments(path: &Path, command: &Command, given: &ArgMatches) -> Result<Vec<OsString>> {

@@ -40,7 +40,7 @@ pub struct Args {
     /// How many cores to use
     #[arg(short, long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
-    /// Also vary the selector, optimisation level, relocation model, code model and features
+    /// Also vary the selector, optimisation level, models, features, system, ABI and optional passes
     #[arg(long)]
     vary: bool,
     /// Also run the compiled code, to catch what is wrong. Inputs are steered towards having one right result
@@ -52,6 +52,12 @@ pub struct Args {
     /// Seeds: .ll and .bc files, or directories of them
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
     input: Vec<PathBuf>,
+    /// Keep to the operations, types, conventions and attributes of these .ll and .bc files, or directories of them
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    like: Vec<PathBuf>,
+    /// Leave out these operations, types, conventions and attributes, such as vp, bfloat or swiftcc
+    #[arg(long, value_name = "NAME", num_args = 1.., value_delimiter = ',')]
+    exclude: Vec<String>,
     /// Where the corpus and the findings go
     #[arg(short, long, value_name = "DIR", default_value = "irfuzz-out")]
     output: PathBuf,
@@ -96,6 +102,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     if args.execute {
         plan::check_execution(&targets, &llvm)?;
     }
+    let vocabulary = seeds::vocabulary(&args.like, &args.exclude, &llvm, &targets[0].0)?;
     let what = if let [(only, _)] = &targets[..] { only.to_string() } else { format!("{} targets", targets.len()) };
     let seed =
         args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
@@ -107,6 +114,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let clock = Clock::new(args.time, Arc::clone(&interrupts.stop));
     let mut shared = Shared::new(llvm, version, args.options(), clock, directory)?;
     shared.seeds = seeds;
+    shared.findings.vocabulary = vocabulary.into();
     shared.shards = args.shard.map(|_| args.output.clone());
     let shared = Arc::new(shared);
     info!("fuzzing {what} into {} with --seed {seed}", output.display());

@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<()> {
     let before = reproducer.import(&input)?.map_err(refused)?.size();
     info!("reducing {before} instructions, keeping {}: {}", report.class, report.signature);
 
-    let reduced = reproducer.reduce(&input, &report, || true)?;
+    let reduced = reproducer.reduce(&input, &report, &Default::default(), || true)?;
     let reduced = reduced.context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
     let text = reduced.to_string();
     if report.class.is_runaway() {

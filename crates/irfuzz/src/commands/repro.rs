@@ -161,7 +161,7 @@ impl LlvmResult {
         let started = Instant::now();
         let reduced = match report.class {
             Class::Unsupported => None,
-            _ => reproducer.reduce(&input, &report, || started.elapsed() < REDUCTION_TIME)?,
+            _ => reproducer.reduce(&input, &report, &Default::default(), || started.elapsed() < REDUCTION_TIME)?,
         };
         let text = reduced.as_ref().map(ToString::to_string);
         let mut corroboration = Corroboration::default();

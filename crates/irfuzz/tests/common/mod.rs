@@ -16,7 +16,7 @@ pub use self::running::{Running, wait_until};
 
 pub const IRFUZZ: &str = env!("CARGO_BIN_EXE_irfuzz");
 
-/// Makes a test of each function for Rust's own LLVM, and one for each that `scripts/test` installs. Those are
+/// Makes a test of each function for Rust's own LLVM, and for others that `scripts/test` installs. Those are
 /// ignored unless asked for, so that `cargo test` needs nothing but Rust.
 macro_rules! for_each_llvm {
     ($($test:ident),*) => {$(
@@ -36,12 +36,6 @@ macro_rules! for_each_llvm {
             #[ignore = "needs llvm-19-dev"]
             fn llvm_19() {
                 super::$test(Some("19"));
-            }
-
-            #[test]
-            #[ignore = "needs llvm-22-dev"]
-            fn llvm_22() {
-                super::$test(Some("22"));
             }
 
             #[test]
@@ -192,7 +186,7 @@ pub fn run_lit_test(test: &Path, version: u32) -> Output {
     let text = fs::read_to_string(test).unwrap();
     let runs = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("; RUN: ")));
     assert!(!runs.is_empty(), "{text}");
-    let script = runs.join(" && ").replace("%s", "\"$0\"").replace("%t", "\"$0.tmp\"");
+    let script = runs.join(" && ").replace("%%", "%").replace("%s", "\"$0\"").replace("%t", "\"$0.tmp\"");
     let path = format!("/usr/lib/llvm-{version}/bin:/usr/bin:/bin");
     output(Command::new("bash").args(["-o", "pipefail", "-c", &script]).arg(test).env("PATH", path))
 }

@@ -1,0 +1,79 @@
+//! Inline assembly with real instructions, which go through the target's assembly parser. They are taken from what LLVM
+//! prints for the corpus, so that irfuzz need know no target's syntax.
+
+use std::{cell::RefCell, collections::HashSet, rc::Rc};
+
+use anyhow::Result;
+use irfuzz_llvm::{Emit, Outcome, Worker};
+use rand::RngExt;
+
+use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source};
+
+const LINES_OF_AN_INPUT: usize = 6;
+/// This many parents are compiled in search of new instructions, before the source gives up its turn.
+const ATTEMPTS: usize = 4;
+
+pub struct Instructions {
+    /// Has no instrumentation.
+    worker: Rc<RefCell<Worker>>,
+    /// The lines so far, without their digits.
+    seen: HashSet<String>,
+    waiting: Vec<String>,
+}
+
+/// An instruction may be wrong without those around it.
+struct Quoted;
+
+impl Origin for Quoted {
+    fn excuses_failure(&self, _: &[u32]) -> bool {
+        true
+    }
+
+    fn is_trial(&self) -> bool {
+        true
+    }
+}
+
+impl Instructions {
+    pub fn new(worker: Rc<RefCell<Worker>>) -> Self {
+        Self { worker, seen: HashSet::new(), waiting: Vec::new() }
+    }
+
+    fn collect(&mut self, assembly: &str) {
+        let is_instruction = |line: &&str| line.starts_with(|first: char| first.is_ascii_alphabetic());
+        let indented = assembly.lines().filter_map(|line| line.strip_prefix('\t')).filter(is_instruction);
+        // Spaces lead up to a comment.
+        for line in indented.filter_map(|line| line.split("  ").next()) {
+            let is_portable = !line.contains(['"', '\\']) && !line.contains(".L");
+            if is_portable && self.seen.insert(line.replace(|letter: char| letter.is_ascii_digit(), "")) {
+                self.waiting.push(line.replace('\t', " "));
+            }
+        }
+    }
+}
+
+impl Source for Instructions {
+    fn name(&self) -> &'static str {
+        "instructions"
+    }
+
+    fn base_weight(&self, _: f64) -> f64 {
+        MINOR_WEIGHT / 2.0
+    }
+
+    fn next(&mut self, Generation { mutator, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+        for _ in 0..ATTEMPTS {
+            let Some(parent) = corpus.any(rng).filter(|_| self.waiting.len() < LINES_OF_AN_INPUT) else { break };
+            let outcome = self.worker.borrow_mut().emit(parent.to_string().as_bytes(), Emit::Assembly)?;
+            if let Outcome::Done(assembly) = outcome {
+                self.collect(&String::from_utf8_lossy(&assembly));
+            }
+        }
+        let lines = self.waiting.split_off(self.waiting.len().saturating_sub(LINES_OF_AN_INPUT));
+        Ok((!lines.is_empty()).then(|| Input::new(mutator.with_instructions(&lines, rng.random()), Quoted)))
+    }
+
+    fn sleep(&mut self) {
+        self.worker.borrow_mut().sleep();
+    }
+}

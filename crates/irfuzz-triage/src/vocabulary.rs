@@ -1,0 +1,165 @@
+//! The operations, types, conventions and attributes that a campaign keeps to.
+
+use std::collections::BTreeSet;
+
+use irfuzz_ir::{Attributes, CallKind, Function, Inst, Module, Op, Type};
+
+use crate::diagnosis::without_overloads;
+
+/// By default it has every word.
+#[derive(Default)]
+pub struct IrVocabulary {
+    /// The words of the user's own IR, if the campaign keeps to those.
+    only: Option<BTreeSet<String>>,
+    excluded: Vec<String>,
+}
+
+impl IrVocabulary {
+    /// From now on it has only the words of the modules that it has learned.
+    pub fn learn(&mut self, module: &Module) {
+        self.only.get_or_insert_default().extend(words_of(module));
+    }
+
+    /// Leaves out a word, and those that continue it after a dot. An intrinsic's `llvm.` may be left off.
+    pub fn exclude(&mut self, name: &str) {
+        self.excluded.push(name.trim_start_matches('@').trim_matches('"').trim_end_matches(['*', '.']).into());
+    }
+
+    pub fn admits(&self, module: &Module) -> bool {
+        self.foreign_words(module).is_empty()
+    }
+
+    /// The words of a module that it lacks.
+    pub(crate) fn foreign_words(&self, module: &Module) -> BTreeSet<String> {
+        if self.only.is_none() && self.excluded.is_empty() {
+            return BTreeSet::new();
+        }
+        let mut words = words_of(module);
+        words.retain(|word| self.only.as_ref().is_some_and(|only| !only.contains(word)) || self.excludes(word));
+        words
+    }
+
+    fn excludes(&self, word: &str) -> bool {
+        let short = word.trim_start_matches("llvm.");
+        let spellings = [word, short, short.trim_start_matches("experimental.")];
+        let starts = |spelling: &str, name: &str| {
+            spelling.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.excluded.iter().any(|name| spellings.iter().any(|spelling| starts(spelling, name)))
+    }
+}
+
+fn words_of(module: &Module) -> BTreeSet<String> {
+    let mut words = Words::default();
+    module.globals.iter().for_each(|global| words.add_type(&global.ty));
+    module.functions.iter().filter(|function| !function.name.is_reserved()).for_each(|it| words.add_function(it));
+    words.all.extend(module.has_debug_info().then(|| "llvm.dbg".into()));
+    words.all
+}
+
+#[derive(Default)]
+struct Words<'a> {
+    all: BTreeSet<String>,
+    /// Most types are met many times, and named structs share their parts.
+    types: Vec<&'a Type>,
+}
+
+impl<'a> Words<'a> {
+    fn add(&mut self, word: impl ToString) {
+        self.all.insert(word.to_string());
+    }
+
+    fn add_function(&mut self, function: &'a Function) {
+        function.types().for_each(|ty| self.add_type(ty));
+        function.convention.iter().for_each(|convention| self.add(convention.as_str()));
+        let of_params = function.params.iter().map(|param| &param.attributes);
+        of_params.chain([&function.attributes, &function.return_attributes]).for_each(|list| self.add_attributes(list));
+        function.insts().for_each(|inst| self.add_instruction(inst));
+    }
+
+    fn add_attributes(&mut self, list: &Attributes) {
+        list.iter().for_each(|attribute| self.add(attribute.name().trim_matches('"')));
+    }
+
+    fn add_type(&mut self, ty: &'a Type) {
+        if self.types.contains(&ty) {
+            return;
+        }
+        self.types.push(ty);
+        match ty {
+            Type::Void => {}
+            Type::Array(_, element) => self.add_type(element),
+            Type::Struct(it) => it.fields.iter().for_each(|field| self.add_type(field)),
+            Type::Vector(lanes, element) => {
+                self.add(ty);
+                self.add(Type::from(*element));
+                self.add(if lanes.scalable { "vscale" } else { "vector" });
+            }
+            Type::Scalar(_) | Type::Other(_) => self.add(ty),
+        }
+    }
+
+    fn add_instruction(&mut self, inst: &'a Inst) {
+        match &inst.op {
+            Op::Binary(op) => self.add(op),
+            Op::Cast(op) => self.add(op),
+            Op::AtomicRmw(op, _) => self.add(format_args!("atomicrmw.{op}")),
+            Op::Funclet(funclet) => self.add(&funclet.opcode),
+            Op::VaArg => self.add("va_arg"),
+            Op::Call(call) => {
+                self.add(match (inst.callee(), call.kind) {
+                    (Some(callee), _) if callee.is_reserved() => without_overloads(callee.as_str()),
+                    (_, CallKind::MustTail) => "musttail".into(),
+                    (_, CallKind::Invoke | CallKind::CallBr) => call.kind.to_string(),
+                    _ => "call".into(),
+                });
+                self.all.extend(inst.inline_asm().map(|_| "asm".into()));
+                call.convention.iter().for_each(|convention| self.add(convention.as_str()));
+                call.arguments
+                    .iter()
+                    .chain([&call.attributes, &call.return_attributes])
+                    .for_each(|it| self.add_attributes(it));
+            }
+            op => self.add(op.name()),
+        }
+        match &inst.op {
+            Op::Alloca { allocated: ty, .. } | Op::GetElementPtr(ty) => self.add_type(ty),
+            Op::Load(access) | Op::Store(access) if access.ordering.is_some() => self.add("atomic"),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(ty: &str, operation: &str) -> Module {
+        let declaration = "declare i32 @llvm.vp.abs.i32(i32)";
+        let body = format!("%b = {}\nret {ty} %b", operation.replace('T', ty));
+        irfuzz_ir::parse(&format!("define {ty} @f({ty} %a) {{\n{body}\n}}\n{declaration}")).unwrap()
+    }
+
+    #[test]
+    fn it_keeps_to_the_words_that_it_has_learned_in_any_combination() {
+        let mut vocabulary = IrVocabulary::default();
+        assert!(vocabulary.admits(&module("i7", "udiv T %a, %a")));
+        vocabulary.learn(&module("i32", "add T %a, %a"));
+        vocabulary.learn(&module("<4 x i8>", "mul T %a, %a"));
+        assert!(vocabulary.admits(&module("i8", "add T %a, %a")));
+        let foreign = vocabulary.foreign_words(&module("<2 x i32>", "udiv T %a, %a"));
+        assert_eq!(Vec::from_iter(foreign), ["<2 x i32>", "udiv"]);
+    }
+
+    #[test]
+    fn an_excluded_name_stands_for_whole_words_and_for_families() {
+        let call = module("i32", "call T @llvm.vp.abs.i32(T %a)");
+        for (name, is_excluded) in
+            [("vp", true), ("llvm.vp.*", true), ("@llvm.vp.abs", true), ("i3", false), ("v", false)]
+        {
+            let mut vocabulary = IrVocabulary::default();
+            vocabulary.exclude(name);
+            assert_eq!(vocabulary.admits(&call), !is_excluded, "{name}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The oracles that compare compilations, each on a real bug.
+
+use crate::common::{Scratch, files_in, fixture, run_lit_test};
+
+/// A seed becomes one confirmed finding, whose lit test fails on it and passes on harmless IR.
+fn assert_is_caught(version: u32, target: &str, file: &str, oracle: &str, part_of_signature: &str) {
+    let scratch = Scratch::new();
+    let seed = fixture(&format!("failures/{file}.ll"));
+    scratch
+        .succeed(&format!("fuzz --llvm {version} -t {target} --feedback none --runs 0 -o out -i {}", seed.display()));
+    let findings = scratch.findings("");
+    let finding = findings.iter().find(|it| it["oracle"] == oracle).unwrap_or_else(|| panic!("{findings:#?}"));
+    assert!(finding["class"] == oracle && finding["status"] == "confirmed", "{finding:#}");
+    assert!(finding["signature"].as_str().unwrap().contains(part_of_signature), "{finding:#}");
+
+    let folders = files_in(scratch.path("out/findings"));
+    let test = folders.iter().find(|it| it.to_string_lossy().contains(oracle)).unwrap().join("test.ll");
+    assert_eq!(run_lit_test(&test, version).status, Some(1));
+    let runs: String = scratch.read(&test).split_inclusive('\n').filter(|line| line.starts_with("; RUN")).collect();
+    scratch.write("harmless.ll", runs + "define i32 @f(i32 %a) {\n  ret i32 %a\n}\n");
+    let harmless = run_lit_test(&scratch.path("harmless.ll"), version);
+    assert_eq!(harmless.status, Some(0), "{}{}", harmless.stdout, harmless.stderr);
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev"]
+fn code_that_depends_on_debug_information_is_traced_to_a_pass() {
+    // The pass that inserts `wait` has no dump of its own, and this is the next.
+    assert_is_caught(16, "x86_64", "wait-after-debug-value", "debug-info", "in funclet-layout");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_object_must_equal_the_assembled_text() {
+    assert_is_caught(22, "i686 -x86-asm-syntax=intel", "variable-named-as-register", "reassembly", "in mov");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_object_must_have_only_instructions_of_its_cpu() {
+    assert_is_caught(22, "aarch64:neoverse-v2", "other-cpus-instruction", "disassembly", "no instruction of this CPU");
+}

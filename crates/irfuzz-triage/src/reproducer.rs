@@ -85,9 +85,8 @@ impl Reproducer {
     }
 
     /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`
-    /// holds. There is none if the failure needs something that irfuzz drops, such as its own debug information. It gains no word
-    /// that the vocabulary lacks. A hang must be
-    /// confirmed again afterwards.
+    /// holds. There is none if the failure needs something that irfuzz drops, such as its own debug information. It
+    /// gains no word that the vocabulary lacks. A hang must be confirmed again afterwards.
     pub fn reduce(
         &mut self,
         input: &[u8],

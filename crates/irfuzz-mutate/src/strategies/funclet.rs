@@ -1,4 +1,5 @@
-//! Inserts an `invoke` with the pads of Windows' or WebAssembly's exceptions: a cleanup, a catch, or one after the other.
+//! Inserts an `invoke` with the pads of Windows' or WebAssembly's exceptions: a cleanup, a catch, or one after the
+//! other.
 
 use irfuzz_ir::{BlockId, CallKind, Constant, Funclet, Inst, Op, Operand, Piece, Position, Type, ValueId};
 

@@ -129,7 +129,8 @@ impl Case {
                 target = step;
             }
         }
-        // `-mcpu=native` means another CPU to whoever reads the report. The host's features stay only if they are needed.
+        // `-mcpu=native` means another CPU to whoever reads the report. The host's features stay only if they are
+        // needed.
         let on_host = target.on_host(&host);
         if on_host != target {
             target = Some(Target { cpu: on_host.cpu.clone(), ..target }).filter(fails_for).unwrap_or(on_host);

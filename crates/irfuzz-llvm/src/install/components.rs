@@ -13,7 +13,7 @@ use super::{FindError, open, prefix_of};
 /// The components that we call, besides the backends. `ninja llc` builds all that its LLVM has of them.
 const CALLED: [&str; 7] = ["Core", "Analysis", "BitWriter", "CodeGen", "IRReader", "Passes", "Target"];
 const BACKEND_PARTS: [&str; 5] = ["Info", "Desc", "CodeGen", "AsmParser", "Disassembler"];
-/// `ninja llc` builds neither this nor the backends' disassemblers. Without them one oracle has nothing to say.
+/// `ninja llc` builds neither this nor the backends' disassemblers. Without them no oracle reads machine code.
 const DISASSEMBLER: &str = "MCDisassembler";
 
 pub struct Components {

@@ -107,6 +107,8 @@ impl ReassemblyOracle {
     fn lines(&mut self, bytes: &[u8], is_code: bool) -> Result<Vec<(usize, String)>> {
         let instructions = match self.worker.disassemble(&[if is_code { bytes } else { &[] }])? {
             Outcome::Done(Some(pieces)) => pieces.concat(),
+            // The bytes of code alone cannot tell a wrong instruction from another encoding.
+            _ if is_code => return Ok(Vec::new()),
             _ => Vec::new(),
         };
         let rest = &bytes[instructions.last().map_or(0, |last| last.bytes.end).min(bytes.len())..];

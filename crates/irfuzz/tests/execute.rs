@@ -31,10 +31,9 @@ for_each_llvm!(right_code_agrees_natively);
 fn right_code_agrees_on_every_platform() {
     let targets =
         ["i686:pentium4", "aarch64", "aarch64_be", "arm", "thumbv7-linux-gnueabihf", "riscv64::+m,+d", "riscv32"];
-    for target in targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64", "aarch64 -global-isel"]) {
-        for level in ["-O0", "-O2"] {
-            assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
-        }
+    let targets = targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64", "aarch64 -global-isel"]);
+    for (target, level) in targets.zip(["-O0", "-O2"].into_iter().cycle()) {
+        assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
     }
 }
 

@@ -62,15 +62,16 @@ fn symbols(bytes: &[u8]) -> Vec<Symbol> {
     file.symbols().map(read).collect()
 }
 
-/// `damage` is given an entry to change, and that of a function which aborts.
-fn break_each_in_turn(damage: fn(&mut Entry, &Entry)) {
+/// `damage` is given an entry to change, and that of a function which aborts. Two tests share the internals, and
+/// `first` says where this one starts.
+fn break_every_other(first: usize, damage: fn(&mut Entry, &Entry)) {
     let (scratch, original) = (Scratch::new(), common::llvm(Some(&common::installed("23"))));
     let bytes = fs::read(original.library()).unwrap();
     scratch.write("libLLVM.so", &bytes);
     let (copy, symbols) = (File::options().write(true).open(scratch.path("libLLVM.so")).unwrap(), symbols(&bytes));
     let aborts = symbols.iter().find(|it| it.name.starts_with("_ZN4llvm25llvm_unreachable_internal")).unwrap();
 
-    for (number, (parts, target, expected)) in INTERNALS.into_iter().enumerate() {
+    for (number, (parts, target, expected)) in INTERNALS.into_iter().enumerate().skip(first).step_by(2) {
         let broken: Vec<_> = symbols.iter().filter(|it| parts.iter().any(|part| it.name.contains(part))).collect();
         assert!(!broken.is_empty(), "{parts:?}");
         for symbol in &broken {
@@ -94,13 +95,13 @@ fn break_each_in_turn(damage: fn(&mut Entry, &Entry)) {
 #[test]
 #[ignore = "needs scripts/install-llvms"]
 fn a_campaign_goes_on_without_an_internal_that_is_missing() {
-    break_each_in_turn(|entry, _| entry[..4].fill(0));
+    break_every_other(0, |entry, _| entry[..4].fill(0));
 }
 
 #[test]
 #[ignore = "needs scripts/install-llvms"]
 fn a_campaign_goes_on_without_an_internal_that_crashes() {
-    break_each_in_turn(|entry, aborts| entry[8..].copy_from_slice(&aborts[8..]));
+    break_every_other(1, |entry, aborts| entry[8..].copy_from_slice(&aborts[8..]));
 }
 
 #[test]

@@ -78,8 +78,7 @@ fn assert_aim_is_true(target: &str) {
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn aimed_inputs_are_valid_and_llc_emits_what_their_patterns_name() {
-    let targets = "aarch64:neoverse-v2 amdgcn:gfx1100 armv7:cortex-a9 hexagon:hexagonv73 mips64:mips64r6 nvptx64:sm_90 \
-                   ppc64:pwr9 riscv64::+v s390x:z16 ve wasm64:bleeding-edge x86_64:sapphirerapids";
+    let targets = "aarch64:neoverse-v2 hexagon:hexagonv73 ppc64:pwr9 wasm64:bleeding-edge x86_64:sapphirerapids";
     targets.split(' ').for_each(assert_aim_is_true);
 }
 

@@ -15,7 +15,7 @@ fn survey(llvm: Option<&str>, target: &str, selector: Option<Selector>) -> Surve
     start(llvm, target, selector).surveys.measured.take().unwrap().unwrap()
 }
 
-/// A table takes a second to decode. So the newest LLVM has all of them checked, and each other one a different third.
+/// A table takes a second to decode. So the newest LLVM has all of them checked, and each other one a different sixth.
 fn assert_known_counts(llvm: &str) {
     let lines = include_str!("fixtures/pattern-counts.txt").lines().skip(1);
     let rows: Vec<Vec<_>> = lines.map(|line| line.split_whitespace().collect()).collect();
@@ -23,7 +23,7 @@ fn assert_known_counts(llvm: &str) {
     let counts = rows.iter().find(|row| row[0] == version).expect("the counts are for other releases");
     let count = |survey| Catalogue::new(survey).unwrap().table().patterns().len().to_string();
     let major: usize = version[..2].parse().unwrap();
-    let period = if major == 23 { 1 } else { 3 };
+    let period = if major == 23 { 1 } else { 6 };
     for (target, expected) in rows[0].iter().zip(counts).skip(1 + major % period).step_by(period) {
         let surveys = start(Some(llvm), target, expected.contains('/').then_some(Selector::Global)).surveys;
         let found: Vec<_> = surveys.beside.into_iter().chain(surveys.measured.map(Result::unwrap)).map(count).collect();

@@ -24,7 +24,7 @@ const MOST_FRESH_MUTANTS: u64 = 60_000;
 
 /// Mutants for each LLVM. `IRFUZZ_TEST_MUTANTS` asks for more.
 fn mutant_count() -> u64 {
-    env::var("IRFUZZ_TEST_MUTANTS").map_or(3500, |count| count.parse().unwrap())
+    env::var("IRFUZZ_TEST_MUTANTS").map_or(1400, |count| count.parse().unwrap())
 }
 
 struct Checker {

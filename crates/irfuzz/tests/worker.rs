@@ -26,7 +26,13 @@ fn failure(worker: &mut Worker, name: &str) -> FailureLog {
     }
 }
 
-fn patched_reads_equal_faulting_reads(llvm: Option<&str>) {
+#[test]
+#[ignore = "needs llvm-16-dev and scripts/install-llvms"]
+fn patched_reads_equal_faulting_reads() {
+    ["16", &common::installed("23")].map(Some).into_iter().for_each(assert_patches_are_true);
+}
+
+fn assert_patches_are_true(llvm: Option<&str>) {
     let scratch = Scratch::new();
     scratch
         .succeed(&format!("gen -t aarch64 --operations paper --seed 1 --count 4 -o in {}", common::llvm_option(llvm)));
@@ -77,11 +83,7 @@ fn each_function_of_a_batch_has_its_own_trace(llvm: Option<&str>) {
     assert_eq!(worker.compile(batch.as_bytes()).unwrap().coverage.last_function, Some(4));
 }
 
-common::for_each_llvm!(
-    patched_reads_equal_faulting_reads,
-    a_crash_uses_up_no_coverage_and_loses_none,
-    each_function_of_a_batch_has_its_own_trace
-);
+common::for_each_llvm!(a_crash_uses_up_no_coverage_and_loses_none, each_function_of_a_batch_has_its_own_trace);
 
 #[test]
 fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {

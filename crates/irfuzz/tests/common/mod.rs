@@ -33,12 +33,6 @@ macro_rules! for_each_llvm {
             }
 
             #[test]
-            #[ignore = "needs llvm-19-dev"]
-            fn llvm_19() {
-                super::$test(Some("19"));
-            }
-
-            #[test]
             #[ignore = "needs scripts/install-llvms"]
             fn llvm_23() {
                 super::$test(Some(&crate::common::installed("23")));

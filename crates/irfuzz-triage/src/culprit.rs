@@ -165,13 +165,17 @@ impl CulpritSearch<'_> {
     }
 }
 
+/// The name that `llc` has for the pass in the title of a dump, such as `x86-isel`, or else the whole title.
+pub fn dumped_pass(title: &str) -> &str {
+    title.rsplit_once('(').and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or(title)
+}
+
 /// Each IR pass that `-print-after-all` shows, with the module after it.
 fn ir_dumps(log: &str) -> impl Iterator<Item = (&str, Module)> {
     let (of_ir, _) = log.split_once("# *** IR Dump").unwrap_or((log, ""));
     of_ir.split("*** IR Dump After ").skip(1).filter_map(|dump| {
         let (heading, text) = dump.split_once('\n')?;
         let (title, _) = heading.split_once(" ***")?;
-        let argument = title.rsplit_once('(').and_then(|(_, rest)| rest.strip_suffix(')'));
-        Some((argument.unwrap_or(title), irfuzz_ir::parse(text).ok()?))
+        Some((dumped_pass(title), irfuzz_ir::parse(text).ok()?))
     })
 }

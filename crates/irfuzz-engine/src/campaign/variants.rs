@@ -127,7 +127,7 @@ impl Variant {
     }
 
     /// Each system has its own sections, exceptions and hardening. So only the plain inputs of the corpus are kept, and
-    /// new ones are made for the system. Each batch gets the flags of one build.
+    /// new ones are made for the system. Every other batch gets the flags of one build.
     fn for_other_system(&self, sample: Vec<Module>, llvm: &Llvm) -> Result<Vec<Module>> {
         let mut setup = Setup::new(self.target.clone(), llvm.clone())?;
         let mutator = setup.mutator(self.shared.options.operations)?;

@@ -30,10 +30,6 @@ impl Source for Constraints {
 }
 
 impl Origin for ConstraintTrial {
-    fn excuses_failure(&self, _: &[u32]) -> bool {
-        true
-    }
-
     fn is_trial(&self) -> bool {
         true
     }

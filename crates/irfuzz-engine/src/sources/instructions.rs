@@ -25,10 +25,6 @@ pub struct Instructions {
 struct Quoted;
 
 impl Origin for Quoted {
-    fn excuses_failure(&self, _: &[u32]) -> bool {
-        true
-    }
-
     fn is_trial(&self) -> bool {
         true
     }

@@ -47,7 +47,7 @@ pub struct Input {
 pub trait Origin {
     /// Whether LLVM may rightly fail on the input, given the table entries that it had read by then.
     fn excuses_failure(&self, _entries: &[u32]) -> bool {
-        false
+        self.is_trial()
     }
 
     /// Whether the input asks the backend if it has something. A diagnostic is then only its answer.

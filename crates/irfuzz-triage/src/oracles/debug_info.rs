@@ -13,6 +13,7 @@ use super::nondeterminism::varies;
 use crate::{
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
+    culprit::dumped_pass,
     import,
     signature::Symptom,
 };
@@ -129,12 +130,11 @@ impl Dump {
         static RULES: LazyLock<[Regex; 2]> = LazyLock::new(|| [DEBUG_LINES, DEBUG_PARTS].map(regex));
         let [debug_lines, debug_parts] = &*RULES;
         let (title, rest) = text.split_once(" ***")?;
-        let argument = title.rsplit_once('(').and_then(|(_, rest)| rest.strip_suffix(')'));
         let (function, rest) = rest.split_once("Machine code for function ")?.1.split_once(':')?;
         let body = rest.lines().skip_while(|line| !line.contains("bb.")).take_while(|line| !line.starts_with("# End"));
         let code = body.filter(|line| !debug_lines.is_match(line)).map(|line| debug_parts.replace_all(line, ""));
         let code = code.map(|line| line.trim().to_owned()).collect();
-        Some(Self { pass: argument.unwrap_or(title).into(), function: function.into(), code })
+        Some(Self { pass: dumped_pass(title).into(), function: function.into(), code })
     }
 }
 

@@ -10,6 +10,8 @@ use crate::{Disassembled, Target};
 
 /// Enough for a packet of a VLIW processor.
 const LONGEST_TEXT: usize = 1024;
+/// Zeros are padding, and not instructions, in a run of at least this many bytes. A megabyte of them is slow to decode.
+const PADDING: usize = 64;
 
 type Create = extern "C" fn(*const c_char, *const c_char, *const c_char, Ref, c_int, Ref, Ref) -> Ref;
 type Decode = extern "C" fn(Ref, *const u8, u64, u64, *mut c_char, usize) -> usize;
@@ -39,6 +41,12 @@ impl Disassembler {
         let mut buffer = [0; LONGEST_TEXT];
         let mut start = 0;
         while let Some(rest) = code.get(start..).filter(|rest| !rest.is_empty()) {
+            let zeros = rest.iter().take_while(|&&byte| byte == 0).count() / PADDING * PADDING;
+            if zeros > 0 {
+                instructions.push(Disassembled { bytes: start..start + zeros, text: format!(".space {zeros}") });
+                start += zeros;
+                continue;
+            }
             let size = rest.len() as u64;
             let length =
                 (self.decode)(self.context, rest.as_ptr(), size, start as u64, buffer.as_mut_ptr(), buffer.len());

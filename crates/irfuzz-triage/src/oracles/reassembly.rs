@@ -3,10 +3,11 @@
 //! One of the printer, the parser and the encoder is then wrong. Two encodings of the same instructions are no
 //! difference, since the assembly cannot say which is meant. Nor is their order, which is free within a VLIW packet.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range, sync::LazyLock};
 
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker, shell_words};
+use regex::Regex;
 
 use super::nondeterminism::varies;
 use crate::{
@@ -30,6 +31,14 @@ pub const ORACLE: OracleKind = OracleKind {
 };
 
 const BYTES_IN_A_LINE: usize = 16;
+/// A branch counts its offset from a place that is at most this far from its own end.
+const LARGEST_BIAS: i64 = 16;
+
+/// An instruction, or some other bytes.
+struct Line {
+    bytes: Range<usize>,
+    text: String,
+}
 
 fn lit_runs(target: &Target) -> Vec<String> {
     let llc = llc_run(target);
@@ -79,12 +88,7 @@ impl ReassemblyOracle {
         if direct.bytes == assembled {
             return Ok(None);
         }
-        let listings = [self.lines(direct.bytes, is_code)?, self.lines(assembled, is_code)?];
-        // A shorter encoding of one instruction changes the offset in each branch across it.
-        let has_shifted = !listings[0].iter().map(|(size, _)| size).eq(listings[1].iter().map(|(size, _)| size));
-        let is_offset = |letter: char| has_shifted && (letter.is_ascii_digit() || letter == '-');
-        let [one, other]: [Vec<String>; 2] =
-            listings.map(|lines| lines.iter().map(|(_, text)| text.trim_end_matches(is_offset).into()).collect());
+        let [one, other] = texts(&self.lines(direct.bytes, is_code)?, &self.lines(assembled, is_code)?);
         let mut surplus: HashMap<&str, i64> = HashMap::new();
         for (lines, sign) in [(&one, 1), (&other, -1)] {
             lines.iter().for_each(|line| *surplus.entry(line).or_default() += sign);
@@ -102,24 +106,79 @@ impl ReassemblyOracle {
         Ok(Some(Report::new(Class::OfOracle(NAME.into()), signature, message)))
     }
 
-    /// The instructions as far as they can be decoded, and the other bytes, each with its size. Padding may be cut
-    /// into any `nop`s.
-    fn lines(&mut self, bytes: &[u8], is_code: bool) -> Result<Vec<(usize, String)>> {
+    /// The instructions as far as they can be decoded, and the other bytes. Padding may be cut into any `nop`s.
+    fn lines(&mut self, bytes: &[u8], is_code: bool) -> Result<Vec<Line>> {
         let instructions = match self.worker.disassemble(&[if is_code { bytes } else { &[] }])? {
             Outcome::Done(Some(pieces)) => pieces.concat(),
             // The bytes of code alone cannot tell a wrong instruction from another encoding.
             _ if is_code => return Ok(Vec::new()),
             _ => Vec::new(),
         };
-        let rest = &bytes[instructions.last().map_or(0, |last| last.bytes.end).min(bytes.len())..];
-        let data = rest.chunks(BYTES_IN_A_LINE).map(|line| (line.len(), format!(".byte {line:02x?}")));
-        let code = instructions.iter().flat_map(|it| it.text.lines().map(|line| (it.bytes.len(), line.to_owned())));
-        Ok(code.filter(|(_, line)| !line.contains("nop")).chain(data).collect())
+        let end = instructions.last().map_or(0, |last| last.bytes.end).min(bytes.len());
+        let data = bytes[end..].chunks(BYTES_IN_A_LINE);
+        let data = data.map(|line| Line { bytes: end..bytes.len(), text: format!(".byte {line:02x?}") });
+        let parts = instructions.iter().flat_map(|it| it.text.lines().map(|text| (it.bytes.clone(), text.to_owned())));
+        let code = parts.map(|(bytes, text)| Line { bytes, text }).filter(|line| !line.text.contains("nop"));
+        Ok(code.chain(data).collect())
     }
+}
+
+/// A shorter encoding of one instruction changes the offset in each branch across it. Such a branch gets the same text
+/// in both lists.
+fn texts(one: &[Line], other: &[Line]) -> [Vec<String>; 2] {
+    let is_same_branch = |at: usize| {
+        let [(head, offset), (other_head, other_offset)] =
+            [split_offset(&one.get(at)?.text)?, split_offset(&other[at].text)?];
+        let bias = |lines: &[Line], target: usize, offset: i64| {
+            let edges = [lines[at].bytes.start, lines[at].bytes.end];
+            edges.map(|edge| lines[target].bytes.start as i64 - edge as i64 - offset)
+        };
+        let leads_to = |target| {
+            let mut pairs = bias(one, target, offset).into_iter().zip(bias(other, target, other_offset));
+            pairs.any(|(bias, other_bias)| bias == other_bias && bias.abs() <= LARGEST_BIAS)
+        };
+        (head == other_head && (0..one.len().min(other.len())).any(leads_to)).then_some(&one[at])
+    };
+    let differs = |at: &usize| one.get(*at).is_some_and(|line| line.text != other[*at].text);
+    let others = (0..other.len()).map(|at| Some(at).filter(differs).and_then(is_same_branch).unwrap_or(&other[at]));
+    [one.iter().map(|line| line.text.clone()).collect(), others.map(|line| line.text.clone()).collect()]
+}
+
+/// The text before the number that ends an instruction, and that number.
+fn split_offset(text: &str) -> Option<(&str, i64)> {
+    static PARTS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(.*?[ #.])([+-]?)(0x|)([0-9a-f]+)$").expect("it is valid"));
+    let (_, [head, sign, prefix, digits]) = PARTS.captures(text)?.extract();
+    Some((head, i64::from_str_radix(&format!("{sign}{digits}"), if prefix.is_empty() { 10 } else { 16 }).ok()?))
 }
 
 /// Some assembly languages put the result's register first.
 fn mnemonic(line: &str) -> Option<&str> {
     let is_name = |word: &&str| word.bytes().take(2).filter(u8::is_ascii_alphabetic).count() == word.len().clamp(1, 2);
     line.split([' ', '(']).find(is_name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn listing(instructions: &[(usize, &str)]) -> Vec<Line> {
+        let place = |end: &mut usize, &(size, text): &(usize, &str)| {
+            *end += size;
+            Some(Line { bytes: *end - size..*end, text: text.into() })
+        };
+        instructions.iter().scan(0, place).collect()
+    }
+
+    #[test]
+    fn only_a_branch_across_a_shorter_encoding_may_have_another_number() {
+        let direct = listing(&[(4, "beqz a0, 12"), (4, "mv a1, a2"), (4, "li a0, 70"), (4, "j -0xc")]);
+        for (immediate, branch, is_equal) in
+            [("li a0, 70", "j -0xa", true), ("li a0, 71", "j -0xa", false), ("li a0, 70", "j -0x8", false)]
+        {
+            let assembled = listing(&[(4, "beqz a0, 10"), (2, "mv a1, a2"), (4, immediate), (4, branch)]);
+            let [one, other] = texts(&direct, &assembled);
+            assert_eq!(one == other, is_equal, "{other:?}");
+        }
+    }
 }

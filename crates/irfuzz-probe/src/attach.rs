@@ -8,7 +8,7 @@ use crate::{
     log::Log,
     marks::Marks,
     memory, signals,
-    sweep::{Sweep, sweep},
+    sweep::{Reference, Sweep, sweep},
     tables::{Tables, decode},
 };
 
@@ -43,8 +43,12 @@ impl Probe {
             // SAFETY: it has just been made readable, and the library runs on one thread. This only saves time.
             let _ = unsafe { memory::move_to_huge_pages(start..start + segment.len()) };
         }
-        let Sweep { mut blocks, references } = sweep(library.image(), watch.is_user);
         let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
+        let start = tables.iter().map(|table| table.start).min().unwrap_or_default();
+        let end = tables.iter().map(|table| table.end).max().unwrap_or_default();
+        let Sweep { mut blocks, references } = sweep(library.image(), |Reference { target, .. }, function| {
+            (start..end).contains(target) && tables.iter().any(|it| it.contains(target)) && (watch.is_user)(function)
+        });
         // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.
         let tables = unsafe { Tables::watch(library, &tables, &references, watch.reads)? };
         let mut places = Vec::new();

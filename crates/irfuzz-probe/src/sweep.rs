@@ -16,11 +16,12 @@ pub struct Reference {
 pub struct Sweep {
     /// The first instruction of each basic block, in address order.
     pub blocks: Vec<u32>,
-    /// The references made by the chosen functions.
+    /// The references that were wanted.
     pub references: Vec<Reference>,
 }
 
-pub fn sweep(image: &Image, wants_references_of: fn(&str) -> bool) -> Sweep {
+/// `is_wanted` is given each reference with the name of its function.
+pub fn sweep(image: &Image, is_wanted: impl Fn(&Reference, &str) -> bool) -> Sweep {
     let functions = image.functions();
     let segments = image.segments();
     let end = functions.iter().map(|function| function.range.end).max().unwrap_or(0);
@@ -35,9 +36,7 @@ pub fn sweep(image: &Image, wants_references_of: fn(&str) -> bool) -> Sweep {
         if let Some(code) = segments.bytes_from(function.range.start).get(..function.range.len()) {
             marks.function(code, function.range.start);
         }
-        if wants_references_of(function.name) {
-            references.extend_from_slice(&marks.references[earlier..]);
-        }
+        references.extend(marks.references[earlier..].iter().filter(|reference| is_wanted(reference, function.name)));
     }
     marks.jump_tables(&segments);
     marks.leaders.intersect_with(&marks.instructions);

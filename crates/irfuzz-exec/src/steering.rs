@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Symbol, Type, interpret::Machine};
+use irfuzz_ir::{Attribute, Constant, Flags, Global, Module, Operand, Type, interpret::Machine};
 
 use crate::{builder::FunctionBuilder, harness::HarnessFrame};
 
@@ -43,7 +43,7 @@ fn add_stand_ins(module: &mut Module, machine: &Machine) {
         .collect();
     // LLVM knows what a function such as `memcmp` does, and may do that in place of the call.
     let renamed: HashMap<_, _> = (stand_ins.iter().map(|it| it.name.clone()))
-        .map(|name| (name.clone(), Symbol::from(format!("{}.stand_in", name.as_str()).as_str())))
+        .map(|name| (name.clone(), name.with_prefix("stand_in.")))
         .filter(|(name, _)| name.as_str().strip_prefix('f').is_none_or(|number| number.parse::<u64>().is_err()))
         .collect();
     module.rename_uses(&renamed);

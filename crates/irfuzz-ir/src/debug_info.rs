@@ -6,7 +6,7 @@ use std::{
     fmt::{self, Display, Formatter},
 };
 
-use crate::{DataLayout, Metadata, Module, Scalar, Type, print::Shown};
+use crate::{DataLayout, Global, Metadata, Module, Scalar, Type, print::Shown};
 
 const FLAG: &str = "Debug Info Version";
 const VERSION: i64 = 3;
@@ -16,10 +16,13 @@ const UNITS: &str = "!llvm.dbg.cu";
 const PRODUCER: &str = r#"producer: "irfuzz""#;
 const FILE: &str = r#"!DIFile(filename: "input.c", directory: "")"#;
 
+const NAMESPACE: &str = r#"!DINamespace(name: "n", scope: null)"#;
 /// Values of one size take turns in this many variables, so that each variable has a list of locations.
 const VARIABLES: usize = 3;
 /// One variable in this many is computed from its value, as after an optimisation.
 const COMPUTED_PERIOD: usize = 7;
+/// One value in this many is half of a variable, as after a struct has been split up.
+const FRAGMENT_PERIOD: usize = 5;
 /// One line in this many is 0, as after a merge of two instructions.
 const MERGED_PERIOD: usize = 11;
 
@@ -73,16 +76,20 @@ impl DebugUnit {
             }
         }
         writeln!(f, "{UNITS} = !{{!{unit}}}")?;
+        let globals = module.globals.iter().enumerate().filter_map(|(number, it)| variable(it, number, module));
         writeln!(
             f,
-            "!{unit} = distinct !DICompileUnit(language: DW_LANG_C99, file: {FILE}, {PRODUCER}, isOptimized: true, \
-             emissionKind: FullDebug)"
+            "!{unit} = distinct !DICompileUnit(language: DW_LANG_C_plus_plus_14, file: {FILE}, {PRODUCER}, \
+             isOptimized: true, emissionKind: FullDebug, globals: !{{{}}}, \
+             imports: !{{!DIImportedEntity(tag: DW_TAG_imported_module, scope: !{unit}, entity: {NAMESPACE})}})",
+            Vec::from_iter(globals).join(", ")
         )?;
         let definitions = module.functions.iter().enumerate().filter(|(_, function)| function.is_definition());
         for node in [self.inlined()].into_iter().chain(definitions.map(|(number, _)| self.scope(number).subprogram)) {
             writeln!(
                 f,
-                "!{node} = distinct !DISubprogram(name: \"s{node}\", file: {FILE}, line: 1, scopeLine: 1, \
+                "!{node} = distinct !DISubprogram(name: \"s{node}\", linkageName: \"l{node}\", scope: {NAMESPACE}, \
+                 file: {FILE}, line: 1, scopeLine: 1, \
                  type: !DISubroutineType(types: !{{null}}), flags: DIFlagAllCallsDescribed, \
                  spFlags: DISPFlagDefinition | DISPFlagOptimized, unit: !{unit})"
             )?;
@@ -122,26 +129,65 @@ impl DebugScope {
         kind: Described,
         number: usize,
     ) -> fmt::Result {
-        let (intrinsic, variable) = match kind {
+        let (intrinsic, mut variable) = match kind {
             Described::Parameter => ("value", format!("\"a{number}\", arg: {}", number + 1)),
             Described::Slot => ("declare", format!("\"m{number}\"")),
             Described::Value => ("value", format!("\"v{}\"", number % VARIABLES)),
         };
-        let is_computed = matches!(kind, Described::Value) && number.is_multiple_of(COMPUTED_PERIOD);
+        let mut value = format!("{ty} {name}");
+        let mut source_type = source_type(ty, layout, kind, number % VARIABLES);
+        let is_computed = number.is_multiple_of(COMPUTED_PERIOD) && ty.is_scalar() && !ty.is_float();
+        let expression = match (kind, ty.bits().filter(|bits| bits % 8 == 0 && !ty.is_scalable())) {
+            (Described::Value, Some(..=64)) if is_computed && number % 2 == 1 => {
+                value = format!("!DIArgList({value}, {ty} 3)");
+                "DW_OP_LLVM_arg, 0, DW_OP_LLVM_arg, 1, DW_OP_mul, DW_OP_stack_value".into()
+            }
+            (Described::Value, _) if is_computed => "DW_OP_plus_uconst, 4, DW_OP_stack_value".into(),
+            (Described::Value, Some(bits)) if number % FRAGMENT_PERIOD == 1 => {
+                variable = r#""pair""#.into();
+                source_type = class(bits);
+                format!("DW_OP_LLVM_fragment, {}, {bits}", number as u64 % 2 * bits)
+            }
+            _ => String::new(),
+        };
         writeln!(
             f,
-            "  call void @llvm.dbg.{intrinsic}(metadata {ty} {name}, metadata !DILocalVariable(name: {variable}, \
-             scope: {}, type: {}), metadata !DIExpression({})){}",
+            "  call void @llvm.dbg.{intrinsic}(metadata {value}, metadata !DILocalVariable(name: {variable}, \
+             scope: {}, type: {source_type}), metadata !DIExpression({expression})){}",
             self.node(),
-            source_type(ty, layout, kind, number % VARIABLES),
-            if is_computed && ty.is_scalar() && !ty.is_float() {
-                "DW_OP_plus_uconst, 4, DW_OP_stack_value"
-            } else {
-                ""
-            },
             self.location(number)
         )
     }
+}
+
+/// What describes the global variable with this number, if it is defined here.
+pub(crate) fn variable(global: &Global, number: usize, module: &Module) -> Option<String> {
+    let is_plain = global.attributes.is_empty() && !global.name.is_reserved() && !global.clauses.has("!dbg");
+    (global.initialiser.is_some() && is_plain).then(|| {
+        format!(
+            "!DIGlobalVariableExpression(var: !DIGlobalVariable(name: \"g{number}\", scope: {NAMESPACE}, \
+             file: {FILE}, line: 1, type: {}, isLocal: {}, isDefinition: true), expr: !DIExpression())",
+            source_type(&global.ty, &module.data_layout, Described::Value, number % VARIABLES),
+            global.linkage.has_any(&["internal", "private"]),
+        )
+    })
+}
+
+/// A class of C++ that has a base class and a bit field of this size each, a method and a template parameter.
+fn class(bits: u64) -> String {
+    let int = r#"!DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)"#;
+    let members = format!(
+        "!DIDerivedType(tag: DW_TAG_inheritance, \
+         baseType: !DICompositeType(tag: DW_TAG_class_type, name: \"base\", size: {bits}, elements: !{{}})), \
+         !DIDerivedType(tag: DW_TAG_member, name: \"m\", baseType: {int}, size: 3, offset: {bits}, \
+         flags: DIFlagBitField | DIFlagPrivate, extraData: i64 {bits}), \
+         !DISubprogram(name: \"get\", type: !DISubroutineType(types: !{{{int}, {int}}}), spFlags: 0)"
+    );
+    format!(
+        "!DICompositeType(tag: DW_TAG_class_type, name: \"c{bits}\", scope: {NAMESPACE}, size: {}, \
+         elements: !{{{members}}}, templateParams: !{{!DITemplateTypeParameter(name: \"T\", type: {int})}})",
+        2 * bits
+    )
 }
 
 /// A type of C that a value could have had. `variant` chooses among a few.

@@ -16,6 +16,8 @@ pub(crate) enum Constraint {
     Memory(&'static str),
     Immediate(&'static str, Constant),
     Flag(&'static str),
+    /// With a letter that changes how the operand is printed, such as the `w` of `${0:w}`.
+    Modified(Box<Self>, char),
     /// This is for `llvm.read_register` and `llvm.write_register`, and not for assembly.
     Named(String),
 }
@@ -39,9 +41,23 @@ impl Constraint {
             all.extend(words(row.immediates).map(|code| Self::Immediate(code, Constant::int(&Type::I32, value))));
         }
         all.extend(words(row.memory).map(Self::Memory));
+        let modified = words(row.modifiers).filter_map(|word| word.split_once(':')).flat_map(|(code, letters)| {
+            let plain = all.iter().filter(move |it| it.is_typical_of(code));
+            plain.flat_map(|it| letters.chars().map(|letter| Self::Modified(it.clone().into(), letter)))
+        });
+        all.extend(Vec::from_iter(modified));
         all.extend(words(row.flags).map(Self::Flag));
         all.extend(words(row.named).flat_map(constraints::registers).map(Self::Named));
         all
+    }
+
+    fn is_typical_of(&self, wanted: &str) -> bool {
+        match self {
+            Self::Class(code, ty) => *code == wanted && ty.is_int() && matches!(ty.bits(), Some(32 | 64 | 128)),
+            Self::Immediate(code, value) => *code == wanted && value.as_int() == Some(&1.into()),
+            Self::Memory(code) => *code == wanted,
+            _ => false,
+        }
     }
 }
 

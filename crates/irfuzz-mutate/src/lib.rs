@@ -5,13 +5,14 @@
 //! listed in `tables`, and limited by the target's [`TargetCapabilities`].
 //!
 //! A [`DirectedGenerator`] makes new functions instead, from the patterns of the selector that have not been selected
-//! yet. [`reduce`] goes the other way, and shrinks a module.
+//! yet, and a [`TypeSweep`] makes one for each operation and type. [`reduce`] goes the other way, and shrinks a module.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
 #![forbid(unsafe_code)]
 
 mod aim;
+mod backoff;
 mod capabilities;
 mod constants;
 mod constraint;
@@ -31,6 +32,7 @@ mod rule;
 mod samples;
 mod strategies;
 mod strict;
+mod sweep;
 mod synthesis;
 mod tables;
 mod weights;
@@ -43,4 +45,5 @@ pub use deprecated::*;
 pub use mutator::{ConstraintTrial, Mutant, Mutator};
 pub use operation_set::OperationSet;
 pub use reduce::{lone_calls, reduce, reduce_preferring, without_calls};
+pub use sweep::{SweepTicket, TypeSweep};
 pub use weights::{Choice, Family, InputResult, Tally};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use irfuzz_ir::{Intrinsic, Module};
+use irfuzz_ir::{InlineAsm, Intrinsic, Module, Type};
 
 use crate::{
     Choice, Family, InputResult, Tally, TargetCapabilities,
@@ -141,10 +141,16 @@ impl Mutator {
         editor.finish().0
     }
 
-    /// A module that has these lines as inline assembly. They must have no quotes or backslashes.
-    pub fn with_instructions(&self, lines: &[String], seed: u64) -> Module {
+    /// A module that has these lines as inline assembly. They must have no quotes or backslashes. `dialect` is the
+    /// keyword for their syntax, if that is not the usual one.
+    pub fn with_instructions(&self, lines: &[String], dialect: Option<&str>, seed: u64) -> Module {
         let mut editor = function::start(&self.capabilities, Random::new(seed, &self.weights));
-        editor.directive(lines.join(r"\0A").replace('$', "$$"), Vec::new());
+        let assembly = InlineAsm {
+            keywords: ["sideeffect"].into_iter().chain(dialect).collect(),
+            template: lines.join(r"\0A").replace('$', "$$"),
+            constraints: Vec::new(),
+        };
+        editor.emit(editor.assembly(&assembly, Type::Void, Vec::new()));
         editor.finish().0
     }
 

@@ -48,7 +48,11 @@ impl Report {
         match self.class {
             Class::Hang | Class::OutOfMemory => other.class.is_runaway() && self.pass == other.pass,
             Class::WrongCode => other.class == Class::WrongCode,
-            _ => self.class == other.class && self.signature.group() == other.signature.group(),
+            _ => {
+                self.class == other.class
+                    && self.signature.group() == other.signature.group()
+                    && self.unnamed_node() == other.unnamed_node()
+            }
         }
     }
 

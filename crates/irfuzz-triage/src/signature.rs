@@ -65,6 +65,8 @@ pub enum Trait {
     Passing(String),
     /// An attribute or a calling convention.
     Attribute(String),
+    /// The node of the DAG that LLVM could not select.
+    Node(String),
 }
 
 impl Signature {
@@ -149,7 +151,7 @@ impl fmt::Display for Trait {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Operation { name, kinds } if !kinds.is_empty() => write!(f, "{name}({})", kinds.join(" to ")),
-            Self::Operation { name, .. } | Self::Attribute(name) => f.write_str(name),
+            Self::Operation { name, .. } | Self::Attribute(name) | Self::Node(name) => f.write_str(name),
             Self::Passing(kind) => write!(f, "passing {kind}"),
         }
     }

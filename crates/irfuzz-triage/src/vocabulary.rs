@@ -1,6 +1,9 @@
 //! The operations, types, conventions and attributes that a campaign keeps to.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use irfuzz_ir::{Attributes, CallKind, Function, Inst, Module, Op, Type};
 
@@ -11,7 +14,8 @@ use crate::diagnosis::without_overloads;
 pub struct IrVocabulary {
     /// The words of the user's own IR, if the campaign keeps to those.
     only: Option<BTreeSet<String>>,
-    excluded: Vec<String>,
+    /// Each with whether it has matched a word.
+    excluded: Vec<(String, AtomicBool)>,
 }
 
 impl IrVocabulary {
@@ -22,7 +26,13 @@ impl IrVocabulary {
 
     /// Leaves out a word, and those that continue it after a dot. An intrinsic's `llvm.` may be left off.
     pub fn exclude(&mut self, name: &str) {
-        self.excluded.push(name.trim_start_matches('@').trim_matches('"').trim_end_matches(['*', '.']).into());
+        let name = name.trim_start_matches('@').trim_matches('"').trim_end_matches(['*', '.']);
+        self.excluded.push((name.into(), false.into()));
+    }
+
+    /// The excluded names that have matched no word so far, and so may be misspelt.
+    pub fn unmatched(&self) -> impl Iterator<Item = &str> {
+        self.excluded.iter().filter(|(_, has_matched)| !has_matched.load(Relaxed)).map(|(name, _)| name.as_str())
     }
 
     pub fn admits(&self, module: &Module) -> bool {
@@ -35,7 +45,7 @@ impl IrVocabulary {
             return BTreeSet::new();
         }
         let mut words = words_of(module);
-        words.retain(|word| self.only.as_ref().is_some_and(|only| !only.contains(word)) || self.excludes(word));
+        words.retain(|word| self.excludes(word) || self.only.as_ref().is_some_and(|only| !only.contains(word)));
         words
     }
 
@@ -45,7 +55,8 @@ impl IrVocabulary {
         let starts = |spelling: &str, name: &str| {
             spelling.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        self.excluded.iter().any(|name| spellings.iter().any(|spelling| starts(spelling, name)))
+        let matching = self.excluded.iter().filter(|(name, _)| spellings.iter().any(|spelling| starts(spelling, name)));
+        matching.map(|(_, has_matched)| has_matched.store(true, Relaxed)).count() > 0
     }
 }
 
@@ -160,6 +171,7 @@ mod tests {
             let mut vocabulary = IrVocabulary::default();
             vocabulary.exclude(name);
             assert_eq!(vocabulary.admits(&call), !is_excluded, "{name}");
+            assert_eq!(vocabulary.unmatched().count(), usize::from(!is_excluded), "{name}");
         }
     }
 }

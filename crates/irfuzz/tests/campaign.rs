@@ -33,7 +33,7 @@ fn feedback_decides_what_steers_a_campaign() {
         scratch.json(format!("{feedback}/targets/s390x-z15/stats.json"))
     });
     let sources = |stats: &serde_json::Value| stats["sources"].as_array().unwrap().len();
-    assert_eq!([&all, &branches, &none].map(sources), [8, 6, 6]);
+    assert_eq!([&all, &branches, &none].map(sources), [9, 6, 6]);
     let parents = |stats: &serde_json::Value| stats["sources"][0]["found"].as_u64().unwrap();
     assert!(parents(&branches) > 100 && (1..50).contains(&parents(&none)), "{branches}\n{none}");
     assert_eq!(scratch.cov("-t s390x:z15 none/targets")["table_read"], none["table_read"]);

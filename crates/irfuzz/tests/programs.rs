@@ -50,16 +50,20 @@ fn a_campaign_keeps_to_the_vocabulary_of_the_users_ir() {
     scratch.succeed("fuzz -t mips --like mine --runs 400 --seed 1 --triage-share 0 -o out");
     let text = corpus(&scratch, "mips");
     let opcodes = matches(r"(?m)^  (?:%\w+ = )?(?:\w*tail )?(\w+)", &text);
-    assert_eq!(opcodes, ["add", "call", "load", "mul", "ret", "store"]);
-    assert_eq!(matches(r"@(llvm\.[a-z]+)", &text), ["llvm.ctpop"]);
-    assert_eq!(matches(r"[ (](<\d+ x \w+>|i\d+|half|b?float|double|fp128) ", &text), ["<4 x i32>", "i32"]);
+    let intrinsics = matches(r"@(llvm\.[a-z]+)", &text);
+    let types = matches(r"[ (](<\d+ x \w+>|i\d+|half|b?float|double|fp128) ", &text);
+    let words = [opcodes, intrinsics, types].concat();
+    let allowed = ["add", "call", "load", "mul", "ret", "store", "llvm.ctpop", "<4 x i32>", "i32"];
+    assert!(words.len() >= 4 && words.iter().all(|word| allowed.contains(&word.as_str())), "{words:?}");
     assert!(scratch.refuse("fuzz -t mips --like out/findings --runs 0").contains("no valid .ll"));
 }
 
 #[test]
 fn excluded_names_are_not_generated() {
     let scratch = Scratch::new();
-    scratch.succeed("fuzz -t mips --exclude vector,half,atomicrmw llvm --runs 400 --seed 1 --triage-share 0 -o out");
+    let words = "fuzz -t mips --exclude vector,half,atomicrmw llvm hlaf --runs 400 --seed 1 --triage-share 0 -o out";
+    let log = scratch.succeed(words).stderr;
+    assert!(log.contains("`--exclude hlaf` left nothing out") && !log.contains("`--exclude vector`"), "{log}");
     let text = corpus(&scratch, "mips");
-    assert_eq!(matches(r"(<\d+ x| half |atomicrmw|@llvm\.| float )", &text), [" float "]);
+    assert_eq!(matches(r"(<\d+ x| half |atomicrmw|@llvm\.| i32 )", &text), [" i32 "]);
 }

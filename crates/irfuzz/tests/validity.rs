@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, env};
 
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Outcome, Worker};
-use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities};
+use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities, TypeSweep};
 
 use crate::common::{self, Scratch};
 
@@ -88,6 +88,14 @@ impl Checker {
         }
     }
 
+    fn sweep(&mut self, count: u64) {
+        let mut sweep = TypeSweep::new(&self.mutator, count);
+        for seed in 0..count {
+            let Some((module, _)) = sweep.next(&self.mutator, seed) else { break };
+            self.check(Mutant { module, choices: Vec::new() });
+        }
+    }
+
     /// Makes small mutants until every row has fired, and checks those that have a new one.
     fn fire_other_rows(&mut self) {
         let mut unfired: BTreeSet<_> = self.rows().filter(|row| !self.fired.contains(row)).collect();
@@ -118,6 +126,7 @@ fn mutants_are_valid_and_reach_every_row(llvm: Option<&str>) {
         let mut checker = Checker::new(llvm, target, OperationSet::All);
         checker.accept_constraints();
         checker.walk(&checker.mutator.capabilities().empty_module(), number * each..(number + 1) * each);
+        checker.sweep(each / 4);
         rows.extend(checker.rows());
         checker.fired.append(&mut fired);
         checker.fire_other_rows();
@@ -127,7 +136,7 @@ fn mutants_are_valid_and_reach_every_row(llvm: Option<&str>) {
     // These are rows only if LLVM gave a signature, or if a trial succeeded.
     let intrinsics = ["masked.gather", "vector.reduce.add", "fptosi.sat", "memcpy", "vp.icmp", "umul.with.overflow"];
     let features = ["scalable", "x86_fp80", "ppc_fp128", "ptr addrspace", "amdgpu_kernel", "x86_regcallcc"];
-    let strategies = ["asm-goto", "distance", "funclet", "statepoint", "swifterror", "comdat"];
+    let strategies = ["asm-goto", "distance", "funclet", "statepoint", "swifterror", "comdat", "asm-macro"];
     for name in intrinsics.into_iter().chain(features).chain(strategies) {
         assert!(rows.iter().any(|choice| choice.name == name), "{name} was not discovered");
     }
@@ -175,6 +184,29 @@ common::for_each_llvm!(
     seeds_survive_mutation,
     only_what_a_target_has_is_generated
 );
+
+#[test]
+fn the_sweep_has_each_operation_on_each_type_and_tries_a_failure_again_from_memory() {
+    let mutator = Checker::new(None, "mips", OperationSet::All).mutator;
+    let mut sweep = TypeSweep::new(&mutator, 0);
+    let (failed, ticket) = sweep.next(&mutator, 0).unwrap();
+    sweep.learn(ticket, true);
+    let (again, _) = sweep.next(&mutator, 0).unwrap();
+    assert!(again.size() < failed.size() && again.functions[0].params.len() == 1, "{failed}\n{again}");
+
+    let text: String = (0..).map_while(|seed| Some(sweep.next(&mutator, seed)?.0.to_string())).collect();
+    for cell in [
+        r"udiv[a-z ]* <3 x i128>",
+        r"sitofp <1 x i8> \S+ to <1 x bfloat>",
+        r"bitcast <8 x half> \S+ to <1 x i128>",
+        r"extractelement <3 x fp128> \S+ i32 %",
+        r"@llvm.fptoui.sat.i16.f64",
+        r"@llvm.vector.reduce.umax.v16i8",
+        r"sext <1024 x i8>",
+    ] {
+        assert!(regex::Regex::new(cell).unwrap().is_match(&text), "{cell}");
+    }
+}
 
 #[test]
 fn the_papers_set_has_only_the_papers_types_and_operations() {

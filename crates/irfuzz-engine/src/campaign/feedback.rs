@@ -123,11 +123,11 @@ impl Feedback {
                     }
                 } else {
                     self.stats.failures += u64::from(verdict.report().is_some());
-                    self.record(&text, verdict)?;
+                    self.record(&text, verdict, input.origin.provenance())?;
                 }
                 self.settle(input, &Lesson::FAILED);
             }
-            BatchOutcome::FailedTogether { text, verdict } => self.record(&text, verdict)?,
+            BatchOutcome::FailedTogether { text, verdict } => self.record(&text, verdict, Provenance::Generated)?,
             BatchOutcome::NotRetried { input, trace } => {
                 self.settle(input, &self.lesson(InputResult::NothingNew, &trace, Gain::default()));
             }
@@ -226,7 +226,7 @@ impl Feedback {
                     text
                 }
                 BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
-                    self.record(&text, verdict)?;
+                    self.record(&text, verdict, Provenance::Generated)?;
                     whole.into()
                 }
                 BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => unreachable!("there are no shortcuts"),
@@ -285,9 +285,9 @@ impl Feedback {
         self.shared.findings.record(self.failure(input, report).with_provenance(provenance))
     }
 
-    fn record(&mut self, text: &str, verdict: Verdict) -> Result<()> {
+    fn record(&mut self, text: &str, verdict: Verdict, provenance: Provenance) -> Result<()> {
         match verdict {
-            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, Provenance::Generated),
+            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, provenance),
             // A mutant must be valid, so this is our bug and not LLVM's. The first is saved for a bug report.
             Verdict::Refused(refusal) => {
                 self.stats.invalid += 1;
@@ -347,7 +347,8 @@ impl Shortcuts<Input> for FeedbackShortcuts<'_> {
 
     /// The suspect is compiled alone only if that could add to the findings.
     fn on_suspect(&self, suspect: &Input, trace: &Trace, text: &str, report: &Report) -> SuspectAction {
-        let is_known = || self.feedback.shared.findings.knows(&self.feedback.failure(text.as_bytes(), report.clone()));
+        let failure = || self.feedback.failure(text.as_bytes(), report.clone());
+        let is_known = || self.feedback.shared.findings.knows(&failure().with_provenance(suspect.origin.provenance()));
         match report.class.is_runaway() {
             true if !self.has_time_for_slow => SuspectAction::Drop,
             false if suspect.origin.excuses_failure(&trace.entries) || is_known() => SuspectAction::Blame,

@@ -40,7 +40,7 @@ use crate::{
     setup::{self, Setup},
     sources::{
         Builds, Constraints, Directed, Generation, Imports, Instructions, Mutation, Optimiser, Ordinary, Source,
-        SourceScheduler,
+        SourceScheduler, Sweep,
     },
     triage::{Credit, TriageTime},
 };
@@ -229,10 +229,14 @@ fn generating_sources(shared: &Shared, job: &FuzzJob, generation: &mut Generatio
     let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
     if generation.directed.is_some() {
         sources.extend([Directed::Patterns, Directed::Operations].map(|it| Box::new(it) as _));
+        sources.push(Box::new(Sweep::new(generation)));
     }
     if shared.options.operations == OperationSet::All {
         let mut worker = Worker::start(&shared.llvm, &job.target, Instrumentation::Off)?;
         worker.limits = shared.options.mutant_limits;
+        if worker.backend().name == "X86" {
+            sources.push(Box::new(Instructions::in_intel_syntax(&shared.llvm, &job.target, worker.limits)?));
+        }
         let worker = Rc::new(RefCell::new(worker));
         sources.push(Box::new(Ordinary));
         sources.push(Box::new(Instructions::new(Rc::clone(&worker))));

@@ -3,6 +3,7 @@
 use std::{
     borrow::Borrow,
     collections::VecDeque,
+    mem,
     rc::Rc,
     sync::{
         Arc,
@@ -22,7 +23,9 @@ use crate::{
     triage::SLICE,
 };
 
-const BATCH_SIZE: usize = 16;
+/// A batch has at most this many inputs. It ends with the one that brings it to this many instructions.
+const MOST_INPUTS: usize = 64;
+const BATCH_INSTRUCTIONS: usize = 400;
 const LONGEST_BACKLOG: usize = 10_000;
 
 pub struct Screening {
@@ -79,7 +82,7 @@ impl Screening {
             None => self.start()?,
         };
         if !job.has_batch && !self.backlog.is_empty() {
-            let batch = self.backlog.drain(..BATCH_SIZE.min(self.backlog.len()));
+            let batch = self.backlog.drain(..self.batch_size());
             job.has_batch = job.batches.send(batch.map(Rc::unwrap_or_clone).collect()).is_ok();
         }
         if job.has_batch
@@ -90,6 +93,11 @@ impl Screening {
         let screened = job.done.try_recv().inspect(|_| job.has_batch = false);
         self.job = Some(job);
         Ok(screened.unwrap_or(0))
+    }
+
+    fn batch_size(&self) -> usize {
+        let sizes_before = self.backlog.iter().scan(0, |sum, module| Some(mem::replace(sum, *sum + module.size())));
+        sizes_before.take(MOST_INPUTS).take_while(|&size| size < BATCH_INSTRUCTIONS).count()
     }
 
     fn start(&self) -> Result<ScreeningJob> {

@@ -4,12 +4,15 @@ use anyhow::Result;
 use irfuzz_mutate::{Aim, Candidate};
 use rand::RngExt;
 
-use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, Origin, Source};
+use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, Origin, Source, Standing};
 
 /// While any input finds new blocks, the other sources look better than they are: those blocks would be found anyway,
 /// and most patterns would not. So patterns get up to this much more weight, and half of it at this gain a second.
 const EARLY_WEIGHT: f64 = 2.0;
 const EARLY_WORTH: f64 = 2000.0;
+/// The easy patterns are soon selected. That weight is whole until the source has had the first of these times, in
+/// seconds, and is gone at the second.
+const EARLY_SECONDS: [f64; 2] = [20.0, 35.0];
 
 pub enum Directed {
     /// Patterns that have not been selected.
@@ -26,9 +29,13 @@ impl Source for Directed {
         }
     }
 
-    fn base_weight(&self, worth_a_second: f64) -> f64 {
+    fn base_weight(&self, Standing { worth_a_second, own_seconds }: Standing) -> f64 {
         match self {
-            Self::Patterns => MAJOR_WEIGHT + EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second),
+            Self::Patterns => {
+                let [whole, gone] = EARLY_SECONDS;
+                let left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
+                MAJOR_WEIGHT + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
+            }
             Self::Operations => MAJOR_WEIGHT,
         }
     }

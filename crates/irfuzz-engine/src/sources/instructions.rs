@@ -4,10 +4,10 @@
 use std::{cell::RefCell, collections::HashSet, rc::Rc};
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Outcome, Worker};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 use rand::RngExt;
 
-use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source};
+use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source, Standing};
 
 const LINES_OF_AN_INPUT: usize = 6;
 /// This many parents are compiled in search of new instructions, before the source gives up its turn.
@@ -16,6 +16,8 @@ const ATTEMPTS: usize = 4;
 pub struct Instructions {
     /// Has no instrumentation.
     worker: Rc<RefCell<Worker>>,
+    /// The keyword of inline assembly for the syntax that the worker prints, unless that is the usual one.
+    dialect: Option<&'static str>,
     /// The lines so far, without their digits.
     seen: HashSet<String>,
     waiting: Vec<String>,
@@ -32,7 +34,16 @@ impl Origin for Quoted {
 
 impl Instructions {
     pub fn new(worker: Rc<RefCell<Worker>>) -> Self {
-        Self { worker, seen: HashSet::new(), waiting: Vec::new() }
+        Self { worker, dialect: None, seen: HashSet::new(), waiting: Vec::new() }
+    }
+
+    /// For X86's second syntax, which is the usual one in Rust and on Windows.
+    pub fn in_intel_syntax(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
+        let mut target = target.clone();
+        target.apply(&["-x86-asm-syntax=intel"])?;
+        let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
+        worker.limits = limits;
+        Ok(Self { dialect: Some("inteldialect"), ..Self::new(Rc::new(RefCell::new(worker))) })
     }
 
     fn collect(&mut self, assembly: &str) {
@@ -50,10 +61,10 @@ impl Instructions {
 
 impl Source for Instructions {
     fn name(&self) -> &'static str {
-        "instructions"
+        self.dialect.unwrap_or("instructions")
     }
 
-    fn base_weight(&self, _: f64) -> f64 {
+    fn base_weight(&self, _: Standing) -> f64 {
         MINOR_WEIGHT / 2.0
     }
 
@@ -66,7 +77,8 @@ impl Source for Instructions {
             }
         }
         let lines = self.waiting.split_off(self.waiting.len().saturating_sub(LINES_OF_AN_INPUT));
-        Ok((!lines.is_empty()).then(|| Input::new(mutator.with_instructions(&lines, rng.random()), Quoted)))
+        Ok((!lines.is_empty())
+            .then(|| Input::new(mutator.with_instructions(&lines, self.dialect, rng.random()), Quoted)))
     }
 
     fn sleep(&mut self) {

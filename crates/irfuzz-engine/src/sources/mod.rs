@@ -8,6 +8,7 @@ mod mutation;
 mod optimiser;
 mod scheduler;
 mod source;
+mod sweep;
 
 pub use self::{
     constraints::Constraints,
@@ -18,4 +19,5 @@ pub use self::{
     optimiser::Optimiser,
     scheduler::{BatchStats, SourceScheduler},
     source::{Generation, Input, Lesson, Source, cost},
+    sweep::Sweep,
 };

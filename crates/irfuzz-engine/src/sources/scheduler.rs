@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Source;
+use super::{Source, source::Standing};
 use crate::stats::Yield;
 
 /// No batch is charged more seconds, so that a hang does not make its source sit out many turns.
@@ -32,6 +32,7 @@ pub struct BatchStats {
 struct ScheduledSource {
     source: Box<dyn Source>,
     total: BatchStats,
+    seconds: f64,
     /// The time that it has had, divided by its weight at each moment. The source with the least goes next.
     virtual_time: f64,
     worth_a_second: f64,
@@ -50,6 +51,7 @@ impl SourceScheduler {
         let schedule = |source| ScheduledSource {
             source,
             total: BatchStats::default(),
+            seconds: 0.0,
             virtual_time: 0.0,
             worth_a_second: 0.0,
             failure_rate: FIRST_FAILURE_RATE,
@@ -75,7 +77,9 @@ impl SourceScheduler {
         let current = &mut self.sources[self.current];
         let seconds = time.as_secs_f64().max(f64::EPSILON);
         let charged = if batch.tried == 0 { EMPTY_CHARGE } else { seconds.min(LONGEST_CHARGE) };
-        let base_weight = current.source.base_weight(self.worth_a_second);
+        current.seconds += seconds;
+        let standing = Standing { worth_a_second: self.worth_a_second, own_seconds: current.seconds };
+        let base_weight = current.source.base_weight(standing);
         current.virtual_time += charged / (base_weight + current.worth_a_second / all_worth.max(f64::EPSILON));
         follow(&mut current.worth_a_second, batch.worth, charged, GAIN_MEMORY);
         follow(&mut current.failure_rate, batch.failed, batch.tried.max(1) as f64, FAILURE_MEMORY);

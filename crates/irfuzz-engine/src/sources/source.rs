@@ -6,6 +6,7 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::Trace;
 use irfuzz_mutate::{DirectedGenerator, InputResult, Mutator};
+use irfuzz_triage::Provenance;
 use rand_pcg::Pcg64Mcg;
 
 use crate::corpus::Corpus;
@@ -24,8 +25,8 @@ pub trait Source {
     /// There is none if the source has nothing to give for now.
     fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>>;
 
-    /// Its weight before its share of the recent gain is added. `worth_a_second` is that gain, over all sources.
-    fn base_weight(&self, _worth_a_second: f64) -> f64 {
+    /// Its weight before its share of the recent gain is added.
+    fn base_weight(&self, _standing: Standing) -> f64 {
         MAJOR_WEIGHT
     }
 
@@ -36,6 +37,15 @@ pub trait Source {
 
     /// Ends its processes until it is next asked for an input.
     fn sleep(&mut self) {}
+}
+
+/// What a source's weight may depend on.
+#[derive(Clone, Copy)]
+pub struct Standing {
+    /// The recent gain of all the sources.
+    pub worth_a_second: f64,
+    /// The time that this source has had.
+    pub own_seconds: f64,
 }
 
 pub struct Input {
@@ -53,6 +63,11 @@ pub trait Origin {
     /// Whether the input asks the backend if it has something. A diagnostic is then only its answer.
     fn is_trial(&self) -> bool {
         false
+    }
+
+    /// For a failure that is not excused.
+    fn provenance(&self) -> Provenance {
+        Provenance::Generated
     }
 
     fn learn(self: Box<Self>, _lesson: &Lesson, _generation: &mut Generation) {}

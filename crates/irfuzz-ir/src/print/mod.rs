@@ -12,7 +12,7 @@ use self::pieces::{Spaced, ellipsis};
 pub(crate) use self::value::mangle;
 use crate::{
     AddressSpace, Attribute, Attributes, Function, Global, Module, Syntax,
-    debug_info::{DebugScope, DebugUnit},
+    debug_info::{self, DebugScope, DebugUnit},
 };
 
 impl Display for Module {
@@ -27,9 +27,14 @@ impl Display for Module {
             self.entities.iter().map(|entity| &entity.line).filter(move |line| line.starts_with('!') == metadata)
         };
         paragraph(f, lines(false))?;
-        paragraph(f, self.globals.iter().map(|global| Shown(|f: &mut Formatter| global.print(f, self.syntax))))?;
-        let mut after_declaration = false;
         let unit = DebugUnit::of(self);
+        let global = |(number, global): (usize, &Global)| {
+            let variable = unit.and_then(|_| debug_info::variable(global, number, self));
+            let attachment = variable.map(|it| format!(", !dbg {it}")).unwrap_or_default();
+            format!("{}{attachment}", Shown(|f: &mut Formatter| global.print(f, self.syntax)))
+        };
+        paragraph(f, self.globals.iter().enumerate().map(global))?;
+        let mut after_declaration = false;
         for (number, function) in self.functions.iter().enumerate() {
             if function.is_definition() || !after_declaration {
                 f.write_char('\n')?;

@@ -3,7 +3,8 @@
 use irfuzz_ir::Module;
 use irfuzz_patterns::PatternId;
 
-use super::{backoff::Ingredients, queue::Ticket};
+use super::queue::Ticket;
+use crate::backoff::Ingredients;
 use crate::synthesis::Doubt;
 
 pub struct Candidate {

@@ -4,7 +4,6 @@
 //! The [`DirectedGenerator`] makes a *candidate* for the goal whose turn it is, and learns from the table entries that
 //! the candidate reads.
 
-mod backoff;
 mod candidate;
 mod knowledge;
 mod operation_search;
@@ -17,9 +16,10 @@ use irfuzz_ir::Module;
 use irfuzz_patterns::{Catalogue, PatternId};
 
 pub use self::candidate::{Aim, Candidate};
-use self::{backoff::Backoff, operation_search::OperationSearch, pattern_search::PatternSearch, queue::Try};
+use self::{operation_search::OperationSearch, pattern_search::PatternSearch, queue::Try};
 use crate::{
     InputResult, Mutator,
+    backoff::Backoff,
     random::Random,
     synthesis::{Palette, Recipes, Synthesiser, needs_recipe, node_name, value_type},
 };

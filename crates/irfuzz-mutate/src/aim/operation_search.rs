@@ -5,11 +5,11 @@ use irfuzz_patterns::{Catalogue, Node, NodeOp};
 
 use super::{
     Aim, Candidate,
-    backoff::Ingredients,
     queue::{GoalQueue, Ticket},
 };
 use crate::{
     TargetCapabilities,
+    backoff::Ingredients,
     random::Random,
     synthesis::{Blueprint, NODES, Synthesiser},
 };

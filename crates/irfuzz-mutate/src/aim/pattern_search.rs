@@ -13,13 +13,13 @@ use irfuzz_patterns::{Catalogue, Node, NodeOp, Pattern, PatternId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    backoff::Ingredients,
     candidate::{Aim, Attempt, Candidate},
     knowledge::{GenePool, Readers},
     queue::{GoalQueue, Ticket, Try},
 };
 use crate::{
     Mutator,
+    backoff::Ingredients,
     random::Random,
     synthesis::{Blueprint, Doubt, Synthesiser, value_type},
 };

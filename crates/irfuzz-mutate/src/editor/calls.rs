@@ -32,6 +32,11 @@ impl<'a> Editor<'a> {
         self.emit(call)
     }
 
+    /// Calls a function or an intrinsic whose signature is that of these arguments.
+    pub fn call_named(&mut self, name: &str, result: &Type, arguments: Vec<Operand>) -> ValueId {
+        self.call(self.external(Some(name), result, &arguments), arguments)
+    }
+
     /// Calls a new function that LLVM knows nothing about, if the target has calls.
     pub fn call_unknown(&mut self, arguments: Vec<Operand>) -> Option<ValueId> {
         let callee = self.external(None, &Type::Void, &arguments);

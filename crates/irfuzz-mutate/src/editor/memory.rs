@@ -178,6 +178,18 @@ impl Editor<'_> {
         address
     }
 
+    /// The address of a new constant, such as a string or a table.
+    pub fn constant_global(&mut self, contents: Constant) -> Constant {
+        let space = self.capabilities.layout.global_space;
+        let mut global = Global::new(self.module.fresh_symbol("g"), contents.ty().clone(), space);
+        global.linkage = ["private", "unnamed_addr"].into_iter().collect();
+        global.constant = true;
+        global.initialiser = Some(contents);
+        let address = global.address();
+        self.module.globals.push(global);
+        address
+    }
+
     /// The address of a new global like one of another module, if nothing in it depends on that module.
     pub fn copy_of_global(&mut self, original: &Global) -> Option<Constant> {
         let is_portable = original.ty.is_portable() && original.initialiser.iter().all(Constant::is_portable);

@@ -16,6 +16,8 @@ struct AsmOperands {
     has_register: bool,
     /// A flag cannot be printed.
     has_flag: bool,
+    /// Says how each operand is printed, such as `:w`.
+    modifier: String,
 }
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
@@ -23,6 +25,9 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     let mut operands = AsmOperands::default();
     for _ in 0..editor.random.one_of([1, 1, 2, 3, 5]) {
         let constraint = editor.random.pick(&editor.capabilities.constraints)?;
+        if let Constraint::Modified(..) = constraint {
+            only(editor, constraint);
+        }
         operands.add(editor, constraint, true);
     }
     let clobbers = if operands.has_register { Vec::new() } else { clobbers(editor, 10) };
@@ -36,6 +41,9 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
 pub fn only(editor: &mut Editor, constraint: &Constraint) {
     let mut operands = AsmOperands::default();
     operands.add(editor, constraint, false);
+    if let Constraint::Modified(_, letter) = constraint {
+        operands.modifier = format!(":{letter}");
+    }
     let call = operands.call(editor, Vec::new(), Vec::new());
     editor.emit(call);
 }
@@ -47,6 +55,16 @@ pub fn clobber(editor: &mut Editor) -> Option<()> {
     let clobbers = clobbers(editor, chance);
     editor.directive(String::new(), clobbers);
     Some(())
+}
+
+/// Each convention has its own callee-saved registers.
+pub fn clobber_in_convention(editor: &mut Editor) -> Option<()> {
+    let function = &editor.function;
+    if function.convention.is_none() && !function.variadic && editor.signature_is_open() && editor.random.percent(70) {
+        let conventions = editor.capabilities.conventions().filter(|it| it.callable);
+        editor.function.convention = editor.random.pick(conventions).map(|it| it.name.into());
+    }
+    clobber(editor)
 }
 
 /// `asm goto`
@@ -104,6 +122,7 @@ impl AsmOperands {
                 self.has_flag = true;
                 self.add_output(format!("={{{code}}}"), &Type::I32);
             }
+            Constraint::Modified(plain, _) => return self.add(editor, plain, varies),
             Constraint::Named(name) => named_register(editor, name, varies),
         }
         Some(())
@@ -138,7 +157,8 @@ impl AsmOperands {
         let (inputs, arguments): (Vec<_>, Vec<_>) =
             self.arguments.into_iter().map(|(code, value, attributes)| (code, (value, attributes))).unzip();
         let printed = if self.has_flag { 0 } else { self.outputs.len() + inputs.len() };
-        let template = (0..printed).fold("${:comment}".into(), |text: String, number| format!("{text} ${number}"));
+        let template = (0..printed)
+            .fold("${:comment}".into(), |text: String, number| format!("{text} ${{{number}{}}}", self.modifier));
         let has_effect = self.results.is_empty() || !labels.is_empty() || editor.random.flip();
         let assembly = InlineAsm {
             keywords: has_effect.then_some("sideeffect").into_iter().collect(),
@@ -167,5 +187,5 @@ fn named_register(editor: &mut Editor, name: &str, may_write: bool) {
     let writes = may_write && editor.random.percent(30);
     arguments.extend(writes.then(|| editor.variable(&ty)));
     let (verb, result) = if writes { ("write", &Type::Void) } else { ("read", &ty) };
-    editor.call(editor.external(Some(&format!("llvm.{verb}_register.{ty}")), result, &arguments), arguments);
+    editor.call_named(&format!("llvm.{verb}_register.{ty}"), result, arguments);
 }

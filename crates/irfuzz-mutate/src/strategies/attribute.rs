@@ -34,6 +34,21 @@ pub fn add(
             && sites(function, row).next().is_some()
     };
     let row = random.choose(ATTRIBUTES.iter().filter(possible))?;
+    add_row(function, row, random, capabilities)
+}
+
+/// Gives the editor's function one of the attributes with these names.
+pub fn add_one_of(names: &[&str], editor: &mut Editor) -> Option<()> {
+    let rows = ATTRIBUTES.iter().filter(|row| names.contains(&row.name) && row.suits(editor.capabilities));
+    add_row(&mut editor.function, editor.random.choose(rows)?, &mut editor.random, editor.capabilities)
+}
+
+fn add_row(
+    function: &mut Function,
+    row: &AttributeRow,
+    random: &mut Random,
+    capabilities: &TargetCapabilities,
+) -> Option<()> {
     let attribute = match row.argument {
         Argument::None => Attribute::from(row.name),
         Argument::Suffix(suffixes) => format!("{}{}", row.name, random.pick(suffixes)?).as_str().into(),

@@ -64,6 +64,8 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     close(editor, cursor, next_cursor);
     close(editor, total, next_total.clone());
     editor.move_to(irfuzz_ir::Position { block: exit, index: 0 });
-    editor.sink(next_total.as_value()?);
+    let reduces = ty.is_vector() && op == Add && editor.random.percent(70);
+    let sum = reduces.then(|| editor.intrinsic("vector.reduce.add", &ty.scalar()?.into(), vec![next_total.clone()]));
+    editor.sink(sum.flatten().unwrap_or(next_total).as_value()?);
     Some(())
 }

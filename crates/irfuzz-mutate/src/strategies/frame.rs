@@ -1,22 +1,26 @@
 //! Adds objects to the frame whose sizes are at the limits of what instructions can address.
 
-use irfuzz_ir::{Attribute, Constant, Inst, Op, Operand, Type};
+use irfuzz_ir::{Constant, Inst, Op, Operand, Type};
 
-use crate::{editor::Editor, feature::Feature, rule::Rule, tables::attributes::fits};
+use super::attribute;
+use crate::{editor::Editor, feature::Feature, rule::Rule};
 
 /// The widths of the offsets that instructions have, and of a page that must be probed.
-const LIMIT_BITS: [u32; 16] = [3, 5, 7, 8, 8, 9, 10, 11, 12, 12, 13, 15, 16, 20, 24, 31];
+const LIMIT_BITS: [u32; 18] = [3, 5, 7, 8, 8, 9, 10, 11, 12, 12, 13, 15, 16, 20, 24, 31, 31, 32];
 /// A frame stays this many bits below the size of the address space.
 const SPARE_BITS: u32 = 4;
 
 /// These act only on a function that has a frame.
-const GUARDS: [&str; 3] = ["safestack", "sspstrong", r#""probe-stack"="inline-asm""#];
+const GUARDS: [&str; 3] = ["safestack", "sspstrong", "sanitize_memtag"];
+/// rustc asks for these in every function, and they act on a frame that is larger than a page.
+const PROBES: [&str; 1] = [r#""probe-stack""#];
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
     let has_lifetimes = editor.random.flip();
-    let guard = Attribute::from(editor.random.one_of(GUARDS));
-    if editor.random.percent(25) && fits(guard.name(), &editor.function.attributes) {
-        editor.function.attributes.push(guard);
+    for names in [&GUARDS[..], &PROBES] {
+        if editor.random.percent(35) {
+            attribute::add_one_of(names, editor);
+        }
     }
     for _ in 0..editor.random.one_of([1, 1, 2, 3, 5]) {
         let size = size(editor);

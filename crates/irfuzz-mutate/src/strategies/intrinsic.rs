@@ -14,6 +14,7 @@ fn argument(editor: &mut Editor, position: usize, ty: &Type) -> Operand {
     let is_mask = ty.is_vector() && *ty == ty.mask();
     match position {
         _ if is_mask && position > 0 && editor.random.percent(30) => Constant::int(ty, 1).into(),
+        _ if is_mask && position > 0 && editor.random.percent(15) => editor.constant(ty).into(),
         _ if ty.is_pointer() => pointers(editor, ty),
         0 => editor.variable(ty),
         _ => editor.operand(ty),
@@ -27,6 +28,7 @@ fn pointers(editor: &mut Editor, ty: &Type) -> Operand {
     match ty.lanes() {
         None if editor.random.percent(30) => editor.displace(base, &element),
         None => base,
+        Some(_) if editor.random.percent(15) => editor.splat(base, ty).unwrap_or_else(|| editor.variable(ty)),
         Some(_) => {
             let width = editor.random.one_of([8, 32, 32, 64]);
             let offsets = editor.variable(&ty.with_scalar(irfuzz_ir::Scalar::Int(width)));

@@ -38,7 +38,7 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     };
     let arguments: Vec<Operand> = letters.chars().skip(1).map(argument).collect();
     let result = type_of(letters.chars().next()?);
-    let call = editor.call(editor.external(Some(name), &result, &arguments), arguments);
+    let call = editor.call_named(name, &result, arguments);
     if let Op::Call(call) = &mut editor.function[call].op
         && result.is_float()
         && editor.random.flip()
@@ -64,9 +64,9 @@ pub fn set_jump(editor: &mut Editor) -> Option<()> {
 /// The same through `__builtin_setjmp` and `__builtin_longjmp`, which the backend expands.
 pub fn builtin_set_jump(editor: &mut Editor) -> Option<()> {
     let buffer = vec![editor.unknown(&Type::PTR)];
-    let result = editor.call(editor.external(Some("llvm.eh.sjlj.setjmp"), &Type::I32, &buffer), buffer.clone());
+    let result = editor.call_named("llvm.eh.sjlj.setjmp", &Type::I32, buffer.clone());
     after_set_jump(editor, result.into())?;
-    editor.call(editor.external(Some("llvm.eh.sjlj.longjmp"), &Type::Void, &buffer), buffer);
+    editor.call_named("llvm.eh.sjlj.longjmp", &Type::Void, buffer);
     Some(())
 }
 

@@ -2,7 +2,8 @@
 
 use irfuzz_ir::{BinaryOp, Constant, Operand, Type};
 
-use crate::{editor::Editor, tables::attributes::fits};
+use super::attribute;
+use crate::editor::Editor;
 
 pub fn apply(editor: &mut Editor) -> Option<()> {
     let ty = editor.random.one_of([Type::I32, Type::I64]);
@@ -20,8 +21,8 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         callee.into_iter().for_each(|call| _ = editor.emit(editor.function[call].clone()));
     }
     // Backends outline by default only from such functions.
-    if fits("minsize", &editor.function.attributes) && editor.random.flip() {
-        editor.function.attributes.push("minsize");
+    if editor.random.flip() {
+        attribute::add_one_of(&["minsize"], editor);
     }
     Some(())
 }

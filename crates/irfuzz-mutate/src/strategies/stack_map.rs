@@ -47,8 +47,7 @@ pub fn statepoint(editor: &mut Editor) -> Option<()> {
     inst.operands.extend(state.into_iter().chain(objects.iter().cloned()));
     for position in 0..objects.len() as i32 {
         let arguments = vec![token.into(), number(position), number(position)];
-        let relocate = editor.external(Some("llvm.experimental.gc.relocate.p1"), &MANAGED, &arguments);
-        editor.call(relocate, arguments);
+        editor.call_named("llvm.experimental.gc.relocate.p1", &MANAGED, arguments);
     }
     Some(())
 }

@@ -61,7 +61,9 @@ fn variable(editor: &mut Editor) -> Option<Global> {
         0 => Constant::bytes(&b"text\0"[editor.random.below(5)..]),
         1 => {
             let address = editor.global(&Type::I32);
-            Constant::new(Type::array(2, address.ty().clone()), Literal::Elements(vec![address; 2]))
+            let inner = address.as_symbol().filter(|_| *address.ty() == Type::PTR).map(|it| Constant::displaced(it, 2));
+            let ty = Type::array(2, address.ty().clone());
+            Constant::new(ty, Literal::Elements(vec![inner.unwrap_or(address.clone()), address]))
         }
         _ => {
             let ty = editor.ty(Rule::Any).filter(|ty| !ty.is_scalable())?;

@@ -1,6 +1,6 @@
-//! Inserts an `invoke`, with a landing pad that either resumes or carries on.
+//! Inserts one `invoke` or two, with a landing pad that either resumes or carries on.
 
-use irfuzz_ir::{Attribute, CallKind, Function, Inst, Module, Op, Position, Type};
+use irfuzz_ir::{Attribute, CallKind, Constant, Function, Global, Inst, Module, Op, Position, Type, ValueId};
 
 use super::{call, operation};
 use crate::{editor::Editor, feature::Feature, restrictions};
@@ -31,7 +31,18 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     let exit = editor.split();
     let normal = editor.block_before(exit);
     let pad = editor.block_before(exit);
-    let result = editor.terminate(Inst { targets: vec![normal, pad], ..invoke });
+    let first = editor.at.block;
+    let result = editor.terminate(Inst { targets: vec![normal, pad], ..invoke.clone() });
+    if editor.random.flip() {
+        let again = editor.block_before(normal);
+        editor.function[result].targets[0] = again;
+        editor.move_to_end(again)?;
+        editor.terminate(Inst { targets: vec![normal, pad], ..invoke });
+        // The pad must know how far the `try` block got.
+        let progress = [0, 1].map(|number| Constant::int(&Type::I32, number).into());
+        editor.move_to(Position { block: pad, index: 0 });
+        editor.emit(Inst { targets: vec![first, again], ..Inst::new(Op::Phi, Type::I32, progress.into()) });
+    }
 
     let clauses = editor.random.one_of([
         "cleanup",
@@ -39,8 +50,8 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         "cleanup catch ptr null",
         "filter [0 x ptr] zeroinitializer",
     ]);
-    editor.move_to(Position { block: pad, index: 0 });
-    let caught = editor.emit(landing_pad(clauses));
+    editor.move_to(editor.function.end_of(pad));
+    let caught = if editor.random.percent(30) { catch_by_type(editor) } else { editor.emit(landing_pad(clauses)) };
     operation::insert(editor);
     if editor.random.flip() {
         editor.terminate(Inst::terminator(Op::Resume, vec![caught.into()], Vec::new()));
@@ -50,6 +61,18 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         editor.store(result.into());
     }
     Some(())
+}
+
+/// A landing pad for one type of exception, and the test of whether that was thrown.
+fn catch_by_type(editor: &mut Editor) -> ValueId {
+    let type_info = Global::new(editor.module.fresh_symbol("g"), Type::PTR, Default::default());
+    let address = type_info.address();
+    editor.module.globals.push(type_info);
+    let caught = editor.emit(landing_pad(&format!("catch {address}")));
+    let thrown = editor.emit(Inst::new(Op::ExtractValue(vec![1]), Type::I32, vec![caught.into()]));
+    let wanted = editor.call_named("llvm.eh.typeid.for", &Type::I32, vec![address.into()]);
+    editor.compare(thrown.into(), wanted);
+    caught
 }
 
 fn exception() -> Type {

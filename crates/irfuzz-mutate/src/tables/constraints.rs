@@ -11,6 +11,8 @@ pub struct ConstraintRow {
     pub immediates: &'static str,
     /// The outputs that read the condition flags.
     pub flags: &'static str,
+    /// A constraint, a colon, and the letters that change how such an operand is printed.
+    pub modifiers: &'static str,
     /// Without those that hold the stack or the frame.
     pub registers: &'static str,
     /// What `llvm.read_register` may take.
@@ -24,6 +26,7 @@ const ANY: ConstraintRow = ConstraintRow {
     memory: "m o Q",
     immediates: "i n I J K L M N O P",
     flags: "",
+    modifiers: "i:cn r:a",
     registers: "r0-31 f0-31",
     named: "sp r1",
 };
@@ -35,6 +38,7 @@ const ROWS: &[ConstraintRow] = &[
         memory: "m Q",
         immediates: "i n I J K L M N z",
         flags: "@cceq @cchs @ccmi @ccvs @cchi @ccle",
+        modifiers: "i:cn r:awx w:bhsdqz",
         registers: "x0-28 lr w0-28 q0-31 d0-31 s0-31 z0-31 p0-15",
         named: "sp x18 x20",
     },
@@ -51,6 +55,7 @@ const ROWS: &[ConstraintRow] = &[
         family: "arm",
         classes: "r l h w t x Te To",
         memory: "m Q Uv Uy Uq",
+        modifiers: "i:cnBL r:aQRH w:Pqef t:y",
         immediates: "i n j I J K L M N O",
         registers: "r0-6 r8-10 r12 lr s0-31 d0-31 q0-15",
         named: "sp",
@@ -70,6 +75,7 @@ const ROWS: &[ConstraintRow] = &[
         family: "mips",
         classes: "r d y f c l x",
         memory: "m R ZC",
+        modifiers: "i:cnXxdmz r:zDLM f:w m:D",
         registers: "$2-25 $f0-31 $w0-31 hi lo",
         named: "sp $28",
         ..ANY
@@ -79,6 +85,7 @@ const ROWS: &[ConstraintRow] = &[
         family: "ppc",
         classes: "r b f d v y wa wc wd ws",
         memory: "m o Z Q es Zy",
+        modifiers: "i:cnI r:L wa:x m:UXL Z:y",
         registers: "r3-12 r14-29 f0-31 v0-31 vs0-63 cr0-7 ctr",
         named: "r1 r13",
         ..ANY
@@ -87,6 +94,7 @@ const ROWS: &[ConstraintRow] = &[
         family: "riscv",
         classes: "r f R cr cf vr vd vm",
         memory: "m A",
+        modifiers: "i:cnzi r:zi",
         immediates: "i n I J K",
         registers: "x1 x5-7 x10-31 f0-31 v0-31",
         named: "sp gp tp s2-11",
@@ -109,6 +117,7 @@ const ROWS: &[ConstraintRow] = &[
         memory: "m o V",
         immediates: "i n I J K L M N O e Z",
         flags: "@ccz @ccc @cco @ccs @ccbe @ccg",
+        modifiers: "i:cnP r:abwkqVA Q:h x:xtg m:HP",
         registers: "ax bx cx dx si di r8-15 xmm0-15 xmm16-31 ymm0-15 zmm0-31 k1-7",
         named: "rsp esp",
     },

@@ -4,8 +4,10 @@ use irfuzz_ir::{Metadata, Module, Type};
 
 use crate::{TargetCapabilities, random::Random};
 
-/// How the linker merges a flag. The verifier takes this one for all of them.
+/// How the linker merges a flag. The verifier takes this one for every number.
 const MAX: i64 = 7;
+/// It takes only this one for a profile's summary.
+const ERROR: i64 = 1;
 /// The chances in a hundred of debug information, and of each flag.
 const DEBUG_CHANCE: u32 = 60;
 const FLAG_CHANCE: u32 = 30;
@@ -30,6 +32,10 @@ const FLAGS: &[(&str, &[i64], &str)] = &[
     ("SmallDataLimit", &[8], "riscv"),
 ];
 
+const PROFILE: &str = "ProfileSummary";
+/// The counts of a cold, a usual and a hot function.
+const COUNTS: [i64; 3] = [0, 50, 5000];
+
 pub fn add(module: &mut Module, random: &mut Random, capabilities: &TargetCapabilities) {
     let triple = &capabilities.triple;
     let family = capabilities.architecture.map(|it| it.family);
@@ -39,12 +45,39 @@ pub fn add(module: &mut Module, random: &mut Random, capabilities: &TargetCapabi
         }
     }
     module.set_debug_info(random.percent(DEBUG_CHANCE));
+    if random.percent(FLAG_CHANCE) {
+        add_profile(module);
+    }
+}
+
+/// With a profile, LLVM optimises cold functions and blocks for size.
+fn add_profile(module: &mut Module) {
+    let [_, usual, hot] = COUNTS;
+    let pair = |key: &str, value| Metadata::Node(vec![key.into(), value]);
+    let totals = ["TotalCount", "MaxCount", "MaxInternalCount", "MaxFunctionCount", "NumCounts", "NumFunctions"];
+    let totals = totals.map(|key| pair(key, Metadata::int(&Type::I64, hot)));
+    // Each gives millionths of the total, the least count among the blocks that make those up, and how many they are.
+    let cutoffs = [(990_000, hot), (999_999, usual / 2)].map(|(share, least)| {
+        let fields = [(Type::I32, share), (Type::I64, least), (Type::I32, 1)];
+        Metadata::Node(fields.map(|(ty, value)| Metadata::int(&ty, value)).into())
+    });
+    let format = pair("ProfileFormat", "InstrProf".into());
+    let details = pair("DetailedSummary", Metadata::Node(cutoffs.into()));
+    module.set_flag(ERROR, PROFILE, Metadata::Node([vec![format], totals.into(), vec![details]].concat()));
+    for number in 0..module.functions.len() {
+        let function = &module.functions[number];
+        if function.is_definition() && !function.metadata.has("!prof") {
+            let count = Metadata::int(&Type::I64, COUNTS[function.size() % COUNTS.len()]);
+            let attachment = module.attachment("!prof", vec!["function_entry_count".into(), count]);
+            module.functions[number].metadata.push(attachment);
+        }
+    }
 }
 
 /// Other flags, such as one that names a seed's ABI, stay.
 pub fn remove(module: &mut Module) {
     if module.flags().next().is_some() {
-        module.retain_flags(|key| FLAGS.iter().all(|(ours, ..)| *ours != key));
+        module.retain_flags(|key| key != PROFILE && FLAGS.iter().all(|(ours, ..)| *ours != key));
         module.set_debug_info(false);
     }
 }

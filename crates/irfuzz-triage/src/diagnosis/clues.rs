@@ -78,6 +78,12 @@ impl Clues {
             .unwrap_or_default()
     }
 
+    /// Adds the node that LLVM could not select, if the signature does not name it.
+    pub fn with_node(mut self, node: Option<&str>) -> Self {
+        self.0.extend(node.map(|name| Trait::Node(name.into())));
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -118,6 +124,12 @@ mod tests {
         assert!(small.explain(&large) && passed.explain(&small));
         assert!(!large.explain(&small) && !small.explain(&passed));
         assert!(!Clues::default().explain(&small));
+    }
+
+    #[test]
+    fn a_node_that_cannot_be_selected_does_not_explain_another() {
+        let failing = |node| clues("bfloat", "").with_node(Some(node));
+        assert!(failing("load").explain(&failing("load")) && !failing("ConstantFP").explain(&failing("load")));
     }
 
     #[test]

@@ -20,6 +20,13 @@ use crate::{Class, Report, Signature, signature::Symptom};
 pub const SHARED: &str = "CodeGen";
 
 impl Report {
+    /// The node that LLVM could not select, if the signature stands for all the nodes of its type.
+    pub(crate) fn unnamed_node(&self) -> Option<&str> {
+        let is_unnamed = self.signature.symptom.message().is_some_and(|text| text.ends_with("on bfloat"));
+        let (_, name) = messages::unselected_node(&self.message).filter(|_| is_unnamed)?;
+        Some(name.trim_start_matches("strict_"))
+    }
+
     pub fn of_log(log: &FailureLog) -> Self {
         let blame = Blame::of(&log.stacks, &log.backend);
         let pass = messages::running_pass(&log.message);

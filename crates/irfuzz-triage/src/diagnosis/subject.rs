@@ -94,12 +94,12 @@ pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>
 fn of_missing_pattern(report: &Report, kind: Option<String>, architecture: Option<&Architecture>) -> Option<String> {
     let message = report.signature.symptom.message()?;
     let node = unselected_node(&report.message);
-    if message.ends_with("on bfloat") {
+    if let Some(name) = report.unnamed_node() {
         let has_bfloat = architecture.is_some_and(|it| it.c_floats.contains(&FloatKind::BFloat));
         // Most nodes are named for their instruction or intrinsic, with or without an `f` in front.
         let group =
             |name: &str| Some(group_of(name.strip_prefix('f')?)).filter(|it| it.contains(' ')).map(String::from);
-        return node.filter(|_| has_bfloat).map(|(_, name)| group(name).unwrap_or_else(|| group_of(name).into()));
+        return has_bfloat.then(|| group(name).unwrap_or_else(|| group_of(name).into()));
     }
     // A longer text stands for a whole group of nodes and types.
     let (_, name) = message.split_once("select: ")?;

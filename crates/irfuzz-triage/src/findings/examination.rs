@@ -162,7 +162,7 @@ impl Case {
         let Reproducer { toolchain, kind, .. } = &self.reproducer;
         let details = &mut finding.details;
         details.instructions = reduced.map(Module::size);
-        details.clues = Some(Clues::of_text(best));
+        details.clues = Some(Clues::of_text(best).with_node(report.unnamed_node()));
         details.llc_reproduces = corroboration.llc_reproduces;
         details.status = if details.llc_reproduces == Some(false) { Status::Flaky } else { Status::Confirmed };
         details.command = (corroboration.program_command.clone())

@@ -17,7 +17,7 @@ impl<'a> Failure<'a> {
     pub fn new(input: &'a [u8], report: Report, target: &Target, backend: &Backend) -> Self {
         let mut draft = Finding::new(&report, target, backend);
         if draft.is_waiting() {
-            draft.details.clues = Some(Clues::of_text(input));
+            draft.details.clues = Some(Clues::of_text(input).with_node(report.unnamed_node()));
         }
         Self { input, draft, message: report.message, provenance: Provenance::Generated }
     }

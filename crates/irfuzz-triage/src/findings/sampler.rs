@@ -19,6 +19,8 @@ pub enum Provenance {
     Generated,
     /// The user's file, or one of the corpus.
     Seed,
+    /// The one input that a campaign makes for some operation and type.
+    Sweep,
     /// A guess at how to call a target intrinsic. Most that fail are misuses.
     Guess,
 }
@@ -30,6 +32,8 @@ pub enum Urgency {
     Novel,
     /// It is novel, but so were others that added nothing.
     Doubtful,
+    /// It is novel, and would not be generated again.
+    Swept,
     Guess,
     Routine,
 }
@@ -43,7 +47,7 @@ impl Urgency {
     /// How many failures with one signature may wait for this reason.
     pub(super) fn room(self) -> usize {
         match self {
-            Self::Seed | Self::Guess => 1000,
+            Self::Seed | Self::Swept | Self::Guess => 1000,
             Self::Novel | Self::Doubtful => 2,
             Self::Routine => 1,
         }
@@ -74,10 +78,11 @@ impl Sampler {
         match provenance {
             Provenance::Seed => Some(Urgency::Seed),
             Provenance::Guess => Some(Urgency::Guess),
-            Provenance::Generated if self.explaining(clues).is_some() => {
+            _ if self.explaining(clues).is_some() => {
                 (hit >= FIRST_ROUTINE_HIT && hit == 4u64.pow(hit.ilog(4))).then_some(Urgency::Routine)
             }
-            Provenance::Generated if self.fruitless < URGENT_TRIES => Some(Urgency::Novel),
+            _ if self.fruitless < URGENT_TRIES => Some(Urgency::Novel),
+            Provenance::Sweep => Some(Urgency::Swept),
             Provenance::Generated => self.novel_hits.is_multiple_of(period).then_some(Urgency::Doubtful),
         }
     }

@@ -265,12 +265,15 @@ impl FindingIndex {
         {
             return is_first.then_some(Urgency::Novel);
         }
+        let has_room = |urgency: &Urgency| {
+            let rivals: Vec<_> =
+                self.records.values().filter(|it| it.urgency == Some(*urgency) && it.group == group).collect();
+            let has_twin = rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
+            rivals.len() < urgency.room() && (*urgency == Urgency::Seed || !has_twin)
+        };
         let urgency = sampler.urgency(clues, *provenance)?;
-        let rivals: Vec<_> =
-            self.records.values().filter(|it| it.urgency == Some(urgency) && it.group == group).collect();
-        let has_twin =
-            urgency != Urgency::Seed && rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
-        (rivals.len() < urgency.room() && !has_twin).then_some(urgency)
+        let fallback = (*provenance == Provenance::Sweep && urgency == Urgency::Novel).then_some(Urgency::Swept);
+        [urgency].into_iter().chain(fallback).find(has_room)
     }
 
     /// Learns from an examination that is over.

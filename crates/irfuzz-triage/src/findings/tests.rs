@@ -6,7 +6,7 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::Limits;
 use tempfile::TempDir;
 
-use super::{ExaminationOptions, Finding, FindingStore, Folder, Known, Status};
+use super::{ExaminationOptions, Finding, FindingStore, Folder, Known, Provenance, Status};
 use crate::{
     Class,
     fake::{self, FakeToolchain, HANG_SLICES},
@@ -73,6 +73,16 @@ fn a_frequent_bug_does_not_mask_a_rare_one() {
     let mut counts = Vec::from_iter(examined(&directory, &store).into_iter().map(|(finding, _)| finding.count));
     counts.sort();
     assert_eq!((counts, examinations), (vec![1, 999], 5));
+}
+
+#[test]
+fn every_novel_failure_of_the_sweep_is_saved_since_it_comes_only_once() {
+    let inputs = ["add", "mul", "shl", "sub", "xor"].map(|other| fake::module(&[other, "ashr"]).to_string());
+    for (provenance, saved) in [(Provenance::Generated, 2), (Provenance::Sweep, inputs.len())] {
+        let (_directory, store) = store_with(&[]);
+        inputs.iter().for_each(|input| store.record(fake::failure(input).with_provenance(provenance)).unwrap());
+        assert_eq!(store.waiting().len(), saved);
+    }
 }
 
 #[test]

@@ -21,7 +21,7 @@ use irfuzz_engine::{
 };
 use irfuzz_llvm::{Backend, Llvm, Target};
 use irfuzz_triage::import::SeedCpu;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::{
     cli::{self, Interrupts, KnownArgs, LimitArgs, MutatorArgs, TargetArgs},
@@ -121,6 +121,9 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let mut view = View::open(console);
     manager::run(&shared, &mut targets, args.jobs.get(), args.runs, &mut |status| view.show(status))?;
     drop(view);
+    for name in shared.findings.vocabulary.unmatched() {
+        warn!("no input had anything called `{name}`, so `--exclude {name}` left nothing out");
+    }
 
     let findings = shared.findings.met();
     let printed = view::print(|out| summary::print(&targets.status(), &findings, &shared.directory.findings(), out));

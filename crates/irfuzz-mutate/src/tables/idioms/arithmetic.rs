@@ -158,3 +158,20 @@ pub fn reciprocal(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     }
     steps.pop()
 }
+
+/// Divisions that share a divisor, and so a reciprocal or one instruction.
+pub fn shared_divisor(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let dividend = editor.variable(ty);
+    let divisor = editor.operand(ty);
+    if ty.is_int() {
+        let [quotient, remainder] = editor.random.one_of([[UDiv, URem], [SDiv, SRem]]);
+        editor.binary(quotient, dividend.clone(), divisor.clone())?;
+        return editor.binary(remainder, dividend, divisor);
+    }
+    let quotients = [dividend, editor.unknown(ty), editor.unknown(ty)].map(|dividend| {
+        let quotient = editor.binary(FDiv, dividend, divisor.clone())?;
+        editor.function[quotient.as_value()?].flags |= irfuzz_ir::Flags::ARCP;
+        Some(quotient)
+    });
+    quotients.into_iter().last()?
+}

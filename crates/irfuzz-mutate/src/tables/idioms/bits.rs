@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{BinaryOp::*, CastOp, IntPredicate, Op, Operand, Scalar, Type};
 
-use super::parts::{inputs, int};
+use super::parts::{any_operation, inputs, int};
 use crate::{
     constants::{ones, power_of_two},
     editor::Editor,
@@ -127,4 +127,64 @@ pub fn test(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let predicate = editor.random.one_of([IntPredicate::Eq, IntPredicate::Ne]);
     let expected = editor.random.one_of([int(ty, 0), int(ty, 0), mask]);
     editor.compute(Op::ICmp(predicate), vec![masked, expected])
+}
+
+/// A value from two halves, or the halves of a value, each used apart.
+pub fn halves(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let bits = ty.scalar_bits()?;
+    let wide = Some(ty.with_scalar(Scalar::Int(2 * bits))).filter(|_| bits <= 64)?;
+    let (low, high) = inputs(editor, ty);
+    let low = editor.cast(CastOp::ZExt, low, &wide)?;
+    let high = editor.cast(CastOp::ZExt, high, &wide)?;
+    let high = editor.binary(Shl, high, int(&wide, bits))?;
+    let mut whole = editor.binary(Or, high, low)?;
+    if editor.random.flip() {
+        return Some(whole);
+    }
+    let op = any_operation(editor, ty);
+    let other = editor.operand(&wide);
+    whole = editor.binary(op, whole, other)?;
+    editor.cast(CastOp::Trunc, whole.clone(), ty)?;
+    let upper = editor.binary(LShr, whole, int(&wide, bits))?;
+    editor.cast(CastOp::Trunc, upper, ty)
+}
+
+/// The bits of one value or of another, in the form that the optimiser prefers.
+pub fn merge(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let (a, b) = inputs(editor, ty);
+    let mask = editor.operand(ty);
+    let difference = editor.binary(Xor, a, b.clone())?;
+    let chosen = editor.binary(And, difference, mask)?;
+    editor.binary(Xor, chosen, b)
+}
+
+/// Masks, tests and choices of constants that use each other's results more than once, as code for flags does.
+pub fn flags(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let mut values = vec![editor.variable(ty)];
+    for _ in 0..editor.random.between(3..=6) {
+        let last = values.last()?.clone();
+        let constant = Operand::from(editor.constant(ty));
+        let earlier = editor.random.pick(&values[..values.len() - 1]).cloned();
+        let next = match editor.random.below(4) {
+            0 => {
+                let predicate = editor.random.one_of([IntPredicate::Eq, IntPredicate::Ne]);
+                let is_clear = editor.compute(Op::ICmp(predicate), vec![last, int(ty, 0)])?;
+                let extend = editor.random.one_of([CastOp::ZExt, CastOp::ZExt, CastOp::SExt]);
+                editor.cast(extend, is_clear, ty)?
+            }
+            1 => {
+                let bound = editor.operand(ty);
+                let condition = editor.compare(last, bound)?;
+                let otherwise = earlier.filter(|_| editor.random.percent(30));
+                editor.select(condition, constant, otherwise.unwrap_or(int(ty, 0)))?
+            }
+            2 => editor.binary(And, last, constant)?,
+            _ => {
+                let op = editor.random.one_of([Or, Or, Xor, Add, And]);
+                editor.binary(op, last, earlier.unwrap_or(constant))?
+            }
+        };
+        values.push(next);
+    }
+    values.pop()
 }

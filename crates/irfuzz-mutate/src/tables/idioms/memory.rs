@@ -3,7 +3,7 @@
 use irfuzz_ir::{BinaryOp::*, CastOp, Op, Operand, Type};
 
 use super::parts::{any_operation, int, narrowing, widening};
-use crate::editor::Editor;
+use crate::{constants::ones, editor::Editor};
 
 fn element(editor: &mut Editor, base: &Operand, ty: &Type, index: i32) -> Option<Operand> {
     editor.compute(Op::GetElementPtr(ty.clone()), vec![base.clone(), int(&Type::I32, index)])
@@ -99,4 +99,20 @@ pub fn stepping(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     }
     editor.store(next.clone());
     Some(next)
+}
+
+/// An assignment to some bytes of a word in memory.
+pub fn field_store(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let bytes = Some(ty.scalar_bits()? / 8).filter(|&bytes| bytes > 1)?;
+    let length = editor.random.one_of([1, 2, 4]).min(bytes / 2);
+    let start = 8 * editor.random.between(0..=bytes - length);
+    let address = editor.address(ty);
+    let field = editor.operand(&Type::int(8 * length));
+    let field = editor.cast(CastOp::ZExt, field, ty)?;
+    let field = editor.binary(Shl, field, int(ty, start))?;
+    let old = editor.load_from(ty, address.clone());
+    let kept = editor.binary(And, old, int(ty, !(ones(8 * length) << start)))?;
+    let new = editor.binary(Or, kept, field)?;
+    editor.store_to(new.clone(), address);
+    Some(new)
 }

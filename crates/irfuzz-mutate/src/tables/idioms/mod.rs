@@ -5,6 +5,7 @@ mod bits;
 mod memory;
 mod parts;
 mod selection;
+mod shuffles;
 mod vectors;
 
 use irfuzz_ir::{Operand, Type};
@@ -12,7 +13,7 @@ use irfuzz_ir::{Operand, Type};
 use crate::{
     editor::Editor,
     random::table_row,
-    rule::{Element, FIXED_VECTOR, FLOAT, Form, INT, NUMBER, Rule},
+    rule::{Element, FIXED_VECTOR, FLOAT, Form, INT, INT_VECTOR, NUMBER, Rule, VECTOR},
 };
 
 pub struct Idiom {
@@ -45,12 +46,18 @@ pub const IDIOMS: &[Idiom] = &[
     idiom("remainder test", 2, BYTES, arithmetic::remainder_test),
     idiom("convert", 8, FLOAT, arithmetic::convert),
     idiom("reciprocal", 2, FLOAT, arithmetic::reciprocal),
+    idiom("shared divisor", 2, NUMBER, arithmetic::shared_divisor),
     idiom("compare-select", 18, NUMBER, selection::compare_select),
     idiom("compare-extend", 8, NUMBER, selection::compare_extend),
     idiom("two comparisons", 6, NUMBER, selection::two_comparisons),
     idiom("masked operation", 10, NUMBER, selection::masked_operation),
     idiom("clamp", 5, BYTES, selection::clamp),
     idiom("absolute value", 2, INT, selection::absolute_value),
+    idiom("saturate", 3, BYTES, selection::saturate),
+    idiom("cascade", 4, NUMBER, selection::cascade),
+    idiom("halves", 4, BYTES, bits::halves),
+    idiom("merge", 2, BYTES, bits::merge),
+    idiom("flags", 10, BYTES, bits::flags),
     idiom("rotate", 6, BYTES, bits::rotate),
     idiom("shift and mask", 10, BYTES, bits::shift_and_mask),
     idiom("shifted operand", 8, BYTES, bits::shifted_operand),
@@ -63,6 +70,7 @@ pub const IDIOMS: &[Idiom] = &[
     idiom("neighbouring accesses", 5, NUMBER, memory::neighbours),
     idiom("bytewise access", 2, SCALAR_BYTES, memory::bytewise),
     idiom("stepping access", 5, NUMBER, memory::stepping),
+    idiom("field store", 2, SCALAR_BYTES, memory::field_store),
     idiom("splat operand", 10, NUMBER_VECTOR, vectors::splat_operand),
     idiom("build vector", 5, FIXED_VECTOR, vectors::build),
     idiom("first lane", 5, NUMBER_VECTOR, vectors::first_lane),
@@ -71,4 +79,11 @@ pub const IDIOMS: &[Idiom] = &[
     idiom("narrow and join", 3, FIXED_NUMBERS, vectors::narrow_and_join),
     idiom("dot product", 3, Rule::Value(Element::MultipleOf(8), Form::Vector), vectors::dot_product),
     idiom("mask to bits", 3, FIXED_NUMBERS, vectors::mask_to_bits),
+    idiom("narrow reduction", 4, INT_VECTOR, vectors::narrow_reduction),
+    idiom("shuffle chain", 14, FIXED_NUMBERS, shuffles::chain),
+    idiom("variable permute", 2, FIXED_NUMBERS, shuffles::variable_permute),
+    idiom("scalar pairs", 2, FIXED_NUMBERS, shuffles::scalar_pairs),
+    idiom("halving", 3, FIXED_NUMBERS, shuffles::halving),
+    idiom("product pairs", 3, Rule::Value(Element::MultipleOf(8), Form::FixedVector), shuffles::product_pairs),
+    idiom("subvector", 5, VECTOR, shuffles::subvector),
 ];

@@ -1,11 +1,15 @@
 //! What the idioms are built from.
 
-use irfuzz_ir::{BigInt, BinaryOp, CastOp, Constant, Operand, Scalar, Type};
+use irfuzz_ir::{BigInt, BinaryOp, CastOp, Constant, Op, Operand, Scalar, Type};
 
 use crate::editor::Editor;
 
 pub fn int(ty: &Type, value: impl Into<BigInt>) -> Operand {
     Constant::int(ty, value).into()
+}
+
+pub fn lane(editor: &mut Editor, vector: Operand, index: u32) -> Option<Operand> {
+    editor.compute(Op::ExtractElement, vec![vector, int(&Type::I64, index)])
 }
 
 /// A recent value and a new one.

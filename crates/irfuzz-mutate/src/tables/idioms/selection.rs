@@ -1,6 +1,6 @@
 //! Idioms of comparison and selection.
 
-use irfuzz_ir::{BinaryOp::*, CastOp, Constant, IntPredicate, Op, Operand, Scalar, Type};
+use irfuzz_ir::{BinaryOp::*, CastOp, Constant, FloatKind, IntPredicate, Op, Operand, Scalar, Type};
 
 use super::parts::{any_operation, inputs, int, widening};
 use crate::{
@@ -90,7 +90,14 @@ pub fn clamp(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         1 => vec![("smax", 0.into()), ("smin", ones(bits))],
         _ => vec![("umin", ones(bits))],
     };
-    let mut value = editor.variable(&wide);
+    let mut value = match editor.random.percent(25) {
+        true => {
+            let kind = editor.random.one_of([FloatKind::Half, FloatKind::Float, FloatKind::Double]);
+            let real = editor.unknown(&ty.with_scalar(Scalar::Float(kind)));
+            editor.cast(if steps.len() == 1 { CastOp::FPToUI } else { CastOp::FPToSI }, real, &wide)?
+        }
+        false => editor.variable(&wide),
+    };
     for (name, limit) in steps {
         value = editor.intrinsic(name, &wide, vec![value, int(&wide, limit)])?;
     }
@@ -103,4 +110,28 @@ pub fn absolute_value(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let predicate = editor.random.one_of([IntPredicate::Slt, IntPredicate::Sgt]);
     let sign = editor.compute(Op::ICmp(predicate), vec![value.clone(), int(ty, 0)])?;
     editor.select(sign, negated, value)
+}
+
+/// A sum or a difference that stops at the end of its range, written with a comparison.
+pub fn saturate(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let a = editor.variable(ty);
+    let b = editor.operand(ty);
+    let op = editor.random.one_of([Add, Sub]);
+    let wrapped = editor.binary(op, a.clone(), b.clone())?;
+    let (compared, limit) = if op == Add { (vec![wrapped.clone(), a], -1) } else { (vec![a, b], 0) };
+    let has_wrapped = editor.compute(Op::ICmp(IntPredicate::Ult), compared)?;
+    let result = editor.select(has_wrapped, int(ty, limit), wrapped)?;
+    let narrow = ty.with_scalar(Scalar::Int(ty.scalar_bits()? / 2));
+    if editor.random.percent(30) { editor.cast(CastOp::Trunc, result, &narrow) } else { Some(result) }
+}
+
+/// Choices of which each goes on from the one before, on comparisons of the same two values.
+pub fn cascade(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let (a, b, first) = comparison(editor, ty)?;
+    let second = editor.compare(a, b)?;
+    let chosen = lanewise(Element::Number).invent(&mut editor.random, editor.capabilities, std::slice::from_ref(ty))?;
+    let [yes, other, no] = [(); 3].map(|()| editor.operand(&chosen));
+    let inner = editor.select(first, yes.clone(), no)?;
+    let outer = editor.random.one_of([yes, other]);
+    editor.select(second, outer, inner)
 }

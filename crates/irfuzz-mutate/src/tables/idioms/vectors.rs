@@ -2,12 +2,8 @@
 
 use irfuzz_ir::{BinaryOp, CastOp, Constant, Op, Operand, Scalar, Type};
 
-use super::parts::{any_operation, inputs, int, narrowing, widening};
+use super::parts::{any_operation, inputs, int, lane, narrowing, widening};
 use crate::{editor::Editor, masks};
-
-fn lane(editor: &mut Editor, vector: Operand, index: u32) -> Option<Operand> {
-    editor.compute(Op::ExtractElement, vec![vector, int(&Type::I64, index)])
-}
 
 /// An operation with a scalar, one lane or a broadcast load as its second operand.
 pub fn splat_operand(editor: &mut Editor, ty: &Type) -> Option<Operand> {
@@ -115,7 +111,7 @@ pub fn narrow_and_join(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     editor.compute(Op::ShuffleVector, vec![low, high, masks::of(0..2 * count).into()])
 }
 
-/// The sum of widened lanes, or of their products.
+/// The sum of widened lanes, of their products, or of their distances.
 pub fn dot_product(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let factor = editor.random.one_of([2, 4, 4]);
     let (extend, wide) = widening(editor, ty, factor)?;
@@ -123,7 +119,11 @@ pub fn dot_product(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     let mut terms = editor.cast(extend, a, &wide)?;
     if editor.random.percent(70) {
         let b = editor.cast(extend, b, &wide)?;
-        terms = editor.binary(BinaryOp::Mul, terms, b)?;
+        let op = editor.random.one_of([BinaryOp::Mul, BinaryOp::Mul, BinaryOp::Sub]);
+        terms = editor.binary(op, terms, b)?;
+        if op == BinaryOp::Sub {
+            terms = editor.intrinsic("abs", &wide, vec![terms, int(&Type::BOOL, 0)])?;
+        }
     }
     editor.intrinsic("vector.reduce.add", &wide.scalar()?.into(), vec![terms])
 }
@@ -139,4 +139,19 @@ pub fn mask_to_bits(editor: &mut Editor, ty: &Type) -> Option<Operand> {
         0 => Some(bits),
         choice => editor.compare(bits, int(&integer, 1 - choice as i32)),
     }
+}
+
+/// A reduction of lanes whose upper bits are known, or of a comparison.
+pub fn narrow_reduction(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let vector = editor.variable(ty);
+    let lanes = match editor.random.below(3) {
+        0 => editor.compare(vector, Constant::zero(ty))?,
+        1 => editor.binary(BinaryOp::LShr, vector, int(ty, ty.scalar_bits()? - 1))?,
+        _ => {
+            let mask = editor.random.one_of([1, 15, 255]);
+            editor.binary(BinaryOp::And, vector, int(ty, mask))?
+        }
+    };
+    let name = editor.random.one_of(["add", "add", "or", "and", "xor", "umax", "smin"]);
+    editor.intrinsic(&format!("vector.reduce.{name}"), &editor.type_of(&lanes).scalar()?.into(), vec![lanes])
 }

@@ -1,0 +1,64 @@
+//! Tries each operation and each generic intrinsic once with each of a fixed set of types.
+//!
+//! Mutants favour the types that a target has, and learn to avoid those that fail. A backend most often forgets an
+//! operation on a type that it must scalarise, widen, promote or expand, so the sweep gives all of those a turn.
+
+mod cell;
+mod function;
+
+use std::collections::VecDeque;
+
+use irfuzz_ir::Module;
+
+use self::{cell::Cell, function::OperandForm};
+use crate::{
+    Mutator,
+    backoff::{Backoff, Ingredients},
+    random::Random,
+};
+
+/// This many cells are put off in search of one that is not likely to fail.
+const MOST_PUT_OFF: usize = 64;
+
+pub struct TypeSweep {
+    waiting: VecDeque<(Cell, &'static [OperandForm])>,
+    backoff: Backoff,
+}
+
+/// What the sweep remembers of one of its modules.
+pub struct SweepTicket {
+    cell: Cell,
+    forms: &'static [OperandForm],
+    ingredients: Ingredients,
+}
+
+impl TypeSweep {
+    /// The order depends on the seed.
+    pub fn new(mutator: &Mutator, seed: u64) -> Self {
+        let cells = cell::all(mutator.capabilities(), &mut Random::new(seed, mutator.weights()));
+        Self { waiting: cells.into_iter().map(|cell| (cell, OperandForm::ALL)).collect(), backoff: Backoff::default() }
+    }
+
+    /// There is none once every cell has had its turn, or while the next ones are all put off.
+    pub fn next(&mut self, mutator: &Mutator, seed: u64) -> Option<(Module, SweepTicket)> {
+        let mut random = Random::new(seed, mutator.weights());
+        for _ in 0..MOST_PUT_OFF {
+            let (cell, forms) = self.waiting.pop_front()?;
+            let Some(module) = function::build(&cell, forms, mutator, random.gene()) else { continue };
+            let ingredients = Ingredients::of(&cell.kin(mutator.capabilities()), &module);
+            if self.backoff.allows(&ingredients, &mut random) {
+                return Some((module, SweepTicket { cell, forms, ingredients }));
+            }
+            self.waiting.push_back((cell, forms));
+        }
+        None
+    }
+
+    pub fn learn(&mut self, SweepTicket { cell, forms, ingredients }: SweepTicket, has_failed: bool) {
+        self.backoff.learn(ingredients, has_failed);
+        // LLVM may have failed on a parameter or a constant, before it came to the operation.
+        if has_failed && forms.len() > 1 {
+            self.waiting.push_front((cell, &[OperandForm::Memory]));
+        }
+    }
+}

@@ -103,6 +103,7 @@ pub const STRATEGIES: &[Strategy] = &[
     adds("hint", 3, All, hint::apply),
     adds("constant-data", 4, All, constant_data::apply),
     adds("variadic", 3, All, variadic::apply),
+    adds("va-list", 2, All, variadic::handed_list),
     adds("unwind", 6, All, unwind::apply),
     adds("splice", 15, All, transplant::splice),
     adds("retype", 20, All, transplant::retype),

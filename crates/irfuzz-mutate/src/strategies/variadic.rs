@@ -1,4 +1,4 @@
-//! Makes the function variadic, and has it read its extra arguments.
+//! Reads variable arguments: the function's own, or those of a list that it is handed.
 
 use irfuzz_ir::{CastOp, FloatKind, Inst, Op, Operand, Scalar, Type};
 
@@ -18,13 +18,30 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
         editor.store(copy);
     }
     if editor.capabilities.has(Feature::VaArg) {
-        // C promotes every other scalar to one of these.
-        let ty = editor.random.one_of([Type::I32, Type::I64, Type::PTR, Scalar::Float(FloatKind::Double).into()]);
-        editor.emit(Inst::new(Op::VaArg, ty, vec![list.clone()]));
+        read_arguments(editor, &list);
     } else {
         editor.store(list.clone());
     }
     editor.intrinsic("va_end", &Type::Void, vec![list]).map(drop)
+}
+
+/// As `vfprintf` does. The list comes last, so it may itself be passed on the stack.
+pub fn handed_list(editor: &mut Editor) -> Option<()> {
+    editor.capabilities.has(Feature::VaArg).then_some(())?;
+    for _ in 0..editor.random.below(9) {
+        editor.parameter(&Type::I64);
+    }
+    let list = editor.parameter(&Type::PTR)?;
+    read_arguments(editor, &list.into());
+    Some(())
+}
+
+fn read_arguments(editor: &mut Editor, list: &Operand) {
+    for _ in 0..editor.random.one_of([1, 1, 2, 4]) {
+        // C promotes every other scalar to one of these.
+        let ty = editor.random.one_of([Type::I32, Type::I64, Type::PTR, Scalar::Float(FloatKind::Double).into()]);
+        editor.emit(Inst::new(Op::VaArg, ty, vec![list.clone()]));
+    }
 }
 
 /// Room for any target's `va_list`, in the default address space.

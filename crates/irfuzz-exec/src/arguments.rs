@@ -14,6 +14,13 @@ pub const ARGUMENT_SETS: u32 = 1024;
 /// In turn, the share of a set's integers that are small, as shift amounts, indices and lengths must be.
 const SMALL_SHARES: [f64; 4] = [0.0, 0.9, 0.1, 0.5];
 
+/// In turn, how far a set's pointers are from an aligned address. Some processors need other instructions then.
+const POINTER_OFFSETS: [i64; 13] = [0, 0, 1, 0, 0, 2, 0, 0, 4, 0, 0, 8, 0];
+
+pub fn pointer_offset(set: u32) -> i64 {
+    POINTER_OFFSETS[set as usize % POINTER_OFFSETS.len()]
+}
+
 pub struct Arguments<'a> {
     set: u32,
     constants: &'a [Constant],

@@ -187,7 +187,7 @@ impl LibraryCall {
         self.params.iter().for_each(|&scalar| _ = builder.param(&carrier(scalar)));
         let function = &mut builder.0;
         let result = carrier(self.result);
-        function.convention = (self.is_soft && platform.name == "arm").then(|| "arm_aapcscc".into());
+        function.convention = (self.is_soft && platform.name.starts_with("arm")).then(|| "arm_aapcscc".into());
         match (&self.work, &result) {
             (Work::Operations(names), _) if names.len() > 1 => {
                 function.return_type = Type::tuple(vec![result.clone(); 2])

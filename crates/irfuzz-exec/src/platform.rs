@@ -44,6 +44,29 @@ const AARCH64: Platform = Platform {
     has_denormals: true,
 };
 
+const ARM: Platform = Platform {
+    name: "arm",
+    emulator: Some("arm"),
+    cpus: &["max"],
+    start: "bl MAIN; movs r7, #1; svc #0",
+    system: "push {r7, lr}; movs r7, r3; svc #0; pop {r7, pc}",
+    calls: [3, 4],
+    abi: USUAL,
+    has_denormals: false,
+};
+
+const PPC64LE: Platform = Platform {
+    name: "ppc64le",
+    emulator: Some("ppc64le"),
+    cpus: &["power10", "power9"],
+    start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; stdu 1, -128(1); bl MAIN; nop; \
+            li 0, 1; sc",
+    system: "mr 0, 6; sc; blr",
+    calls: [3, 4],
+    abi: Abi { long_double: None, ..USUAL },
+    has_denormals: true,
+};
+
 const RISCV64: Platform = Platform {
     name: "riscv64",
     emulator: Some("riscv64"),
@@ -66,6 +89,16 @@ const MIPS64EL: Platform = Platform {
     calls: [5000, 5001],
     abi: Abi { sign_extends: true, ..USUAL },
     has_denormals: true,
+};
+
+const MIPSEL: Platform = Platform {
+    name: "mipsel",
+    emulator: Some("mipsel"),
+    cpus: &["mips32r6-generic", "P5600", "74Kf"],
+    start: "lui $25, %hi(MAIN); addiu $25, $25, %lo(MAIN); addiu $sp, $sp, -16; jalr $25; nop; move $4, $2; \
+            li $2, 4001; syscall",
+    calls: [4003, 4004],
+    ..MIPS64EL
 };
 
 const PLATFORMS: &[Platform] = &[
@@ -92,16 +125,8 @@ const PLATFORMS: &[Platform] = &[
     },
     AARCH64,
     Platform { name: "aarch64_be", emulator: Some("aarch64_be"), ..AARCH64 },
-    Platform {
-        name: "arm",
-        emulator: Some("arm"),
-        cpus: &["max"],
-        start: "bl MAIN; movs r7, #1; svc #0",
-        system: "push {r7, lr}; movs r7, r3; svc #0; pop {r7, pc}",
-        calls: [3, 4],
-        abi: USUAL,
-        has_denormals: false,
-    },
+    ARM,
+    Platform { name: "armeb", emulator: Some("armeb"), ..ARM },
     RISCV64,
     Platform {
         name: "riscv32",
@@ -112,16 +137,14 @@ const PLATFORMS: &[Platform] = &[
         ],
         ..RISCV64
     },
+    PPC64LE,
+    Platform { name: "ppc64", emulator: Some("ppc64"), ..PPC64LE },
     Platform {
-        name: "ppc64le",
-        emulator: Some("ppc64le"),
-        cpus: &["power10", "power9"],
-        start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; stdu 1, -128(1); bl MAIN; nop; \
-                li 0, 1; sc",
-        system: "mr 0, 6; sc; blr",
-        calls: [3, 4],
-        abi: Abi { long_double: None, ..USUAL },
-        has_denormals: true,
+        name: "ppc",
+        emulator: Some("ppc"),
+        cpus: &["7457"],
+        start: "stwu 1, -16(1); bl MAIN; li 0, 1; sc",
+        ..PPC64LE
     },
     Platform {
         name: "s390x",
@@ -135,6 +158,16 @@ const PLATFORMS: &[Platform] = &[
     },
     MIPS64EL,
     Platform { name: "mips64", emulator: Some("mips64"), ..MIPS64EL },
+    MIPSEL,
+    Platform { name: "mips", emulator: Some("mips"), ..MIPSEL },
+    Platform {
+        name: "loongarch64",
+        emulator: Some("loongarch64"),
+        cpus: &["la464"],
+        start: "bl MAIN; ori $a7, $zero, 93; syscall 0",
+        system: "move $a7, $a3; syscall 0; jr $ra",
+        ..RISCV64
+    },
 ];
 
 /// Whether a platform is known for a normal triple. Its emulator may be missing.
@@ -186,7 +219,7 @@ mod tests {
         assert_eq!(name("thumbv7-unknown-linux-gnueabihf"), Some("arm"));
         assert_eq!(name("powerpc64le"), Some("ppc64le"));
         for triple in
-            ["arm64-apple-macosx", "x86_64-pc-windows-msvc", "x86_64-unknown-linux-gnux32", "armeb", "nvptx64"]
+            ["arm64-apple-macosx", "x86_64-pc-windows-msvc", "x86_64-unknown-linux-gnux32", "ppcle", "nvptx64"]
         {
             assert_eq!(name(triple), None, "{triple}");
         }

@@ -120,6 +120,9 @@ impl Runtime {
             (Ok(assembly), Ok(driver)) => (String::from_utf8_lossy(&assembly).into_owned(), driver),
             (Err(complaint), _) | (_, Err(complaint)) => return Ok(Err(complaint)),
         };
+        if assembly.contains(".opd") {
+            return Ok(Err("lld cannot link PowerPC's ELFv1 ABI; add -target-abi=elfv2".into()));
+        }
         let lengths = assembly.split("zvl").skip(1).filter_map(|rest| rest.split_once('b')?.0.parse().ok());
         let vector_bits = lengths.fold(128u32, u32::max);
         self.machine.vscale = if self.platform.name.starts_with("riscv") { vector_bits / 64 } else { 2 };

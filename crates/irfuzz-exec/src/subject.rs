@@ -2,12 +2,12 @@
 
 use irfuzz_ir::{
     Function, Module,
-    interpret::{Halt, Machine, Program, Run},
+    interpret::{Halt, Machine, ObjectKind, Program, Run},
 };
 
 use crate::{
     ARGUMENT_SETS, Skip,
-    arguments::{Arguments, constants_of},
+    arguments::{Arguments, constants_of, pointer_offset},
     harness::{harness, make_freestanding},
 };
 
@@ -75,9 +75,18 @@ fn find_runs(program: &Program, function: &Function, effort: Effort) -> Result<V
     let mut runs = Vec::new();
     let mut obstacle = None;
     for set in (effort.first_set..).map(|set| set % ARGUMENT_SETS).take(effort.tries as usize) {
-        let mut arguments = Arguments::new(set, &constants);
         let mut fuel = effort.fuel;
-        match program.run(function, &mut |scalar| arguments.draw(scalar), &mut fuel) {
+        let mut attempt = |offset| {
+            let mut arguments = Arguments::new(set, &constants);
+            (program.run_displaced(function, offset, &mut |scalar| arguments.draw(scalar), &mut fuel), arguments)
+        };
+        let (outcome, arguments) = match attempt(pointer_offset(set)) {
+            // The function may need more alignment.
+            (Err(Halt::Undefined(_)), _) if pointer_offset(set) != 0 => attempt(0),
+            other => other,
+        };
+        let has_pointers = outcome.iter().flat_map(|run| &run.objects).any(|it| it.kind == ObjectKind::Input);
+        match outcome {
             Ok(run) if run.is_conclusive() => runs.push((set, run)),
             Ok(_) => _ = obstacle.get_or_insert(Skip::Inconclusive),
             Err(Halt::Undefined(cause)) => _ = obstacle.get_or_insert(Skip::Undefined(cause)),
@@ -85,7 +94,7 @@ fn find_runs(program: &Program, function: &Function, effort: Effort) -> Result<V
             Err(Halt::Unsupported(what)) => obstacle = Some(Skip::Unsupported(what)),
         }
         budget = budget.saturating_sub(effort.fuel - fuel);
-        if runs.len() >= effort.runs || budget == 0 || arguments.is_unused() {
+        if runs.len() >= effort.runs || budget == 0 || arguments.is_unused() && !has_pointers {
             break;
         }
     }

@@ -63,6 +63,7 @@ const ARM: Architecture = Architecture {
     conventions: &["arm_", "tail", "swift", "cxx_fast_tls", "ghc"],
     ..family("arm")
 };
+const LOONGARCH: Architecture = Architecture { c_floats: &[Half, BFloat, Fp128], ..family("loongarch") };
 const MIPS: Architecture = Architecture {
     interrupt_attributes: &[r#""interrupt"="sw0""#, r#""interrupt"="eic""#],
     c_floats: &[Fp128],
@@ -108,12 +109,17 @@ const ARCHITECTURES: &[Architecture] = &[
     member("bpf", &["bpf*"], family("bpf")),
     member("dxil", &["dxil*"], family("dx")),
     Architecture { c_floats: &[Half], ..family("hexagon") },
-    member("loongarch", &["loongarch*"], Architecture { c_floats: &[Half, BFloat, Fp128], ..family("loongarch") }),
+    member("loongarch64", &[], LOONGARCH),
+    member("loongarch", &["loongarch*"], LOONGARCH),
     member("mips64el", &["mips64r6el", "mipsisa64r6el"], MIPS),
     member("mips64", &["mips64r6", "mipsisa64r6"], MIPS),
+    member("mipsn32", &["mipsn32*"], MIPS),
+    member("mipsel", &["mips*el"], MIPS),
     member("mips", &["mips*"], MIPS),
     member("nvptx", &["nvptx64"], NVPTX),
     member("ppc64le", &["powerpc64le"], POWER),
+    member("ppc64", &["powerpc64", "ppu"], POWER),
+    member("ppcle", &["ppc32le", "powerpcle"], POWER),
     member("ppc", &["ppc*", "powerpc*"], POWER),
     Architecture { name: "r600", family: "r600", address_spaces: &[1, 2, 3, 4], ..AMD },
     member("riscv32", &[], RISCV),
@@ -161,7 +167,8 @@ mod tests {
             ("armv7eb", "armeb"),
             ("i386-pc-linux", "i686"),
             ("mips64el-linux", "mips64el"),
-            ("mipsel", "mips"),
+            ("mipsisa32r6el", "mipsel"),
+            ("powerpc64-linux-musl", "ppc64"),
             ("powerpc64le", "ppc64le"),
         ] {
             assert_eq!(Architecture::of(triple).map(|row| row.name), Some(name));

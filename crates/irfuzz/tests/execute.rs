@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use serde_json::Value;
 
-use crate::common::{self, IRFUZZ, Scratch, files_in, fixture, for_each_llvm, llvm_option, output, run_lit_test};
+use crate::common::{self, IRFUZZ, Scratch, case, files_in, fixture, for_each_llvm, llvm_option, output, run_lit_test};
 
 const MARKED: &str = "define i32 @marked(i32 %a) {\n%b = xor i32 %a, 1094861636\nret i32 %b\n}\n";
 
@@ -32,8 +32,22 @@ fn right_code_agrees_on_every_platform() {
     let targets =
         ["i686:pentium4", "aarch64", "aarch64_be", "arm", "thumbv7-linux-gnueabihf", "riscv64::+m,+d", "riscv32"];
     let targets = targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64", "aarch64 -global-isel"]);
+    let targets =
+        targets.chain(["armebv7-linux-gnueabihf", "mips", "mipsel", "ppc", "ppc64-linux-musl", "loongarch64::-lsx"]);
     for (target, level) in targets.zip(["-O0", "-O2"].into_iter().cycle()) {
         assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev, llvm-22-dev and qemu-user"]
+fn known_miscompiles_are_wrong_code_until_they_are_fixed() {
+    for (name, options) in [
+        ("armeb-vector-divide", "-t armebv7-linux-gnueabihf::+neon"),
+        ("mipsel-fastisel-unaligned-load", "-t mipsel-linux-gnu -O0 -relocation-model=pic"),
+    ] {
+        let (_, json) = Scratch::new().repro(&format!("--execute {options} --llvm 16,22 {}", case(name)));
+        assert_eq!([0, 1].map(|it| json["llvms"][it]["class"].as_str().unwrap()), ["wrong-code", "ok"], "{name}");
     }
 }
 
@@ -166,11 +180,12 @@ fn repro_says_why_it_cannot_check_a_function() {
 }
 
 #[test]
-#[ignore = "needs llvm-22-dev"]
+#[ignore = "needs llvm-22-dev and qemu-user"]
 fn what_is_missing_is_named() {
     let scratch = Scratch::new();
     scratch.write("marked.ll", MARKED);
     assert!(scratch.refuse("fuzz --execute -t nvptx64 --llvm 22").contains("cannot run code for nvptx64"));
+    assert!(scratch.refuse("repro --execute -t ppc64-linux-gnu --llvm 22 marked.ll").contains("-target-abi=elfv2"));
     let mut command = scratch.command(IRFUZZ, "repro --execute -t aarch64 --llvm /usr/lib/llvm-22 marked.ll");
     scratch.succeed("targets --llvm /usr/lib/llvm-22");
     let output = output(command.env("PATH", scratch.path("")));

@@ -38,7 +38,10 @@ impl State<'_> {
         };
         let count = self.machine.lane_count(ty);
         let mut lane = |_| match scalar {
-            Scalar::Pointer(_) => Ok(Lane::Pointer(self.create(ObjectKind::Input, 0, INPUT_ALIGNMENT))),
+            Scalar::Pointer(_) => {
+                let start = self.create(ObjectKind::Input, 0, INPUT_ALIGNMENT);
+                Ok(Lane::Pointer(Pointer { offset: self.input_offset, ..start }))
+            }
             _ => {
                 let number = (self.draw)(scalar);
                 self.constant(&number).map(|value| value.lane(0).clone())

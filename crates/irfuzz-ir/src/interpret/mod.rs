@@ -84,6 +84,17 @@ impl Program {
 
     /// `draw` gives a number for each lane that has to be made up. Each lane that is computed takes one of the `fuel`.
     pub fn run(&self, function: &Function, draw: &mut dyn FnMut(Scalar) -> Constant, fuel: &mut u64) -> Result<Run> {
+        self.run_displaced(function, 0, draw, fuel)
+    }
+
+    /// As [`Self::run`], with each made-up pointer this many bytes past a multiple of [`INPUT_ALIGNMENT`].
+    pub fn run_displaced(
+        &self,
+        function: &Function,
+        input_offset: i64,
+        draw: &mut dyn FnMut(Scalar) -> Constant,
+        fuel: &mut u64,
+    ) -> Result<Run> {
         let tank = *fuel;
         let mut state = State {
             module: &self.module,
@@ -91,6 +102,7 @@ impl Program {
             objects: Vec::new(),
             symbols: HashMap::new(),
             inputs: Vec::new(),
+            input_offset,
             depth: 0,
             stack_size: 0,
             draw,

@@ -70,7 +70,7 @@ impl State<'_> {
         // Whether nothing else can have the address. Made-up objects lie closer together than their bounds say.
         let is_unique = |lane: &Lane| match lane {
             Lane::Pointer(Pointer { object, offset }) => match &self.objects[object.0] {
-                object if object.kind == ObjectKind::Input => *offset == 0,
+                object if object.kind == ObjectKind::Input => *offset == self.input_offset,
                 object => {
                     object.is_live && object.bounds.contains(offset) && !matches!(object.kind, ObjectKind::Constant(_))
                 }

@@ -11,6 +11,8 @@ pub struct State<'a> {
     pub objects: Vec<Object>,
     pub symbols: HashMap<Symbol, ObjectId>,
     pub inputs: Vec<(Pointer, Value)>,
+    /// Where in its object a made-up pointer points.
+    pub input_offset: i64,
     /// The number of calls in progress.
     pub depth: usize,
     pub stack_size: u64,

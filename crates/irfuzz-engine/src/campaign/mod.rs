@@ -40,7 +40,7 @@ use crate::{
     setup::{self, Setup},
     sources::{
         Builds, Constraints, Directed, Generation, Imports, Instructions, Mutation, Optimiser, Ordinary, Source,
-        SourceScheduler, Sweep,
+        SourceScheduler, SweepSource,
     },
     triage::{Credit, TriageTime},
 };
@@ -229,7 +229,7 @@ fn generating_sources(shared: &Shared, job: &FuzzJob, generation: &mut Generatio
     let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
     if generation.directed.is_some() {
         sources.extend([Directed::Patterns, Directed::Operations].map(|it| Box::new(it) as _));
-        sources.push(Box::new(Sweep::new(generation)));
+        sources.push(Box::new(SweepSource::new(generation)));
     }
     if shared.options.operations == OperationSet::All {
         let mut worker = Worker::start(&shared.llvm, &job.target, Instrumentation::Off)?;

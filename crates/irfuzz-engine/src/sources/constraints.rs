@@ -4,7 +4,7 @@ use anyhow::Result;
 use irfuzz_mutate::{ConstraintTrial, InputResult};
 use rand::RngExt;
 
-use super::source::{Generation, Input, Lesson, MINOR_WEIGHT, Origin, Source, Standing};
+use super::source::{Generation, Input, Lesson, MINOR_WEIGHT, Origin, Source, WeightFactors};
 
 /// The trials that are left.
 pub struct Constraints(Vec<ConstraintTrial>);
@@ -20,7 +20,7 @@ impl Source for Constraints {
         "constraints"
     }
 
-    fn base_weight(&self, _: Standing) -> f64 {
+    fn base_weight(&self, _: WeightFactors) -> f64 {
         MINOR_WEIGHT
     }
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use irfuzz_mutate::{Aim, Candidate};
 use rand::RngExt;
 
-use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, Origin, Source, Standing};
+use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, Origin, Source, WeightFactors};
 
 /// While any input finds new blocks, the other sources look better than they are: those blocks would be found anyway,
 /// and most patterns would not. So patterns get up to this much more weight, and half of it at this gain a second.
@@ -29,7 +29,7 @@ impl Source for Directed {
         }
     }
 
-    fn base_weight(&self, Standing { worth_a_second, own_seconds }: Standing) -> f64 {
+    fn base_weight(&self, WeightFactors { worth_a_second, own_seconds }: WeightFactors) -> f64 {
         match self {
             Self::Patterns => {
                 let [whole, gone] = EARLY_SECONDS;

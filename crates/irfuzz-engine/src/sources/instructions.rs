@@ -7,7 +7,7 @@ use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 use rand::RngExt;
 
-use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source, Standing};
+use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source, WeightFactors};
 
 const LINES_OF_AN_INPUT: usize = 6;
 /// This many parents are compiled in search of new instructions, before the source gives up its turn.
@@ -64,7 +64,7 @@ impl Source for Instructions {
         self.dialect.unwrap_or("instructions")
     }
 
-    fn base_weight(&self, _: Standing) -> f64 {
+    fn base_weight(&self, _: WeightFactors) -> f64 {
         MINOR_WEIGHT / 2.0
     }
 

@@ -19,5 +19,5 @@ pub use self::{
     optimiser::Optimiser,
     scheduler::{BatchStats, SourceScheduler},
     source::{Generation, Input, Lesson, Source, cost},
-    sweep::Sweep,
+    sweep::SweepSource,
 };

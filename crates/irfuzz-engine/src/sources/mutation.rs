@@ -7,7 +7,7 @@ use irfuzz_mutate::{Choice, Mutant, Mutator};
 use irfuzz_triage::is_ordinary;
 use rand::{Rng, RngExt};
 
-use super::source::{Generation, Input, Lesson, MINOR_WEIGHT, Origin, Source, Standing};
+use super::source::{Generation, Input, Lesson, MINOR_WEIGHT, Origin, Source, WeightFactors};
 use crate::corpus::Corpus;
 
 /// This share of the mutants have no parent. They are the smallest, and so the fastest.
@@ -66,7 +66,7 @@ impl Source for Ordinary {
         "ordinary"
     }
 
-    fn base_weight(&self, Standing { worth_a_second, .. }: Standing) -> f64 {
+    fn base_weight(&self, WeightFactors { worth_a_second, .. }: WeightFactors) -> f64 {
         MINOR_WEIGHT + QUIET_WEIGHT * QUIET_WORTH / (QUIET_WORTH + worth_a_second)
     }
 
@@ -80,7 +80,7 @@ impl Source for Builds {
         "builds"
     }
 
-    fn base_weight(&self, _: Standing) -> f64 {
+    fn base_weight(&self, _: WeightFactors) -> f64 {
         MINOR_WEIGHT
     }
 

@@ -15,7 +15,7 @@ use tracing::info;
 
 use super::{
     mutation::{mutant, ordinary_mutant},
-    source::{Generation, Input, MINOR_WEIGHT, Origin, Source, Standing},
+    source::{Generation, Input, MINOR_WEIGHT, Origin, Source, WeightFactors},
 };
 
 /// Building a pipeline costs more than running it on a small function, so this many mutants share one.
@@ -78,7 +78,7 @@ impl Source for Optimiser {
         "optimised"
     }
 
-    fn base_weight(&self, _: Standing) -> f64 {
+    fn base_weight(&self, _: WeightFactors) -> f64 {
         MINOR_WEIGHT
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Source, source::Standing};
+use super::{Source, source::WeightFactors};
 use crate::stats::Yield;
 
 /// No batch is charged more seconds, so that a hang does not make its source sit out many turns.
@@ -78,8 +78,8 @@ impl SourceScheduler {
         let seconds = time.as_secs_f64().max(f64::EPSILON);
         let charged = if batch.tried == 0 { EMPTY_CHARGE } else { seconds.min(LONGEST_CHARGE) };
         current.seconds += seconds;
-        let standing = Standing { worth_a_second: self.worth_a_second, own_seconds: current.seconds };
-        let base_weight = current.source.base_weight(standing);
+        let factors = WeightFactors { worth_a_second: self.worth_a_second, own_seconds: current.seconds };
+        let base_weight = current.source.base_weight(factors);
         current.virtual_time += charged / (base_weight + current.worth_a_second / all_worth.max(f64::EPSILON));
         follow(&mut current.worth_a_second, batch.worth, charged, GAIN_MEMORY);
         follow(&mut current.failure_rate, batch.failed, batch.tried.max(1) as f64, FAILURE_MEMORY);

@@ -26,7 +26,7 @@ pub trait Source {
     fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>>;
 
     /// Its weight before its share of the recent gain is added.
-    fn base_weight(&self, _standing: Standing) -> f64 {
+    fn base_weight(&self, _factors: WeightFactors) -> f64 {
         MAJOR_WEIGHT
     }
 
@@ -41,7 +41,7 @@ pub trait Source {
 
 /// What a source's weight may depend on.
 #[derive(Clone, Copy)]
-pub struct Standing {
+pub struct WeightFactors {
     /// The recent gain of all the sources.
     pub worth_a_second: f64,
     /// The time that this source has had.

@@ -7,27 +7,27 @@ use irfuzz_mutate::{InputResult, SweepTicket, TypeSweep};
 use irfuzz_triage::Provenance;
 use rand::RngExt;
 
-use super::source::{Generation, Input, Lesson, Origin, Source, Standing};
+use super::source::{Generation, Input, Lesson, Origin, Source, WeightFactors};
 
 /// It ends after a few minutes, so it can have more than the sources that never do.
 const WEIGHT: f64 = 0.5;
 
-pub struct Sweep(Rc<RefCell<TypeSweep>>);
+pub struct SweepSource(Rc<RefCell<TypeSweep>>);
 
 struct Swept(Rc<RefCell<TypeSweep>>, SweepTicket);
 
-impl Sweep {
+impl SweepSource {
     pub fn new(Generation { mutator, rng, .. }: &mut Generation) -> Self {
         Self(Rc::new(RefCell::new(TypeSweep::new(mutator, rng.random()))))
     }
 }
 
-impl Source for Sweep {
+impl Source for SweepSource {
     fn name(&self) -> &'static str {
         "sweep"
     }
 
-    fn base_weight(&self, _: Standing) -> f64 {
+    fn base_weight(&self, _: WeightFactors) -> f64 {
         WEIGHT
     }
 

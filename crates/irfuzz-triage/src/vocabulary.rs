@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use irfuzz_ir::{Attributes, CallKind, Function, Inst, Module, Op, Type};
+use irfuzz_ir::{Attributes, CallKind, Constant, Function, Inst, Literal, Module, Op, Operand, Type};
 
 use crate::diagnosis::without_overloads;
 
@@ -63,6 +63,7 @@ impl IrVocabulary {
 fn words_of(module: &Module) -> BTreeSet<String> {
     let mut words = Words::default();
     module.globals.iter().for_each(|global| words.add_type(&global.ty));
+    module.globals.iter().flat_map(|global| &global.initialiser).for_each(|it| words.add_constant(it));
     module.functions.iter().filter(|function| !function.name.is_reserved()).for_each(|it| words.add_function(it));
     words.all.extend(module.has_debug_info().then(|| "llvm.dbg".into()));
     words.all
@@ -110,7 +111,22 @@ impl<'a> Words<'a> {
         }
     }
 
+    /// The words of a constant expression are its opcode and its integer types.
+    fn add_constant(&mut self, constant: &Constant) {
+        match constant.literal() {
+            Literal::Elements(elements) => elements.iter().for_each(|element| self.add_constant(element)),
+            Literal::Other(text) if text.ends_with(')') && !text.starts_with('!') => {
+                let mut parts = text.split([' ', '(', ',']);
+                self.all.extend(parts.next().map(String::from));
+                let is_integer_type = |part: &&str| part.strip_prefix('i').is_some_and(|it| it.parse::<u32>().is_ok());
+                self.all.extend(parts.filter(is_integer_type).map(String::from));
+            }
+            _ => {}
+        }
+    }
+
     fn add_instruction(&mut self, inst: &'a Inst) {
+        inst.operands.iter().filter_map(Operand::as_constant).for_each(|it| self.add_constant(it));
         match &inst.op {
             Op::Binary(op) => self.add(op),
             Op::Cast(op) => self.add(op),
@@ -160,6 +176,14 @@ mod tests {
         assert!(vocabulary.admits(&module("i8", "add T %a, %a")));
         let foreign = vocabulary.foreign_words(&module("<2 x i32>", "udiv T %a, %a"));
         assert_eq!(Vec::from_iter(foreign), ["<2 x i32>", "udiv"]);
+    }
+
+    #[test]
+    fn a_constant_expression_has_words_too() {
+        let mut vocabulary = IrVocabulary::default();
+        vocabulary.learn(&irfuzz_ir::parse("@a = global [1 x ptr] [ptr @a]").unwrap());
+        let displaced = irfuzz_ir::parse("@a = global [1 x ptr] [ptr getelementptr (i8, ptr @a, i64 2)]").unwrap();
+        assert_eq!(Vec::from_iter(vocabulary.foreign_words(&displaced)), ["getelementptr", "i64", "i8"]);
     }
 
     #[test]

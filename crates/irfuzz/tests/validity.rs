@@ -179,6 +179,12 @@ fn an_address_space_that_cannot_be_written_is_only_read() {
     assert!(accesses("= load ") > 0 && accesses("  store ") == 0);
 }
 
+#[test]
+#[ignore = "needs llvm-19-dev"]
+fn mutants_are_valid_where_debug_records_are_new() {
+    mutants_are_valid_and_reach_every_row(Some("19"));
+}
+
 common::for_each_llvm!(
     mutants_are_valid_and_reach_every_row,
     seeds_survive_mutation,

@@ -24,6 +24,8 @@ pub struct Architecture {
     pub scalable_bits: &'static [u64],
     /// What the names of the calling conventions that it implements start with, besides `fastcc` and `coldcc`.
     pub conventions: &'static [&'static str],
+    /// A feature without which LLVM's disassembler misreads its object files.
+    pub disassembler_feature: Option<&'static str>,
 }
 
 const fn family(name: &'static str) -> Architecture {
@@ -38,6 +40,7 @@ const fn family(name: &'static str) -> Architecture {
         c_floats: &[],
         scalable_bits: &[],
         conventions: &[],
+        disassembler_feature: None,
     }
 }
 
@@ -103,7 +106,10 @@ const ARCHITECTURES: &[Architecture] = &[
     member("aarch64_32", &["arm64_32"], AARCH64),
     member("aarch64", &["arm64*"], AARCH64),
     Architecture { c_floats: &[Half, BFloat], ..AMD },
-    member("armeb", &["armeb*", "arm*eb", "thumbeb*", "thumb*eb"], ARM),
+    Architecture {
+        disassembler_feature: Some("+big-endian-instructions"),
+        ..member("armeb", &["armeb*", "arm*eb", "thumbeb*", "thumb*eb"], ARM)
+    },
     member("arm", &["arm*", "thumb*"], ARM),
     Architecture { interrupt_attributes: &[r#""interrupt""#, r#""signal""#], conventions: &["avr_"], ..family("avr") },
     member("bpf", &["bpf*"], family("bpf")),

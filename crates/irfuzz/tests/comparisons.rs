@@ -40,3 +40,14 @@ fn an_object_must_equal_the_assembled_text() {
 fn an_object_must_have_only_instructions_of_its_cpu() {
     assert_is_caught(22, "aarch64:neoverse-v2", "other-cpus-instruction", "disassembly", "no instruction of this CPU");
 }
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-22-dev"]
+fn the_instructions_of_big_endian_targets_are_read_in_their_own_order() {
+    let scratch = Scratch::new();
+    scratch.write("add.ll", "define i32 @f(i32 %a) {\n  %b = add i32 %a, 7\n  ret i32 %b\n}\n");
+    for target in ["armebv7-linux-gnueabihf", "thumbebv7-linux-gnueabihf", "aarch64_be"] {
+        let (status, json) = scratch.repro(&format!("-t {target} --llvm 16,22 add.ll"));
+        assert_eq!(status, Some(0), "{json:#}");
+    }
+}

@@ -5,6 +5,8 @@ use std::{
     ptr,
 };
 
+use irfuzz_ir::Architecture;
+
 use super::api::{Api, Ref, c_string, text};
 use crate::{Disassembled, Target};
 
@@ -29,7 +31,9 @@ impl Disassembler {
             let create: Create = api.optional("LLVMCreateDisasmCPUFeatures")?;
             (create, api.optional("LLVMDisasmInstruction")?, api.optional("LLVMDisasmDispose")?)
         };
-        let [cpu, features] = [target.cpu.as_str(), &target.features.join(",")].map(c_string);
+        let extra = Architecture::of(&target.triple).and_then(|architecture| architecture.disassembler_feature);
+        let features = Vec::from_iter(target.features.iter().map(String::as_str).chain(extra));
+        let [cpu, features] = [target.cpu.as_str(), &features.join(",")].map(c_string);
         let none = ptr::null_mut();
         let context = create(triple.as_ptr(), cpu.as_ptr(), features.as_ptr(), none, 0, none, none);
         (!context.is_null()).then(|| Self { context, decode, dispose })

@@ -151,3 +151,15 @@ fn what_cannot_be_classified_or_reduced_is_an_error() {
         assert!(output.status == Some(2) && output.stderr.contains(complaint), "{words}: {}", output.stderr);
     }
 }
+
+#[test]
+#[ignore = "needs llvm-16-dev"]
+fn an_exception_of_the_cpp_library_is_a_crash_where_it_is_thrown() {
+    let scratch = Scratch::new();
+    let body = "%b = call bfloat @llvm.round.bf16(bfloat %a)\nret bfloat %b";
+    scratch
+        .write("a.ll", format!("declare bfloat @llvm.round.bf16(bfloat)\ndefine bfloat @f(bfloat %a) {{\n{body}\n}}"));
+    let (_, json) = scratch.repro("-t aarch64:neoverse-v2 --llvm 16 a.ll");
+    assert_eq!(json["signature"], "AArch64: crash in AArch64TargetLowering::LowerCall");
+    assert!(json["message"].as_str().unwrap().contains("std::logic_error"), "{json:#}");
+}

@@ -23,6 +23,7 @@ use nix::{
 };
 use procfs::process::Process;
 
+use super::exceptions::without_unwinding;
 use crate::{
     Ending, FailureLog, Limits, Outcome,
     protocol::{Answer, Channel, Job, Request},
@@ -71,7 +72,7 @@ impl Child {
                         parent.send(&work(&job))?;
                     }
                 };
-                let _ = serve();
+                without_unwinding(&mut || _ = serve());
                 exit_at_once(0)
             }
         }
@@ -129,7 +130,7 @@ impl Child {
         }
     }
 
-    /// Has the child record where it is stuck, and ends it.
+    /// Has the child record where it is stuck, and abort.
     fn stop(&self) -> io::Result<()> {
         for _ in 0..SAMPLES {
             kill(self.pid, Unwinder::SAMPLE)?;
@@ -138,7 +139,7 @@ impl Child {
         kill(self.pid, Signal::SIGABRT)?;
         // Its end of the channel closes once it has named its pass and died.
         let _ = poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], 500u16);
-        Ok(kill(self.pid, Signal::SIGKILL)?)
+        Ok(())
     }
 
     pub fn is_bloated(&self) -> bool {
@@ -153,7 +154,9 @@ impl Child {
         ClockId::pid_cpu_clock_id(self.pid).and_then(ClockId::now).map(Duration::from).unwrap_or_default()
     }
 
+    /// A child that is dying keeps its own ending. One that has only hung up is killed.
     fn reap(&mut self) -> io::Result<Ending> {
+        kill(self.pid, Signal::SIGKILL)?;
         loop {
             let ending = match waitpid(self.pid, None) {
                 Ok(WaitStatus::Exited(_, status)) => Ending::Exit(status),
@@ -169,7 +172,7 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        if !self.reaped && kill(self.pid, Signal::SIGKILL).is_ok() {
+        if !self.reaped {
             let _ = self.reap();
         }
     }
@@ -207,4 +210,47 @@ pub fn exit(status: c_int) -> ! {
 pub fn exit_at_once(status: c_int) -> ! {
     // SAFETY: nothing in a worker has buffered output or other work to finish.
     unsafe { libc::_exit(status) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::c_char;
+
+    use super::*;
+
+    fn failure_of(work: impl Fn()) -> FailureLog {
+        let mut child = Child::fork(|_| {
+            work();
+            Outcome::Invalid("it returned".into())
+        });
+        let limits = Limits { time: Duration::from_secs(60), memory: u64::MAX };
+        match child.as_mut().unwrap().run(&Request { job: Job::Trial, limits }, || 0).unwrap() {
+            Outcome::Failed(failure) => failure,
+            _ => panic!("the child lived"),
+        }
+    }
+
+    #[test]
+    fn an_exception_of_the_cpp_library_aborts_with_its_name() {
+        #[link(name = "libstdc++.so.6", modifiers = "+verbatim")]
+        unsafe extern "C-unwind" {
+            #[link_name = "_ZSt20__throw_length_errorPKc"]
+            fn throw_length_error(what: *const c_char);
+        }
+        // SAFETY: the argument is a C string.
+        let failure = failure_of(|| unsafe { throw_length_error(c"vector::reserve".as_ptr()) });
+        assert_eq!(failure.ending, Ending::Signal(libc::SIGABRT));
+        assert!(failure.message.contains("std::length_error") && failure.message.contains("vector::reserve"));
+    }
+
+    #[test]
+    fn a_child_that_hangs_up_and_lives_on_is_killed() {
+        let failure = failure_of(|| {
+            (3..1024).for_each(|descriptor| _ = unistd::close(descriptor));
+            loop {
+                unistd::pause();
+            }
+        });
+        assert_eq!(failure.ending, Ending::Signal(libc::SIGKILL));
+    }
 }

@@ -10,6 +10,7 @@ mod checks;
 mod child;
 mod compiler;
 mod disassembler;
+mod exceptions;
 mod fork_server;
 mod heap;
 mod internals;

@@ -1,6 +1,9 @@
 //! Finds the code and the data in the object files that LLVM writes.
 
-use object::{File, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use object::{
+    File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget, Section, SectionKind,
+    SymbolKind,
+};
 
 /// A function or a section.
 pub struct NamedBytes<'a> {
@@ -25,10 +28,50 @@ pub fn functions(object: &[u8]) -> Vec<NamedBytes<'_>> {
 
 /// The sections of code and of variables that are not empty, each with whether it has code.
 pub fn sections(object: &[u8]) -> Vec<(NamedBytes<'_>, bool)> {
-    use SectionKind::{Data, ReadOnlyData, ReadOnlyString, Text, Tls};
     let Ok(file) = File::parse(object) else { return Vec::new() };
-    let wanted = file.sections().filter(|it| matches!(it.kind(), Text | Data | ReadOnlyData | ReadOnlyString | Tls));
-    let named =
-        wanted.filter_map(|it| Some((NamedBytes { name: it.name().ok()?, bytes: it.data().ok()? }, it.kind() == Text)));
+    let named = file.sections().filter(is_code_or_data).filter_map(|section| {
+        let is_code = section.kind() == SectionKind::Text;
+        Some((NamedBytes { name: section.name().ok()?, bytes: section.data().ok()? }, is_code))
+    });
     named.filter(|(section, _)| !section.bytes.is_empty()).collect()
+}
+
+/// A line for each relocation of those sections, in order. Each starts with the relocation's type and a colon.
+pub fn relocations(object: &[u8]) -> Vec<String> {
+    let Ok(file) = File::parse(object) else { return Vec::new() };
+    let mut lines = Vec::new();
+    for section in file.sections().filter(is_code_or_data) {
+        let name = section.name().unwrap_or_default();
+        for (offset, relocation) in section.relocations() {
+            let target = target_of(&relocation, &file).unwrap_or_default();
+            lines.push(format!("type {}: {target} at {name}+{offset:#x}", type_of(&relocation)));
+        }
+    }
+    lines.sort();
+    lines
+}
+
+fn is_code_or_data(section: &Section) -> bool {
+    use SectionKind::{Data, ReadOnlyData, ReadOnlyString, Text, Tls};
+    matches!(section.kind(), Text | Data | ReadOnlyData | ReadOnlyString | Tls)
+}
+
+fn type_of(relocation: &Relocation) -> u32 {
+    match relocation.flags() {
+        RelocationFlags::Elf { r_type } => r_type.0,
+        RelocationFlags::MachO { r_type, .. } => r_type.0.into(),
+        RelocationFlags::Coff { typ } => typ.0.into(),
+        _ => 0,
+    }
+}
+
+/// A local symbol is given by its place, since the assembler makes up the names of some.
+fn target_of(relocation: &Relocation, file: &File) -> Option<String> {
+    let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+    let symbol = file.symbol_by_index(index).ok()?;
+    let (base, offset) = match symbol.section_index().filter(|_| symbol.is_local()) {
+        Some(section) => (file.section_by_index(section).ok()?.name().ok()?, symbol.address()),
+        None => (symbol.name().ok()?, 0),
+    };
+    Some(format!("{base}{:+}", relocation.addend().wrapping_add_unsigned(offset)))
 }

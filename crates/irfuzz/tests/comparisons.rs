@@ -33,6 +33,15 @@ fn code_that_depends_on_debug_information_is_traced_to_a_pass() {
 #[ignore = "needs llvm-22-dev"]
 fn an_object_must_equal_the_assembled_text() {
     assert_is_caught(22, "i686 -x86-asm-syntax=intel", "variable-named-as-register", "reassembly", "in mov");
+    assert_is_caught(22, "aarch64", "variable-named-dot", "reassembly", "in a relocation");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn two_spellings_of_one_register_are_no_difference() {
+    let scratch = Scratch::new();
+    scratch.write("a.ll", "define x86_fp80 @f(x86_fp80 %a) {\n  %b = fmul x86_fp80 %a, %a\n  ret x86_fp80 %b\n}\n");
+    assert_eq!(scratch.repro("-t x86_64 --llvm 22 a.ll").1["class"], "ok");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::{
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
     import,
-    object_file::{NamedBytes, sections},
+    object_file::{NamedBytes, relocations, sections},
     signature::Symptom,
 };
 
@@ -44,7 +44,7 @@ fn lit_runs(target: &Target) -> Vec<String> {
     let llc = llc_run(target);
     let assembler = shell_words(&target.assembler_args("-"));
     let filter = "/^(Contents|Disassembly)/ { skip = /^Contents.*(text|tab|rel|note|attributes)/ } !skip && !/nop/";
-    let dump = format!("llvm-objdump -d -s --no-show-raw-insn --no-leading-addr - | awk '{filter}'");
+    let dump = format!("llvm-objdump -d -r -s --no-show-raw-insn --no-leading-addr - | awk '{filter}'");
     vec![format!("{llc} -filetype=obj | {dump} > %t"), format!("{llc} | llvm-mc {assembler} | {dump} | diff %t -")]
 }
 
@@ -68,42 +68,53 @@ impl Oracle for ReassemblyOracle {
         let Outcome::Done(direct) = self.worker.emit(&input, Emit::Object)? else { return Ok(Verdict::Unchecked) };
         let Outcome::Done(text) = self.worker.emit(&input, Emit::Assembly)? else { return Ok(Verdict::Unchecked) };
         let Outcome::Done(assembled) = self.worker.assemble(&text)? else { return Ok(Verdict::Unchecked) };
-        let mut others = sections(&assembled);
-        for (section, is_code) in sections(&direct) {
-            let twin = others.iter().position(|(other, _)| other.name == section.name);
-            let other = twin.map_or(&[][..], |at| others.remove(at).0.bytes);
-            if let Some(report) = self.compare(&section, other, is_code)? {
-                return Ok(match varies(&mut self.worker, &input, Emit::Object, &direct)? {
-                    true => Verdict::Unchecked,
-                    false => Verdict::Fails(report.into()).by_oracle(NAME),
-                });
-            }
-        }
-        Ok(Verdict::Passes)
+        Ok(match self.compare_objects(&direct, &assembled)? {
+            None => Verdict::Passes,
+            Some(_) if varies(&mut self.worker, &input, Emit::Object, &direct)? => Verdict::Unchecked,
+            Some(report) => Verdict::Fails(report.into()).by_oracle(NAME),
+        })
     }
 }
 
 impl ReassemblyOracle {
-    fn compare(&mut self, direct: &NamedBytes, assembled: &[u8], is_code: bool) -> Result<Option<Report>> {
-        if direct.bytes == assembled {
-            return Ok(None);
+    fn compare_objects(&mut self, direct: &[u8], assembled: &[u8]) -> Result<Option<Report>> {
+        let mut others = sections(assembled);
+        let mut has_same_bytes = true;
+        for (section, is_code) in sections(direct) {
+            let twin = others.iter().position(|(other, _)| other.name == section.name);
+            let other = twin.map_or(&[][..], |at| others.remove(at).0.bytes);
+            if section.bytes != other {
+                has_same_bytes = false;
+                if let Some(report) = self.compare_sections(&section, other, is_code)? {
+                    return Ok(Some(report));
+                }
+            }
         }
+        // Another encoding of one instruction may move every relocation after it.
+        Ok(has_same_bytes.then(|| self.compare_relocations(&relocations(direct), &relocations(assembled))).flatten())
+    }
+
+    fn compare_relocations(&self, direct: &[String], assembled: &[String]) -> Option<Report> {
+        let (kind, _) = unmatched_line(direct, assembled)?.split_once(':')?;
+        Some(self.report(&format!("a relocation of {kind}"), "The relocations are", direct, assembled))
+    }
+
+    fn compare_sections(&mut self, direct: &NamedBytes, assembled: &[u8], is_code: bool) -> Result<Option<Report>> {
         let [one, other] = texts(&self.lines(direct.bytes, is_code)?, &self.lines(assembled, is_code)?);
-        let mut surplus: HashMap<&str, i64> = HashMap::new();
-        for (lines, sign) in [(&one, 1), (&other, -1)] {
-            lines.iter().for_each(|line| *surplus.entry(line).or_default() += sign);
-        }
-        let Some(line) = one.iter().chain(&other).find(|line| surplus[line.as_str()] != 0) else { return Ok(None) };
+        let Some(line) = unmatched_line(&one, &other) else { return Ok(None) };
         let place = match mnemonic(line) {
             Some(mnemonic) if is_code && !line.starts_with('.') => mnemonic,
             _ => direct.name.split(['.', '$']).find(|part| !part.is_empty()).unwrap_or_default(),
         };
+        Ok(Some(self.report(place, &format!("The section `{}` is", direct.name), &one, &other)))
+    }
+
+    fn report(&self, place: &str, subject: &str, direct: &[String], assembled: &[String]) -> Report {
         let check = "the object differs from the assembled text".into();
         let signature =
             Signature::new(&self.worker.backend().name, Symptom::FailedCheck { check, function: Some(place.into()) });
-        let difference = first_difference([("Written directly", &one), ("Assembled", &other)]);
-        let message = format!("The section `{}` is not the same in both. {difference}", direct.name);
-        Ok(Some(Report::new(Class::OfOracle(NAME.into()), signature, message)))
+        let difference = first_difference([("Written directly", direct), ("Assembled", assembled)]);
+        Report::new(Class::OfOracle(NAME.into()), signature, format!("{subject} not the same in both. {difference}"))
     }
 
     /// The instructions as far as they can be decoded, and the other bytes. Padding may be cut into any `nop`s.
@@ -117,10 +128,21 @@ impl ReassemblyOracle {
         let end = instructions.last().map_or(0, |last| last.bytes.end).min(bytes.len());
         let data = bytes[end..].chunks(BYTES_IN_A_LINE);
         let data = data.map(|line| Line { bytes: end..bytes.len(), text: format!(".byte {line:02x?}") });
-        let parts = instructions.iter().flat_map(|it| it.text.lines().map(|text| (it.bytes.clone(), text.to_owned())));
+        // X86's `st(0)` and `st` are one register, and each encoding of `fmul st, st` spells it differently.
+        let respelt = |text: &str| text.replace("st(0)", "st");
+        let parts = instructions.iter().flat_map(|it| it.text.lines().map(|text| (it.bytes.clone(), respelt(text))));
         let code = parts.map(|(bytes, text)| Line { bytes, text }).filter(|line| !line.text.contains("nop"));
         Ok(code.chain(data).collect())
     }
+}
+
+/// The first line that one list has more often than the other.
+fn unmatched_line<'a>(one: &'a [String], other: &'a [String]) -> Option<&'a String> {
+    let mut surplus: HashMap<&str, i64> = HashMap::new();
+    for (lines, sign) in [(one, 1), (other, -1)] {
+        lines.iter().for_each(|line| *surplus.entry(line).or_default() += sign);
+    }
+    one.iter().chain(other).find(|line| surplus[line.as_str()] != 0)
 }
 
 /// A shorter encoding of one instruction changes the offset in each branch across it. Such a branch gets the same text

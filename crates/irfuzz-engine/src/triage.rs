@@ -5,6 +5,8 @@
 //! cannot be carried over to the next run. So a run takes a hang on only if it has the time to settle it, or if an
 //! earlier run left it. Such a hang then gets the time that it needs, also beyond the share.
 //!
+//! An examination that turns out to be slow is set aside, so that the findings behind it need not wait.
+//!
 //! Samples that are unlikely to be new bugs get a small part of the share, and only when nothing else waits.
 
 use std::{
@@ -28,6 +30,10 @@ const HANG_FACTOR: u32 = 10;
 const HANG_COST_FACTOR: f64 = 1.4;
 /// Hangs are planned to take at most this part of the time that is left.
 const HANG_SHARE: f64 = 0.5;
+/// An examination is slow once it has had this many slices.
+const QUICK_SLICES: usize = 8;
+/// Each that is set aside keeps its processes, so only this many are.
+const MOST_SLOW: usize = 2;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 /// After a run's time is up, waiting findings are begun for this long.
 const GRACE: Duration = Duration::from_secs(5);
@@ -49,6 +55,15 @@ enum Queue {
     /// Hangs, and runaway memory.
     Runaway,
     Spare,
+    /// Those that were set aside. None begins here.
+    Slow,
+}
+
+struct Turn {
+    queue: Queue,
+    examination: Examination,
+    /// How many it has had.
+    slices: usize,
 }
 
 /// What a campaign has left of its triage share.
@@ -63,15 +78,21 @@ pub enum Credit {
 #[derive(Default)]
 struct TriageQueues {
     /// The examinations that are between two slices.
-    paused: Vec<(Queue, Examination)>,
+    paused: Vec<Turn>,
     /// What each examination that has begun is doing, by its finding's id.
     activities: BTreeMap<String, &'static str>,
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
     /// The time that each queue has had of the triage share.
-    charged: [Duration; 3],
+    charged: [Duration; 4],
     last_seeds: usize,
     has_settled_runaway: bool,
+}
+
+impl TriageQueues {
+    fn paused_in(&self, queue: Queue) -> usize {
+        self.paused.iter().filter(|turn| turn.queue == queue).count()
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -125,6 +146,7 @@ impl TriageScheduler {
         }
         let mut order = if is_urgent { vec![Queue::Quick] } else { vec![Queue::Quick, Queue::Runaway] };
         order.sort_by_key(|&queue| self.queues().charged[queue as usize]);
+        order.push(Queue::Slow);
         order.extend((credit == Credit::ForAll).then_some(Queue::Spare));
         for queue in order {
             let started = Instant::now();
@@ -154,21 +176,22 @@ impl TriageScheduler {
 
     /// Gives a slice to the queue's paused examination, or else to a new one. Says whether there was either.
     fn advance(&self, findings: &FindingStore, queue: Queue, slice: Duration) -> Result<bool> {
-        let examination = match self.take_paused(queue) {
-            Some(examination) => Some(examination),
-            None => self.begin(findings, queue)?,
+        let turn = match self.take_paused(queue) {
+            Some(turn) => Some(turn),
+            None => self.begin(findings, queue)?.map(|examination| Turn { queue, examination, slices: 0 }),
         };
-        Ok(examination.map(|examination| self.run(findings, queue, examination, slice)).is_some())
+        Ok(turn.map(|turn| self.run(findings, turn, slice)).is_some())
     }
 
-    fn take_paused(&self, queue: Queue) -> Option<Examination> {
+    fn take_paused(&self, queue: Queue) -> Option<Turn> {
         let paused = &mut self.queues().paused;
-        paused.iter().position(|(its_queue, _)| *its_queue == queue).map(|at| paused.remove(at).1)
+        paused.iter().position(|turn| turn.queue == queue).map(|at| paused.remove(at))
     }
 
     fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<Examination>> {
         let is_next = |finding: &Waiting| match queue {
             _ if finding.is_being_examined => false,
+            Queue::Slow => false,
             Queue::Spare => finding.urgency.is_spare(),
             Queue::Quick => !finding.urgency.is_spare() && !finding.class.is_runaway(),
             Queue::Runaway => self.queues().accepted.contains_key(&finding.id),
@@ -177,7 +200,7 @@ impl TriageScheduler {
         next.map_or(Ok(None), |finding| findings.begin(&finding.id, self.options))
     }
 
-    fn run(&self, findings: &FindingStore, queue: Queue, examination: Examination, slice: Duration) {
+    fn run(&self, findings: &FindingStore, Turn { queue, examination, slices }: Turn, slice: Duration) {
         let id = examination.id.clone();
         let started = Instant::now();
         let unfinished = findings.advance(examination, slice);
@@ -185,7 +208,11 @@ impl TriageScheduler {
         if let Some(examination) = unfinished {
             queues.accepted.entry(id.clone()).and_modify(|had| *had += started.elapsed());
             queues.activities.insert(id, examination.activity());
-            queues.paused.push((queue, examination));
+            let mut turn = Turn { queue, examination, slices: slices + 1 };
+            if queue == Queue::Quick && turn.slices >= QUICK_SLICES && queues.paused_in(Queue::Slow) < MOST_SLOW {
+                turn.queue = Queue::Slow;
+            }
+            queues.paused.push(turn);
         } else {
             queues.accepted.remove(&id);
             queues.activities.remove(&id);
@@ -198,8 +225,8 @@ impl TriageScheduler {
     /// none.
     pub fn run_last_slice(&self, findings: &FindingStore, overtime: Duration) -> Result<bool> {
         self.accept_runaways(findings, Duration::ZERO);
-        for queue in [Queue::Quick, Queue::Runaway] {
-            let has_paused = self.queues().paused.iter().any(|(its_queue, _)| *its_queue == queue);
+        for queue in [Queue::Quick, Queue::Slow, Queue::Runaway] {
+            let has_paused = self.queues().paused_in(queue) > 0;
             if (has_paused || self.may_begin_last(findings, queue, overtime)) && self.advance(findings, queue, SLICE)? {
                 return Ok(true);
             }
@@ -213,6 +240,7 @@ impl TriageScheduler {
         let mut queues = self.queues();
         match queue {
             Queue::Runaway => !queues.has_settled_runaway,
+            Queue::Slow => false,
             _ if is_seed_next && queues.last_seeds < LAST_SEEDS => {
                 queues.last_seeds += 1;
                 true
@@ -225,7 +253,7 @@ impl TriageScheduler {
     pub fn abandon(&self, findings: &FindingStore) {
         let mut queues = self.queues();
         queues.activities.clear();
-        queues.paused.drain(..).for_each(|(_, examination)| findings.abandon(examination));
+        queues.paused.drain(..).for_each(|turn| findings.abandon(turn.examination));
     }
 
     pub fn status(&self, findings: &FindingStore) -> TriageStatus {
@@ -304,6 +332,18 @@ mod tests {
         assert_eq!(run.waiting(), [Class::Hang]);
         run.run_slices(HANG_SLICES - 1, 60 * MINUTE, true);
         assert_eq!(run.waiting(), []);
+    }
+
+    #[test]
+    fn a_slow_examination_is_set_aside_and_still_finished() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &inputs(&["or"]));
+        run.run_slices(QUICK_SLICES, MINUTE, true);
+        run.findings.record(fake::failure(&fake::module(&["udiv"]).to_string())).unwrap();
+        run.run_slices(1, MINUTE, true);
+        assert_eq!(run.waiting().len(), 1);
+        run.finish();
+        assert_eq!(run.findings.met().iter().filter(|(_, it)| it.details.status == Status::Confirmed).count(), 2);
     }
 
     #[test]

@@ -6,6 +6,7 @@
 //! | A function with `and`, or one with `ashr` | One fatal error for both, from code that all backends share |
 //! | A function with `shl` and another with `lshr` | A fatal error, after every function has been compiled |
 //! | A function with `sdiv` | A hang, which takes [`HANG_SLICES`] slices of a job to confirm |
+//! | A function with `or` | A fatal error, which takes as many slices each time |
 //! | A function with `srem` | Takes [`SLOW`] to compile |
 
 use std::{sync::Arc, time::Duration};
@@ -88,6 +89,10 @@ impl FakeCompiler {
                 log.stacks.push(vec!["llvm::DAGTypeLegalizer::run".into()]);
             }
             return outcome;
+        }
+        if has(function, BinaryOp::Or) {
+            self.pause.iter().for_each(|pause| (0..HANG_SLICES).for_each(|_| pause.wait()));
+            return self.fail(Ending::Exit(1), "LLVM ERROR: gave up at last\n");
         }
         let hangs = has(function, BinaryOp::SDiv);
         if let Some(pause) = self.pause.as_ref().filter(|_| hangs && limits.time > SLOW) {

@@ -10,6 +10,8 @@ use crate::tables::conventions::Convention;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {
     Calls,
+    /// More arguments than fit in registers.
+    StackArguments,
     IndirectCalls,
     VariadicCalls,
     VaArg,
@@ -34,7 +36,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub const OF_THE_PAPER: [Self; 1] = [Self::Calls];
+    pub const OF_THE_PAPER: [Self; 2] = [Self::Calls, Self::StackArguments];
     pub const BEYOND_THE_PAPER: [Self; 11] = [
         Self::IndirectCalls,
         Self::VariadicCalls,

@@ -7,6 +7,8 @@ use irfuzz_ir::{
 
 use crate::{TargetCapabilities, editor::Editor, feature::Feature, strategies::unwind};
 
+const MORE_THAN_REGISTERS: usize = 10;
+
 /// A module that uses the feature and little else. A strategy makes its own.
 pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Module> {
     let mut sample = Sample::new(capabilities);
@@ -30,6 +32,11 @@ pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Mod
             let kind = if feature == Feature::Calls { CallKind::Plain } else { CallKind::MustTail };
             let callee = callee(&mut sample);
             sample.add(call(callee, Call { kind, ..Call::default() }));
+        }
+        Feature::StackArguments => {
+            let more = (0..MORE_THAN_REGISTERS).map(|_| sample.function.add_param(Type::I32, Default::default()));
+            let last = Vec::from_iter(more).pop()?;
+            sample.store(last.into(), &address);
         }
         Feature::IndirectCalls => {
             let callee = sample.load(Type::pointer(capabilities.layout.program_space), &address);

@@ -171,6 +171,15 @@ fn only_what_a_target_has_is_generated(llvm: Option<&str>) {
 }
 
 #[test]
+#[ignore = "needs llvm-16-dev"]
+fn a_target_with_no_stack_arguments_gets_few_functions_that_need_them() {
+    let text = generated(Some("16"), "bpfel");
+    let has_six = |line: &&str| line.starts_with("define") && line.contains("%a5");
+    let count = text.lines().filter(has_six).count();
+    assert!(count < 40, "{count}");
+}
+
+#[test]
 #[ignore = "needs llvm-19-dev"]
 fn an_address_space_that_cannot_be_written_is_only_read() {
     let text = generated(Some("19"), "amdgcn:gfx900");

@@ -3,10 +3,12 @@
 use irfuzz_ir::{Access, Attributes, Constant, FloatKind, Inst, Op, Operand, Scalar, Type, ValueId};
 
 use super::Editor;
-use crate::{constants, restrictions, rule::Rule};
+use crate::{constants, feature::Feature, restrictions, rule::Rule};
 
 /// Beyond this, further inputs come from memory.
 const MOST_PARAMETERS: usize = 10;
+/// The same, for a target that passes nothing on the stack.
+const MOST_IN_REGISTERS: usize = 5;
 
 impl Editor<'_> {
     /// A type for each rule. They tend to be the types of recent values, so that new code builds on old.
@@ -86,7 +88,12 @@ impl Editor<'_> {
 
     /// A new parameter, if the function can take one.
     pub fn parameter(&mut self, ty: &Type) -> Option<ValueId> {
-        (self.function.params.len() < MOST_PARAMETERS && self.signature_is_open()).then(|| {
+        let count = self.function.params.len();
+        let has_room = match self.capabilities.has(Feature::StackArguments) {
+            true => count < MOST_PARAMETERS,
+            false => count < MOST_IN_REGISTERS && ty.is_scalar() && ty.scalar_bits().is_none_or(|bits| bits <= 64),
+        };
+        (has_room && self.signature_is_open()).then(|| {
             let id = self.function.add_param(ty.clone(), Attributes::default());
             self.visible.insert(0, id);
             id

@@ -55,6 +55,8 @@ const OF_MATHS: [(usize, &str); 3] = [
 enum Work {
     /// One operation for each result, by the names that the interpreter takes.
     Operations(Vec<String>),
+    /// `fpext` or `fptrunc`.
+    Resize(&'static str),
     /// A predicate of `fcmp`.
     Test(String),
     /// Gives -1, 0 or 1, and this for a NaN.
@@ -136,8 +138,8 @@ impl LibraryCall {
                 ("fixuns", from) => cast("fptoui", from),
                 ("float", from) => cast("sitofp", from),
                 ("floatun", from) => cast("uitofp", from),
-                ("extend", from) => cast("fpext", from),
-                ("trunc", from) => cast("fptrunc", from),
+                ("extend", from) => Self { work: Work::Resize("fpext"), ..cast("", from) },
+                ("trunc", from) => Self { work: Work::Resize("fptrunc"), ..cast("", from) },
                 _ => return None,
             },
         })
@@ -164,6 +166,9 @@ impl LibraryCall {
         };
         let number = |number: i32| vec![Some(Value::single(self.result, Lane::number(number as u32)))];
         let results = match &self.work {
+            Work::Resize(name) => {
+                vec![self.resize_nan(operands[0].lane(0)).or_else(|| machine.evaluate(name, &operands, &ty).ok())]
+            }
             Work::Operations(names) => names.iter().map(|name| machine.evaluate(name, &operands, &ty).ok()).collect(),
             Work::Test(predicate) => number(holds(predicate).into()),
             Work::Order(unordered) if holds("uno") => number(*unordered),
@@ -175,6 +180,22 @@ impl LibraryCall {
             place.iter_mut().zip(bytes).for_each(|(to, byte)| *to = machine.realise(byte, |_| None).unwrap_or(0));
         }
         reply
+    }
+
+    /// A real library keeps the sign and the upper bits of a quiet NaN. A target that holds a `half` as a `float`
+    /// relies on that.
+    fn resize_nan(&self, operand: &Lane) -> Option<Value> {
+        let (Scalar::Float(from), Scalar::Float(to), Lane::Bits(bits)) = (self.params[0], self.result, operand) else {
+            return None;
+        };
+        if !operand.is_nan(from) {
+            return None;
+        }
+        let bits = u128::try_from(bits).ok()?;
+        let sign = bits >> (from.bits() - 1) << (to.bits() - 1);
+        let exponent = (1 << (to.bits() - 1)) - (1 << to.fields().1);
+        let payload = bits << (u128::BITS - from.fields().1) >> (u128::BITS - to.fields().1);
+        Some(Value::single(self.result, Lane::number(sign | exponent | payload)))
     }
 
     /// Gives the function its type and convention, and gives the type of each of its results.

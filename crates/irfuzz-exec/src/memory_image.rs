@@ -114,7 +114,7 @@ impl<'a> MemoryImage<'a> {
                     let lane = |bytes: &[Byte]| self.machine.decode(bytes, &ty).lane(0).clone();
                     let range = index..index + kind.bits() as usize / 8;
                     after.get(range.clone()).is_some_and(|bytes| matches!(lane(bytes), Lane::Nan { .. }))
-                        && matches!(lane(&as_bytes(&actual[range])), Lane::Bits(_))
+                        && matches!(lane(&as_bytes(&actual[range])), found @ Lane::Bits(_) if !found.is_nan(kind))
                 }
                 byte => self.realise(byte, addresses).is_some_and(|it| it != actual[index]),
             };

@@ -53,7 +53,8 @@ pub(super) fn from_bits(kind: FloatKind, bits: u128) -> Lane {
     let is_malformed = kind == FloatKind::X86Fp80 && (bits >> 63 & 1 == 1) != (bits >> 64 & 0x7fff != 0);
     in_format!(kind, F => match F::from_bits(bits) {
         _ if is_malformed => UNSPECIFIED,
-        number if number.is_nan() => Lane::Nan { is_quiet: !number.is_signaling() },
+        // Some processors, such as the x87, quiet one when they only move it.
+        number if number.is_signaling() => Lane::Nan { is_quiet: false },
         _ => Lane::number(bits),
     })
 }
@@ -66,6 +67,13 @@ pub(super) fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Nondetermi
     match lane {
         Lane::Nan { is_quiet } => Ok(if *is_quiet { Quad::NAN } else { Quad::snan(None) }),
         _ => lane.bits().map(|bits| in_format!(kind, F => widen(F::from_bits(bits.try_into().unwrap_or_default())))),
+    }
+}
+
+impl Lane {
+    /// Whether it is known to be a NaN of this format.
+    pub fn is_nan(&self, kind: FloatKind) -> bool {
+        number_in(kind, self).is_ok_and(|number| number.is_nan())
     }
 }
 
@@ -109,6 +117,24 @@ impl FloatFormat<'_> {
 
     pub fn write_exact(self, exact: &Exact) -> Computed {
         self.write(in_format!(self.kind, F => exact.rounded::<F>().map(widen)))
+    }
+
+    fn is_negative(self, lane: &Lane) -> Result<bool, Nondeterministic> {
+        self.read(lane).and(lane.bits()).map(|bits| bits.bit(self.sign_bit()))
+    }
+
+    /// Every other bit stays, even in a NaN.
+    fn with_sign(self, lane: &Lane, is_negative: Result<bool, Nondeterministic>) -> Computed {
+        self.read(lane)?;
+        let mut signed = lane.clone();
+        if let Lane::Bits(bits) = &mut signed {
+            bits.set_bit(self.sign_bit(), is_negative?);
+        }
+        Ok(signed)
+    }
+
+    fn sign_bit(self) -> u64 {
+        u64::from(self.kind.bits()) - 1
     }
 
     fn arithmetic(self, name: &str, a: Quad, b: Quad) -> Computed {
@@ -206,9 +232,9 @@ impl FloatFormat<'_> {
         Some(match name {
             "fadd" | "fsub" | "fmul" | "fdiv" => numeric(&|[a, b, _]| self.arithmetic(name, a, b)),
             "frem" => numeric(&|[a, b, _]| self.remainder(a, b)),
-            "fneg" => numeric(&|[a, ..]| self.write_rounded(-a)),
-            "fabs" => numeric(&|[a, ..]| self.write_rounded(a.abs())),
-            "copysign" => numeric(&|[a, b, _]| unspecified_if(b.is_nan()).and(self.write_rounded(a.copy_sign(b)))),
+            "fneg" => lanewise(operands, scalar, |[a, ..]| self.with_sign(a, self.is_negative(a).map(|it| !it))),
+            "fabs" => lanewise(operands, scalar, |[a, ..]| self.with_sign(a, Ok(false))),
+            "copysign" => lanewise(operands, scalar, |[a, b, _]| self.with_sign(a, Ok(self.is_negative(b)?))),
             "canonicalize" | "arithmetic.fence" => numeric(&|[a, ..]| self.write_rounded(a)),
             "sqrt" => numeric(&|[a, ..]| match Exact::of(a) {
                 _ if a < Quad::ZERO => self.write_rounded(Quad::NAN),

@@ -25,7 +25,7 @@ pub struct Pointer {
 /// A scalar, or one element of a vector.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Lane {
-    /// Never negative, and never those of a NaN. As a pointer, it leads to no object.
+    /// Never negative, and never those of a signalling NaN. As a pointer, it leads to no object.
     Bits(BigInt),
     /// With any sign and payload. One that is not known to be quiet may be signalling.
     Nan {

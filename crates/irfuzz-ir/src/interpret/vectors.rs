@@ -106,7 +106,11 @@ impl Machine {
             other => other,
         };
         let mut values = lanes.map(|lane| self.fill(ty, lane));
-        let first = values.next().unwrap_or(Value::VOID);
+        let mut first = values.next().unwrap_or(Value::VOID);
+        // Even a NaN that is the only lane may come out as another.
+        if ty.is_float() {
+            first = self.evaluate("canonicalize", &[first], ty)?;
+        }
         values.try_fold(first, |sum, next| self.evaluate(operation, &[sum, next], ty))
     }
 }

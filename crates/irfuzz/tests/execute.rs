@@ -162,7 +162,7 @@ fn repro_says_why_it_cannot_check_a_function() {
         ("%r = udiv i32 %a, 0", "it divides by zero"),
         ("%r = freeze i32 poison", "nothing that has only one right value"),
         ("%r = call i32 @elsewhere()", "@elsewhere, which is only declared"),
-        ("%r = call i32 asm \"\", \"=r\"()", "inline assembly"),
+        ("%r = call i32 asm \"nop\", \"=r\"()", "inline assembly"),
         ("%r = atomicrmw add ptr %p, i32 1 monotonic, align 1", "a library routine that irfuzz lacks"),
     ];
     let define = |(number, (line, _))| format!("define i32 @f{number}(i32 %a, ptr %p) {{\n{line}\nret i32 %r\n}}\n");

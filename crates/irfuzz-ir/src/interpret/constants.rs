@@ -56,9 +56,7 @@ impl State<'_> {
             let module = self.read_back(&format!("define void @f() {{\n%v = {opcode} {rest}\nunreachable\n}}"))?;
             module.functions.first()?.insts().next().cloned()
         });
-        let Some(inst) = inst else {
-            return unsupported(if text.starts_with("asm") { "inline assembly" } else { "this constant expression" });
-        };
+        let Some(inst) = inst else { return unsupported("this constant expression") };
         let operands = inst.operands.iter().filter_map(Operand::as_constant).map(|it| self.constant(it));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         self.compute(&inst, &operands)

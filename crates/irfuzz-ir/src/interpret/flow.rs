@@ -1,9 +1,9 @@
 //! Steps through the body of a function.
 
 use super::{
-    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, require, value::lanewise,
+    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, value::lanewise,
 };
-use crate::{Access, BlockId, CallKind, Function, Inst, Op, Operand, Scalar, Type};
+use crate::{Access, BlockId, Function, Inst, Op, Operand, Scalar, Type};
 
 /// One call in progress.
 pub(super) struct Frame<'a> {
@@ -37,9 +37,10 @@ impl State<'_> {
         }
     }
 
-    /// An intrinsic has no address, so it is left out.
+    /// An intrinsic and inline assembly have no address, so they are left out.
     fn operands(&mut self, frame: &Frame, inst: &Inst) -> Result<Vec<Value>> {
-        let skipped = usize::from(inst.callee().is_some_and(|callee| callee.is_reserved()));
+        let is_intrinsic = inst.callee().is_some_and(|callee| callee.is_reserved());
+        let skipped = usize::from(is_intrinsic || inst.inline_asm().is_some());
         inst.operands[skipped..].iter().map(|operand| self.operand(frame, operand)).collect()
     }
 
@@ -67,7 +68,7 @@ impl State<'_> {
                 place.ok_or(Halt::Undefined("it jumps to what is not one of its labels"))?
             }
             (Op::Unreachable, _) => return Err(Halt::Undefined("it reaches `unreachable`")),
-            // Nothing throws, so an `invoke` goes on normally.
+            // Nothing throws and no assembly jumps, so an `invoke` or a `callbr` goes on normally.
             _ => 0,
         };
         Ok(inst.targets[place])
@@ -121,10 +122,10 @@ impl State<'_> {
                 self.exchange(type_of(1), [at, old, new], natural(access, type_of(1)))
             }
             (Op::Fence(_), _) => Ok(Value::VOID),
-            (Op::Call(call), _) => {
-                require(call.kind != CallKind::CallBr, "`callbr` may go anywhere")?;
-                self.call(frame, inst, call, operands)
-            }
+            (Op::Call(call), _) => match inst.inline_asm() {
+                Some(assembly) => self.run_assembly(&assembly, call, operands, &inst.ty),
+                None => self.call(frame, inst, call, operands),
+            },
             _ => self.compute(inst, operands),
         }
     }

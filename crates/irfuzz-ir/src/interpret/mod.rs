@@ -5,6 +5,7 @@
 //! be drawn from it. Pointers are offsets into objects, so that a run holds wherever those are placed.
 
 mod accesses;
+mod assembly;
 mod bytes;
 mod calls;
 mod casts;

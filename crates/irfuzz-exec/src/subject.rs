@@ -41,9 +41,16 @@ pub struct Subject {
 impl Subject {
     /// The first `count` definitions will be checked. The module must be valid.
     pub fn new(module: Module, count: usize, machine: &Machine, effort: Effort) -> Self {
-        let program = Program::new(module, machine.clone());
-        let runs = program.module().definitions().take(count).map(|it| find_runs(&program, it, effort)).collect();
-        Self { program, runs }
+        let search = |program: Program| {
+            let runs = program.module().definitions().take(count).map(|it| find_runs(&program, it, effort)).collect();
+            Self { program, runs }
+        };
+        let strict = search(Program::new(module, machine.clone()));
+        let may_break_promise = |runs: &Result<_, _>| matches!(runs, Err(Skip::Undefined(_) | Skip::Inconclusive));
+        if !strict.runs.iter().any(may_break_promise) {
+            return strict;
+        }
+        strict.program.without_narrowing_promises().map_or(strict, search)
     }
 
     /// What is compiled, but for the harnesses.

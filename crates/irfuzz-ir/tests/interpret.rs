@@ -9,6 +9,12 @@ use irfuzz_ir::{
 const SURROUNDINGS: &str = r#"
 @text = constant [3 x i8] c"hi\00"
 declare i8 @outside()
+!0 = !{i8 -2, i8 2, i8 5, i8 7}
+!1 = !{}
+define i8 @first(ptr noalias %p, ptr %q) {
+  store i8 1, ptr %p
+  ret i8 1
+}
 define i32 @factorial(i32 %n) {
 entry:
   %is_zero = icmp eq i32 %n, 0

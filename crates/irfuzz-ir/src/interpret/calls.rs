@@ -1,11 +1,8 @@
-//! Calls, and what the attributes of parameters and results demand.
+//! Calls, and how their arguments are passed.
 
 use super::{
-    Halt, Lane, ObjectId, ObjectKind, Result, State, Value, base_name,
-    flow::Frame,
-    promises::{BINDING, PASSING},
-    require, unsupported,
-    value::{POISON, UNSPECIFIED},
+    Halt, Lane, ObjectId, ObjectKind, Result, State, Value, base_name, flow::Frame, promises::PASSING, require,
+    unsupported,
 };
 use crate::{Attribute, Attributes, Call, CallKind, Function, Inst, Type};
 
@@ -64,6 +61,11 @@ impl State<'_> {
         let values = vec![Value::VOID; function.value_count()];
         let stack_size = self.stack_size;
         let mut frame = Frame { function, values, stack_slots: Vec::new() };
+        for (param, argument) in function.params.iter().zip(&arguments) {
+            if param.attributes.has("noalias") && !param.attributes.has("byval") {
+                self.check_unaliased(argument, &arguments)?;
+            }
+        }
         for (param, argument) in function.params.iter().zip(arguments) {
             let mut argument = self.admit(argument, &param.attributes)?;
             if let Some(by_value) = param.attributes.iter().find(|it| it.name() == "byval") {
@@ -99,34 +101,6 @@ impl State<'_> {
         let copy = self.allocate(size, align.unwrap_or(usual.min(4)))?;
         frame.stack_slots.push(copy.object);
         self.write(copy, bytes).map(|()| self.machine.fill(&Type::PTR, &Lane::Pointer(copy)))
-    }
-
-    /// What a value is once it has passed these attributes.
-    fn admit(&self, mut value: Value, attributes: &Attributes) -> Result<Value> {
-        let number = |attribute: &Attribute| attribute.argument().parse().unwrap_or(1);
-        for attribute in attributes.iter() {
-            match attribute.name() {
-                "nonnull" | "align" => {
-                    value = value.map(&mut |_, lane| match (&lane, attribute.name()) {
-                        (Lane::Pointer(it), "align") if !self.is_aligned(*it, number(attribute)) => POISON,
-                        (Lane::Bits(it), "align") if it % number(attribute) != 0.into() => POISON,
-                        (Lane::Pointer(it), "nonnull") if !self.is_in_bounds(*it) => UNSPECIFIED,
-                        (Lane::Bits(it), "nonnull") if it.bits() == 0 => POISON,
-                        _ => lane,
-                    })
-                }
-                "dereferenceable" => _ = self.reach(value.lane(0), number(attribute), 1)?,
-                "sret" => {
-                    let ty = self.type_named(attribute.argument())?;
-                    self.reach(value.lane(0), self.machine.size(&ty), self.machine.align(&ty))?;
-                }
-                name if BINDING.contains(&name) => return unsupported(name),
-                _ => {}
-            }
-        }
-        let is_nondeterministic = || value.leaves().into_iter().flat_map(Value::lanes).any(Lane::is_nondeterministic);
-        require(!(attributes.has("noundef") && is_nondeterministic()), "a `noundef` value may be poison")
-            .map(|()| value)
     }
 }
 

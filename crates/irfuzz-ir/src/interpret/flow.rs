@@ -25,7 +25,10 @@ impl State<'_> {
                 let result = match &inst.op {
                     Op::Ret => return Ok(operands.into_iter().next().unwrap_or(Value::VOID)),
                     Op::Br | Op::Switch | Op::IndirectBr | Op::Unreachable => Value::VOID,
-                    _ => relax(inst.flags, &operands, self.execute(frame, inst, &operands)?),
+                    _ => {
+                        let result = relax(inst.flags, &operands, self.execute(frame, inst, &operands)?);
+                        self.admit_by_metadata(result, &inst.metadata)?
+                    }
                 };
                 frame.values[id.index()] = result;
                 if inst.is_terminator() {

@@ -5,6 +5,7 @@
 //! be drawn from it. Pointers are offsets into objects, so that a run holds wherever those are placed.
 
 mod accesses;
+mod admission;
 mod assembly;
 mod bytes;
 mod calls;
@@ -72,6 +73,12 @@ impl Program {
         promises::remove(&mut module, machine.vscale);
         module.data_layout = machine.layout.clone();
         Self { module, machine }
+    }
+
+    /// The same without `noalias`, `!range` and the like, if it has any. More of its runs may be well defined.
+    pub fn without_narrowing_promises(&self) -> Option<Self> {
+        let mut program = self.clone();
+        promises::remove_narrowing(&mut program.module).then_some(program)
     }
 
     /// This, and not the original, is what the runs are true of.

@@ -25,6 +25,7 @@ mod process;
 mod reproducer;
 mod runtime;
 mod sandbox;
+mod search;
 mod session;
 mod steering;
 mod subject;
@@ -37,8 +38,9 @@ pub use deprecated::*;
 pub use executor::Executor;
 pub use platform::can_run;
 pub use sandbox::confine_if_asked;
+pub use search::Effort;
 pub use steering::steer;
-pub use subject::{Effort, Subject};
+pub use subject::Subject;
 pub use tools::has_linker;
 pub use verdict::{FunctionVerdict, Mismatch, Skip};
 

@@ -124,6 +124,50 @@ define weak void @__aeabi_memclr(ptr %to, ptr %size) nounwind {
   ret void
 }
 
+define weak void @__sync_synchronize() nounwind {
+  ret void
+}
+
+define weak void @__atomic_load(ptr %size, ptr %object, ptr %result) nounwind {
+  call ptr @memmove(ptr %result, ptr %object, ptr %size)
+  ret void
+}
+
+define weak void @__atomic_store(ptr %size, ptr %object, ptr %value) nounwind {
+  call ptr @memmove(ptr %object, ptr %value, ptr %size)
+  ret void
+}
+
+define weak void @__atomic_exchange(ptr %size, ptr %object, ptr %value, ptr %result) nounwind {
+  call ptr @memmove(ptr %result, ptr %object, ptr %size)
+  call ptr @memmove(ptr %object, ptr %value, ptr %size)
+  ret void
+}
+
+define weak zeroext i1 @__atomic_compare_exchange(ptr %size, ptr %object, ptr %expected, ptr %desired) nounwind {
+entry:
+  %length = ptrtoint ptr %size to i32
+  br label %loop
+loop:
+  %done = phi i32 [ 0, %entry ], [ %next, %more ]
+  %is_over = icmp eq i32 %done, %length
+  br i1 %is_over, label %equal, label %more
+more:
+  %next = add i32 %done, 1
+  %in_object = getelementptr i8, ptr %object, i32 %done
+  %in_expected = getelementptr i8, ptr %expected, i32 %done
+  %found = load volatile i8, ptr %in_object
+  %wanted = load volatile i8, ptr %in_expected
+  %is_same = icmp eq i8 %found, %wanted
+  br i1 %is_same, label %loop, label %unequal
+equal:
+  call ptr @memmove(ptr %object, ptr %desired, ptr %size)
+  ret i1 true
+unequal:
+  call ptr @memmove(ptr %expected, ptr %object, ptr %size)
+  ret i1 false
+}
+
 @memcpy = weak alias ptr (ptr, ptr, ptr), ptr @memmove
 @__aeabi_memcpy = weak alias ptr (ptr, ptr, ptr), ptr @memmove
 @__aeabi_memcpy4 = weak alias ptr (ptr, ptr, ptr), ptr @memmove

@@ -12,6 +12,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod atomics;
 mod builder;
 mod deprecated;
 mod executor;

@@ -43,11 +43,15 @@ const OF_ARM: &str = "fadd:addsf3 fsub:subsf3 fmul:mulsf3 fdiv:divsf3 dadd:adddf
 
 /// Functions of the maths library on this many numbers, and the operations that they are if those have other names.
 const OF_MATHS: [(usize, &str); 3] = [
-    (1, "sqrt floor ceil trunc rint nearbyint round roundeven sin cos tan exp exp2 exp10 log log2 log10"),
+    (
+        1,
+        "sqrt floor ceil trunc rint nearbyint round roundeven sin cos tan asin acos atan sinh cosh tanh exp exp2 exp10 \
+         log log2 log10",
+    ),
     (
         2,
         "fmod:frem fmin:minnum fmax:maxnum fminimum:minimum fmaximum:maximum fminimum_num:minimumnum \
-         fmaximum_num:maximumnum copysign pow",
+         fmaximum_num:maximumnum copysign pow atan2",
     ),
     (3, "fma"),
 ];
@@ -55,6 +59,8 @@ const OF_MATHS: [(usize, &str); 3] = [
 enum Work {
     /// One operation for each result, by the names that the interpreter takes.
     Operations(Vec<String>),
+    /// `frexp` or `modf`, whose second result has this type and goes through a last parameter.
+    Split(String, Scalar),
     /// `fpext` or `fptrunc`.
     Resize(&'static str),
     /// A predicate of `fcmp`.
@@ -98,6 +104,10 @@ impl LibraryCall {
                 "lrint" | "lround" => Self::new(stem, vec![number], long),
                 "llrint" | "llround" => Self::new(stem, vec![number], Scalar::Int(64)),
                 "ldexp" => Self::new(stem, vec![number, Scalar::Int(32)], number),
+                "frexp" | "modf" => {
+                    let second = if stem == "modf" { number } else { Scalar::Int(32) };
+                    Self { work: Work::Split(stem.into(), second), ..Self::new(stem, vec![number], number) }
+                }
                 _ => OF_MATHS
                     .iter()
                     .find_map(|&(count, table)| Some(Self::new(renamed(table, stem)?, vec![number; count], number)))?,
@@ -166,6 +176,10 @@ impl LibraryCall {
         };
         let number = |number: i32| vec![Some(Value::single(self.result, Lane::number(number as u32)))];
         let results = match &self.work {
+            Work::Split(name, second) => {
+                let both = machine.evaluate(name, &operands, &Type::tuple(vec![ty.clone(), (*second).into()]));
+                both.iter().flat_map(Value::leaves).cloned().map(Some).collect()
+            }
             Work::Resize(name) => {
                 vec![self.resize_nan(operands[0].lane(0)).or_else(|| machine.evaluate(name, &operands, &ty).ok())]
             }
@@ -176,7 +190,8 @@ impl LibraryCall {
         };
         let mut reply = [0; 48];
         for (place, result) in reply.chunks_mut(PLACE).zip(results) {
-            let bytes = result.map(|it| machine.encode(&it, &ty)).unwrap_or_default();
+            let Some(value @ Value::Lanes(scalar, _)) = &result else { continue };
+            let bytes = machine.encode(value, &Type::from(*scalar));
             place.iter_mut().zip(bytes).for_each(|(to, byte)| *to = machine.realise(byte, |_| None).unwrap_or(0));
         }
         reply
@@ -245,6 +260,11 @@ pub fn stub(
         builder.store(param.value.into(), place(position), PLACE as u64);
     }
     let mut result = builder.call(&ask, vec![Constant::int(&Type::I32, number).into()]);
+    if let Some(LibraryCall { work: Work::Split(_, second), .. }) = routine {
+        let destination = builder.param(&Type::PTR);
+        let value = builder.load(&Type::from(*second), place(1), PLACE as u64);
+        builder.store(value, destination, 1);
+    }
     let ty = builder.0.return_type.clone();
     match part {
         Some(part) if ty.is_aggregate() => {

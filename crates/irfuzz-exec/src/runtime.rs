@@ -6,7 +6,7 @@ use irfuzz_ir::{Constant, DataLayout, FloatKind, Module, Type, interpret::Machin
 use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Outcome, Target, Worker};
 
 use crate::{
-    Error, Result,
+    Error, Result, atomics,
     library::{self, LibraryCall},
     platform::Platform,
     process::{GuestProcess, Stop, Values},
@@ -49,7 +49,7 @@ pub struct Runtime {
 
 struct RoutineStub {
     name: String,
-    /// There is none if irfuzz lacks the routine.
+    /// There is none if the stub does the work itself, or irfuzz lacks the routine.
     call: Option<LibraryCall>,
     object: Vec<u8>,
 }
@@ -202,6 +202,12 @@ impl Runtime {
 
     /// Even a routine that irfuzz lacks gets one, since no run may call it.
     fn add_stub(&mut self, name: &str) -> Result<()> {
+        if let Some(function) = atomics::definition(name, self.platform.abi)
+            && let Ok(object) = self.build(Module { functions: vec![function], ..Module::default() }, Emit::Object)?
+        {
+            self.routines.push(RoutineStub { name: name.into(), call: None, object });
+            return Ok(());
+        }
         let number = self.routines.len() as u32 + 1;
         for call in [LibraryCall::named(name, self.platform.abi, &self.machine), None] {
             let stub = library::stub(name, number, call.as_ref(), self.platform, &self.as_integers);

@@ -66,6 +66,14 @@ fn routines_take_halves_as_each_llvm_passes_them() {
 
 #[test]
 #[ignore = "needs llvm-22-dev and qemu-user"]
+fn atomic_routines_and_those_with_two_results_are_served() {
+    for target in ["thumbv6m-none-eabi", "armv5te-linux-gnueabi", "riscv64", "ppc"] {
+        assert_all_agree("routines.ll", &format!("-t {target} --llvm 22"));
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
 fn a_young_global_isel_need_not_select_the_harness() {
     let scratch = Scratch::new();
     for (target, ty) in [("ppc64le", "i64"), ("mips64el", "i32")] {
@@ -163,7 +171,10 @@ fn repro_says_why_it_cannot_check_a_function() {
         ("%r = freeze i32 poison", "nothing that has only one right value"),
         ("%r = call i32 @elsewhere()", "@elsewhere, which is only declared"),
         ("%r = call i32 asm \"nop\", \"=r\"()", "inline assembly"),
-        ("%r = atomicrmw add ptr %p, i32 1 monotonic, align 1", "a library routine that irfuzz lacks"),
+        (
+            "%x = sitofp i32 %a to x86_fp80\n%y = frem x86_fp80 %x, %x\n%r = fptosi x86_fp80 %y to i32",
+            "`fmodl`, a library routine that irfuzz lacks",
+        ),
     ];
     let define = |(number, (line, _))| format!("define i32 @f{number}(i32 %a, ptr %p) {{\n{line}\nret i32 %r\n}}\n");
     scratch

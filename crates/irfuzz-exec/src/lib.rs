@@ -40,7 +40,7 @@ pub use executor::Executor;
 pub use platform::can_run;
 pub use sandbox::confine_if_asked;
 pub use search::Effort;
-pub use steering::steer;
+pub use steering::{add_stand_ins, steer};
 pub use subject::Subject;
 pub use tools::has_linker;
 pub use verdict::{FunctionVerdict, Mismatch, Skip};

@@ -26,8 +26,8 @@ pub fn steer(mut module: Module, machine: &Machine) -> Module {
 }
 
 /// Gives each declared function a body that writes its arguments to a variable, and reads its result from there. So
-/// both sides of each call are tested.
-fn add_stand_ins(module: &mut Module, machine: &Machine) {
+/// both sides of each call are tested. They come after the other definitions.
+pub fn add_stand_ins(module: &mut Module, machine: &Machine) {
     let mut called = Vec::new();
     for inst in module.definitions().flat_map(|it| it.insts()) {
         called.extend(inst.callee().filter(|name| !name.is_reserved()).cloned());

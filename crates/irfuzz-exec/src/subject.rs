@@ -42,6 +42,16 @@ impl Subject {
         self.runs.iter().all(Result::is_ok)
     }
 
+    /// Whether a call of a function that has no body may be why another has no run.
+    pub fn needs_declared_function(&self) -> bool {
+        let calls_declared = |function: &Function| {
+            let mut callees = function.insts().filter_map(|inst| self.module().function(inst.callee()?));
+            callees.any(|callee| !callee.is_definition() && !callee.name.is_reserved())
+        };
+        self.module().definitions().any(calls_declared)
+            && self.runs.iter().any(|runs| matches!(runs, Err(Skip::Unsupported(_))))
+    }
+
     pub(crate) fn function(&self, number: usize) -> &Function {
         self.module().definitions().nth(number).expect("it is one of those that are checked")
     }

@@ -164,12 +164,21 @@ fn a_program_can_neither_read_nor_remove_a_file() {
 }
 
 #[test]
+fn a_declared_function_gets_a_body_that_shows_its_arguments() {
+    let scratch = Scratch::new();
+    scratch.write("call.ll", "define void @f() {\ncall void @g(i32 1094861636)\nret void\n}\ndeclare void @g(i32)\n");
+    let verdicts = functions(&scratch, "-t x86_64 call.ll");
+    assert!(verdicts.len() == 1 && verdicts[0]["verdict"] == "ok", "{verdicts:#?}");
+    assert_eq!(with_corruption(&scratch, "DCBA", "ECBA", "repro --execute -t x86_64 call.ll").status, Some(1));
+}
+
+#[test]
 fn repro_says_why_it_cannot_check_a_function() {
     let scratch = Scratch::new();
     let cases = [
         ("%r = udiv i32 %a, 0", "it divides by zero"),
         ("%r = freeze i32 poison", "nothing that has only one right value"),
-        ("%r = call i32 @elsewhere()", "@elsewhere, which is only declared"),
+        ("%r = call i32 @llvm.x86.sse.movmsk.ps(<4 x float> zeroinitializer)", "llvm.x86.sse.movmsk.ps"),
         ("%r = call i32 asm \"nop\", \"=r\"()", "inline assembly"),
         (
             "%x = sitofp i32 %a to x86_fp80\n%y = frem x86_fp80 %x, %x\n%r = fptosi x86_fp80 %y to i32",
@@ -177,8 +186,8 @@ fn repro_says_why_it_cannot_check_a_function() {
         ),
     ];
     let define = |(number, (line, _))| format!("define i32 @f{number}(i32 %a, ptr %p) {{\n{line}\nret i32 %r\n}}\n");
-    scratch
-        .write("all.ll", cases.into_iter().enumerate().map(define).collect::<String>() + "declare i32 @elsewhere()\n");
+    let declaration = "declare i32 @llvm.x86.sse.movmsk.ps(<4 x float>)\n";
+    scratch.write("all.ll", cases.into_iter().enumerate().map(define).collect::<String>() + declaration);
     let functions = functions(&scratch, "-t x86_64 all.ll");
     assert_eq!(functions.len(), cases.len());
     for (function, (_, reason)) in functions.iter().zip(cases) {

@@ -1,7 +1,7 @@
 //! Runs the compiled functions of an input, and objects if one does not do what the interpreter does.
 
 use anyhow::Result;
-use irfuzz_exec::{Effort, Executor, FunctionVerdict, Mismatch, Subject};
+use irfuzz_exec::{Effort, Executor, FunctionVerdict, Mismatch, Subject, add_stand_ins};
 use irfuzz_ir::{Module, Symbol};
 use irfuzz_llvm::{Limits, Llc, Llvm, OptLevel, Selector, Target};
 
@@ -33,6 +33,7 @@ fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>
         failing_set: 0,
         with_caller: None,
         has_blamed_harness: false,
+        has_stand_ins: false,
     }))
 }
 
@@ -55,6 +56,9 @@ struct ExecutionOracle {
     with_caller: Option<Module>,
     /// From then on, the reducer must not be allowed to leave the failing call to the harness again.
     has_blamed_harness: bool,
+    /// Whether the input needs bodies for its declared functions. If it does not, a candidate of its reduction gets
+    /// none, or it could lose the function that LLVM miscompiles.
+    has_stand_ins: bool,
 }
 
 impl Oracle for ExecutionOracle {
@@ -165,12 +169,23 @@ impl ExecutionOracle {
         Ok(())
     }
 
-    fn subject(&self, module: Module, depth: Depth) -> Subject {
+    fn subject(&mut self, mut module: Module, depth: Depth) -> Subject {
+        let machine = self.executor.machine();
+        let count = module.definitions().count();
         let mut effort = Effort::thorough(&module);
         if depth == Depth::Reducing {
             let fuel = effort.fuel / REDUCING_FUEL_DIVISOR;
             effort = Effort { first_set: self.failing_set, tries: REDUCING_TRIES, fuel, ..effort };
+        } else {
+            let plain = Subject::new(module.clone(), count, machine, effort);
+            self.has_stand_ins = plain.needs_declared_function();
+            if !self.has_stand_ins {
+                return plain;
+            }
         }
-        Subject::new(module, usize::MAX, self.executor.machine(), effort)
+        if self.has_stand_ins {
+            add_stand_ins(&mut module, machine);
+        }
+        Subject::new(module, count, machine, effort)
     }
 }

@@ -1,4 +1,5 @@
 ; The server that each program is linked with. `process.rs` is the other end of its standard input.
+; `guard.ll` is part of it.
 
 @irfuzz.arena = global [33554432 x i8] zeroinitializer, align 4096
 ; What has happened, and from byte 16 on the values that go with that.
@@ -41,8 +42,8 @@ define void @irfuzz.ask(i32 signext %routine) noinline nounwind {
 }
 
 ; A call of this shows that the driver itself was compiled rightly.
-define i32 @irfuzz.idle(ptr %unused) noinline nounwind {
-  ret i32 0
+define void @irfuzz.idle(ptr %unused) noinline nounwind {
+  ret void
 }
 
 define i32 @irfuzz_main() nounwind {
@@ -58,7 +59,7 @@ serve:
   %first = load volatile i64, ptr getelementptr (i8, ptr @irfuzz.command, i32 8)
   %second = load volatile i64, ptr getelementptr (i8, ptr @irfuzz.command, i32 16)
   %address = inttoptr i64 %first to ptr
-  %is_call = icmp eq i32 %kind, 2
+  %is_call = icmp uge i32 %kind, 2
   br i1 %is_call, label %call, label %move
 move:
   %is_poke = icmp eq i32 %kind, 0
@@ -68,7 +69,9 @@ move:
   br label %serve
 call:
   %argument = inttoptr i64 %second to ptr
-  %status = call i32 %address(ptr %argument)
+  %is_guarded = icmp eq i32 %kind, 3
+  %callee = select i1 %is_guarded, ptr @irfuzz.guard, ptr %address
+  %status = call i32 %callee(ptr %address, ptr %argument)
   store volatile i32 %status, ptr getelementptr (i8, ptr @irfuzz.mailbox, i32 16)
   br label %report
 }

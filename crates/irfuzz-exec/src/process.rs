@@ -25,8 +25,12 @@ pub type Values = [u8; 48];
 enum DriverRequest {
     Poke,
     Peek,
+    Main,
     Call,
 }
+
+/// Does the work of the library routine with a number.
+pub type RoutineServer<'a> = &'a dyn Fn(u32, &Values) -> Result<Values, Stop>;
 
 /// Why the program cannot go on.
 #[derive(Debug)]
@@ -34,6 +38,8 @@ pub enum Stop {
     /// Holds what the program printed.
     Ended(ExitStatus, String),
     OutOfTime,
+    /// The call has changed a callee-saved register, or the frame of its caller.
+    ClobberedCaller,
     MissingRoutine(String),
     /// The program never took a request, for this reason.
     DidNotStart(String),
@@ -57,6 +63,7 @@ impl fmt::Display for Stop {
                 None => f.write_str(status.to_string().trim_end_matches(" (core dumped)")),
             },
             Self::OutOfTime => f.write_str("an endless loop"),
+            Self::ClobberedCaller => f.write_str("a return with a callee-saved register or its caller's frame changed"),
             Self::DidNotStart(cause) => f.write_str(cause),
             Self::MissingRoutine(name) => write!(f, "a call of `{name}`"),
         }
@@ -111,16 +118,20 @@ impl GuestProcess {
         Ok(bytes)
     }
 
-    /// Calls a function that takes a pointer. `serve` does the work of the library routine with a number, at most
-    /// `most_routines` times. Says whether the result, if the function has one, is other than zero.
-    pub fn call(
-        &mut self,
-        function: u64,
-        argument: u64,
-        most_routines: u64,
-        serve: impl Fn(u32, &Values) -> Result<Values, Stop>,
-    ) -> Result<bool, Stop> {
+    /// Calls a function that takes a pointer. It must leave its caller's registers and frame as they are.
+    pub fn call(&mut self, function: u64, argument: u64, most_routines: u64, serve: RoutineServer) -> Result<(), Stop> {
         self.order(DriverRequest::Call, function, argument);
+        if self.await_status(most_routines, serve)? { Err(Stop::ClobberedCaller) } else { Ok(()) }
+    }
+
+    /// Says whether its result is other than zero.
+    pub fn call_main(&mut self, main: u64, most_routines: u64, serve: RoutineServer) -> Result<bool, Stop> {
+        self.order(DriverRequest::Main, main, 0);
+        self.await_status(most_routines, serve)
+    }
+
+    /// Serves at most `most_routines` calls meanwhile. Says whether the status is other than zero.
+    fn await_status(&mut self, most_routines: u64, serve: RoutineServer) -> Result<bool, Stop> {
         let number = if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         for _ in 0..=most_routines {
             let mut mailbox = [0; 64];

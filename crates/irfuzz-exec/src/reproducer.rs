@@ -14,13 +14,20 @@ use crate::{
     platform::Platform,
 };
 
-/// Its `main` gives 1 if the byte is wrong again. With no difference it only makes the call, which should crash or
-/// hang. There is none if the module has taken one of its names.
+/// How a run's fault shows.
+pub enum Symptom {
+    Differs(Difference),
+    ClobbersCaller,
+    DoesNotReturn,
+}
+
+/// Its `main` gives 1 if the symptom shows again, or does not return. There is none if the module has taken one of its
+/// names.
 pub fn build(
     subject: &Subject,
     number: usize,
     image: &MemoryImage,
-    difference: Option<Difference>,
+    symptom: Symptom,
     platform: &Platform,
 ) -> Option<Module> {
     let mut module = subject.harnessed(&[number]);
@@ -45,13 +52,25 @@ pub fn build(
     }
 
     let mut main = FunctionBuilder::new("main".into(), Type::I32);
-    main.call(module.function(&harness_name(&subject.function(number).name))?, vec![address(image, frame, 0)?.into()]);
-    let status = match difference {
-        Some(difference) => {
+    let harness = module.function(&harness_name(&subject.function(number).name))?;
+    let frame = Operand::from(address(image, frame, 0)?);
+    let status = match symptom {
+        Symptom::Differs(difference) => {
+            main.call(harness, vec![frame]);
             let is_wrong = check(&mut main, image, difference)?;
             main.add(Op::Cast(CastOp::ZExt), &Type::I32, vec![is_wrong])
         }
-        None => Constant::zero(&Type::I32).into(),
+        Symptom::ClobbersCaller => {
+            let guard = irfuzz_ir::parse(include_str!("guard.ll")).expect("it is valid");
+            let status = main.call(&guard.functions[0], vec![harness.address().into(), frame]);
+            module.functions.extend(guard.functions);
+            module.globals.extend(guard.globals);
+            status
+        }
+        Symptom::DoesNotReturn => {
+            main.call(harness, vec![frame]);
+            Constant::zero(&Type::I32).into()
+        }
     };
     module.functions.push(main.finish(status));
     platform.add_start(&mut module, "main");

@@ -108,8 +108,8 @@ impl Runtime {
     }
 
     fn set_up(&mut self) -> Result<Result<(), String>> {
-        let [probe, mut driver] =
-            [include_str!("probe.ll"), include_str!("driver.ll")].map(|it| irfuzz_ir::parse(it).expect("it is valid"));
+        let sources = [include_str!("probe.ll"), concat!(include_str!("driver.ll"), include_str!("guard.ll"))];
+        let [probe, mut driver] = sources.map(|it| irfuzz_ir::parse(it).expect("it is valid"));
         self.platform.add_start(&mut driver, "irfuzz_main");
         self.platform.add_system_call(&mut driver);
         for (name, number) in ["irfuzz.read", "irfuzz.write"].into_iter().zip(self.platform.calls) {
@@ -137,8 +137,8 @@ impl Runtime {
         for cpu in self.platform.cpus {
             self.tools.cpu = cpu.replace("VLEN", &vector_bits.to_string());
             let called =
-                self.start()?.and_then(|mut it| it.call(idle, 0, 0, |number, values| self.serve(number, values)));
-            outcome = called.map(drop).map_err(|stop| stop.to_string());
+                self.start()?.and_then(|mut it| it.call(idle, 0, 0, &|number, values| self.serve(number, values)));
+            outcome = called.map_err(|stop| stop.to_string());
             if outcome.is_ok() {
                 break;
             }

@@ -7,7 +7,7 @@ use crate::{
     harness::harness_name,
     memory_image::{Difference, MemoryImage},
     process::{GuestProcess, Stop},
-    reproducer,
+    reproducer::{self, Symptom},
     runtime::{Linked, Runtime},
 };
 
@@ -90,10 +90,10 @@ impl<'a> Session<'a> {
             }
         };
         lay_out(&mut process, false);
-        let called = process.call(harness, places[0].0, most_routines(image.run.steps), |routine, values| {
+        let called = process.call(harness, places[0].0, most_routines(image.run.steps), &|routine, values| {
             self.runtime.serve(routine, values)
         });
-        let bytes = match called.and_then(|_| process.peek(&places)) {
+        let bytes = match called.and_then(|()| process.peek(&places)) {
             Ok(bytes) => bytes,
             Err(stop) => return Ok(Some(Fault::Stopped(stop))),
         };
@@ -112,11 +112,13 @@ impl<'a> Session<'a> {
     }
 
     fn report(&self, subject: &Subject, number: usize, set: u32, image: &MemoryImage, fault: Fault) -> Mismatch {
-        let (difference, [place, expected, actual]) = match fault {
-            Fault::Differs(difference, description) => (Some(difference), description),
-            Fault::Stopped(stop) => (None, ["how it ends".into(), "a return".into(), stop.to_string()]),
+        let ending = |stop: Stop| ["how it ends".into(), "a return".into(), stop.to_string()];
+        let (symptom, [place, expected, actual]) = match fault {
+            Fault::Differs(difference, description) => (Symptom::Differs(difference), description),
+            Fault::Stopped(stop @ Stop::ClobberedCaller) => (Symptom::ClobbersCaller, ending(stop)),
+            Fault::Stopped(stop) => (Symptom::DoesNotReturn, ending(stop)),
         };
-        let reproducer = reproducer::build(subject, number, image, difference, self.runtime.platform);
+        let reproducer = reproducer::build(subject, number, image, symptom, self.runtime.platform);
         Mismatch {
             function: subject.function(number).name.to_string(),
             arguments: image.run.arguments.iter().map(|it| image.run.show(it)).collect(),
@@ -137,7 +139,7 @@ impl<'a> Session<'a> {
             return Ok(false);
         };
         let outcome =
-            process.call(main, 0, most_routines(steps), |routine, values| self.runtime.serve(routine, values));
+            process.call_main(main, most_routines(steps), &|routine, values| self.runtime.serve(routine, values));
         Ok(outcome.unwrap_or_else(|stop| Fault::Stopped(stop).excuse().is_none()))
     }
 }
@@ -149,7 +151,8 @@ impl Fault {
         match (stop, stop.signal()) {
             (Stop::MissingRoutine(name), _) => Some(Skip::MissingRoutine(name.clone())),
             (_, Some(libc::SIGILL)) => Some(Skip::IllegalInstruction),
-            (Stop::OutOfTime, _) | (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
+            (Stop::OutOfTime | Stop::ClobberedCaller, _) => None,
+            (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
             _ => Some(Skip::Aborted(stop.to_string())),
         }
     }

@@ -123,11 +123,13 @@ fn corrupted_code_is_caught() {
     scratch.write("marked.ll", MARKED);
     let repro = |from, to| with_corruption(&scratch, from, to, "repro --execute -t x86_64 marked.ll");
     assert_eq!(repro("DCBA", "DCBA").status, Some(0));
-    // Another constant, a store to address zero, an endless loop, and an instruction that no processor has.
+    // Another constant, a store to address zero, an endless loop, a callee-saved register that is not restored, and an
+    // instruction that no processor has.
     for (from, to, status, part) in [
         ("DCBA", "ECBA", 1, "the result should be"),
         ("5DCBA", r"\x31\xc0\x89\x00\x90", 1, "SIGSEGV"),
         ("5DCBA", r"\xeb\xfe\x90\x90\x90", 1, "an endless loop"),
+        ("5DCBA", r"\x4d\x31\xed\x90\x90", 1, "a callee-saved register"),
         ("5DCBA", r"\x0f\x0b\x90\x90\x90", 0, "an instruction that the processor or the emulator lacks"),
     ] {
         let output = repro(from, to);

@@ -15,19 +15,19 @@ use crate::{
 };
 
 /// How a run's fault shows.
-pub enum Symptom {
+pub enum Misbehaviour {
     Differs(Difference),
     ClobbersCaller,
     DoesNotReturn,
 }
 
-/// Its `main` gives 1 if the symptom shows again, or does not return. There is none if the module has taken one of its
+/// Its `main` gives 1 if the misbehaviour shows again, or does not return. There is none if the module has taken one of its
 /// names.
 pub fn build(
     subject: &Subject,
     number: usize,
     image: &MemoryImage,
-    symptom: Symptom,
+    misbehaviour: Misbehaviour,
     platform: &Platform,
 ) -> Option<Module> {
     let mut module = subject.harnessed(&[number]);
@@ -54,20 +54,20 @@ pub fn build(
     let mut main = FunctionBuilder::new("main".into(), Type::I32);
     let harness = module.function(&harness_name(&subject.function(number).name))?;
     let frame = Operand::from(address(image, frame, 0)?);
-    let status = match symptom {
-        Symptom::Differs(difference) => {
+    let status = match misbehaviour {
+        Misbehaviour::Differs(difference) => {
             main.call(harness, vec![frame]);
             let is_wrong = check(&mut main, image, difference)?;
             main.add(Op::Cast(CastOp::ZExt), &Type::I32, vec![is_wrong])
         }
-        Symptom::ClobbersCaller => {
+        Misbehaviour::ClobbersCaller => {
             let guard = irfuzz_ir::parse(include_str!("guard.ll")).expect("it is valid");
             let status = main.call(&guard.functions[0], vec![harness.address().into(), frame]);
             module.functions.extend(guard.functions);
             module.globals.extend(guard.globals);
             status
         }
-        Symptom::DoesNotReturn => {
+        Misbehaviour::DoesNotReturn => {
             main.call(harness, vec![frame]);
             Constant::zero(&Type::I32).into()
         }

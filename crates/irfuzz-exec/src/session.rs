@@ -7,7 +7,7 @@ use crate::{
     harness::harness_name,
     memory_image::{Difference, MemoryImage},
     process::{GuestProcess, Stop},
-    reproducer::{self, Symptom},
+    reproducer::{self, Misbehaviour},
     runtime::{Linked, Runtime},
 };
 
@@ -113,12 +113,12 @@ impl<'a> Session<'a> {
 
     fn report(&self, subject: &Subject, number: usize, set: u32, image: &MemoryImage, fault: Fault) -> Mismatch {
         let ending = |stop: Stop| ["how it ends".into(), "a return".into(), stop.to_string()];
-        let (symptom, [place, expected, actual]) = match fault {
-            Fault::Differs(difference, description) => (Symptom::Differs(difference), description),
-            Fault::Stopped(stop @ Stop::ClobberedCaller) => (Symptom::ClobbersCaller, ending(stop)),
-            Fault::Stopped(stop) => (Symptom::DoesNotReturn, ending(stop)),
+        let (misbehaviour, [place, expected, actual]) = match fault {
+            Fault::Differs(difference, description) => (Misbehaviour::Differs(difference), description),
+            Fault::Stopped(stop @ Stop::ClobberedCaller) => (Misbehaviour::ClobbersCaller, ending(stop)),
+            Fault::Stopped(stop) => (Misbehaviour::DoesNotReturn, ending(stop)),
         };
-        let reproducer = reproducer::build(subject, number, image, symptom, self.runtime.platform);
+        let reproducer = reproducer::build(subject, number, image, misbehaviour, self.runtime.platform);
         Mismatch {
             function: subject.function(number).name.to_string(),
             arguments: image.run.arguments.iter().map(|it| image.run.show(it)).collect(),

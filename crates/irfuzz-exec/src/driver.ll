@@ -6,11 +6,15 @@
 @irfuzz.mailbox = global [64 x i8] zeroinitializer, align 16
 ; What to do, an address, and a length or an argument.
 @irfuzz.command = internal global [3 x i64] zeroinitializer, align 8
-; The platform's numbers for `read` and `write` are filled in.
+; The platform's numbers for these system calls are filled in.
 @irfuzz.read = global i32 0
 @irfuzz.write = global i32 0
+@irfuzz.sigaction = global i32 0
+; What to do on a signal, with the flags `SA_SIGINFO` and `SA_RESTORER`. MIPS has a layout of its own.
+@irfuzz.action = internal global { ptr, ptr, [2 x i64] } { ptr @irfuzz.illegal, ptr inttoptr (i32 67108868 to ptr), [2 x i64] zeroinitializer }
+@irfuzz.mips_action = internal global { i32, ptr, [2 x i64] } { i32 8, ptr @irfuzz.illegal, [2 x i64] zeroinitializer }
 
-declare ptr @irfuzz_system(ptr, ptr, ptr, ptr)
+declare ptr @irfuzz_system(ptr, ptr, ptr, ptr, ptr)
 
 define internal void @irfuzz.transfer(ptr %system_call, ptr %start, i32 %length) noinline nounwind {
 entry:
@@ -25,7 +29,7 @@ loop:
 more:
   %at = getelementptr i8, ptr %start, i32 %done
   %size = inttoptr i32 %left to ptr
-  %result = call ptr @irfuzz_system(ptr null, ptr %at, ptr %size, ptr %number)
+  %result = call ptr @irfuzz_system(ptr null, ptr %at, ptr %size, ptr null, ptr %number)
   %count = ptrtoint ptr %result to i32
   %sum = add i32 %done, %count
   br label %loop
@@ -41,6 +45,16 @@ define void @irfuzz.ask(i32 signext %routine) noinline nounwind {
   ret void
 }
 
+; Tells irfuzz the address of an illegal instruction.
+define internal void @irfuzz.illegal(i32 %signal, ptr %information) nounwind {
+  %place = getelementptr { [3 x i32], ptr }, ptr %information, i32 0, i32 1
+  %address = load ptr, ptr %place
+  %wide = ptrtoint ptr %address to i64
+  store volatile i64 %wide, ptr getelementptr (i8, ptr @irfuzz.mailbox, i32 16)
+  call void @irfuzz.ask(i32 signext -1)
+  ret void
+}
+
 ; A call of this shows that the driver itself was compiled rightly.
 define void @irfuzz.idle(ptr %unused) noinline nounwind {
   ret void
@@ -48,6 +62,11 @@ define void @irfuzz.idle(ptr %unused) noinline nounwind {
 
 define i32 @irfuzz_main() nounwind {
 entry:
+  ; Each system refuses one of these, for the size of its set of signals. The first argument is SIGILL.
+  %code = load volatile i32, ptr @irfuzz.sigaction
+  %number = inttoptr i32 %code to ptr
+  call ptr @irfuzz_system(ptr inttoptr (i32 4 to ptr), ptr @irfuzz.action, ptr null, ptr inttoptr (i32 8 to ptr), ptr %number)
+  call ptr @irfuzz_system(ptr inttoptr (i32 4 to ptr), ptr @irfuzz.mips_action, ptr null, ptr inttoptr (i32 16 to ptr), ptr %number)
   br label %report
 report:
   store volatile i32 0, ptr @irfuzz.mailbox

@@ -7,7 +7,7 @@ use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker, shell_wor
 
 use crate::{
     Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
-    platform::START,
+    platform::{Host, START},
     runtime::{self, Runtime, first_line},
     session::Session,
 };
@@ -66,7 +66,8 @@ impl Executor {
         for (kind, verdicts) in
             [FloatKind::Half, FloatKind::Half, FloatKind::BFloat].into_iter().zip(self.check(&subjects)?)
         {
-            if let [FunctionVerdict::Wrong(_) | FunctionVerdict::Skipped(Skip::MissingRoutine(_))] = verdicts[..] {
+            use {FunctionVerdict::*, Skip::*};
+            if let [Wrong(_) | Skipped(MissingRoutine(_) | DoesNotLink(_))] = verdicts[..] {
                 self.runtime.pass_as_integer(kind);
             }
         }
@@ -185,9 +186,10 @@ impl Executor {
         Ok(())
     }
 
-    /// Whether a mismatch's reproducer fails too.
+    /// Whether a mismatch's reproducer fails too, as a program that a command could run.
     pub fn reproduces(&mut self, mismatch: &Mismatch) -> Result<bool> {
-        let Some(mut module) = mismatch.reproducer.as_deref().and_then(|it| irfuzz_ir::parse(it).ok()) else {
+        let reproducer = mismatch.reproducer.as_deref().filter(|_| self.runtime.platform.host != Host::Wasmi);
+        let Some(mut module) = reproducer.and_then(|it| irfuzz_ir::parse(it).ok()) else {
             return Ok(false);
         };
         // The driver has the entry point.

@@ -24,14 +24,18 @@ mod memory_image;
 mod platform;
 mod process;
 mod reproducer;
+mod runner;
 mod runtime;
 mod sandbox;
 mod search;
 mod session;
 mod steering;
+mod stop;
 mod subject;
 mod tools;
+mod traps;
 mod verdict;
+mod wasm;
 
 pub use arguments::ARGUMENT_SETS;
 #[allow(deprecated)]

@@ -92,6 +92,7 @@ impl LibraryCall {
             "__gnu_h2f_ieee" => return soft("extendhfsf2"),
             "__gnu_f2h_ieee" => return soft("truncsfhf2"),
             _ if name.starts_with("__aeabi_") => return soft(renamed(OF_ARM, name.trim_start_matches("__aeabi_"))?),
+            _ if name.starts_with("__hexagon_") => return Self::of_libgcc(name.trim_start_matches("__hexagon_")),
             _ if name.starts_with("__") => return Self::of_libgcc(name.trim_start_matches("__")),
             _ => {}
         }

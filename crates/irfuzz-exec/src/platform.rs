@@ -8,19 +8,36 @@ pub const START: &str = "irfuzz_start";
 pub struct Platform {
     /// That of its [`Architecture`].
     pub name: &'static str,
-    /// What follows `qemu-`. There is none for the host.
-    pub emulator: Option<&'static str>,
+    pub host: Host,
     /// The first that runs an empty program is used. `VLEN` stands for the bits of a vector register.
     pub cpus: &'static [&'static str],
     /// Calls `MAIN`, and exits with its result.
     start: &'static str,
-    /// A function that makes a system call with its first three arguments. The fourth is the number.
+    /// A function that makes a system call with its first four arguments. The fifth is the number.
     system: &'static str,
-    /// The numbers of `read` and `write`.
-    pub calls: [u32; 2],
+    pub calls: SystemCalls,
     pub abi: Abi,
     pub has_denormals: bool,
 }
+
+/// What runs a platform's programs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Host {
+    Native,
+    /// Holds what follows `qemu-`.
+    Qemu(&'static str),
+    Wasmi,
+}
+
+#[derive(Clone, Copy)]
+pub struct SystemCalls {
+    pub read: u32,
+    pub write: u32,
+    pub sigaction: u32,
+}
+
+/// irfuzz itself answers these.
+pub const WASM_CALLS: SystemCalls = SystemCalls { read: 0, write: 1, sigaction: 2 };
 
 /// How library routines are called, where that differs from a call of the same types in IR.
 #[derive(Clone, Copy)]
@@ -35,102 +52,103 @@ const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: fals
 
 const AARCH64: Platform = Platform {
     name: "aarch64",
-    emulator: Some("aarch64"),
+    host: Host::Qemu("aarch64"),
     cpus: &["max,sve-default-vector-length=32,pauth-impdef=on", "max,sve-default-vector-length=32"],
     start: "bl MAIN; mov x8, #93; svc #0",
-    system: "mov x8, x3; svc #0; ret",
-    calls: [63, 64],
+    system: "mov x8, x4; svc #0; ret",
+    calls: SystemCalls { read: 63, write: 64, sigaction: 134 },
     abi: USUAL,
     has_denormals: true,
 };
 
 const ARM: Platform = Platform {
     name: "arm",
-    emulator: Some("arm"),
+    host: Host::Qemu("arm"),
     cpus: &["max"],
     start: "bl MAIN; movs r7, #1; svc #0",
-    system: "push {r7, lr}; movs r7, r3; svc #0; pop {r7, pc}",
-    calls: [3, 4],
+    system: "push {r7, lr}; ldr r7, [sp, #8]; svc #0; pop {r7, pc}",
+    calls: SystemCalls { read: 3, write: 4, sigaction: 174 },
     abi: USUAL,
     has_denormals: false,
 };
 
 const PPC64LE: Platform = Platform {
     name: "ppc64le",
-    emulator: Some("ppc64le"),
+    host: Host::Qemu("ppc64le"),
     cpus: &["power10", "power9"],
     start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; stdu 1, -128(1); bl MAIN; nop; \
             li 0, 1; sc",
-    system: "mr 0, 6; sc; blr",
-    calls: [3, 4],
+    system: "mr 0, 7; sc; blr",
+    calls: SystemCalls { read: 3, write: 4, sigaction: 173 },
     abi: Abi { long_double: None, ..USUAL },
     has_denormals: true,
 };
 
 const RISCV64: Platform = Platform {
     name: "riscv64",
-    emulator: Some("riscv64"),
+    host: Host::Qemu("riscv64"),
     cpus: &[
         "max,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
         "rv64,v=true,vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true,Zfh=true,zbkb=true,zbkc=true",
     ],
     start: "call MAIN; li a7, 93; ecall",
-    system: "mv a7, a3; ecall; ret",
+    system: "mv a7, a4; ecall; ret",
     abi: Abi { sign_extends: true, ..USUAL },
     ..AARCH64
 };
 
 const MIPS64EL: Platform = Platform {
     name: "mips64el",
-    emulator: Some("mips64el"),
+    host: Host::Qemu("mips64el"),
     cpus: &["I6400", "Loongson-3A4000", "5KEf"],
     start: "dla $25, MAIN; jalr $25; nop; move $4, $2; li $2, 5058; syscall",
-    system: "move $2, $7; syscall; jr $31; nop",
-    calls: [5000, 5001],
+    system: "move $2, $8; syscall; jr $31; nop",
+    calls: SystemCalls { read: 5000, write: 5001, sigaction: 5013 },
     abi: Abi { sign_extends: true, ..USUAL },
     has_denormals: true,
 };
 
 const MIPSEL: Platform = Platform {
     name: "mipsel",
-    emulator: Some("mipsel"),
+    host: Host::Qemu("mipsel"),
     cpus: &["mips32r6-generic", "P5600", "74Kf"],
     start: "lui $25, %hi(MAIN); addiu $25, $25, %lo(MAIN); addiu $sp, $sp, -16; jalr $25; nop; move $4, $2; \
             li $2, 4001; syscall",
-    calls: [4003, 4004],
+    system: "lw $2, 16($sp); syscall; jr $31; nop",
+    calls: SystemCalls { read: 4003, write: 4004, sigaction: 4194 },
     ..MIPS64EL
 };
 
 const PLATFORMS: &[Platform] = &[
     Platform {
         name: "x86_64",
-        emulator: None,
+        host: Host::Native,
         cpus: &[""],
         start: "call MAIN; movl %eax, %edi; movl $60, %eax; syscall",
-        system: "movl %ecx, %eax; syscall; ret",
-        calls: [0, 1],
+        system: "movq %rcx, %r10; movl %r8d, %eax; syscall; ret",
+        calls: SystemCalls { read: 0, write: 1, sigaction: 13 },
         abi: Abi { long_double: None, ..USUAL },
         has_denormals: true,
     },
     Platform {
         name: "i686",
-        emulator: Some("i386"),
+        host: Host::Qemu("i386"),
         cpus: &["max"],
         start: "call MAIN; movl %eax, %ebx; movl $1, %eax; int $0x80",
-        system: "pushl %ebx; movl 8(%esp), %ebx; movl 12(%esp), %ecx; movl 16(%esp), %edx; movl 20(%esp), %eax; \
-                 int $0x80; popl %ebx; ret",
-        calls: [3, 4],
+        system: "pushl %ebx; pushl %esi; movl 12(%esp), %ebx; movl 16(%esp), %ecx; movl 20(%esp), %edx; \
+                 movl 24(%esp), %esi; movl 28(%esp), %eax; int $0x80; popl %esi; popl %ebx; ret",
+        calls: SystemCalls { read: 3, write: 4, sigaction: 174 },
         abi: Abi { long_double: None, ..USUAL },
         has_denormals: true,
     },
     AARCH64,
-    Platform { name: "aarch64_be", emulator: Some("aarch64_be"), ..AARCH64 },
+    Platform { name: "aarch64_be", host: Host::Qemu("aarch64_be"), ..AARCH64 },
     ARM,
-    Platform { name: "armeb", emulator: Some("armeb"), ..ARM },
+    Platform { name: "armeb", host: Host::Qemu("armeb"), ..ARM },
     RISCV64,
     Platform {
         name: "riscv32",
-        emulator: Some("riscv32"),
+        host: Host::Qemu("riscv32"),
         cpus: &[
             "max,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
             "rv32,v=true,vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true,Zfh=true,zbkb=true,zbkc=true",
@@ -138,36 +156,45 @@ const PLATFORMS: &[Platform] = &[
         ..RISCV64
     },
     PPC64LE,
-    Platform { name: "ppc64", emulator: Some("ppc64"), ..PPC64LE },
+    Platform { name: "ppc64", host: Host::Qemu("ppc64"), ..PPC64LE },
     Platform {
         name: "ppc",
-        emulator: Some("ppc"),
+        host: Host::Qemu("ppc"),
         cpus: &["7457"],
         start: "stwu 1, -16(1); bl MAIN; li 0, 1; sc",
         ..PPC64LE
     },
     Platform {
         name: "s390x",
-        emulator: Some("s390x"),
+        host: Host::Qemu("s390x"),
         cpus: &["max"],
         start: "aghi %r15, -160; brasl %r14, MAIN; svc 1",
-        system: "lgr %r1, %r5; svc 0; br %r14",
-        calls: [3, 4],
+        system: "lgr %r1, %r6; svc 0; br %r14",
+        calls: SystemCalls { read: 3, write: 4, sigaction: 174 },
         abi: USUAL,
         has_denormals: true,
     },
     MIPS64EL,
-    Platform { name: "mips64", emulator: Some("mips64"), ..MIPS64EL },
+    Platform { name: "mips64", host: Host::Qemu("mips64"), ..MIPS64EL },
     MIPSEL,
-    Platform { name: "mips", emulator: Some("mips"), ..MIPSEL },
+    Platform { name: "mips", host: Host::Qemu("mips"), ..MIPSEL },
     Platform {
         name: "loongarch64",
-        emulator: Some("loongarch64"),
+        host: Host::Qemu("loongarch64"),
         cpus: &["la464"],
         start: "bl MAIN; ori $a7, $zero, 93; syscall 0",
-        system: "move $a7, $a3; syscall 0; jr $ra",
+        system: "move $a7, $a4; syscall 0; jr $ra",
         ..RISCV64
     },
+    Platform {
+        name: "hexagon",
+        host: Host::Qemu("hexagon"),
+        cpus: &["v73", "v67"],
+        start: "r0 = ##_SDA_BASE_; gp = r0; call MAIN; r6 = #93; trap0(#1)",
+        system: "r6 = r4; trap0(#1); jumpr r31",
+        ..AARCH64
+    },
+    Platform { name: "wasm", host: Host::Wasmi, cpus: &[""], start: "", system: "", calls: WASM_CALLS, ..AARCH64 },
 ];
 
 /// Whether a platform is known for a normal triple. Its emulator may be missing.
@@ -187,6 +214,7 @@ impl Platform {
             ["unknown", "none", "pc", "ibm", "linux", "elf", "gnu", "gnuabi64", "musl"].contains(&part)
                 || part.contains("eabi")
                 || part.starts_with("android")
+                || part.starts_with("wasi")
         };
         PLATFORMS.iter().find(|it| it.name == architecture.name).filter(|_| triple.split('-').skip(1).all(suits))
     }
@@ -204,7 +232,11 @@ impl Platform {
     }
 }
 
+/// WebAssembly has no bodies for these, since irfuzz calls the driver and is called by it.
 fn add_function(module: &mut Module, name: &str, body: &str) {
+    if body.is_empty() {
+        return;
+    }
     module.add_assembly(&format!(".text; .p2align 2; .globl {name}; .type {name}, STT_FUNC"));
     module.add_assembly(&format!("{name}: {body}"));
 }

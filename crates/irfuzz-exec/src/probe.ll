@@ -6,3 +6,11 @@ define void @probe(ptr %at) nounwind {
   store double %twice, ptr %at
   ret void
 }
+
+; Its code is the target's trap instruction.
+define void @trap() nounwind {
+  call void @llvm.trap()
+  unreachable
+}
+
+declare void @llvm.trap()

@@ -1,23 +1,19 @@
 //! A running program. `driver.ll` is the other end of the line.
 
 use std::{
-    fmt,
     io::{self, Read, Write},
-    os::{
-        fd::OwnedFd,
-        unix::{net::UnixStream, process::ExitStatusExt},
-    },
-    process::{Child, Command, ExitStatus, Stdio},
+    net::Shutdown,
+    os::unix::net::UnixStream,
     time::Duration,
 };
 
-use crate::sandbox;
+use crate::{runner::Runner, stop::Stop};
 
 /// In wall-clock time. No call takes the interpreter this long, and compiled code is quicker even in an emulator.
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What QEMU prints when the fault is its own.
-const EMULATOR_FAILURES: [&str; 4] = ["Assertion", "ERROR:", "QEMU internal", "fatal"];
+/// The driver sends this in place of a routine's number, with an address.
+const ILLEGAL_INSTRUCTION: u32 = u32::MAX;
 
 /// The values that go with a message: three of up to 16 bytes each.
 pub type Values = [u8; 48];
@@ -32,46 +28,9 @@ enum DriverRequest {
 /// Does the work of the library routine with a number.
 pub type RoutineServer<'a> = &'a dyn Fn(u32, &Values) -> Result<Values, Stop>;
 
-/// Why the program cannot go on.
-#[derive(Debug)]
-pub enum Stop {
-    /// Holds what the program printed.
-    Ended(ExitStatus, String),
-    OutOfTime,
-    /// The call has changed a callee-saved register, or the frame of its caller.
-    ClobberedCaller,
-    MissingRoutine(String),
-    /// The program never took a request, for this reason.
-    DidNotStart(String),
-}
-
-impl Stop {
-    /// The signal that the program's own code got.
-    pub fn signal(&self) -> Option<i32> {
-        match self {
-            Self::Ended(status, printed) if !EMULATOR_FAILURES.iter().any(|it| printed.contains(it)) => status.signal(),
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Ended(status, printed) => match printed.lines().next_back().filter(|_| self.signal().is_none()) {
-                Some(line) => f.write_str(line),
-                None => f.write_str(status.to_string().trim_end_matches(" (core dumped)")),
-            },
-            Self::OutOfTime => f.write_str("an endless loop"),
-            Self::ClobberedCaller => f.write_str("a return with a callee-saved register or its caller's frame changed"),
-            Self::DidNotStart(cause) => f.write_str(cause),
-            Self::MissingRoutine(name) => write!(f, "a call of `{name}`"),
-        }
-    }
-}
-
 pub struct GuestProcess {
-    child: Child,
+    /// There is none once the program has stopped.
+    runner: Option<Box<dyn Runner>>,
     line: UnixStream,
     is_big_endian: bool,
     /// Orders wait here until one needs an answer.
@@ -79,19 +38,20 @@ pub struct GuestProcess {
 }
 
 impl GuestProcess {
-    pub fn start(mut command: Command, is_big_endian: bool) -> io::Result<Result<Self, Stop>> {
+    pub fn start(
+        spawn: impl FnOnce(UnixStream) -> io::Result<Box<dyn Runner>>,
+        is_big_endian: bool,
+    ) -> io::Result<Result<Self, Stop>> {
         let (line, theirs) = UnixStream::pair()?;
         // Loading an emulator on a busy machine can take long.
         line.set_read_timeout(Some(60 * CALL_TIMEOUT))?;
         line.set_write_timeout(Some(60 * CALL_TIMEOUT))?;
-        let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-        drop(command);
-        let mut process = Self { child, line, is_big_endian, unsent: Vec::new() };
+        let mut process = Self { runner: Some(spawn(theirs)?), line, is_big_endian, unsent: Vec::new() };
         if let Err(stop) = process.receive(&mut [0; 64]) {
             return Ok(Err(Stop::DidNotStart(stop.to_string())));
         }
         process.line.set_read_timeout(Some(CALL_TIMEOUT))?;
-        sandbox::seal(&process.child).map(|()| Ok(process))
+        process.runner.iter().try_for_each(|runner| runner.seal()).map(|()| Ok(process))
     }
 
     fn order(&mut self, order: DriverRequest, address: u64, operand: u64) {
@@ -139,6 +99,11 @@ impl GuestProcess {
             let (head, values) = mailbox.split_last_chunk().expect("the values fit");
             match number(*head.first_chunk().expect("a number fits")) {
                 0 => return Ok(values[..4] != [0; 4]),
+                ILLEGAL_INSTRUCTION => {
+                    let address = if self.is_big_endian { u64::from_be_bytes } else { u64::from_le_bytes };
+                    let address = address(*values.first_chunk().expect("an address fits"));
+                    return Err(Stop::IllegalInstruction(Some(address).filter(|&it| it != 0)));
+                }
                 routine => self.unsent.extend([head, &serve(routine, values)?].concat()),
             }
         }
@@ -148,23 +113,20 @@ impl GuestProcess {
     fn receive(&mut self, bytes: &mut [u8]) -> Result<(), Stop> {
         let result = self.line.write_all(&self.unsent).and_then(|()| self.line.read_exact(bytes));
         self.unsent.clear();
-        result.map_err(|error| {
-            // A process that is already dying keeps its own status.
-            let _ = self.child.kill();
-            match (error.kind(), self.child.wait()) {
-                (io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut, _) | (_, Err(_)) => Stop::OutOfTime,
-                (_, Ok(status)) => Stop::Ended(
-                    status,
-                    self.child.stderr.take().and_then(|it| io::read_to_string(it).ok()).unwrap_or_default(),
-                ),
-            }
+        result.map_err(|error| match (self.end(), error.kind()) {
+            (Some(stop), kind) if !matches!(kind, io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => stop,
+            _ => Stop::OutOfTime,
         })
+    }
+
+    fn end(&mut self) -> Option<Stop> {
+        let _ = self.line.shutdown(Shutdown::Both);
+        self.runner.take().map(Runner::end)
     }
 }
 
 impl Drop for GuestProcess {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.end();
     }
 }

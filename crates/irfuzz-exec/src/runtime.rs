@@ -8,13 +8,15 @@ use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Outcome, Target
 use crate::{
     Error, Result, atomics,
     library::{self, LibraryCall},
-    platform::Platform,
-    process::{GuestProcess, Stop, Values},
-    tools::{self, Tools},
+    platform::{Host, Platform, SystemCalls},
+    process::{GuestProcess, Values},
+    stop::Stop,
+    tools::{LinkerOutput, Symbols, Tools},
+    traps::Trap,
 };
 
 /// The linker defines these.
-const GIVEN: [&str; 5] = ["_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
+const GIVEN: [&str; 6] = ["_SDA_BASE_", "_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
 
 /// The name of the file that the linker writes.
 const EXECUTABLE: &str = "program";
@@ -35,6 +37,7 @@ pub struct Runtime {
     pub platform: &'static Platform,
     pub machine: Machine,
     pub tools: Tools,
+    pub trap: Trap,
     /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
     helper: Worker,
     directory: GuardedDirectory,
@@ -56,6 +59,7 @@ struct RoutineStub {
 
 /// The program that was linked last.
 pub struct Linked {
+    pub program: Vec<u8>,
     pub addresses: HashMap<String, u64>,
     /// What it needs of a library.
     pub routines: Vec<String>,
@@ -87,12 +91,11 @@ impl Runtime {
         let helper = Worker::start(llvm, &plain, Instrumentation::Off)?;
         let backend = helper.backend();
         let platform = Platform::of(&backend.triple).ok_or_else(|| Error::Platform(target.triple.clone()))?;
+        let layout = DataLayout::new(&backend.data_layout);
         let mut runtime = Self {
-            machine: Machine {
-                has_denormals: platform.has_denormals,
-                ..Machine::new(DataLayout::new(&backend.data_layout))
-            },
-            tools: Tools::find(platform, llvm.worker_program())?,
+            tools: Tools::find(platform, llvm.worker_program(), layout.pointer_bits(Default::default()) == 64)?,
+            machine: Machine { has_denormals: platform.has_denormals, ..Machine::new(layout) },
+            trap: Trap::default(),
             directory: GuardedDirectory::new(&env::temp_dir())?,
             driver: Vec::new(),
             provided: HashMap::new(),
@@ -112,10 +115,12 @@ impl Runtime {
         let [probe, mut driver] = sources.map(|it| irfuzz_ir::parse(it).expect("it is valid"));
         self.platform.add_start(&mut driver, "irfuzz_main");
         self.platform.add_system_call(&mut driver);
-        for (name, number) in ["irfuzz.read", "irfuzz.write"].into_iter().zip(self.platform.calls) {
+        let SystemCalls { read, write, sigaction } = self.platform.calls;
+        for (name, number) in [("irfuzz.read", read), ("irfuzz.write", write), ("irfuzz.sigaction", sigaction)] {
             let global = driver.globals.iter_mut().find(|it| it.name.as_str() == name).expect("the driver has it");
             global.initialiser = Some(Constant::int(&Type::I32, number));
         }
+        self.trap = Trap::of_probe(&self.build(probe.clone(), Emit::Object)?.unwrap_or_default());
         let (assembly, driver) = match (self.build(probe, Emit::Assembly)?, self.build(driver, Emit::Object)?) {
             (Ok(assembly), Ok(driver)) => (String::from_utf8_lossy(&assembly).into_owned(), driver),
             (Err(complaint), _) | (_, Err(complaint)) => return Ok(Err(complaint)),
@@ -127,7 +132,7 @@ impl Runtime {
         let vector_bits = lengths.fold(128u32, u32::max);
         self.machine.vscale = if self.platform.name.starts_with("riscv") { vector_bits / 64 } else { 2 };
         self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
-        self.provided = tools::symbols(&driver).0;
+        self.provided = Symbols::of(&driver).defined;
         self.driver = driver;
         let idle = match self.link(&[])? {
             Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
@@ -162,7 +167,8 @@ impl Runtime {
 
     /// The inner error is the linker's complaint.
     pub fn link(&mut self, objects: &[&[u8]]) -> Result<Result<Linked, String>> {
-        let (defined, needed): (Vec<_>, Vec<_>) = objects.iter().map(|object| tools::symbols(object)).unzip();
+        let symbols = objects.iter().map(|object| Symbols::of(object));
+        let (defined, needed): (Vec<_>, Vec<_>) = symbols.map(|it| (it.defined, it.needed)).unzip();
         let mut routines = needed.concat();
         routines.retain(|name| !GIVEN.contains(&name.as_str()) && defined.iter().all(|it| !it.contains_key(name)));
         routines.sort();
@@ -178,11 +184,10 @@ impl Runtime {
                 linked = self.run_linker(objects, &routines);
             }
         }
-        Ok(linked?.map(|program| Linked { addresses: tools::symbols(&program).0, routines }))
+        Ok(linked?.map(|(program, addresses)| Linked { program, addresses, routines }))
     }
 
-    /// Gives the program's bytes.
-    fn run_linker(&self, objects: &[&[u8]], routines: &[String]) -> io::Result<Result<Vec<u8>, String>> {
+    fn run_linker(&self, objects: &[&[u8]], routines: &[String]) -> io::Result<Result<LinkerOutput, String>> {
         let directory = self.directory.path();
         self.directory.restore()?;
         let stubs = self.routines.iter().filter(|stub| routines.contains(&stub.name));
@@ -194,10 +199,8 @@ impl Runtime {
             fs::write(directory.join(&name), object)?;
             paths.push(directory.join(name));
         }
-        match self.tools.link(&self.directory, &paths, &directory.join(EXECUTABLE))? {
-            Ok(()) => fs::read(directory.join(EXECUTABLE)).map(Ok),
-            Err(complaint) => Ok(Err(complaint.replace(&*directory.join("").to_string_lossy(), ""))),
-        }
+        let linked = self.tools.link(&self.directory, &paths, &directory.join(EXECUTABLE))?;
+        Ok(linked.map_err(|complaint| complaint.replace(&*directory.join("").to_string_lossy(), "")))
     }
 
     /// Even a routine that irfuzz lacks gets one, since no run may call it.
@@ -210,11 +213,15 @@ impl Runtime {
         }
         let number = self.routines.len() as u32 + 1;
         for call in [LibraryCall::named(name, self.platform.abi, &self.machine), None] {
-            let stub = library::stub(name, number, call.as_ref(), self.platform, &self.as_integers);
+            let stub = match (&call, self.platform.host) {
+                // A stub would have the wrong signature, so the routine is left to be imported.
+                (None, Host::Wasmi) => Module::default(),
+                _ => library::stub(name, number, call.as_ref(), self.platform, &self.as_integers),
+            };
             let Ok(object) = self.build(stub, Emit::Object)? else { continue };
             // A stub that needs a routine itself is of no use.
             let is_given = |name: &String| self.provided.contains_key(name) || GIVEN.contains(&name.as_str());
-            if call.is_none() || tools::symbols(&object).1.iter().all(is_given) {
+            if call.is_none() || Symbols::of(&object).needed.iter().all(is_given) {
                 self.routines.push(RoutineStub { name: name.into(), call, object });
                 break;
             }
@@ -224,8 +231,8 @@ impl Runtime {
 
     /// Starts the program that was linked last.
     pub fn start(&self) -> Result<Result<GuestProcess, Stop>> {
-        let command = self.tools.command(&self.directory.path().join(EXECUTABLE));
-        Ok(GuestProcess::start(command, self.machine.layout.is_big_endian)?)
+        let program = self.directory.path().join(EXECUTABLE);
+        Ok(GuestProcess::start(|line| self.tools.spawn(&program, line), self.machine.layout.is_big_endian)?)
     }
 
     pub fn serve(&self, number: u32, values: &Values) -> Result<Values, Stop> {

@@ -6,9 +6,10 @@ use crate::{
     FunctionVerdict, Mismatch, Result, Skip, Subject,
     harness::harness_name,
     memory_image::{Difference, MemoryImage},
-    process::{GuestProcess, Stop},
+    process::GuestProcess,
     reproducer::{self, Misbehaviour},
     runtime::{Linked, Runtime},
+    stop::Stop,
 };
 
 /// As in `driver.ll`.
@@ -95,7 +96,7 @@ impl<'a> Session<'a> {
         });
         let bytes = match called.and_then(|()| process.peek(&places)) {
             Ok(bytes) => bytes,
-            Err(stop) => return Ok(Some(Fault::Stopped(stop))),
+            Err(stop) => return Ok(Some(Fault::Stopped(self.runtime.trap.blame(stop, &self.linked.program)))),
         };
         let mut rest = &bytes[..];
         let actual: Vec<_> = places.iter().filter_map(|(_, length)| rest.split_off(..*length)).collect();
@@ -140,7 +141,7 @@ impl<'a> Session<'a> {
         };
         let outcome =
             process.call_main(main, most_routines(steps), &|routine, values| self.runtime.serve(routine, values));
-        Ok(outcome.unwrap_or_else(|stop| Fault::Stopped(stop).excuse().is_none()))
+        Ok(outcome.unwrap_or_else(|stop| self.runtime.trap.blame(stop, &self.linked.program).excuse().is_none()))
     }
 }
 
@@ -148,13 +149,7 @@ impl Fault {
     /// Why it need not be the compiler's.
     fn excuse(&self) -> Option<Skip> {
         let Self::Stopped(stop) = self else { return None };
-        match (stop, stop.signal()) {
-            (Stop::MissingRoutine(name), _) => Some(Skip::MissingRoutine(name.clone())),
-            (_, Some(libc::SIGILL)) => Some(Skip::IllegalInstruction),
-            (Stop::OutOfTime | Stop::ClobberedCaller, _) => None,
-            (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
-            _ => Some(Skip::Aborted(stop.to_string())),
-        }
+        stop.excuse()
     }
 }
 

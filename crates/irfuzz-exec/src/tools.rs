@@ -4,8 +4,8 @@ use std::{
     collections::HashMap,
     env,
     ffi::OsStr,
-    io,
-    os::unix::process::CommandExt,
+    fs, io,
+    os::unix::{net::UnixStream, process::CommandExt},
     path::{Path, PathBuf},
     process::Command,
     sync::LazyLock,
@@ -18,8 +18,9 @@ use which::which;
 use crate::{
     Error, Result,
     faults::Faults,
-    platform::{Platform, START},
-    sandbox,
+    platform::{Host, Platform, START},
+    runner::{self, Runner},
+    sandbox, wasm,
 };
 
 static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -35,13 +36,17 @@ static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         .or_else(with_version)
 });
 
+/// A program, and the address of each of its symbols.
+pub type LinkerOutput = (Vec<u8>, HashMap<String, u64>);
+
 pub fn has_linker() -> bool {
     LINKER.is_some()
 }
 
 pub struct Tools {
-    /// irfuzz itself.
-    host: PathBuf,
+    irfuzz: PathBuf,
+    host: Host,
+    has_wide_pointers: bool,
     linker: &'static Path,
     emulator: Option<PathBuf>,
     pub faults: Faults,
@@ -49,19 +54,24 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub fn find(platform: &Platform, host: &Path) -> Result<Self> {
+    pub fn find(platform: &Platform, irfuzz: &Path, has_wide_pointers: bool) -> Result<Self> {
+        let qemu = if let Host::Qemu(name) = platform.host { Some(name) } else { None };
         let find =
             |name: String| which(&name).or_else(|_| which(format!("{name}-static"))).or(Err(Error::NoEmulator(name)));
-        let emulator = platform.emulator.map(|name| find(format!("qemu-{name}"))).transpose()?;
+        let emulator = qemu.map(|name| find(format!("qemu-{name}"))).transpose()?;
         let banner =
             emulator.as_ref().map(|it| Command::new(it).arg("--version").process_group(0).output()).transpose()?;
         let faults =
-            platform.emulator.zip(banner).map(|(name, it)| Faults::of(name, &String::from_utf8_lossy(&it.stdout)));
+            qemu.zip(banner).map(|(name, it)| Faults::of(name, &String::from_utf8_lossy(&it.stdout)));
         let linker = LINKER.as_deref().ok_or(Error::NoLinker)?;
-        Ok(Self { host: host.into(), linker, emulator, faults: faults.unwrap_or_default(), cpu: String::new() })
+        Ok(Self { irfuzz: irfuzz.into(), host: platform.host, has_wide_pointers, linker, emulator, faults: faults.unwrap_or_default(), cpu: String::new() })
     }
 
     fn linker_options(&self) -> Vec<&str> {
+        if self.host == Host::Wasmi {
+            let emulation = if self.has_wide_pointers { "-mwasm64" } else { "-mwasm32" };
+            return [&["-flavor", "wasm", emulation], &wasm::LINKER_OPTIONS[..]].concat();
+        }
         let flavour = if self.linker.ends_with("rust-lld") { &["-flavor", "gnu"][..] } else { &[] };
         [flavour, &["-static", "--threads=1", "-e", START]].concat()
     }
@@ -79,19 +89,37 @@ impl Tools {
         directory: &GuardedDirectory,
         objects: &[PathBuf],
         program: &Path,
-    ) -> io::Result<Result<(), String>> {
-        let output =
-            directory.command(self.linker).args(self.linker_options()).arg("-o").arg(program).args(objects).output();
+    ) -> io::Result<Result<LinkerOutput, String>> {
+        let map = program.with_extension("map");
+        let mut command = directory.command(self.linker);
+        command.args(self.linker_options()).arg("-o").arg(program).args(objects);
+        if self.host == Host::Wasmi {
+            command.arg("-Map").arg(&map);
+        }
+        let output = command.output();
         let output =
             output.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.linker.display())))?;
-        let printed = String::from_utf8_lossy(&output.stderr);
-        let complaint =
-            || printed.lines().find_map(|line| line.split_once("error: ")).map_or(&*printed, |it| it.1).into();
-        Ok(if output.status.success() { Ok(()) } else { Err(complaint()) })
+        if !output.status.success() {
+            let printed = String::from_utf8_lossy(&output.stderr);
+            let complaint = printed.lines().find_map(|line| line.split_once("error: ")).map_or(&*printed, |it| it.1);
+            return Ok(Err(complaint.into()));
+        }
+        let bytes = fs::read(program)?;
+        let addresses = match self.host {
+            Host::Wasmi => {
+                let variables = wasm::variable_addresses(&String::from_utf8_lossy(&fs::read(map)?));
+                wasm::function_addresses(&bytes).map(|functions| variables.into_iter().chain(functions).collect())
+            }
+            _ => Ok(Symbols::of(&bytes).defined),
+        };
+        Ok(addresses.map(|addresses| (bytes, addresses)))
     }
 
-    pub fn command(&self, program: &Path) -> Command {
-        sandbox::command(&self.host, &self.run_words(program))
+    pub fn spawn(&self, program: &Path, line: UnixStream) -> io::Result<Box<dyn Runner>> {
+        match self.host {
+            Host::Wasmi => wasm::spawn(fs::read(program)?, line),
+            _ => runner::spawn(sandbox::command(&self.irfuzz, &self.run_words(program)), line),
+        }
     }
 
     fn run_words<'a>(&'a self, program: &'a Path) -> Vec<&'a OsStr> {
@@ -100,16 +128,27 @@ impl Tools {
     }
 }
 
-/// The address of each symbol that an object or a program defines, and the names of those that it needs.
-pub fn symbols(file: &[u8]) -> (HashMap<String, u64>, Vec<String>) {
-    let mut defined = HashMap::new();
-    let mut needed = Vec::new();
-    for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
-        match symbol.name() {
-            Ok("") | Err(_) => {}
-            Ok(name) if symbol.is_undefined() => needed.push(name.into()),
-            Ok(name) => _ = defined.insert(name.into(), symbol.address()),
+/// Of an object file or a program.
+#[derive(Default)]
+pub struct Symbols {
+    /// Each with its address.
+    pub defined: HashMap<String, u64>,
+    pub needed: Vec<String>,
+}
+
+impl Symbols {
+    pub fn of(file: &[u8]) -> Self {
+        if wasm::is_module(file) {
+            return wasm::object_symbols(file);
         }
+        let mut symbols = Self::default();
+        for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
+            match symbol.name() {
+                Ok("") | Err(_) => {}
+                Ok(name) if symbol.is_undefined() => symbols.needed.push(name.into()),
+                Ok(name) => _ = symbols.defined.insert(name.into(), symbol.address()),
+            }
+        }
+        symbols
     }
-    (defined, needed)
 }

@@ -34,6 +34,7 @@ fn right_code_agrees_on_every_platform() {
     let targets = targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64", "aarch64 -global-isel"]);
     let targets =
         targets.chain(["armebv7-linux-gnueabihf", "mips", "mipsel", "ppc", "ppc64-linux-musl", "loongarch64::-lsx"]);
+    let targets = targets.chain(["hexagon:hexagonv67", "wasm32", "wasm64::+simd128"]);
     for (target, level) in targets.zip(["-O0", "-O2"].into_iter().cycle()) {
         assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
     }
@@ -44,6 +45,7 @@ fn right_code_agrees_on_every_platform() {
 fn known_miscompiles_are_wrong_code_until_they_are_fixed() {
     for (name, options) in [
         ("armeb-vector-divide", "-t armebv7-linux-gnueabihf::+neon"),
+        ("wasm32-half-excess-precision", "-t wasm32"),
         ("mipsel-fastisel-unaligned-load", "-t mipsel-linux-gnu -O0 -relocation-model=pic"),
     ] {
         let (_, json) = Scratch::new().repro(&format!("--execute {options} --llvm 16,22 {}", case(name)));
@@ -123,14 +125,15 @@ fn corrupted_code_is_caught() {
     scratch.write("marked.ll", MARKED);
     let repro = |from, to| with_corruption(&scratch, from, to, "repro --execute -t x86_64 marked.ll");
     assert_eq!(repro("DCBA", "DCBA").status, Some(0));
-    // Another constant, a store to address zero, an endless loop, a callee-saved register that is not restored, and an
-    // instruction that no processor has.
+    // Another constant, a store to address zero, an endless loop, a callee-saved register that is not restored, a trap,
+    // and an instruction that processors no longer have.
     for (from, to, status, part) in [
         ("DCBA", "ECBA", 1, "the result should be"),
         ("5DCBA", r"\x31\xc0\x89\x00\x90", 1, "SIGSEGV"),
         ("5DCBA", r"\xeb\xfe\x90\x90\x90", 1, "an endless loop"),
         ("5DCBA", r"\x4d\x31\xed\x90\x90", 1, "a callee-saved register"),
-        ("5DCBA", r"\x0f\x0b\x90\x90\x90", 0, "an instruction that the processor or the emulator lacks"),
+        ("5DCBA", r"\x0f\x0b\x90\x90\x90", 1, "a trap instruction"),
+        ("5DCBA", r"\x0f\x0e\x90\x90\x90", 0, "an instruction that the processor or the emulator lacks"),
     ] {
         let output = repro(from, to);
         assert!(

@@ -1,0 +1,61 @@
+//! The ways in which a program stops before it has answered, and which of them are the compiler's fault.
+
+use std::{fmt, os::unix::process::ExitStatusExt, process::ExitStatus};
+
+use crate::Skip;
+
+/// What QEMU prints when the fault is its own.
+const EMULATOR_FAILURES: [&str; 4] = ["Assertion", "ERROR:", "QEMU internal", "fatal"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Stop {
+    /// Holds what the program printed.
+    Ended(ExitStatus, String),
+    OutOfTime,
+    /// The call has changed a callee-saved register, or the frame of its caller.
+    ClobberedCaller,
+    /// Holds the instruction's address, if the system has told it.
+    IllegalInstruction(Option<u64>),
+    /// The code has run into something that is there to stop it.
+    Trapped(String),
+    MissingRoutine(String),
+    /// The program never took a request, for this reason.
+    DidNotStart(String),
+}
+
+impl Stop {
+    /// Why it need not be the compiler's fault.
+    pub fn excuse(&self) -> Option<Skip> {
+        match (self, self.signal()) {
+            (Self::MissingRoutine(name), _) => Some(Skip::MissingRoutine(name.clone())),
+            (Self::IllegalInstruction(_), _) | (_, Some(libc::SIGILL)) => Some(Skip::IllegalInstruction),
+            (Self::OutOfTime | Self::ClobberedCaller | Self::Trapped(_), _) => None,
+            (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
+            _ => Some(Skip::Aborted(self.to_string())),
+        }
+    }
+
+    /// The signal that the program's own code got.
+    fn signal(&self) -> Option<i32> {
+        match self {
+            Self::Ended(status, printed) if !EMULATOR_FAILURES.iter().any(|it| printed.contains(it)) => status.signal(),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Ended(status, printed) => match printed.lines().next_back().filter(|_| self.signal().is_none()) {
+                Some(line) => f.write_str(line),
+                None => f.write_str(status.to_string().trim_end_matches(" (core dumped)")),
+            },
+            Self::OutOfTime => f.write_str("an endless loop"),
+            Self::ClobberedCaller => f.write_str("a return with a callee-saved register or its caller's frame changed"),
+            Self::IllegalInstruction(_) => f.write_str("an illegal instruction"),
+            Self::Trapped(cause) | Self::DidNotStart(cause) => f.write_str(cause),
+            Self::MissingRoutine(name) => write!(f, "a call of `{name}`"),
+        }
+    }
+}

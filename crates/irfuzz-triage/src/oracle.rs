@@ -125,6 +125,8 @@ pub struct Comparison {
     pub period: u64,
     /// What LLVM does, as in "LLVM 22 crashes".
     pub complaint: &'static str,
+    /// Whether it has anything to say about a target.
+    pub suits: fn(&Target) -> bool,
     /// Gives an input of a campaign what the oracle needs in order to judge it.
     pub prepare: fn(&mut Module),
     /// The RUN lines of a lit test that fails as long as the oracle objects.
@@ -134,10 +136,10 @@ pub struct Comparison {
 impl OracleKind {
     /// The target for which a campaign screens its inputs with this oracle, if it does.
     pub fn screening_target(&self, target: &Target) -> Option<Target> {
-        match self.usage {
+        match &self.usage {
             Usage::Compilation | Usage::Flag(_) => None,
             Usage::LlcOption(add) => Some(add(target)).filter(|with_option| with_option != target),
-            Usage::Comparison(_) => Some(target.clone()),
+            Usage::Comparison(comparison) => (comparison.suits)(target).then(|| target.clone()),
         }
     }
 

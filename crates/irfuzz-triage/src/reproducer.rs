@@ -46,7 +46,7 @@ impl Reproducer {
     pub fn check_with_others(&mut self, others: &[&'static OracleKind], input: &[u8]) -> Result<Verdict> {
         let objects = |verdict: &Verdict| matches!(verdict, Verdict::Fails(_) | Verdict::Refused(_));
         let first = self.check(input)?;
-        for kind in others.iter().filter(|_| !objects(&first)) {
+        for kind in others.iter().filter(|kind| !objects(&first) && kind.screening_target(&self.target).is_some()) {
             let mut other =
                 Self::start(Arc::clone(&self.toolchain), kind, &self.target, self.limits, self.pause.clone())?;
             let verdict = other.check(input)?;

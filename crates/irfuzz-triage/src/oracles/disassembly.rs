@@ -20,6 +20,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 2,
         complaint: "emits bytes that are no instruction of the CPU",
+        suits: |_| true,
         prepare: |_| {},
         lit_runs,
     }),

@@ -19,6 +19,7 @@ register! {
     execution: ORACLE;
     nondeterminism: ORACLE;
     reassembly: ORACLE;
+    validation: ORACLE;
 }
 
 pub fn named(name: &str) -> Option<&'static OracleKind> {

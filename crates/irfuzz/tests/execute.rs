@@ -264,11 +264,9 @@ fn what_the_emulator_runs_wrongly_is_not_blamed_on_llvm() {
     );
     for words in ["ppc64le:pwr9 class.ll", "i686:pentium4:+sse4a mask.ll", "i686:bdver2 shift.ll"] {
         let (target, file) = words.split_once(' ').unwrap();
-        assert_ne!(
-            functions(&scratch, &format!("{file} --llvm 22 -t {target}"))[0]["verdict"],
-            "wrong-code",
-            "{words}"
-        );
+        let function = &functions(&scratch, &format!("{file} --llvm 22 -t {target}"))[0];
+        let blames_emulator = ["this QEMU", "emulator"].map(|it| function["detail"].as_str().unwrap().contains(it));
+        assert!(function["verdict"] == "ok" || blames_emulator.contains(&true), "{words}: {function}");
     }
 }
 

@@ -98,6 +98,8 @@ const INCIDENTAL: &[(&str, &str)] = &[
     (r"^(?:<[^<>]*>:\d+(?::\d+)?: )+|in function:? \S+.*?\): | \(in function: .*", ""),
     (r#"<[^<>]*>|\B'[^']*'|"[^"]*"|[%@$][\w.]+"#, "_"),
     (r"\b(?:nx)?(?:v\d+)?(?:i|f|bf|s|p)\d+\b", "_"),
+    // A message may end with a real number, or with a generated variable that has no sigil.
+    (r": (?:[+-]?(?:\d+\.\d+e[+-]\d+|inf|[qs]?nan\S*)|(?:_\.)?g\d+)$", ": _"),
     (r"\b(?:0x[0-9a-fA-F]+|\d+)\b", "N"),
 ];
 

@@ -177,7 +177,8 @@ fn split_offset(text: &str) -> Option<(&str, i64)> {
 
 /// Some assembly languages put the result's register first.
 fn mnemonic(line: &str) -> Option<&str> {
-    let is_name = |word: &&str| word.bytes().take(2).filter(u8::is_ascii_alphabetic).count() == word.len().clamp(1, 2);
+    let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'_';
+    let is_name = |word: &&str| word.bytes().take(2).filter(is_letter).count() == word.len().clamp(1, 2);
     line.split([' ', '(']).find(is_name)
 }
 

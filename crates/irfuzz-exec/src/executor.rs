@@ -7,7 +7,7 @@ use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker, shell_wor
 
 use crate::{
     Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
-    platform::{Host, START},
+    platform::{Host, Platform, START},
     runtime::{self, Runtime, first_line},
     session::Session,
 };
@@ -50,7 +50,9 @@ impl Executor {
     /// The limits are LLVM's, for each object file.
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
         // An incomplete GlobalISel cannot select the calls and the loads of a harness.
-        let target = Target { falls_back: true, ..target.clone() };
+        let mut target = Target { falls_back: true, ..target.clone() };
+        let needed = Platform::of(&target.triple).and_then(|platform| platform.abi.option).map(String::from);
+        target.options.extend(needed.filter(|option| !target.options.contains(option)));
         let runtime = Runtime::new(llvm, &target)?;
         let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
         worker.limits = limits;

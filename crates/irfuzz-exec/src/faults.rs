@@ -27,7 +27,10 @@ impl Faults {
         let is_listed = |mnemonic: &&str| {
             self.0.iter().any(|it| it.strip_suffix('*').map_or(it == mnemonic, |start| mnemonic.starts_with(start)))
         };
-        assembly.lines().filter_map(|line| line.split_whitespace().next()).find(is_listed)
+        let is_within =
+            |part: &&str| part.contains('=') && assembly.lines().any(|line| line.replace(' ', "").contains(part));
+        let mut first_words = assembly.lines().filter_map(|line| line.split_whitespace().next());
+        first_words.find(is_listed).or_else(|| self.0.iter().copied().find(is_within))
     }
 }
 
@@ -42,5 +45,10 @@ mod tests {
         assert_eq!(found("s390x", "qemu-s390x version 7.2.22 (Debian)"), Some("mdebr"));
         assert_eq!(found("ppc64le", "qemu-ppc64le version 7.2.22"), Some("xvcvspsxws"));
         assert_eq!(found("s390x", "qemu-s390x version 10.0.2"), None);
+        let hexagon = Faults::of("hexagon", "");
+        assert_eq!(
+            ["-", "+"].map(|sign| hexagon.first_in(&format!("r2 {sign}= sfmpy(r0,r1)")).is_some()),
+            [true, false]
+        );
     }
 }

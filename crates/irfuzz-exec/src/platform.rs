@@ -39,16 +39,18 @@ pub struct SystemCalls {
 /// irfuzz itself answers these.
 pub const WASM_CALLS: SystemCalls = SystemCalls { read: 0, write: 1, sigaction: 2 };
 
-/// How library routines are called, where that differs from a call of the same types in IR.
+/// How objects are linked, and how library routines are called where that differs from a call of the same types in IR.
 #[derive(Clone, Copy)]
 pub struct Abi {
     /// What the routines that end in `l` take, if LLVM calls them for one type alone.
     pub long_double: Option<FloatKind>,
     /// Whether even an unsigned word is sign-extended.
     pub sign_extends: bool,
+    /// An option of `llc` without which lld cannot link the code.
+    pub option: Option<&'static str>,
 }
 
-const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: false };
+const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: false, option: None };
 
 const AARCH64: Platform = Platform {
     name: "aarch64",
@@ -190,8 +192,9 @@ const PLATFORMS: &[Platform] = &[
         name: "hexagon",
         host: Host::Qemu("hexagon"),
         cpus: &["v73", "v67"],
-        start: "r0 = ##_SDA_BASE_; gp = r0; call MAIN; r6 = #93; trap0(#1)",
+        start: "call MAIN; r6 = #93; trap0(#1)",
         system: "r6 = r4; trap0(#1); jumpr r31",
+        abi: Abi { option: Some("-hexagon-small-data-threshold=0"), ..USUAL },
         ..AARCH64
     },
     Platform { name: "wasm", host: Host::Wasmi, cpus: &[""], start: "", system: "", calls: WASM_CALLS, ..AARCH64 },

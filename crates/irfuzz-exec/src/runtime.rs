@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The linker defines these.
-const GIVEN: [&str; 6] = ["_SDA_BASE_", "_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
+const GIVEN: [&str; 5] = ["_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
 
 /// The name of the file that the linker writes.
 const EXECUTABLE: &str = "program";
@@ -24,7 +24,7 @@ const EXECUTABLE: &str = "program";
 const LINK_ATTEMPTS: usize = 3;
 
 /// Every object of a program must agree on these.
-const ABI_OPTIONS: [&str; 3] = ["-target-abi=", "-float-abi=", "-meabi="];
+const ABI_OPTIONS: [&str; 4] = ["-target-abi=", "-float-abi=", "-meabi=", "-hexagon-small-data-threshold="];
 
 /// Whether an option of `llc` lets the code assume something that the interpreter or the emulator does not.
 fn changes_results(option: &str) -> bool {

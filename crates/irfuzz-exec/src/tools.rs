@@ -61,10 +61,17 @@ impl Tools {
         let emulator = qemu.map(|name| find(format!("qemu-{name}"))).transpose()?;
         let banner =
             emulator.as_ref().map(|it| Command::new(it).arg("--version").process_group(0).output()).transpose()?;
-        let faults =
-            qemu.zip(banner).map(|(name, it)| Faults::of(name, &String::from_utf8_lossy(&it.stdout)));
+        let faults = qemu.zip(banner).map(|(name, it)| Faults::of(name, &String::from_utf8_lossy(&it.stdout)));
         let linker = LINKER.as_deref().ok_or(Error::NoLinker)?;
-        Ok(Self { irfuzz: irfuzz.into(), host: platform.host, has_wide_pointers, linker, emulator, faults: faults.unwrap_or_default(), cpu: String::new() })
+        Ok(Self {
+            irfuzz: irfuzz.into(),
+            host: platform.host,
+            has_wide_pointers,
+            linker,
+            emulator,
+            faults: faults.unwrap_or_default(),
+            cpu: String::new(),
+        })
     }
 
     fn linker_options(&self) -> Vec<&str> {

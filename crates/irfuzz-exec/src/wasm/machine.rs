@@ -93,7 +93,8 @@ fn imports_of(module: &Module) -> Result<Linker<UnixStream>, Error> {
 }
 
 fn system_call(mut caller: Caller<UnixStream>, arguments: &[Val], results: &mut [Val]) -> Result<(), Error> {
-    let word = |at: usize| arguments[at].i32().map(|it| it as u32 as usize).or(arguments[at].i64().map(|it| it as usize));
+    let word =
+        |at: usize| arguments[at].i32().map(|it| it as u32 as usize).or(arguments[at].i64().map(|it| it as usize));
     let [start, length, number] = [1, 2, 4].map(|at| word(at).unwrap_or_default());
     caller.set_fuel(FUEL)?;
     let memory = caller.get_export("memory").and_then(Extern::into_memory).ok_or(TrapCode::MemoryOutOfBounds)?;

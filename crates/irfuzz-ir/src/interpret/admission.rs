@@ -65,9 +65,8 @@ impl State<'_> {
         };
         let width = Width(self.machine.bits(value.scalar()));
         let distance = |from: &BigInt, to: &BigInt| width.wrap(to - from).bits().ok().cloned();
-        let is_within = |bits: &BigInt| {
-            ends.as_chunks().0.iter().any(|[start, end]| distance(start, bits) < distance(start, end))
-        };
+        let is_within =
+            |bits: &BigInt| ends.as_chunks().0.iter().any(|[start, end]| distance(start, bits) < distance(start, end));
         let kept = |lane: Lane| poison_if(!is_within(lane.bits()?)).map(|()| lane);
         Ok(value.map(&mut |_, lane| kept(lane).into()))
     }

@@ -125,7 +125,7 @@ impl FloatFormat<'_> {
 
     /// Every other bit stays, even in a NaN.
     fn with_sign(self, lane: &Lane, is_negative: Result<bool, Nondeterministic>) -> Computed {
-        self.read(lane)?;
+        let _ = self.read(lane)?;
         let mut signed = lane.clone();
         if let Lane::Bits(bits) = &mut signed {
             bits.set_bit(self.sign_bit(), is_negative?);

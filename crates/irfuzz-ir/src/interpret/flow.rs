@@ -1,8 +1,6 @@
 //! Steps through the body of a function.
 
-use super::{
-    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, value::lanewise,
-};
+use super::{Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, value::lanewise};
 use crate::{Access, BlockId, Function, Inst, Op, Operand, Scalar, Type};
 
 /// One call in progress.

@@ -50,7 +50,8 @@ impl Oracle for ValidationOracle {
 
 impl ValidationOracle {
     fn report(&self, error: &BinaryReaderError) -> Report {
-        let kind = error.message().split([':', ',']).next().unwrap_or_default().trim_end_matches(|c: char| !c.is_alphabetic());
+        let kind =
+            error.message().split([':', ',']).next().unwrap_or_default().trim_end_matches(|c: char| !c.is_alphabetic());
         let symptom = Symptom::Message(format!("the object is not valid WebAssembly: {kind}"));
         let signature = Signature::new(&self.worker.backend().name, symptom);
         Report::new(Class::OfOracle(NAME.into()), signature, format!("The validator says: {error}."))

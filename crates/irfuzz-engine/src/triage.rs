@@ -59,10 +59,10 @@ enum Queue {
     Slow,
 }
 
-struct Turn {
+struct TriageJob {
     queue: Queue,
     examination: Examination,
-    /// How many it has had.
+    /// How many slices it has had.
     slices: usize,
 }
 
@@ -78,7 +78,7 @@ pub enum Credit {
 #[derive(Default)]
 struct TriageQueues {
     /// The examinations that are between two slices.
-    paused: Vec<Turn>,
+    paused: Vec<TriageJob>,
     /// What each examination that has begun is doing, by its finding's id.
     activities: BTreeMap<String, &'static str>,
     /// The runaways that this run has taken on, with the time that each has had.
@@ -91,7 +91,7 @@ struct TriageQueues {
 
 impl TriageQueues {
     fn paused_in(&self, queue: Queue) -> usize {
-        self.paused.iter().filter(|turn| turn.queue == queue).count()
+        self.paused.iter().filter(|job| job.queue == queue).count()
     }
 }
 
@@ -176,16 +176,16 @@ impl TriageScheduler {
 
     /// Gives a slice to the queue's paused examination, or else to a new one. Says whether there was either.
     fn advance(&self, findings: &FindingStore, queue: Queue, slice: Duration) -> Result<bool> {
-        let turn = match self.take_paused(queue) {
-            Some(turn) => Some(turn),
-            None => self.begin(findings, queue)?.map(|examination| Turn { queue, examination, slices: 0 }),
+        let job = match self.take_paused(queue) {
+            Some(job) => Some(job),
+            None => self.begin(findings, queue)?.map(|examination| TriageJob { queue, examination, slices: 0 }),
         };
-        Ok(turn.map(|turn| self.run(findings, turn, slice)).is_some())
+        Ok(job.map(|job| self.run(findings, job, slice)).is_some())
     }
 
-    fn take_paused(&self, queue: Queue) -> Option<Turn> {
+    fn take_paused(&self, queue: Queue) -> Option<TriageJob> {
         let paused = &mut self.queues().paused;
-        paused.iter().position(|turn| turn.queue == queue).map(|at| paused.remove(at))
+        paused.iter().position(|job| job.queue == queue).map(|at| paused.remove(at))
     }
 
     fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<Examination>> {
@@ -200,7 +200,7 @@ impl TriageScheduler {
         next.map_or(Ok(None), |finding| findings.begin(&finding.id, self.options))
     }
 
-    fn run(&self, findings: &FindingStore, Turn { queue, examination, slices }: Turn, slice: Duration) {
+    fn run(&self, findings: &FindingStore, TriageJob { queue, examination, slices }: TriageJob, slice: Duration) {
         let id = examination.id.clone();
         let started = Instant::now();
         let unfinished = findings.advance(examination, slice);
@@ -208,11 +208,11 @@ impl TriageScheduler {
         if let Some(examination) = unfinished {
             queues.accepted.entry(id.clone()).and_modify(|had| *had += started.elapsed());
             queues.activities.insert(id, examination.activity());
-            let mut turn = Turn { queue, examination, slices: slices + 1 };
-            if queue == Queue::Quick && turn.slices >= QUICK_SLICES && queues.paused_in(Queue::Slow) < MOST_SLOW {
-                turn.queue = Queue::Slow;
+            let mut job = TriageJob { queue, examination, slices: slices + 1 };
+            if queue == Queue::Quick && job.slices >= QUICK_SLICES && queues.paused_in(Queue::Slow) < MOST_SLOW {
+                job.queue = Queue::Slow;
             }
-            queues.paused.push(turn);
+            queues.paused.push(job);
         } else {
             queues.accepted.remove(&id);
             queues.activities.remove(&id);
@@ -253,7 +253,7 @@ impl TriageScheduler {
     pub fn abandon(&self, findings: &FindingStore) {
         let mut queues = self.queues();
         queues.activities.clear();
-        queues.paused.drain(..).for_each(|turn| findings.abandon(turn.examination));
+        queues.paused.drain(..).for_each(|job| findings.abandon(job.examination));
     }
 
     pub fn status(&self, findings: &FindingStore) -> TriageStatus {

@@ -7,7 +7,7 @@ use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker, shell_wor
 
 use crate::{
     Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
-    platform::{Host, Platform, START},
+    platform::{Platform, RunnerKind, START},
     runtime::{self, Runtime, first_line},
     session::Session,
 };
@@ -190,7 +190,7 @@ impl Executor {
 
     /// Whether a mismatch's reproducer fails too, as a program that a command could run.
     pub fn reproduces(&mut self, mismatch: &Mismatch) -> Result<bool> {
-        let reproducer = mismatch.reproducer.as_deref().filter(|_| self.runtime.platform.host != Host::Wasmi);
+        let reproducer = mismatch.reproducer.as_deref().filter(|_| self.runtime.platform.runner != RunnerKind::Wasmi);
         let Some(mut module) = reproducer.and_then(|it| irfuzz_ir::parse(it).ok()) else {
             return Ok(false);
         };

@@ -32,6 +32,7 @@ mod session;
 mod steering;
 mod stop;
 mod subject;
+mod symbols;
 mod tools;
 mod traps;
 mod verdict;

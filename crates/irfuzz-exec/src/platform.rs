@@ -8,7 +8,7 @@ pub const START: &str = "irfuzz_start";
 pub struct Platform {
     /// That of its [`Architecture`].
     pub name: &'static str,
-    pub host: Host,
+    pub runner: RunnerKind,
     /// The first that runs an empty program is used. `VLEN` stands for the bits of a vector register.
     pub cpus: &'static [&'static str],
     /// Calls `MAIN`, and exits with its result.
@@ -20,9 +20,9 @@ pub struct Platform {
     pub has_denormals: bool,
 }
 
-/// What runs a platform's programs.
+/// What runs the programs of a platform.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Host {
+pub enum RunnerKind {
     Native,
     /// Holds what follows `qemu-`.
     Qemu(&'static str),
@@ -54,7 +54,7 @@ const USUAL: Abi = Abi { long_double: Some(FloatKind::Fp128), sign_extends: fals
 
 const AARCH64: Platform = Platform {
     name: "aarch64",
-    host: Host::Qemu("aarch64"),
+    runner: RunnerKind::Qemu("aarch64"),
     cpus: &["max,sve-default-vector-length=32,pauth-impdef=on", "max,sve-default-vector-length=32"],
     start: "bl MAIN; mov x8, #93; svc #0",
     system: "mov x8, x4; svc #0; ret",
@@ -65,7 +65,7 @@ const AARCH64: Platform = Platform {
 
 const ARM: Platform = Platform {
     name: "arm",
-    host: Host::Qemu("arm"),
+    runner: RunnerKind::Qemu("arm"),
     cpus: &["max"],
     start: "bl MAIN; movs r7, #1; svc #0",
     system: "push {r7, lr}; ldr r7, [sp, #8]; svc #0; pop {r7, pc}",
@@ -76,7 +76,7 @@ const ARM: Platform = Platform {
 
 const PPC64LE: Platform = Platform {
     name: "ppc64le",
-    host: Host::Qemu("ppc64le"),
+    runner: RunnerKind::Qemu("ppc64le"),
     cpus: &["power10", "power9"],
     start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; stdu 1, -128(1); bl MAIN; nop; \
             li 0, 1; sc",
@@ -88,7 +88,7 @@ const PPC64LE: Platform = Platform {
 
 const RISCV64: Platform = Platform {
     name: "riscv64",
-    host: Host::Qemu("riscv64"),
+    runner: RunnerKind::Qemu("riscv64"),
     cpus: &[
         "max,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
         "rv64,v=true,vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true,Zfh=true,zbkb=true,zbkc=true",
@@ -101,7 +101,7 @@ const RISCV64: Platform = Platform {
 
 const MIPS64EL: Platform = Platform {
     name: "mips64el",
-    host: Host::Qemu("mips64el"),
+    runner: RunnerKind::Qemu("mips64el"),
     cpus: &["I6400", "Loongson-3A4000", "5KEf"],
     start: "dla $25, MAIN; jalr $25; nop; move $4, $2; li $2, 5058; syscall",
     system: "move $2, $8; syscall; jr $31; nop",
@@ -112,7 +112,7 @@ const MIPS64EL: Platform = Platform {
 
 const MIPSEL: Platform = Platform {
     name: "mipsel",
-    host: Host::Qemu("mipsel"),
+    runner: RunnerKind::Qemu("mipsel"),
     cpus: &["mips32r6-generic", "P5600", "74Kf"],
     start: "lui $25, %hi(MAIN); addiu $25, $25, %lo(MAIN); addiu $sp, $sp, -16; jalr $25; nop; move $4, $2; \
             li $2, 4001; syscall",
@@ -124,7 +124,7 @@ const MIPSEL: Platform = Platform {
 const PLATFORMS: &[Platform] = &[
     Platform {
         name: "x86_64",
-        host: Host::Native,
+        runner: RunnerKind::Native,
         cpus: &[""],
         start: "call MAIN; movl %eax, %edi; movl $60, %eax; syscall",
         system: "movq %rcx, %r10; movl %r8d, %eax; syscall; ret",
@@ -134,7 +134,7 @@ const PLATFORMS: &[Platform] = &[
     },
     Platform {
         name: "i686",
-        host: Host::Qemu("i386"),
+        runner: RunnerKind::Qemu("i386"),
         cpus: &["max"],
         start: "call MAIN; movl %eax, %ebx; movl $1, %eax; int $0x80",
         system: "pushl %ebx; pushl %esi; movl 12(%esp), %ebx; movl 16(%esp), %ecx; movl 20(%esp), %edx; \
@@ -144,13 +144,13 @@ const PLATFORMS: &[Platform] = &[
         has_denormals: true,
     },
     AARCH64,
-    Platform { name: "aarch64_be", host: Host::Qemu("aarch64_be"), ..AARCH64 },
+    Platform { name: "aarch64_be", runner: RunnerKind::Qemu("aarch64_be"), ..AARCH64 },
     ARM,
-    Platform { name: "armeb", host: Host::Qemu("armeb"), ..ARM },
+    Platform { name: "armeb", runner: RunnerKind::Qemu("armeb"), ..ARM },
     RISCV64,
     Platform {
         name: "riscv32",
-        host: Host::Qemu("riscv32"),
+        runner: RunnerKind::Qemu("riscv32"),
         cpus: &[
             "max,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true",
             "rv32,v=true,vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv_ma_all_1s=true,Zfh=true,zbkb=true,zbkc=true",
@@ -158,17 +158,17 @@ const PLATFORMS: &[Platform] = &[
         ..RISCV64
     },
     PPC64LE,
-    Platform { name: "ppc64", host: Host::Qemu("ppc64"), ..PPC64LE },
+    Platform { name: "ppc64", runner: RunnerKind::Qemu("ppc64"), ..PPC64LE },
     Platform {
         name: "ppc",
-        host: Host::Qemu("ppc"),
+        runner: RunnerKind::Qemu("ppc"),
         cpus: &["7457"],
         start: "stwu 1, -16(1); bl MAIN; li 0, 1; sc",
         ..PPC64LE
     },
     Platform {
         name: "s390x",
-        host: Host::Qemu("s390x"),
+        runner: RunnerKind::Qemu("s390x"),
         cpus: &["max"],
         start: "aghi %r15, -160; brasl %r14, MAIN; svc 1",
         system: "lgr %r1, %r6; svc 0; br %r14",
@@ -177,12 +177,12 @@ const PLATFORMS: &[Platform] = &[
         has_denormals: true,
     },
     MIPS64EL,
-    Platform { name: "mips64", host: Host::Qemu("mips64"), ..MIPS64EL },
+    Platform { name: "mips64", runner: RunnerKind::Qemu("mips64"), ..MIPS64EL },
     MIPSEL,
-    Platform { name: "mips", host: Host::Qemu("mips"), ..MIPSEL },
+    Platform { name: "mips", runner: RunnerKind::Qemu("mips"), ..MIPSEL },
     Platform {
         name: "loongarch64",
-        host: Host::Qemu("loongarch64"),
+        runner: RunnerKind::Qemu("loongarch64"),
         cpus: &["la464"],
         start: "bl MAIN; ori $a7, $zero, 93; syscall 0",
         system: "move $a7, $a4; syscall 0; jr $ra",
@@ -190,14 +190,22 @@ const PLATFORMS: &[Platform] = &[
     },
     Platform {
         name: "hexagon",
-        host: Host::Qemu("hexagon"),
+        runner: RunnerKind::Qemu("hexagon"),
         cpus: &["v73", "v67"],
         start: "call MAIN; r6 = #93; trap0(#1)",
         system: "r6 = r4; trap0(#1); jumpr r31",
         abi: Abi { option: Some("-hexagon-small-data-threshold=0"), ..USUAL },
         ..AARCH64
     },
-    Platform { name: "wasm", host: Host::Wasmi, cpus: &[""], start: "", system: "", calls: WASM_CALLS, ..AARCH64 },
+    Platform {
+        name: "wasm",
+        runner: RunnerKind::Wasmi,
+        cpus: &[""],
+        start: "",
+        system: "",
+        calls: WASM_CALLS,
+        ..AARCH64
+    },
 ];
 
 /// Whether a platform is known for a normal triple. Its emulator may be missing.

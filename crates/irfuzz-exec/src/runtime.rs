@@ -8,10 +8,11 @@ use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Outcome, Target
 use crate::{
     Error, Result, atomics,
     library::{self, LibraryCall},
-    platform::{Host, Platform, SystemCalls},
+    platform::{Platform, RunnerKind, SystemCalls},
     process::{GuestProcess, Values},
     stop::Stop,
-    tools::{LinkerOutput, Symbols, Tools},
+    symbols::Symbols,
+    tools::{LinkerOutput, Tools},
     traps::Trap,
 };
 
@@ -213,9 +214,9 @@ impl Runtime {
         }
         let number = self.routines.len() as u32 + 1;
         for call in [LibraryCall::named(name, self.platform.abi, &self.machine), None] {
-            let stub = match (&call, self.platform.host) {
+            let stub = match (&call, self.platform.runner) {
                 // A stub would have the wrong signature, so the routine is left to be imported.
-                (None, Host::Wasmi) => Module::default(),
+                (None, RunnerKind::Wasmi) => Module::default(),
                 _ => library::stub(name, number, call.as_ref(), self.platform, &self.as_integers),
             };
             let Ok(object) = self.build(stub, Emit::Object)? else { continue };

@@ -12,15 +12,16 @@ use std::{
 };
 
 use irfuzz_llvm::{GuardedDirectory, shell_words};
-use object::{Object, ObjectSymbol};
 use which::which;
 
 use crate::{
     Error, Result,
     faults::Faults,
-    platform::{Host, Platform, START},
+    platform::{Platform, RunnerKind, START},
     runner::{self, Runner},
-    sandbox, wasm,
+    sandbox,
+    symbols::Symbols,
+    wasm,
 };
 
 static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -45,7 +46,7 @@ pub fn has_linker() -> bool {
 
 pub struct Tools {
     irfuzz: PathBuf,
-    host: Host,
+    runner: RunnerKind,
     has_wide_pointers: bool,
     linker: &'static Path,
     emulator: Option<PathBuf>,
@@ -55,7 +56,7 @@ pub struct Tools {
 
 impl Tools {
     pub fn find(platform: &Platform, irfuzz: &Path, has_wide_pointers: bool) -> Result<Self> {
-        let qemu = if let Host::Qemu(name) = platform.host { Some(name) } else { None };
+        let qemu = if let RunnerKind::Qemu(name) = platform.runner { Some(name) } else { None };
         let find =
             |name: String| which(&name).or_else(|_| which(format!("{name}-static"))).or(Err(Error::NoEmulator(name)));
         let emulator = qemu.map(|name| find(format!("qemu-{name}"))).transpose()?;
@@ -65,7 +66,7 @@ impl Tools {
         let linker = LINKER.as_deref().ok_or(Error::NoLinker)?;
         Ok(Self {
             irfuzz: irfuzz.into(),
-            host: platform.host,
+            runner: platform.runner,
             has_wide_pointers,
             linker,
             emulator,
@@ -75,7 +76,7 @@ impl Tools {
     }
 
     fn linker_options(&self) -> Vec<&str> {
-        if self.host == Host::Wasmi {
+        if self.runner == RunnerKind::Wasmi {
             let emulation = if self.has_wide_pointers { "-mwasm64" } else { "-mwasm32" };
             return [&["-flavor", "wasm", emulation], &wasm::LINKER_OPTIONS[..]].concat();
         }
@@ -100,7 +101,7 @@ impl Tools {
         let map = program.with_extension("map");
         let mut command = directory.command(self.linker);
         command.args(self.linker_options()).arg("-o").arg(program).args(objects);
-        if self.host == Host::Wasmi {
+        if self.runner == RunnerKind::Wasmi {
             command.arg("-Map").arg(&map);
         }
         let output = command.output();
@@ -112,8 +113,8 @@ impl Tools {
             return Ok(Err(complaint.into()));
         }
         let bytes = fs::read(program)?;
-        let addresses = match self.host {
-            Host::Wasmi => {
+        let addresses = match self.runner {
+            RunnerKind::Wasmi => {
                 let variables = wasm::variable_addresses(&String::from_utf8_lossy(&fs::read(map)?));
                 wasm::function_addresses(&bytes).map(|functions| variables.into_iter().chain(functions).collect())
             }
@@ -123,8 +124,8 @@ impl Tools {
     }
 
     pub fn spawn(&self, program: &Path, line: UnixStream) -> io::Result<Box<dyn Runner>> {
-        match self.host {
-            Host::Wasmi => wasm::spawn(fs::read(program)?, line),
+        match self.runner {
+            RunnerKind::Wasmi => wasm::spawn(fs::read(program)?, line),
             _ => runner::spawn(sandbox::command(&self.irfuzz, &self.run_words(program)), line),
         }
     }
@@ -132,30 +133,5 @@ impl Tools {
     fn run_words<'a>(&'a self, program: &'a Path) -> Vec<&'a OsStr> {
         let emulation = self.emulator.iter().flat_map(|it| [it.as_os_str(), OsStr::new("-cpu"), self.cpu.as_ref()]);
         emulation.chain([program.as_os_str()]).collect()
-    }
-}
-
-/// Of an object file or a program.
-#[derive(Default)]
-pub struct Symbols {
-    /// Each with its address.
-    pub defined: HashMap<String, u64>,
-    pub needed: Vec<String>,
-}
-
-impl Symbols {
-    pub fn of(file: &[u8]) -> Self {
-        if wasm::is_module(file) {
-            return wasm::object_symbols(file);
-        }
-        let mut symbols = Self::default();
-        for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
-            match symbol.name() {
-                Ok("") | Err(_) => {}
-                Ok(name) if symbol.is_undefined() => symbols.needed.push(name.into()),
-                Ok(name) => _ = symbols.defined.insert(name.into(), symbol.address()),
-            }
-        }
-        symbols
     }
 }

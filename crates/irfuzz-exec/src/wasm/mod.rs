@@ -1,10 +1,10 @@
 //! WebAssembly, which has its own linker and its own object format, and runs on a thread of irfuzz.
 
 mod machine;
-mod symbols;
+
+use std::collections::HashMap;
 
 pub use machine::{function_addresses, spawn};
-pub use symbols::{object_symbols, variable_addresses};
 
 /// The stack comes first, so that it overflows into nothing. A call with the wrong signature would link as a trap, but
 /// for the last option.
@@ -23,6 +23,11 @@ pub const LINKER_OPTIONS: [&str; 12] = [
     "--fatal-warnings",
 ];
 
-pub fn is_module(file: &[u8]) -> bool {
-    file.starts_with(b"\0asm")
+/// Only the linker's map has the internal variables. A line of it is an address, an offset, a size and a name.
+pub fn variable_addresses(map: &str) -> HashMap<String, u64> {
+    let variable = |line: &str| {
+        let words = Vec::from_iter(line.split_whitespace());
+        Some((words.get(3..)?.join(" "), u64::from_str_radix(words[0], 16).ok()?))
+    };
+    map.lines().filter_map(variable).collect()
 }

@@ -1,13 +1,36 @@
-//! Reads the symbols of WebAssembly's object files and link maps.
+//! Reads what an object file or a program defines and needs.
 
 use std::collections::HashMap;
 
+use object::{Object, ObjectSymbol};
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo, TypeRef};
 
-use crate::tools::Symbols;
+#[derive(Default)]
+pub struct Symbols {
+    /// Each with its address.
+    pub defined: HashMap<String, u64>,
+    pub needed: Vec<String>,
+}
+
+impl Symbols {
+    pub fn of(file: &[u8]) -> Self {
+        if Parser::is_core_wasm(file) {
+            return of_webassembly(file);
+        }
+        let mut symbols = Self::default();
+        for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
+            match symbol.name() {
+                Ok("") | Err(_) => {}
+                Ok(name) if symbol.is_undefined() => symbols.needed.push(name.into()),
+                Ok(name) => _ = symbols.defined.insert(name.into(), symbol.address()),
+            }
+        }
+        symbols
+    }
+}
 
 /// Nothing has an address until it is linked.
-pub fn object_symbols(object: &[u8]) -> Symbols {
+fn of_webassembly(object: &[u8]) -> Symbols {
     let mut symbols = Symbols::default();
     for payload in Parser::new(0).parse_all(object).map_while(Result::ok) {
         match payload {
@@ -35,13 +58,4 @@ fn definition(symbol: SymbolInfo) -> Option<(String, u64)> {
         }
         _ => None,
     }
-}
-
-/// Only the linker's map has the internal variables. A line of it is an address, an offset, a size and a name.
-pub fn variable_addresses(map: &str) -> HashMap<String, u64> {
-    let variable = |line: &str| {
-        let words = Vec::from_iter(line.split_whitespace());
-        Some((words.get(3..)?.join(" "), u64::from_str_radix(words[0], 16).ok()?))
-    };
-    map.lines().filter_map(variable).collect()
 }

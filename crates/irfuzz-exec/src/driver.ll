@@ -78,20 +78,23 @@ serve:
   %first = load volatile i64, ptr getelementptr (i8, ptr @irfuzz.command, i32 8)
   %second = load volatile i64, ptr getelementptr (i8, ptr @irfuzz.command, i32 16)
   %address = inttoptr i64 %first to ptr
-  %is_call = icmp uge i32 %kind, 2
-  br i1 %is_call, label %call, label %move
-move:
-  %is_poke = icmp eq i32 %kind, 0
-  %system_call = select i1 %is_poke, ptr @irfuzz.read, ptr @irfuzz.write
   %length = trunc i64 %second to i32
-  call void @irfuzz.transfer(ptr %system_call, ptr %address, i32 %length)
+  %argument = inttoptr i64 %second to ptr
+  ; A `select` could become an instruction that the emulator lacks.
+  switch i32 %kind, label %guard [ i32 0, label %poke  i32 1, label %peek  i32 2, label %call ]
+poke:
+  call void @irfuzz.transfer(ptr @irfuzz.read, ptr %address, i32 %length)
+  br label %serve
+peek:
+  call void @irfuzz.transfer(ptr @irfuzz.write, ptr %address, i32 %length)
   br label %serve
 call:
-  %argument = inttoptr i64 %second to ptr
-  %is_guarded = icmp eq i32 %kind, 3
-  %callee = select i1 %is_guarded, ptr @irfuzz.guard, ptr %address
-  %status = call i32 %callee(ptr %address, ptr %argument)
+  %status = call i32 %address(ptr %argument)
   store volatile i32 %status, ptr getelementptr (i8, ptr @irfuzz.mailbox, i32 16)
+  br label %report
+guard:
+  %changed = call i32 @irfuzz.guard(ptr %address, ptr %argument)
+  store volatile i32 %changed, ptr getelementptr (i8, ptr @irfuzz.mailbox, i32 16)
   br label %report
 }
 

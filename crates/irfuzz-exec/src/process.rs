@@ -21,8 +21,8 @@ pub type Values = [u8; 48];
 enum DriverRequest {
     Poke,
     Peek,
-    Main,
     Call,
+    GuardedCall,
 }
 
 /// Does the work of the library routine with a number.
@@ -33,6 +33,8 @@ pub struct GuestProcess {
     runner: Option<Box<dyn Runner>>,
     line: UnixStream,
     is_big_endian: bool,
+    /// Whether calls go through the guard.
+    has_guard: bool,
     /// Orders wait here until one needs an answer.
     unsent: Vec<u8>,
 }
@@ -41,12 +43,13 @@ impl GuestProcess {
     pub fn start(
         spawn: impl FnOnce(UnixStream) -> io::Result<Box<dyn Runner>>,
         is_big_endian: bool,
+        has_guard: bool,
     ) -> io::Result<Result<Self, Stop>> {
         let (line, theirs) = UnixStream::pair()?;
         // Loading an emulator on a busy machine can take long.
         line.set_read_timeout(Some(60 * CALL_TIMEOUT))?;
         line.set_write_timeout(Some(60 * CALL_TIMEOUT))?;
-        let mut process = Self { runner: Some(spawn(theirs)?), line, is_big_endian, unsent: Vec::new() };
+        let mut process = Self { runner: Some(spawn(theirs)?), line, is_big_endian, has_guard, unsent: Vec::new() };
         if let Err(stop) = process.receive(&mut [0; 64]) {
             return Ok(Err(Stop::DidNotStart(stop.to_string())));
         }
@@ -80,13 +83,13 @@ impl GuestProcess {
 
     /// Calls a function that takes a pointer. It must leave its caller's registers and frame as they are.
     pub fn call(&mut self, function: u64, argument: u64, most_routines: u64, serve: RoutineServer) -> Result<(), Stop> {
-        self.order(DriverRequest::Call, function, argument);
-        if self.await_status(most_routines, serve)? { Err(Stop::ClobberedCaller) } else { Ok(()) }
+        self.order(if self.has_guard { DriverRequest::GuardedCall } else { DriverRequest::Call }, function, argument);
+        if self.await_status(most_routines, serve)? && self.has_guard { Err(Stop::ClobberedCaller) } else { Ok(()) }
     }
 
     /// Says whether its result is other than zero.
     pub fn call_main(&mut self, main: u64, most_routines: u64, serve: RoutineServer) -> Result<bool, Stop> {
-        self.order(DriverRequest::Main, main, 0);
+        self.order(DriverRequest::Call, main, 0);
         self.await_status(most_routines, serve)
     }
 

@@ -39,6 +39,8 @@ pub struct Runtime {
     pub machine: Machine,
     pub tools: Tools,
     pub trap: Trap,
+    /// It is left out if it needs an instruction that the emulator lacks.
+    has_guard: bool,
     /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
     helper: Worker,
     directory: GuardedDirectory,
@@ -97,6 +99,7 @@ impl Runtime {
             tools: Tools::find(platform, llvm.worker_program(), layout.pointer_bits(Default::default()) == 64)?,
             machine: Machine { has_denormals: platform.has_denormals, ..Machine::new(layout) },
             trap: Trap::default(),
+            has_guard: true,
             directory: GuardedDirectory::new(&env::temp_dir())?,
             driver: Vec::new(),
             provided: HashMap::new(),
@@ -140,7 +143,9 @@ impl Runtime {
             Err(complaint) => return Ok(Err(complaint)),
         };
         let mut outcome = Ok(());
-        for cpu in self.platform.cpus {
+        let cpus = self.platform.cpus;
+        for (has_guard, cpu) in [true, false].into_iter().flat_map(|it| cpus.iter().map(move |cpu| (it, cpu))) {
+            self.has_guard = has_guard;
             self.tools.cpu = cpu.replace("VLEN", &vector_bits.to_string());
             let called =
                 self.start()?.and_then(|mut it| it.call(idle, 0, 0, &|number, values| self.serve(number, values)));
@@ -233,7 +238,11 @@ impl Runtime {
     /// Starts the program that was linked last.
     pub fn start(&self) -> Result<Result<GuestProcess, Stop>> {
         let program = self.directory.path().join(EXECUTABLE);
-        Ok(GuestProcess::start(|line| self.tools.spawn(&program, line), self.machine.layout.is_big_endian)?)
+        Ok(GuestProcess::start(
+            |line| self.tools.spawn(&program, line),
+            self.machine.layout.is_big_endian,
+            self.has_guard,
+        )?)
     }
 
     pub fn serve(&self, number: u32, values: &Values) -> Result<Values, Stop> {

@@ -41,6 +41,16 @@ fn right_code_agrees_on_every_platform() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
+fn a_cpu_that_is_newer_than_the_emulator_still_runs_plain_code() {
+    let scratch = Scratch::new();
+    scratch.write("marked.ll", MARKED);
+    for target in ["riscv64::+zicond", "s390x:z17"] {
+        assert_eq!(functions(&scratch, &format!("-t {target} --llvm 22 marked.ll"))[0]["verdict"], "ok", "{target}");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-16-dev, llvm-22-dev and qemu-user"]
 fn known_miscompiles_are_wrong_code_until_they_are_fixed() {
     for (name, options) in [

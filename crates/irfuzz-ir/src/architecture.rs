@@ -132,6 +132,7 @@ const ARCHITECTURES: &[Architecture] = &[
     member("riscv64", &[], RISCV),
     member("riscv", &["riscv*"], RISCV),
     member("s390x", &["systemz"], SYSTEMZ),
+    member("sparcv9", &["sparc64"], family("sparc")),
     member("spirv", &["spirv*"], SPIRV),
     Architecture { c_floats: &[Fp128], ..family("ve") },
     member("wasm", &["wasm*"], Architecture { c_floats: &[Fp128], conventions: &["swift"], ..family("wasm") }),

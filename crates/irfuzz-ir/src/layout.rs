@@ -50,6 +50,11 @@ impl DataLayout {
         named(space).or(named(AddressSpace(0))).unwrap_or(64)
     }
 
+    /// In bytes. There is none if the layout does not name it.
+    pub fn stack_align(&self) -> Option<u64> {
+        self.text.split('-').find_map(|part| part.strip_prefix('S')?.parse::<u64>().ok()).map(|bits| bits / 8)
+    }
+
     /// An integer is aligned like the next width that has a rule, or else like the widest.
     pub(crate) fn int_align(&self, bits: u64) -> u64 {
         let named = self.alignments.iter().filter(|(kind, ..)| *kind == 'i').map(|&(_, bits, align)| (bits, align));

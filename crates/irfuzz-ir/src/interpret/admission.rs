@@ -12,6 +12,9 @@ use crate::{Attribute, Attributes, BigInt};
 impl State<'_> {
     /// What a value is once it has passed these attributes.
     pub(super) fn admit(&self, mut value: Value, attributes: &Attributes) -> Result<Value> {
+        if self.is_unwinding() {
+            return Ok(value);
+        }
         let number = |attribute: &Attribute| attribute.argument().parse().unwrap_or(1);
         for attribute in attributes.iter() {
             match attribute.name() {

@@ -71,7 +71,10 @@ impl Machine {
         }
     }
 
-    fn encode_lane(&self, lane: &Lane, scalar: Scalar) -> Vec<Byte> {
+    pub(super) fn encode_lane(&self, lane: &Lane, scalar: Scalar) -> Vec<Byte> {
+        if scalar == Scalar::Float(FloatKind::PpcFp128) {
+            return self.encode_pair(lane);
+        }
         let size = self.bits(scalar) as usize / 8;
         let byte = |index: usize| match (lane, scalar) {
             (&Lane::Nan { is_quiet }, Scalar::Float(kind)) => Byte::Nan { kind, is_quiet, index: index as u8 },
@@ -116,8 +119,9 @@ impl Machine {
         Value::Lanes(scalar, regroup(&packed, 8, bits, self.lane_count(ty), self.layout.is_big_endian))
     }
 
-    fn decode_lane(&self, bytes: &[Byte], scalar: Scalar) -> Computed {
+    pub(super) fn decode_lane(&self, bytes: &[Byte], scalar: Scalar) -> Computed {
         let whole = match (bytes[0], scalar) {
+            (_, Scalar::Float(FloatKind::PpcFp128)) => return self.decode_pair(bytes),
             (Byte::Nan { is_quiet, .. }, Scalar::Float(_)) => Lane::Nan { is_quiet },
             (Byte::Pointer { pointer, .. }, Scalar::Pointer(_)) => Lane::Pointer(pointer),
             _ => {

@@ -1,10 +1,10 @@
 //! Calls, and how their arguments are passed.
 
 use super::{
-    Halt, Lane, ObjectId, ObjectKind, Result, State, Value, base_name, flow::Frame, promises::PASSING, require,
+    Halt, Lane, ObjectId, ObjectKind, Result, State, THROW, Value, base_name, flow::Frame, promises::PASSING, require,
     unsupported,
 };
-use crate::{Attribute, Attributes, Call, CallKind, Function, Inst, Type};
+use crate::{Attribute, Attributes, Call, CallKind, Function, Inst, Op, Type};
 
 const DEEPEST: usize = 48;
 
@@ -18,7 +18,7 @@ impl State<'_> {
     }
 
     /// The `operands` start with the callee, unless that is an intrinsic.
-    pub(super) fn call(&mut self, frame: &Frame, inst: &Inst, call: &Call, operands: &[Value]) -> Result<Value> {
+    pub(super) fn call(&mut self, frame: &mut Frame, inst: &Inst, call: &Call, operands: &[Value]) -> Result<Value> {
         if !call.bundles.is_empty() {
             return unsupported("operand bundles");
         }
@@ -26,22 +26,35 @@ impl State<'_> {
         let arguments =
             arguments.iter().zip(&call.arguments).map(|(it, attributes)| self.admit(it.clone(), attributes));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        let types: Vec<_> = inst.operands[1..].iter().map(|it| frame.function.type_of(it)).collect();
+        let caller = frame.function;
+        let types: Vec<_> = inst.operands[1..].iter().map(|it| caller.type_of(it)).collect();
         let result = match (callee, inst.callee()) {
+            ([], Some(intrinsic)) if intrinsic.is_target_intrinsic() => self.ask_reference(caller, inst, &arguments)?,
             ([], Some(intrinsic)) => {
                 let name = base_name(intrinsic.as_str());
                 let has_align = call.arguments.iter().any(|it| it.has("align"));
-                match self.access(name, &arguments, [&inst.ty, types.first().unwrap_or(&&Type::Void)], has_align)? {
-                    Some(result) => result,
-                    None => self.machine.evaluate(name, &arguments, &inst.ty)?,
+                let types = [&inst.ty, types.first().unwrap_or(&&Type::Void)];
+                if let Some(result) = self.access(name, &arguments, types, has_align)? {
+                    result
+                } else if let Some(result) = self.on_list(frame, name, &arguments)? {
+                    result
+                } else if let ("eh.typeid.for", [type_info]) = (name, &arguments[..]) {
+                    self.type_id(type_info)
+                } else {
+                    self.machine.evaluate(name, &arguments, &inst.ty)?
                 }
             }
+            (_, Some(name)) if name.as_str() == THROW && arguments.len() == 1 => self.throw_if(&arguments[0])?,
             _ => {
                 let module = self.module;
                 let kind = callee.first().and_then(|it| self.named_by(it.lane(0)));
                 let callee = if let Some(ObjectKind::Function(name)) = kind { module.function(name) } else { None };
                 let callee = callee.ok_or(Halt::Undefined("it calls through a pointer that is no function's"))?;
                 require(agrees(call, &types, &inst.ty, callee), "a call disagrees with its callee's signature")?;
+                let mut variable = call.arguments.iter().skip(callee.params.len());
+                if variable.any(|it| it.has_any(&PASSING)) && callee.insts().any(|it| it.op == Op::VaArg) {
+                    return unsupported("variable arguments that are not passed as plain values");
+                }
                 let is_tail = matches!(call.kind, CallKind::Tail | CallKind::MustTail);
                 self.enter(callee, arguments, if is_tail { &frame.stack_slots } else { &[] })?
             }
@@ -50,7 +63,12 @@ impl State<'_> {
     }
 
     /// Runs a function. A tail call promises that the callee leaves the caller's `hidden` slots alone.
-    pub(super) fn enter(&mut self, function: &Function, arguments: Vec<Value>, hidden: &[ObjectId]) -> Result<Value> {
+    pub(super) fn enter(
+        &mut self,
+        function: &Function,
+        mut arguments: Vec<Value>,
+        hidden: &[ObjectId],
+    ) -> Result<Value> {
         if !function.is_definition() {
             return unsupported(format!("{}, which is only declared", function.name));
         }
@@ -60,12 +78,13 @@ impl State<'_> {
         self.spend(function.value_count() as u64 / 8 + 1)?;
         let values = vec![Value::VOID; function.value_count()];
         let stack_size = self.stack_size;
-        let mut frame = Frame { function, values, stack_slots: Vec::new() };
         for (param, argument) in function.params.iter().zip(&arguments) {
             if param.attributes.has("noalias") && !param.attributes.has("byval") {
                 self.check_unaliased(argument, &arguments)?;
             }
         }
+        let variable_arguments = arguments.split_off(function.params.len());
+        let mut frame = Frame { function, values, variable_arguments, stack_slots: Vec::new() };
         for (param, argument) in function.params.iter().zip(arguments) {
             let mut argument = self.admit(argument, &param.attributes)?;
             if let Some(by_value) = param.attributes.iter().find(|it| it.name() == "byval") {

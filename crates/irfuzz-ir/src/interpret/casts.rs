@@ -5,9 +5,9 @@ use super::{
     exact::Exact,
     floats,
     integers::Width,
-    value::{Computed, lanewise, poison_if},
+    value::{Computed, UNSPECIFIED, lanewise, poison_if},
 };
-use crate::{BigInt, CastOp, Flags, Scalar, Type};
+use crate::{BigInt, CastOp, Flags, FloatKind, Scalar, Type};
 
 impl Lane {
     /// What these bits are as a value of the type.
@@ -25,6 +25,8 @@ impl Machine {
         let to = ty.scalar().unwrap_or(value.scalar());
         match op {
             CastOp::BitCast if from == to => value.clone(),
+            // The sign of a lesser double that is zero is open, so the bits are too.
+            CastOp::BitCast if [from, to].contains(&Scalar::Float(FloatKind::PpcFp128)) => self.fill(ty, &UNSPECIFIED),
             CastOp::BitCast => {
                 let count = self.lane_count(ty);
                 let is_big_endian = self.layout.is_big_endian;

@@ -8,7 +8,7 @@ use rustc_apfloat::{
 };
 
 use super::{
-    Lane, Machine, Nondeterministic, Value,
+    Lane, Machine, Nondeterministic, Value, double_double,
     exact::Exact,
     integers::Width,
     value::{Computed, UNSPECIFIED, lanewise, three, unspecified_if},
@@ -49,6 +49,9 @@ fn widen<F: FloatConvert<Quad>>(number: F) -> Quad {
 }
 
 pub(super) fn from_bits(kind: FloatKind, bits: u128) -> Lane {
+    if kind == FloatKind::PpcFp128 {
+        return double_double::from_bits(bits);
+    }
     // The x87 stores the leading bit, and LLVM says little of numbers in which it is wrong.
     let is_malformed = kind == FloatKind::X86Fp80 && (bits >> 63 & 1 == 1) != (bits >> 64 & 0x7fff != 0);
     in_format!(kind, F => match F::from_bits(bits) {
@@ -74,6 +77,11 @@ impl Lane {
     /// Whether it is known to be a NaN of this format.
     pub fn is_nan(&self, kind: FloatKind) -> bool {
         number_in(kind, self).is_ok_and(|number| number.is_nan())
+    }
+
+    pub fn is_denormal(&self, kind: FloatKind) -> bool {
+        let machine = &Machine::new(Default::default());
+        number_in(kind, self).is_ok_and(|number| FloatFormat { kind, machine }.is_denormal(number))
     }
 }
 
@@ -104,6 +112,7 @@ impl FloatFormat<'_> {
         let may_be_flushed = || self.is_denormal(value) || is_inexact && value.abs() == self.least_normal();
         unspecified_if(!self.machine.has_denormals && may_be_flushed())?;
         unspecified_if(!self.machine.rounds_each_step && is_inexact && self.kind.bits() < 80)?;
+        unspecified_if(self.kind == FloatKind::PpcFp128 && (is_inexact || double_double::split(value).is_none()))?;
         Ok(match value.is_nan() {
             true => Lane::Nan { is_quiet: !value.is_signaling() },
             false => Lane::number(in_format!(self.kind, F => convert::<_, F>(value).value.to_bits())),

@@ -1,13 +1,17 @@
 //! Steps through the body of a function.
 
-use super::{Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, value::lanewise};
-use crate::{Access, BlockId, Function, Inst, Op, Operand, Scalar, Type};
+use super::{
+    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, observation::TraceStep,
+    value::lanewise,
+};
+use crate::{Access, BlockId, Function, Inst, IntPredicate, Op, Operand, Scalar, Type};
 
 /// One call in progress.
 pub(super) struct Frame<'a> {
     pub function: &'a Function,
     /// By their identifiers.
     pub values: Vec<Value>,
+    pub variable_arguments: Vec<Value>,
     pub stack_slots: Vec<ObjectId>,
 }
 
@@ -21,19 +25,27 @@ impl State<'_> {
                 self.spend(self.machine.weigh(&inst.ty)?)?;
                 let operands = self.operands(frame, inst)?;
                 let result = match &inst.op {
-                    Op::Ret => return Ok(operands.into_iter().next().unwrap_or(Value::VOID)),
-                    Op::Br | Op::Switch | Op::IndirectBr | Op::Unreachable => Value::VOID,
+                    Op::Ret | Op::Br | Op::Switch | Op::IndirectBr | Op::Unreachable => Value::VOID,
                     _ => {
                         let result = relax(inst.flags, &operands, self.execute(frame, inst, &operands)?);
                         self.admit_by_metadata(result, &inst.metadata)?
                     }
                 };
+                self.record(|| TraceStep::of_result(id, inst, &operands, &result));
                 frame.values[id.index()] = result;
-                if inst.is_terminator() {
-                    let next = self.successor(function, inst, &operands)?;
-                    self.follow_edge(frame, block, next)?;
-                    block = next;
-                }
+                let next = match inst.op {
+                    Op::Ret => return Ok(operands.into_iter().next().unwrap_or(Value::VOID)),
+                    _ if self.is_unwinding() => self.land(function, inst)?,
+                    _ if inst.is_terminator() => {
+                        let place = self.successor(function, inst, &operands)?;
+                        self.record(|| TraceStep::of_branch(id, place));
+                        Some(inst.targets[place])
+                    }
+                    _ => continue,
+                };
+                let Some(next) = next else { return Ok(Value::VOID) };
+                self.follow_edge(frame, block, next)?;
+                block = next;
             }
         }
     }
@@ -55,8 +67,9 @@ impl State<'_> {
         }
     }
 
-    fn successor(&self, function: &Function, inst: &Inst, operands: &[Value]) -> Result<BlockId> {
-        let place = match (&inst.op, operands) {
+    /// Gives a place among the instruction's targets.
+    fn successor(&self, function: &Function, inst: &Inst, operands: &[Value]) -> Result<usize> {
+        Ok(match (&inst.op, operands) {
             (Op::Br, [condition]) => usize::from(!condition.lane(0).is_true()?),
             (Op::Switch, [key, cases @ ..]) => {
                 key.lane(0).bits()?;
@@ -69,10 +82,9 @@ impl State<'_> {
                 place.ok_or(Halt::Undefined("it jumps to what is not one of its labels"))?
             }
             (Op::Unreachable, _) => return Err(Halt::Undefined("it reaches `unreachable`")),
-            // Nothing throws and no assembly jumps, so an `invoke` or a `callbr` goes on normally.
+            // No assembly jumps, so a `callbr` goes on normally.
             _ => 0,
-        };
-        Ok(inst.targets[place])
+        })
     }
 
     /// The function or block that has this address.
@@ -89,9 +101,10 @@ impl State<'_> {
         let mut taken = Vec::new();
         for id in function.phis(to) {
             let phi = &function[id];
-            let incoming = phi.targets.iter().zip(&phi.operands).find(|(block, _)| **block == from);
-            let value = incoming.map(|(_, operand)| self.operand(frame, operand)).transpose()?;
-            taken.extend(value.map(|value| (id, relax(phi.flags, &[], value))));
+            let Some(incoming) = phi.targets.iter().position(|block| *block == from) else { continue };
+            let value = relax(phi.flags, &[], self.operand(frame, &phi.operands[incoming])?);
+            self.record(|| TraceStep::of_phi(id, incoming, &value));
+            taken.push((id, value));
         }
         taken.into_iter().for_each(|(id, value)| frame.values[id.index()] = value);
         Ok(())
@@ -123,6 +136,9 @@ impl State<'_> {
                 self.exchange(type_of(1), [at, old, new], natural(access, type_of(1)))
             }
             (Op::Fence(_), _) => Ok(Value::VOID),
+            (Op::VaArg, [list]) => self.next_argument(list, &inst.ty),
+            (Op::LandingPad(_), _) => self.caught(&inst.ty),
+            (Op::Resume, _) => self.resume(),
             (Op::Call(call), _) => match inst.inline_asm() {
                 Some(assembly) => self.run_assembly(&assembly, call, operands, &inst.ty),
                 None => self.call(frame, inst, call, operands),
@@ -137,6 +153,12 @@ impl State<'_> {
             (Op::GetElementPtr(source), [_, ..]) => self.element_pointer(source, inst.flags, operands),
             (Op::ICmp(predicate), [a, b]) if matches!(a.scalar(), Scalar::Pointer(_)) => {
                 Ok(lanewise([a, b], Scalar::Int(1), |[a, b]| self.compare_pointers(*predicate, inst.flags, a, b)))
+            }
+            // These are the selector of an exception and the number of a type.
+            (Op::ICmp(predicate @ (IntPredicate::Eq | IntPredicate::Ne)), [a, b])
+                if matches!((a.lanes(), b.lanes()), ([Lane::Pointer(_)], [Lane::Pointer(_)])) =>
+            {
+                Ok(Value::single(Scalar::Int(1), Lane::number((a == b) == (*predicate == IntPredicate::Eq))))
             }
             (op, _) => self.machine.operate(op, inst.flags, operands, &inst.ty),
         }

@@ -1,7 +1,7 @@
 //! What a result depends on besides the IR: the data layout, and a few traits of the processor.
 
-use super::{Lane, Result, Value, unsupported};
-use crate::{AddressSpace, DataLayout, FloatKind, Scalar, Type};
+use super::{ArgumentList, Lane, Result, Value, unsupported};
+use crate::{AddressSpace, DataLayout, Scalar, Type};
 
 /// Walking a larger struct could take for ever, since named ones share their parts.
 const MOST_LEAVES: u64 = 1 << 20;
@@ -14,11 +14,15 @@ pub struct Machine {
     pub has_denormals: bool,
     /// Without that, as on the x87, nothing is concluded from an inexact result of fewer than 80 bits.
     pub rounds_each_step: bool,
+    /// Without one, variable arguments are unsupported.
+    pub argument_list: Option<ArgumentList>,
+    /// Whether an exception can be thrown.
+    pub unwinds: bool,
 }
 
 impl Machine {
     pub fn new(layout: DataLayout) -> Self {
-        Self { layout, vscale: 1, has_denormals: true, rounds_each_step: true }
+        Self { layout, vscale: 1, has_denormals: true, rounds_each_step: true, argument_list: None, unwinds: false }
     }
 
     pub fn bits(&self, scalar: Scalar) -> u32 {
@@ -87,7 +91,6 @@ impl Machine {
     /// The fuel that a value takes, if the interpreter has values of that type.
     pub(super) fn weigh(&self, ty: &Type) -> Result<u64> {
         match ty {
-            _ if ty.scalar() == Some(Scalar::Float(FloatKind::PpcFp128)) => unsupported("ppc_fp128"),
             _ if ty.is_pointer() && ty.scalar() != Type::PTR.scalar() => unsupported("other address spaces than 0"),
             Type::Scalar(scalar) | Type::Vector(_, scalar) => {
                 Ok((self.lane_count(ty) as u64).saturating_mul(1 + u64::from(self.bits(*scalar) / 512).pow(2)))
@@ -102,7 +105,7 @@ impl Machine {
     }
 
     /// A value with this in every lane.
-    pub(super) fn fill(&self, ty: &Type, lane: &Lane) -> Value {
+    pub fn fill(&self, ty: &Type, lane: &Lane) -> Value {
         match ty.scalar() {
             Some(scalar) => Value::Lanes(scalar, vec![lane.clone(); self.lane_count(ty)]),
             None => Value::Members(members(ty).map(|member| self.fill(member, lane)).collect()),

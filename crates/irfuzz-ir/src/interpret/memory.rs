@@ -78,7 +78,7 @@ impl State<'_> {
     }
 
     /// Fills untouched memory with a value that suits the type which is read from it.
-    fn invent_contents(&mut self, ty: &Type, at: Pointer) -> Result<()> {
+    pub(super) fn invent_contents(&mut self, ty: &Type, at: Pointer) -> Result<()> {
         let machine = self.machine;
         let object = &self.objects[at.object.0];
         if object.blank.is_some() {

@@ -11,7 +11,9 @@ mod bytes;
 mod calls;
 mod casts;
 mod constants;
+mod double_double;
 mod exact;
+mod exceptions;
 mod fast_math;
 mod floats;
 mod flow;
@@ -20,24 +22,31 @@ mod integers;
 mod machine;
 mod memory;
 mod object;
+mod observation;
 mod operations;
 mod pointers;
 mod predicated;
 mod promises;
+mod reference;
 mod state;
 mod value;
+mod variadic;
 mod vectors;
 
 use std::collections::HashMap;
 
 pub use self::{
     bytes::Byte,
+    exceptions::THROW,
     halt::Halt,
     machine::Machine,
     memory::{INPUT_ALIGNMENT, REACH},
     object::{Object, ObjectKind},
+    observation::Observation,
     operations::base_name,
+    reference::{Effects, Reference, TargetCall, Window},
     value::{Lane, Nondeterministic, ObjectId, Pointer, Value},
+    variadic::ArgumentList,
 };
 use self::{
     halt::{Result, require, unsupported},
@@ -45,7 +54,7 @@ use self::{
 };
 #[allow(deprecated)]
 pub use crate::deprecated::*;
-use crate::{Constant, Function, Module, Scalar};
+use crate::{Constant, Function, Module, Scalar, ValueId};
 
 /// A valid module, on one machine.
 #[derive(Clone, Debug)]
@@ -65,6 +74,18 @@ pub struct Run {
     pub objects: Vec<Object>,
     /// The fuel that it took.
     pub steps: u64,
+    /// Whether it ended with an exception, and so has no result.
+    pub has_thrown: bool,
+    pub observed: Vec<Observation>,
+}
+
+/// What a run depends on besides the numbers that are drawn.
+#[derive(Default)]
+pub struct Conditions<'a> {
+    /// Each made-up pointer is this many bytes past a multiple of [`INPUT_ALIGNMENT`].
+    pub input_offset: i64,
+    /// Without one, the target's own intrinsics are unsupported.
+    pub reference: Option<&'a mut dyn Reference>,
 }
 
 impl Program {
@@ -92,14 +113,13 @@ impl Program {
 
     /// `draw` gives a number for each lane that has to be made up. Each lane that is computed takes one of the `fuel`.
     pub fn run(&self, function: &Function, draw: &mut dyn FnMut(Scalar) -> Constant, fuel: &mut u64) -> Result<Run> {
-        self.run_displaced(function, 0, draw, fuel)
+        self.run_under(function, Conditions::default(), draw, fuel)
     }
 
-    /// As [`Self::run`], with each made-up pointer this many bytes past a multiple of [`INPUT_ALIGNMENT`].
-    pub fn run_displaced(
+    pub fn run_under(
         &self,
         function: &Function,
-        input_offset: i64,
+        Conditions { input_offset, reference }: Conditions,
         draw: &mut dyn FnMut(Scalar) -> Constant,
         fuel: &mut u64,
     ) -> Result<Run> {
@@ -113,16 +133,33 @@ impl Program {
             input_offset,
             depth: 0,
             stack_size: 0,
+            variable_arguments: Vec::new(),
+            exception: Default::default(),
+            trace: Vec::new(),
+            reference: reference.map(|it| it as _),
             draw,
             fuel,
         };
-        let arguments = function.param_types().map(|ty| state.invent(ty)).collect::<Result<Vec<_>>>()?;
+        let arguments = function.argument_types().map(|ty| state.invent(ty)).collect::<Result<Vec<_>>>()?;
         let result = state.enter(function, arguments.clone(), &[])?;
-        Ok(Run { arguments, inputs: state.inputs, result, objects: state.objects, steps: tank - *state.fuel })
+        Ok(Run {
+            arguments,
+            result,
+            steps: tank - *state.fuel,
+            has_thrown: state.is_unwinding(),
+            observed: observation::observations(function, &state.trace),
+            inputs: state.inputs,
+            objects: state.objects,
+        })
     }
 }
 
 impl Run {
+    /// Whether the instruction's result has reached the output.
+    pub fn observes(&self, inst: ValueId) -> bool {
+        self.observed.binary_search_by_key(&inst, |it| it.inst).is_ok()
+    }
+
     /// Whether a caller could see anything that has only one right value.
     pub fn is_conclusive(&self) -> bool {
         let is_placed = |pointer: &Pointer| self.objects[pointer.object.0].kind.is_visible();
@@ -131,7 +168,8 @@ impl Run {
             _ => !lane.is_nondeterministic(),
         };
         let mut written = self.objects.iter().filter(|it| it.kind.is_visible()).flat_map(|it| it.written.values());
-        self.result.leaves().into_iter().flat_map(Value::lanes).any(is_definite)
+        self.has_thrown
+            || self.result.leaves().into_iter().flat_map(Value::lanes).any(is_definite)
             || written.any(|byte| match byte {
                 Byte::Pointer { pointer, .. } => is_placed(pointer),
                 Byte::Ragged { mask, .. } => *mask != 0,

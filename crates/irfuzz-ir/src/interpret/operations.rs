@@ -63,8 +63,7 @@ impl Machine {
                 *member_at(&mut whole, path)? = new.clone();
                 whole
             }
-            (Op::VaArg, ..) => return unsupported("va_arg"),
-            _ => return unsupported("exception handling"),
+            _ => return unsupported("funclets"),
         })
     }
 

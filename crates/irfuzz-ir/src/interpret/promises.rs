@@ -12,7 +12,8 @@ const CHECKED: [&str; 7] = ["noundef", "nonnull", "align", "dereferenceable", "r
 const NARROWING: [&str; 5] = ["noalias", "range", "!range", "!nonnull", "!noundef"];
 const HINTS: [&str; 3] = ["!nontemporal", "!prof", "!unpredictable"];
 
-const OF_FUNCTIONS: [&str; 10] = [
+const OF_FUNCTIONS: [&str; 11] = [
+    r#""no-realign-stack""#,
     "memory",
     "noreturn",
     "norecurse",

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Halt, Machine, Object, ObjectId, Pointer, Result, Value};
+use super::{
+    Halt, Machine, Object, ObjectId, Pointer, Reference, Result, Value, exceptions::Exception, observation::TraceStep,
+};
 use crate::{Constant, Module, Scalar, Symbol};
 
 pub struct State<'a> {
@@ -16,11 +18,23 @@ pub struct State<'a> {
     /// The number of calls in progress.
     pub depth: usize,
     pub stack_size: u64,
+    /// Those that each `va_start` found, by the object that stands for them.
+    pub variable_arguments: Vec<(ObjectId, Vec<Value>)>,
+    pub(super) exception: Exception,
+    pub(super) trace: Vec<TraceStep>,
+    pub reference: Option<&'a mut dyn Reference>,
     pub draw: &'a mut dyn FnMut(Scalar) -> Constant,
     pub fuel: &'a mut u64,
 }
 
 impl State<'_> {
+    /// Only the steps of the outermost call are kept.
+    pub(super) fn record(&mut self, step: impl FnOnce() -> TraceStep) {
+        if self.depth == 1 {
+            self.trace.push(step());
+        }
+    }
+
     pub fn spend(&mut self, amount: u64) -> Result<()> {
         *self.fuel = self.fuel.saturating_sub(amount);
         if *self.fuel == 0 { Err(Halt::OutOfFuel) } else { Ok(()) }

@@ -1,12 +1,12 @@
 //! Everything that has been covered so far.
 
-use std::{fmt, rc::Rc};
+use std::{collections::BTreeSet, fmt, rc::Rc};
 
 use fixedbitset::FixedBitSet;
 use irfuzz_llvm::{Backend, Trace};
-use irfuzz_patterns::Catalogue;
+use irfuzz_patterns::{Catalogue, PatternId};
 
-use crate::marks;
+use crate::marks::{self, PatternMarks};
 
 /// A mutant gets credit for at most this many blocks, and as many entries.
 const MOST_CREDITED: usize = 400;
@@ -20,6 +20,8 @@ const MOST_WORTH: usize = 1000;
 pub struct Covered {
     blocks: FixedBitSet,
     entries: FixedBitSet,
+    /// The patterns whose code has run with an observed result. There is no set unless code is run.
+    checked: Option<BTreeSet<usize>>,
     catalogue: Option<Rc<Catalogue>>,
 }
 
@@ -56,6 +58,7 @@ impl Covered {
         Self {
             blocks: FixedBitSet::with_capacity(backend.block_count as usize),
             entries: FixedBitSet::with_capacity(backend.table_size as usize),
+            checked: None,
             catalogue,
         }
     }
@@ -70,15 +73,28 @@ impl Covered {
         lacks(&self.blocks, &trace.blocks) || lacks(&self.entries, &trace.entries)
     }
 
-    /// Nothing if the table could not be decoded.
-    pub fn marks(&self) -> Option<String> {
+    /// The reachable patterns that the trace selects, and that have not been checked.
+    pub fn unchecked_in(&self, trace: &Trace) -> Vec<PatternId> {
+        let Some(catalogue) = &self.catalogue else { return Vec::new() };
+        let selected = trace.entries.iter().filter_map(|&offset| catalogue.table().pattern_at(offset));
+        let is_checked = |id: PatternId| self.checked.as_ref().is_some_and(|checked| checked.contains(&id.index()));
+        selected.filter(|&id| catalogue.is_reachable(id) && !is_checked(id)).collect()
+    }
+
+    pub fn add_checked(&mut self, patterns: &[PatternId]) {
+        self.checked.get_or_insert_default().extend(patterns.iter().map(|id| id.index()));
+    }
+
+    /// Nothing if the table could not be decoded. `table` is the name of its listing.
+    pub fn marks(&self, table: String) -> Option<PatternMarks> {
         let catalogue = self.catalogue.as_deref()?;
         let mark = |id| match (catalogue.is_reachable(id), self.entries[catalogue.table().leaf(id) as usize]) {
             (false, _) => marks::DISABLED,
             (true, false) => marks::UNCOVERED,
             (true, true) => marks::COVERED,
         };
-        Some(catalogue.table().patterns().map(mark).collect())
+        let marks = catalogue.table().patterns().map(mark).collect();
+        Some(PatternMarks { table, marks, checked: self.checked.clone().unwrap_or_default() })
     }
 
     pub fn totals(&self) -> Totals {
@@ -91,6 +107,7 @@ impl Covered {
             patterns: catalogue.map(|it| it.table().patterns().len()),
             patterns_reachable: catalogue.map(|it| it.reachable().count()),
             patterns_selected: catalogue.map(selected),
+            patterns_checked: catalogue.and(self.checked.as_ref()).map(BTreeSet::len),
         }
     }
 }
@@ -106,6 +123,9 @@ pub struct Totals {
     pub patterns_reachable: Option<usize>,
     /// Of the reachable ones.
     pub patterns_selected: Option<usize>,
+    /// Of the selected ones. It is missing unless code is run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patterns_checked: Option<usize>,
 }
 
 fn percent(part: usize, whole: usize) -> f64 {
@@ -119,6 +139,7 @@ impl Totals {
             table_read: self.table_read.max(other.table_read),
             blocks: self.blocks.max(other.blocks),
             patterns_selected: self.patterns_selected.max(other.patterns_selected),
+            patterns_checked: self.patterns_checked.max(other.patterns_checked),
             ..self
         }
     }
@@ -129,6 +150,10 @@ impl Totals {
 
     pub fn pattern_percent(&self) -> Option<f64> {
         Some(percent(self.patterns_selected?, self.patterns_reachable?))
+    }
+
+    pub fn checked_percent(&self) -> Option<f64> {
+        Some(percent(self.patterns_checked?, self.patterns_reachable?))
     }
 }
 
@@ -148,6 +173,12 @@ impl fmt::Display for Totals {
             writeln!(
                 f,
                 "patterns       {selected} selected of {reachable} reachable ({share:.2}%); the table has {all}"
+            )?;
+        }
+        if let Some((checked, share)) = self.patterns_checked.zip(self.checked_percent()) {
+            writeln!(
+                f,
+                "checked        {checked} patterns ran with an observed result ({share:.2}% of the reachable)"
             )?;
         }
         write!(f, "basic blocks   {blocks}")

@@ -14,6 +14,7 @@
 
 mod batch;
 mod campaign;
+pub mod checking;
 pub mod clock;
 mod corpus;
 pub mod coverage;

@@ -1,6 +1,7 @@
 //! Which patterns a target's corpus selects, stored so that a report needs no LLVM.
 
 use std::{
+    collections::BTreeSet,
     fmt::Write,
     path::{Path, PathBuf},
 };
@@ -16,6 +17,7 @@ use crate::output::{OutputDirectory, TargetDirectory};
 pub const DISABLED: char = '0';
 pub const UNCOVERED: char = '1';
 pub const COVERED: char = '2';
+const CHECKED: char = '3';
 
 const FILE: &str = "patterns.json";
 
@@ -25,6 +27,9 @@ pub struct PatternMarks {
     pub table: String,
     /// One for each pattern.
     pub marks: String,
+    /// The numbers of the covered patterns whose code has run with an observed result.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub checked: BTreeSet<usize>,
 }
 
 impl PatternMarks {
@@ -42,11 +47,21 @@ impl PatternMarks {
         if self.table != other.table {
             return self;
         }
-        Self { marks: self.marks.chars().zip(other.marks.chars()).map(|(a, b)| a.max(b)).collect(), ..self }
+        let marks = self.marks.chars().zip(other.marks.chars()).map(|(a, b)| a.max(b)).collect();
+        Self { marks, checked: &self.checked | &other.checked, ..self }
     }
 
     pub fn covered(&self) -> usize {
         self.marks.matches(COVERED).count()
+    }
+
+    /// The marks, with one of their own for the checked patterns.
+    pub fn with_checked(&self) -> String {
+        self.marks
+            .chars()
+            .enumerate()
+            .map(|(id, mark)| if self.checked.contains(&id) { CHECKED } else { mark })
+            .collect()
     }
 
     pub fn listing(&self, directory: &OutputDirectory) -> PathBuf {

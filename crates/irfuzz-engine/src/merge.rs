@@ -97,6 +97,8 @@ fn merge_figures(parts: &[PathBuf], directory: &TargetDirectory) -> Result<()> {
         }
     }
     coverage.patterns_selected = coverage.patterns_selected.max(marks.as_ref().map(PatternMarks::covered));
+    let checked = marks.as_ref().map(|it| it.checked.len()).filter(|&count| count > 0);
+    coverage.patterns_checked = coverage.patterns_checked.max(checked);
     marks.iter().try_for_each(|marks| marks.save(directory))?;
     if best_path.join(TIMELINE).exists() {
         files::copy(&best_path.join(TIMELINE), &directory.path().join(TIMELINE))?;

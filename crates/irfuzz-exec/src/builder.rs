@@ -1,6 +1,8 @@
-//! Makes functions of one block.
+//! Makes small functions, one instruction after another.
 
-use irfuzz_ir::{Access, AddressSpace, Attributes, Call, Constant, Function, Inst, Op, Operand, Symbol, Type};
+use irfuzz_ir::{
+    Access, AddressSpace, Attributes, BlockId, Call, CallKind, Constant, Function, Inst, Op, Operand, Symbol, Type,
+};
 
 pub struct FunctionBuilder(pub Function);
 
@@ -21,8 +23,9 @@ impl FunctionBuilder {
         self.0.add_param(ty.clone(), Attributes::default()).into()
     }
 
-    fn append(&mut self, inst: Inst) -> Operand {
-        self.0.append(self.0.layout[0], inst).into()
+    /// To the last block.
+    pub fn append(&mut self, inst: Inst) -> Operand {
+        self.0.append(*self.0.layout.last().expect("it has a block"), inst).into()
     }
 
     pub fn add(&mut self, op: Op, ty: &Type, operands: Vec<Operand>) -> Operand {
@@ -50,15 +53,15 @@ impl FunctionBuilder {
 
     /// The call agrees with the callee on how everything is passed.
     pub fn call(&mut self, callee: &Function, arguments: Vec<Operand>) -> Operand {
-        let call = Call {
-            convention: callee.convention.clone(),
-            return_attributes: callee.return_attributes.clone(),
-            arguments: callee.params.iter().map(|param| param.attributes.clone()).collect(),
-            fixed_arguments: callee.variadic.then_some(callee.params.len()),
-            ..Call::default()
-        };
-        let operands = [callee.address().into()].into_iter().chain(arguments).collect();
-        self.add(Op::Call(Box::new(call)), &callee.return_type, operands)
+        self.append(call_of(callee, arguments, CallKind::default()))
+    }
+
+    /// Like `call`. Goes on in a new block, and also gives the block in which an exception lands.
+    pub fn invoke(&mut self, callee: &Function, arguments: Vec<Operand>) -> (Operand, BlockId) {
+        let from = *self.0.layout.last().expect("it has a block");
+        let pad = self.0.add_block(None);
+        let targets = vec![self.0.add_block(None), pad];
+        (self.0.append(from, Inst { targets, ..call_of(callee, arguments, CallKind::Invoke) }).into(), pad)
     }
 
     /// A function that returns nothing ignores the result.
@@ -67,4 +70,19 @@ impl FunctionBuilder {
         self.append(Inst::terminator(Op::Ret, results, Vec::new()));
         self.0
     }
+}
+
+fn call_of(callee: &Function, arguments: Vec<Operand>, kind: CallKind) -> Inst {
+    let mut attributes: Vec<_> = callee.params.iter().map(|param| param.attributes.clone()).collect();
+    attributes.resize(arguments.len(), Attributes::default());
+    let call = Call {
+        kind,
+        convention: callee.convention.clone(),
+        return_attributes: callee.return_attributes.clone(),
+        arguments: attributes,
+        fixed_arguments: callee.variadic.then_some(callee.params.len()),
+        ..Call::default()
+    };
+    let operands = [callee.address().into()].into_iter().chain(arguments).collect();
+    Inst::new(Op::Call(Box::new(call)), callee.return_type.clone(), operands)
 }

@@ -67,9 +67,17 @@ entry:
   %number = inttoptr i32 %code to ptr
   call ptr @irfuzz_system(ptr inttoptr (i32 4 to ptr), ptr @irfuzz.action, ptr null, ptr inttoptr (i32 8 to ptr), ptr %number)
   call ptr @irfuzz_system(ptr inttoptr (i32 4 to ptr), ptr @irfuzz.mips_action, ptr null, ptr inttoptr (i32 16 to ptr), ptr %number)
+  call void @irfuzz.serve(i32 signext 0)
+  ret i32 0
+}
+
+; Reports an event, and then takes orders for ever.
+define void @irfuzz.serve(i32 signext %first_event) noinline nounwind {
+entry:
   br label %report
 report:
-  store volatile i32 0, ptr @irfuzz.mailbox
+  %event = phi i32 [ %first_event, %entry ], [ 0, %call ], [ 0, %guard ]
+  store volatile i32 %event, ptr @irfuzz.mailbox
   call void @irfuzz.transfer(ptr @irfuzz.write, ptr @irfuzz.mailbox, i32 64)
   br label %serve
 serve:

@@ -1,49 +1,29 @@
-//! Compiles many subjects into one program, and has each function checked.
+//! Finds runs for the functions of modules, and gives each function its verdict.
 
 use std::path::Path;
 
-use irfuzz_ir::{FloatKind, Module, interpret::Machine};
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker, shell_words};
+use irfuzz_ir::{
+    FloatKind, Module, Type,
+    interpret::{Machine, Program},
+};
+use irfuzz_llvm::{Emit, Limits, Llvm, Target, shell_words};
 
 use crate::{
-    Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
-    platform::{Platform, RunnerKind, START},
-    runtime::{self, Runtime, first_line},
+    Basis, Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
+    batch::{Build, ProgramBatch},
+    compilers::{Compilers, Role},
+    executable::Executable,
+    platform::{Platform, RunnerKind},
+    reference::{CallSite, Intrinsics, Pretending, Running},
+    runtime::{Purpose, Runtime},
+    search::has_run,
     session::Session,
 };
 
-/// This many subjects share an object file. If LLVM fails on one, the work on those before it is lost.
-const PER_OBJECT: usize = 16;
-
 pub struct Executor {
-    pub(crate) llvm: Llvm,
-    pub(crate) target: Target,
-    /// Has no instrumentation.
-    pub(crate) worker: Worker,
-    /// Compiles at another level, to tell a harness's faults from its callee's. It is started when it is first needed.
-    pub(crate) reference: Option<Worker>,
+    pub(crate) compilers: Compilers,
     pub(crate) runtime: Runtime,
-}
-
-/// Some of the functions of one subject.
-struct Part {
-    subject: usize,
-    functions: Vec<usize>,
-    /// Keeps its symbols apart from those of the others. One that cannot be renamed has none, and a program to itself.
-    prefix: String,
-}
-
-struct ObjectFile {
-    parts: Vec<Part>,
-    bytes: Vec<u8>,
-}
-
-/// The state of one call of `check`.
-struct Check<'a> {
-    subjects: &'a [Subject],
-    verdicts: Vec<Vec<FunctionVerdict>>,
-    /// The parts of each program that is still to be made.
-    programs: Vec<Vec<Part>>,
+    intrinsics: Intrinsics,
 }
 
 impl Executor {
@@ -51,12 +31,14 @@ impl Executor {
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
         // An incomplete GlobalISel cannot select the calls and the loads of a harness.
         let mut target = Target { falls_back: true, ..target.clone() };
-        let needed = Platform::of(&target.triple).and_then(|platform| platform.abi.option).map(String::from);
-        target.options.extend(needed.filter(|option| !target.options.contains(option)));
+        if let Some(platform) = Platform::of(&target.triple) {
+            target.triple = platform.linkable_triple(&target.triple);
+            let needed = platform.abi.option.map(String::from);
+            target.options.extend(needed.filter(|option| !target.options.contains(option)));
+        }
         let runtime = Runtime::new(llvm, &target)?;
-        let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
-        worker.limits = limits;
-        let mut executor = Self { llvm: llvm.clone(), target, worker, reference: None, runtime };
+        let compilers = Compilers::new(llvm, target, limits);
+        let mut executor = Self { compilers, runtime, intrinsics: Intrinsics::default() };
         executor.learn_conventions().map(|()| executor)
     }
 
@@ -70,7 +52,7 @@ impl Executor {
         {
             use {FunctionVerdict::*, Skip::*};
             if let [Wrong(_) | Skipped(MissingRoutine(_) | DoesNotLink(_))] = verdicts[..] {
-                self.runtime.pass_as_integer(kind);
+                self.runtime.stubs.pass_as_integer(kind);
             }
         }
         Ok(())
@@ -80,112 +62,111 @@ impl Executor {
         &self.runtime.machine
     }
 
+    /// Those that the target's code must be right for. The first is the usual one.
+    pub fn vscales(&self) -> &[u32] {
+        &self.runtime.vscales
+    }
+
+    /// Whether the module's code could be right for one `vscale` and wrong for another.
+    pub fn depends_on_vscale(&self, module: &Module) -> bool {
+        let depends = |ty: &Type| ty.is_scalable() || ty.is_vector() && self.runtime.has_scalable_registers;
+        module.definitions().any(|function| function.types().any(depends))
+    }
+
+    /// For the subjects that are made from now on.
+    pub fn set_vscale(&mut self, vscale: u32) {
+        if vscale != self.machine().vscale {
+            self.runtime.set_vscale(vscale);
+            self.intrinsics.rest();
+        }
+    }
+
     /// Ends its processes until they are needed again.
     pub fn rest(&mut self) {
-        self.worker.sleep();
-        self.runtime.rest();
+        self.compilers.rest();
+        self.runtime.helper.sleep();
+        self.intrinsics.rest();
     }
 
-    /// For each subject, a verdict on each function that it checks.
+    /// Like [`Subject::new`] for each module, count and effort. These subjects may call the target's intrinsics too.
+    pub fn subjects(&mut self, modules: Vec<(Module, usize, Effort)>) -> Result<Vec<Subject>> {
+        let sites: Vec<_> = modules.iter().flat_map(|(module, ..)| CallSite::all_in(module)).collect();
+        if !sites.is_empty() {
+            self.intrinsics.prepare(&sites, &mut self.runtime, self.compilers.worker(Role::OtherSelector)?)?;
+        }
+        let reference = &mut Running(&mut self.intrinsics, &self.runtime);
+        let subject = |(module, count, effort)| {
+            Subject::search(Program::new(module, self.runtime.machine.clone()), count, effort, Some(reference))
+        };
+        Ok(modules.into_iter().map(subject).collect())
+    }
+
+    pub fn subject(&mut self, module: Module, count: usize, effort: Effort) -> Result<Subject> {
+        Ok(self.subjects(vec![(module, count, effort)])?.remove(0))
+    }
+
+    /// Whether each of the first `count` definitions seems to have a run. It compiles nothing, and so must guess what
+    /// the target's intrinsics give.
+    pub fn may_run(&self, module: Module, count: usize, effort: Effort) -> bool {
+        let reference = &mut Pretending(&self.intrinsics, self.machine());
+        let mut all_run = |program: &Program| {
+            program.module().definitions().take(count).all(|function| has_run(program, function, effort, reference))
+        };
+        let program = Program::new(module, self.machine().clone());
+        all_run(&program) || program.without_narrowing_promises().is_some_and(|program| all_run(&program))
+    }
+
+    /// For each subject, a verdict on each function that it checks. The subjects must have one `vscale`.
     pub fn check(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<FunctionVerdict>>> {
-        let mut batch = Check { subjects, verdicts: Vec::new(), programs: vec![Vec::new()] };
-        for (number, subject) in subjects.iter().enumerate() {
-            let presumed = |runs: &Result<_, Skip>| {
-                runs.as_ref().map_or_else(|skip| FunctionVerdict::Skipped(skip.clone()), |_| FunctionVerdict::Agrees(0))
-            };
-            batch.verdicts.push(subject.runs.iter().map(presumed).collect());
-            let functions: Vec<_> = (0..subject.runs.len()).filter(|&it| subject.runs[it].is_ok()).collect();
-            match (functions.is_empty(), subject.module().is_linkable()) {
-                (true, _) => {}
-                (_, true) => batch.programs[0].push(Part { subject: number, functions, prefix: format!("p{number}.") }),
-                (_, false) => batch.programs.push(vec![Part { subject: number, functions, prefix: String::new() }]),
-            }
-        }
-        while let Some(mut parts) = batch.programs.pop() {
-            let mut objects = Vec::new();
-            while !parts.is_empty() {
-                objects.extend(self.compile(parts.split_off(parts.len().saturating_sub(PER_OBJECT)), &mut batch)?);
-            }
-            self.run(objects, &mut batch)?;
-        }
-        for (subject, verdicts) in subjects.iter().zip(&mut batch.verdicts) {
-            for (function, verdict) in
-                verdicts.iter_mut().enumerate().filter(|(_, it)| matches!(it, FunctionVerdict::Wrong(_)))
-            {
-                if let Some(mnemonic) = self.faulty_instruction(subject, function)? {
-                    *verdict = FunctionVerdict::Skipped(Skip::EmulatorFault(mnemonic));
+        self.check_built(subjects, Build::Together)
+    }
+
+    /// Like `check`, but each function is called by code from another level and selector, and calls such code.
+    pub fn check_apart(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<FunctionVerdict>>> {
+        self.check_built(subjects, Build::Apart)
+    }
+
+    fn check_built(&mut self, subjects: &[Subject], build: Build) -> Result<Vec<Vec<FunctionVerdict>>> {
+        subjects.first().into_iter().for_each(|subject| self.set_vscale(subject.machine().vscale));
+        let mut verdicts = ProgramBatch::new(&mut self.compilers, &mut self.runtime, subjects, build).check()?;
+        for (subject, verdicts) in subjects.iter().zip(&mut verdicts) {
+            for (function, verdict) in verdicts.iter_mut().enumerate() {
+                if let FunctionVerdict::Wrong(mismatch) = verdict {
+                    *verdict = self.review(subject, function, mismatch.clone(), build)?;
                 }
             }
         }
-        Ok(batch.verdicts)
+        Ok(verdicts)
     }
 
-    /// An instruction in the subject's code that the emulator runs wrongly.
-    fn faulty_instruction(&mut self, subject: &Subject, function: usize) -> Result<Option<String>> {
-        let faults = &self.runtime.tools.faults;
-        if faults.is_empty() {
-            return Ok(None);
+    /// Says what a mismatch rests on, unless the fault turns out not to be the tested compiler's.
+    fn review(
+        &mut self,
+        subject: &Subject,
+        function: usize,
+        mut mismatch: Box<Mismatch>,
+        build: Build,
+    ) -> Result<FunctionVerdict> {
+        let other = self.compilers.target_of(Role::OtherSelector).to_string();
+        if build == Build::Apart {
+            match self.check_alone(subject, function, Role::Tested)? {
+                FunctionVerdict::Wrong(mismatch) => return self.review(subject, function, mismatch, Build::Together),
+                FunctionVerdict::Agrees(_) if self.check_alone(subject, function, Role::OtherSelector)?.agrees() => {}
+                verdict => return Ok(verdict),
+            }
+            mismatch.basis = Basis::SeparateCompilation { other };
+            // One compilation of it would be right.
+            mismatch.reproducer = None;
+        } else if CallSite::all_in(subject.module()).next().is_some() {
+            mismatch.basis = Basis::Disagreement { other };
         }
-        let assembly = runtime::compile(&mut self.worker, subject.harnessed(&[function]), Emit::Assembly)?;
-        Ok(faults.first_in(&String::from_utf8_lossy(&assembly.unwrap_or_default())).map(String::from))
-    }
-
-    fn compile(&mut self, mut parts: Vec<Part>, batch: &mut Check) -> Result<Vec<ObjectFile>> {
-        let module = |part: &Part| {
-            let mut module = batch.subjects[part.subject].harnessed(&part.functions);
-            if !part.prefix.is_empty() {
-                module.add_prefix(&part.prefix);
+        mismatch.vscale = self.depends_on_vscale(subject.module()).then_some(subject.machine().vscale);
+        Ok(match self.faulty_instruction(subject, function)? {
+            Some(mnemonic) => {
+                FunctionVerdict::Skipped(Skip::EmulatorFault(format!("it is known to run `{mnemonic}` wrongly")))
             }
-            module
-        };
-        let modules: Vec<_> = parts.iter().map(module).collect();
-        if modules.is_empty() {
-            return Ok(Vec::new());
-        }
-        let complaint = match runtime::compile(&mut self.worker, Module::link(&modules), Emit::Object)? {
-            Ok(bytes) => return Ok(vec![ObjectFile { parts, bytes }]),
-            Err(complaint) => complaint,
-        };
-        let is_named = |part: &Part| complaint.contains(&format!("function '@{}", part.prefix));
-        match parts.iter().position(is_named).or((parts.len() == 1).then_some(0)) {
-            Some(culprit) => {
-                batch.give_up(parts.remove(culprit), Skip::DoesNotCompile(first_line(&complaint)));
-                self.compile(parts, batch)
-            }
-            None => {
-                let rest = parts.split_off(parts.len() / 2);
-                Ok([self.compile(parts, batch)?, self.compile(rest, batch)?].into_iter().flatten().collect())
-            }
-        }
-    }
-
-    fn run(&mut self, mut objects: Vec<ObjectFile>, batch: &mut Check) -> Result<()> {
-        if objects.is_empty() {
-            return Ok(());
-        }
-        match self.runtime.link(&objects.iter().map(|it| &it.bytes[..]).collect::<Vec<_>>())? {
-            Ok(linked) => {
-                let mut session = Session::new(&self.runtime, linked);
-                for Part { subject, functions, prefix } in objects.iter().flat_map(|it| &it.parts) {
-                    for &function in functions {
-                        batch.verdicts[*subject][function] =
-                            session.check(&batch.subjects[*subject], function, prefix)?;
-                    }
-                }
-            }
-            Err(_) if objects.len() > 1 => {
-                let rest = objects.split_off(objects.len() / 2);
-                [objects, rest].into_iter().try_for_each(|half| self.run(half, batch))?;
-            }
-            Err(complaint) => {
-                let mut parts = objects.remove(0).parts;
-                match parts.len() {
-                    1 => batch.give_up(parts.remove(0), Skip::DoesNotLink(complaint)),
-                    count => batch.programs.extend([parts.split_off(count / 2), parts]),
-                }
-            }
-        }
-        Ok(())
+            None => FunctionVerdict::Wrong(mismatch),
+        })
     }
 
     /// Whether a mismatch's reproducer fails too, as a program that a command could run.
@@ -194,11 +175,14 @@ impl Executor {
         let Some(mut module) = reproducer.and_then(|it| irfuzz_ir::parse(it).ok()) else {
             return Ok(false);
         };
+        self.set_vscale(mismatch.vscale.unwrap_or(self.vscales()[0]));
         // The driver has the entry point.
-        module.entities.retain(|entity| !entity.line.contains(START));
-        let Ok(object) = runtime::compile(&mut self.worker, module, Emit::Object)? else { return Ok(false) };
-        let Ok(linked) = self.runtime.link(&[&object])? else { return Ok(false) };
-        Session::new(&self.runtime, linked).main_fails(mismatch.steps)
+        let mut start = Module::default();
+        self.runtime.platform.add_start(&mut start, "main");
+        module.entities.retain(|entity| start.entities.iter().all(|it| it.line != entity.line));
+        let Ok(objects) = self.compilers.objects([(Role::Tested, module)])? else { return Ok(false) };
+        let Ok(linked) = self.runtime.link(&[&objects[0]], Purpose::Test)? else { return Ok(false) };
+        Session::new(Executable { runtime: &self.runtime, linked: &linked }).main_fails(mismatch.steps)
     }
 
     /// A line for a shell that builds and runs a reproducer with the `llc` on the path. It cannot link one that needs
@@ -210,20 +194,7 @@ impl Executor {
     /// Like `command`, with the `llc` of this directory.
     pub fn command_in(&self, directory: &Path, file: &str) -> String {
         let llc = shell_words(&[directory.join("llc")]);
-        let options = shell_words(&Target { emit: Emit::Object, ..self.target.clone() }.llc_args());
+        let options = shell_words(&Target { emit: Emit::Object, ..self.compilers.target.clone() }.llc_args());
         format!("{llc} {options} {file} -o program.o && {}", self.runtime.tools.link_and_run_command())
-    }
-}
-
-impl Check<'_> {
-    /// One function's harness must not cost the others their verdicts, so each half of them gets another try.
-    fn give_up(&mut self, mut part: Part, skip: Skip) {
-        match part.functions[..] {
-            [only] => self.verdicts[part.subject][only] = FunctionVerdict::Skipped(skip),
-            _ => {
-                let functions = part.functions.split_off(part.functions.len() / 2);
-                self.programs.extend([vec![Part { functions, prefix: part.prefix.clone(), ..part }], vec![part]]);
-            }
-        }
     }
 }

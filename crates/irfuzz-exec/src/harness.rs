@@ -1,10 +1,17 @@
-//! Passes values through memory: a harness calls a function with what it loads, and stores the result.
+//! A harness calls a function with what it loads from a frame, and stores the result there.
 
-use irfuzz_ir::{CastOp, Constant, Function, Module, Op, Operand, Scalar, Symbol, Type, interpret::Machine};
+use irfuzz_ir::{
+    Attribute, Constant, Function, Inst, Module, Op, Symbol, Type,
+    interpret::{Machine, THROW},
+};
 
-use crate::builder::FunctionBuilder;
+use crate::{builder::FunctionBuilder, frame::HarnessFrame};
 
-const SLOT_ALIGNMENT: u64 = 16;
+/// Only its name matters, since irfuzz does the unwinding.
+const PERSONALITY: &str = "__gxx_personality_v0";
+
+/// A harness that catches an exception stores this in its frame's spare bytes.
+pub const CAUGHT: u8 = 1;
 
 /// The attributes that may change how a function's arguments are passed.
 const OF_THE_CPU: [&str; 5] = [
@@ -15,100 +22,48 @@ const OF_THE_CPU: [&str; 5] = [
     r#""use-soft-float""#,
 ];
 
-/// The place of one scalar or vector.
-pub struct Slot {
-    /// To the member of an aggregate.
-    path: Vec<u32>,
-    pub ty: Type,
-    /// What is loaded or stored. Its lanes are of a usual width, so that a fault with the others is not every
-    /// function's.
-    pub carrier: Type,
-    pub offset: u64,
-}
-
-/// The memory through which a function gets its arguments and gives its result.
-pub struct HarnessFrame {
-    pub arguments: Vec<Vec<Slot>>,
-    pub result: Vec<Slot>,
-    pub size: u64,
-}
-
-impl HarnessFrame {
-    pub fn of(function: &Function, machine: &Machine) -> Self {
-        let mut size = 0;
-        let arguments = function.param_types().map(|ty| slots(ty, &[], &mut size, machine)).collect();
-        Self { arguments, result: slots(&function.return_type, &[], &mut size, machine), size }
-    }
-}
-
-fn slots(ty: &Type, path: &[u32], end: &mut u64, machine: &Machine) -> Vec<Slot> {
-    let carrier = match ty.scalar() {
-        Some(Scalar::Int(bits @ ..=64)) => ty.with_scalar(Scalar::Int(bits.next_power_of_two().max(8))),
-        Some(Scalar::Int(bits)) => ty.with_scalar(Scalar::Int(bits.next_multiple_of(64))),
-        Some(_) => ty.clone(),
-        None => {
-            let members = (0..ty.member_count()).filter_map(|index| Some((index as u32, ty.member(index)?)));
-            return members
-                .flat_map(|(index, member)| slots(member, &[path, &[index]].concat(), end, machine))
-                .collect();
-        }
-    };
-    let offset = *end;
-    *end += machine.size(&carrier).next_multiple_of(SLOT_ALIGNMENT);
-    vec![Slot { path: path.into(), ty: ty.clone(), carrier, offset }]
-}
-
-impl FunctionBuilder {
-    fn resize(&mut self, op: CastOp, value: Operand, ty: &Type) -> Operand {
-        if self.0.type_of(&value) == ty { value } else { self.add(Op::Cast(op), ty, vec![value]) }
-    }
-
-    pub fn gather(&mut self, ty: &Type, slots: &[Slot], frame: &Operand) -> Operand {
-        slots.iter().fold(Constant::poison(ty).into(), |whole, slot| {
-            let address = self.displace(frame, slot.offset);
-            let carried = self.load(&slot.carrier, address, SLOT_ALIGNMENT);
-            let part = self.resize(CastOp::Trunc, carried, &slot.ty);
-            if slot.path.is_empty() {
-                part
-            } else {
-                self.add(Op::InsertValue(slot.path.clone()), ty, vec![whole, part])
-            }
-        })
-    }
-
-    pub fn scatter(&mut self, whole: &Operand, slots: &[Slot], frame: &Operand) {
-        for Slot { path, ty, carrier, offset } in slots {
-            let part = if path.is_empty() {
-                whole.clone()
-            } else {
-                self.add(Op::ExtractValue(path.clone()), ty, vec![whole.clone()])
-            };
-            let carried = self.resize(CastOp::ZExt, part, carrier);
-            let address = self.displace(frame, *offset);
-            self.store(carried, address, SLOT_ALIGNMENT);
-        }
-    }
+pub fn cpu_attributes(function: &Function) -> impl Iterator<Item = &Attribute> {
+    function.attributes.iter().filter(|it| OF_THE_CPU.contains(&it.name()))
 }
 
 pub fn harness_name(function: &Symbol) -> Symbol {
     function.with_prefix("run.")
 }
 
-/// It takes the address of the function's [`HarnessFrame`].
-pub fn harness(function: &Function, machine: &Machine) -> Function {
+/// The harness becomes the last of the module's functions. It takes the address of the function's [`HarnessFrame`].
+pub fn add_harness(module: &mut Module, function: &Function, name: Symbol, machine: &Machine) {
     let frame = HarnessFrame::of(function, machine);
-    let mut builder = FunctionBuilder::new(harness_name(&function.name), Type::Void);
-    function
-        .attributes
-        .iter()
-        .filter(|it| OF_THE_CPU.contains(&it.name()))
-        .for_each(|it| builder.0.attributes.push(it.clone()));
+    let mut builder = FunctionBuilder::new(name, Type::Void);
+    cpu_attributes(function).for_each(|it| builder.0.attributes.push(it.clone()));
     let memory = builder.param(&Type::PTR);
-    let arguments =
-        function.param_types().zip(&frame.arguments).map(|(ty, slots)| builder.gather(ty, slots, &memory)).collect();
-    let result = builder.call(function, arguments);
+    let slots = function.argument_types().zip(&frame.arguments);
+    let arguments = slots.map(|(ty, slots)| builder.gather(ty, slots, &memory)).collect();
+    let result = if module.function(&THROW.into()).is_some() && !function.attributes.has("nounwind") {
+        let flag = builder.displace(&memory, frame.spare);
+        let (result, pad) = builder.invoke(function, arguments);
+        let exception = Type::tuple(vec![Type::PTR, Type::I32]);
+        builder.0.append(pad, Inst::new(Op::LandingPad("catch ptr null".into()), exception, Vec::new()));
+        let caught = vec![Constant::int(&Type::I8, CAUGHT).into(), flag];
+        builder.0.append(pad, Inst::new(Op::Store(Default::default()), Type::Void, caught));
+        builder.0.append(pad, Inst::terminator(Op::Ret, Vec::new(), Vec::new()));
+        builder.0.add_clause(Attribute::clause("personality", declare_personality(module)));
+        result
+    } else {
+        builder.call(function, arguments)
+    };
     builder.scatter(&result, &frame.result, &memory);
-    builder.finish(result)
+    module.functions.push(builder.finish(result));
+}
+
+/// A new declaration goes first, so that the harnesses stay last.
+fn declare_personality(module: &mut Module) -> Constant {
+    let mut personality = Function::new(PERSONALITY.into(), Type::I32, Default::default());
+    personality.variadic = true;
+    let address = personality.address();
+    if module.function(&personality.name).is_none() {
+        module.functions.insert(0, personality);
+    }
+    address
 }
 
 /// Lets a module link and run with no C library, and gives each of its variables an address that can be looked up.

@@ -13,28 +13,38 @@
 
 mod arguments;
 mod atomics;
+mod batch;
 mod builder;
+mod compilers;
 mod deprecated;
+mod emulator;
+mod executable;
 mod executor;
 mod experiments;
 mod faults;
+mod frame;
 mod harness;
 mod library;
 mod memory_image;
 mod platform;
 mod process;
+mod reference;
 mod reproducer;
 mod runner;
 mod runtime;
 mod sandbox;
 mod search;
+mod separation;
 mod session;
+mod stand_in;
 mod steering;
 mod stop;
+mod stubs;
 mod subject;
 mod symbols;
 mod tools;
 mod traps;
+mod unwind;
 mod verdict;
 mod wasm;
 
@@ -45,14 +55,15 @@ pub use executor::Executor;
 pub use platform::can_run;
 pub use sandbox::confine_if_asked;
 pub use search::Effort;
-pub use steering::{add_stand_ins, steer};
+pub use stand_in::add_stand_ins;
+pub use steering::steer;
 pub use subject::Subject;
 pub use tools::has_linker;
-pub use verdict::{FunctionVerdict, Mismatch, Skip};
+pub use verdict::{Basis, FunctionVerdict, Mismatch, Skip};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("irfuzz cannot run code for {0}; it can for {all}, on Linux", all = platform::names())]
+    #[error("irfuzz cannot run code for {0}; it can for {all} on Linux, and for some of them on Darwin and Windows", all = platform::names())]
     Platform(String),
     #[error("running this target's code needs `{0}`, which is in Debian's package qemu-user")]
     NoEmulator(String),

@@ -92,8 +92,14 @@ impl LibraryCall {
             "__gnu_h2f_ieee" => return soft("extendhfsf2"),
             "__gnu_f2h_ieee" => return soft("truncsfhf2"),
             _ if name.starts_with("__aeabi_") => return soft(renamed(OF_ARM, name.trim_start_matches("__aeabi_"))?),
+            "__gcc_qadd" | "__gcc_qsub" | "__gcc_qmul" | "__gcc_qdiv" => {
+                let number = Scalar::Float(FloatKind::PpcFp128);
+                return Some(Self::new(&name.replace("__gcc_q", "f"), vec![number; 2], number));
+            }
             _ if name.starts_with("__hexagon_") => return Self::of_libgcc(name.trim_start_matches("__hexagon_")),
-            _ if name.starts_with("__") => return Self::of_libgcc(name.trim_start_matches("__")),
+            _ if name.starts_with("__") => {
+                return Self::of_libgcc(name.trim_start_matches("__")).map(|routine| routine.for_abi(name, abi));
+            }
             _ => {}
         }
         let suffixes = [("f128", Some(FloatKind::Fp128)), ("f", Some(FloatKind::Float)), ("l", abi.long_double)];
@@ -120,6 +126,21 @@ impl LibraryCall {
         let is_unsigned = operations.starts_with('u') || operations == "fptoui";
         let work = Work::Operations(operations.split(' ').map(String::from).collect());
         Self { work, params, result, is_unsigned, is_soft: false }
+    }
+
+    pub fn has_i128(&self) -> bool {
+        self.params.iter().chain([&self.result]).any(|scalar| *scalar == Scalar::Int(128))
+    }
+
+    /// On PowerPC, `tf` in a name stands for `ppc_fp128`.
+    fn for_abi(mut self, name: &str, abi: Abi) -> Self {
+        if abi.long_double == Some(FloatKind::PpcFp128) && name.contains("tf") && !name.contains("kf") {
+            let quads = self.params.iter_mut().chain([&mut self.result]);
+            quads
+                .filter(|it| **it == Scalar::Float(FloatKind::Fp128))
+                .for_each(|it| *it = Scalar::Float(FloatKind::PpcFp128));
+        }
+        self
     }
 
     fn of_libgcc(name: &str) -> Option<Self> {

@@ -3,17 +3,14 @@
 use std::ops::Range;
 
 use irfuzz_ir::{
-    Function, Scalar,
-    interpret::{
-        Byte, INPUT_ALIGNMENT, Lane, Machine, Nondeterministic, Object, ObjectKind, Pointer, REACH, Run, Value,
-    },
+    Function, Scalar, Type,
+    interpret::{Byte, INPUT_ALIGNMENT, Lane, Machine, Object, ObjectKind, Pointer, REACH, Run, Value},
 };
 
-use crate::harness::{HarnessFrame, Slot};
+use crate::{frame::HarnessFrame, harness::CAUGHT};
 
 /// This many bytes on either side of those that a run touches are checked too, since a store may be too wide.
 const MARGIN: i64 = 16;
-const UNKNOWN: Byte = Byte::Vague(Nondeterministic::Unspecified);
 
 /// Some bytes of one object.
 pub struct Patch {
@@ -46,24 +43,17 @@ pub struct Difference {
 impl<'a> MemoryImage<'a> {
     pub fn new(function: &Function, run: &'a Run, machine: &'a Machine) -> Self {
         let frame = HarnessFrame::of(function, machine);
-        let mut patch = Patch {
-            object: run.objects.len(),
-            start: 0,
-            before: (0..frame.size as i64).map(filler).collect(),
-            after: vec![UNKNOWN; frame.size as usize],
-            is_preset: false,
-        };
-        let fill = |bytes: &mut [Byte], slots: &[Slot], value: &Value| {
-            for (slot, leaf) in slots.iter().zip(value.leaves()) {
-                let encoded = machine.encode(leaf, &slot.carrier);
-                bytes[slot.offset as usize..][..encoded.len()].copy_from_slice(&encoded);
-            }
-        };
-        frame.arguments.iter().zip(&run.arguments).for_each(|(slots, value)| fill(&mut patch.before, slots, value));
-        fill(&mut patch.after, &frame.result, &run.result);
+        let known = |(offset, byte)| if matches!(byte, Byte::Vague(_)) { filler(offset) } else { byte };
+        let before: Vec<_> = (0..).zip(frame.with_arguments(&run.arguments, machine)).map(known).collect();
+        let mut after = frame.with_result(Some(&run.result).filter(|_| !run.has_thrown), machine);
+        let spare = frame.spare as usize;
+        after[spare] = if run.has_thrown { Byte::Bits(CAUGHT) } else { before[spare] };
 
-        let mut patches = vec![patch];
+        let mut patches = vec![Patch { object: run.objects.len(), start: 0, before, after, is_preset: false }];
         run.objects.iter().enumerate().for_each(|(number, object)| patches.extend(patches_of(number, object)));
+        for byte in patches.iter_mut().flat_map(|patch| &mut patch.after) {
+            *byte = alignment_bits(*byte, run, machine).unwrap_or(*byte);
+        }
         let mut extents = vec![0..1; run.objects.len() + 1];
         for Patch { object, start, before, .. } in &patches {
             let extent = &mut extents[*object];
@@ -131,21 +121,22 @@ impl<'a> MemoryImage<'a> {
     ) -> [String; 3] {
         let Patch { object, start, after, .. } = &self.patches[patch];
         if patch == 0 {
-            let leaf = |slot: &Slot| {
-                let bytes = as_bytes(&actual[slot.offset as usize..][..self.machine.size(&slot.carrier) as usize]);
-                let scalar = slot.ty.scalar().unwrap_or(Scalar::Int(8));
-                Value::Lanes(scalar, self.machine.decode(&bytes, &slot.carrier).lanes().into())
-            };
+            let has_thrown = actual[self.frame.spare as usize] == CAUGHT;
+            if has_thrown != self.run.has_thrown {
+                let ending = |has_thrown| if has_thrown { "an exception" } else { "a return" }.into();
+                return ["how it ends".into(), ending(self.run.has_thrown), ending(has_thrown)];
+            }
             let shown = |mut leaves: Vec<Value>| {
                 self.run.show(&if leaves.len() == 1 { leaves.remove(0) } else { Value::Members(leaves) })
             };
             let expected = self.run.result.leaves().into_iter().cloned().collect();
-            return ["the result".into(), shown(expected), shown(self.frame.result.iter().map(leaf).collect())];
+            return ["the result".into(), shown(expected), shown(self.frame.results_in(actual, self.machine))];
         }
         let first = index.saturating_sub((start + index as i64).rem_euclid(16) as usize);
         let range = first..after.len().min(first + 16);
         let expected = after[range.clone()].iter().map(|&byte| match (byte, self.realise(byte, addresses)) {
             (Byte::Nan { .. }, _) => "nn".into(),
+            (Byte::Ragged { bits, mask, width: 0 }, _) => format!("{bits:02x}&{mask:02x}"),
             (_, Some(bits)) => format!("{bits:02x}"),
             (_, None) => "??".into(),
         });
@@ -156,6 +147,19 @@ impl<'a> MemoryImage<'a> {
             actual[range].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" "),
         ]
     }
+}
+
+/// The address of a stack slot is not known, but for the low bits that its alignment fixes.
+fn alignment_bits(byte: Byte, run: &Run, machine: &Machine) -> Option<Byte> {
+    let Byte::Pointer { pointer, index } = byte else { return None };
+    let object = &run.objects[pointer.object.0];
+    let lowest = if machine.layout.is_big_endian { machine.size(&Type::PTR) - 1 } else { 0 };
+    let mask = (object.align - 1) as u8;
+    (object.kind == ObjectKind::Stack && u64::from(index) == lowest).then_some(Byte::Ragged {
+        bits: pointer.offset as u8 & mask,
+        mask,
+        width: 0,
+    })
 }
 
 fn as_bytes(bytes: &[u8]) -> Vec<Byte> {

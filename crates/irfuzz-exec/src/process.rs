@@ -14,6 +14,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The driver sends this in place of a routine's number, with an address.
 const ILLEGAL_INSTRUCTION: u32 = u32::MAX;
+/// `throw.ll` sends this, and then takes orders.
+const THROWN: u32 = u32::MAX - 1;
 
 /// The values that go with a message: three of up to 16 bytes each.
 pub type Values = [u8; 48];
@@ -25,8 +27,27 @@ enum DriverRequest {
     GuardedCall,
 }
 
-/// Does the work of the library routine with a number.
-pub type RoutineServer<'a> = &'a dyn Fn(u32, &Values) -> Result<Values, Stop>;
+/// What a program asks of irfuzz during a call.
+pub trait Host {
+    /// Does the work of the library routine with this number.
+    fn serve(&self, routine: u32, values: &Values) -> Result<Values, Stop>;
+
+    /// Takes a program that has thrown an exception to the landing pad.
+    fn land(&self, process: &mut GuestProcess) -> Result<(), Stop>;
+}
+
+/// For a call that should ask for nothing.
+pub struct NoHost;
+
+impl Host for NoHost {
+    fn serve(&self, routine: u32, _: &Values) -> Result<Values, Stop> {
+        Err(Stop::MissingRoutine(format!("routine {routine}")))
+    }
+
+    fn land(&self, _: &mut GuestProcess) -> Result<(), Stop> {
+        Err(Stop::CannotUnwind("the driver".into()))
+    }
+}
 
 pub struct GuestProcess {
     /// There is none once the program has stopped.
@@ -82,19 +103,24 @@ impl GuestProcess {
     }
 
     /// Calls a function that takes a pointer. It must leave its caller's registers and frame as they are.
-    pub fn call(&mut self, function: u64, argument: u64, most_routines: u64, serve: RoutineServer) -> Result<(), Stop> {
+    pub fn call(&mut self, function: u64, argument: u64, most_routines: u64, host: &dyn Host) -> Result<(), Stop> {
         self.order(if self.has_guard { DriverRequest::GuardedCall } else { DriverRequest::Call }, function, argument);
-        if self.await_status(most_routines, serve)? && self.has_guard { Err(Stop::ClobberedCaller) } else { Ok(()) }
+        if self.await_status(most_routines, host)? && self.has_guard { Err(Stop::ClobberedCaller) } else { Ok(()) }
+    }
+
+    /// Calls a function that does not return.
+    pub fn jump(&mut self, function: u64, argument: u64) {
+        self.order(DriverRequest::Call, function, argument);
     }
 
     /// Says whether its result is other than zero.
-    pub fn call_main(&mut self, main: u64, most_routines: u64, serve: RoutineServer) -> Result<bool, Stop> {
+    pub fn call_main(&mut self, main: u64, most_routines: u64, host: &dyn Host) -> Result<bool, Stop> {
         self.order(DriverRequest::Call, main, 0);
-        self.await_status(most_routines, serve)
+        self.await_status(most_routines, host)
     }
 
     /// Serves at most `most_routines` calls meanwhile. Says whether the status is other than zero.
-    fn await_status(&mut self, most_routines: u64, serve: RoutineServer) -> Result<bool, Stop> {
+    fn await_status(&mut self, most_routines: u64, host: &dyn Host) -> Result<bool, Stop> {
         let number = if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         for _ in 0..=most_routines {
             let mut mailbox = [0; 64];
@@ -107,7 +133,8 @@ impl GuestProcess {
                     let address = address(*values.first_chunk().expect("an address fits"));
                     return Err(Stop::IllegalInstruction(Some(address).filter(|&it| it != 0)));
                 }
-                routine => self.unsent.extend([head, &serve(routine, values)?].concat()),
+                THROWN => host.land(self)?,
+                routine => self.unsent.extend([head, &host.serve(routine, values)?].concat()),
             }
         }
         Err(Stop::OutOfTime)

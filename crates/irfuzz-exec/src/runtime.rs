@@ -1,31 +1,30 @@
 //! What every program for one target is made of and run with: the driver, the stubs of library routines, the tools.
 
-use std::{collections::HashMap, env, fs, io};
+use std::{collections::HashMap, env, fs, io, path::PathBuf};
 
-use irfuzz_ir::{Constant, DataLayout, FloatKind, Module, Type, interpret::Machine};
-use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Outcome, Target, Worker};
+use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
+use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker};
 
 use crate::{
-    Error, Result, atomics,
-    library::{self, LibraryCall},
-    platform::{Platform, RunnerKind, SystemCalls},
-    process::{GuestProcess, Values},
+    Error, Result,
+    compilers::{compile, first_line},
+    platform::{Platform, RunnerKind, System, SystemCalls},
+    process::{GuestProcess, NoHost},
     stop::Stop,
-    symbols::Symbols,
-    tools::{LinkerOutput, Tools},
+    stubs::{Stubs, routines_needed_by},
+    tools::{LinkerOutput, Stepping, Tools},
     traps::Trap,
+    unwind::Unwinder,
 };
 
-/// The linker defines these.
-const GIVEN: [&str; 5] = ["_GLOBAL_OFFSET_TABLE_", ".TOC.", "_gp_disp", "__gnu_local_gp", "__global_pointer$"];
-
-/// The name of the file that the linker writes.
-const EXECUTABLE: &str = "program";
 /// A link is tried this often if its directory is removed under it.
 const LINK_ATTEMPTS: usize = 3;
 
 /// Every object of a program must agree on these.
 const ABI_OPTIONS: [&str; 4] = ["-target-abi=", "-float-abi=", "-meabi=", "-hexagon-small-data-threshold="];
+
+/// QEMU's vector registers for RISC-V have at most this `vscale`.
+const MOST_VSCALE: u32 = 16;
 
 /// Whether an option of `llc` lets the code assume something that the interpreter or the emulator does not.
 fn changes_results(option: &str) -> bool {
@@ -39,47 +38,37 @@ pub struct Runtime {
     pub machine: Machine,
     pub tools: Tools,
     pub trap: Trap,
+    pub stubs: Stubs,
+    pub unwinder: Option<Unwinder>,
+    /// Those with which the target's code must be right. The first is the usual one.
+    pub vscales: Vec<u32>,
+    /// Whether even vectors of a fixed length lie in scalable registers.
+    pub has_scalable_registers: bool,
+    /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
+    pub helper: Worker,
+    /// The object file of `window.ll`.
+    pub window: Option<Vec<u8>>,
     /// It is left out if it needs an instruction that the emulator lacks.
     has_guard: bool,
-    /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
-    helper: Worker,
     directory: GuardedDirectory,
-    driver: Vec<u8>,
-    /// What the driver defines.
-    provided: HashMap<String, u64>,
-    /// The library routines that have a stub, which numbers them from 1.
-    routines: Vec<RoutineStub>,
-    /// The 16-bit formats that routines take and give in integer registers.
-    as_integers: Vec<FloatKind>,
+    /// The objects that end every program. The driver's arena would put any after it out of a small code model's reach.
+    support: Vec<Vec<u8>>,
 }
 
-struct RoutineStub {
-    name: String,
-    /// There is none if the stub does the work itself, or irfuzz lacks the routine.
-    call: Option<LibraryCall>,
-    object: Vec<u8>,
+/// A runtime keeps one program for each purpose.
+#[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Purpose {
+    Test,
+    Reference,
 }
 
-/// The program that was linked last.
 pub struct Linked {
-    pub program: Vec<u8>,
+    pub purpose: Purpose,
+    pub bytes: Vec<u8>,
     pub addresses: HashMap<String, u64>,
     /// What it needs of a library.
     pub routines: Vec<String>,
-}
-
-/// Gives LLVM's complaint if it fails.
-pub fn compile(worker: &mut Worker, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
-    let module = Module { syntax: worker.backend().syntax, ..module };
-    Ok(match worker.emit(module.to_string().as_bytes(), emit)? {
-        Outcome::Done(bytes) => Ok(bytes),
-        Outcome::Invalid(message) => Err(message),
-        Outcome::Failed(failure) => Err(format!("{}{}", failure.message, failure.ending)),
-    })
-}
-
-pub fn first_line(message: &str) -> String {
-    message.lines().next().unwrap_or_default().into()
 }
 
 impl Runtime {
@@ -95,28 +84,56 @@ impl Runtime {
         let backend = helper.backend();
         let platform = Platform::of(&backend.triple).ok_or_else(|| Error::Platform(target.triple.clone()))?;
         let layout = DataLayout::new(&backend.data_layout);
+        let Platform { has_denormals, argument_list, .. } = *platform;
         let mut runtime = Self {
             tools: Tools::find(platform, llvm.worker_program(), layout.pointer_bits(Default::default()) == 64)?,
-            machine: Machine { has_denormals: platform.has_denormals, ..Machine::new(layout) },
+            machine: Machine { has_denormals, argument_list, ..Machine::new(layout) },
             trap: Trap::default(),
+            stubs: Stubs::default(),
+            unwinder: None,
+            vscales: Vec::new(),
+            has_scalable_registers: false,
+            window: None,
             has_guard: true,
             directory: GuardedDirectory::new(&env::temp_dir())?,
-            driver: Vec::new(),
-            provided: HashMap::new(),
-            routines: Vec::new(),
-            as_integers: Vec::new(),
+            support: Vec::new(),
             platform,
             helper,
         };
-        let outcome = runtime.set_up()?;
+        let outcome = runtime.set_up(target)?;
         outcome
             .map(|()| runtime)
             .map_err(|cause| Error::Unusable { target: target.to_string(), cause: first_line(&cause) })
     }
 
-    fn set_up(&mut self) -> Result<Result<(), String>> {
-        let sources = [include_str!("probe.ll"), concat!(include_str!("driver.ll"), include_str!("guard.ll"))];
-        let [probe, mut driver] = sources.map(|it| irfuzz_ir::parse(it).expect("it is valid"));
+    fn set_up(&mut self, target: &Target) -> Result<Result<(), String>> {
+        let probe = irfuzz_ir::parse(include_str!("probe.ll")).expect("it is valid");
+        self.trap = Trap::of_probe(&self.build(probe.clone(), Emit::Object)?.unwrap_or_default());
+        let (assembly, driver) = match (self.build(probe, Emit::Assembly)?, self.build(self.driver(), Emit::Object)?) {
+            (Ok(assembly), Ok(driver)) => (String::from_utf8_lossy(&assembly).into_owned(), driver),
+            (Err(complaint), _) | (_, Err(complaint)) => return Ok(Err(complaint)),
+        };
+        if assembly.contains(".opd") {
+            return Ok(Err("lld cannot link PowerPC's ELFv1 ABI; add -target-abi=elfv2".into()));
+        }
+        self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
+        self.learn_vscales(&assembly, target);
+        let has_own_model = target.options.iter().any(|option| option.starts_with("-exception-model"));
+        if self.platform.abi.system == System::Elf && !has_own_model {
+            self.add_unwinder()?;
+        }
+        self.support.push(driver);
+        self.support.iter().for_each(|object| self.stubs.provide(object));
+        if self.platform.runner != RunnerKind::Wasmi {
+            let window = irfuzz_ir::parse(include_str!("reference/window.ll")).expect("it is valid");
+            self.window = self.build(window, Emit::Object)?.ok();
+        }
+        self.choose_cpu(&target.triple)
+    }
+
+    fn driver(&self) -> Module {
+        let text = concat!(include_str!("driver.ll"), include_str!("guard.ll"));
+        let mut driver = irfuzz_ir::parse(text).expect("it is valid");
         self.platform.add_start(&mut driver, "irfuzz_main");
         self.platform.add_system_call(&mut driver);
         let SystemCalls { read, write, sigaction } = self.platform.calls;
@@ -124,131 +141,111 @@ impl Runtime {
             let global = driver.globals.iter_mut().find(|it| it.name.as_str() == name).expect("the driver has it");
             global.initialiser = Some(Constant::int(&Type::I32, number));
         }
-        self.trap = Trap::of_probe(&self.build(probe.clone(), Emit::Object)?.unwrap_or_default());
-        let (assembly, driver) = match (self.build(probe, Emit::Assembly)?, self.build(driver, Emit::Object)?) {
-            (Ok(assembly), Ok(driver)) => (String::from_utf8_lossy(&assembly).into_owned(), driver),
-            (Err(complaint), _) | (_, Err(complaint)) => return Ok(Err(complaint)),
-        };
-        if assembly.contains(".opd") {
-            return Ok(Err("lld cannot link PowerPC's ELFv1 ABI; add -target-abi=elfv2".into()));
-        }
+        driver
+    }
+
+    /// The probe's assembly names the least length of RISC-V's registers.
+    fn learn_vscales(&mut self, assembly: &str, target: &Target) {
         let lengths = assembly.split("zvl").skip(1).filter_map(|rest| rest.split_once('b')?.0.parse().ok());
-        let vector_bits = lengths.fold(128u32, u32::max);
-        self.machine.vscale = if self.platform.name.starts_with("riscv") { vector_bits / 64 } else { 2 };
-        self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
-        self.provided = Symbols::of(&driver).defined;
-        self.driver = driver;
-        let idle = match self.link(&[])? {
-            Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
-            Err(complaint) => return Ok(Err(complaint)),
+        let least = lengths.fold(128u32, u32::max) / 64;
+        self.has_scalable_registers = assembly.contains("zvl");
+        self.vscales = match self.platform.name {
+            _ if target.options.iter().any(|option| option.contains("vector-bits")) => vec![2],
+            "riscv32" | "riscv64" => [least, 2 * least, 4 * least].into_iter().collect(),
+            "aarch64" | "aarch64_be" => vec![2, 1, 4],
+            _ => vec![2],
         };
-        let mut outcome = Ok(());
-        let cpus = self.platform.cpus;
-        for (has_guard, cpu) in [true, false].into_iter().flat_map(|it| cpus.iter().map(move |cpu| (it, cpu))) {
-            self.has_guard = has_guard;
-            self.tools.cpu = cpu.replace("VLEN", &vector_bits.to_string());
-            let called =
-                self.start()?.and_then(|mut it| it.call(idle, 0, 0, &|number, values| self.serve(number, values)));
-            outcome = called.map_err(|stop| stop.to_string());
-            if outcome.is_ok() {
-                break;
-            }
-        }
-        Ok(outcome)
+        self.vscales.retain(|&vscale| vscale == least || vscale <= MOST_VSCALE);
+        self.set_vscale(self.vscales[0]);
     }
 
-    fn build(&mut self, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
-        compile(&mut self.helper, Module { data_layout: self.machine.layout.clone(), ..module }, emit)
-    }
-
-    pub fn pass_as_integer(&mut self, kind: FloatKind) {
-        self.as_integers.push(kind);
-        self.routines.clear();
-    }
-
-    /// Ends the helper's process until it is needed again.
-    pub fn rest(&mut self) {
-        self.helper.sleep();
-    }
-
-    /// The inner error is the linker's complaint.
-    pub fn link(&mut self, objects: &[&[u8]]) -> Result<Result<Linked, String>> {
-        let symbols = objects.iter().map(|object| Symbols::of(object));
-        let (defined, needed): (Vec<_>, Vec<_>) = symbols.map(|it| (it.defined, it.needed)).unzip();
-        let mut routines = needed.concat();
-        routines.retain(|name| !GIVEN.contains(&name.as_str()) && defined.iter().all(|it| !it.contains_key(name)));
-        routines.sort();
-        routines.dedup();
-        for name in &routines {
-            if !self.provided.contains_key(name) && self.routines.iter().all(|stub| stub.name != *name) {
-                self.add_stub(name)?;
-            }
-        }
-        let mut linked = self.run_linker(objects, &routines);
-        for _ in 1..LINK_ATTEMPTS {
-            if linked.is_err() || !self.directory.path().exists() {
-                linked = self.run_linker(objects, &routines);
-            }
-        }
-        Ok(linked?.map(|(program, addresses)| Linked { program, addresses, routines }))
-    }
-
-    fn run_linker(&self, objects: &[&[u8]], routines: &[String]) -> io::Result<Result<LinkerOutput, String>> {
-        let directory = self.directory.path();
-        self.directory.restore()?;
-        let stubs = self.routines.iter().filter(|stub| routines.contains(&stub.name));
-        let stubs = stubs.enumerate().map(|(number, stub)| (format!("stub-{number}.o"), &stub.object[..]));
-        let numbered = objects.iter().enumerate().map(|(number, &object)| (format!("{number}.o"), object));
-        let mut paths = Vec::new();
-        // The driver's arena would put anything after it out of reach of a small code model.
-        for (name, object) in numbered.chain(stubs).chain([("driver.o".into(), &self.driver[..])]) {
-            fs::write(directory.join(&name), object)?;
-            paths.push(directory.join(name));
-        }
-        let linked = self.tools.link(&self.directory, &paths, &directory.join(EXECUTABLE))?;
-        Ok(linked.map_err(|complaint| complaint.replace(&*directory.join("").to_string_lossy(), "")))
-    }
-
-    /// Even a routine that irfuzz lacks gets one, since no run may call it.
-    fn add_stub(&mut self, name: &str) -> Result<()> {
-        if let Some(function) = atomics::definition(name, self.platform.abi)
-            && let Ok(object) = self.build(Module { functions: vec![function], ..Module::default() }, Emit::Object)?
-        {
-            self.routines.push(RoutineStub { name: name.into(), call: None, object });
-            return Ok(());
-        }
-        let number = self.routines.len() as u32 + 1;
-        for call in [LibraryCall::named(name, self.platform.abi, &self.machine), None] {
-            let stub = match (&call, self.platform.runner) {
-                // A stub would have the wrong signature, so the routine is left to be imported.
-                (None, RunnerKind::Wasmi) => Module::default(),
-                _ => library::stub(name, number, call.as_ref(), self.platform, &self.as_integers),
-            };
-            let Ok(object) = self.build(stub, Emit::Object)? else { continue };
-            // A stub that needs a routine itself is of no use.
-            let is_given = |name: &String| self.provided.contains_key(name) || GIVEN.contains(&name.as_str());
-            if call.is_none() || Symbols::of(&object).needed.iter().all(is_given) {
-                self.routines.push(RoutineStub { name: name.into(), call, object });
+    fn add_unwinder(&mut self) -> Result<()> {
+        for unwinder in Unwinder::candidates(self.platform.name) {
+            if let Ok(object) = self.build(unwinder.module(), Emit::Object)? {
+                self.support.push(object);
+                self.unwinder = Some(unwinder);
+                self.machine.unwinds = true;
                 break;
             }
         }
         Ok(())
     }
 
-    /// Starts the program that was linked last.
-    pub fn start(&self) -> Result<Result<GuestProcess, Stop>> {
-        let program = self.directory.path().join(EXECUTABLE);
-        Ok(GuestProcess::start(
-            |line| self.tools.spawn(&program, line),
-            self.machine.layout.is_big_endian,
-            self.has_guard,
-        )?)
+    /// Takes the first of the emulator's CPUs that runs an empty program, with the guard if any can.
+    fn choose_cpu(&mut self, triple: &str) -> Result<Result<(), String>> {
+        let idle = match self.link(&[], Purpose::Test)? {
+            Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
+            Err(complaint) => return Ok(Err(complaint)),
+        };
+        let mut outcome = Ok(());
+        for has_guard in [true, false] {
+            for cpu in self.platform.cpus_for(triple) {
+                self.has_guard = has_guard;
+                self.tools.cpu = cpu;
+                let called = self.start(Purpose::Test, Stepping::Off)?.and_then(|mut it| it.call(idle, 0, 0, &NoHost));
+                outcome = called.map_err(|stop| stop.to_string());
+                if outcome.is_ok() {
+                    return Ok(outcome);
+                }
+            }
+        }
+        Ok(outcome)
     }
 
-    pub fn serve(&self, number: u32, values: &Values) -> Result<Values, Stop> {
-        match self.routines.get(number as usize - 1) {
-            Some(RoutineStub { call: Some(call), .. }) => Ok(call.serve(values, &self.machine)),
-            other => Err(Stop::MissingRoutine(other.map_or("an unknown routine", |stub| &stub.name).into())),
+    /// For the processes that are started from now on.
+    pub fn set_vscale(&mut self, vscale: u32) {
+        self.machine.vscale = vscale;
+        self.tools.vscale = vscale;
+    }
+
+    pub fn build(&mut self, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
+        compile(&mut self.helper, Module { data_layout: self.machine.layout.clone(), ..module }, emit)
+    }
+
+    /// The inner error is the linker's complaint.
+    pub fn link(&mut self, objects: &[&[u8]], purpose: Purpose) -> Result<Result<Linked, String>> {
+        let routines = routines_needed_by(objects);
+        let Self { stubs, helper, machine, platform, .. } = self;
+        let mut build =
+            |module| Ok(compile(helper, Module { data_layout: machine.layout.clone(), ..module }, Emit::Object)?.ok());
+        routines.iter().try_for_each(|name| stubs.add(name, platform, machine, &mut build))?;
+        let mut linked = self.run_linker(objects, &routines, purpose);
+        for _ in 1..LINK_ATTEMPTS {
+            if linked.is_err() || !self.directory.path().exists() {
+                linked = self.run_linker(objects, &routines, purpose);
+            }
         }
+        Ok(linked?.map(|(bytes, addresses)| Linked { purpose, bytes, addresses, routines }))
+    }
+
+    fn run_linker(
+        &self,
+        objects: &[&[u8]],
+        routines: &[String],
+        purpose: Purpose,
+    ) -> io::Result<Result<LinkerOutput, String>> {
+        let directory = self.directory.path();
+        self.directory.restore()?;
+        let window = self.window.iter().filter(|_| purpose == Purpose::Reference);
+        let ours = self.stubs.objects_for(routines).chain(self.support.iter().chain(window).map(Vec::as_slice));
+        let ours = ours.enumerate().map(|(number, object)| (format!("support-{number}.o"), object));
+        let numbered = objects.iter().enumerate().map(|(number, &object)| (format!("{number}.o"), object));
+        let mut paths = Vec::new();
+        for (name, object) in numbered.chain(ours) {
+            fs::write(directory.join(&name), object)?;
+            paths.push(directory.join(name));
+        }
+        let linked = self.tools.link(&self.directory, &paths, &self.path_of(purpose))?;
+        Ok(linked.map_err(|complaint| complaint.replace(&*directory.join("").to_string_lossy(), "")))
+    }
+
+    fn path_of(&self, purpose: Purpose) -> PathBuf {
+        self.directory.path().join(<&str>::from(purpose))
+    }
+
+    /// Starts the program that was linked last for the purpose.
+    pub fn start(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
+        let spawn = |line| self.tools.spawn(&self.path_of(purpose), stepping, line);
+        Ok(GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.has_guard)?)
     }
 }

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     env,
     error::Error,
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     io,
     os::unix::process::CommandExt,
     path::Path,
@@ -65,7 +65,7 @@ const ALLOWED: [c_long; 31] = [
 ];
 
 /// `host` is a program that calls [`confine_if_asked`].
-pub fn command(host: &Path, words: &[&OsStr]) -> Command {
+pub fn command(host: &Path, words: &[OsString]) -> Command {
     let mut command = Command::new(host);
     command.arg(ARGUMENT).args(words).process_group(0);
     command

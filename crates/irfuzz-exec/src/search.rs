@@ -1,9 +1,10 @@
 //! Looks for arguments with which a function is well defined, ends soon, and has something to compare.
 
 use irfuzz_ir::{
-    Constant, Function, Module,
-    interpret::{Halt, ObjectKind, Program, Run},
+    Constant, Function, Module, ValueId,
+    interpret::{Conditions, Halt, ObjectKind, Observation, Program, Reference, Run},
 };
+use rustc_hash::FxHashSet;
 
 use crate::{
     ARGUMENT_SETS, Skip,
@@ -23,7 +24,7 @@ pub struct Effort {
     /// The sets of arguments are tried in turn from this one on.
     pub first_set: u32,
     pub tries: u32,
-    /// How many are enough.
+    /// How many are enough, if each instruction's result has reached the output in one of them.
     pub runs: usize,
     /// The most that one try may take.
     pub fuel: u64,
@@ -41,39 +42,78 @@ impl Effort {
 struct Search<'a> {
     program: &'a Program,
     function: &'a Function,
+    reference: Option<&'a mut dyn Reference>,
     constants: Vec<Constant>,
     enough: usize,
+    /// The search goes on while there are any, and keeps each run that has something new to show.
+    unobserved: Vec<ValueId>,
+    observed: FxHashSet<Observation>,
     /// Each with the number of its set.
     runs: Vec<(u32, Run)>,
     /// What to say if there are none.
     obstacle: Option<Skip>,
 }
 
-pub fn find_runs(program: &Program, function: &Function, effort: Effort) -> Result<Vec<(u32, Run)>, Skip> {
-    let constants = constants_of(function);
-    let mut search = Search { program, function, constants, enough: effort.runs, runs: Vec::new(), obstacle: None };
-    let sets = (effort.first_set..).map(|set| set % ARGUMENT_SETS).take(effort.tries as usize).collect();
-    let unfinished = search.try_sets(sets, effort.fuel.min(SHORT_RUN), FULL_TRIES * effort.fuel);
-    if effort.fuel > SHORT_RUN {
-        let fuel = if search.runs.is_empty() { effort.fuel } else { effort.fuel.min(LONG_RUN) };
-        search.try_sets(unfinished, fuel, FULL_TRIES * fuel);
-    }
-    if search.runs.is_empty() { Err(search.obstacle.unwrap_or(Skip::TooLong)) } else { Ok(search.runs) }
+pub fn find_runs<'a>(
+    program: &'a Program,
+    function: &'a Function,
+    effort: Effort,
+    reference: Option<&'a mut dyn Reference>,
+) -> Result<Vec<(u32, Run)>, Skip> {
+    Search { unobserved: function.observable(), ..Search::new(program, function, effort.runs, reference) }
+        .finish(effort)
 }
 
-impl Search<'_> {
+pub fn has_run(program: &Program, function: &Function, effort: Effort, reference: &mut dyn Reference) -> bool {
+    Search::new(program, function, 1, Some(reference)).finish(effort).is_ok()
+}
+
+pub fn is_fully_observed(function: &Function, runs: &[(u32, Run)]) -> bool {
+    function.observable().into_iter().all(|inst| runs.iter().any(|(_, run)| run.observes(inst)))
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        program: &'a Program,
+        function: &'a Function,
+        enough: usize,
+        reference: Option<&'a mut dyn Reference>,
+    ) -> Self {
+        Self {
+            program,
+            function,
+            reference,
+            enough,
+            constants: constants_of(function),
+            unobserved: Vec::new(),
+            observed: FxHashSet::default(),
+            runs: Vec::new(),
+            obstacle: None,
+        }
+    }
+
+    fn finish(mut self, effort: Effort) -> Result<Vec<(u32, Run)>, Skip> {
+        let sets = (effort.first_set..).map(|set| set % ARGUMENT_SETS).take(effort.tries as usize).collect();
+        let unfinished = self.try_sets(sets, effort.fuel.min(SHORT_RUN), FULL_TRIES * effort.fuel);
+        if effort.fuel > SHORT_RUN {
+            let fuel = if self.runs.is_empty() { effort.fuel } else { effort.fuel.min(LONG_RUN) };
+            self.try_sets(unfinished, fuel, FULL_TRIES * fuel);
+        }
+        if self.runs.is_empty() { Err(self.obstacle.unwrap_or(Skip::TooLong)) } else { Ok(self.runs) }
+    }
+
     /// Each try gets `fuel`, until they have taken the `budget`. Gives the sets for which that was too little.
     fn try_sets(&mut self, sets: Vec<u32>, fuel: u64, mut budget: u64) -> Vec<u32> {
         let mut unfinished = Vec::new();
         for set in sets {
-            if self.runs.len() >= self.enough || budget == 0 {
+            if self.runs.len() >= self.enough && self.unobserved.is_empty() || budget == 0 {
                 break;
             }
             let mut left = fuel;
             let (outcome, has_inputs) = self.run(set, &mut left);
             budget = budget.saturating_sub(fuel - left);
             match outcome {
-                Ok(run) if run.is_conclusive() => self.runs.push((set, run)),
+                Ok(run) if run.is_conclusive() => self.offer(set, run),
                 Ok(_) => _ = self.obstacle.get_or_insert(Skip::Inconclusive),
                 Err(Halt::Undefined(cause)) => _ = self.obstacle.get_or_insert(Skip::Undefined(cause)),
                 Err(Halt::OutOfFuel) => unfinished.push(set),
@@ -86,11 +126,23 @@ impl Search<'_> {
         unfinished
     }
 
+    fn offer(&mut self, set: u32, run: Run) {
+        let known = self.observed.len();
+        self.observed.extend(&run.observed);
+        if self.observed.len() > known {
+            self.unobserved.retain(|&inst| !run.observes(inst));
+        }
+        if self.observed.len() > known || self.runs.len() < self.enough {
+            self.runs.push((set, run));
+        }
+    }
+
     /// Also says whether another set could give another run.
-    fn run(&self, set: u32, fuel: &mut u64) -> (Result<Run, Halt>, bool) {
-        let mut attempt = |offset| {
+    fn run(&mut self, set: u32, fuel: &mut u64) -> (Result<Run, Halt>, bool) {
+        let mut attempt = |input_offset| {
             let mut arguments = Arguments::new(set, &self.constants);
-            let outcome = self.program.run_displaced(self.function, offset, &mut |it| arguments.draw(it), fuel);
+            let conditions = Conditions { input_offset, reference: self.reference.as_deref_mut().map(|it| it as _) };
+            let outcome = self.program.run_under(self.function, conditions, &mut |it| arguments.draw(it), fuel);
             let has_pointers = outcome.iter().flat_map(|run| &run.objects).any(|it| it.kind == ObjectKind::Input);
             (outcome, has_pointers || !arguments.is_unused())
         };
@@ -115,7 +167,7 @@ mod tests {
                     %more = icmp ult i32 %next, %n\nbr i1 %more, label %loop, label %done\ndone:\nret i32 %i\n}";
         let program = Program::new(irfuzz_ir::parse(text).unwrap(), Machine::new(DataLayout::default()));
         let module = program.module();
-        let runs = find_runs(&program, &module.functions[0], Effort::thorough(module)).unwrap();
+        let runs = find_runs(&program, &module.functions[0], Effort::thorough(module), None).unwrap();
         let long = runs.iter().filter(|(_, run)| run.steps > SHORT_RUN).count();
         assert!(runs.len() > 400 && long < 20, "{} runs, {long} of them long", runs.len());
     }

@@ -19,6 +19,8 @@ pub enum Stop {
     /// The code has run into something that is there to stop it.
     Trapped(String),
     MissingRoutine(String),
+    /// An exception has met this, which irfuzz cannot unwind.
+    CannotUnwind(String),
     /// The program never took a request, for this reason.
     DidNotStart(String),
 }
@@ -28,6 +30,7 @@ impl Stop {
     pub fn excuse(&self) -> Option<Skip> {
         match (self, self.signal()) {
             (Self::MissingRoutine(name), _) => Some(Skip::MissingRoutine(name.clone())),
+            (Self::CannotUnwind(_), _) => Some(Skip::Unsupported(self.to_string())),
             (Self::IllegalInstruction(_), _) | (_, Some(libc::SIGILL)) => Some(Skip::IllegalInstruction),
             (Self::OutOfTime | Self::ClobberedCaller | Self::Trapped(_), _) => None,
             (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
@@ -55,6 +58,7 @@ impl fmt::Display for Stop {
             Self::ClobberedCaller => f.write_str("a return with a callee-saved register or its caller's frame changed"),
             Self::IllegalInstruction(_) => f.write_str("an illegal instruction"),
             Self::Trapped(cause) | Self::DidNotStart(cause) => f.write_str(cause),
+            Self::CannotUnwind(what) => write!(f, "an exception through {what}"),
             Self::MissingRoutine(name) => write!(f, "a call of `{name}`"),
         }
     }

@@ -2,15 +2,16 @@
 
 use irfuzz_ir::{
     Function, Module,
-    interpret::{Machine, Program, Run},
+    interpret::{Machine, Program, Reference, Run, THROW},
 };
 
 use crate::{
-    Effort, Skip,
-    harness::{harness, make_freestanding},
-    search::find_runs,
+    Effort, FunctionVerdict, Skip,
+    harness::{add_harness, harness_name, make_freestanding},
+    search::{find_runs, is_fully_observed},
 };
 
+#[derive(Clone)]
 pub struct Subject {
     pub(crate) program: Program,
     /// For each of the definitions that are to be checked: its runs with the numbers of their sets, or why it has none.
@@ -20,11 +21,21 @@ pub struct Subject {
 impl Subject {
     /// The first `count` definitions will be checked. The module must be valid.
     pub fn new(module: Module, count: usize, machine: &Machine, effort: Effort) -> Self {
-        let search = |program: Program| {
-            let runs = program.module().definitions().take(count).map(|it| find_runs(&program, it, effort)).collect();
+        Self::search(Program::new(module, machine.clone()), count, effort, None)
+    }
+
+    pub(crate) fn search(
+        program: Program,
+        count: usize,
+        effort: Effort,
+        mut reference: Option<&mut dyn Reference>,
+    ) -> Self {
+        let mut search = |program: Program| {
+            let runs_of = |function| find_runs(&program, function, effort, reference.as_deref_mut().map(|it| it as _));
+            let runs = program.module().definitions().take(count).map(runs_of).collect();
             Self { program, runs }
         };
-        let strict = search(Program::new(module, machine.clone()));
+        let strict = search(program);
         let may_break_promise = |runs: &Result<_, _>| matches!(runs, Err(Skip::Undefined(_) | Skip::Inconclusive));
         if !strict.runs.iter().any(may_break_promise) {
             return strict;
@@ -42,14 +53,25 @@ impl Subject {
         self.runs.iter().all(Result::is_ok)
     }
 
+    /// Whether each function has a verdict, from runs in which each result that can reach its output does so.
+    pub fn is_checked_by(&self, verdicts: &[FunctionVerdict]) -> bool {
+        let mut checked = self.module().definitions().zip(&self.runs);
+        !verdicts.iter().any(|verdict| matches!(verdict, FunctionVerdict::Skipped(_)))
+            && checked.all(|(function, runs)| runs.as_ref().is_ok_and(|runs| is_fully_observed(function, runs)))
+    }
+
     /// Whether a call of a function that has no body may be why another has no run.
     pub fn needs_declared_function(&self) -> bool {
         let calls_declared = |function: &Function| {
             let mut callees = function.insts().filter_map(|inst| self.module().function(inst.callee()?));
-            callees.any(|callee| !callee.is_definition() && !callee.name.is_reserved())
+            callees.any(|callee| !callee.is_definition() && !callee.name.is_reserved() && callee.name.as_str() != THROW)
         };
         self.module().definitions().any(calls_declared)
             && self.runs.iter().any(|runs| matches!(runs, Err(Skip::Unsupported(_))))
+    }
+
+    pub(crate) fn machine(&self) -> &Machine {
+        self.program.machine()
     }
 
     pub(crate) fn function(&self, number: usize) -> &Function {
@@ -59,7 +81,9 @@ impl Subject {
     /// The module with a harness for each of these definitions.
     pub(crate) fn harnessed(&self, numbers: &[usize]) -> Module {
         let mut module = self.module().clone();
-        module.functions.extend(numbers.iter().map(|&number| harness(self.function(number), self.program.machine())));
+        for function in numbers.iter().map(|&number| self.function(number)) {
+            add_harness(&mut module, function, harness_name(&function.name), self.machine());
+        }
         make_freestanding(&mut module);
         module
     }

@@ -3,11 +3,10 @@
 use std::{
     collections::HashMap,
     env,
-    ffi::OsStr,
+    ffi::OsString,
     fs, io,
-    os::unix::{net::UnixStream, process::CommandExt},
+    os::unix::net::UnixStream,
     path::{Path, PathBuf},
-    process::Command,
     sync::LazyLock,
 };
 
@@ -16,6 +15,7 @@ use which::which;
 
 use crate::{
     Error, Result,
+    emulator::Emulator,
     faults::Faults,
     platform::{Platform, RunnerKind, START},
     runner::{self, Runner},
@@ -37,6 +37,16 @@ static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         .or_else(with_version)
 });
 
+/// Where the page of `window.ll` lies. Nothing else is near.
+pub const WINDOW_ADDRESS: u64 = 0x3000_0000;
+
+/// Whether an emulator translates one instruction at a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stepping {
+    Off,
+    On,
+}
+
 /// A program, and the address of each of its symbols.
 pub type LinkerOutput = (Vec<u8>, HashMap<String, u64>);
 
@@ -49,20 +59,18 @@ pub struct Tools {
     runner: RunnerKind,
     has_wide_pointers: bool,
     linker: &'static Path,
-    emulator: Option<PathBuf>,
+    emulator: Option<Emulator>,
     pub faults: Faults,
-    pub cpu: String,
+    /// One of the platform's.
+    pub cpu: &'static str,
+    pub vscale: u32,
 }
 
 impl Tools {
     pub fn find(platform: &Platform, irfuzz: &Path, has_wide_pointers: bool) -> Result<Self> {
         let qemu = if let RunnerKind::Qemu(name) = platform.runner { Some(name) } else { None };
-        let find =
-            |name: String| which(&name).or_else(|_| which(format!("{name}-static"))).or(Err(Error::NoEmulator(name)));
-        let emulator = qemu.map(|name| find(format!("qemu-{name}"))).transpose()?;
-        let banner =
-            emulator.as_ref().map(|it| Command::new(it).arg("--version").process_group(0).output()).transpose()?;
-        let faults = qemu.zip(banner).map(|(name, it)| Faults::of(name, &String::from_utf8_lossy(&it.stdout)));
+        let emulator = qemu.map(Emulator::find).transpose()?;
+        let faults = qemu.zip(emulator.as_ref()).map(|(name, it)| Faults::of(name, it.version[0]));
         let linker = LINKER.as_deref().ok_or(Error::NoLinker)?;
         Ok(Self {
             irfuzz: irfuzz.into(),
@@ -71,8 +79,13 @@ impl Tools {
             linker,
             emulator,
             faults: faults.unwrap_or_default(),
-            cpu: String::new(),
+            cpu: "",
+            vscale: 1,
         })
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.emulator.is_some()
     }
 
     fn linker_options(&self) -> Vec<&str> {
@@ -87,7 +100,7 @@ impl Tools {
     /// A line for a shell that links `program.o` and runs it.
     pub fn link_and_run_command(&self) -> String {
         let linker = shell_words(&[which(self.linker).unwrap_or(self.linker.into())]);
-        let run = shell_words(&self.run_words(Path::new("./program")));
+        let run = shell_words(&self.run_words(Path::new("./program"), Stepping::Off));
         format!("{linker} {} program.o -o program && {run}", self.linker_options().join(" "))
     }
 
@@ -103,6 +116,8 @@ impl Tools {
         command.args(self.linker_options()).arg("-o").arg(program).args(objects);
         if self.runner == RunnerKind::Wasmi {
             command.arg("-Map").arg(&map);
+        } else {
+            command.arg(format!("--section-start=.window={WINDOW_ADDRESS:#x}"));
         }
         let output = command.output();
         let output =
@@ -123,15 +138,22 @@ impl Tools {
         Ok(addresses.map(|addresses| (bytes, addresses)))
     }
 
-    pub fn spawn(&self, program: &Path, line: UnixStream) -> io::Result<Box<dyn Runner>> {
+    pub fn spawn(&self, program: &Path, stepping: Stepping, line: UnixStream) -> io::Result<Box<dyn Runner>> {
         match self.runner {
             RunnerKind::Wasmi => wasm::spawn(fs::read(program)?, line),
-            _ => runner::spawn(sandbox::command(&self.irfuzz, &self.run_words(program)), line),
+            _ => runner::spawn(sandbox::command(&self.irfuzz, &self.run_words(program, stepping)), line),
         }
     }
 
-    fn run_words<'a>(&'a self, program: &'a Path) -> Vec<&'a OsStr> {
-        let emulation = self.emulator.iter().flat_map(|it| [it.as_os_str(), OsStr::new("-cpu"), self.cpu.as_ref()]);
-        emulation.chain([program.as_os_str()]).collect()
+    fn run_words(&self, program: &Path, stepping: Stepping) -> Vec<OsString> {
+        let mut words = Vec::new();
+        if let Some(emulator) = &self.emulator {
+            let cpu = self.cpu.replace("VLEN", &(64 * self.vscale).to_string());
+            let cpu = cpu.replace("VBYTES", &(16 * self.vscale).to_string());
+            words.extend([emulator.path.clone().into(), "-cpu".into(), cpu.into()]);
+            words.extend((stepping == Stepping::On).then(|| emulator.stepping_option().into()));
+        }
+        words.push(program.into());
+        words
     }
 }

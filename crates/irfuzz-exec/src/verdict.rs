@@ -12,6 +12,12 @@ pub enum FunctionVerdict {
     Skipped(Skip),
 }
 
+impl FunctionVerdict {
+    pub fn agrees(&self) -> bool {
+        matches!(self, Self::Agrees(_))
+    }
+}
+
 /// Why there is no verdict. Each converts to a short name, under which it is counted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -32,10 +38,23 @@ pub enum Skip {
     IllegalInstruction,
     #[error("it calls `{0}`, a library routine that irfuzz lacks")]
     MissingRoutine(String),
-    #[error("it goes wrong, but this QEMU is known to run `{0}` wrongly")]
+    #[error("it goes wrong, but the fault is the emulator's: {0}")]
     EmulatorFault(String),
     #[error("the emulator or the system ended it: {0}")]
     Aborted(String),
+}
+
+/// What says that the code is wrong. `other` is the target of the other compilation.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Basis {
+    /// The language reference alone.
+    #[default]
+    Interpreter,
+    /// What the target's intrinsics give was taken from another compilation of each.
+    Disagreement { other: String },
+    /// Either compilation is right alone, but they do not agree on how to make a call.
+    SeparateCompilation { other: String },
 }
 
 /// A run in which the compiled code did not do what the interpreter did.
@@ -51,6 +70,11 @@ pub struct Mismatch {
     pub actual: String,
     /// The library routines that the code is linked with.
     pub routines: Vec<String>,
+    #[serde(default)]
+    pub basis: Basis,
+    /// There is one if the code depends on it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vscale: Option<u32>,
     /// The number of its set of arguments.
     #[serde(skip)]
     pub set: u32,
@@ -66,6 +90,16 @@ impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "call      {}({})", self.function, self.arguments.join(", "))?;
         self.memory.iter().try_for_each(|line| writeln!(f, "given     {line}"))?;
-        writeln!(f, "wrong is  {}\nexpected  {}\nactual    {}", self.place, self.expected, self.actual)
+        self.vscale.iter().try_for_each(|vscale| writeln!(f, "given     vscale = {vscale}"))?;
+        writeln!(f, "wrong is  {}\nexpected  {}\nactual    {}", self.place, self.expected, self.actual)?;
+        match &self.basis {
+            Basis::Interpreter => Ok(()),
+            Basis::Disagreement { other } => {
+                writeln!(f, "rests on  disagreement with {other} on the target's intrinsics; either may be wrong")
+            }
+            Basis::SeparateCompilation { other } => {
+                writeln!(f, "rests on  calls to and from the code of {other}; each is right alone")
+            }
+        }
     }
 }

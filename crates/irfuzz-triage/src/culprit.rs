@@ -105,7 +105,7 @@ impl CulpritSearch<'_> {
                 continue;
             }
             let effort = Effort::thorough(&module);
-            let subject = Subject::new(module, function + 1, self.executor.machine(), effort);
+            let subject = self.executor.subject(module, function + 1, effort)?;
             if subject.is_runnable()
                 && matches!(self.executor.check_with(&subject, function, &[])?, FunctionVerdict::Agrees(_))
             {

@@ -3,9 +3,10 @@
 use std::{mem, rc::Rc, sync::Arc, time::Instant};
 
 use anyhow::Result;
-use irfuzz_exec::{ARGUMENT_SETS, Effort, Error, Executor, FunctionVerdict, Subject};
+use irfuzz_exec::{ARGUMENT_SETS, Effort, Error, Executor, FunctionVerdict, steer};
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Limits, Llvm, Target};
+use irfuzz_patterns::PatternId;
 use irfuzz_triage::{Failure, oracles::execution};
 use rand::{Rng, RngExt};
 
@@ -26,7 +27,12 @@ const MOST_UNRELATED: usize = 32;
 /// The inputs have been compiled in good time already, so their harnesses get the time limit divided by this.
 const HARNESS_TIME_DIVISOR: u32 = 4;
 
+/// In one program of this many, callers and callees are compiled apart.
+const APART_PERIOD: usize = 8;
+
 const EFFORT: Effort = Effort { first_set: 0, tries: 24, runs: 6, fuel: 4000 };
+/// For an input that selects a pattern which has not been checked. A wrong instruction may agree on most values.
+const CLOSE_LOOK: Effort = Effort { tries: 64, runs: 24, ..EFFORT };
 /// Making another input is quicker than looking far for arguments on which this one is well defined.
 const FIRST_LOOK: Effort = Effort { tries: 6, runs: 1, ..EFFORT };
 
@@ -39,9 +45,19 @@ pub struct Execution {
     backend: Backend,
     /// The first set of arguments for the inputs that are being made.
     first_set: u32,
-    /// Each with its first set. The newest are the last.
-    waiting: Vec<(Rc<Module>, u32)>,
+    /// The newest are the last.
+    waiting: Vec<Submission>,
+    programs: usize,
     counts: Executed,
+    /// The patterns that have been checked since these were last taken.
+    pub checked: Vec<PatternId>,
+}
+
+struct Submission {
+    module: Rc<Module>,
+    first_set: u32,
+    /// The patterns that it selects, if they had not been checked.
+    unchecked: Vec<PatternId>,
 }
 
 impl Execution {
@@ -67,7 +83,9 @@ impl Execution {
             backend: backend.clone(),
             first_set: 0,
             waiting: Vec::new(),
+            programs: 0,
             counts: Executed::default(),
+            checked: Vec::new(),
         }))
     }
 
@@ -75,7 +93,7 @@ impl Execution {
     pub fn next_runnable(&mut self, source: &mut dyn Source, generation: &mut Generation) -> Result<Option<Input>> {
         for _ in 1..ATTEMPTS {
             match source.next(generation)? {
-                Some(input) if !self.subject(&input.module, self.first_set, FIRST_LOOK).is_runnable() => {
+                Some(input) if !self.may_run(&input.module) => {
                     self.counts.discarded += 1;
                     input.origin.learn(&Lesson::FAILED, generation);
                 }
@@ -85,18 +103,17 @@ impl Execution {
         source.next(generation)
     }
 
-    fn subject(&self, module: &Module, first_set: u32, effort: Effort) -> Subject {
-        let machine = self.executor.machine();
-        let steered = irfuzz_exec::steer(module.clone(), machine);
-        Subject::new(steered, module.definitions().count(), machine, Effort { first_set, ..effort })
+    fn may_run(&self, module: &Module) -> bool {
+        let effort = Effort { first_set: self.first_set, ..FIRST_LOOK };
+        self.executor.may_run(steer(module.clone(), self.executor.machine()), module.definitions().count(), effort)
     }
 
     pub fn vary_arguments(&mut self, rng: &mut impl Rng) {
         self.first_set = rng.random_range(0..ARGUMENT_SETS);
     }
 
-    pub fn submit(&mut self, module: &Rc<Module>) {
-        self.waiting.push((Rc::clone(module), self.first_set));
+    pub fn submit(&mut self, module: &Rc<Module>, unchecked: Vec<PatternId>) {
+        self.waiting.push(Submission { module: Rc::clone(module), first_set: self.first_set, unchecked });
     }
 
     /// Whether enough inputs are waiting for a program.
@@ -108,10 +125,18 @@ impl Execution {
     pub fn run(&mut self) -> Result<Executed> {
         let started = Instant::now();
         let inputs = self.waiting.split_off(self.waiting.len().saturating_sub(LARGEST_PROGRAM));
-        let subjects: Vec<_> =
-            inputs.iter().map(|(module, first_set)| self.subject(module, *first_set, EFFORT)).collect();
+        let steered = |Submission { module, first_set, unchecked }: &Submission| {
+            let effort = Effort { first_set: *first_set, ..if unchecked.is_empty() { EFFORT } else { CLOSE_LOOK } };
+            (steer(Module::clone(module), self.executor.machine()), module.definitions().count(), effort)
+        };
+        let subjects = self.executor.subjects(inputs.iter().map(steered).collect())?;
+        self.programs += 1;
+        let check = if self.programs.is_multiple_of(APART_PERIOD) { Executor::check_apart } else { Executor::check };
         let mut mismatches = Vec::new();
-        for (subject, verdicts) in subjects.iter().zip(self.executor.check(&subjects)?) {
+        for ((subject, verdicts), input) in subjects.iter().zip(check(&mut self.executor, &subjects)?).zip(inputs) {
+            if !input.unchecked.is_empty() && subject.is_checked_by(&verdicts) {
+                self.checked.extend(input.unchecked);
+            }
             for verdict in verdicts {
                 self.counts.count(&verdict);
                 if let FunctionVerdict::Wrong(mismatch) = verdict {
@@ -129,6 +154,8 @@ impl Execution {
             let failure = Failure::new(text.as_bytes(), report, &self.target, &self.backend);
             self.shared.findings.record(failure.varied_from(&self.plain_target))?;
         }
+        let vscales = self.executor.vscales();
+        self.executor.set_vscale(vscales[self.programs % vscales.len()]);
         self.counts.seconds = started.elapsed().as_secs_f64();
         Ok(mem::take(&mut self.counts))
     }

@@ -21,7 +21,6 @@ use crate::{
     batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction},
     corpus::Merit,
     coverage::{Covered, Gain},
-    marks::PatternMarks,
     options::FeedbackMode,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
     stats::{self, Stats},
@@ -65,7 +64,7 @@ impl Feedback {
         listing: Option<String>,
     ) -> Result<Self> {
         let stats = job.status().stats.clone().unwrap_or_default();
-        Ok(Self {
+        let mut feedback = Self {
             shared: Arc::clone(shared),
             job: Arc::clone(job),
             backend: backend.clone(),
@@ -78,7 +77,9 @@ impl Feedback {
             covered,
             listing,
             stats,
-        })
+        };
+        feedback.take_checked_patterns();
+        Ok(feedback)
     }
 
     /// Up to this many inputs. One that leaves the vocabulary counts as a failure, so that less of its kind is made.
@@ -200,7 +201,7 @@ impl Feedback {
         };
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
-        self.execution.iter_mut().for_each(|execution| execution.submit(&module));
+        self.submit_for_execution(&module, trace);
         if gain.is_any() {
             self.screening.submit_first(&module);
         } else if self.generation.rng.random_bool(SCREENED_SHARE) {
@@ -261,7 +262,7 @@ impl Feedback {
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
         self.screening.submit_first(&module);
-        self.execution.iter_mut().for_each(|execution| execution.submit(&module));
+        self.submit_for_execution(&module, trace);
         self.add_parent(&module, trace, Gain::default())
     }
 
@@ -302,6 +303,10 @@ impl Feedback {
         }
     }
 
+    fn submit_for_execution(&mut self, module: &Rc<Module>, trace: &Trace) {
+        self.execution.iter_mut().for_each(|execution| execution.submit(module, self.covered.unchecked_in(trace)));
+    }
+
     pub fn execute_if_due(&mut self) -> Result<()> {
         let Some(execution) = &mut self.execution else { return Ok(()) };
         execution.vary_arguments(&mut self.generation.rng);
@@ -309,9 +314,16 @@ impl Feedback {
     }
 
     pub fn execute_waiting(&mut self) -> Result<()> {
-        self.execution
-            .iter_mut()
-            .try_for_each(|execution| execution.run().map(|counts| self.stats.add_executed(counts)))
+        let Some(execution) = &mut self.execution else { return Ok(()) };
+        self.stats.add_executed(execution.run()?);
+        self.take_checked_patterns();
+        Ok(())
+    }
+
+    fn take_checked_patterns(&mut self) {
+        let Some(checked) = self.execution.as_mut().map(|it| mem::take(&mut it.checked)) else { return };
+        self.covered.add_checked(&checked);
+        self.generation.directed.iter_mut().for_each(|generator| generator.add_checked(&checked));
     }
 
     /// Ends its processes until they are needed again.
@@ -325,7 +337,7 @@ impl Feedback {
         self.stats.seconds = self.seconds_before + elapsed.as_secs_f64();
         self.stats.coverage = self.covered.totals();
         self.stats.strategies = stats::yields(&self.generation.mutator);
-        let marks = self.listing.clone().zip(self.covered.marks()).map(|(table, marks)| PatternMarks { table, marks });
+        let marks = self.listing.clone().and_then(|table| self.covered.marks(table));
         let mut status = self.job.status();
         status.activity = activity;
         status.stats = Some(self.stats.clone());

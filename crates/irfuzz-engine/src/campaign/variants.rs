@@ -119,7 +119,7 @@ impl Variant {
         for batch in sample.chunks(BATCH_SIZE).take_while(|_| context.spent() < deadline) {
             counts.compiled += batch.len() as u64;
             for module in screener.check(batch.iter().cloned(), &shared.findings)? {
-                execution.iter_mut().for_each(|execution| execution.submit(&module));
+                execution.iter_mut().for_each(|execution| execution.submit(&module, Vec::new()));
             }
         }
         counts.executed = execution.as_mut().map(Execution::run).transpose()?;

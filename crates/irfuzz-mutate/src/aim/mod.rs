@@ -60,6 +60,11 @@ impl DirectedGenerator {
         self.patterns.iter_mut().for_each(|patterns| patterns.focus_on(pattern));
     }
 
+    /// Once this has been called, a pattern stays a goal after it has been selected, until it is named here.
+    pub fn add_checked(&mut self, checked: &[PatternId]) {
+        self.patterns.iter_mut().for_each(|patterns| patterns.checked.get_or_insert_default().extend(checked));
+    }
+
     /// A candidate at a pattern that has not been selected, if there is one.
     pub fn at_pattern(&mut self, mutator: &Mutator, seed: u64) -> Option<Candidate> {
         self.generate(mutator, seed, true)

@@ -50,6 +50,8 @@ pub struct PatternSearch {
     emitters: Option<FxHashMap<String, Vec<PatternId>>>,
     pub queue: GoalQueue,
     pub readers: Readers,
+    /// The patterns whose code has been run. There is no set unless that is the aim.
+    pub checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
     /// The attempt that passed the most checks of each pattern, and how many.
     best: FxHashMap<usize, (Attempt, usize)>,
@@ -71,7 +73,7 @@ impl PatternSearch {
         let distinct = disabled.filter(|&id| measured.furthest(id).is_some_and(|end| ends.insert(end)));
         queue.add(distinct.map(PatternId::index), HEAD_START);
         let (pool, best) = Default::default();
-        Self { measured, guide, emitters, queue, readers, pool, best }
+        Self { measured, guide, emitters, queue, readers, checked: None, pool, best }
     }
 
     pub fn focus_on(&mut self, pattern: PatternId) {
@@ -101,7 +103,8 @@ impl PatternSearch {
             let ticket = self.queue.take()?;
             let id = self.goal(ticket);
             let measured = &self.measured;
-            if measured.furthest(id).is_some_and(|end| self.readers.of(end).is_none())
+            let is_unchecked = measured.is_reachable(id) && self.checked.as_ref().is_some_and(|it| !it.contains(&id));
+            if measured.furthest(id).is_some_and(|end| is_unchecked || self.readers.of(end).is_none())
                 && (measured.is_reachable(id) || measured.pattern(id).root.descendants().iter().all(is_at_home))
             {
                 return Some(ticket);

@@ -1,14 +1,16 @@
 //! Runs the compiled functions of an input, and objects if one does not do what the interpreter does.
 
 use anyhow::Result;
-use irfuzz_exec::{Effort, Executor, FunctionVerdict, Mismatch, Subject, add_stand_ins};
+use irfuzz_exec::{Basis, Effort, Executor, FunctionVerdict, Mismatch, Subject, add_stand_ins};
 use irfuzz_ir::{Module, Symbol};
 use irfuzz_llvm::{Limits, Llc, Llvm, OptLevel, Selector, Target};
 
 use super::compilation;
 use crate::{
-    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, culprit::CulpritSearch,
-    oracle::Corroboration, versions::Standing,
+    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    culprit::{Culprit, CulpritSearch},
+    oracle::Corroboration,
+    versions::Standing,
 };
 
 pub const ORACLE: OracleKind = OracleKind { name: "execution", usage: Usage::Flag("--execute"), start };
@@ -31,6 +33,7 @@ fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>
         target: target.clone(),
         verdicts: Vec::new(),
         failing_set: 0,
+        failing_setup: None,
         with_caller: None,
         has_blamed_harness: false,
         has_stand_ins: false,
@@ -44,6 +47,13 @@ pub fn report(module: &Module, mismatch: Mismatch, target: &Target, backend: &st
     Report { oracle: Some(ORACLE.name), mismatch: Some(mismatch), ..Report::new(Class::WrongCode, signature, message) }
 }
 
+#[derive(Clone, Copy)]
+struct RunSetup {
+    vscale: u32,
+    /// Whether callers and callees are compiled apart.
+    is_apart: bool,
+}
+
 struct ExecutionOracle {
     executor: Executor,
     compilation: Box<dyn Oracle>,
@@ -52,6 +62,8 @@ struct ExecutionOracle {
     verdicts: Vec<(Symbol, FunctionVerdict)>,
     /// The set of arguments with which the latest failing input went wrong.
     failing_set: u32,
+    /// How that input was run. A candidate of its reduction is run in no other way.
+    failing_setup: Option<RunSetup>,
     /// The latest input with a harness that LLVM miscompiles.
     with_caller: Option<Module>,
     /// From then on, the reducer must not be allowed to leave the failing call to the harness again.
@@ -74,13 +86,13 @@ impl Oracle for ExecutionOracle {
             Verdict::Passes => self.compiler().import(input, limits)?,
             other => return Ok(other),
         };
-        let subject = match module {
-            Ok(module) => self.subject(module, depth),
+        let module = match module {
+            Ok(module) => module,
             Err(refusal) => return Ok(Verdict::Refused(refusal)),
         };
-        let mut verdicts = self.executor.check(std::slice::from_ref(&subject))?.concat();
+        let (subject, mut verdicts) = self.run(&module, depth)?;
         for (function, verdict) in verdicts.iter_mut().enumerate() {
-            if matches!(verdict, FunctionVerdict::Wrong(_))
+            if matches!(verdict, FunctionVerdict::Wrong(it) if !is_of_separate_compilation(it))
                 && (depth == Depth::Full || self.has_blamed_harness)
                 && let Some((of_callee, with_caller)) = self.executor.blame_harness(&subject, function)?
             {
@@ -116,10 +128,17 @@ impl Oracle for ExecutionOracle {
             wrong_assembly: self.compiler().assembly(input, limits)?,
             ..Corroboration::default()
         };
+        if let Basis::SeparateCompilation { other } = &mismatch.basis {
+            let evidence =
+                format!("The code is right if one compiler makes all of it, and wrong beside that of {other}.");
+            let culprit = Culprit { pass: "call lowering".into(), evidence, right_code: None, is_on_ir: false };
+            return Ok(Corroboration { culprit: Some(culprit), ..corroboration });
+        }
         self.try_others(input, limits, &mut corroboration)?;
         if let Ok(module) = self.compiler().import(input, limits)? {
             let function = module.definitions().position(|it| it.name.to_string() == mismatch.function).unwrap_or(0);
-            let subject = &self.subject(module, Depth::Full);
+            self.executor.set_vscale(mismatch.vscale.unwrap_or(self.executor.vscales()[0]));
+            let subject = &self.subject(module, Depth::Full)?;
             let Self { executor, llvm, target, .. } = self;
             corroboration.culprit = CulpritSearch { executor, subject, function, llvm, target, limits }.run()?;
         }
@@ -135,7 +154,43 @@ impl Oracle for ExecutionOracle {
     }
 }
 
+fn is_of_separate_compilation(mismatch: &Mismatch) -> bool {
+    matches!(mismatch.basis, Basis::SeparateCompilation { .. })
+}
+
 impl ExecutionOracle {
+    /// The usual one is first.
+    fn setups(&self, module: &Module, depth: Depth) -> Vec<RunSetup> {
+        if let Some(setup) = self.failing_setup.filter(|_| depth == Depth::Reducing) {
+            return vec![setup];
+        }
+        let vscales = self.executor.vscales();
+        let vscales = if self.executor.depends_on_vscale(module) { vscales } else { &vscales[..1] };
+        let apart = (depth != Depth::Screening).then_some(RunSetup { vscale: vscales[0], is_apart: true });
+        vscales.iter().map(|&vscale| RunSetup { vscale, is_apart: false }).chain(apart).collect()
+    }
+
+    /// The verdicts of the first setup in which a function goes wrong, or else those of the usual one.
+    fn run(&mut self, module: &Module, depth: Depth) -> Result<(Subject, Vec<FunctionVerdict>)> {
+        let mut usual: Option<(Subject, Vec<FunctionVerdict>)> = None;
+        for setup in self.setups(module, depth) {
+            self.executor.set_vscale(setup.vscale);
+            let subjects = match &usual {
+                Some((subject, _)) if setup.is_apart => [subject.clone()],
+                _ => [self.subject(module.clone(), depth)?],
+            };
+            let check = if setup.is_apart { Executor::check_apart } else { Executor::check };
+            let verdicts = check(&mut self.executor, &subjects)?.concat();
+            let [subject] = subjects;
+            if verdicts.iter().any(|verdict| matches!(verdict, FunctionVerdict::Wrong(_))) {
+                self.failing_setup = Some(setup);
+                return Ok((subject, verdicts));
+            }
+            usual.get_or_insert((subject, verdicts));
+        }
+        Ok(usual.expect("there is a setup"))
+    }
+
     /// There is none unless the program fails, and `llc` and the linker are all that it needs.
     fn program_command(&mut self, mismatch: &Mismatch) -> Result<Option<String>> {
         let version = self.compiler().backend().version;
@@ -169,23 +224,22 @@ impl ExecutionOracle {
         Ok(())
     }
 
-    fn subject(&mut self, mut module: Module, depth: Depth) -> Subject {
-        let machine = self.executor.machine();
+    fn subject(&mut self, mut module: Module, depth: Depth) -> Result<Subject> {
         let count = module.definitions().count();
         let mut effort = Effort::thorough(&module);
         if depth == Depth::Reducing {
             let fuel = effort.fuel / REDUCING_FUEL_DIVISOR;
             effort = Effort { first_set: self.failing_set, tries: REDUCING_TRIES, fuel, ..effort };
         } else {
-            let plain = Subject::new(module.clone(), count, machine, effort);
+            let plain = self.executor.subject(module.clone(), count, effort)?;
             self.has_stand_ins = plain.needs_declared_function();
             if !self.has_stand_ins {
-                return plain;
+                return Ok(plain);
             }
         }
         if self.has_stand_ins {
-            add_stand_ins(&mut module, machine);
+            add_stand_ins(&mut module, self.executor.machine());
         }
-        Subject::new(module, count, machine, effort)
+        Ok(self.executor.subject(module, count, effort)?)
     }
 }

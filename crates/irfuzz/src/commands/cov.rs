@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_engine::{
+    checking::check_patterns,
     coverage::Totals,
     measure::{FileCounts, Measurement},
     seeds, setup,
@@ -20,6 +21,9 @@ pub struct Args {
     /// .ll and .bc files, or directories of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Also run the functions, and count the patterns whose results are checked
+    #[arg(long)]
+    execute: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -42,12 +46,15 @@ struct CoverageSummary {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let files = seeds::find_files(&args.paths)?;
-    let setup = args.target.setup()?;
+    let paths = seeds::find_files(&args.paths)?;
+    let mut setup = args.target.setup()?;
     let mut worker = setup.instrumented()?;
     worker.limits = args.limits.for_files();
     let catalogue = setup::catalogue_or_warn(&mut worker);
-    let Measurement { covered, files, .. } = Measurement::take(&mut worker, catalogue.as_ref(), &files)?;
+    let Measurement { mut covered, files, .. } = Measurement::take(&mut worker, catalogue.as_ref(), &paths)?;
+    if args.execute {
+        check_patterns(&mut setup, &mut worker, &paths, &mut covered)?;
+    }
     let summary = CoverageSummary {
         target: setup.target.to_string(),
         llvm_version: worker.backend().version.to_string(),

@@ -33,7 +33,7 @@ pub fn pack(directory: &OutputDirectory, targets: &[(PathBuf, Stats)]) -> Result
         }
         packed.targets.push(TargetMarks {
             name: stats.target.clone(),
-            marks: compress(&selection.marks)?,
+            marks: compress(&selection.with_checked())?,
             listing: selection.table,
         });
     }

@@ -1,8 +1,8 @@
 // The report's list of patterns. All of them are searched on each key, and only a page of them is drawn.
 
 const PAGE = 100;
-/** By the marks of `selection.rs`. */
-const STATES = ["disabled", "uncovered", "covered"];
+/** By the marks of `marks.rs`. */
+const STATES = ["disabled", "uncovered", "covered", "checked"];
 
 /**
  * @template {HTMLElement} T

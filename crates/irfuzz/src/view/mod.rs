@@ -99,10 +99,11 @@ fn target_line(TargetStatus { activity, stats, .. }: &TargetStatus, bugs: &[(Str
         return format!("{target}  {activity}");
     }
     format!(
-        "{target}  {runs} runs ({:.0}/s)  table {:.2}%{}  blocks {}  corpus {corpus}  findings {}",
+        "{target}  {runs} runs ({:.0}/s)  table {:.2}%{}{}  blocks {}  corpus {corpus}  findings {}",
         stats.speed(),
         coverage.table_percent(),
         coverage.pattern_percent().map(|share| format!("  patterns {share:.1}%")).unwrap_or_default(),
+        coverage.checked_percent().map(|share| format!("  checked {share:.1}%")).unwrap_or_default(),
         coverage.blocks,
         bugs_of(stats, bugs),
     )

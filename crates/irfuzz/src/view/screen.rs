@@ -24,7 +24,7 @@ use super::table::{HEADINGS, cells};
 
 /// A narrower terminal goes without the least telling columns.
 const FULL_WIDTH: u16 = 120;
-const WIDTHS: [u16; 8] = [10, 9, 8, 7, 8, 7, 6, 4];
+const WIDTHS: [u16; 9] = [10, 9, 8, 7, 8, 7, 7, 6, 4];
 
 /// All that the screen shows.
 pub struct Snapshot<'a> {
@@ -85,11 +85,13 @@ fn section(title: String) -> Block<'static> {
 }
 
 fn table(rows: &[TargetStatus], bugs: &[(String, Finding)], width: u16) -> Table<'static> {
-    let shown = || {
-        (0..HEADINGS.len())
-            .filter(move |&it| width >= FULL_WIDTH || !matches!(HEADINGS[it], "time" | "runs" | "corpus"))
+    let is_shown = |column: &usize| match HEADINGS[*column] {
+        "time" | "runs" | "corpus" => width >= FULL_WIDTH,
+        "checked" => rows.iter().any(|row| row.stats.coverage.patterns_checked.is_some()),
+        _ => true,
     };
-    let line = |name: String, activity: String, cells: [String; 8]| {
+    let shown = || (0..HEADINGS.len()).filter(is_shown);
+    let line = |name: String, activity: String, cells: [String; 9]| {
         let figures = shown().map(|column| Cell::from(Line::from(cells[column].clone()).right_aligned()));
         widgets::Row::new([name, activity].map(Cell::from).into_iter().chain(figures))
     };

@@ -28,7 +28,7 @@ pub fn print(
         print_one(&row.stats, &row.corpus, out)?;
     } else {
         let width = rows.iter().map(|row| row.stats.target.len()).max().unwrap_or(0);
-        let mut line = |name: &str, cells: [String; 8]| {
+        let mut line = |name: &str, cells: [String; 9]| {
             writeln!(out, "{name:<width$}{}", cells.map(|it| format!(" {it:>9}")).concat())
         };
         line("target", HEADINGS.map(String::from))?;

@@ -1,0 +1,47 @@
+//! A linked program, and what irfuzz does for it while it runs.
+
+use crate::{
+    Result,
+    process::{GuestProcess, Host, Values},
+    runtime::{Linked, Runtime},
+    stop::Stop,
+    tools::Stepping,
+};
+
+#[derive(Clone, Copy)]
+pub struct Executable<'a> {
+    pub runtime: &'a Runtime,
+    /// It must be the last that the runtime has linked for its purpose.
+    pub linked: &'a Linked,
+}
+
+impl Executable<'_> {
+    pub fn start(self, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
+        self.runtime.start(self.linked.purpose, stepping)
+    }
+
+    pub fn address_of(self, symbol: &str) -> Option<u64> {
+        self.linked.addresses.get(symbol).copied()
+    }
+
+    /// Tells an illegal instruction that is the code's own fault from one that the emulator lacks.
+    pub fn blame(self, stop: Stop) -> Stop {
+        self.runtime.trap.blame(stop, &self.linked.bytes)
+    }
+}
+
+impl Host for Executable<'_> {
+    fn serve(&self, routine: u32, values: &Values) -> Result<Values, Stop> {
+        self.runtime.stubs.serve(routine, values, &self.runtime.machine)
+    }
+
+    fn land(&self, process: &mut GuestProcess) -> Result<(), Stop> {
+        let symbols = self.address_of("irfuzz.registers").zip(self.address_of("irfuzz_restore"));
+        let (Some(unwinder), Some((registers, restore))) = (&self.runtime.unwinder, symbols) else {
+            return Err(Stop::CannotUnwind("this platform".into()));
+        };
+        unwinder.find_pad(process, &self.linked.bytes, registers)?;
+        process.jump(restore, registers);
+        Ok(())
+    }
+}

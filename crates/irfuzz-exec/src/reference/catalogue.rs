@@ -1,0 +1,113 @@
+//! Compiles the wrappers, as unlike the code under test as each intrinsic allows, and remembers what cannot be had.
+
+use std::rc::Rc;
+
+use irfuzz_ir::{Function, Inst, Module, Symbol, interpret::Machine};
+use irfuzz_llvm::{Emit, Outcome, Worker};
+use rustc_hash::FxHashMap;
+
+use super::wrapper::{CallSite, Usage, Wrapper, WrapperKey};
+use crate::{Result, compilers::compile, runtime::Runtime};
+
+/// When there are this many wrappers, all are forgotten.
+const MOST_WRAPPERS: usize = 20_000;
+
+#[derive(Default)]
+pub struct WrapperCatalogue {
+    /// Holds the reason if the intrinsic is left out.
+    usages: FxHashMap<Symbol, Result<Usage, &'static str>>,
+    /// There is none if it does not compile.
+    wrappers: FxHashMap<WrapperKey, Option<Rc<Wrapper>>>,
+    /// How many of the platform's plain CPUs lack each family of intrinsics, such as `llvm.x86.avx512`.
+    lacking_cpus: FxHashMap<String, usize>,
+    made: usize,
+}
+
+impl WrapperCatalogue {
+    pub fn leave_out(&mut self, intrinsic: &Symbol, reason: &'static str) {
+        self.usages.insert(intrinsic.clone(), Err(reason));
+    }
+
+    pub fn reason_to_leave_out(&self, intrinsic: &Symbol) -> Option<&'static str> {
+        self.usages.get(intrinsic)?.as_ref().err().copied()
+    }
+
+    pub fn trim(&mut self) {
+        if self.wrappers.len() > MOST_WRAPPERS {
+            self.wrappers.clear();
+        }
+    }
+
+    pub fn find(&self, caller: &Function, inst: &Inst, machine: &Machine) -> Option<Rc<Wrapper>> {
+        let usage = self.usages.get(inst.callee()?)?.as_ref().ok()?;
+        self.wrappers.get(&usage.key(caller, inst, machine))?.clone()
+    }
+
+    /// The wrapper for a call, which is compiled if it is new.
+    pub fn add(&mut self, site: CallSite, runtime: &mut Runtime, worker: &mut Worker) -> Result<Option<Rc<Wrapper>>> {
+        if !self.usages.contains_key(site.intrinsic()) {
+            self.usages.insert(site.intrinsic().clone(), learn_usage(site, runtime)?);
+        }
+        let Some(Ok(usage)) = self.usages.get(site.intrinsic()).cloned() else { return Ok(None) };
+        let key = usage.key(site.caller, site.inst, &runtime.machine);
+        if let Some(known) = self.wrappers.get(&key) {
+            return Ok(known.clone());
+        }
+        let wrapper = self.compile(site, &usage, runtime, worker)?.map(Rc::new);
+        self.wrappers.insert(key, wrapper.clone());
+        Ok(wrapper)
+    }
+
+    fn compile(
+        &mut self,
+        site: CallSite,
+        usage: &Usage,
+        runtime: &mut Runtime,
+        worker: &mut Worker,
+    ) -> Result<Option<Wrapper>> {
+        self.made += 1;
+        let name = Symbol::from(format!("wrapper{}", self.made).as_str());
+        let family = site.intrinsic().as_str().split('.').take(3).collect::<Vec<_>>().join(".");
+        let lacking = self.lacking_cpus.entry(family).or_default();
+        let cpus = runtime.platform.plain_cpus.iter().copied().chain([&[][..]]);
+        for (number, cpu) in cpus.enumerate().skip(*lacking) {
+            let (module, wrapper) = site.wrap(name.clone(), usage, cpu, &runtime.machine);
+            // Without assertions, only SelectionDAG at `-O2` reliably fails on a value where it needs a constant.
+            if usage.keeps_numbers && runtime.build(module.clone(), Emit::Object)?.is_err() {
+                continue;
+            }
+            let module = Module { data_layout: runtime.machine.layout.clone(), ..module };
+            if let Ok(object) = compile(worker, module, Emit::Object)? {
+                *lacking = number;
+                return Ok(Some(Wrapper { object, ..wrapper }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Usage, &'static str>> {
+    if !site.has_plain_types() || site.has_pointer() && runtime.window.is_none() {
+        return Ok(Err("takes or gives what is not a number"));
+    }
+    // LLVM's reader gives a declaration its attributes.
+    let text = Module { syntax: runtime.helper.backend().syntax, ..site.declaration() }.to_string();
+    let read = if let Outcome::Done(text) = runtime.helper.upgrade(text.as_bytes())? {
+        irfuzz_ir::parse(&text).ok()
+    } else {
+        None
+    };
+    let Some(declared) = read.as_ref().and_then(|module| module.function(site.intrinsic())) else {
+        return Ok(Err("this LLVM does not have"));
+    };
+    let memory = declared.attributes.iter().find(|it| it.name() == "memory").map_or("any", |it| it.argument());
+    let is_through_pointer =
+        matches!(memory, "read" | "write") || memory.starts_with("argmem") && !memory.contains(',');
+    if !(memory == "none" || is_through_pointer && site.has_pointer()) {
+        return Ok(Err("has hidden state or side effects"));
+    }
+    let immediates = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();
+    let usage = Usage { immediates, keeps_numbers: false };
+    let (module, _) = site.wrap("wrapper".into(), &usage, &[], &runtime.machine);
+    Ok(Ok(Usage { keeps_numbers: runtime.build(module, Emit::Object)?.is_err(), ..usage }))
+}

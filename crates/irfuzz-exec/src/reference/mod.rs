@@ -1,0 +1,101 @@
+//! Tells the interpreter what a target's intrinsics compute, by running another compilation of each.
+//!
+//! That one is at another level, by another selector where there is one, for the plainest CPU that has the intrinsic,
+//! and with its operands in registers. If the code under test disagrees with it, either may be wrong.
+
+mod catalogue;
+mod open_lanes;
+mod twins;
+mod wrapper;
+
+use std::collections::BTreeMap;
+
+use irfuzz_ir::interpret::{Byte, Effects, Halt, Lane, Machine, Reference, TargetCall};
+use irfuzz_llvm::Worker;
+
+pub use self::wrapper::CallSite;
+use self::{
+    catalogue::WrapperCatalogue,
+    twins::{Silence, Twins},
+};
+use crate::{
+    Result, Skip,
+    runtime::{Purpose, Runtime},
+};
+
+#[derive(Default)]
+pub struct Intrinsics {
+    catalogue: WrapperCatalogue,
+    twins: Option<Twins>,
+}
+
+/// Answers by running the wrappers that were prepared last.
+pub struct Running<'a>(pub &'a mut Intrinsics, pub &'a Runtime);
+
+/// Answers with zeros, unless an intrinsic is known to be left out. It tells whether a function is worth compiling.
+pub struct Pretending<'a>(pub &'a Intrinsics, pub &'a Machine);
+
+impl Intrinsics {
+    /// Makes a program with a wrapper for each of the calls, unless the last one has them all.
+    pub fn prepare(&mut self, sites: &[CallSite], runtime: &mut Runtime, worker: &mut Worker) -> Result<()> {
+        self.catalogue.trim();
+        let mut wrappers = BTreeMap::new();
+        for &site in sites {
+            wrappers.extend(self.catalogue.add(site, runtime, worker)?.map(|it| (it.name.as_str().to_owned(), it)));
+        }
+        let is_linked = |name| self.twins.as_ref().is_some_and(|twins| twins.linked.addresses.contains_key(name));
+        if !wrappers.keys().all(is_linked) {
+            let objects: Vec<_> = wrappers.values().map(|wrapper| &wrapper.object[..]).collect();
+            self.twins = runtime.link(&objects, Purpose::Reference)?.ok().map(Twins::new);
+        }
+        Ok(())
+    }
+
+    /// Ends the processes until they are needed again.
+    pub fn rest(&mut self) {
+        self.twins.iter_mut().for_each(Twins::rest);
+    }
+
+    fn check_admission(&self, call: &TargetCall) -> Result<(), Halt> {
+        let reason = call.inst.callee().and_then(|name| self.catalogue.reason_to_leave_out(name));
+        reason.map_or(Ok(()), |reason| Err(left_out(call, reason)))
+    }
+}
+
+fn left_out(call: &TargetCall, reason: &str) -> Halt {
+    Halt::Unsupported(format!("{}, which {reason}", call.inst.callee().map_or("", |name| name.as_str())))
+}
+
+impl Reference for Running<'_> {
+    fn answer(&mut self, call: &TargetCall) -> Result<Effects, Halt> {
+        let Self(intrinsics, runtime) = self;
+        intrinsics.check_admission(call)?;
+        let wrapper = intrinsics.catalogue.find(call.caller, call.inst, &runtime.machine);
+        let (Some(wrapper), Some(twins)) = (wrapper, &mut intrinsics.twins) else {
+            return Err(left_out(call, "does not compile on its own"));
+        };
+        let reason = match twins.ask(runtime, &wrapper, call) {
+            Ok(effects) => return Ok(effects),
+            Err(Silence::Disagreement) if call.window.is_some() => {
+                return Err(Halt::Undefined("a target's intrinsic depends on an address, or on memory with no value"));
+            }
+            Err(Silence::Disagreement) => "reads hidden state",
+            Err(Silence::Stopped(stop)) => match stop.excuse() {
+                Some(Skip::IllegalInstruction) => "needs an instruction that the processor or the emulator lacks",
+                // Starting a process again costs as much as a hundred runs.
+                _ => "faults on some operands",
+            },
+        };
+        call.inst.callee().into_iter().for_each(|name| intrinsics.catalogue.leave_out(name, reason));
+        Err(left_out(call, reason))
+    }
+}
+
+impl Reference for Pretending<'_> {
+    fn answer(&mut self, call: &TargetCall) -> Result<Effects, Halt> {
+        let Self(intrinsics, machine) = self;
+        intrinsics.check_admission(call)?;
+        let written = call.window.iter().map(|_| (0, Byte::Bits(0))).collect();
+        Ok(Effects { result: machine.fill(&call.inst.ty, &Lane::number(0)), written })
+    }
+}

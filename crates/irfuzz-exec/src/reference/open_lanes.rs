@@ -1,0 +1,27 @@
+//! The lanes that an intrinsic may fill as it likes. Two runs of one compilation agree on them, so they must be known.
+
+use irfuzz_ir::{
+    Scalar,
+    interpret::{Lane, TargetCall},
+};
+
+/// Whether a lane of the result is open. It has the given bits in the reference.
+pub fn is_open(call: &TargetCall, scalar: Scalar, index: usize, lane: &Lane) -> bool {
+    let name = call.inst.callee().map_or("", |it| irfuzz_ir::interpret::base_name(it.as_str()));
+    let ty = call.inst.ty.member(0).unwrap_or(&call.inst.ty);
+    if name.starts_with("aarch64.sve.") && name.ends_with(".u") {
+        return *call.arguments[0].lane(index) == Lane::number(0);
+    }
+    if !(name.starts_with("riscv.") && ty.is_scalable()) {
+        return false;
+    }
+    // QEMU fills the lanes that an instruction is agnostic about with ones, unless the vector length is zero. For a
+    // mask, that length is the last argument.
+    let has_only_ones = matches!(lane, Lane::Bits(bits) if Some(bits.magnitude().count_ones() as u32) == scalar.bits());
+    let is_nan = matches!(scalar, Scalar::Float(kind) if lane.is_nan(kind));
+    let is_mask_tail = || {
+        let length = call.arguments.last().map(|it| it.lane(0));
+        scalar == Scalar::Int(1) && matches!(length, Some(Lane::Bits(length)) if *length <= index.into())
+    };
+    has_only_ones || is_nan || is_mask_tail()
+}

@@ -1,5 +1,5 @@
 ; The server that each program is linked with. `process.rs` is the other end of its standard input.
-; `guard.ll` is part of it.
+; `guard.ll` and `script.ll` are part of it.
 
 @irfuzz.arena = global [33554432 x i8] zeroinitializer, align 4096
 ; What has happened, and from byte 16 on the values that go with that.

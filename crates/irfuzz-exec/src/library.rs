@@ -277,6 +277,10 @@ pub fn stub(
     let mut builder = FunctionBuilder::new(name.into(), Type::Void);
     // A caller may align the place for a result less than a vector store needs.
     builder.0.attributes.push("noimplicitfloat");
+    if routine.is_none() && platform.is_x86() {
+        // It may be called from a prologue, as a stack probe is.
+        builder.0.attributes.push(r#""stackrealign""#);
+    }
     let part = routine.map(|routine| routine.declare(&mut builder, platform, as_integers));
     for (position, param) in builder.0.params.clone().iter().enumerate() {
         builder.store(param.value.into(), place(position), PLACE as u64);

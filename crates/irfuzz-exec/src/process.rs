@@ -55,7 +55,7 @@ pub struct GuestProcess {
     line: UnixStream,
     is_big_endian: bool,
     /// Whether calls go through the guard.
-    has_guard: bool,
+    pub has_guard: bool,
     /// Orders wait here until one needs an answer.
     unsent: Vec<u8>,
 }
@@ -78,10 +78,14 @@ impl GuestProcess {
         process.runner.iter().try_for_each(|runner| runner.seal()).map(|()| Ok(process))
     }
 
-    fn order(&mut self, order: DriverRequest, address: u64, operand: u64) {
+    /// The driver reads the first half of the kind, whichever that is.
+    pub fn encode(&self, kind: u32, operands: &[u64]) -> Vec<u8> {
         let bytes = if self.is_big_endian { u64::to_be_bytes } else { u64::to_le_bytes };
-        // The driver reads the first half of the order, whichever that is.
-        self.unsent.extend([order as u64 * 0x1_0000_0001, address, operand].into_iter().flat_map(bytes));
+        [u64::from(kind) * 0x1_0000_0001].iter().chain(operands).copied().flat_map(bytes).collect()
+    }
+
+    fn order(&mut self, order: DriverRequest, address: u64, operand: u64) {
+        self.unsent.extend(self.encode(order as u32, &[address, operand]));
     }
 
     pub fn poke(&mut self, address: u64, bytes: &[u8]) {
@@ -114,8 +118,14 @@ impl GuestProcess {
     }
 
     /// Says whether its result is other than zero.
-    pub fn call_main(&mut self, main: u64, most_routines: u64, host: &dyn Host) -> Result<bool, Stop> {
-        self.order(DriverRequest::Call, main, 0);
+    pub fn call_for_status(
+        &mut self,
+        function: u64,
+        argument: u64,
+        most_routines: u64,
+        host: &dyn Host,
+    ) -> Result<bool, Stop> {
+        self.order(DriverRequest::Call, function, argument);
         self.await_status(most_routines, host)
     }
 

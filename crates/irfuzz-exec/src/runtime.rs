@@ -132,7 +132,7 @@ impl Runtime {
     }
 
     fn driver(&self) -> Module {
-        let text = concat!(include_str!("driver.ll"), include_str!("guard.ll"));
+        let text = concat!(include_str!("driver.ll"), include_str!("guard.ll"), include_str!("script.ll"));
         let mut driver = irfuzz_ir::parse(text).expect("it is valid");
         self.platform.add_start(&mut driver, "irfuzz_main");
         self.platform.add_system_call(&mut driver);

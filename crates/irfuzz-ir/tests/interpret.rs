@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{
     Constant, DataLayout, Module, Op, Type,
-    interpret::{Machine, Program},
+    interpret::{ArgumentList, Machine, Program},
     parse,
 };
 
@@ -76,4 +76,44 @@ fn memory_that_is_read_first_is_made_up_by_its_type() {
                 %w = load i16, ptr %q\n%sum = add i16 %v, %w\nret i16 %sum\n}";
     assert_eq!(outcome(parse(text).unwrap(), Machine::new(DataLayout::new("e"))), "i16 0x8");
     assert_eq!(outcome(parse(text).unwrap(), Machine::new(DataLayout::new("E"))), "i16 0x10e");
+}
+
+#[test]
+fn variable_arguments_are_read_in_order_and_by_their_own_types() {
+    let text = "define i64 @f() {\n%r = call i64 (i32, ...) @second(i32 0, i32 1, TYPE 2)\nret i64 %r\n}\n\
+                define i64 @second(i32 %a, ...) {\n%list = alloca ptr\ncall void @llvm.va_start(ptr %list)\n\
+                %x = va_arg ptr %list, i32\n%y = va_arg ptr %list, i64\nret i64 %y\n}";
+    let argument_list = Some(ArgumentList { size: 8, has_va_arg: true });
+    let machine = Machine { argument_list, ..Machine::new(DataLayout::default()) };
+    let with = |ty| outcome(parse(&text.replace("TYPE", ty)).unwrap(), machine.clone());
+    assert_eq!(with("i64"), "i64 0x2");
+    assert!(with("i32").contains("type"), "{}", with("i32"));
+}
+
+#[test]
+fn an_exception_lands_in_the_first_pad_that_takes_it() {
+    let text = "declare void @irfuzz.throw(i32)\ndeclare i32 @personality(...)\n@type = external global ptr\n\
+                define i32 @f() personality ptr @personality {\n\
+                invoke void @irfuzz.throw(i32 CONDITION) to label %done unwind label %pad\n\
+                pad:\n%e = landingpad { ptr, i32 } CLAUSE\nret i32 1\ndone:\nret i32 0\n}";
+    let run = |condition, clause| {
+        let module = parse(&text.replace("CONDITION", condition).replace("CLAUSE", clause)).unwrap();
+        let program = Program::new(module, Machine { unwinds: true, ..Machine::new(DataLayout::default()) });
+        let function = program.module().definitions().next().unwrap();
+        let run = program.run(function, &mut |_| unreachable!(), &mut 1000).unwrap();
+        if run.has_thrown { "thrown".into() } else { run.show(&run.result) }
+    };
+    let outcomes = [run("2", "cleanup"), run("3", "cleanup"), run("3", "catch ptr null"), run("3", "catch ptr @type")];
+    assert_eq!(outcomes, ["i32 0x0", "i32 0x1", "i32 0x1", "thrown"]);
+}
+
+#[test]
+fn only_what_reaches_the_output_is_observed() {
+    let module = module_of("%a = add i8 1, 2; %b = mul i8 3, 4; %unused = xor i8 5, 6; select i1 true, i8 %a, i8 %b");
+    let program = Program::new(module, Machine::new(DataLayout::default()));
+    let function = &program.module().functions[0];
+    let run = program.run(function, &mut |_| unreachable!(), &mut 1000).unwrap();
+    let of_each = |holds: &dyn Fn(_) -> bool| function.positions().map(|(_, id)| holds(id)).collect::<Vec<_>>();
+    assert_eq!(of_each(&|id| run.observes(id)), [true, false, false, true, true]);
+    assert_eq!(of_each(&|id| function.observable().contains(&id)), [true, true, false, true, true]);
 }

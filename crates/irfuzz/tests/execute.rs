@@ -8,13 +8,13 @@ use crate::common::{self, IRFUZZ, Scratch, case, files_in, fixture, for_each_llv
 
 const MARKED: &str = "define i32 @marked(i32 %a) {\n%b = xor i32 %a, 1094861636\nret i32 %b\n}\n";
 
-fn functions(scratch: &Scratch, words: &str) -> Vec<Value> {
+pub fn functions(scratch: &Scratch, words: &str) -> Vec<Value> {
     let answer: Value =
         serde_json::from_str(&scratch.succeed(&format!("repro --execute --json {words}")).stdout).unwrap();
     answer["functions"].as_array().unwrap().clone()
 }
 
-fn assert_all_agree(file: &str, words: &str) {
+pub fn assert_all_agree(file: &str, words: &str) {
     let file = fixture(&format!("execute/{file}"));
     let verdicts = functions(&Scratch::new(), &format!("{words} {}", file.display()));
     let defined = fs::read_to_string(file).unwrap().matches("\ndefine ").count();
@@ -34,7 +34,9 @@ fn right_code_agrees_on_every_platform() {
     let targets = targets.into_iter().chain(["ppc64le", "s390x", "mips64el", "mips64", "aarch64 -global-isel"]);
     let targets =
         targets.chain(["armebv7-linux-gnueabihf", "mips", "mipsel", "ppc", "ppc64-linux-musl", "loongarch64::-lsx"]);
-    let targets = targets.chain(["hexagon:hexagonv67", "wasm32", "wasm64::+simd128"]);
+    let targets = targets.chain(["hexagon:hexagonv67", "wasm32", "wasm64::+simd128", "sparcv9", "thumbv7m-none-eabi"]);
+    let targets = targets.chain(["x86_64-pc-windows-msvc", "i686-pc-windows-msvc:pentium4", "aarch64-pc-windows-msvc"]);
+    let targets = targets.chain(["x86_64-apple-macosx", "arm64-apple-macosx"]);
     for (target, level) in targets.zip(["-O0", "-O2"].into_iter().cycle()) {
         assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
     }
@@ -119,7 +121,7 @@ fn a_miscompiled_driver_is_not_blamed_on_the_input() {
 }
 
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
-fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
+pub fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
     let script = format!(
         "#!/bin/sh\nfor file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/g' \"$file\";; esac; done\n\
          exec \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"\n"
@@ -193,15 +195,15 @@ fn repro_says_why_it_cannot_check_a_function() {
     let cases = [
         ("%r = udiv i32 %a, 0", "it divides by zero"),
         ("%r = freeze i32 poison", "nothing that has only one right value"),
-        ("%r = call i32 @llvm.x86.sse.movmsk.ps(<4 x float> zeroinitializer)", "llvm.x86.sse.movmsk.ps"),
-        ("%r = call i32 asm \"nop\", \"=r\"()", "inline assembly"),
+        ("%t = call i64 @llvm.x86.rdtsc()\n%r = trunc i64 %t to i32", "llvm.x86.rdtsc, which has hidden state"),
+        ("%r = call i32 asm \"rdtsc\", \"=r\"()", "inline assembly"),
         (
             "%x = sitofp i32 %a to x86_fp80\n%y = frem x86_fp80 %x, %x\n%r = fptosi x86_fp80 %y to i32",
             "`fmodl`, a library routine that irfuzz lacks",
         ),
     ];
     let define = |(number, (line, _))| format!("define i32 @f{number}(i32 %a, ptr %p) {{\n{line}\nret i32 %r\n}}\n");
-    let declaration = "declare i32 @llvm.x86.sse.movmsk.ps(<4 x float>)\n";
+    let declaration = "declare i64 @llvm.x86.rdtsc()\n";
     scratch.write("all.ll", cases.into_iter().enumerate().map(define).collect::<String>() + declaration);
     let functions = functions(&scratch, "-t x86_64 all.ll");
     assert_eq!(functions.len(), cases.len());
@@ -275,8 +277,9 @@ fn what_the_emulator_runs_wrongly_is_not_blamed_on_llvm() {
     for words in ["ppc64le:pwr9 class.ll", "i686:pentium4:+sse4a mask.ll", "i686:bdver2 shift.ll"] {
         let (target, file) = words.split_once(' ').unwrap();
         let function = &functions(&scratch, &format!("{file} --llvm 22 -t {target}"))[0];
-        let blames_emulator = ["this QEMU", "emulator"].map(|it| function["detail"].as_str().unwrap().contains(it));
-        assert!(function["verdict"] == "ok" || blames_emulator.contains(&true), "{words}: {function}");
+        let reasons = ["the fault is the emulator's", "the emulator lacks"];
+        let blames_emulator = reasons.iter().any(|it| function["detail"].as_str().unwrap().contains(it));
+        assert!(function["verdict"] == "ok" || blames_emulator, "{words}: {function}");
     }
 }
 
@@ -296,7 +299,22 @@ fn examining_counts_what_a_smaller_finding_explains() {
 fn most_generated_functions_get_a_verdict() {
     let scratch = Scratch::new();
     scratch.succeed("fuzz --execute -t x86_64 --feedback entries --triage-share 0 --runs 500 --seed 1 -o out");
-    let execution = &scratch.json("out/targets/x86_64/stats.json")["execution"];
-    let [functions, agreed, wrong] = ["functions", "agreed", "wrong"].map(|it| execution[it].as_u64().unwrap());
-    assert!(functions > 250 && agreed > functions * 8 / 10 && wrong < functions / 20, "{execution}");
+    let stats = scratch.json("out/targets/x86_64/stats.json");
+    let [functions, agreed] = ["functions", "agreed"].map(|it| stats["execution"][it].as_u64().unwrap());
+    assert!(functions > 250 && agreed > functions * 9 / 10, "{stats}");
+    let [selected, checked] = ["patterns_selected", "patterns_checked"].map(|it| stats[it].as_u64().unwrap());
+    assert!((selected * 2 / 3..=selected).contains(&checked), "{stats}");
+}
+
+#[test]
+fn cov_counts_a_pattern_as_checked_only_if_its_result_is_seen() {
+    let scratch = Scratch::new();
+    scratch.write("seen.ll", MARKED);
+    scratch.write(
+        "unseen.ll",
+        MARKED.replace("%b = xor i32 %a,", "%c = call i32 asm \"rdtsc\", \"=r\"()\n%b = xor i32 %c,"),
+    );
+    let [seen, unseen] = ["seen", "unseen"].map(|name| scratch.cov(&format!("--execute -t x86_64 {name}.ll")));
+    assert!(seen["patterns_checked"].as_u64() > Some(0) && seen["patterns_checked"] == seen["patterns_selected"]);
+    assert!(unseen["patterns_selected"].as_u64() > Some(0) && unseen["patterns_checked"] == 0, "{unseen}");
 }

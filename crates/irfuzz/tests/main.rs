@@ -7,6 +7,7 @@ mod common;
 mod comparisons;
 mod durability;
 mod execute;
+mod execute_calls;
 mod failures;
 mod findings;
 mod fleet;

@@ -55,8 +55,9 @@ fn main() -> Result<()> {
     let planted = experiment.plant(&faults, "planted.so")?;
     let found = experiment.fuzz(&planted, &format!("planted-{seed}"), &["--execute", "--time", time])?;
     let searched = experiment.fuzz(&experiment.library, "search", &["--triage-share", "0", "--time", SEARCH_TIME])?;
-    let findings = experiment.witnesses(&[found.join("findings")], "input.ll")?;
-    let corpus = experiment.witnesses(&[found.join("targets"), searched.join("targets")], "")?;
+    let findings = experiment.witnesses(&[found.join("findings")], |module| vec![module])?;
+    let corpus =
+        experiment.witnesses(&[found.join("targets"), searched.join("targets")], |module| module.split().collect())?;
 
     let mut tally: BTreeMap<_, usize> = BTreeMap::new();
     for fault in faults {
@@ -71,7 +72,8 @@ fn main() -> Result<()> {
 impl Experiment {
     fn new(irfuzz: PathBuf, library: PathBuf, target: &str, directory: PathBuf) -> Result<Self> {
         fs::create_dir_all(&directory)?;
-        let setup = Setup::new(target.parse()?, Llvm::find(Some(&library), &|_| {})?.with_worker_program(irfuzz.clone()))?;
+        let setup =
+            Setup::new(target.parse()?, Llvm::find(Some(&library), &|_| {})?.with_worker_program(irfuzz.clone()))?;
         let mut worker = setup.instrumented()?;
         let survey = worker.surveys.measured.take().context("it reads no table")?.map_err(anyhow::Error::msg)?;
         let planter = Planter::new(survey)?;
@@ -99,13 +101,12 @@ impl Experiment {
         Ok(output)
     }
 
-    /// Each function of the files whose names end so.
-    fn witnesses(&mut self, directories: &[PathBuf], ending: &str) -> Result<Vec<Witness>> {
+    fn witnesses(&mut self, directories: &[PathBuf], parts_of: fn(Module) -> Vec<Module>) -> Result<Vec<Witness>> {
         let mut witnesses = Vec::new();
         let directories: Vec<_> = directories.iter().filter(|it| it.exists()).cloned().collect();
-        for path in seeds::find_files(&directories)?.iter().filter(|it| it.to_string_lossy().ends_with(ending)) {
+        for path in seeds::find_files(&directories)? {
             let Ok(module) = import::bytes(&mut self.reader, &fs::read(path)?)? else { continue };
-            for part in if ending.is_empty() { module.split().collect() } else { vec![module] } {
+            for part in parts_of(module) {
                 let coverage = self.worker.compile(part.to_string().as_bytes())?.coverage;
                 let offsets = coverage.traces().flat_map(|trace| &trace.entries);
                 let patterns = offsets.filter_map(|&offset| self.planter.catalogue.table().pattern_at(offset));

@@ -228,7 +228,8 @@ fn prepare_feedback(
 fn generating_sources(shared: &Shared, job: &FuzzJob, generation: &mut Generation) -> Result<Vec<Box<dyn Source>>> {
     let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
     if generation.directed.is_some() {
-        sources.extend([Directed::Patterns, Directed::Operations].map(|it| Box::new(it) as _));
+        let patterns = if shared.options.execute { Directed::UncheckedPatterns } else { Directed::Patterns };
+        sources.extend([patterns, Directed::Operations].map(|it| Box::new(it) as _));
         sources.push(Box::new(SweepSource::new(generation)));
     }
     if shared.options.operations == OperationSet::All {

@@ -13,10 +13,14 @@ const EARLY_WORTH: f64 = 2000.0;
 /// The easy patterns are soon selected. That weight is whole until the source has had the first of these times, in
 /// seconds, and is gone at the second.
 const EARLY_SECONDS: [f64; 2] = [20.0, 35.0];
+/// Those times are this many times as long if the patterns are to be checked too.
+const CHECKING_FACTOR: f64 = 3.0;
 
 pub enum Directed {
     /// Patterns that have not been selected.
     Patterns,
+    /// Patterns whose code has not been run.
+    UncheckedPatterns,
     /// Each operation and intrinsic, with each type.
     Operations,
 }
@@ -24,15 +28,16 @@ pub enum Directed {
 impl Source for Directed {
     fn name(&self) -> &'static str {
         match self {
-            Self::Patterns => "patterns",
+            Self::Patterns | Self::UncheckedPatterns => "patterns",
             Self::Operations => "operations",
         }
     }
 
     fn base_weight(&self, WeightFactors { worth_a_second, own_seconds }: WeightFactors) -> f64 {
         match self {
-            Self::Patterns => {
-                let [whole, gone] = EARLY_SECONDS;
+            Self::Patterns | Self::UncheckedPatterns => {
+                let factor = if matches!(self, Self::Patterns) { 1.0 } else { CHECKING_FACTOR };
+                let [whole, gone] = EARLY_SECONDS.map(|seconds| factor * seconds);
                 let left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
                 MAJOR_WEIGHT + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
             }
@@ -42,7 +47,7 @@ impl Source for Directed {
 
     fn next(&mut self, Generation { mutator, directed, rng, .. }: &mut Generation) -> Result<Option<Input>> {
         let candidate = directed.as_mut().and_then(|generator| match self {
-            Self::Patterns => generator.at_pattern(mutator, rng.random()),
+            Self::Patterns | Self::UncheckedPatterns => generator.at_pattern(mutator, rng.random()),
             Self::Operations => generator.at_operation(mutator, rng.random()),
         });
         Ok(candidate.map(|Candidate { module, aim }| Input::new(module, aim)))

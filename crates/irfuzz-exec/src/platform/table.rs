@@ -83,8 +83,9 @@ const PPC64LE: Platform = Platform {
     cpus: &["power10", "power9"],
     plain_cpus: &[],
     argument_list: list_of(8),
-    start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; stdu 1, -128(1); bl MAIN; nop; \
-            li 0, 1; sc",
+    // The two words are `vxor 0, 0, 0` and `mtvscr 0`, after which AltiVec keeps denormal numbers.
+    start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; .long 0x100004c4, 0x10000644; \
+            stdu 1, -128(1); bl MAIN; nop; li 0, 1; sc",
     system: "mr 0, 7; sc; blr",
     calls: SystemCalls { read: 3, write: 4, sigaction: 173 },
     abi: Abi { long_double: Some(FloatKind::PpcFp128), ..USUAL },
@@ -139,11 +140,7 @@ pub const PLATFORMS: &[Platform] = &[
     Platform { abi: Abi { system: System::Windows, ..I686.abi }, ..I686 },
     AARCH64,
     Platform { abi: Abi { system: System::Darwin, ..USUAL }, argument_list: list_of(8), ..AARCH64 },
-    Platform {
-        abi: Abi { system: System::Windows, ..USUAL },
-        argument_list: opaque_list_of(8),
-        ..AARCH64
-    },
+    Platform { abi: Abi { system: System::Windows, ..USUAL }, argument_list: opaque_list_of(8), ..AARCH64 },
     Platform { name: "aarch64_be", runner: RunnerKind::Qemu("aarch64_be"), ..AARCH64 },
     ARM,
     Platform { name: "armeb", runner: RunnerKind::Qemu("armeb"), ..ARM },
@@ -165,7 +162,7 @@ pub const PLATFORMS: &[Platform] = &[
         runner: RunnerKind::Qemu("ppc"),
         cpus: &["7457"],
         argument_list: list_of(12),
-        start: "stwu 1, -16(1); bl MAIN; li 0, 1; sc",
+        start: ".long 0x100004c4, 0x10000644; stwu 1, -16(1); bl MAIN; li 0, 1; sc",
         ..PPC64LE
     },
     Platform {

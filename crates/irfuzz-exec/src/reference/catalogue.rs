@@ -49,6 +49,9 @@ impl WrapperCatalogue {
             self.usages.insert(site.intrinsic().clone(), learn_usage(site, runtime)?);
         }
         let Some(Ok(usage)) = self.usages.get(site.intrinsic()).cloned() else { return Ok(None) };
+        if !usage.suits(site.inst) {
+            return Ok(None);
+        }
         let key = usage.key(site.caller, site.inst, &runtime.machine);
         if let Some(known) = self.wrappers.get(&key) {
             return Ok(known.clone());
@@ -72,18 +75,21 @@ impl WrapperCatalogue {
         let cpus = runtime.platform.plain_cpus.iter().copied().chain([&[][..]]);
         for (number, cpu) in cpus.enumerate().skip(*lacking) {
             let (module, wrapper) = site.wrap(name.clone(), usage, cpu, &runtime.machine);
-            // Without assertions, only SelectionDAG at `-O2` reliably fails on a value where it needs a constant.
-            if usage.keeps_numbers && runtime.build(module.clone(), Emit::Object)?.is_err() {
-                continue;
-            }
             let module = Module { data_layout: runtime.machine.layout.clone(), ..module };
-            if let Ok(object) = compile(worker, module, Emit::Object)? {
+            if let Ok(object) = compile(worker, module.clone(), Emit::Object)? {
                 *lacking = number;
-                return Ok(Some(Wrapper { object, ..wrapper }));
+                let is_valid = !usage.immediates.contains(&true) || assembles(module, worker)?;
+                return Ok(is_valid.then_some(Wrapper { object, ..wrapper }));
             }
         }
         Ok(None)
     }
+}
+
+/// LLVM encodes some immediates that are out of range as other instructions, but its assembler rejects them.
+fn assembles(module: Module, worker: &mut Worker) -> Result<bool> {
+    let Ok(assembly) = compile(worker, module, Emit::Assembly)? else { return Ok(false) };
+    Ok(!worker.can_emit(Emit::Reassembled)? || matches!(worker.assemble(&assembly)?, Outcome::Done(_)))
 }
 
 fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Usage, &'static str>> {
@@ -106,8 +112,21 @@ fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Usage, &'
     if !(memory == "none" || is_through_pointer && site.has_pointer()) {
         return Ok(Err("has hidden state or side effects"));
     }
-    let immediates = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();
-    let usage = Usage { immediates, keeps_numbers: false };
-    let (module, _) = site.wrap("wrapper".into(), &usage, &[], &runtime.machine);
-    Ok(Ok(Usage { keeps_numbers: runtime.build(module, Emit::Object)?.is_err(), ..usage }))
+    let mut immediates: Vec<_> = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();
+    for (place, ty) in site.argument_types().enumerate().take(immediates.len()) {
+        if !immediates[place] && ty.is_int() && ty.is_scalar() {
+            immediates[place] = !takes_value(site, place, runtime)?;
+        }
+    }
+    Ok(Ok(Usage { immediates }))
+}
+
+/// Without assertions, LLVM may take a value for a constant with any bits. The code then does not compute that value.
+fn takes_value(site: CallSite, place: usize, runtime: &mut Runtime) -> Result<bool> {
+    let mut lengths = Vec::new();
+    for probe in site.probes(place, &runtime.machine) {
+        let Ok(assembly) = runtime.build(probe, Emit::Assembly)? else { return Ok(false) };
+        lengths.push(assembly.iter().filter(|&&byte| byte == b'\n').count());
+    }
+    Ok(lengths[0] != lengths[1])
 }

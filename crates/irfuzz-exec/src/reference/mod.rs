@@ -72,7 +72,7 @@ impl Reference for Running<'_> {
         intrinsics.check_admission(call)?;
         let wrapper = intrinsics.catalogue.find(call.caller, call.inst, &runtime.machine);
         let (Some(wrapper), Some(twins)) = (wrapper, &mut intrinsics.twins) else {
-            return Err(left_out(call, "does not compile on its own"));
+            return Err(left_out(call, "does not compile on its own with these operands"));
         };
         let reason = match twins.ask(runtime, &wrapper, call) {
             Ok(effects) => return Ok(effects),

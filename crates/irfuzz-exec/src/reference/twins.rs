@@ -1,5 +1,6 @@
 //! Puts each call to two processes of one program. They differ in all that the call must not depend on: the bytes that
-//! have no known value, and the address of its memory. What they do not agree on has no one right value.
+//! have no known value, what is left in the registers, and the address of its memory. What they do not agree on has no
+//! one right value.
 
 use irfuzz_ir::{
     Scalar,
@@ -17,8 +18,11 @@ use crate::{
 
 /// As in `window.ll`.
 const WINDOW_SIZE: usize = 4096;
+const SCRUBBED_BYTES: usize = 512;
 /// For each twin. Each bit differs, and so does the class of a floating-point number.
 const JUNK: [u8; 2] = [0x3c, 0xc3];
+/// After this many calls, one twin answers those in which the other could not differ but for hidden state.
+const PROBATION: u32 = 3;
 const MOST_ROUTINES: u64 = 1000;
 const UNSPECIFIED: Lane = Lane::Vague(Nondeterministic::Unspecified);
 
@@ -52,8 +56,12 @@ impl Twins {
 
     pub fn ask(&mut self, runtime: &Runtime, wrapper: &Wrapper, call: &TargetCall) -> Result<Effects, Silence> {
         let first = self.ask_one(0, runtime, wrapper, call).map_err(Silence::Stopped)?;
-        let second = self.ask_one(1, runtime, wrapper, call).map_err(Silence::Stopped)?;
         let has_junk = call.arguments.first().is_some_and(|it| it.lane(0).is_nondeterministic());
+        wrapper.calls.set(wrapper.calls.get() + 1);
+        let second = match has_junk || call.window.is_some() || wrapper.calls.get() <= PROBATION {
+            true => &self.ask_one(1, runtime, wrapper, call).map_err(Silence::Stopped)?,
+            false => &first,
+        };
         if first.results != second.results && !has_junk {
             return Err(Silence::Disagreement);
         }
@@ -99,6 +107,10 @@ impl Twins {
         let arguments: Vec<_> = wrapper.loaded.iter().map(argument).collect();
         let frame: Vec<_> = wrapper.frame.with_arguments(&arguments, machine).iter().map(realise).collect();
         let frame_address = address_of("irfuzz.arena");
+        if let Some(scrub) = program.address_of("irfuzz.scrub").filter(|_| twin == 1) {
+            process.poke(frame_address, &[JUNK[twin]; SCRUBBED_BYTES]);
+            process.call(scrub, frame_address, MOST_ROUTINES, &program)?;
+        }
         process.poke(frame_address, &frame);
         process.call(address_of(wrapper.name.as_str()), frame_address, MOST_ROUTINES, &program)?;
         let bytes = process.peek(&[(frame_address, frame.len()), (WINDOW_ADDRESS, page.len())])?;

@@ -1,8 +1,16 @@
 //! A wrapper makes one call of a target's intrinsic, with operands from its frame.
 
-use irfuzz_ir::{Attribute, Attributes, Call, Function, Inst, Module, Op, Operand, Symbol, Type, interpret::Machine};
+use std::cell::Cell;
+
+use irfuzz_ir::{
+    Attribute, Attributes, BinaryOp, Call, Constant, Function, Inst, Module, Op, Operand, Symbol, Type,
+    interpret::Machine,
+};
 
 use crate::{builder::FunctionBuilder, frame::HarnessFrame, harness::cpu_attributes};
+
+/// No instruction can take in an `xor` with this.
+const PROBE_MASK: u32 = 5;
 
 /// One call in a subject.
 #[derive(Clone, Copy)]
@@ -15,10 +23,9 @@ pub struct CallSite<'a> {
 /// What LLVM says of an intrinsic, and what compiling it has shown.
 #[derive(Clone)]
 pub struct Usage {
-    /// For each parameter, whether it is `immarg`.
+    /// For each parameter, whether it must be a constant. Not all of those are `immarg`: the lane of AArch64's
+    /// `st2lane` is not.
     pub immediates: Vec<bool>,
-    /// Whether a constant number must stay one, as the lane of AArch64's `st2lane` must.
-    pub keeps_numbers: bool,
 }
 
 /// Calls with the same key share a wrapper.
@@ -36,6 +43,8 @@ pub struct Wrapper {
     pub frame: HarnessFrame,
     /// The positions of the arguments that it loads.
     pub loaded: Vec<usize>,
+    /// How often it has been called.
+    pub calls: Cell<u32>,
 }
 
 impl<'a> CallSite<'a> {
@@ -49,7 +58,7 @@ impl<'a> CallSite<'a> {
         self.inst.callee().expect("it calls an intrinsic")
     }
 
-    fn argument_types(self) -> impl Iterator<Item = &'a Type> {
+    pub fn argument_types(self) -> impl Iterator<Item = &'a Type> {
         self.inst.operands[1..].iter().map(move |it| self.caller.type_of(it))
     }
 
@@ -100,17 +109,42 @@ impl<'a> CallSite<'a> {
         builder.scatter(&result, &frame.result, &memory);
         let mut module = self.declaration();
         module.functions.push(builder.finish(result));
-        (module, Wrapper { name, object: Vec::new(), frame, loaded })
+        (module, Wrapper { name, object: Vec::new(), frame, loaded, calls: Cell::new(0) })
+    }
+
+    /// Two modules that make the call with a value as one of its integers. The second first changes that value. The
+    /// other integers stay as they are if they are constants.
+    pub fn probes(self, place: usize, machine: &Machine) -> [Module; 2] {
+        let is_number =
+            |operand: &Operand| operand.as_constant().is_some_and(|it| it.ty().is_int() && it.ty().is_scalar());
+        let kept =
+            self.inst.operands[1..].iter().enumerate().map(|(other, operand)| other != place && is_number(operand));
+        let (plain, _) = self.wrap("probe".into(), &Usage { immediates: kept.collect() }, &[], machine);
+        let mut changed = plain.clone();
+        let function = changed.functions.last_mut().expect("it has the wrapper");
+        let (at, call) =
+            function.positions().find(|&(_, id)| function[id].callee().is_some()).expect("it has the call");
+        let value = function[call].operands[place + 1].clone();
+        let ty = function.type_of(&value).clone();
+        let operands = vec![value, Constant::int(&ty, PROBE_MASK).into()];
+        function[call].operands[place + 1] =
+            function.insert(at, Inst::new(Op::Binary(BinaryOp::Xor), ty, operands)).into();
+        [plain, changed]
     }
 }
 
 impl Usage {
+    /// Whether the call has a constant wherever it needs one.
+    pub fn suits(&self, inst: &Inst) -> bool {
+        inst.operands[1..]
+            .iter()
+            .zip(&self.immediates)
+            .all(|(it, &is_immediate)| !is_immediate || it.as_constant().is_some())
+    }
+
     /// Each argument that stays a constant in the wrapper.
     fn constants_of(&self, inst: &Inst) -> Vec<Option<Operand>> {
-        let kept = |(operand, &is_immediate): (&Operand, &bool)| {
-            let is_number = operand.as_constant().is_some_and(|it| it.as_int().is_some() && it.ty().is_scalar());
-            (is_immediate || self.keeps_numbers && is_number).then(|| operand.clone())
-        };
+        let kept = |(operand, is_immediate): (&Operand, &bool)| is_immediate.then(|| operand.clone());
         inst.operands[1..].iter().zip(&self.immediates).map(kept).collect()
     }
 

@@ -39,7 +39,9 @@ struct Registers<'a> {
 impl From<gimli::Error> for Stop {
     fn from(error: gimli::Error) -> Self {
         match error {
-            gimli::Error::UnknownPointerEncoding(_) => Self::CannotUnwind(error.to_string()),
+            gimli::Error::UnknownPointerEncoding(_)
+            | gimli::Error::UnknownAugmentation
+            | gimli::Error::UnknownCallFrameInstruction(_) => Self::CannotUnwind(error.to_string()),
             gimli::Error::NoUnwindInfoForAddress => {
                 Self::Trapped("an exception in a frame with no unwind table".into())
             }

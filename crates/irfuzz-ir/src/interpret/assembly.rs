@@ -1,11 +1,11 @@
-//! Inline assembly that has no instructions. Only its operands have an effect.
+//! Inline assembly that has no instructions but `nop`. Only its operands have an effect.
 
 use super::{Result, State, Value, unsupported, value::UNSPECIFIED};
 use crate::{AddressSpace, Call, InlineAsm, Scalar, Type};
 
-/// The letters that mean the same on every target: a general register, memory, a constant, anything, or a tie. Another
-/// register may be one that an empty template leaves in disorder, as on the x87's stack.
-const PORTABLE: &str = "=&*rmgin0123456789";
+/// The letters for a general register, memory, a constant, anything, a vector register, or a tie. Another register may
+/// be one that an empty template leaves in disorder, as on the x87's stack.
+const PORTABLE: &str = "=&*rmginvwx0123456789";
 
 impl State<'_> {
     /// An output has the value of the input that is tied to it, or else any.
@@ -61,7 +61,8 @@ impl State<'_> {
     }
 }
 
-/// Whether it is empty, or one line of comment. A line break is an escape.
+/// Whether it is empty, a `nop`, or one line of comment. A line break is an escape.
 fn is_blank(template: &str) -> bool {
-    template.trim().is_empty() || template.starts_with("${:comment}") && !template.contains('\\')
+    let is_comment = ["${:comment}", "#", "//"].iter().any(|start| template.starts_with(start));
+    matches!(template.trim(), "" | "nop") || is_comment && !template.contains('\\')
 }

@@ -78,7 +78,7 @@ impl Machine {
         let size = self.bits(scalar) as usize / 8;
         let byte = |index: usize| match (lane, scalar) {
             (&Lane::Nan { is_quiet }, Scalar::Float(kind)) => Byte::Nan { kind, is_quiet, index: index as u8 },
-            (&Lane::Pointer(pointer), _) => Byte::Pointer { pointer, index: index as u8 },
+            (&Lane::Pointer(pointer), Scalar::Pointer(_)) => Byte::Pointer { pointer, index: index as u8 },
             _ => Byte::Vague(lane.bits().err().unwrap_or(Nondeterministic::Unspecified)),
         };
         match lane {

@@ -38,6 +38,8 @@ impl State<'_> {
                     result
                 } else if let Some(result) = self.on_list(frame, name, &arguments)? {
                     result
+                } else if let Some(result) = self.on_stack(frame, name, &arguments)? {
+                    result
                 } else if let ("eh.typeid.for", [type_info]) = (name, &arguments[..]) {
                     self.type_id(type_info)
                 } else {
@@ -60,6 +62,28 @@ impl State<'_> {
             }
         };
         self.admit(result, &call.return_attributes)
+    }
+
+    /// `stacksave` gives an empty slot, which `stackrestore` finds among those of the frame.
+    fn on_stack(&mut self, frame: &mut Frame, name: &str, operands: &[Value]) -> Result<Option<Value>> {
+        match (name, operands) {
+            ("stacksave", []) => {
+                let mark = self.allocate(0, 1)?;
+                frame.stack_slots.push(mark.object);
+                Ok(Some(self.machine.fill(&Type::PTR, &Lane::Pointer(mark))))
+            }
+            ("stackrestore", [mark]) => {
+                let is_mark = |slot: &ObjectId| {
+                    self.objects[slot.0].bounds.is_empty()
+                        && matches!(mark.lane(0), Lane::Pointer(it) if it.object == *slot && it.offset == 0)
+                };
+                let place = frame.stack_slots.iter().position(is_mark);
+                let place = place.ok_or(Halt::Undefined("it restores the stack to a state that it has not saved"))?;
+                frame.stack_slots.drain(place + 1..).for_each(|slot| self.objects[slot.0].is_live = false);
+                Ok(Some(Value::VOID))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Runs a function. A tail call promises that the callee leaves the caller's `hidden` slots alone.

@@ -87,6 +87,9 @@ impl Machine {
             ("vscale", _) => return Ok(self.fill(ty, &Width(ty.scalar_bits().unwrap_or(1)).wrap(self.vscale.into()))),
             ("get.rounding", _) => return Ok(self.fill(ty, &Lane::number(1))),
             ("expect" | "expect.with.probability" | "ssa.copy", [value, ..]) => return Ok(value.clone()),
+            ("launder.invariant.group" | "strip.invariant.group" | "threadlocal.address", [pointer]) => {
+                return Ok(pointer.clone());
+            }
             ("assume", [it]) => return require(it.lane(0).is_true()?, "an assumption is false").map(|()| Value::VOID),
             ("donothing" | "sideeffect" | "prefetch" | "noalias.scope.decl", _) => return Ok(Value::VOID),
             ("icmp", [.., Value::Word(word)]) => (word.parse().ok().map(Op::ICmp), &operands[..operands.len() - 1]),

@@ -1,6 +1,6 @@
 //! A target's own intrinsics. The interpreter does not know what they compute, so it asks a [`Reference`].
 
-use super::{Byte, Lane, Pointer, Result, State, Value, require, unsupported, value::UNSPECIFIED};
+use super::{Byte, Lane, Pointer, Result, State, Value, require, unsupported};
 use crate::{Architecture, Function, Inst, Lanes, Scalar, Symbol, Type};
 
 /// An intrinsic is shown at least this many bytes of the memory that it is pointed to.
@@ -52,10 +52,8 @@ impl State<'_> {
         let has_blank_first =
             types().next().is_some_and(Type::is_scalable) && arguments[0].lanes().iter().all(Lane::is_nondeterministic);
         let mut lanes = arguments.iter().skip(has_blank_first.into()).flat_map(Value::leaves).flat_map(Value::lanes);
-        if !lanes.all(is_known) {
-            require(pointer.is_none(), "a target's intrinsic accesses memory with an operand that LLVM leaves open")?;
-            return Ok(self.machine.fill(&inst.ty, &UNSPECIFIED));
-        }
+        // It might trap on some of the values that the operand may have.
+        require(lanes.all(is_known), "a target's intrinsic has an operand that LLVM leaves open")?;
 
         let start = pointer.map(|address| self.reach(address, 0, 1)).transpose()?;
         let vectors: u64 = types().filter(|ty| ty.is_vector()).map(|ty| self.machine.size(ty)).sum();

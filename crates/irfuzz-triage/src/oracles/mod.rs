@@ -20,6 +20,7 @@ register! {
     nondeterminism: ORACLE;
     reassembly: ORACLE;
     validation: ORACLE;
+    accesses: ORACLE;
 }
 
 pub fn named(name: &str) -> Option<&'static OracleKind> {

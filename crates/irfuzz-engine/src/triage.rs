@@ -5,6 +5,8 @@
 //! cannot be carried over to the next run. So a run takes a hang on only if it has the time to settle it, or if an
 //! earlier run left it. Such a hang then gets the time that it needs, also beyond the share.
 //!
+//! Wrong code has a queue of its own and the larger part of the share, since new crashes would always go before it.
+//!
 //! An examination that turns out to be slow is set aside, so that the findings behind it need not wait.
 //!
 //! Samples that are unlikely to be new bugs get a small part of the share, and only when nothing else waits.
@@ -17,7 +19,7 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_llvm::Limits;
-use irfuzz_triage::{Examination, ExaminationOptions, FindingStore, Urgency, Usage, Waiting, oracles};
+use irfuzz_triage::{Class, Examination, ExaminationOptions, FindingStore, Urgency, Usage, Waiting, oracles};
 
 /// How long a job runs before the campaign's next batch.
 pub const SLICE: Duration = Duration::from_millis(200);
@@ -34,6 +36,8 @@ const HANG_SHARE: f64 = 0.5;
 const QUICK_SLICES: usize = 8;
 /// Each that is set aside keeps its processes, so only this many are.
 const MOST_SLOW: usize = 2;
+/// Wrong code gets this many times the time of each other queue.
+const WRONG_CODE_WEIGHT: u32 = 3;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 /// After a run's time is up, waiting findings are begun for this long.
 const GRACE: Duration = Duration::from_secs(5);
@@ -52,6 +56,7 @@ pub struct TriageScheduler {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Queue {
     Quick,
+    WrongCode,
     /// Hangs, and runaway memory.
     Runaway,
     Spare,
@@ -84,7 +89,7 @@ struct TriageQueues {
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
     /// The time that each queue has had of the triage share.
-    charged: [Duration; 4],
+    charged: [Duration; 5],
     last_seeds: usize,
     has_settled_runaway: bool,
 }
@@ -144,7 +149,8 @@ impl TriageScheduler {
         if credit == Credit::None {
             return Ok(TriageTime::default());
         }
-        let mut order = if is_urgent { vec![Queue::Quick] } else { vec![Queue::Quick, Queue::Runaway] };
+        let mut order = vec![Queue::Quick, Queue::WrongCode];
+        order.extend((!is_urgent).then_some(Queue::Runaway));
         order.sort_by_key(|&queue| self.queues().charged[queue as usize]);
         order.push(Queue::Slow);
         order.extend((credit == Credit::ForAll).then_some(Queue::Spare));
@@ -152,7 +158,8 @@ impl TriageScheduler {
             let started = Instant::now();
             if self.advance(findings, queue, SLICE)? {
                 let all = started.elapsed();
-                self.queues().charged[queue as usize] += all;
+                self.queues().charged[queue as usize] +=
+                    if queue == Queue::WrongCode { all / WRONG_CODE_WEIGHT } else { all };
                 return Ok(TriageTime { all, spare: if queue == Queue::Spare { all } else { Duration::ZERO } });
             }
         }
@@ -193,7 +200,9 @@ impl TriageScheduler {
             _ if finding.is_being_examined => false,
             Queue::Slow => false,
             Queue::Spare => finding.urgency.is_spare(),
-            Queue::Quick => !finding.urgency.is_spare() && !finding.class.is_runaway(),
+            Queue::Quick | Queue::WrongCode if finding.urgency.is_spare() => false,
+            Queue::Quick => !finding.class.is_runaway() && finding.class != Class::WrongCode,
+            Queue::WrongCode => finding.class == Class::WrongCode,
             Queue::Runaway => self.queues().accepted.contains_key(&finding.id),
         };
         let next = self.waiting(findings).into_iter().find(is_next);
@@ -225,7 +234,7 @@ impl TriageScheduler {
     /// none.
     pub fn run_last_slice(&self, findings: &FindingStore, overtime: Duration) -> Result<bool> {
         self.accept_runaways(findings, Duration::ZERO);
-        for queue in [Queue::Quick, Queue::Slow, Queue::Runaway] {
+        for queue in [Queue::Quick, Queue::WrongCode, Queue::Slow, Queue::Runaway] {
             let has_paused = self.queues().paused_in(queue) > 0;
             if (has_paused || self.may_begin_last(findings, queue, overtime)) && self.advance(findings, queue, SLICE)? {
                 return Ok(true);
@@ -235,8 +244,10 @@ impl TriageScheduler {
     }
 
     fn may_begin_last(&self, findings: &FindingStore, queue: Queue, overtime: Duration) -> bool {
+        let is_in_queue = |it: &&Waiting| (it.class == Class::WrongCode) == (queue == Queue::WrongCode);
+        let waiting = self.waiting(findings);
         let is_seed_next =
-            self.waiting(findings).first().is_some_and(|it| it.urgency == Urgency::Seed && !it.class.is_runaway());
+            waiting.iter().find(is_in_queue).is_some_and(|it| it.urgency == Urgency::Seed && !it.class.is_runaway());
         let mut queues = self.queues();
         match queue {
             Queue::Runaway => !queues.has_settled_runaway,
@@ -269,7 +280,7 @@ mod tests {
 
     use irfuzz_ir::Module;
     use irfuzz_triage::{
-        Class, Status,
+        Status,
         fake::{self, FakeToolchain, HANG_SLICES},
     };
     use tempfile::TempDir;

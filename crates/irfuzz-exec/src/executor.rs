@@ -94,9 +94,11 @@ impl Executor {
         if !sites.is_empty() {
             self.intrinsics.prepare(&sites, &mut self.runtime, self.compilers.worker(Role::OtherSelector)?)?;
         }
+        let revision = self.intrinsics.revision;
         let reference = &mut Running(&mut self.intrinsics, &self.runtime);
         let subject = |(module, count, effort)| {
-            Subject::search(Program::new(module, self.runtime.machine.clone()), count, effort, Some(reference))
+            let program = Program::new(module, self.runtime.machine.clone());
+            Subject { revision, ..Subject::search(program, count, effort, Some(reference)) }
         };
         Ok(modules.into_iter().map(subject).collect())
     }
@@ -148,6 +150,7 @@ impl Executor {
         build: Build,
     ) -> Result<FunctionVerdict> {
         let other = self.compilers.target_of(Role::OtherSelector).to_string();
+        let sites: Vec<_> = CallSite::all_in(subject.module()).collect();
         if build == Build::Apart {
             match self.check_alone(subject, function, Role::Tested)? {
                 FunctionVerdict::Wrong(mismatch) => return self.review(subject, function, mismatch, Build::Together),
@@ -157,7 +160,11 @@ impl Executor {
             mismatch.basis = Basis::SeparateCompilation { other };
             // One compilation of it would be right.
             mismatch.reproducer = None;
-        } else if CallSite::all_in(subject.module()).next().is_some() {
+        } else if !sites.is_empty() {
+            self.intrinsics.verify(&sites, &mut self.runtime, self.compilers.worker(Role::OtherSelector)?)?;
+            if subject.revision != self.intrinsics.revision {
+                return self.check_afresh(subject, function);
+            }
             mismatch.basis = Basis::Disagreement { other };
         }
         mismatch.vscale = self.depends_on_vscale(subject.module()).then_some(subject.machine().vscale);
@@ -167,6 +174,18 @@ impl Executor {
             }
             None => FunctionVerdict::Wrong(mismatch),
         })
+    }
+
+    /// Looks for the function's runs again, with the wrappers as they are now.
+    fn check_afresh(&mut self, subject: &Subject, function: usize) -> Result<FunctionVerdict> {
+        let subject = self.subject(subject.module().clone(), function + 1, subject.effort)?;
+        if let Err(skip) = &subject.runs[function] {
+            return Ok(FunctionVerdict::Skipped(skip.clone()));
+        }
+        match self.check_alone(&subject, function, Role::Tested)? {
+            FunctionVerdict::Wrong(mismatch) => self.review(&subject, function, mismatch, Build::Together),
+            verdict => Ok(verdict),
+        }
     }
 
     /// Whether a mismatch's reproducer fails too, as a program that a command could run.

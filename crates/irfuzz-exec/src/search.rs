@@ -18,6 +18,11 @@ const LONG_RUN: u64 = 1 << 15;
 /// All the tries of one pass may take the fuel of this many.
 const FULL_TRIES: u64 = 8;
 
+/// A run counts as one more for each so many steps, up to a limit. Even so, a function gets this many.
+const STEPS_OF_A_RUN: u64 = 100;
+const MOST_WORTH: u64 = 4;
+const LEAST_RUNS: usize = 6;
+
 /// How hard to look for well-defined runs of each function.
 #[derive(Clone, Copy, Debug)]
 pub struct Effort {
@@ -106,7 +111,7 @@ impl<'a> Search<'a> {
     fn try_sets(&mut self, sets: Vec<u32>, fuel: u64, mut budget: u64) -> Vec<u32> {
         let mut unfinished = Vec::new();
         for set in sets {
-            if self.runs.len() >= self.enough && self.unobserved.is_empty() || budget == 0 {
+            if self.has_enough() && self.unobserved.is_empty() || budget == 0 {
                 break;
             }
             let mut left = fuel;
@@ -126,13 +131,19 @@ impl<'a> Search<'a> {
         unfinished
     }
 
+    /// A run on long vectors tries many values at once.
+    fn has_enough(&self) -> bool {
+        let worth = |(_, run): &(u32, Run)| (run.steps / STEPS_OF_A_RUN).clamp(1, MOST_WORTH) as usize;
+        self.runs.len() >= self.enough.min(LEAST_RUNS) && self.runs.iter().map(worth).sum::<usize>() >= self.enough
+    }
+
     fn offer(&mut self, set: u32, run: Run) {
         let known = self.observed.len();
         self.observed.extend(&run.observed);
         if self.observed.len() > known {
             self.unobserved.retain(|&inst| !run.observes(inst));
         }
-        if self.observed.len() > known || self.runs.len() < self.enough {
+        if self.observed.len() > known || !self.has_enough() {
             self.runs.push((set, run));
         }
     }

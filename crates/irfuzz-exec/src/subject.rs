@@ -16,6 +16,9 @@ pub struct Subject {
     pub(crate) program: Program,
     /// For each of the definitions that are to be checked: its runs with the numbers of their sets, or why it has none.
     pub(crate) runs: Vec<Result<Vec<(u32, Run)>, Skip>>,
+    pub(crate) effort: Effort,
+    /// That of the wrappers which its runs have asked.
+    pub(crate) revision: u32,
 }
 
 impl Subject {
@@ -33,7 +36,7 @@ impl Subject {
         let mut search = |program: Program| {
             let runs_of = |function| find_runs(&program, function, effort, reference.as_deref_mut().map(|it| it as _));
             let runs = program.module().definitions().take(count).map(runs_of).collect();
-            Self { program, runs }
+            Self { program, runs, effort, revision: 0 }
         };
         let strict = search(program);
         let may_break_promise = |runs: &Result<_, _>| matches!(runs, Err(Skip::Undefined(_) | Skip::Inconclusive));

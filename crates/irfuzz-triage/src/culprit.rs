@@ -97,6 +97,8 @@ impl CulpritSearch<'_> {
         let (_, log) = self.compile_with(&["-print-after-all", "-print-module-scope"])?;
         let name = &self.subject.module().definitions().nth(self.function).expect("it is checked").name;
         let mut previous = None;
+        // The first pass that has changed the IR since the interpreter could last judge it.
+        let mut suspect = None;
         for (pass, mut module) in ir_dumps(&log) {
             module.functions.retain(|it| !it.is_definition() || self.subject.module().function(&it.name).is_some());
             let text = module.to_string();
@@ -106,13 +108,16 @@ impl CulpritSearch<'_> {
             }
             let effort = Effort::thorough(&module);
             let subject = self.executor.subject(module, function + 1, effort)?;
-            if subject.is_runnable()
-                && matches!(self.executor.check_with(&subject, function, &[])?, FunctionVerdict::Agrees(_))
-            {
+            let pass = *suspect.get_or_insert(pass);
+            if !subject.is_runnable() {
+                continue;
+            }
+            if self.executor.check_with(&subject, function, &[])?.agrees() {
                 let evidence =
                     format!("LLVM compiles the IR that `{pass}` leaves rightly, but that IR computes something else.");
                 return Ok(Some(Culprit { pass: pass.into(), evidence, right_code: None, is_on_ir: true }));
             }
+            suspect = None;
         }
         Ok(None)
     }

@@ -48,17 +48,53 @@ impl WrapperCatalogue {
         if !self.usages.contains_key(site.intrinsic()) {
             self.usages.insert(site.intrinsic().clone(), learn_usage(site, runtime)?);
         }
-        let Some(Ok(usage)) = self.usages.get(site.intrinsic()).cloned() else { return Ok(None) };
-        if !usage.suits(site.inst) {
-            return Ok(None);
-        }
+        let Some(usage) = self.usage_at(site) else { return Ok(None) };
         let key = usage.key(site.caller, site.inst, &runtime.machine);
         if let Some(known) = self.wrappers.get(&key) {
             return Ok(known.clone());
         }
         let wrapper = self.compile(site, &usage, runtime, worker)?.map(Rc::new);
+        if wrapper.is_none() && self.probe(site, runtime)? {
+            return self.add(site, runtime, worker);
+        }
         self.wrappers.insert(key, wrapper.clone());
         Ok(wrapper)
+    }
+
+    /// Finds out whether the call and its wrapper are valid uses of the intrinsic. That takes several compilations, so
+    /// it waits until there is a disagreement. Says whether the wrapper was unfit.
+    pub fn verify(&mut self, site: CallSite, runtime: &mut Runtime, worker: &mut Worker) -> Result<bool> {
+        let needs_constants = self.probe(site, runtime)?;
+        let Some(usage) = self.usage_at(site).filter(|it| it.immediates.contains(&true)) else {
+            return Ok(needs_constants);
+        };
+        let (module, _) = site.wrap("wrapper".into(), &usage, &[], &runtime.machine);
+        if assembles(Module { data_layout: runtime.machine.layout.clone(), ..module }, worker)? {
+            return Ok(needs_constants);
+        }
+        let replaced = self.wrappers.insert(usage.key(site.caller, site.inst, &runtime.machine), None);
+        Ok(needs_constants || replaced.flatten().is_some())
+    }
+
+    /// There is none if the intrinsic is left out, or the call lacks a constant that it needs.
+    fn usage_at(&self, site: CallSite) -> Option<Usage> {
+        self.usages.get(site.intrinsic())?.clone().ok().filter(|usage| usage.suits(site.inst))
+    }
+
+    /// Tries, once, which of an intrinsic's integers must be constants. Says whether more must than LLVM had said.
+    fn probe(&mut self, site: CallSite, runtime: &mut Runtime) -> Result<bool> {
+        let Some(Ok(usage @ Usage { is_probed: false, .. })) = self.usages.get_mut(site.intrinsic()) else {
+            return Ok(false);
+        };
+        usage.is_probed = true;
+        let mut has_more = false;
+        for (place, (is_immediate, ty)) in usage.immediates.iter_mut().zip(site.argument_types()).enumerate() {
+            if !*is_immediate && ty.is_int() && !takes_value(site, place, runtime)? {
+                *is_immediate = true;
+                has_more = true;
+            }
+        }
+        Ok(has_more)
     }
 
     fn compile(
@@ -76,10 +112,9 @@ impl WrapperCatalogue {
         for (number, cpu) in cpus.enumerate().skip(*lacking) {
             let (module, wrapper) = site.wrap(name.clone(), usage, cpu, &runtime.machine);
             let module = Module { data_layout: runtime.machine.layout.clone(), ..module };
-            if let Ok(object) = compile(worker, module.clone(), Emit::Object)? {
+            if let Ok(object) = compile(worker, module, Emit::Object)? {
                 *lacking = number;
-                let is_valid = !usage.immediates.contains(&true) || assembles(module, worker)?;
-                return Ok(is_valid.then_some(Wrapper { object, ..wrapper }));
+                return Ok(Some(Wrapper { object, ..wrapper }));
             }
         }
         Ok(None)
@@ -112,13 +147,8 @@ fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Usage, &'
     if !(memory == "none" || is_through_pointer && site.has_pointer()) {
         return Ok(Err("has hidden state or side effects"));
     }
-    let mut immediates: Vec<_> = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();
-    for (place, ty) in site.argument_types().enumerate().take(immediates.len()) {
-        if !immediates[place] && ty.is_int() && ty.is_scalar() {
-            immediates[place] = !takes_value(site, place, runtime)?;
-        }
-    }
-    Ok(Ok(Usage { immediates }))
+    let immediates = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();
+    Ok(Ok(Usage { immediates, is_probed: false }))
 }
 
 /// Without assertions, LLVM may take a value for a constant with any bits. The code then does not compute that value.

@@ -27,6 +27,8 @@ use crate::{
 pub struct Intrinsics {
     catalogue: WrapperCatalogue,
     twins: Option<Twins>,
+    /// Counts the wrappers that have turned out to be unfit.
+    pub revision: u32,
 }
 
 /// Answers by running the wrappers that were prepared last.
@@ -47,6 +49,14 @@ impl Intrinsics {
         if !wrappers.keys().all(is_linked) {
             let objects: Vec<_> = wrappers.values().map(|wrapper| &wrapper.object[..]).collect();
             self.twins = runtime.link(&objects, Purpose::Reference)?.ok().map(Twins::new);
+        }
+        Ok(())
+    }
+
+    /// Makes sure that the calls have fit wrappers from now on, or none.
+    pub fn verify(&mut self, sites: &[CallSite], runtime: &mut Runtime, worker: &mut Worker) -> Result<()> {
+        for &site in sites {
+            self.revision += u32::from(self.catalogue.verify(site, runtime, worker)?);
         }
         Ok(())
     }

@@ -26,6 +26,8 @@ pub struct Usage {
     /// For each parameter, whether it must be a constant. Not all of those are `immarg`: the lane of AArch64's
     /// `st2lane` is not.
     pub immediates: Vec<bool>,
+    /// Whether the others have been seen to take a value.
+    pub is_probed: bool,
 }
 
 /// Calls with the same key share a wrapper.
@@ -115,11 +117,11 @@ impl<'a> CallSite<'a> {
     /// Two modules that make the call with a value as one of its integers. The second first changes that value. The
     /// other integers stay as they are if they are constants.
     pub fn probes(self, place: usize, machine: &Machine) -> [Module; 2] {
-        let is_number =
-            |operand: &Operand| operand.as_constant().is_some_and(|it| it.ty().is_int() && it.ty().is_scalar());
+        let is_number = |operand: &Operand| operand.as_constant().is_some_and(|it| it.ty().is_int());
         let kept =
             self.inst.operands[1..].iter().enumerate().map(|(other, operand)| other != place && is_number(operand));
-        let (plain, _) = self.wrap("probe".into(), &Usage { immediates: kept.collect() }, &[], machine);
+        let (plain, _) =
+            self.wrap("probe".into(), &Usage { immediates: kept.collect(), is_probed: true }, &[], machine);
         let mut changed = plain.clone();
         let function = changed.functions.last_mut().expect("it has the wrapper");
         let (at, call) =

@@ -68,6 +68,10 @@ impl Covered {
         Gain { blocks: grow(&mut self.blocks, &trace.blocks), entries: grow(&mut self.entries, &trace.entries) }
     }
 
+    pub fn count_entered(&self, blocks: impl IntoIterator<Item = u32>) -> usize {
+        blocks.into_iter().filter(|&block| self.blocks.contains(block as usize)).count()
+    }
+
     pub fn lacks(&self, trace: &Trace) -> bool {
         let lacks = |set: &FixedBitSet, items: &[u32]| items.iter().any(|&item| !set[item as usize]);
         lacks(&self.blocks, &trace.blocks) || lacks(&self.entries, &trace.entries)

@@ -59,7 +59,7 @@ pub fn find(
 }
 
 /// There are none if the module does not compile.
-fn entries_read(worker: &mut Worker, module: &Module) -> Result<Option<Vec<u32>>> {
+pub(crate) fn entries_read(worker: &mut Worker, module: &Module) -> Result<Option<Vec<u32>>> {
     let Compilation { outcome, coverage } = worker.compile(module.to_string().as_bytes())?;
     Ok(matches!(outcome, Outcome::Done(()))
         .then(|| coverage.traces().flat_map(|trace| &trace.entries).copied().collect()))

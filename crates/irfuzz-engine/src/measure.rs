@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, path::PathBuf, rc::Rc};
 
 use anyhow::{Result, ensure};
-use irfuzz_llvm::{Compilation, Outcome, Worker};
+use irfuzz_llvm::{Compilation, Instrumentation, Outcome, Target, Worker};
 use irfuzz_patterns::{Catalogue, PatternId};
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ use irfuzz_triage::{
 };
 use tracing::warn;
 
-use crate::{coverage::Covered, progress::Progress};
+use crate::{coverage::Covered, progress::Progress, run_lines, setup::Setup};
 
 /// Where a pattern was selected.
 #[derive(Serialize)]
@@ -49,18 +49,86 @@ pub struct Measurement {
     pub sources: BTreeMap<PatternId, SelectedBy>,
 }
 
+/// A file, and the target whose CPU and features it gets if those are not the worker's.
+type FileRun<'a> = (&'a PathBuf, Option<Target>);
+
 impl Measurement {
     pub fn take(worker: &mut Worker, catalogue: Option<&Rc<Catalogue>>, paths: &[PathBuf]) -> Result<Self> {
-        let covered = Covered::new(worker.backend(), catalogue.cloned());
-        let mut result = Self { covered, files: FileCounts::default(), sources: BTreeMap::new() };
-        let mut progress = Progress::new("compiling", paths.len());
+        let mut result = Self::new(worker, catalogue);
+        let runs: Vec<_> = paths.iter().map(|path| (path, None)).collect();
+        result.compile(worker, catalogue, &runs, true, &mut Progress::new("compiling", paths.len()))?;
+        result.checked()
+    }
+
+    /// Compiles each file for the target of each of its RUN lines, and counts each of those as a file. A file that has
+    /// none is compiled for the worker's target.
+    pub fn take_under_run_lines(
+        setup: &Setup,
+        worker: &mut Worker,
+        catalogue: Option<&Rc<Catalogue>>,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
+        // A worker can take any CPU, so targets that differ in nothing else share one.
+        let mut groups: BTreeMap<Option<String>, (Target, Vec<FileRun>)> = BTreeMap::new();
         for path in paths {
-            progress.step();
-            let run = match import::read(path) {
-                Ok(input) => Ok(worker.compile(&input)?),
-                Err(refusal) => Err(refusal),
+            let text = import::read(path).unwrap_or_default();
+            let targets = run_lines::targets_in(&String::from_utf8_lossy(&text), &setup.target.triple);
+            let runs = targets.iter().cloned().map(Some).chain(targets.is_empty().then_some(None));
+            for target in runs {
+                let plain = target.clone().map(|it| Target { cpu: String::new(), features: Vec::new(), ..it });
+                let group = groups.entry(plain.as_ref().map(Target::to_string));
+                group.or_insert((plain.unwrap_or_default(), Vec::new())).1.push((path, target));
+            }
+        }
+        let mut result = Self::new(worker, catalogue);
+        let mut progress = Progress::new("compiling", groups.values().map(|(_, runs)| runs.len()).sum());
+        for (name, (target, runs)) in &groups {
+            let Some(name) = name else {
+                result.compile(worker, catalogue, runs, true, &mut progress)?;
+                continue;
             };
-            let files = &mut result.files;
+            match Worker::start(&setup.llvm, target, Instrumentation::On) {
+                Ok(mut other) => {
+                    other.limits = worker.limits;
+                    let table = |it: &Worker| (it.backend().name.clone(), it.backend().table_selector);
+                    let has_our_table = table(&other) == table(worker);
+                    result.compile(&mut other, catalogue, runs, has_our_table, &mut progress)?;
+                }
+                Err(error) => {
+                    warn!("{}: the RUN lines for `{name}` are left out: {error}", runs[0].0.display());
+                    result.files.skipped += runs.len();
+                }
+            }
+        }
+        result.checked()
+    }
+
+    fn new(worker: &Worker, catalogue: Option<&Rc<Catalogue>>) -> Self {
+        let covered = Covered::new(worker.backend(), catalogue.cloned());
+        Self { covered, files: FileCounts::default(), sources: BTreeMap::new() }
+    }
+
+    fn checked(self) -> Result<Self> {
+        ensure!(self.files.compiled + self.files.failed > 0, "there was no valid .ll or .bc file to measure");
+        Ok(self)
+    }
+
+    fn compile(
+        &mut self,
+        worker: &mut Worker,
+        catalogue: Option<&Rc<Catalogue>>,
+        runs: &[FileRun],
+        has_our_table: bool,
+        progress: &mut Progress,
+    ) -> Result<()> {
+        for (path, target) in runs {
+            progress.step();
+            let mut run = match (import::read(path), target) {
+                (Ok(input), Some(target)) => Ok(worker.compile_for(&input, target)?),
+                (Ok(input), None) => Ok(worker.compile(&input)?),
+                (Err(refusal), _) => Err(refusal),
+            };
+            let files = &mut self.files;
             let (count, refusal) = match &run {
                 Ok(Compilation { outcome: Outcome::Done(()), .. }) => (&mut files.compiled, None),
                 Ok(Compilation { outcome: Outcome::Failed(failure), .. }) => {
@@ -73,10 +141,12 @@ impl Measurement {
             };
             *count += 1;
             refusal.iter().for_each(|line| warn!("{line}"));
-            run.iter().for_each(|run| result.add(run, path, catalogue));
+            if let (Ok(Compilation { coverage, .. }), false) = (&mut run, has_our_table) {
+                coverage.functions.iter_mut().chain([&mut coverage.module]).for_each(|trace| trace.entries.clear());
+            }
+            run.iter().for_each(|run| self.add(run, path, catalogue));
         }
-        ensure!(result.files.compiled + result.files.failed > 0, "there was no valid .ll or .bc file to measure");
-        Ok(result)
+        Ok(())
     }
 
     fn add(

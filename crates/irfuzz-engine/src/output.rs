@@ -80,6 +80,11 @@ impl OutputDirectory {
         self.0.join("findings")
     }
 
+    /// Like `findings`, for the bugs that only the baseline has.
+    pub fn fixed(&self) -> PathBuf {
+        self.path().join("fixed")
+    }
+
     pub fn tables(&self) -> PathBuf {
         self.0.join("tables")
     }

@@ -11,8 +11,8 @@ use irfuzz_patterns::Catalogue;
 use tracing::warn;
 
 /// Starts a worker, and warns of what its LLVM denies us.
-fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation) -> Result<Worker> {
-    let worker = Worker::start(llvm, target, instrumentation)?;
+fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation, rearmed: &[u32]) -> Result<Worker> {
+    let worker = Worker::start_rearming(llvm, target, instrumentation, rearmed)?;
     worker.backend().losses.iter().for_each(|loss| warn!(once = true, "{loss}"));
     Ok(worker)
 }
@@ -39,11 +39,16 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(target: Target, llvm: Llvm) -> Result<Self> {
-        Ok(Self { plain: start(&llvm, &target, Instrumentation::Off)?, llvm, target })
+        Ok(Self { plain: start(&llvm, &target, Instrumentation::Off, &[])?, llvm, target })
     }
 
     pub fn instrumented(&self) -> Result<Worker> {
-        start(&self.llvm, &self.target, Instrumentation::On)
+        self.rearming(&[])
+    }
+
+    /// An instrumented worker, whose every input reports those of these blocks that it enters.
+    pub fn rearming(&self, blocks: &[u32]) -> Result<Worker> {
+        start(&self.llvm, &self.target, Instrumentation::On, blocks)
     }
 
     pub fn mutator(&mut self, operations: OperationSet) -> Result<Mutator> {

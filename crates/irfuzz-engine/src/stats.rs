@@ -16,6 +16,7 @@ use irfuzz_triage::files;
 
 use crate::{
     coverage::Totals,
+    focus::FocusReach,
     output::{OutputDirectory, TargetDirectory},
 };
 
@@ -46,6 +47,9 @@ pub struct Stats {
     pub imported: u64,
     /// There is none unless a run had `--execute`.
     pub execution: Option<Executed>,
+    /// There is none unless the latest run had `--baseline` or `--focus`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub focus: Option<FocusReach>,
     /// In files.
     pub corpus: usize,
     #[serde(flatten)]
@@ -187,6 +191,7 @@ impl Stats {
         Self {
             seconds: self.seconds.max(other.seconds),
             coverage: self.coverage.or_more(other.coverage),
+            focus: self.focus.iter().chain(&other.focus).cloned().reduce(FocusReach::beside),
             sources: add(&self.sources, &other.sources),
             strategies: add(&self.strategies, &other.strategies),
             ..self.after(other)

@@ -1,4 +1,4 @@
-//! The compilers whose code is run: the one under test, and two that are unlike it.
+//! The compilers whose code is run: the one under test, two that are unlike it, and the baseline.
 
 use std::collections::{HashMap, hash_map::Entry};
 
@@ -14,6 +14,8 @@ pub enum Role {
     OtherLevel,
     /// Like `OtherLevel`, with the selector that is the default there.
     OtherSelector,
+    /// Like `Tested`, by the baseline.
+    Baseline,
 }
 
 pub struct Compilers {
@@ -34,9 +36,17 @@ impl Compilers {
             self.target.opt_level != OptLevel::O0 && matches!(self.target.selector, None | Some(Selector::Dag));
         let opt_level = if is_usual { OptLevel::O0 } else { OptLevel::O2 };
         match role {
-            Role::Tested => self.target.clone(),
+            Role::Tested | Role::Baseline => self.target.clone(),
             Role::OtherLevel => Target { opt_level, selector: Some(Selector::Dag), ..self.target.clone() },
             Role::OtherSelector => Target { opt_level, selector: None, ..self.target.clone() },
+        }
+    }
+
+    /// The one that says what the target's intrinsics compute, and its name for a report.
+    pub fn reference(&self) -> (Role, String) {
+        match self.llvm.baseline() {
+            Some(_) => (Role::Baseline, "the baseline".into()),
+            None => (Role::OtherSelector, self.target_of(Role::OtherSelector).to_string()),
         }
     }
 
@@ -45,7 +55,8 @@ impl Compilers {
         Ok(match self.workers.entry(role) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let mut worker = Worker::start(&self.llvm, &target, Instrumentation::Off)?;
+                let baseline = self.llvm.baseline().filter(|_| role == Role::Baseline);
+                let mut worker = Worker::start(baseline.as_ref().unwrap_or(&self.llvm), &target, Instrumentation::Off)?;
                 worker.limits = self.limits;
                 entry.insert(worker)
             }

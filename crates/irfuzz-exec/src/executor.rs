@@ -9,7 +9,7 @@ use irfuzz_ir::{
 use irfuzz_llvm::{Emit, Limits, Llvm, Target, shell_words};
 
 use crate::{
-    Basis, Effort, FunctionVerdict, Mismatch, Result, Skip, Subject,
+    Basis, Effort, Error, FunctionVerdict, Mismatch, Result, Skip, Subject,
     batch::{Build, ProgramBatch},
     compilers::{Compilers, Role},
     executable::Executable,
@@ -36,7 +36,11 @@ impl Executor {
             let needed = platform.abi.option.map(String::from);
             target.options.extend(needed.filter(|option| !target.options.contains(option)));
         }
-        let runtime = Runtime::new(llvm, &target)?;
+        // A change may break even the driver.
+        let runtime = match (Runtime::new(llvm, &target), llvm.baseline()) {
+            (Err(Error::Unusable { .. }), Some(baseline)) => Runtime::new(&baseline, &target)?,
+            (runtime, _) => runtime?,
+        };
         let compilers = Compilers::new(llvm, target, limits);
         let mut executor = Self { compilers, runtime, intrinsics: Intrinsics::default() };
         executor.learn_conventions().map(|()| executor)
@@ -92,7 +96,7 @@ impl Executor {
     pub fn subjects(&mut self, modules: Vec<(Module, usize, Effort)>) -> Result<Vec<Subject>> {
         let sites: Vec<_> = modules.iter().flat_map(|(module, ..)| CallSite::all_in(module)).collect();
         if !sites.is_empty() {
-            self.intrinsics.prepare(&sites, &mut self.runtime, self.compilers.worker(Role::OtherSelector)?)?;
+            self.intrinsics.prepare(&sites, &mut self.runtime, self.compilers.worker(self.compilers.reference().0)?)?;
         }
         let revision = self.intrinsics.revision;
         let reference = &mut Running(&mut self.intrinsics, &self.runtime);
@@ -149,7 +153,6 @@ impl Executor {
         mut mismatch: Box<Mismatch>,
         build: Build,
     ) -> Result<FunctionVerdict> {
-        let other = self.compilers.target_of(Role::OtherSelector).to_string();
         let sites: Vec<_> = CallSite::all_in(subject.module()).collect();
         if build == Build::Apart {
             match self.check_alone(subject, function, Role::Tested)? {
@@ -157,11 +160,13 @@ impl Executor {
                 FunctionVerdict::Agrees(_) if self.check_alone(subject, function, Role::OtherSelector)?.agrees() => {}
                 verdict => return Ok(verdict),
             }
+            let other = self.compilers.target_of(Role::OtherSelector).to_string();
             mismatch.basis = Basis::SeparateCompilation { other };
             // One compilation of it would be right.
             mismatch.reproducer = None;
         } else if !sites.is_empty() {
-            self.intrinsics.verify(&sites, &mut self.runtime, self.compilers.worker(Role::OtherSelector)?)?;
+            let (role, other) = self.compilers.reference();
+            self.intrinsics.verify(&sites, &mut self.runtime, self.compilers.worker(role)?)?;
             if subject.revision != self.intrinsics.revision {
                 return self.check_afresh(subject, function);
             }

@@ -39,8 +39,7 @@ impl Subject {
             Self { program, runs, effort, revision: 0 }
         };
         let strict = search(program);
-        let may_break_promise = |runs: &Result<_, _>| matches!(runs, Err(Skip::Undefined(_) | Skip::Inconclusive));
-        if !strict.runs.iter().any(may_break_promise) {
+        if !strict.is_undefined() {
             return strict;
         }
         strict.program.without_narrowing_promises().map_or(strict, search)
@@ -54,6 +53,11 @@ impl Subject {
     /// Whether each of the functions has a run.
     pub fn is_runnable(&self) -> bool {
         self.runs.iter().all(Result::is_ok)
+    }
+
+    /// Whether some function was seen to have no run that is well defined and has a result.
+    pub fn is_undefined(&self) -> bool {
+        self.runs.iter().any(|runs| matches!(runs, Err(Skip::Undefined(_) | Skip::Inconclusive)))
     }
 
     /// Whether each function has a verdict, from runs in which each result that can reach its output does so.

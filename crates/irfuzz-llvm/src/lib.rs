@@ -29,6 +29,7 @@ pub use description::{
 };
 pub use guarded::GuardedDirectory;
 pub use install::{FindError, Llvm, rust_sysroot};
+pub use irfuzz_probe::{ChangedFunction, CodeMap, FunctionId, SourceLine};
 pub use llc::Llc;
 pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Trace};
 pub use pause::Pause;

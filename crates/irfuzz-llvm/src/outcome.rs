@@ -84,7 +84,7 @@ impl fmt::Display for Ending {
 /// What LLVM reached during one part of its work.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trace {
-    /// Only those that no input compiled by this worker had reached before.
+    /// Only those that no input compiled by this worker had reached before, and those that it rearms.
     pub blocks: Vec<u32>,
     /// Every offset in the backend's matcher table at which a read started.
     pub entries: Vec<u32>,

@@ -27,8 +27,8 @@ pub enum Greeting {
     /// Answered with the options of `llc`, after which the worker ends.
     ListOptions(Files),
     /// Answered with a [`Welcome`], after which the worker takes [`Request`]s. It checks LLVM's internals unless
-    /// another worker has.
-    Serve { files: Files, checked: Option<Checked>, target: Box<Target>, instrumentation: Instrumentation },
+    /// another worker has. Each function reports the `rearmed` blocks that it enters.
+    Serve { files: Files, checked: Option<Checked>, target: Box<Target>, instrumentation: Instrumentation, rearmed: Vec<u32> },
 }
 
 /// What a worker needs of an LLVM.
@@ -67,6 +67,8 @@ pub struct Request {
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     Compile(ByteBuf, Emit),
+    /// Like `Compile`, with this CPU and these features for the functions that name none.
+    CompileFor(ByteBuf, Emit, String, String),
     /// Gives the object or the assembly.
     Emit(ByteBuf, Emit),
     /// Like `Emit`, in a new child whose heap is first shuffled with this seed.

@@ -26,11 +26,17 @@ pub struct Worker {
 impl Worker {
     /// The worker ends with the thread that starts it.
     pub fn start(llvm: &Llvm, target: &Target, instrumentation: Instrumentation) -> Result<Self, WorkerError> {
+        Self::start_rearming(llvm, target, instrumentation, &[])
+    }
+
+    /// Like `start`. The trace of each function has those of these blocks that it enters, even if they are not new.
+    pub fn start_rearming(llvm: &Llvm, target: &Target, instrumentation: Instrumentation, blocks: &[u32]) -> Result<Self, WorkerError> {
         let greeting = |checked| Greeting::Serve {
             files: llvm.files.clone(),
             checked,
             target: target.clone().into(),
             instrumentation,
+            rearmed: blocks.into(),
         };
         let (process, Welcome { backend, surveys, checked }) =
             retry_if_lost(|| WorkerProcess::start(llvm, &greeting(llvm.checked.get().cloned())))?;
@@ -62,6 +68,13 @@ impl Worker {
     /// Like `compile`, with another kind of output than the target's.
     pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Compilation, WorkerError> {
         let Compilation { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input), emit))?;
+        Ok(Compilation { outcome: outcome.map(drop), coverage })
+    }
+
+    /// Like `compile`, with the CPU and the features of another target for the functions that name none.
+    pub fn compile_for(&mut self, input: &[u8], other: &Target) -> Result<Compilation, WorkerError> {
+        let job = Job::CompileFor(ByteBuf::from(input), self.emit, other.cpu.clone(), other.features.join(","));
+        let Compilation { outcome, coverage } = self.run(job)?;
         Ok(Compilation { outcome: outcome.map(drop), coverage })
     }
 
@@ -190,6 +203,7 @@ impl Worker {
         if let (
             Outcome::Invalid(_),
             Job::Compile(input, _)
+            | Job::CompileFor(input, ..)
             | Job::Emit(input, _)
             | Job::EmitOnShuffledHeap(input, ..)
             | Job::EmitWithOptions(input, ..)

@@ -1,6 +1,6 @@
 //! Instruments a loaded library.
 
-use std::ops::Range;
+use std::{cell::OnceCell, ops::Range};
 
 use crate::{
     ElfSymbol, Error, Library, Probe, Reads,
@@ -46,7 +46,7 @@ impl Probe {
         let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
         let start = tables.iter().map(|table| table.start).min().unwrap_or_default();
         let end = tables.iter().map(|table| table.end).max().unwrap_or_default();
-        let Sweep { mut blocks, references } = sweep(library.image(), |Reference { target, .. }, function| {
+        let Sweep { blocks, references } = sweep(library.image(), |Reference { target, .. }, function| {
             (start..end).contains(target) && tables.iter().any(|it| it.contains(target)) && (watch.is_user)(function)
         });
         // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.
@@ -56,7 +56,7 @@ impl Probe {
             let address = library.address(function.range.start);
             // SAFETY: a function starts with an instruction.
             if let Some(moved) = tables.place(&[unsafe { decode(address) }]) {
-                blocks.retain(|&block| block as usize != function.range.start);
+                // Its block is then never armed, since a breakpoint would replace a breakpoint.
                 // SAFETY: it is writable, and `pass_mark` goes on at the moved instruction.
                 unsafe { (address as *mut u8).write(INT3) };
                 places.push((address, moved));
@@ -70,6 +70,7 @@ impl Probe {
             breakpoints: unsafe { Breakpoints::new(library.placement.clone(), blocks) },
             tables,
             marks: Marks::new(places)?,
+            rearming: OnceCell::new(),
         }));
         signals::install(probe)?;
         Ok(probe)

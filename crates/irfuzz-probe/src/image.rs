@@ -3,12 +3,12 @@
 //! The files of an image follow each other in one range of addresses, which is the same wherever they are loaded.
 //! Every address here is in that range. With one file, it is relative to the load address.
 
-use std::{ffi::CStr, fs::File, ops::Range, path::Path};
+use std::{ffi::CStr, fs::File, ops::Range, path::{Path, PathBuf}};
 
 use memchr::memmem;
 use memmap2::Mmap;
 use object::{
-    Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, RelocationFlags,
+    Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
     SymbolKind,
     elf::{DT_NEEDED, R_X86_64_GLOB_DAT},
     read::elf::{Dyn, ElfFile64},
@@ -27,6 +27,7 @@ pub struct ElfSymbol<'a> {
 pub struct Image {
     /// Each with the addresses that it takes up.
     files: Vec<(Mmap, Range<usize>)>,
+    paths: Vec<PathBuf>,
 }
 
 impl Image {
@@ -52,7 +53,7 @@ impl Image {
             files.push((file, start..end));
             start = end;
         }
-        Ok(Self { files })
+        Ok(Self { files, paths: paths.iter().map(|path| path.as_ref().into()).collect() })
     }
 
     /// Each file, and the address at which it starts.
@@ -63,6 +64,12 @@ impl Image {
 
     pub(crate) fn file_ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.files.iter().map(|(_, range)| range.clone())
+    }
+
+    /// The file that has an address, and that address in the file.
+    pub(crate) fn file_at(&self, address: usize) -> Option<(&Path, usize)> {
+        let (range, path) = self.file_ranges().zip(&self.paths).find(|(range, _)| range.contains(&address))?;
+        Some((path, address - range.start))
     }
 
     /// The names that the dynamic symbol table defines. They survive stripping.
@@ -154,6 +161,20 @@ impl Image {
             let to_data =
                 relocations.filter(|(_, it)| it.flags() == RelocationFlags::Elf { r_type: R_X86_64_GLOB_DAT });
             slots.extend(to_data.map(|(address, _)| start + address as usize));
+        }
+        slots
+    }
+
+    /// The address of each pointer that the loader fills in by a name, and that name.
+    pub(crate) fn imported_slots(&self) -> Vec<(usize, &str)> {
+        let mut slots = Vec::new();
+        for (elf, start) in self.elves() {
+            let Some(symbols) = elf.dynamic_symbol_table() else { continue };
+            for (address, relocation) in elf.dynamic_relocations().into_iter().flatten() {
+                let RelocationTarget::Symbol(index) = relocation.target() else { continue };
+                let name = symbols.symbol_by_index(index).and_then(|symbol| symbol.name());
+                slots.extend(name.map(|name| (start + address as usize, name)));
+            }
         }
         slots
     }

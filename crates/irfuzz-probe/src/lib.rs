@@ -8,6 +8,7 @@
 //! covered" is private to each process. The parent [`take`](Probe::take)s what a child reached, and
 //! [`commit`](Probe::commit)s it only if later children should stay silent about those blocks.
 //!
+//! A [`CodeMap`] names the functions that the blocks belong to, and finds those that differ from another build's.
 //! An [`Unwinder`] tells where in the library a process died or got stuck.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
@@ -17,13 +18,16 @@ compile_error!("irfuzz runs on x86-64 Linux only; it can fuzz any backend from t
 
 mod attach;
 mod breakpoints;
+mod code_map;
 mod deprecated;
+mod difference;
 mod image;
 mod library;
 mod log;
 mod marks;
 mod memory;
 mod probe;
+mod rearming;
 mod signals;
 mod stub;
 mod sweep;
@@ -33,8 +37,10 @@ mod unwinder;
 use std::{io, path::PathBuf};
 
 pub use attach::Watch;
+pub use code_map::{CodeMap, FunctionId, SourceLine, demangle};
 #[allow(deprecated)]
 pub use deprecated::*;
+pub use difference::ChangedFunction;
 pub use image::{ElfSymbol, Image};
 pub use library::Library;
 pub use marks::Stretch;

@@ -1,6 +1,8 @@
 //! Ties breakpoints, watched tables and their logs together behind a safe interface.
 
-use crate::{Entry, Stretch, breakpoints::Breakpoints, library::Placement, log::Log, marks::Marks, tables::Tables};
+use std::cell::OnceCell;
+
+use crate::{Entry, Error, Stretch, rearming::Rearming, breakpoints::Breakpoints, library::Placement, log::Log, marks::Marks, tables::Tables};
 
 /// What a run reached.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +22,7 @@ pub struct Probe {
     pub(crate) marks: Marks,
     pub(crate) entered: Log,
     pub(crate) sites: Log,
+    pub(crate) rearming: OnceCell<Rearming>,
 }
 
 impl Probe {
@@ -29,6 +32,13 @@ impl Probe {
 
     pub fn arm_all_blocks(&self) {
         (0..self.block_count()).for_each(|block| self.breakpoints.arm(block));
+    }
+
+    /// Has each stretch report these blocks, even if an earlier one has entered them. Only the first call counts.
+    pub fn rearm_at_marks(&self, mut blocks: Vec<u32>) -> Result<(), Error> {
+        blocks.retain(|&block| block < self.block_count());
+        let _ = self.rearming.set(Rearming::new(blocks)?);
+        Ok(())
     }
 
     /// Names the next subject of the coming run.
@@ -90,6 +100,7 @@ impl Probe {
     pub(crate) fn pass_mark(&self, address: usize, argument: usize) -> Option<usize> {
         let moved = self.marks.resumption(address)?;
         self.tables.forget_since(self.marks.note(argument, self.entered.len(), self.tables.log.len()));
+        self.rearming.get().inspect(|rearming| rearming.arm(&self.breakpoints));
         Some(moved)
     }
 

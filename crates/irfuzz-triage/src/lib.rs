@@ -9,7 +9,7 @@
 
 #![forbid(unsafe_code)]
 
-mod assembly;
+pub mod assembly;
 mod class;
 mod compiler;
 mod culprit;
@@ -26,6 +26,7 @@ mod object_file;
 mod oracle;
 pub mod oracles;
 mod priority;
+mod regression;
 mod report;
 mod reproducer;
 mod signature;
@@ -37,13 +38,14 @@ pub use class::Class;
 pub use compiler::Compiler;
 pub use description::Description;
 pub use findings::{
-    Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Provenance, Status, Urgency,
+    BaselineJudge, exact_lit_test, Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Provenance, Status, Urgency,
     Waiting,
 };
 pub use job::{JobContext, SlicedJob};
 pub use misuse::is_restrictive_feature;
 pub use oracle::{Comparison, Corroboration, Depth, Oracle, OracleKind, Usage, Verdict};
 pub use priority::{Priority, Rank, is_ordinary};
+pub use regression::BaselineStanding;
 pub use report::Report;
 pub use reproducer::Reproducer;
 pub use signature::Signature;

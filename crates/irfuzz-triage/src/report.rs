@@ -43,6 +43,11 @@ impl Report {
         )
     }
 
+    /// Whether a misuse could cause it even though the baseline compiles the input, by undefined behaviour in LLVM.
+    pub fn may_be_luck(&self) -> bool {
+        matches!(self.class, Class::Crash | Class::Assertion)
+    }
+
     /// Whether the report on a smaller input still shows this failure.
     pub fn is_kept_by(&self, other: &Self) -> bool {
         match self.class {

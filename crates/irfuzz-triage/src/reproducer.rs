@@ -7,7 +7,7 @@ use irfuzz_ir::{Architecture, DataLayout, Function, Module, Operand, Symbol, Typ
 use irfuzz_llvm::{Backend, Limits, Pause, Target};
 
 use crate::{
-    Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal, priority::strangeness,
+    BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal, priority::strangeness,
 };
 
 /// While a hang is being reduced, a candidate that takes this long counts as one.
@@ -23,6 +23,8 @@ pub struct Reproducer {
     pub limits: Limits,
     pub(crate) toolchain: Arc<dyn Toolchain>,
     pub(crate) pause: Option<Arc<dyn Pause>>,
+    /// While a regression is being reduced: the baseline, on which each candidate must pass.
+    baseline: Option<Box<Reproducer>>,
 }
 
 impl Reproducer {
@@ -34,7 +36,7 @@ impl Reproducer {
         pause: Option<Arc<dyn Pause>>,
     ) -> Result<Self> {
         let oracle = toolchain.oracle(kind, target, limits, pause.clone())?;
-        Ok(Self { oracle, kind, target: target.clone(), limits, toolchain, pause })
+        Ok(Self { oracle, kind, target: target.clone(), limits, toolchain, pause, baseline: None })
     }
 
     /// The same oracle in new processes, for this target.
@@ -80,14 +82,35 @@ impl Reproducer {
     pub(crate) fn still_fails(&mut self, module: &Module, report: &Report, depth: Depth) -> Result<bool> {
         let time =
             if report.class.is_runaway() { REDUCED_HANG_TIME } else { self.limits.time / CANDIDATE_TIME_DIVISOR };
-        let verdict = self.oracle.check(module.to_string().as_bytes(), Limits { time, ..self.limits }, depth)?;
-        Ok(verdict.report().is_some_and(|other| report.is_kept_by(other)))
+        let text = module.to_string();
+        let verdict = self.oracle.check(text.as_bytes(), Limits { time, ..self.limits }, depth)?;
+        let Some(other) = verdict.report().filter(|other| report.is_kept_by(other)) else { return Ok(false) };
+        let Some(baseline) = &mut self.baseline else { return Ok(true) };
+        baseline.limits.time = time;
+        Ok(baseline.standing(text.as_bytes(), other.mismatch.as_ref(), Depth::Screening)? == BaselineStanding::Passes)
     }
 
     /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`
     /// holds. There is none if the failure needs something that irfuzz drops, such as its own debug information. It
-    /// gains no word that the vocabulary lacks. A hang must be confirmed again afterwards.
+    /// gains no word that the vocabulary lacks, and a regression stays one. A hang must be confirmed again afterwards.
     pub fn reduce(
+        &mut self,
+        input: &[u8],
+        report: &Report,
+        vocabulary: &IrVocabulary,
+        has_time: impl Fn() -> bool,
+    ) -> Result<Option<Module>> {
+        if let Some(mut baseline) = self.on_baseline()
+            && baseline.standing(input, report.mismatch.as_ref(), Depth::Full)? == BaselineStanding::Passes
+        {
+            self.baseline = Some(baseline.into());
+        }
+        let reduced = self.reduce_module(input, report, vocabulary, has_time);
+        self.baseline = None;
+        reduced
+    }
+
+    fn reduce_module(
         &mut self,
         input: &[u8],
         report: &Report,

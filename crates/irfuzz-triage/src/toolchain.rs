@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    env,
+    env, fs,
     path::{self, Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
@@ -11,11 +11,13 @@ use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, shell_words};
 use irfuzz_patterns::Catalogue;
 
-use crate::{Class, Oracle, OracleKind, Usage};
+use crate::{Class, Oracle, OracleKind, Usage, files};
 
 /// The command for a runaway gives `llc` this many seconds, or kilobytes of address space.
 const HANG_SECONDS: u64 = 20;
 const MEMORY_KILOBYTES: u64 = 3 << 20;
+
+const IDENTITY_DIGITS: usize = 8;
 
 /// For each intrinsic that has patterns, whether the CPU enables any of them. The names have no suffixes for types.
 pub type IntrinsicPatterns = HashMap<String, bool>;
@@ -23,6 +25,16 @@ pub type IntrinsicPatterns = HashMap<String, bool>;
 /// Each process that it starts must stop whenever the pause is due.
 pub trait Toolchain: Send + Sync {
     fn version(&self) -> Version;
+
+    /// Tells it from other builds of its version.
+    fn identity(&self) -> String {
+        self.version().to_string()
+    }
+
+    /// The LLVM before the user's change, if one was given.
+    fn baseline(&self) -> Option<Arc<dyn Toolchain>> {
+        None
+    }
 
     fn oracle(
         &self,
@@ -45,6 +57,7 @@ pub trait Toolchain: Send + Sync {
 pub struct LlvmToolchain {
     llvm: Llvm,
     version: Version,
+    baseline: Option<Arc<Self>>,
     /// Where this LLVM's `llc` is, if it has one.
     tools: Option<PathBuf>,
     /// By the target's name. Decoding a table takes about a second.
@@ -53,7 +66,8 @@ pub struct LlvmToolchain {
 
 impl LlvmToolchain {
     pub fn new(llvm: &Llvm, version: Version) -> Arc<Self> {
-        Arc::new(Self { llvm: llvm.clone(), version, tools: Llc::directory(llvm, version), patterns: Mutex::default() })
+        let baseline = llvm.baseline().and_then(|it| Some(Self::new(&it, irfuzz_llvm::architectures(&it).ok()?.0)));
+        Arc::new(Self { llvm: llvm.clone(), version, baseline, tools: Llc::directory(llvm, version), patterns: Mutex::default() })
     }
 
     /// The command of `llc` for a file. It names this LLVM's own `llc`, if there is one.
@@ -71,17 +85,31 @@ impl LlvmToolchain {
 
     fn repro_command(&self, kind: &OracleKind, target: &Target, file: &str) -> String {
         let irfuzz = env::current_exe().unwrap_or("irfuzz".into());
-        let origin = self.llvm.origin();
-        let llvm = if origin.is_dir() { self.llvm.prefix() } else { origin };
+        let word_for = |llvm: &Llvm| {
+            let path = if llvm.origin().is_dir() { llvm.prefix() } else { llvm.origin() };
+            shell_words(&[path::absolute(path).unwrap_or(path.into())])
+        };
         let flag = if let Usage::Flag(flag) = kind.usage { format!(" {flag}") } else { String::new() };
-        let [irfuzz, llvm] = [irfuzz, path::absolute(llvm).unwrap_or(llvm.into())].map(|it| shell_words(&[it]));
-        format!("{irfuzz} repro{flag} --llvm {llvm} -t {} {file}", shell_words(&[target.to_string()]))
+        let baseline = self.llvm.baseline().map(|it| format!(" --baseline {}", word_for(&it))).unwrap_or_default();
+        let irfuzz = shell_words(&[irfuzz]);
+        let llvm = word_for(&self.llvm);
+        format!("{irfuzz} repro{flag} --llvm {llvm}{baseline} -t {} {file}", shell_words(&[target.to_string()]))
     }
 }
 
 impl Toolchain for LlvmToolchain {
     fn version(&self) -> Version {
         self.version
+    }
+
+    fn identity(&self) -> String {
+        let stamp = |path: &PathBuf| fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok()));
+        let stamps: Vec<_> = self.llvm.libraries().iter().map(stamp).collect();
+        format!("{} ({})", self.version, &files::short_hash(format!("{stamps:?}").as_bytes())[..IDENTITY_DIGITS])
+    }
+
+    fn baseline(&self) -> Option<Arc<dyn Toolchain>> {
+        self.baseline.clone().map(|baseline| baseline as _)
     }
 
     fn oracle(

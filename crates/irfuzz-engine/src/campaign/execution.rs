@@ -1,14 +1,15 @@
 //! Runs the inputs that compile, many to a program, and steers the campaign towards those that have one right result.
 
-use std::{mem, rc::Rc, sync::Arc, time::Instant};
+use std::{mem, rc::Rc, sync::Arc, time::{Duration, Instant}};
 
 use anyhow::Result;
 use irfuzz_exec::{ARGUMENT_SETS, Effort, Error, Executor, FunctionVerdict, steer};
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Limits, Llvm, Target};
 use irfuzz_patterns::PatternId;
-use irfuzz_triage::{Failure, oracles::execution};
+use irfuzz_triage::{BaselineJudge, Failure, oracles::execution};
 use rand::{Rng, RngExt};
+use tracing::warn;
 
 use crate::{
     Shared,
@@ -18,6 +19,8 @@ use crate::{
 
 /// This many inputs make a program. Linking and starting it costs as much as compiling ten of them.
 const PROGRAM_SIZE: usize = 128;
+/// Fewer make one if they have waited this long.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 /// A program also takes inputs that have been waiting, such as a resumed corpus, up to this size.
 const LARGEST_PROGRAM: usize = 2 * PROGRAM_SIZE;
 /// This many inputs are made in search of one that can be run. The last is compiled whatever it is.
@@ -39,6 +42,8 @@ const FIRST_LOOK: Effort = Effort { tries: 6, runs: 1, ..EFFORT };
 pub struct Execution {
     shared: Arc<Shared>,
     executor: Executor,
+    baseline: BaselineJudge,
+    last_run: Instant,
     target: Target,
     /// The campaign's own target, of which `target` may be a variant.
     plain_target: Target,
@@ -55,13 +60,13 @@ pub struct Execution {
 
 struct Submission {
     module: Rc<Module>,
-    first_set: u32,
     /// The patterns that it selects, if they had not been checked.
     unchecked: Vec<PatternId>,
+    effort: Effort,
 }
 
 impl Execution {
-    /// There is none if the run does not execute, or cannot for this target.
+    /// There is none if the run neither executes nor has a baseline, or if it cannot run code for this target.
     pub fn start(
         shared: &Arc<Shared>,
         llvm: &Llvm,
@@ -71,13 +76,19 @@ impl Execution {
     ) -> Result<Option<Self>> {
         let limits = shared.options.mutant_limits;
         let limits = Limits { time: limits.time / HARNESS_TIME_DIVISOR, ..limits };
-        let executor = match shared.options.execute.then(|| Executor::new(llvm, target, limits)) {
+        let executor = match (shared.options.execute || llvm.baseline().is_some()).then(|| Executor::new(llvm, target, limits)) {
+            Some(Err(error)) if !shared.options.execute => {
+                warn!(once = true, "wrong code is not looked for, since {error}");
+                return Ok(None);
+            }
             None | Some(Err(Error::Platform(_) | Error::Unusable { .. })) => return Ok(None),
             Some(executor) => executor?,
         };
         Ok(Some(Self {
             shared: Arc::clone(shared),
             executor,
+            baseline: BaselineJudge::new(shared.findings.toolchain(), shared.options.mutant_limits, None),
+            last_run: Instant::now(),
             target: target.clone(),
             plain_target: plain_target.clone(),
             backend: backend.clone(),
@@ -113,21 +124,27 @@ impl Execution {
     }
 
     pub fn submit(&mut self, module: &Rc<Module>, unchecked: Vec<PatternId>) {
-        self.waiting.push(Submission { module: Rc::clone(module), first_set: self.first_set, unchecked });
+        let effort = Effort { first_set: self.first_set, ..if unchecked.is_empty() { EFFORT } else { CLOSE_LOOK } };
+        self.waiting.push(Submission { module: Rc::clone(module), unchecked, effort });
+    }
+
+    /// For an input whose code differs from the baseline's.
+    pub fn submit_lead(&mut self, module: &Rc<Module>) {
+        let effort = Effort { first_set: self.first_set, ..CLOSE_LOOK };
+        self.waiting.push(Submission { module: Rc::clone(module), unchecked: Vec::new(), effort });
     }
 
     /// Whether enough inputs are waiting for a program.
     pub fn is_due(&self) -> bool {
-        self.waiting.len() >= PROGRAM_SIZE
+        self.waiting.len() >= PROGRAM_SIZE || !self.waiting.is_empty() && self.last_run.elapsed() > LONGEST_WAIT
     }
 
     /// Runs the newest inputs as one program, and records what goes wrong. Gives the counts since the last call.
     pub fn run(&mut self) -> Result<Executed> {
         let started = Instant::now();
         let inputs = self.waiting.split_off(self.waiting.len().saturating_sub(LARGEST_PROGRAM));
-        let steered = |Submission { module, first_set, unchecked }: &Submission| {
-            let effort = Effort { first_set: *first_set, ..if unchecked.is_empty() { EFFORT } else { CLOSE_LOOK } };
-            (steer(Module::clone(module), self.executor.machine()), module.definitions().count(), effort)
+        let steered = |Submission { module, effort, .. }: &Submission| {
+            (steer(Module::clone(module), self.executor.machine()), module.definitions().count(), *effort)
         };
         let subjects = self.executor.subjects(inputs.iter().map(steered).collect())?;
         self.programs += 1;
@@ -146,21 +163,23 @@ impl Execution {
         }
         if mismatches.len() > MOST_UNRELATED.max(self.counts.agreed as usize) {
             mismatches.sort_by_key(|(module, _)| module.size());
-            mismatches.truncate(1);
+            mismatches.truncate(if self.shared.fixed.is_some() { MOST_UNRELATED } else { 1 });
         }
         for (module, mismatch) in mismatches {
             let text = module.to_string();
             let report = execution::report(module, mismatch, &self.target, &self.backend.name);
             let failure = Failure::new(text.as_bytes(), report, &self.target, &self.backend);
-            self.shared.findings.record(failure.varied_from(&self.plain_target))?;
+            self.shared.findings.record(self.baseline.judge(failure.varied_from(&self.plain_target))?)?;
         }
         let vscales = self.executor.vscales();
         self.executor.set_vscale(vscales[self.programs % vscales.len()]);
+        self.last_run = Instant::now();
         self.counts.seconds = started.elapsed().as_secs_f64();
         Ok(mem::take(&mut self.counts))
     }
 
     pub fn sleep(&mut self) {
         self.executor.rest();
+        self.baseline.sleep();
     }
 }

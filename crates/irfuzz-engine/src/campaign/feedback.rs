@@ -6,14 +6,16 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Coverage, Trace};
 use irfuzz_mutate::InputResult;
-use irfuzz_triage::{Class, Failure, Provenance, Report, Verdict, files, is_ordinary};
+use irfuzz_triage::{BaselineJudge, Class, Failure, Provenance, Report, Verdict, files, is_ordinary};
 use rand::RngExt;
 use tracing::warn;
 
 use super::{
+    comparison::Promise,
     execution::Execution,
     guesses::IntrinsicGuesses,
     job::{Activity, FuzzJob},
+    pursuit::{LEAD_WEIGHT, Pursuit},
     screening::Screening,
 };
 use crate::{
@@ -21,6 +23,7 @@ use crate::{
     batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction},
     corpus::Merit,
     coverage::{Covered, Gain},
+    focus::LeadKind,
     options::FeedbackMode,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
     stats::{self, Stats},
@@ -52,6 +55,9 @@ pub struct Feedback {
     pub screening: Screening,
     /// There is none unless the code is run.
     execution: Option<Execution>,
+    /// There is none unless the run has a focus.
+    pub pursuit: Option<Pursuit>,
+    baseline: BaselineJudge,
 }
 
 impl Feedback {
@@ -73,6 +79,8 @@ impl Feedback {
             guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
             screening: Screening::new(Arc::clone(shared), job.target.clone()),
             execution: Execution::start(shared, &shared.llvm, &job.target, &job.target, backend)?,
+            pursuit: None,
+            baseline: BaselineJudge::new(shared.findings.toolchain(), shared.options.mutant_limits, None),
             generation,
             covered,
             listing,
@@ -87,7 +95,7 @@ impl Feedback {
     pub fn draw(&mut self, source: &mut dyn Source, count: u64) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();
         for _ in 0..count * DRAWS_FOR_AN_INPUT {
-            let input = match self.execution.as_mut().filter(|_| !source.imports()) {
+            let input = match self.execution.as_mut().filter(|_| self.shared.options.execute && !source.imports()) {
                 Some(execution) => execution.next_runnable(source, &mut self.generation)?,
                 None => source.next(&mut self.generation)?,
             };
@@ -115,12 +123,16 @@ impl Feedback {
             BatchOutcome::Failed { input, trace, text, verdict } => {
                 if input.origin.excuses_failure(&trace.entries) {
                     self.stats.refused += 1;
-                    let is_suspicious = |report: &Report| match input.origin.is_trial() {
-                        true => matches!(report.class, Class::Crash | Class::Assertion),
-                        false => self.guesses.count_failure(&input.module),
-                    };
-                    if let Some(report) = verdict.into_report().filter(is_suspicious) {
-                        self.record_failure(text.as_bytes(), report, Provenance::Guess)?;
+                    if let Some(report) = verdict.into_report() {
+                        let is_suspicious = match input.origin.is_trial() {
+                            true => matches!(report.class, Class::Crash | Class::Assertion),
+                            false => self.guesses.count_failure(&input.module),
+                        };
+                        let failure = self.failure(text.as_bytes(), report).with_provenance(Provenance::Guess);
+                        let failure = self.baseline.judge(failure)?;
+                        if is_suspicious || failure.is_regression() {
+                            self.shared.findings.record(failure)?;
+                        }
                     }
                 } else {
                     self.stats.failures += u64::from(verdict.report().is_some());
@@ -194,19 +206,15 @@ impl Feedback {
     /// Learns from one input that compiled, and gives what it covered first.
     fn take_in(&mut self, input: Input, trace: &Trace, has_new_overhead: bool) -> Result<Gain> {
         let module = Rc::clone(&input.module);
-        let gain = self.covered.add(trace);
+        let blocks = self.pursuit.as_ref().map_or(0, |pursuit| pursuit.extra_gain(trace, &self.covered));
+        let gain = self.covered.add(trace).plus(Gain { blocks, entries: 0 });
         let is_parent = match self.shared.options.feedback {
             FeedbackMode::None => self.generation.rng.random_bool(BLIND_PARENT_SHARE),
             mode => mode.sees(gain).is_any() || has_new_overhead,
         };
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
-        self.submit_for_execution(&module, trace);
-        if gain.is_any() {
-            self.screening.submit_first(&module);
-        } else if self.generation.rng.random_bool(SCREENED_SHARE) {
-            self.screening.submit_last(&module);
-        }
+        self.submit_to_oracles(&module, trace, gain.is_any());
         let result = if is_parent { InputResult::NewCoverage } else { InputResult::NothingNew };
         self.settle(input, &self.lesson(result, trace, gain));
         self.batch.worth += gain.worth();
@@ -261,8 +269,7 @@ impl Feedback {
         let module = Rc::new(module);
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
-        self.screening.submit_first(&module);
-        self.submit_for_execution(&module, trace);
+        self.submit_to_oracles(&module, trace, true);
         self.add_parent(&module, trace, Gain::default())
     }
 
@@ -282,8 +289,9 @@ impl Feedback {
         Failure::new(input, report, &self.job.target, &self.backend)
     }
 
-    pub fn record_failure(&self, input: &[u8], report: Report, provenance: Provenance) -> Result<()> {
-        self.shared.findings.record(self.failure(input, report).with_provenance(provenance))
+    pub fn record_failure(&mut self, input: &[u8], report: Report, provenance: Provenance) -> Result<()> {
+        let failure = self.failure(input, report).with_provenance(provenance);
+        self.shared.findings.record(self.baseline.judge(failure)?)
     }
 
     fn record(&mut self, text: &str, verdict: Verdict, provenance: Provenance) -> Result<()> {
@@ -303,8 +311,31 @@ impl Feedback {
         }
     }
 
-    fn submit_for_execution(&mut self, module: &Rc<Module>, trace: &Trace) {
-        self.execution.iter_mut().for_each(|execution| execution.submit(module, self.covered.unchecked_in(trace)));
+    /// With a baseline, the oracles' time is for the inputs that reach what has changed.
+    fn submit_to_oracles(&mut self, module: &Rc<Module>, trace: &Trace, is_new: bool) {
+        let promise = self.pursuit.as_mut().map(|it| it.follow(module, trace, is_new, &mut self.generation.leads));
+        let has_baseline = self.shared.fixed.is_some();
+        if promise == Some(Promise::Rare) || is_new && !has_baseline {
+            self.screening.submit_first(module);
+        } else if self.generation.rng.random_bool(SCREENED_SHARE) {
+            self.screening.submit_last(module);
+        }
+        if let Some(execution) = self.execution.as_mut().filter(|_| self.shared.options.execute) {
+            execution.submit(module, self.covered.unchecked_in(trace));
+        }
+    }
+
+    /// An input whose code differs from the baseline's is the best lead, and every oracle gets it first.
+    pub fn compare_with_baseline(&mut self, elapsed: Duration) -> Result<()> {
+        let Some(comparison) = self.pursuit.as_mut().and_then(|it| it.comparison.as_mut()) else { return Ok(()) };
+        for (module, difference) in comparison.run_batch(elapsed)? {
+            if self.generation.leads.add(&module, [(LeadKind::Difference(difference), LEAD_WEIGHT)]) {
+                self.job.directory.add_to_corpus(&module.to_string())?;
+            }
+            self.screening.submit_first(&module);
+            self.execution.iter_mut().for_each(|execution| execution.submit_lead(&module));
+        }
+        Ok(())
     }
 
     pub fn execute_if_due(&mut self) -> Result<()> {
@@ -321,7 +352,8 @@ impl Feedback {
     }
 
     fn take_checked_patterns(&mut self) {
-        let Some(checked) = self.execution.as_mut().map(|it| mem::take(&mut it.checked)) else { return };
+        let execution = self.execution.as_mut().filter(|_| self.shared.options.execute);
+        let Some(checked) = execution.map(|it| mem::take(&mut it.checked)) else { return };
         self.covered.add_checked(&checked);
         self.generation.directed.iter_mut().for_each(|generator| generator.add_checked(&checked));
     }
@@ -329,6 +361,8 @@ impl Feedback {
     /// Ends its processes until they are needed again.
     pub fn sleep(&mut self) {
         self.screening.sleep();
+        self.baseline.sleep();
+        self.pursuit.iter_mut().flat_map(|it| &mut it.comparison).for_each(|comparison| comparison.sleep());
         self.execution.iter_mut().for_each(Execution::sleep);
     }
 
@@ -336,6 +370,7 @@ impl Feedback {
     pub fn publish(&mut self, elapsed: Duration, activity: Activity) {
         self.stats.seconds = self.seconds_before + elapsed.as_secs_f64();
         self.stats.coverage = self.covered.totals();
+        self.stats.focus = self.pursuit.as_ref().map(|pursuit| pursuit.reach(&self.covered));
         self.stats.strategies = stats::yields(&self.generation.mutator);
         let marks = self.listing.clone().and_then(|table| self.covered.marks(table));
         let mut status = self.job.status();

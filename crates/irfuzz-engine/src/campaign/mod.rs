@@ -1,10 +1,12 @@
 //! The fuzzing loop, for one job on one target.
 
+mod comparison;
 mod execution;
 mod feedback;
 mod guesses;
 mod job;
 mod loading;
+mod pursuit;
 mod screening;
 mod seed_progress;
 mod sync;
@@ -24,7 +26,7 @@ use irfuzz_mutate::OperationSet;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use self::{feedback::Feedback, loading::Loader, variants::Variants};
+use self::{comparison::BuildComparison, feedback::Feedback, loading::Loader, pursuit::Pursuit, variants::Variants};
 pub use self::{
     job::{Activity, FuzzJob},
     sync::CorpusSync,
@@ -35,11 +37,12 @@ use crate::{
     clock::{Pace, Stopwatch},
     corpus::Corpus,
     coverage::Covered,
+    focus::Leads,
     marks,
     options::{FeedbackMode, Options},
     setup::{self, Setup},
     sources::{
-        Builds, Constraints, Directed, Generation, Imports, Instructions, Mutation, Optimiser, Ordinary, Source,
+        Builds, Constraints, Directed, FocusedPatterns, LeadMutants, Generation, Imports, Instructions, Mutation, Optimiser, Ordinary, Source,
         SourceScheduler, SweepSource,
     },
     triage::{Credit, TriageTime},
@@ -86,7 +89,7 @@ impl Campaign {
     pub fn load(shared: &Arc<Shared>, job: &Arc<FuzzJob>) -> Result<Option<Self>> {
         job.status().activity = Activity::Starting;
         let mut setup = Setup::new(job.target.clone(), shared.llvm.clone())?;
-        let mut worker = setup.instrumented()?;
+        let mut worker = setup.rearming(&shared.focus.as_ref().map(|it| it.rearmed_blocks()).unwrap_or_default())?;
         let mut feedback = prepare_feedback(shared, job, &mut setup, &mut worker)?;
         let mut reader = setup.plain;
         reader.limits = shared.options.file_limits;
@@ -103,6 +106,7 @@ impl Campaign {
         stopwatch.stop();
 
         let mut sources = generating_sources(shared, job, &mut feedback.generation)?;
+        sources.extend(feedback.pursuit.iter().flat_map(focused_sources));
         sources.push(Box::new(Imports::new(Arc::clone(shared), &job.target, job.directory.path(), reader, unreplayed)));
         Ok(Some(Self {
             shared: Arc::clone(shared),
@@ -128,6 +132,7 @@ impl Campaign {
             let batch_started = Instant::now();
             self.feedback.receive_from_other_jobs()?;
             self.fuzz_batch(turn.runs - runs)?;
+            self.feedback.compare_with_baseline(self.stopwatch.elapsed())?;
             self.feedback.execute_if_due()?;
             self.run_slices(batch_started.elapsed())?;
             if self.status_pace.is_due() {
@@ -221,8 +226,24 @@ fn prepare_feedback(
     let runs_before = job.status().stats.as_ref().map_or(0, |stats| stats.runs);
     let mut rng = Pcg64Mcg::seed_from_u64(job.seed ^ runs_before.rotate_left(16));
     directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
-    let generation = Generation { mutator, directed, corpus: Corpus::default(), ordinary: Corpus::default(), rng };
-    Feedback::new(shared, job, worker.backend(), generation, Covered::new(worker.backend(), catalogue), listing)
+    let generation = Generation { mutator, directed, corpus: Corpus::default(), ordinary: Corpus::default(), leads: Leads::default(), rng };
+    let backend = worker.backend();
+    let mut feedback = Feedback::new(shared, job, backend, generation, Covered::new(backend, catalogue.clone()), listing)?;
+    if let Some(focus) = &shared.focus {
+        let patterns = focus.patterns(&shared.llvm, &job.target, catalogue.as_deref())?;
+        let comparison = BuildComparison::start(shared, &job.target)?;
+        feedback.pursuit = Some(Pursuit::new(focus, &backend.name, catalogue, patterns, comparison));
+    }
+    Ok(feedback)
+}
+
+fn focused_sources(pursuit: &Pursuit) -> Vec<Box<dyn Source>> {
+    let is_broad = pursuit.is_broad();
+    let mut sources: Vec<Box<dyn Source>> = vec![Box::new(LeadMutants { is_broad })];
+    if !pursuit.patterns.is_empty() {
+        sources.push(Box::new(FocusedPatterns { patterns: pursuit.patterns.clone(), is_broad }));
+    }
+    sources
 }
 
 fn generating_sources(shared: &Shared, job: &FuzzJob, generation: &mut Generation) -> Result<Vec<Box<dyn Source>>> {

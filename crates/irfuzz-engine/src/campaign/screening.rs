@@ -15,7 +15,7 @@ use std::{
 use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Pause, Target, Trace, WorkerError};
-use irfuzz_triage::{Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Usage, oracles};
+use irfuzz_triage::{BaselineJudge, Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Usage, oracles};
 
 use crate::{
     Shared,
@@ -154,6 +154,7 @@ fn inputs_for(kind: &OracleKind, batch: &[Module], number: u64) -> impl Iterator
 pub struct Screener {
     compiler: ThroughOracle,
     recorder: Recorder,
+    baseline: BaselineJudge,
 }
 
 struct Recorder {
@@ -179,7 +180,8 @@ impl Screener {
         };
         let backend = oracle.compiler().backend().clone();
         let recorder = Recorder { target: target.clone(), backend, varied_from: varied_from.cloned() };
-        Ok(Some(Self { compiler: ThroughOracle { oracle, limits }, recorder }))
+        let baseline = BaselineJudge::new(shared.findings.toolchain(), limits, Some(context.clone()));
+        Ok(Some(Self { compiler: ThroughOracle { oracle, limits }, recorder, baseline }))
     }
 
     pub fn backend(&self) -> &Backend {
@@ -200,8 +202,9 @@ impl Screener {
             match outcome {
                 BatchOutcome::Passed { inputs, .. } => passed.extend(inputs.into_iter().map(|(input, _)| input)),
                 BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
-                    let report = verdict.into_report().filter(|report| self.recorder.counts(report));
-                    report.into_iter().try_for_each(|report| findings.record(self.recorder.failure(&text, report)))?;
+                    if let Some(report) = verdict.into_report().filter(|report| self.recorder.counts(report)) {
+                        findings.record(self.baseline.judge(self.recorder.failure(&text, report))?)?;
+                    }
                 }
                 BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => {}
             }

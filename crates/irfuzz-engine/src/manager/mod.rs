@@ -79,7 +79,7 @@ pub fn run(
     // After an error, as much is saved as can be.
     let finished = fuzzed.and(targets.save()).and_then(|()| finish_triage(shared, targets, view));
     shared.triage.abandon(&shared.findings);
-    finished.and(shared.findings.flush())
+    finished.and(shared.findings.flush()).and(shared.fixed.iter().try_for_each(|fixed| fixed.flush()))
 }
 
 fn finish_triage(shared: &Shared, targets: &Targets, view: &mut dyn FnMut(&RunStatus)) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod constraints;
 mod directed;
+mod focused;
 mod imports;
 mod instructions;
 mod mutation;
@@ -21,3 +22,4 @@ pub use self::{
     source::{Generation, Input, Lesson, Source, cost},
     sweep::SweepSource,
 };
+pub use self::focused::{FocusedPatterns, LeadMutants};

@@ -9,7 +9,7 @@ use irfuzz_mutate::{DirectedGenerator, InputResult, Mutator};
 use irfuzz_triage::Provenance;
 use rand_pcg::Pcg64Mcg;
 
-use crate::corpus::Corpus;
+use crate::{corpus::Corpus, focus::Leads};
 
 /// Printing and parsing an input takes about this long.
 const HANDLING_TIME: Duration = Duration::from_micros(300);
@@ -90,6 +90,7 @@ pub struct Generation {
     pub corpus: Corpus,
     /// The parents that a front end could have emitted.
     pub ordinary: Corpus,
+    pub leads: Leads,
     pub rng: Pcg64Mcg,
 }
 

@@ -27,6 +27,8 @@ use self::{
 };
 use crate::{Pause, protocol::Files, server::Checked};
 
+use crate::{ChangedFunction, CodeMap};
+
 /// A function that every LLVM has.
 const SIGN_OF_LLVM: &str = "LLVMContextCreate";
 /// A message that only a build with assertions has.
@@ -43,6 +45,7 @@ pub struct Llvm {
     /// What the first worker found out about its internals.
     pub(crate) checked: Arc<OnceLock<Checked>>,
     pub(crate) pause: Option<Arc<dyn Pause>>,
+    baseline: Option<Arc<Llvm>>,
 }
 
 impl Llvm {
@@ -77,6 +80,7 @@ impl Llvm {
             worker_program: "/proc/self/exe".into(),
             checked: Arc::default(),
             pause: None,
+            baseline: None,
         })
     }
 
@@ -88,6 +92,32 @@ impl Llvm {
     /// Has every worker and `llc` that is started from the result stop whenever the pause is due.
     pub fn with_pause(&self, pause: Arc<dyn Pause>) -> Self {
         Self { pause: Some(pause), ..self.clone() }
+    }
+
+    /// The baseline is the LLVM that this one is judged against, such as the same one before a patch.
+    pub fn with_baseline(self, baseline: Self) -> Self {
+        Self { baseline: Some(baseline.into()), ..self }
+    }
+
+    /// It has the same pause.
+    pub fn baseline(&self) -> Option<Self> {
+        self.baseline.as_deref().map(|baseline| Self { pause: self.pause.clone(), ..baseline.clone() })
+    }
+
+    /// Reads its libraries, which takes about a second.
+    pub fn code_map(&self) -> Result<CodeMap, FindError> {
+        Ok(CodeMap::of(open(&self.files.libraries)?))
+    }
+
+    /// `code` is its own. There are none without a baseline, or if half of all functions differ.
+    pub fn changes_since_baseline(&self, code: &CodeMap) -> Result<Option<Vec<ChangedFunction>>, FindError> {
+        let old = self.baseline.as_ref().map(|baseline| open(&baseline.files.libraries)).transpose()?;
+        Ok(old.and_then(|old| code.changes_since(&old)))
+    }
+
+    /// All that workers load.
+    pub fn libraries(&self) -> &[PathBuf] {
+        &self.files.libraries
     }
 
     /// The library that workers load. If there are several, it is the first.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use cpp_demangle::DemangleOptions;
+use irfuzz_probe::demangle;
 use irfuzz_probe::{ElfSymbol, Unwinder};
 
 use super::{
@@ -46,11 +46,4 @@ impl Backtraces {
         let name = self.functions[..after].last().filter(|function| function.range.contains(&address))?.name;
         Some(self.demangled.entry(name).or_insert_with(|| demangle(name)).clone())
     }
-}
-
-/// Without parameters, and without the suffix that an optimiser gives to a part or a copy of a function.
-fn demangle(name: &str) -> String {
-    let name = name.split('.').next().unwrap_or(name);
-    let options = DemangleOptions::new().no_params().no_return_type();
-    cpp_demangle::Symbol::new(name).ok().and_then(|it| it.demangle_with_options(&options).ok()).unwrap_or(name.into())
 }

@@ -137,6 +137,9 @@ impl InProcessLlc {
         let api = self.api;
         let result = match job {
             Job::Compile(input, emit) => self.read(input).map(|module| self.compile(&module, *emit)),
+            Job::CompileFor(input, emit, cpu, features) => {
+                self.read_for(input, cpu, features).map(|module| self.compile(&module, *emit))
+            }
             Job::Emit(input, emit) => self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into())),
             Job::EmitOnShuffledHeap(input, emit, seed) => {
                 heap::shuffle(*seed);
@@ -204,14 +207,16 @@ impl InProcessLlc {
 
     /// Prepares a module as `llc` does. Some of the verifier's rules depend on the target.
     pub fn read(&self, input: &[u8]) -> Result<LlvmModule, String> {
+        self.read_for(input, &self.target.cpu, &self.target.features.join(","))
+    }
+
+    fn read_for(&self, input: &[u8], cpu: &str, features: &str) -> Result<LlvmModule, String> {
         let module = self.parse(input)?;
         module.verify()?;
         if self.checked.has(Capability::LlcOptions) {
-            let target = &self.target;
-            let features = self.target.features.join(",");
-            let tune = target.option("mtune").unwrap_or_default();
+            let tune = self.target.option("mtune").unwrap_or_default();
             // SAFETY: it has passed its check, and `new` registered the flags.
-            unsafe { options::set_attributes(self.api, module.raw, [&target.cpu, &features, tune]) }?;
+            unsafe { options::set_attributes(self.api, module.raw, [cpu, features, tune]) }?;
         }
         Ok(module)
     }

@@ -64,8 +64,8 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
             campaign.send(&Api::load(&files.libraries, |_| false).map(|api| (api.version(), api.architectures())))
         }
         Greeting::ListOptions(files) => campaign.send(&list_options(&files)),
-        Greeting::Serve { files, checked, target, instrumentation } => {
-            let (mut server, welcome) = match setup::set_up(&files, checked, &target, instrumentation) {
+        Greeting::Serve { files, checked, target, instrumentation, rearmed } => {
+            let (mut server, welcome) = match setup::set_up(&files, checked, &target, instrumentation, rearmed) {
                 Ok(ready) => ready,
                 Err(error) => return campaign.send(&Err::<(), SetupError>(error)),
             };

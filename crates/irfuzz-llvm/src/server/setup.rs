@@ -28,6 +28,7 @@ pub fn set_up(
     checked: Option<Checked>,
     target: &Target,
     instrumentation: Instrumentation,
+    rearmed: Vec<u32>,
 ) -> Result<(ForkServer, Welcome), SetupError> {
     let api = Api::load(&files.libraries, symbols::is_wanted)?;
     validation::check_triple(api, target)?;
@@ -65,6 +66,7 @@ pub fn set_up(
     if let Some(Meter { probe, .. }) = meter {
         probe.take();
         probe.arm_all_blocks();
+        probe.rearm_at_marks(rearmed)?;
         compiler.probe = Some(probe);
     }
     let server = ForkServer { backtraces, compiler, meter, child: None, uncommitted: Vec::new() };

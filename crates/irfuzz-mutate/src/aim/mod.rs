@@ -26,6 +26,8 @@ use crate::{
 
 /// How many goals are passed over, because nothing promising can be built for them, before a candidate is given up.
 const MOST_SKIPPED_GOALS: usize = 256;
+/// The like for the tries at one given pattern.
+const MOST_EXTRA_TRIES: usize = 8;
 
 pub struct DirectedGenerator {
     palette: Palette,
@@ -57,7 +59,27 @@ impl DirectedGenerator {
 
     /// Gives up every pattern but one.
     pub fn focus_on(&mut self, pattern: PatternId) {
-        self.patterns.iter_mut().for_each(|patterns| patterns.focus_on(pattern));
+        self.focus_on_all([pattern].into_iter());
+    }
+
+    pub fn focus_on_all(&mut self, goals: impl Iterator<Item = PatternId>) {
+        if let Some(patterns) = &mut self.patterns {
+            patterns.focus_on(goals);
+        }
+    }
+
+    /// Whether a module that it has observed selects the pattern.
+    pub fn has_selected(&self, pattern: PatternId) -> bool {
+        self.patterns.as_ref().is_some_and(|patterns| patterns.has_selected(pattern))
+    }
+
+    /// A candidate at this pattern, out of turn.
+    pub fn at_given_pattern(&mut self, pattern: PatternId, mutator: &Mutator, seed: u64) -> Option<Candidate> {
+        let Self { palette, recipes, patterns, .. } = self;
+        let synthesiser = Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
+        let mut random = Random::new(seed, synthesiser.weights);
+        let patterns = patterns.as_ref()?;
+        (0..MOST_EXTRA_TRIES).find_map(|_| patterns.generate(PatternSearch::extra_ticket(pattern), synthesiser, mutator, &mut random))
     }
 
     /// Once this has been called, a pattern stays a goal after it has been selected, until it is named here.

@@ -76,8 +76,17 @@ impl PatternSearch {
         Self { measured, guide, emitters, queue, readers, checked: None, pool, best }
     }
 
-    pub fn focus_on(&mut self, pattern: PatternId) {
-        self.queue = GoalQueue::new([pattern.index()].into_iter());
+    pub fn focus_on(&mut self, patterns: impl Iterator<Item = PatternId>) {
+        self.queue = GoalQueue::new(patterns.map(PatternId::index));
+    }
+
+    pub fn has_selected(&self, pattern: PatternId) -> bool {
+        self.readers.of(self.measured.table().leaf(pattern)).is_some()
+    }
+
+    /// Its try is built from the tree, or else is a mutant of the input that got furthest.
+    pub fn extra_ticket(pattern: PatternId) -> Ticket {
+        Ticket::extra(pattern.index(), FIRST_TRIES)
     }
 
     /// The tree of the SelectionDAG pattern that ends at an offset.

@@ -19,6 +19,13 @@ pub struct Ticket {
     pub misses: u32,
 }
 
+impl Ticket {
+    /// For a try beside those of the queue, which does not take it back.
+    pub fn extra(goal: usize, misses: u32) -> Self {
+        Self { due: u64::MAX, lot: 0, goal, misses }
+    }
+}
+
 /// What came of a try.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Try {
@@ -54,6 +61,9 @@ impl GoalQueue {
     }
 
     pub fn put_back(&mut self, ticket: Ticket, result: Try) {
+        if ticket.due == u64::MAX {
+            return;
+        }
         let misses = match result {
             Try::Progress => 0,
             Try::Miss => ticket.misses.saturating_add(1),

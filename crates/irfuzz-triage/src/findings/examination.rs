@@ -13,7 +13,7 @@ use super::{
     lit::LitTest,
 };
 use crate::{
-    Class, Corroboration, Depth, IrVocabulary, JobContext, Report, Reproducer, Toolchain,
+    BaselineStanding, Class, Corroboration, Depth, IrVocabulary, JobContext, Rank, Report, Reproducer, Toolchain, Verdict,
     assembly::{code_of, mnemonics},
     diagnosis::Clues,
     files, import,
@@ -70,9 +70,14 @@ struct Case {
 impl Case {
     fn examine(mut self, folder: &Folder) -> Result<Option<Filed>> {
         let mut reduced = None;
-        if let Some(report) = self.recur()? {
-            let (input, report) = self.reproducer.without_misuse(&self.input, report)?;
-            self.input = input;
+        if let Some(mut report) = self.recur()? {
+            let standing = self.reproducer.baseline_standing(&self.input, &report)?;
+            if let Some(standing) = standing.filter(|it| *it != BaselineStanding::Passes) {
+                return self.leave_as_old(folder, standing);
+            }
+            if standing.is_none() || report.may_be_luck() {
+                (self.input, report) = self.reproducer.without_misuse(&self.input, report)?;
+            }
             if report.class == Class::Unsupported {
                 return self.conclude(folder, &report, None).map(Some);
             }
@@ -85,11 +90,26 @@ impl Case {
             // A new process has nothing left over from other inputs.
             self.reproducer = self.reproducer.restart(&self.target)?;
             let input = module.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
-            if let Some(report) = self.reproducer.check(&input)?.into_report() {
+            if let Some(report) = self.reproducer.check(&input)?.into_report()
+                && (self.reproducer.toolchain.baseline().is_none() || self.reproducer.is_steady_regression(&input, &report)?)
+            {
                 return self.conclude(folder, &report, module.as_ref()).map(Some);
             }
         }
         dismiss(folder)
+    }
+
+    /// What is no regression stays pending.
+    fn leave_as_old(&self, folder: &Folder, standing: BaselineStanding) -> Result<Option<Filed>> {
+        let _lock = folder.lock();
+        let Some((mut finding, baseline)) = folder.load()?.zip(self.reproducer.toolchain.baseline()) else { return Ok(None) };
+        if folder.is_sample() {
+            return files::remove_directory(&folder.0).map(|()| None);
+        }
+        finding.rank = Rank::unknown();
+        finding.set_baseline(standing, baseline.as_ref());
+        folder.save(&finding)?;
+        Ok(Some(Filed { folder: folder.clone(), finding, clues: None, is_new: false }))
     }
 
     /// The report on the input, if it fails again.
@@ -119,9 +139,12 @@ impl Case {
         let host = self.reproducer.backend().host.clone();
         // A target that LLVM refuses counts as one on which the input does not fail.
         let fails_for = |target: &Target| {
-            let other = self.reproducer.restart(target);
-            let verdict = other.and_then(|mut it| it.oracle.check(&smallest, self.brief_limits(), Depth::Full));
-            verdict.is_ok_and(|verdict| verdict.report().is_some_and(|other| report.is_kept_by(other)))
+            let Ok(mut other) = self.reproducer.restart(target) else { return false };
+            let verdict = other.oracle.check(&smallest, self.brief_limits(), Depth::Full);
+            verdict.ok().and_then(Verdict::into_report).is_some_and(|again| {
+                report.is_kept_by(&again)
+                    && matches!(other.baseline_standing(&smallest, &again), Ok(None | Some(BaselineStanding::Passes)))
+            })
         };
         let mut target = self.target.clone();
         if let Some(plain) = self.varied_from()? {
@@ -167,6 +190,7 @@ impl Case {
         details.status = if details.llc_reproduces == Some(false) { Status::Flaky } else { Status::Confirmed };
         details.command = (corroboration.program_command.clone())
             .unwrap_or_else(|| toolchain.command(kind, &self.target, &report.class, evidence.best_name()));
+        toolchain.baseline().inspect(|baseline| finding.set_baseline(BaselineStanding::Passes, baseline.as_ref()));
         if finding.is_bug() {
             evidence.files = further_files(&mut finding, &self.target, best, corroboration);
         }

@@ -22,6 +22,10 @@ impl<'a> Failure<'a> {
         Self { input, draft, message: report.message, provenance: Provenance::Generated }
     }
 
+    pub fn is_regression(&self) -> bool {
+        self.draft.is_regression()
+    }
+
     pub fn with_provenance(self, provenance: Provenance) -> Self {
         Self { provenance, ..self }
     }

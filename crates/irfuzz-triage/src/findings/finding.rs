@@ -11,7 +11,7 @@ use irfuzz_llvm::{Backend, Emit, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Class, Description, OracleKind, Rank, Report, Signature, diagnosis::Clues, files, oracles, versions::Standing,
+    BaselineStanding, Class, Description, OracleKind, Rank, Report, Signature, diagnosis::Clues, files, oracles, versions::Standing,
 };
 
 /// An id has this many digits of its signature's hash.
@@ -82,6 +82,11 @@ pub struct Details {
     /// Why, for each version that is `n/a`.
     pub version_reasons: BTreeMap<String, String>,
     pub trend: Option<String>,
+    /// What the baseline makes of it, and which LLVM that is. Both are missing unless one was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<BaselineStanding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline_llvm: Option<String>,
     /// The pass at fault, where it was found.
     pub culprit: Option<String>,
     /// Of the reduced input, or else of the input as it was met. A finding that an earlier release saved has none.
@@ -178,7 +183,7 @@ impl Finding {
 
     /// Lists and pages are in this order, the most important first.
     pub fn importance(&self) -> impl Ord + use<> {
-        (Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
+        (!self.is_regression(), Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
     }
 
     pub fn target(&self) -> Result<Target> {
@@ -194,7 +199,7 @@ impl Finding {
 
     /// Of two findings with one signature, the one with more merit is kept.
     pub fn merit(&self) -> impl Ord {
-        (self.details.status, self.rank.priority, Reverse(self.details.instructions.unwrap_or(usize::MAX)))
+        (self.is_regression(), self.details.status, self.rank.priority, Reverse(self.details.instructions.unwrap_or(usize::MAX)))
     }
 
     /// Takes over the backends and the user's keys of another record of the same bug.
@@ -203,6 +208,15 @@ impl Finding {
         for (key, value) in other.other_keys {
             self.other_keys.entry(key).or_insert(value);
         }
+    }
+
+    pub fn is_regression(&self) -> bool {
+        self.details.baseline == Some(BaselineStanding::Passes)
+    }
+
+    /// Whether it has been tried on a baseline, and is no regression.
+    pub fn is_old(&self) -> bool {
+        self.details.baseline.is_some() && !self.is_regression()
     }
 
     /// Whether it has yet to be examined.

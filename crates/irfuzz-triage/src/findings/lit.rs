@@ -74,15 +74,27 @@ impl LitTest<'_> {
     }
 
     fn write(&self, runs: Vec<String>, note: &str, checks: &Checks) -> String {
-        let mut test: String = runs.iter().map(|run| format!("; RUN: {run}\n")).collect();
-        test += &format!("\n; LLVM {} gave: {}\n; {note}\n\n", self.finding.llvm_version, self.finding.title());
-        for line in self.ir.trim().lines() {
-            test += &format!("{line}\n");
-            let is_defined = |name: &str| line.starts_with("define ") && line.contains(&format!("@{name}("));
-            test.extend(checks.iter().filter(|(name, _)| is_defined(name)).map(|(_, lines)| lines.as_str()));
-        }
-        test
+        let note = format!("LLVM {} gave: {}\n; {note}", self.finding.llvm_version, self.finding.title());
+        write(&runs, &note, self.ir, checks)
     }
+}
+
+/// A test that expects just this assembly. There is none if the assembly has no function of the IR.
+pub fn exact_lit_test(target: &Target, ir: &str, assembly: &str, note: &str) -> Option<String> {
+    let module = irfuzz_ir::parse(ir).ok()?;
+    let checks: Checks = listings(assembly, &module).iter().map(|it| (it.name, exact_checks("CHECK", it))).collect();
+    (!checks.is_empty()).then(|| write(&[format!("{} | FileCheck %s", llc_run(target))], note, ir, &checks))
+}
+
+fn write(runs: &[String], note: &str, ir: &str, checks: &Checks) -> String {
+    let mut test: String = runs.iter().map(|run| format!("; RUN: {run}\n")).collect();
+    test += &format!("\n; {note}\n\n");
+    for line in ir.trim().lines() {
+        test += &format!("{line}\n");
+        let is_defined = |name: &str| line.starts_with("define ") && line.contains(&format!("@{name}("));
+        test.extend(checks.iter().filter(|(name, _)| is_defined(name)).map(|(_, lines)| lines.as_str()));
+    }
+    test
 }
 
 fn exact_checks(prefix: &str, Listing { label, lines, .. }: &Listing) -> String {

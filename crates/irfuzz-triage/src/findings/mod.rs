@@ -1,5 +1,6 @@
 //! Findings: one directory for each bug, with the most ordinary input that shows it.
 
+mod baseline;
 mod examination;
 mod failure;
 mod filing;
@@ -23,3 +24,4 @@ pub use self::{
     sampler::{Provenance, Urgency},
     store::{Examination, FindingStore, Waiting},
 };
+pub use self::{baseline::BaselineJudge, lit::exact_lit_test};

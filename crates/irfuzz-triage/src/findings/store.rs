@@ -81,11 +81,20 @@ impl FindingStore {
         files::sweep(&directory);
         let mut index = FindingIndex::default();
         let version = toolchain.version().to_string();
-        for (folder, finding) in Folder::all_in(&directory)?.into_iter().chain(Folder::samples_in(&directory)?) {
+        let baseline = toolchain.baseline().map(|it| it.identity());
+        for (folder, mut finding) in Folder::all_in(&directory)?.into_iter().chain(Folder::samples_in(&directory)?) {
+            let details = &mut finding.details;
+            // What another baseline made of it says nothing about this one.
+            if baseline.is_some() && details.baseline_llvm.take_if(|it| Some(&*it) != baseline.as_ref()).is_some() {
+                details.baseline = None;
+                folder.save(&finding)?;
+            }
             let is_ours = finding.llvm_version == version;
             let urgency = if folder.is_sample() { Urgency::Doubtful } else { Urgency::Novel };
-            let urgency = (is_ours && finding.is_waiting()).then_some(urgency);
-            if let Some(clues) = finding.details.clues.clone().filter(|_| finding.details.status == Status::Confirmed) {
+            let urgency = (is_ours && finding.is_waiting() && !(baseline.is_some() && finding.is_old())).then_some(urgency);
+            // An old bug must not explain a regression away.
+            let explains = finding.details.status == Status::Confirmed && (baseline.is_none() || finding.is_regression());
+            if let Some(clues) = finding.details.clues.clone().filter(|_| explains) {
                 index.samplers.entry(finding.group()).or_default().learn(clues, &folder.name());
             }
             index
@@ -93,6 +102,10 @@ impl FindingStore {
                 .insert(folder.name(), Tracked { urgency, is_inherited: true, ..Tracked::new(&folder, finding) });
         }
         Ok(Self { directory, toolchain, vocabulary: Arc::default(), index: index.into() })
+    }
+
+    pub fn toolchain(&self) -> &dyn Toolchain {
+        self.toolchain.as_ref()
     }
 
     fn index(&self) -> MutexGuard<'_, FindingIndex> {
@@ -112,6 +125,9 @@ impl FindingStore {
     pub fn record(&self, failure: Failure) -> Result<()> {
         let index = &mut *self.index();
         let id = failure.draft.id();
+        if failure.draft.is_old() {
+            return self.record_old(id, &failure, index);
+        }
         let urgency = index.urgency(&failure).filter(|_| !self.has_input(&id, &failure, index));
         let sampler = index.samplers.entry(failure.draft.group()).or_default();
         let explaining = failure.draft.details.clues.as_ref().and_then(|it| sampler.explaining(it)).map(String::from);
@@ -131,6 +147,21 @@ impl FindingStore {
             }
             tracked.is_met = true;
             entry.insert(tracked);
+        }
+        Ok(())
+    }
+
+    /// One input is kept for each signature, and is not examined.
+    fn record_old(&self, id: String, failure: &Failure, index: &mut FindingIndex) -> Result<()> {
+        let tracked = match index.records.entry(id) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let saved = self.save_new(&self.folder(entry.key()), failure, Urgency::Routine)?;
+                entry.insert(Tracked { urgency: None, ..saved })
+            }
+        };
+        if !tracked.finding.is_regression() {
+            tracked.count(failure);
         }
         Ok(())
     }
@@ -253,7 +284,7 @@ impl FindingStore {
 impl FindingIndex {
     /// There is none if the failure is only to be counted.
     fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
-        let is_first = !self.records.contains_key(&draft.id());
+        let is_first = self.records.get(&draft.id()).is_none_or(|it| it.finding.is_regression() < draft.is_regression());
         let Some(clues) = &draft.details.clues else { return is_first.then_some(Urgency::Novel) };
         let group = draft.group();
         let new_sampler = Sampler::default();

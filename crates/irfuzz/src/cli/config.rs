@@ -35,7 +35,7 @@ pub fn arguments(path: &Path, command: &Command, given: &ArgMatches) -> Result<V
             };
             let beside = path.with_file_name("").join(&text);
             argument.push("=");
-            argument.push(if PATHS.contains(&long) || long == "llvm" && beside.exists() {
+            argument.push(if PATHS.contains(&long) || matches!(long, "llvm" | "baseline") && beside.exists() {
                 beside
             } else {
                 text.into()

@@ -16,7 +16,7 @@ pub struct KnownArgs {
     /// A file of the findings that are not new: a signature, a family or an id on each line
     #[arg(long, value_name = "FILE")]
     known: Option<PathBuf>,
-    /// Exit with status 1 if there is a bug that --known does not list
+    /// Exit with status 1 if there is a bug that --known does not list. With --baseline, it must be a regression
     #[arg(long)]
     pub fail_on_new: bool,
     /// Only findings of at least this priority fail the job. `findings` also lists only those

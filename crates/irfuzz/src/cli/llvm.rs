@@ -16,6 +16,32 @@ pub struct LlvmArgs {
     pub(super) llvm: Vec<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct BaselineArgs {
+    /// The LLVM before your change, named as for --llvm. Only what it gets right is a regression
+    #[arg(long, value_name = "WHICH")]
+    baseline: Option<PathBuf>,
+}
+
+impl BaselineArgs {
+    pub fn is_given(&self) -> bool {
+        self.baseline.is_some()
+    }
+
+    /// Gives each LLVM the baseline, if there is one.
+    pub fn attach(&self, llvms: Vec<(Llvm, Version)>) -> Result<Vec<(Llvm, Version)>> {
+        let Some(choice) = &self.baseline else { return Ok(llvms) };
+        let baseline = Llvm::find(Some(choice), &announce_link)?;
+        let (version, _) = irfuzz_llvm::architectures(&baseline)?;
+        info!("the baseline is LLVM {version} from {}", baseline.origin().display());
+        Ok(llvms.into_iter().map(|(llvm, version)| (llvm.with_baseline(baseline.clone()), version)).collect())
+    }
+}
+
+fn announce_link(archives: &Path) {
+    info!("linking the libraries in {}, once", archives.display());
+}
+
 impl LlvmArgs {
     pub fn is_given(&self) -> bool {
         !self.llvm.is_empty()
@@ -51,9 +77,8 @@ impl LlvmArgs {
     }
 
     pub(super) fn find_quietly(&self) -> impl Iterator<Item = Result<Llvm>> + use<> {
-        let on_link = |archives: &Path| info!("linking the libraries in {}, once", archives.display());
         let choices = self.choices();
         let default = choices.is_empty().then_some(None);
-        choices.into_iter().map(Some).chain(default).map(move |choice| Ok(Llvm::find(choice.as_deref(), &on_link)?))
+        choices.into_iter().map(Some).chain(default).map(move |choice| Ok(Llvm::find(choice.as_deref(), &announce_link)?))
     }
 }

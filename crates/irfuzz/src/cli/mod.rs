@@ -22,7 +22,7 @@ pub use self::{
     interrupts::Interrupts,
     known::{BUG_FOUND, KnownArgs},
     llc::rewrite as rewrite_llc_options,
-    llvm::LlvmArgs,
+    llvm::{BaselineArgs, LlvmArgs},
     target::{LlcArgs, TargetArgs},
 };
 

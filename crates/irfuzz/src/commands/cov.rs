@@ -9,9 +9,11 @@ use anyhow::Result;
 use irfuzz_engine::{
     checking::check_patterns,
     coverage::Totals,
+    functions::{self, FunctionCoverage},
     measure::{FileCounts, Measurement},
     seeds, setup,
 };
+use regex::Regex;
 use serde::Serialize;
 
 use crate::cli::{LimitArgs, TargetArgs};
@@ -24,6 +26,12 @@ pub struct Args {
     /// Also run the functions, and count the patterns whose results are checked
     #[arg(long)]
     execute: bool,
+    /// Also list the blocks that were entered of each function of LLVM, or of those whose names match
+    #[arg(long, value_name = "REGEX", num_args = 0..=1)]
+    functions: Option<Option<Regex>>,
+    /// Compile each file under its own RUN lines
+    #[arg(long, conflicts_with = "execute")]
+    run_lines: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -43,6 +51,8 @@ struct CoverageSummary {
     coverage: Totals,
     #[serde(flatten)]
     files: FileCounts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    functions: Option<Vec<FunctionCoverage>>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -51,11 +61,16 @@ pub fn run(args: &Args) -> Result<()> {
     let mut worker = setup.instrumented()?;
     worker.limits = args.limits.for_files();
     let catalogue = setup::catalogue_or_warn(&mut worker);
-    let Measurement { mut covered, files, .. } = Measurement::take(&mut worker, catalogue.as_ref(), &paths)?;
+    let Measurement { mut covered, files, .. } = match args.run_lines {
+        true => Measurement::take_under_run_lines(&setup, &mut worker, catalogue.as_ref(), &paths)?,
+        false => Measurement::take(&mut worker, catalogue.as_ref(), &paths)?,
+    };
     if args.execute {
         check_patterns(&mut setup, &mut worker, &paths, &mut covered)?;
     }
+    let by_name = |names: &Option<Regex>| functions::measure(&setup.llvm, &worker.backend().name, names.as_ref(), &covered);
     let summary = CoverageSummary {
+        functions: args.functions.as_ref().map(by_name).transpose()?,
         target: setup.target.to_string(),
         llvm_version: worker.backend().version.to_string(),
         selector: worker.backend().table_selector.map(|selector| selector.to_string()),
@@ -67,9 +82,15 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?);
     }
-    let CoverageSummary { target, llvm_version, coverage, files: FileCounts { compiled, failed, skipped }, .. } =
+    let CoverageSummary { target, llvm_version, coverage, files: FileCounts { compiled, failed, skipped }, functions, .. } =
         summary;
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
     writeln!(out, "files          {compiled} compiled, {failed} failed, {skipped} skipped")?;
-    Ok(writeln!(out, "{coverage}")?)
+    writeln!(out, "{coverage}")?;
+    if let Some(functions) = functions {
+        let [entered, blocks] = [|it: &FunctionCoverage| it.entered, |it: &FunctionCoverage| it.blocks].map(|count| functions.iter().map(count).sum::<usize>());
+        writeln!(out, "functions      {entered} of the {blocks} blocks of {} functions", functions.len())?;
+        functions.iter().try_for_each(|function| writeln!(out, "{function}"))?;
+    }
+    Ok(())
 }

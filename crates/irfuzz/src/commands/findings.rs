@@ -10,12 +10,12 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_engine::{output::OutputDirectory, progress::Progress};
-use irfuzz_triage::{Class, ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Toolchain};
+use irfuzz_triage::{BaselineJudge, Class, ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Toolchain};
 use serde::Serialize;
 use tracing::{info, warn};
 
 use crate::{
-    cli::{KnownArgs, LimitArgs, LlvmArgs},
+    cli::{BaselineArgs, KnownArgs, LimitArgs, LlvmArgs},
     view,
 };
 
@@ -36,6 +36,8 @@ pub struct Args {
     /// Print only the signatures of the bugs, as --known reads them
     #[arg(long, conflicts_with = "json")]
     signatures: bool,
+    #[command(flatten)]
+    baseline: BaselineArgs,
     #[command(flatten)]
     known: KnownArgs,
     #[command(flatten)]
@@ -69,8 +71,9 @@ fn examine(directory: &Path, toolchains: &[Arc<dyn Toolchain>], limits: &LimitAr
 pub fn run(args: &Args) -> Result<ExitCode> {
     let known = args.known.load()?;
     let directory = OutputDirectory::open(&args.directory)?.findings();
-    let llvms = if args.examine || args.llvm.is_given() { args.llvm.find_all()? } else { Vec::new() };
-    let toolchains: Vec<_> = llvms.iter().map(|(llvm, version)| LlvmToolchain::new(llvm, *version) as _).collect();
+    let needs_llvm = args.examine || args.llvm.is_given() || args.baseline.is_given();
+    let llvms = args.baseline.attach(if needs_llvm { args.llvm.find_all()? } else { Vec::new() })?;
+    let toolchains: Vec<Arc<dyn Toolchain>> = llvms.iter().map(|(llvm, version)| LlvmToolchain::new(llvm, *version) as _).collect();
     if args.examine {
         examine(&directory, &toolchains, &args.limits)?;
     }
@@ -78,14 +81,20 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut rows = Vec::new();
     let all = Folder::all_in(&directory)?;
     let mut progress = Progress::new("comparing versions", all.len());
+    let mut baseline = toolchains.first().map(|it| BaselineJudge::new(it.as_ref(), args.limits.for_verdicts(0), None));
+    let counts = |finding: &Finding| !args.baseline.is_given() || finding.is_regression();
     for (folder, finding) in all {
         progress.step();
-        let finding = compare(&folder, finding, &toolchains, args);
-        rows.push(FindingRow { new: known.is_new(&folder.name(), &finding), id: folder.name(), finding });
+        let mut finding = compare(&folder, finding, &toolchains, args);
+        if let Some(baseline) = baseline.as_mut().filter(|_| finding.is_bug()) {
+            finding = baseline.judge_finding(&folder, finding)?;
+        }
+        rows.push(FindingRow { new: counts(&finding) && known.is_new(&folder.name(), &finding), id: folder.name(), finding });
     }
     drop(progress);
     rows.sort_by_cached_key(|row| row.finding.importance());
-    let status = args.known.exit_status(&known, rows.iter().map(|row| (row.id.as_str(), &row.finding)));
+    let counted = rows.iter().filter(|row| counts(&row.finding));
+    let status = args.known.exit_status(&known, counted.map(|row| (row.id.as_str(), &row.finding)));
     rows.retain(|row| args.known.has_priority(&row.finding));
 
     let mut bugs = rows.iter().filter(|row| row.finding.is_bug());
@@ -137,6 +146,7 @@ fn print_row(FindingRow { id, finding, .. }: &FindingRow, out: &mut impl Write) 
     if finding.is_bug() {
         writeln!(out, "  {:<26} {}: {}", "", rank.priority, rank.priority_reason)?;
     }
+    details.baseline.iter().try_for_each(|standing| writeln!(out, "  {:<26} baseline: {standing}", ""))?;
     if !details.versions.is_empty() {
         let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));
         writeln!(out, "  {:<26} {}", "", results.chain(details.trend.clone()).collect::<Vec<_>>().join("; "))?;

@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use irfuzz_engine::{
     Shared,
     clock::Clock,
+    focus::Focus,
     manager::{self, Targets},
     options::{FeedbackMode, Options},
     output::OutputDirectory,
@@ -21,10 +22,11 @@ use irfuzz_engine::{
 };
 use irfuzz_llvm::{Backend, Llvm, Target};
 use irfuzz_triage::import::SeedCpu;
+use regex::Regex;
 use tracing::{info, warn};
 
 use crate::{
-    cli::{self, Interrupts, KnownArgs, LimitArgs, MutatorArgs, TargetArgs},
+    cli::{self, BaselineArgs, Interrupts, KnownArgs, LimitArgs, MutatorArgs, TargetArgs},
     view::{self, Console, View, summary},
 };
 
@@ -46,6 +48,11 @@ pub struct Args {
     /// Also run the compiled code, to catch what is wrong. Inputs are steered towards having one right result
     #[arg(long)]
     execute: bool,
+    #[command(flatten)]
+    baseline: BaselineArgs,
+    /// Aim at the functions of LLVM, and the machine instructions, whose names match this regular expression
+    #[arg(long, value_name = "REGEX")]
+    focus: Option<Regex>,
     /// Be one of several machines that share the output directory, counting from 0
     #[arg(long, value_name = "INDEX/COUNT")]
     shard: Option<Shard>,
@@ -97,7 +104,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let seeds = seeds::find_files(&args.input)?;
     ensure!(args.input.is_empty() || !seeds.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
     let output = args.shard.map_or(args.output.clone(), |shard| OutputDirectory::shard_path(&args.output, shard.index));
-    let (llvm, version) = args.target.llvm.find()?;
+    let (llvm, version) = args.baseline.attach(vec![args.target.llvm.find()?])?.remove(0);
     let targets = args.targets(&llvm, &output)?;
     if args.execute {
         plan::check_execution(&targets, &llvm)?;
@@ -107,6 +114,8 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let seed =
         args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
 
+    let focus = Focus::new(&llvm, args.focus.clone())?;
+
     let directory = OutputDirectory::create(&output)?;
     let mut targets =
         Targets::claim(&directory, targets, args.jobs.get(), seed, args.shard.map_or(0, |shard| shard.index))?;
@@ -114,6 +123,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let clock = Clock::new(args.time, Arc::clone(&interrupts.stop));
     let mut shared = Shared::new(llvm, version, args.options(), clock, directory)?;
     shared.seeds = seeds;
+    shared.focus = focus.map(Arc::new);
     shared.findings.vocabulary = vocabulary.into();
     shared.shards = args.shard.map(|_| args.output.clone());
     let shared = Arc::new(shared);
@@ -126,10 +136,12 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     }
 
     let findings = shared.findings.met();
-    let printed = view::print(|out| summary::print(&targets.status(), &findings, &shared.directory.findings(), out));
+    let fixed = shared.fixed.as_ref().map(|store| store.met());
+    let printed = view::print(|out| summary::print(&targets.status(), &findings, fixed.as_deref(), &shared.directory, out));
     // After a hang-up there is no terminal to print to.
     printed.or_else(|error| interrupts.status().map(drop).ok_or(error))?;
-    let status = args.known.exit_status(&known, findings.iter().map(|(id, finding)| (id.as_str(), finding)));
+    let counted = findings.iter().filter(|(_, finding)| !args.baseline.is_given() || finding.is_regression());
+    let status = args.known.exit_status(&known, counted.map(|(id, finding)| (id.as_str(), finding)));
     Ok(interrupts.status().filter(|_| args.fail_if_interrupted).map_or(status, ExitCode::from))
 }
 

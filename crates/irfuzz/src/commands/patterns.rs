@@ -3,11 +3,12 @@
 use std::{
     io::{self, BufWriter, Write},
     path::PathBuf,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use irfuzz_engine::{
-    examples,
+    examples, gaps,
     measure::{Measurement, SelectedBy},
     seeds, setup,
 };
@@ -16,7 +17,7 @@ use regex::Regex;
 use serde::Serialize;
 use tracing::info;
 
-use crate::cli::{LimitArgs, TargetArgs};
+use crate::cli::{self, LimitArgs, TargetArgs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +27,15 @@ pub struct Args {
     /// List only the patterns that these files select, each with a function that does
     #[arg(long, value_name = "PATH", num_args = 1..)]
     covered: Vec<PathBuf>,
+    /// Compile each of those files under its own RUN lines
+    #[arg(long)]
+    run_lines: bool,
+    /// Write a lit test into this directory for each uncovered pattern that irfuzz can select, and list the others
+    #[arg(long, value_name = "DIR", requires = "uncovered")]
+    tests: Option<PathBuf>,
+    /// The most time for finding and writing those tests
+    #[arg(long, value_name = "DURATION", value_parser = cli::duration, default_value = "4m", requires = "tests")]
+    time: Duration,
     /// List only the patterns that the CPU enables
     #[arg(long)]
     reachable: bool,
@@ -66,8 +76,11 @@ pub fn run(args: &Args) -> Result<()> {
     let mut worker = setup.instrumented()?;
     let catalogue = setup::catalogue(&mut worker)?;
     worker.limits = args.limits.for_files();
-    let measured =
-        if paths.is_empty() { None } else { Some(Measurement::take(&mut worker, Some(&catalogue), &files)?) };
+    let measured = match (paths.is_empty(), args.run_lines) {
+        (true, _) => None,
+        (_, true) => Some(Measurement::take_under_run_lines(&setup, &mut worker, Some(&catalogue), &files)?),
+        (_, false) => Some(Measurement::take(&mut worker, Some(&catalogue), &files)?),
+    };
     let source_of = |id: PatternId| measured.as_ref().and_then(|measured| measured.sources.get(&id));
 
     if let Some(number) = args.example {
@@ -89,7 +102,14 @@ pub fn run(args: &Args) -> Result<()> {
     let rows = catalogue.table().patterns().filter(is_wanted).map(|id| PatternRow::new(&catalogue, id, source_of(id)));
     let emits_wanted =
         |row: &PatternRow| args.instruction.iter().all(|it| row.instructions.iter().any(|name| it.is_match(name)));
-    let rows: Vec<_> = rows.filter(emits_wanted).collect();
+    let mut rows: Vec<_> = rows.filter(emits_wanted).collect();
+    if let Some(directory) = &args.tests {
+        worker.limits = args.limits.for_mutants();
+        let missed = rows.iter().filter_map(|row| catalogue.table().pattern(row.id)).collect();
+        let written = gaps::write_tests(&mut setup, worker, &catalogue, missed, directory, args.time)?;
+        info!("wrote tests for {} of the {} uncovered patterns to {}", written.len(), rows.len(), directory.display());
+        rows.retain(|row| written.iter().all(|id| id.index() != row.id));
+    }
 
     let mut out = BufWriter::new(io::stdout().lock());
     if args.json {

@@ -13,14 +13,14 @@ use irfuzz_exec::{FunctionVerdict, Mismatch};
 use irfuzz_ir::Symbol;
 use irfuzz_llvm::{Target, shell_words};
 use irfuzz_triage::{
-    Class, Corroboration, LlvmToolchain, Priority, Rank, Report, Reproducer, Toolchain, Usage, Verdict, import,
+    BaselineStanding, Class, Corroboration, LlvmToolchain, Priority, Rank, Report, Reproducer, Toolchain, Usage, Verdict, import,
     oracles::{self, compilation, execution},
     versions::{Standing, Trend},
 };
 use serde::Serialize;
 
 use crate::{
-    cli::{BUG_FOUND, LimitArgs, TargetArgs},
+    cli::{BUG_FOUND, BaselineArgs, LimitArgs, TargetArgs},
     view,
 };
 
@@ -34,6 +34,8 @@ pub struct Args {
     /// Also run each function, and compare what it does with an interpreter
     #[arg(long)]
     execute: bool,
+    #[command(flatten)]
+    baseline: BaselineArgs,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -55,6 +57,9 @@ struct LlvmResult {
     priority: Option<Priority>,
     priority_reason: Option<String>,
     culprit: Option<String>,
+    /// With `--baseline`, for a failure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<BaselineStanding>,
     backtrace: Vec<String>,
     message: String,
     /// With `--execute`.
@@ -97,7 +102,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let target = args.target.target()?;
     let mut results = Vec::new();
     let mut standings = Vec::new();
-    for (llvm, version) in args.target.llvm.find_all()? {
+    for (llvm, version) in args.baseline.attach(args.target.llvm.find_all()?)? {
         let not_applicable = |error| LlvmResult { message: format!("{error:#}"), ..LlvmResult::default() };
         let result =
             LlvmResult::of(args, LlvmToolchain::new(&llvm, version), &target, &input).unwrap_or_else(not_applicable);
@@ -119,7 +124,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     view::print(|out| {
         if args.json { writeln!(out, "{}", serde_json::to_string_pretty(&summary)?) } else { summary.print(out) }
     })?;
-    Ok(if results.iter().any(|result| result.class.is_bug()) { ExitCode::from(BUG_FOUND) } else { ExitCode::SUCCESS })
+    let counts = |it: &LlvmResult| it.class.is_bug() && it.baseline.is_none_or(|it| it == BaselineStanding::Passes);
+    Ok(if results.iter().any(counts) { ExitCode::from(BUG_FOUND) } else { ExitCode::SUCCESS })
 }
 
 impl LlvmResult {
@@ -157,7 +163,12 @@ impl LlvmResult {
     }
 
     fn of_failure(reproducer: &mut Reproducer, input: &[u8], report: Report) -> Result<Self> {
-        let (input, report) = reproducer.without_misuse(input, report)?;
+        let baseline = reproducer.baseline_standing(input, &report)?;
+        let is_regression = baseline == Some(BaselineStanding::Passes);
+        let (input, report) = match is_regression && !report.may_be_luck() {
+            true => (input.into(), report),
+            false => reproducer.without_misuse(input, report)?,
+        };
         let started = Instant::now();
         let reduced = match report.class {
             Class::Unsupported => None,
@@ -170,7 +181,10 @@ impl LlvmResult {
         {
             corroboration = reproducer.oracle.corroborate(text.as_bytes(), &of_reduced, reproducer.limits)?;
         }
-        let description = reproducer.describe(&report, reduced.as_ref(), &corroboration, &[])?;
+        let mut description = reproducer.describe(&report, reduced.as_ref(), &corroboration, &[])?;
+        if is_regression && report.class != Class::Unsupported {
+            description.rank = Rank::of_regression();
+        }
         Ok(Self {
             class: Standing::Fails(report.class),
             signature: Some(description.signature.to_string()),
@@ -178,6 +192,7 @@ impl LlvmResult {
             component: Some(description.signature.component),
             pass: report.pass,
             culprit: description.culprit,
+            baseline,
             backtrace: report.backtrace,
             message: report.message,
             input: text,
@@ -201,6 +216,7 @@ impl LlvmResult {
         if let Some((priority, reason)) = self.priority.zip(self.priority_reason.as_ref()).filter(|_| class.is_bug()) {
             writeln!(out, "  priority {priority}: {reason}")?;
         }
+        self.baseline.iter().try_for_each(|standing| writeln!(out, "  baseline: {standing}"))?;
         functions.iter().try_for_each(|it| writeln!(out, "  {:<11} {:<16} {}", it.name, it.verdict, it.detail))?;
         if let Some(Self { signature: Some(signature), input: Some(input), message, .. }) = self.caller.as_deref() {
             writeln!(out, "\nLLVM miscompiles irfuzz's own call of a function. That is a finding apart:\n{signature}")?;

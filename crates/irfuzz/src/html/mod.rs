@@ -62,6 +62,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
         runs => targets.iter().map(|(_, stats)| stats.runs).sum::<u64>(),
         headings => view::HEADINGS,
         targets => targets.iter().map(|(_, it)| context!(name => it.target, cells => view::cells(it, &findings))).collect::<Vec<_>>(),
+        aims => targets.iter().filter_map(|(_, it)| Some(context!(name => it.target, focus => it.focus.as_ref()?))).collect::<Vec<_>>(),
         charts => [Chart::new("Matcher table read", "%", &table), Chart::new("Basic blocks of LLVM", "k", &blocks)],
         by_component => tally(bugs.iter().map(|it| it.finding.component.clone())),
         by_priority => tally(bugs.iter().map(|it| it.finding.rank.priority.to_string())),

@@ -7,17 +7,19 @@ use std::{
 
 use irfuzz_engine::{
     manager::TargetStatus,
+    output::OutputDirectory,
     stats::{Stats, Yield},
 };
 use irfuzz_triage::{Class, Finding};
 
 use super::table::{HEADINGS, cells};
 
-/// `directory` is that of the findings.
+/// `fixed` are the bugs that only the baseline has, if there is a baseline.
 pub fn print(
     rows: &[TargetStatus],
     findings: &[(String, Finding)],
-    directory: &Path,
+    fixed: Option<&[(String, Finding)]>,
+    directory: &OutputDirectory,
     out: &mut impl Write,
 ) -> io::Result<()> {
     for row in rows {
@@ -37,7 +39,39 @@ pub fn print(
             execution.iter().try_for_each(|execution| writeln!(out, "executed       for {target}: {execution}"))?;
         }
     }
-    print_findings(directory, findings, out)
+    for Stats { target, focus, .. } in rows.iter().map(|row| &row.stats) {
+        let heading = if rows.len() > 1 { format!("for {target}:\n") } else { String::new() };
+        focus.iter().try_for_each(|focus| write!(out, "\n{heading}{focus}"))?;
+    }
+    match fixed {
+        Some(fixed) => print_changes(directory, findings, fixed, out),
+        None => print_findings(&directory.findings(), findings, out),
+    }
+}
+
+fn print_changes(
+    directory: &OutputDirectory,
+    findings: &[(String, Finding)],
+    fixed: &[(String, Finding)],
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let with = |is_wanted: fn(&Finding) -> bool| findings.iter().filter(move |(_, finding)| is_wanted(finding)).collect::<Vec<_>>();
+    let lists = [
+        ("regressions", with(|it| it.is_regression() && it.is_bug()), directory.findings()),
+        ("now rejected", with(|it| it.is_regression() && it.class == Class::Unsupported), directory.findings()),
+        ("fixed", fixed.iter().collect(), directory.fixed()),
+    ];
+    for (heading, rows, path) in lists {
+        writeln!(out, "\n{heading:<14} {}, in {}", rows.len(), path.display())?;
+        rows.into_iter().try_for_each(|row| print_finding(row, out))?;
+    }
+    let old = with(|it| !it.is_regression() && it.is_bug()).len();
+    writeln!(out, "\nother bugs     {old} that the baseline has too, or cannot judge; `irfuzz findings` lists them")
+}
+
+fn print_finding((id, finding): &(String, Finding), out: &mut impl Write) -> io::Result<()> {
+    let Finding { count, details, rank, signature, .. } = finding;
+    writeln!(out, "{count:>8}x  {id:<26}  {:<9}  {:<6}  {signature:.140}", details.status, rank.priority)
 }
 
 fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Result<()> {
@@ -69,10 +103,7 @@ fn print_findings(directory: &Path, findings: &[(String, Finding)], out: &mut im
         bugs.len(),
         directory.display()
     )?;
-    for (id, finding) in bugs {
-        let Finding { count, details, rank, signature, .. } = finding;
-        writeln!(out, "{count:>8}x  {id:<26}  {:<9}  {:<6}  {signature:.140}", details.status, rank.priority)?;
-    }
+    bugs.into_iter().try_for_each(|row| print_finding(row, out))?;
     let waiting = findings.iter().filter(|(_, finding)| finding.is_waiting()).count();
     if waiting > 0 {
         writeln!(

@@ -1,0 +1,166 @@
+//! Has both the LLVM and its baseline compile inputs, to find those whose code differs and those that a change has mended.
+
+use std::{
+    collections::VecDeque,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Coverage, Emit, Instrumentation, Llvm, Outcome, Target, Worker};
+use irfuzz_triage::{Class, Failure, Report, Verdict, assembly::mnemonics};
+
+use crate::{
+    Shared,
+    batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts},
+};
+
+const BATCH_SIZE: usize = 32;
+const LONGEST_BACKLOG: usize = 2000;
+/// The shares of the time for the inputs that have reached the focus, and for the others. Those may show a change
+/// in a table of data.
+const SHARES: [f64; 2] = [0.3, 0.08];
+/// The directives that say what a function does, or what its constants are.
+const TELLING_DIRECTIVES: [&str; 9] = [".cfi", ".byte", ".short", ".hword", ".half", ".word", ".long", ".quad", ".xword"];
+
+pub struct BuildComparison {
+    shared: Arc<Shared>,
+    target: Target,
+    ours: Printer,
+    theirs: Printer,
+    /// For each of the shares: its inputs, and the time that it has had.
+    queues: [(VecDeque<Rc<Module>>, Duration); 2],
+    pub compared: u64,
+    pub differing: u64,
+}
+
+/// How likely an input is to show a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Promise {
+    /// It has reached a part of the focus that few others have.
+    Rare,
+    InFocus,
+    Elsewhere,
+}
+
+/// Keeps the assembly of its latest batch.
+struct Printer {
+    worker: Worker,
+    assembly: String,
+}
+
+impl BatchCompiler for Printer {
+    fn compile(&mut self, text: &str, _: usize) -> Result<(Verdict, Coverage)> {
+        let outcome = self.worker.emit(text.as_bytes(), Emit::Assembly)?;
+        self.assembly = if let Outcome::Done(bytes) = &outcome { String::from_utf8_lossy(bytes).into() } else { String::new() };
+        Ok((Verdict::of_outcome(&outcome, 0), Coverage::default()))
+    }
+}
+
+impl BuildComparison {
+    /// There is none without a baseline that has the target.
+    pub fn start(shared: &Arc<Shared>, target: &Target) -> Result<Option<Self>> {
+        let printer = |llvm: &Llvm| {
+            let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
+            worker.limits = shared.options.mutant_limits;
+            anyhow::Ok(Printer { worker, assembly: String::new() })
+        };
+        let Some(Ok(theirs)) = shared.llvm.baseline().as_ref().map(printer) else { return Ok(None) };
+        Ok(Some(Self {
+            shared: Arc::clone(shared),
+            target: target.clone(),
+            ours: printer(&shared.llvm)?,
+            theirs,
+            queues: Default::default(),
+            compared: 0,
+            differing: 0,
+        }))
+    }
+
+    pub fn submit(&mut self, module: &Rc<Module>, promise: Promise) {
+        let (queue, _) = &mut self.queues[usize::from(promise == Promise::Elsewhere)];
+        if promise == Promise::InFocus {
+            queue.push_back(Rc::clone(module));
+        } else {
+            queue.push_front(Rc::clone(module));
+        }
+        queue.truncate(LONGEST_BACKLOG);
+    }
+
+    /// Compares a batch from a queue that has had less than its share of the time. Gives each input whose code
+    /// differs, with a hash of the mnemonics that only one build has.
+    pub fn run_batch(&mut self, elapsed: Duration) -> Result<Vec<(Rc<Module>, u64)>> {
+        let is_due = |&place: &usize| !self.queues[place].0.is_empty() && self.queues[place].1 < elapsed.mul_f64(SHARES[place]);
+        let Some(place) = (0..SHARES.len()).find(is_due) else { return Ok(Vec::new()) };
+        let started = Instant::now();
+        let queue = &mut self.queues[place].0;
+        let mut runner = BatchRunner::new(queue.drain(..queue.len().min(BATCH_SIZE)), &self.theirs);
+        let mut differing = Vec::new();
+        while let Some(outcome) = runner.next(&mut self.theirs, &NoShortcuts)? {
+            match outcome {
+                BatchOutcome::Passed { inputs, text, .. } => {
+                    self.compared += inputs.len() as u64;
+                    self.ours.compile(&text, inputs.len())?;
+                    let mut pairs = functions_in(&self.ours.assembly).zip(functions_in(&self.theirs.assembly));
+                    for (input, _) in inputs {
+                        let own: Vec<_> = pairs.by_ref().take(input.definitions().count()).collect();
+                        differing.extend(own.iter().find(|(a, b)| a != b).map(|(a, b)| (input, difference(a, b))));
+                    }
+                }
+                BatchOutcome::Failed { input, text, verdict: Verdict::Fails(report), .. } => {
+                    self.record_fix(&input, &text, *report)?
+                }
+                _ => {}
+            }
+        }
+        self.differing += differing.len() as u64;
+        self.queues[place].1 += started.elapsed();
+        Ok(differing)
+    }
+
+    /// The baseline takes an intrinsic that it lacks for an ordinary function, and may well fail on that.
+    fn record_fix(&mut self, input: &Module, text: &str, report: Report) -> Result<()> {
+        let names = input.functions.iter().filter(|it| it.name.is_reserved()).map(|it| it.name.as_str().into());
+        let is_bug = report.class != Class::Unsupported && !report.class.is_runaway();
+        if let Some(fixed) = self.shared.fixed.as_ref().filter(|_| is_bug)
+            && self.theirs.worker.unknown_intrinsics(names.collect())?.is_empty()
+        {
+            fixed.record(Failure::new(text.as_bytes(), report, &self.target, self.theirs.worker.backend()))?;
+        }
+        Ok(())
+    }
+
+    /// Ends its processes until they are needed again.
+    pub fn sleep(&mut self) {
+        self.ours.worker.sleep();
+        self.theirs.worker.sleep();
+    }
+}
+
+/// The instructions of each function in turn, with the constants that are printed before it.
+fn functions_in(assembly: &str) -> impl Iterator<Item = String> {
+    let tells = |line: &&str| {
+        let word = line.split_whitespace().next().unwrap_or_default();
+        let is_instruction = line.starts_with(['\t', ' ']) && word.starts_with(char::is_alphabetic);
+        is_instruction || TELLING_DIRECTIVES.iter().any(|directive| word.starts_with(directive))
+    };
+    assembly.split("-- End function").map(move |function| function.lines().filter(tells).collect::<Vec<_>>().join("\n"))
+}
+
+fn difference(ours: &str, theirs: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(&mnemonics(ours) ^ &mnemonics(theirs))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_its_instructions_and_constants_alone() {
+        let assembly = "\t.file \"a\"\n.LCPI0_0:\n\t.long 7\n\t.p2align 4\nf: # @f\n\tretq\n # -- End function\ng:\n\tud2\n";
+        assert_eq!(functions_in(assembly).collect::<Vec<_>>(), ["\t.long 7\n\tretq", "\tud2"]);
+    }
+}

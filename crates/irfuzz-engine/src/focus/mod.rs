@@ -1,0 +1,116 @@
+//! The part of LLVM that a run aims at: what has changed since the baseline, or what `--focus` names.
+
+mod leads;
+mod patterns;
+mod reach;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+use irfuzz_llvm::{ChangedFunction, CodeMap, FunctionId, Llvm};
+use regex::Regex;
+use tracing::info;
+
+pub(crate) use self::leads::{LeadKind, Leads};
+pub use self::reach::FocusReach;
+use crate::functions::{Backends, FunctionCoverage};
+
+/// How much an input matters for entering a block that is aimed at, another block of its function or of a helper
+/// that only such functions call, and the entry of one of their callers.
+const AIMED_WEIGHT: f32 = 1.0;
+const NEAR_WEIGHT: f32 = 0.25;
+const CALLER_WEIGHT: f32 = 0.1;
+/// A function with more callers than this is reached whatever they do.
+const MOST_CALLERS: usize = 8;
+/// At most this many blocks report for each input. Going through them takes time for every function.
+const MOST_REARMED: usize = 30_000;
+/// If more functions than this differ only in numbers, something has been renumbered.
+const MOST_RENUMBERED: usize = 200;
+
+pub struct Focus {
+    code: CodeMap,
+    backends: Backends,
+    /// Those of functions and of machine instructions.
+    names: Option<Regex>,
+    /// Each with its row of a report, and its changed blocks if it is here for those.
+    functions: Vec<(FunctionId, FunctionCoverage, Option<Vec<u32>>)>,
+    weights: HashMap<u32, f32>,
+    /// Whether too much has changed to aim at any of it.
+    pub(crate) is_broad: bool,
+}
+
+impl Focus {
+    /// There is none if the LLVM has no baseline and there are no names. With both, only the names are aimed at.
+    pub fn new(llvm: &Llvm, names: Option<Regex>) -> Result<Option<Self>> {
+        if llvm.baseline().is_none() && names.is_none() {
+            return Ok(None);
+        }
+        let code = llvm.code_map()?;
+        let aims = match &names {
+            Some(names) => Some(code.functions().filter(|&it| names.is_match(&code.name(it))).map(|it| (it, None)).collect()),
+            None => changed_functions(llvm, &code)?,
+        };
+        let is_broad = aims.is_none();
+        let (ids, changes): (Vec<_>, Vec<_>) = aims.unwrap_or_default().into_iter().unzip();
+        let rows = FunctionCoverage::all_of(&code, &ids);
+        let functions = ids.into_iter().zip(rows).zip(changes).map(|((id, row), changed)| (id, row, changed)).collect();
+        let mut focus = Self { code, backends: Backends::of(llvm)?, names, functions, weights: HashMap::new(), is_broad };
+        focus.weigh();
+        Ok(Some(focus))
+    }
+
+    fn weigh(&mut self) {
+        let aimed: HashSet<_> = self.functions.iter().map(|(id, ..)| *id).collect();
+        let mut callers: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        if !aimed.is_empty() {
+            self.code.calls().into_iter().for_each(|(caller, callee)| callers.entry(callee).or_default().push(caller));
+        }
+        for (callee, callers) in callers {
+            if aimed.contains(&callee) && callers.len() <= MOST_CALLERS {
+                for caller in callers {
+                    self.weights.entry(self.code.blocks(caller).start).or_insert(CALLER_WEIGHT);
+                }
+            } else if self.names.is_some() && callers.iter().all(|caller| aimed.contains(caller)) {
+                self.weights.extend(self.code.blocks(callee).map(|block| (block, NEAR_WEIGHT)));
+            }
+        }
+        for (id, _, changed) in &self.functions {
+            let weight = if changed.is_some() { NEAR_WEIGHT } else { AIMED_WEIGHT };
+            self.weights.extend(self.code.blocks(*id).map(|block| (block, weight)));
+            self.weights.extend(changed.iter().flatten().map(|&block| (block, AIMED_WEIGHT)));
+        }
+    }
+
+    pub(crate) fn weight_of(&self, block: u32) -> Option<f32> {
+        self.weights.get(&block).copied()
+    }
+
+    pub(crate) fn is_aimed_at(&self, block: u32) -> bool {
+        self.weight_of(block) == Some(AIMED_WEIGHT)
+    }
+
+    /// The blocks that every input should report, the weightiest first.
+    pub(crate) fn rearmed_blocks(&self) -> Vec<u32> {
+        let mut blocks: Vec<_> = self.weights.iter().map(|(&block, &weight)| (weight, block)).collect();
+        blocks.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        blocks.into_iter().take(MOST_REARMED).map(|(_, block)| block).collect()
+    }
+}
+
+/// A function, with its changed blocks if it is aimed at for those.
+type AimedFunction = (FunctionId, Option<Vec<u32>>);
+
+/// Says what it has found.
+fn changed_functions(llvm: &Llvm, code: &CodeMap) -> Result<Option<Vec<AimedFunction>>> {
+    let Some(mut changes) = llvm.changes_since_baseline(code)? else {
+        info!("half of all functions differ from the baseline's, so only their behaviour is compared");
+        return Ok(None);
+    };
+    info!("{} of {} functions differ from the baseline's", changes.len(), code.functions().len());
+    let renumbered = changes.iter().filter(|it| it.has_same_shape).count();
+    if renumbered > MOST_RENUMBERED {
+        info!("{renumbered} of them differ only in numbers, and are not aimed at");
+        changes.retain(|it| !it.has_same_shape);
+    }
+    Ok(Some(changes.into_iter().map(|ChangedFunction { function, blocks, .. }| (function, Some(blocks))).collect()))
+}

@@ -73,8 +73,16 @@ pub fn write_tests(
     generator.add_checked(&[]);
     let machine = Machine::new(DataLayout::new(&worker.backend().data_layout));
     let rng = Pcg64Mcg::seed_from_u64(0);
-    let mut search =
-        GapSearch { catalogue, machine, mutator, generator, rng, missed, examples: BTreeMap::new(), parents: Vec::new() };
+    let mut search = GapSearch {
+        catalogue,
+        machine,
+        mutator,
+        generator,
+        rng,
+        missed,
+        examples: BTreeMap::new(),
+        parents: Vec::new(),
+    };
 
     let limits = worker.limits;
     let mut compiler = Direct::new(worker, limits);
@@ -127,7 +135,8 @@ impl GapSearch<'_> {
                 BatchOutcome::Passed { inputs, .. } => {
                     for (Attempted(module, aim), trace) in inputs {
                         self.take_in(&module, &trace.entries);
-                        aim.into_iter().for_each(|aim| self.generator.learn(aim, InputResult::NothingNew, &trace.entries));
+                        aim.into_iter()
+                            .for_each(|aim| self.generator.learn(aim, InputResult::NothingNew, &trace.entries));
                     }
                 }
                 BatchOutcome::Failed { input: Attempted(_, Some(aim)), .. } => {
@@ -161,7 +170,8 @@ impl GapSearch<'_> {
             let mut literals = inst.operands.iter().filter_map(Operand::as_constant).map(|it| it.literal());
             literals.any(|literal| *literal == Literal::Undef || *literal == Literal::Poison && !builds)
         });
-        !has_stray_operand && !Subject::new(module.clone(), module.definitions().count(), &self.machine, EFFORT).is_undefined()
+        !has_stray_operand
+            && !Subject::new(module.clone(), module.definitions().count(), &self.machine, EFFORT).is_undefined()
     }
 
     fn reduce(&self, id: PatternId, module: Module, worker: &mut Worker) -> Result<Module> {

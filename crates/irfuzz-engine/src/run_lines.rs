@@ -29,7 +29,8 @@ const WITH_VALUE: [&str; 8] =
 /// `default` is the triple for a line that has none, if the file has none either. A line that is meant to fail is left
 /// out, and so is one that is not understood.
 pub fn targets_in(text: &str, default: &str) -> Vec<Target> {
-    static TRIPLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?m)^target triple = "(.+)""#).expect("it is valid"));
+    static TRIPLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?m)^target triple = "(.+)""#).expect("it is valid"));
     let triple = TRIPLE.captures(text).map_or(default, |groups| groups.get(1).map_or(default, |it| it.as_str()));
     let mut targets = Vec::new();
     let mut command = String::new();
@@ -50,9 +51,12 @@ fn target_of(step: &str, triple: &str) -> Option<Target> {
     words.next().filter(|program| program == "llc")?;
     let mut arguments = vec![format!("-mtriple={triple}")];
     while let Some(word) = words.next() {
-        let Some(name) = word.strip_prefix('-').map(|rest| format!("-{}", rest.trim_start_matches('-'))) else { continue };
+        let Some(name) = word.strip_prefix('-').map(|rest| format!("-{}", rest.trim_start_matches('-'))) else {
+            continue;
+        };
         let option = if WITH_VALUE.contains(&name.as_str()) { format!("{name}={}", words.next()?) } else { name };
-        let is_ignored = |start: &&str| if *start == "-o" { option.starts_with("-o=") } else { option.starts_with(start) };
+        let is_ignored =
+            |start: &&str| if *start == "-o" { option.starts_with("-o=") } else { option.starts_with(start) };
         if option != "-" && !IGNORED.iter().any(is_ignored) {
             arguments.push(option);
         }

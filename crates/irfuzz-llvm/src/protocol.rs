@@ -28,7 +28,13 @@ pub enum Greeting {
     ListOptions(Files),
     /// Answered with a [`Welcome`], after which the worker takes [`Request`]s. It checks LLVM's internals unless
     /// another worker has. Each function reports the `rearmed` blocks that it enters.
-    Serve { files: Files, checked: Option<Checked>, target: Box<Target>, instrumentation: Instrumentation, rearmed: Vec<u32> },
+    Serve {
+        files: Files,
+        checked: Option<Checked>,
+        target: Box<Target>,
+        instrumentation: Instrumentation,
+        rearmed: Vec<u32>,
+    },
 }
 
 /// What a worker needs of an LLVM.

@@ -30,7 +30,12 @@ impl Worker {
     }
 
     /// Like `start`. The trace of each function has those of these blocks that it enters, even if they are not new.
-    pub fn start_rearming(llvm: &Llvm, target: &Target, instrumentation: Instrumentation, blocks: &[u32]) -> Result<Self, WorkerError> {
+    pub fn start_rearming(
+        llvm: &Llvm,
+        target: &Target,
+        instrumentation: Instrumentation,
+        blocks: &[u32],
+    ) -> Result<Self, WorkerError> {
         let greeting = |checked| Greeting::Serve {
             files: llvm.files.clone(),
             checked,

@@ -11,11 +11,7 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register}
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use crate::{
-    CodeMap, FunctionId, Image,
-    code_map::without_suffix,
-    image::Segments,
-};
+use crate::{CodeMap, FunctionId, Image, code_map::without_suffix, image::Segments};
 
 /// These take a line number, which changes with every edit above it.
 const ASSERTIONS: [&str; 2] = ["__assert_fail", "_ZN4llvm25llvm_unreachable_internalEPKcS1_j"];
@@ -83,9 +79,14 @@ impl CodeMap {
 }
 
 /// The positions in `new` of what has been put in, and of what follows something that has been taken out.
-fn changed_positions(old: &[InstructionHashes], new: &[InstructionHashes], key: fn(&InstructionHashes) -> u64) -> Vec<usize> {
+fn changed_positions(
+    old: &[InstructionHashes],
+    new: &[InstructionHashes],
+    key: fn(&InstructionHashes) -> u64,
+) -> Vec<usize> {
     let [before, after] = [old, new].map(|all| all.iter().map(key).collect::<Vec<_>>());
-    let edits = capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(Instant::now() + LONGEST_ALIGNMENT));
+    let edits =
+        capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(Instant::now() + LONGEST_ALIGNMENT));
     let changes = edits.iter().filter(|edit| edit.tag() != DiffTag::Equal).map(|edit| edit.new_range());
     changes.flat_map(|range| range.start..range.end.max(range.start + 1)).filter(|&it| it < new.len()).collect()
 }
@@ -120,7 +121,8 @@ impl<'a> Disassembly<'a> {
     /// The address and the hashes of each, without padding.
     fn instructions(&self, function: &Range<usize>) -> (Vec<usize>, Vec<InstructionHashes>) {
         let decoder = Decoder::with_ip(64, self.bytes(function), function.start as u64, DecoderOptions::NONE);
-        let decoded: Vec<_> = decoder.into_iter().filter(|it| !matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)).collect();
+        let decoded: Vec<_> =
+            decoder.into_iter().filter(|it| !matches!(it.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)).collect();
         let addresses: Vec<_> = decoded.iter().map(|it| it.ip() as usize).collect();
         let mut hashes: Vec<InstructionHashes> = Vec::with_capacity(decoded.len());
         for instruction in &decoded {

@@ -3,13 +3,18 @@
 //! The files of an image follow each other in one range of addresses, which is the same wherever they are loaded.
 //! Every address here is in that range. With one file, it is relative to the load address.
 
-use std::{ffi::CStr, fs::File, ops::Range, path::{Path, PathBuf}};
+use std::{
+    ffi::CStr,
+    fs::File,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use memchr::memmem;
 use memmap2::Mmap;
 use object::{
-    Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
-    SymbolKind,
+    Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable,
+    RelocationFlags, RelocationTarget, SymbolKind,
     elf::{DT_NEEDED, R_X86_64_GLOB_DAT},
     read::elf::{Dyn, ElfFile64},
 };

@@ -2,7 +2,10 @@
 
 use std::cell::OnceCell;
 
-use crate::{Entry, Error, Stretch, rearming::Rearming, breakpoints::Breakpoints, library::Placement, log::Log, marks::Marks, tables::Tables};
+use crate::{
+    Entry, Error, Stretch, breakpoints::Breakpoints, library::Placement, log::Log, marks::Marks, rearming::Rearming,
+    tables::Tables,
+};
 
 /// What a run reached.
 #[derive(Clone, Debug, Default)]

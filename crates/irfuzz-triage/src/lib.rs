@@ -38,8 +38,8 @@ pub use class::Class;
 pub use compiler::Compiler;
 pub use description::Description;
 pub use findings::{
-    BaselineJudge, exact_lit_test, Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Provenance, Status, Urgency,
-    Waiting,
+    BaselineJudge, Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Provenance, Status,
+    Urgency, Waiting, exact_lit_test,
 };
 pub use job::{JobContext, SlicedJob};
 pub use misuse::is_restrictive_feature;

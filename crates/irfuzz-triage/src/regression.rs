@@ -31,11 +31,17 @@ impl Rank {
 
 impl Reproducer {
     /// What this, as the baseline, makes of an input. For wrong code, it must have run the function that goes wrong.
-    pub(crate) fn standing(&mut self, input: &[u8], mismatch: Option<&Mismatch>, depth: Depth) -> Result<BaselineStanding> {
+    pub(crate) fn standing(
+        &mut self,
+        input: &[u8],
+        mismatch: Option<&Mismatch>,
+        depth: Depth,
+    ) -> Result<BaselineStanding> {
         let Ok(input) = self.adapt(input)? else { return Ok(BaselineStanding::NotApplicable) };
         let verdict = self.oracle.check(&input, self.limits, depth)?;
         let verdicts = self.oracle.function_verdicts();
-        let has_run = |it: &Mismatch| verdicts.iter().any(|(name, verdict)| name.to_string() == it.function && verdict.agrees());
+        let has_run =
+            |it: &Mismatch| verdicts.iter().any(|(name, verdict)| name.to_string() == it.function && verdict.agrees());
         Ok(match verdict {
             // It may get only our own call of the function wrong.
             Verdict::Passes if self.oracle.own_failing_input().is_some() => BaselineStanding::Fails,

@@ -7,7 +7,8 @@ use irfuzz_ir::{Architecture, DataLayout, Function, Module, Operand, Symbol, Typ
 use irfuzz_llvm::{Backend, Limits, Pause, Target};
 
 use crate::{
-    BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal, priority::strangeness,
+    BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal,
+    priority::strangeness,
 };
 
 /// While a hang is being reduced, a candidate that takes this long counts as one.

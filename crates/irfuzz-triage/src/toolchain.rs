@@ -67,7 +67,13 @@ pub struct LlvmToolchain {
 impl LlvmToolchain {
     pub fn new(llvm: &Llvm, version: Version) -> Arc<Self> {
         let baseline = llvm.baseline().and_then(|it| Some(Self::new(&it, irfuzz_llvm::architectures(&it).ok()?.0)));
-        Arc::new(Self { llvm: llvm.clone(), version, baseline, tools: Llc::directory(llvm, version), patterns: Mutex::default() })
+        Arc::new(Self {
+            llvm: llvm.clone(),
+            version,
+            baseline,
+            tools: Llc::directory(llvm, version),
+            patterns: Mutex::default(),
+        })
     }
 
     /// The command of `llc` for a file. It names this LLVM's own `llc`, if there is one.

@@ -24,7 +24,8 @@ const LONGEST_BACKLOG: usize = 2000;
 /// in a table of data.
 const SHARES: [f64; 2] = [0.3, 0.08];
 /// The directives that say what a function does, or what its constants are.
-const TELLING_DIRECTIVES: [&str; 9] = [".cfi", ".byte", ".short", ".hword", ".half", ".word", ".long", ".quad", ".xword"];
+const TELLING_DIRECTIVES: [&str; 9] =
+    [".cfi", ".byte", ".short", ".hword", ".half", ".word", ".long", ".quad", ".xword"];
 
 pub struct BuildComparison {
     shared: Arc<Shared>,
@@ -55,7 +56,8 @@ struct Printer {
 impl BatchCompiler for Printer {
     fn compile(&mut self, text: &str, _: usize) -> Result<(Verdict, Coverage)> {
         let outcome = self.worker.emit(text.as_bytes(), Emit::Assembly)?;
-        self.assembly = if let Outcome::Done(bytes) = &outcome { String::from_utf8_lossy(bytes).into() } else { String::new() };
+        self.assembly =
+            if let Outcome::Done(bytes) = &outcome { String::from_utf8_lossy(bytes).into() } else { String::new() };
         Ok((Verdict::of_outcome(&outcome, 0), Coverage::default()))
     }
 }
@@ -93,7 +95,8 @@ impl BuildComparison {
     /// Compares a batch from a queue that has had less than its share of the time. Gives each input whose code
     /// differs, with a hash of the mnemonics that only one build has.
     pub fn run_batch(&mut self, elapsed: Duration) -> Result<Vec<(Rc<Module>, u64)>> {
-        let is_due = |&place: &usize| !self.queues[place].0.is_empty() && self.queues[place].1 < elapsed.mul_f64(SHARES[place]);
+        let is_due =
+            |&place: &usize| !self.queues[place].0.is_empty() && self.queues[place].1 < elapsed.mul_f64(SHARES[place]);
         let Some(place) = (0..SHARES.len()).find(is_due) else { return Ok(Vec::new()) };
         let started = Instant::now();
         let queue = &mut self.queues[place].0;
@@ -160,7 +163,8 @@ mod tests {
 
     #[test]
     fn a_function_is_its_instructions_and_constants_alone() {
-        let assembly = "\t.file \"a\"\n.LCPI0_0:\n\t.long 7\n\t.p2align 4\nf: # @f\n\tretq\n # -- End function\ng:\n\tud2\n";
+        let assembly =
+            "\t.file \"a\"\n.LCPI0_0:\n\t.long 7\n\t.p2align 4\nf: # @f\n\tretq\n # -- End function\ng:\n\tud2\n";
         assert_eq!(functions_in(assembly).collect::<Vec<_>>(), ["\t.long 7\n\tretq", "\tud2"]);
     }
 }

@@ -1,6 +1,11 @@
 //! Runs the inputs that compile, many to a program, and steers the campaign towards those that have one right result.
 
-use std::{mem, rc::Rc, sync::Arc, time::{Duration, Instant}};
+use std::{
+    mem,
+    rc::Rc,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use irfuzz_exec::{ARGUMENT_SETS, Effort, Error, Executor, FunctionVerdict, steer};
@@ -76,14 +81,15 @@ impl Execution {
     ) -> Result<Option<Self>> {
         let limits = shared.options.mutant_limits;
         let limits = Limits { time: limits.time / HARNESS_TIME_DIVISOR, ..limits };
-        let executor = match (shared.options.execute || llvm.baseline().is_some()).then(|| Executor::new(llvm, target, limits)) {
-            Some(Err(error)) if !shared.options.execute => {
-                warn!(once = true, "wrong code is not looked for, since {error}");
-                return Ok(None);
-            }
-            None | Some(Err(Error::Platform(_) | Error::Unusable { .. })) => return Ok(None),
-            Some(executor) => executor?,
-        };
+        let executor =
+            match (shared.options.execute || llvm.baseline().is_some()).then(|| Executor::new(llvm, target, limits)) {
+                Some(Err(error)) if !shared.options.execute => {
+                    warn!(once = true, "wrong code is not looked for, since {error}");
+                    return Ok(None);
+                }
+                None | Some(Err(Error::Platform(_) | Error::Unusable { .. })) => return Ok(None),
+                Some(executor) => executor?,
+            };
         Ok(Some(Self {
             shared: Arc::clone(shared),
             executor,

@@ -42,8 +42,8 @@ use crate::{
     options::{FeedbackMode, Options},
     setup::{self, Setup},
     sources::{
-        Builds, Constraints, Directed, FocusedPatterns, LeadMutants, Generation, Imports, Instructions, Mutation, Optimiser, Ordinary, Source,
-        SourceScheduler, SweepSource,
+        Builds, Constraints, Directed, FocusedPatterns, Generation, Imports, Instructions, LeadMutants, Mutation,
+        Optimiser, Ordinary, Source, SourceScheduler, SweepSource,
     },
     triage::{Credit, TriageTime},
 };
@@ -226,9 +226,17 @@ fn prepare_feedback(
     let runs_before = job.status().stats.as_ref().map_or(0, |stats| stats.runs);
     let mut rng = Pcg64Mcg::seed_from_u64(job.seed ^ runs_before.rotate_left(16));
     directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
-    let generation = Generation { mutator, directed, corpus: Corpus::default(), ordinary: Corpus::default(), leads: Leads::default(), rng };
+    let generation = Generation {
+        mutator,
+        directed,
+        corpus: Corpus::default(),
+        ordinary: Corpus::default(),
+        leads: Leads::default(),
+        rng,
+    };
     let backend = worker.backend();
-    let mut feedback = Feedback::new(shared, job, backend, generation, Covered::new(backend, catalogue.clone()), listing)?;
+    let mut feedback =
+        Feedback::new(shared, job, backend, generation, Covered::new(backend, catalogue.clone()), listing)?;
     if let Some(focus) = &shared.focus {
         let patterns = focus.patterns(&shared.llvm, &job.target, catalogue.as_deref())?;
         let comparison = BuildComparison::start(shared, &job.target)?;

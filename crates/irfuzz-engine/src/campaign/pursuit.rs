@@ -36,7 +36,14 @@ impl Pursuit {
         patterns: Vec<PatternId>,
         comparison: Option<BuildComparison>,
     ) -> Self {
-        Self { focus: Arc::clone(focus), places: focus.places_for(backend), catalogue, patterns, selected: HashSet::new(), comparison }
+        Self {
+            focus: Arc::clone(focus),
+            places: focus.places_for(backend),
+            catalogue,
+            patterns,
+            selected: HashSet::new(),
+            comparison,
+        }
     }
 
     pub fn is_broad(&self) -> bool {
@@ -45,7 +52,8 @@ impl Pursuit {
 
     /// What the trace's new blocks of the focus are worth beyond their number. It must not have been added yet.
     pub fn extra_gain(&self, trace: &Trace, covered: &Covered) -> usize {
-        let aimed = trace.blocks.iter().filter(|&&block| self.focus.is_aimed_at(block) && covered.count_entered([block]) == 0);
+        let aimed =
+            trace.blocks.iter().filter(|&&block| self.focus.is_aimed_at(block) && covered.count_entered([block]) == 0);
         FOCUS_GAIN * aimed.count()
     }
 
@@ -55,7 +63,8 @@ impl Pursuit {
         let patterns: Vec<_> = selected.filter(|id| self.patterns.binary_search(id).is_ok()).collect();
         self.selected.extend(&patterns);
         let lead = |&block: &u32| Some((LeadKind::Block(block), self.focus.weight_of(block)?));
-        let (aimed, near): (Vec<u32>, Vec<u32>) = trace.blocks.iter().partition(|&&block| self.focus.is_aimed_at(block));
+        let (aimed, near): (Vec<u32>, Vec<u32>) =
+            trace.blocks.iter().partition(|&&block| self.focus.is_aimed_at(block));
         leads.add(module, near.iter().filter_map(lead));
         let of_patterns = patterns.iter().map(|&id| (LeadKind::Pattern(id), LEAD_WEIGHT));
         let is_rare = leads.add(module, aimed.iter().filter_map(lead).chain(of_patterns));

@@ -90,7 +90,8 @@ mod tests {
         let module = |name: &str| Rc::new(irfuzz_ir::parse(&format!("declare void @{name}()")).unwrap());
         let mut leads = Leads::default();
         for block in 0..8 {
-            let is_rare: Vec<_> = (0..500).map(|_| leads.add(&module("common"), [(LeadKind::Block(block), 1.0)])).collect();
+            let is_rare: Vec<_> =
+                (0..500).map(|_| leads.add(&module("common"), [(LeadKind::Block(block), 1.0)])).collect();
             assert!(is_rare[0] && !is_rare[499]);
         }
         leads.add(&module("rare"), [(LeadKind::Block(8), 1.0)]);

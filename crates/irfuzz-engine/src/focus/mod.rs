@@ -47,14 +47,17 @@ impl Focus {
         }
         let code = llvm.code_map()?;
         let aims = match &names {
-            Some(names) => Some(code.functions().filter(|&it| names.is_match(&code.name(it))).map(|it| (it, None)).collect()),
+            Some(names) => {
+                Some(code.functions().filter(|&it| names.is_match(&code.name(it))).map(|it| (it, None)).collect())
+            }
             None => changed_functions(llvm, &code)?,
         };
         let is_broad = aims.is_none();
         let (ids, changes): (Vec<_>, Vec<_>) = aims.unwrap_or_default().into_iter().unzip();
         let rows = FunctionCoverage::all_of(&code, &ids);
         let functions = ids.into_iter().zip(rows).zip(changes).map(|((id, row), changed)| (id, row, changed)).collect();
-        let mut focus = Self { code, backends: Backends::of(llvm)?, names, functions, weights: HashMap::new(), is_broad };
+        let mut focus =
+            Self { code, backends: Backends::of(llvm)?, names, functions, weights: HashMap::new(), is_broad };
         focus.weigh();
         Ok(Some(focus))
     }

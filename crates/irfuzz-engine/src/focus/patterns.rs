@@ -12,7 +12,12 @@ use crate::setup;
 
 impl Focus {
     /// Also checks that the names name something.
-    pub(crate) fn patterns(&self, llvm: &Llvm, target: &Target, catalogue: Option<&Catalogue>) -> Result<Vec<PatternId>> {
+    pub(crate) fn patterns(
+        &self,
+        llvm: &Llvm,
+        target: &Target,
+        catalogue: Option<&Catalogue>,
+    ) -> Result<Vec<PatternId>> {
         let Some(names) = &self.names else {
             let both = catalogue.zip(llvm.baseline());
             return Ok(both.map(|(catalogue, baseline)| changed(catalogue, &baseline, target)).unwrap_or_default());

@@ -25,7 +25,9 @@ pub struct FocusReach {
 impl Focus {
     /// Those of a backend. It is slow, unlike `reach`.
     pub(crate) fn places_for(&self, backend: &str) -> Vec<usize> {
-        (0..self.functions.len()).filter(|&it| !self.backends.is_of_other(&self.functions[it].1.name, backend)).collect()
+        (0..self.functions.len())
+            .filter(|&it| !self.backends.is_of_other(&self.functions[it].1.name, backend))
+            .collect()
     }
 
     pub(crate) fn reach(&self, places: &[usize], covered: &Covered) -> Vec<FunctionCoverage> {
@@ -75,7 +77,11 @@ impl fmt::Display for FocusReach {
             }
             rows.iter().take(MOST_LISTED).try_for_each(|row| writeln!(f, "{row}"))?;
             if rows.len() > MOST_LISTED {
-                writeln!(f, "               and {} more, which stats.json and the report list", rows.len() - MOST_LISTED)?;
+                writeln!(
+                    f,
+                    "               and {} more, which stats.json and the report list",
+                    rows.len() - MOST_LISTED
+                )?;
             }
         }
         Ok(())

@@ -11,6 +11,7 @@ mod scheduler;
 mod source;
 mod sweep;
 
+pub use self::focused::{FocusedPatterns, LeadMutants};
 pub use self::{
     constraints::Constraints,
     directed::Directed,
@@ -22,4 +23,3 @@ pub use self::{
     source::{Generation, Input, Lesson, Source, cost},
     sweep::SweepSource,
 };
-pub use self::focused::{FocusedPatterns, LeadMutants};

@@ -76,10 +76,12 @@ impl DirectedGenerator {
     /// A candidate at this pattern, out of turn.
     pub fn at_given_pattern(&mut self, pattern: PatternId, mutator: &Mutator, seed: u64) -> Option<Candidate> {
         let Self { palette, recipes, patterns, .. } = self;
-        let synthesiser = Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
+        let synthesiser =
+            Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
         let mut random = Random::new(seed, synthesiser.weights);
         let patterns = patterns.as_ref()?;
-        (0..MOST_EXTRA_TRIES).find_map(|_| patterns.generate(PatternSearch::extra_ticket(pattern), synthesiser, mutator, &mut random))
+        (0..MOST_EXTRA_TRIES)
+            .find_map(|_| patterns.generate(PatternSearch::extra_ticket(pattern), synthesiser, mutator, &mut random))
     }
 
     /// Once this has been called, a pattern stays a goal after it has been selected, until it is named here.

@@ -59,7 +59,13 @@ impl BaselineJudge {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 let target = finding.target()?;
-                let started = Reproducer::start(Arc::clone(baseline), finding.oracle()?, &target, self.limits, self.pause.clone());
+                let started = Reproducer::start(
+                    Arc::clone(baseline),
+                    finding.oracle()?,
+                    &target,
+                    self.limits,
+                    self.pause.clone(),
+                );
                 entry.insert(started.ok())
             }
         };

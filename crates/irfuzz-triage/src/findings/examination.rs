@@ -13,7 +13,8 @@ use super::{
     lit::LitTest,
 };
 use crate::{
-    BaselineStanding, Class, Corroboration, Depth, IrVocabulary, JobContext, Rank, Report, Reproducer, Toolchain, Verdict,
+    BaselineStanding, Class, Corroboration, Depth, IrVocabulary, JobContext, Rank, Report, Reproducer, Toolchain,
+    Verdict,
     assembly::{code_of, mnemonics},
     diagnosis::Clues,
     files, import,
@@ -91,7 +92,8 @@ impl Case {
             self.reproducer = self.reproducer.restart(&self.target)?;
             let input = module.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
             if let Some(report) = self.reproducer.check(&input)?.into_report()
-                && (self.reproducer.toolchain.baseline().is_none() || self.reproducer.is_steady_regression(&input, &report)?)
+                && (self.reproducer.toolchain.baseline().is_none()
+                    || self.reproducer.is_steady_regression(&input, &report)?)
             {
                 return self.conclude(folder, &report, module.as_ref()).map(Some);
             }
@@ -102,7 +104,9 @@ impl Case {
     /// What is no regression stays pending.
     fn leave_as_old(&self, folder: &Folder, standing: BaselineStanding) -> Result<Option<Filed>> {
         let _lock = folder.lock();
-        let Some((mut finding, baseline)) = folder.load()?.zip(self.reproducer.toolchain.baseline()) else { return Ok(None) };
+        let Some((mut finding, baseline)) = folder.load()?.zip(self.reproducer.toolchain.baseline()) else {
+            return Ok(None);
+        };
         if folder.is_sample() {
             return files::remove_directory(&folder.0).map(|()| None);
         }

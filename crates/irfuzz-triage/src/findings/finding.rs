@@ -11,7 +11,8 @@ use irfuzz_llvm::{Backend, Emit, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BaselineStanding, Class, Description, OracleKind, Rank, Report, Signature, diagnosis::Clues, files, oracles, versions::Standing,
+    BaselineStanding, Class, Description, OracleKind, Rank, Report, Signature, diagnosis::Clues, files, oracles,
+    versions::Standing,
 };
 
 /// An id has this many digits of its signature's hash.
@@ -199,7 +200,12 @@ impl Finding {
 
     /// Of two findings with one signature, the one with more merit is kept.
     pub fn merit(&self) -> impl Ord {
-        (self.is_regression(), self.details.status, self.rank.priority, Reverse(self.details.instructions.unwrap_or(usize::MAX)))
+        (
+            self.is_regression(),
+            self.details.status,
+            self.rank.priority,
+            Reverse(self.details.instructions.unwrap_or(usize::MAX)),
+        )
     }
 
     /// Takes over the backends and the user's keys of another record of the same bug.

@@ -15,6 +15,7 @@ mod store;
 mod tests;
 mod versions;
 
+pub use self::{baseline::BaselineJudge, lit::exact_lit_test};
 pub use self::{
     examination::ExaminationOptions,
     failure::Failure,
@@ -24,4 +25,3 @@ pub use self::{
     sampler::{Provenance, Urgency},
     store::{Examination, FindingStore, Waiting},
 };
-pub use self::{baseline::BaselineJudge, lit::exact_lit_test};

@@ -91,9 +91,11 @@ impl FindingStore {
             }
             let is_ours = finding.llvm_version == version;
             let urgency = if folder.is_sample() { Urgency::Doubtful } else { Urgency::Novel };
-            let urgency = (is_ours && finding.is_waiting() && !(baseline.is_some() && finding.is_old())).then_some(urgency);
+            let urgency =
+                (is_ours && finding.is_waiting() && !(baseline.is_some() && finding.is_old())).then_some(urgency);
             // An old bug must not explain a regression away.
-            let explains = finding.details.status == Status::Confirmed && (baseline.is_none() || finding.is_regression());
+            let explains =
+                finding.details.status == Status::Confirmed && (baseline.is_none() || finding.is_regression());
             if let Some(clues) = finding.details.clues.clone().filter(|_| explains) {
                 index.samplers.entry(finding.group()).or_default().learn(clues, &folder.name());
             }
@@ -284,7 +286,8 @@ impl FindingStore {
 impl FindingIndex {
     /// There is none if the failure is only to be counted.
     fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
-        let is_first = self.records.get(&draft.id()).is_none_or(|it| it.finding.is_regression() < draft.is_regression());
+        let is_first =
+            self.records.get(&draft.id()).is_none_or(|it| it.finding.is_regression() < draft.is_regression());
         let Some(clues) = &draft.details.clues else { return is_first.then_some(Urgency::Novel) };
         let group = draft.group();
         let new_sampler = Sampler::default();

@@ -79,6 +79,10 @@ impl LlvmArgs {
     pub(super) fn find_quietly(&self) -> impl Iterator<Item = Result<Llvm>> + use<> {
         let choices = self.choices();
         let default = choices.is_empty().then_some(None);
-        choices.into_iter().map(Some).chain(default).map(move |choice| Ok(Llvm::find(choice.as_deref(), &announce_link)?))
+        choices
+            .into_iter()
+            .map(Some)
+            .chain(default)
+            .map(move |choice| Ok(Llvm::find(choice.as_deref(), &announce_link)?))
     }
 }

@@ -68,7 +68,8 @@ pub fn run(args: &Args) -> Result<()> {
     if args.execute {
         check_patterns(&mut setup, &mut worker, &paths, &mut covered)?;
     }
-    let by_name = |names: &Option<Regex>| functions::measure(&setup.llvm, &worker.backend().name, names.as_ref(), &covered);
+    let by_name =
+        |names: &Option<Regex>| functions::measure(&setup.llvm, &worker.backend().name, names.as_ref(), &covered);
     let summary = CoverageSummary {
         functions: args.functions.as_ref().map(by_name).transpose()?,
         target: setup.target.to_string(),
@@ -82,13 +83,20 @@ pub fn run(args: &Args) -> Result<()> {
     if args.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&summary)?)?);
     }
-    let CoverageSummary { target, llvm_version, coverage, files: FileCounts { compiled, failed, skipped }, functions, .. } =
-        summary;
+    let CoverageSummary {
+        target,
+        llvm_version,
+        coverage,
+        files: FileCounts { compiled, failed, skipped },
+        functions,
+        ..
+    } = summary;
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
     writeln!(out, "files          {compiled} compiled, {failed} failed, {skipped} skipped")?;
     writeln!(out, "{coverage}")?;
     if let Some(functions) = functions {
-        let [entered, blocks] = [|it: &FunctionCoverage| it.entered, |it: &FunctionCoverage| it.blocks].map(|count| functions.iter().map(count).sum::<usize>());
+        let [entered, blocks] = [|it: &FunctionCoverage| it.entered, |it: &FunctionCoverage| it.blocks]
+            .map(|count| functions.iter().map(count).sum::<usize>());
         writeln!(out, "functions      {entered} of the {blocks} blocks of {} functions", functions.len())?;
         functions.iter().try_for_each(|function| writeln!(out, "{function}"))?;
     }

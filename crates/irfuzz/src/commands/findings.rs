@@ -10,7 +10,9 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_engine::{output::OutputDirectory, progress::Progress};
-use irfuzz_triage::{BaselineJudge, Class, ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Toolchain};
+use irfuzz_triage::{
+    BaselineJudge, Class, ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Toolchain,
+};
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -73,7 +75,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let directory = OutputDirectory::open(&args.directory)?.findings();
     let needs_llvm = args.examine || args.llvm.is_given() || args.baseline.is_given();
     let llvms = args.baseline.attach(if needs_llvm { args.llvm.find_all()? } else { Vec::new() })?;
-    let toolchains: Vec<Arc<dyn Toolchain>> = llvms.iter().map(|(llvm, version)| LlvmToolchain::new(llvm, *version) as _).collect();
+    let toolchains: Vec<Arc<dyn Toolchain>> =
+        llvms.iter().map(|(llvm, version)| LlvmToolchain::new(llvm, *version) as _).collect();
     if args.examine {
         examine(&directory, &toolchains, &args.limits)?;
     }
@@ -89,7 +92,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         if let Some(baseline) = baseline.as_mut().filter(|_| finding.is_bug()) {
             finding = baseline.judge_finding(&folder, finding)?;
         }
-        rows.push(FindingRow { new: counts(&finding) && known.is_new(&folder.name(), &finding), id: folder.name(), finding });
+        rows.push(FindingRow {
+            new: counts(&finding) && known.is_new(&folder.name(), &finding),
+            id: folder.name(),
+            finding,
+        });
     }
     drop(progress);
     rows.sort_by_cached_key(|row| row.finding.importance());

@@ -137,7 +137,8 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
 
     let findings = shared.findings.met();
     let fixed = shared.fixed.as_ref().map(|store| store.met());
-    let printed = view::print(|out| summary::print(&targets.status(), &findings, fixed.as_deref(), &shared.directory, out));
+    let printed =
+        view::print(|out| summary::print(&targets.status(), &findings, fixed.as_deref(), &shared.directory, out));
     // After a hang-up there is no terminal to print to.
     printed.or_else(|error| interrupts.status().map(drop).ok_or(error))?;
     let counted = findings.iter().filter(|(_, finding)| !args.baseline.is_given() || finding.is_regression());

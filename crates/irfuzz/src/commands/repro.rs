@@ -13,7 +13,8 @@ use irfuzz_exec::{FunctionVerdict, Mismatch};
 use irfuzz_ir::Symbol;
 use irfuzz_llvm::{Target, shell_words};
 use irfuzz_triage::{
-    BaselineStanding, Class, Corroboration, LlvmToolchain, Priority, Rank, Report, Reproducer, Toolchain, Usage, Verdict, import,
+    BaselineStanding, Class, Corroboration, LlvmToolchain, Priority, Rank, Report, Reproducer, Toolchain, Usage,
+    Verdict, import,
     oracles::{self, compilation, execution},
     versions::{Standing, Trend},
 };

@@ -55,7 +55,9 @@ fn print_changes(
     fixed: &[(String, Finding)],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let with = |is_wanted: fn(&Finding) -> bool| findings.iter().filter(move |(_, finding)| is_wanted(finding)).collect::<Vec<_>>();
+    let with = |is_wanted: fn(&Finding) -> bool| {
+        findings.iter().filter(move |(_, finding)| is_wanted(finding)).collect::<Vec<_>>()
+    };
     let lists = [
         ("regressions", with(|it| it.is_regression() && it.is_bug()), directory.findings()),
         ("now rejected", with(|it| it.is_regression() && it.class == Class::Unsupported), directory.findings()),

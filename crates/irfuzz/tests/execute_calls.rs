@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    common::{Scratch, case, fixture},
+    common::{Scratch, fixture},
     execute::{assert_all_agree, functions, with_corruption},
 };
 
@@ -74,7 +74,8 @@ fn an_intrinsic_is_judged_by_another_compilation() {
 #[test]
 #[ignore = "needs llvm-16-dev, llvm-22-dev and qemu-user"]
 fn an_intrinsic_that_accesses_memory_keeps_its_lane_and_its_order() {
-    let classes = [16, 22].map(|llvm| class_on(llvm, "-t aarch64-linux-gnu", &case("aarch64-st2lane-reordered-load")));
+    let classes = [16, 22]
+        .map(|llvm| class_on(llvm, "-t aarch64-linux-gnu", &fixture("execute/store-lane.ll").to_string_lossy()));
     assert_eq!(classes, ["wrong-code", "ok"]);
 }
 

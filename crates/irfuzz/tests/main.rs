@@ -3,6 +3,7 @@
 mod bench;
 mod builds;
 mod campaign;
+mod changes;
 mod common;
 mod comparisons;
 mod durability;

@@ -1,0 +1,162 @@
+//! `--baseline`, `--focus`, coverage by name, and the gaps of a test suite.
+
+use std::fs;
+
+use irfuzz_llvm::Instrumentation;
+use irfuzz_patterns::Catalogue;
+use serde_json::Value;
+
+use crate::common::{Scratch, case, files_in, llvm, run_lit_test, worker};
+
+const PRODUCT: &str = "define i32 @f(i32 %a, i32 %b) {\n%c = mul i32 %a, %b\nret i32 %c\n}\n";
+
+/// Writes a copy of LLVM 22 in which X86's patterns emit one instruction in place of another.
+fn plant(scratch: &Scratch, name: &str, right: &str, wrong: &str) {
+    let survey = worker(Some("22"), "x86_64", Instrumentation::On).surveys.measured.take().unwrap().unwrap();
+    let number = |name| survey.names.instructions.iter().position(|it| it == name).unwrap() as u16;
+    let mut library = fs::read(llvm(Some("22")).library()).unwrap();
+    let start = memchr::memmem::find(&library, &survey.bytes).unwrap();
+    let catalogue = Catalogue::new(survey.clone()).unwrap();
+    for id in catalogue.table().patterns() {
+        let opcode = &mut library[start + catalogue.table().leaf(id) as usize + 1..][..2];
+        if catalogue.pattern(id).instructions == [right] && *opcode == number(right).to_le_bytes() {
+            opcode.copy_from_slice(&number(wrong).to_le_bytes());
+        }
+    }
+    scratch.write(name, library);
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_wrong_instruction_in_a_pattern_is_a_regression() {
+    let scratch = Scratch::new();
+    plant(&scratch, "planted.so", "IMUL16rr", "XOR16rr");
+    let output =
+        scratch.run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 --runs 400 --seed 1 --fail-on-new -o out");
+    let findings = scratch.findings("");
+    assert!(output.status == Some(1) && output.stdout.contains("\nregressions"), "{}{}", output.stdout, output.stderr);
+    let first = &findings[0];
+    assert!(first["class"] == "wrong-code" && first["baseline"] == "passes" && first["priority"] == "high", "{first}");
+    let focus = &scratch.json("out/targets/x86_64/stats.json")["focus"];
+    assert!(focus["patterns_selected"].as_u64() > Some(0) && focus["differing"].as_u64() > Some(0), "{focus}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_llvm_has_no_regression_against_itself() {
+    let scratch = Scratch::new();
+    let seed = case("aarch64-gisel-asm-memory-result");
+    let output = scratch.succeed(&format!(
+        "fuzz -t aarch64 -global-isel --llvm 22 --baseline 22 --runs 200 --seed 1 --fail-on-new -o out -i {seed}"
+    ));
+    assert!(output.stderr.contains("0 of "), "{}", output.stderr);
+    let findings = scratch.findings("");
+    let crash = findings.iter().find(|it| it["class"] == "crash").unwrap();
+    assert!(crash["baseline"] == "fails" && crash["status"] == "pending", "{crash}");
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-19-dev"]
+fn only_what_the_baseline_gets_right_fails_a_job() {
+    let scratch = Scratch::new();
+    let [new, old] = ["arm-vector-roundeven", "arm-musttail-stack-arguments"].map(case);
+    let options = "-t armv7-linux-gnueabihf::+neon --llvm 19";
+    let standing = |file: &str| {
+        let (status, answer) = scratch.repro(&format!("{options} --baseline 16 {file}"));
+        (status, answer["baseline"].as_str().unwrap().to_owned())
+    };
+    assert_eq!([standing(&new), standing(&old)], [(Some(1), "passes".into()), (Some(0), "fails".into())]);
+
+    scratch.succeed(&format!("fuzz {options} --runs 0 -o out -i {old}"));
+    scratch.succeed("findings out --llvm 19 --baseline 16 --fail-on-new");
+    let output = scratch.run(&format!("fuzz {options} --baseline 16 --runs 0 --fail-on-new -o out -i {new} {old}"));
+    assert!(output.status == Some(1) && output.stderr.contains("half of all functions differ"), "{}", output.stderr);
+    let standings: Vec<_> = scratch.findings("").iter().map(|it| it["baseline"].clone()).collect();
+    assert_eq!(standings, ["passes", "fails"]);
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev and llvm-22-dev"]
+fn what_only_the_baseline_fails_on_is_listed_as_fixed() {
+    let scratch = Scratch::new();
+    let seed = case("arm-vector-roundeven");
+    let words =
+        "fuzz -t armv7-linux-gnueabihf::+neon --llvm 22 --baseline 19 --runs 60 --seed 1 --triage-share 0 -o out";
+    let output = scratch.succeed(&format!("{words} -i {seed}"));
+    let (_, fixed) = output.stdout.split_once("\nfixed").unwrap();
+    assert!(fixed.contains("froundeven"), "{}", output.stdout);
+}
+
+#[test]
+fn a_focus_gets_most_of_the_inputs_and_is_reported() {
+    let scratch = Scratch::new();
+    scratch.write("product.ll", PRODUCT);
+    let words = "fuzz -t x86_64 --runs 600 --seed 1 --triage-share 0 -o out -i product.ll --focus";
+    let output = scratch.succeed(&format!("{words} DAGCombiner::visitMUL"));
+    assert!(output.stdout.contains("DAGCombiner::visitMUL"), "{}", output.stdout);
+    let stats = scratch.json("out/targets/x86_64/stats.json");
+    let leads = stats["sources"].as_array().unwrap().iter().find(|it| it["name"] == "leads").unwrap();
+    assert!(leads["tried"].as_u64() > Some(100), "{stats}");
+    scratch.succeed("report out -o report.html");
+    assert!(scratch.read("report.html").contains("DAGCombiner::visitMUL"));
+    assert!(scratch.refuse(&format!("{words} NoSuchThing")).contains("matches no function"));
+}
+
+#[test]
+fn a_rearmed_block_is_reported_for_every_input() {
+    let llvm = llvm(None);
+    let code = llvm.code_map().unwrap();
+    let function = code.functions().find(|&it| code.name(it).ends_with("SelectionDAGISel::CodeGenAndEmitDAG")).unwrap();
+    let entry = code.blocks(function).start;
+    let target = "x86_64".parse().unwrap();
+    let mut worker = irfuzz_llvm::Worker::start_rearming(&llvm, &target, Instrumentation::On, &[entry]).unwrap();
+    let both = format!("{PRODUCT}{}", PRODUCT.replace("@f", "@g"));
+    for _ in 0..2 {
+        let coverage = worker.compile(both.as_bytes()).unwrap().coverage;
+        assert_eq!(coverage.functions.iter().filter(|trace| trace.blocks.contains(&entry)).count(), 2);
+    }
+}
+
+#[test]
+fn cov_gives_the_blocks_of_each_function() {
+    let scratch = Scratch::new();
+    scratch.write("product.ll", PRODUCT);
+    let summary = scratch.cov("-t x86_64 product.ll --functions CodeGenAndEmitDAG|X86TargetLowering::LowerVASTART");
+    let counts = |name: &str| {
+        let is_named = |it: &&Value| it["name"].as_str().unwrap().ends_with(name);
+        let function =
+            summary["functions"].as_array().unwrap().iter().filter(is_named).max_by_key(|it| it["blocks"].as_u64());
+        ["entered", "blocks"].map(|count| function.unwrap()[count].as_u64().unwrap())
+    };
+    assert!(matches!(counts("CodeGenAndEmitDAG"), [entered, blocks] if 0 < entered && entered < blocks), "{summary}");
+    assert!(matches!(counts("LowerVASTART"), [0, 1..]), "{summary}");
+}
+
+#[test]
+fn run_lines_choose_the_cpu() {
+    let scratch = Scratch::new();
+    let count = "define i32 @f(i32 %a) {\n%b = call i32 @llvm.ctpop.i32(i32 %a)\nret i32 %b\n}\ndeclare i32 @llvm.ctpop.i32(i32)\n";
+    scratch.write("count.ll", format!("; RUN: llc < %s -mtriple=x86_64 -mattr=-popcnt | FileCheck %s\n{count}"));
+    let selected =
+        |options| scratch.succeed(&format!("patterns -t x86_64:haswell --covered count.ll {options}")).stdout;
+    assert!(selected("").contains("POPCNT32rr"));
+    assert!(!selected("--run-lines").contains("POPCNT32rr") && selected("--run-lines").contains("SHR32ri"));
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_missed_pattern_gets_a_test_that_passes_and_selects_it() {
+    let scratch = Scratch::new();
+    scratch.write("product.ll", PRODUCT);
+    let options = "patterns -t s390x:z16 --llvm 22 --instruction ^(MSGRKC|NCGRK)$";
+    scratch.succeed(&format!("{options} --uncovered product.ll --tests gaps --time 20s"));
+    let tests = files_in(scratch.path("gaps"));
+    assert!(tests.len() >= 2, "{tests:?}");
+    for test in tests {
+        let output = run_lit_test(&test, 22);
+        assert_eq!(output.status, Some(0), "{}", output.stderr);
+        let (_, id) = test.file_stem().unwrap().to_str().unwrap().rsplit_once('-').unwrap();
+        let covered = scratch.succeed(&format!("{options} --covered {}", test.display())).stdout;
+        assert!(covered.split_whitespace().any(|word| word == id), "{id}: {covered}");
+    }
+}

@@ -1,5 +1,6 @@
-# An example for .github/workflows. It resumes the last night's corpus, and fails on a bug that known.txt does not list.
-# Set the variable IRFUZZ_REPOSITORY to the address of irfuzz's repository, and replace Debian's LLVM with your build.
+# An example for .github/workflows. It resumes the last night's corpus, and fails on a regression against the LLVM of
+# the last night that passed. Set the variable IRFUZZ_REPOSITORY to the address of irfuzz's repository, and replace
+# Debian's LLVM with your build.
 name: Fuzz the backend
 on:
   schedule:
@@ -19,24 +20,30 @@ jobs:
         env:
           IRFUZZ_REPOSITORY: ${{ vars.IRFUZZ_REPOSITORY }}
         run: |
-          apt-get update && apt-get install --yes --no-install-recommends llvm-22-dev
+          apt-get update && apt-get install --yes --no-install-recommends llvm-22-dev qemu-user
           cargo install --locked --git "$IRFUZZ_REPOSITORY" irfuzz
       - uses: actions/cache/restore@v4
         with:
-          path: irfuzz-out
+          path: |
+            irfuzz-out
+            baseline
           key: irfuzz-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: irfuzz-
       - name: Fuzz
         run: |
-          touch known.txt
-          irfuzz fuzz -t riscv64::+v riscv32 --llvm 22 --vary -j "$(nproc)" --time 4h --known known.txt --fail-on-new
+          keep() { rm -rf baseline && mkdir baseline && cp --dereference /usr/lib/llvm-22/lib/*.a baseline; }
+          [ -d baseline ] || keep
+          irfuzz fuzz -t riscv64::+v riscv32 --llvm 22 --baseline ./baseline --vary -j "$(nproc)" --time 4h --fail-on-new
+          keep
       - name: Minimise the corpus, and write the report
         if: ${{ !cancelled() }}
         run: irfuzz report -o report.html && irfuzz minimise --llvm 22
       - uses: actions/cache/save@v4
         if: ${{ !cancelled() }}
         with:
-          path: irfuzz-out
+          path: |
+            irfuzz-out
+            baseline
           key: irfuzz-${{ github.run_id }}-${{ github.run_attempt }}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -49,7 +49,8 @@ impl CodeMap {
     }
 
     pub fn name(&self, function: FunctionId) -> String {
-        demangle(&self.functions[function.0].0)
+        let (mangled, _) = &self.functions[function.0];
+        demangle(mangled) + if mangled.contains(".cold") { " (cold part)" } else { "" }
     }
 
     /// The first is its entry.

@@ -47,6 +47,8 @@ const FIRST_LOOK: Effort = Effort { tries: 6, runs: 1, ..EFFORT };
 pub struct Execution {
     shared: Arc<Shared>,
     executor: Executor,
+    /// Runs all that goes wrong as one program, which is far quicker than asking the judge about each input.
+    baseline_executor: Option<Executor>,
     baseline: BaselineJudge,
     last_run: Instant,
     target: Target,
@@ -90,7 +92,9 @@ impl Execution {
                 None | Some(Err(Error::Platform(_) | Error::Unusable { .. })) => return Ok(None),
                 Some(executor) => executor?,
             };
+        let baseline_executor = llvm.baseline().and_then(|baseline| Executor::new(&baseline, target, limits).ok());
         Ok(Some(Self {
+            baseline_executor: baseline_executor.filter(|it| it.machine().layout == executor.machine().layout),
             shared: Arc::clone(shared),
             executor,
             baseline: BaselineJudge::new(shared.findings.toolchain(), shared.options.mutant_limits, None),
@@ -155,27 +159,27 @@ impl Execution {
         let subjects = self.executor.subjects(inputs.iter().map(steered).collect())?;
         self.programs += 1;
         let check = if self.programs.is_multiple_of(APART_PERIOD) { Executor::check_apart } else { Executor::check };
-        let mut mismatches = Vec::new();
-        for ((subject, verdicts), input) in subjects.iter().zip(check(&mut self.executor, &subjects)?).zip(inputs) {
+        let verdicts = check(&mut self.executor, &subjects)?;
+        let mut wrong = Vec::new();
+        for ((subject, verdicts), input) in subjects.into_iter().zip(verdicts).zip(inputs) {
             if !input.unchecked.is_empty() && subject.is_checked_by(&verdicts) {
                 self.checked.extend(input.unchecked);
             }
-            for verdict in verdicts {
-                self.counts.count(&verdict);
-                if let FunctionVerdict::Wrong(mismatch) = verdict {
-                    mismatches.push((subject.module(), *mismatch));
-                }
+            verdicts.iter().for_each(|verdict| self.counts.count(verdict));
+            if verdicts.iter().any(|verdict| matches!(verdict, FunctionVerdict::Wrong(_))) {
+                wrong.push((subject, verdicts));
             }
         }
-        if mismatches.len() > MOST_UNRELATED.max(self.counts.agreed as usize) {
-            mismatches.sort_by_key(|(module, _)| module.size());
-            mismatches.truncate(if self.shared.fixed.is_some() { MOST_UNRELATED } else { 1 });
+        if wrong.len() > MOST_UNRELATED.max(self.counts.agreed as usize) {
+            wrong.sort_by_key(|(subject, _)| subject.module().size());
+            wrong.truncate(if self.baseline_executor.is_some() { MOST_UNRELATED } else { 1 });
         }
-        for (module, mismatch) in mismatches {
-            let text = module.to_string();
-            let report = execution::report(module, mismatch, &self.target, &self.backend.name);
-            let failure = Failure::new(text.as_bytes(), report, &self.target, &self.backend);
-            self.shared.findings.record(self.baseline.judge(failure.varied_from(&self.plain_target))?)?;
+        let (subjects, verdicts): (Vec<_>, Vec<_>) = wrong.into_iter().unzip();
+        let on_baseline =
+            self.baseline_executor.as_mut().map(|it| check(it, &subjects)).transpose()?.unwrap_or_default();
+        for (number, (subject, verdicts)) in subjects.iter().zip(verdicts).enumerate() {
+            let is_right_there = on_baseline.get(number).is_some_and(|all| all.iter().all(FunctionVerdict::agrees));
+            verdicts.into_iter().try_for_each(|verdict| self.record(subject.module(), verdict, is_right_there))?;
         }
         let vscales = self.executor.vscales();
         self.executor.set_vscale(vscales[self.programs % vscales.len()]);
@@ -184,8 +188,20 @@ impl Execution {
         Ok(mem::take(&mut self.counts))
     }
 
+    fn record(&mut self, module: &Module, verdict: FunctionVerdict, is_right_on_baseline: bool) -> Result<()> {
+        let FunctionVerdict::Wrong(mismatch) = verdict else { return Ok(()) };
+        let text = module.to_string();
+        let report = execution::report(module, *mismatch, &self.target, &self.backend.name);
+        let failure =
+            Failure::new(text.as_bytes(), report, &self.target, &self.backend).varied_from(&self.plain_target);
+        let failure =
+            if is_right_on_baseline { self.baseline.as_regression(failure) } else { self.baseline.judge(failure)? };
+        self.shared.findings.record(failure)
+    }
+
     pub fn sleep(&mut self) {
         self.executor.rest();
+        self.baseline_executor.iter_mut().for_each(Executor::rest);
         self.baseline.sleep();
     }
 }

@@ -91,11 +91,16 @@ impl Feedback {
     }
 
     /// Up to this many inputs. One that leaves the vocabulary counts as a failure, so that less of its kind is made.
-    /// With `--execute`, generated ones are steered towards those that can be run.
+    /// With `--execute`, generated ones are steered towards those that can be run. With a baseline, half of the
+    /// batches that aim at the focus are.
     pub fn draw(&mut self, source: &mut dyn Source, count: u64) -> Result<Vec<Input>> {
+        let wants_runnable = match self.shared.options.execute {
+            true => !source.imports(),
+            false => source.is_focused() && self.generation.rng.random(),
+        };
         let mut inputs = Vec::new();
         for _ in 0..count * DRAWS_FOR_AN_INPUT {
-            let input = match self.execution.as_mut().filter(|_| self.shared.options.execute && !source.imports()) {
+            let input = match self.execution.as_mut().filter(|_| wants_runnable) {
                 Some(execution) => execution.next_runnable(source, &mut self.generation)?,
                 None => source.next(&mut self.generation)?,
             };
@@ -346,7 +351,10 @@ impl Feedback {
 
     pub fn execute_waiting(&mut self) -> Result<()> {
         let Some(execution) = &mut self.execution else { return Ok(()) };
-        self.stats.add_executed(execution.run()?);
+        let counts = execution.run()?;
+        if self.shared.options.execute || counts.functions > 0 {
+            self.stats.add_executed(counts);
+        }
         self.take_checked_patterns();
         Ok(())
     }

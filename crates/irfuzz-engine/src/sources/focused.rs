@@ -38,6 +38,10 @@ impl Source for LeadMutants {
         weight(self.is_broad)
     }
 
+    fn is_focused(&self) -> bool {
+        true
+    }
+
     fn next(&mut self, Generation { mutator, leads, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
         let Some(parent) = leads.parent(rng) else { return Ok(None) };
         // Reading its text back frees the slots of the instructions that its ancestors have lost.
@@ -54,6 +58,10 @@ impl Source for FocusedPatterns {
 
     fn base_weight(&self, _: WeightFactors) -> f64 {
         weight(self.is_broad)
+    }
+
+    fn is_focused(&self) -> bool {
+        true
     }
 
     fn next(&mut self, Generation { mutator, directed, rng, .. }: &mut Generation) -> Result<Option<Input>> {

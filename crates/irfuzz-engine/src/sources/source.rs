@@ -35,6 +35,11 @@ pub trait Source {
         false
     }
 
+    /// Whether it aims at the run's focus.
+    fn is_focused(&self) -> bool {
+        false
+    }
+
     /// Ends its processes until it is next asked for an input.
     fn sleep(&mut self) {}
 }

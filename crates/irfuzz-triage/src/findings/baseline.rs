@@ -37,6 +37,14 @@ impl BaselineJudge {
         Ok(failure)
     }
 
+    /// For a failure whose input the caller has seen the baseline get right.
+    pub fn as_regression<'a>(&self, mut failure: Failure<'a>) -> Failure<'a> {
+        self.baseline
+            .iter()
+            .for_each(|baseline| failure.draft.set_baseline(BaselineStanding::Passes, baseline.as_ref()));
+        failure
+    }
+
     /// Tries a finding's inputs, and gives the finding as it is saved afterwards.
     pub fn judge_finding(&mut self, folder: &Folder, finding: Finding) -> Result<Finding> {
         let is_due = |it: &Arc<dyn Toolchain>| finding.details.baseline_llvm != Some(it.identity());

@@ -14,6 +14,9 @@ use irfuzz_triage::{Class, Finding};
 
 use super::table::{HEADINGS, cells};
 
+/// A list of regressions has this many that are pending. One cause of wrong code can give hundreds.
+const MOST_PENDING: usize = 10;
+
 /// `fixed` are the bugs that only the baseline has, if there is a baseline.
 pub fn print(
     rows: &[TargetStatus],
@@ -58,14 +61,25 @@ fn print_changes(
     let with = |is_wanted: fn(&Finding) -> bool| {
         findings.iter().filter(move |(_, finding)| is_wanted(finding)).collect::<Vec<_>>()
     };
+    let (pending, examined): (Vec<_>, Vec<_>) =
+        with(|it| it.is_regression() && it.is_bug()).into_iter().partition(|(_, finding)| finding.is_waiting());
+    writeln!(
+        out,
+        "\nregressions    {} confirmed and {} pending, in {}",
+        examined.len(),
+        pending.len(),
+        directory.findings().display()
+    )?;
+    examined.into_iter().chain(pending.into_iter().take(MOST_PENDING)).try_for_each(|row| print_finding(row, out))?;
     let lists = [
-        ("regressions", with(|it| it.is_regression() && it.is_bug()), directory.findings()),
         ("now rejected", with(|it| it.is_regression() && it.class == Class::Unsupported), directory.findings()),
         ("fixed", fixed.iter().collect(), directory.fixed()),
     ];
     for (heading, rows, path) in lists {
         writeln!(out, "\n{heading:<14} {}, in {}", rows.len(), path.display())?;
-        rows.into_iter().try_for_each(|row| print_finding(row, out))?;
+        rows.into_iter().try_for_each(|(id, finding)| {
+            writeln!(out, "{:>8}x  {id:<26}  {:.140}", finding.count, finding.signature)
+        })?;
     }
     let old = with(|it| !it.is_regression() && it.is_bug()).len();
     writeln!(out, "\nother bugs     {old} that the baseline has too, or cannot judge; `irfuzz findings` lists them")

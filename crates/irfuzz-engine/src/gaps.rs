@@ -13,7 +13,7 @@ use irfuzz_ir::{DataLayout, Function, Literal, Module, Op, Operand, interpret::M
 use irfuzz_llvm::{Emit, Outcome, Worker};
 use irfuzz_mutate::{Aim, Candidate, DirectedGenerator, InputResult, Mutator, OperationSet};
 use irfuzz_patterns::{Catalogue, PatternId};
-use irfuzz_triage::{exact_lit_test, files};
+use irfuzz_triage::{exact_lit_test, files, import};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_pcg::Pcg64Mcg;
 
@@ -190,11 +190,14 @@ impl GapSearch<'_> {
 
 /// There is none if the module does not compile in a new process, as `llc` is.
 fn test_of(setup: &mut Setup, catalogue: &Catalogue, id: PatternId, module: Module) -> Result<Option<String>> {
-    let ir = Module { triple: "".into(), data_layout: DataLayout::default(), ..module }.to_string();
+    // LLVM's reader corrects the names of intrinsics whose types have been reduced.
+    let Ok(module) = import::bytes(&mut setup.plain, module.to_string().as_bytes())? else { return Ok(None) };
+    let ir = import::without_additions(module).to_string();
     let Outcome::Done((assembly, _)) = setup.plain.emit_with_options(ir.as_bytes(), Emit::Assembly, &[])? else {
         return Ok(None);
     };
     let pattern = catalogue.pattern(id);
-    let note = format!("This selects {} for {}.", pattern.instructions.join(", "), pattern.root);
+    let emitted = if pattern.instructions.is_empty() { "nothing".into() } else { pattern.instructions.join(", ") };
+    let note = format!("This selects {emitted} for {}.", pattern.root);
     Ok(exact_lit_test(&setup.target, &ir, &String::from_utf8_lossy(&assembly), &note))
 }

@@ -3,11 +3,12 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use irfuzz_ir::{Architecture, DataLayout, Function, Module, Operand, Symbol, Type};
+use irfuzz_ir::{Architecture, Function, Module, Operand, Symbol, Type};
 use irfuzz_llvm::{Backend, Limits, Pause, Target};
 
 use crate::{
-    BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict, import::Refusal,
+    BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict,
+    import::{self, Refusal},
     priority::strangeness,
 };
 
@@ -157,15 +158,8 @@ impl Reproducer {
         calls
     }
 
-    /// Has LLVM's reader correct the names of intrinsics. Removes the attributes that the reader adds to those, and the
-    /// triple and data layout, which `llc`'s options supply.
+    /// Has LLVM's reader correct the names of intrinsics.
     fn tidy(&mut self, module: &Module) -> Result<Option<Module>> {
-        let Ok(mut module) = self.import(module.to_string().as_bytes())? else { return Ok(None) };
-        for function in module.functions.iter_mut().filter(|function| function.name.is_reserved()) {
-            function.attributes = Default::default();
-            function.return_attributes = Default::default();
-            function.params.iter_mut().for_each(|param| param.attributes = Default::default());
-        }
-        Ok(Some(Module { triple: "".into(), data_layout: DataLayout::default(), ..module }))
+        Ok(self.import(module.to_string().as_bytes())?.ok().map(import::without_additions))
     }
 }

@@ -55,3 +55,14 @@ pub(crate) fn with_data_layout(input: &[u8], backend: &Backend) -> (Vec<u8>, usi
     let ours = Module::new("", DataLayout::new(&backend.data_layout)).to_string();
     ([ours.as_bytes(), &LAYOUT.replace(input, b"")].concat(), ours.lines().count())
 }
+
+/// Removes the attributes that LLVM's reader adds to intrinsics, and the triple and data layout, which `llc`'s options
+/// supply.
+pub fn without_additions(mut module: Module) -> Module {
+    for function in module.functions.iter_mut().filter(|function| function.name.is_reserved()) {
+        function.attributes = Default::default();
+        function.return_attributes = Default::default();
+        function.params.iter_mut().for_each(|param| param.attributes = Default::default());
+    }
+    Module { triple: "".into(), data_layout: Default::default(), ..module }
+}

@@ -1,7 +1,7 @@
 //! Makes small functions, one instruction after another.
 
 use irfuzz_ir::{
-    Access, AddressSpace, Attributes, BlockId, Call, CallKind, Constant, Function, Inst, Op, Operand, Symbol, Type,
+    Access, AddressSpace, Attributes, BlockId, CallKind, Constant, Function, Inst, Op, Operand, Symbol, Type,
 };
 
 pub struct FunctionBuilder(pub Function);
@@ -53,7 +53,7 @@ impl FunctionBuilder {
 
     /// The call agrees with the callee on how everything is passed.
     pub fn call(&mut self, callee: &Function, arguments: Vec<Operand>) -> Operand {
-        self.append(call_of(callee, arguments, CallKind::default()))
+        self.append(Inst::call_of(callee, arguments))
     }
 
     /// Like `call`. Goes on in a new block, and also gives the block in which an exception lands.
@@ -61,7 +61,11 @@ impl FunctionBuilder {
         let from = *self.0.layout.last().expect("it has a block");
         let pad = self.0.add_block(None);
         let targets = vec![self.0.add_block(None), pad];
-        (self.0.append(from, Inst { targets, ..call_of(callee, arguments, CallKind::Invoke) }).into(), pad)
+        let mut invoke = Inst { targets, ..Inst::call_of(callee, arguments) };
+        if let Op::Call(call) = &mut invoke.op {
+            call.kind = CallKind::Invoke;
+        }
+        (self.0.append(from, invoke).into(), pad)
     }
 
     /// A function that returns nothing ignores the result.
@@ -70,19 +74,4 @@ impl FunctionBuilder {
         self.append(Inst::terminator(Op::Ret, results, Vec::new()));
         self.0
     }
-}
-
-fn call_of(callee: &Function, arguments: Vec<Operand>, kind: CallKind) -> Inst {
-    let mut attributes: Vec<_> = callee.params.iter().map(|param| param.attributes.clone()).collect();
-    attributes.resize(arguments.len(), Attributes::default());
-    let call = Call {
-        kind,
-        convention: callee.convention.clone(),
-        return_attributes: callee.return_attributes.clone(),
-        arguments: attributes,
-        fixed_arguments: callee.variadic.then_some(callee.params.len()),
-        ..Call::default()
-    };
-    let operands = [callee.address().into()].into_iter().chain(arguments).collect();
-    Inst::new(Op::Call(Box::new(call)), callee.return_type.clone(), operands)
 }

@@ -3,7 +3,8 @@
 use std::ops::{Index, IndexMut};
 
 use crate::{
-    AddressSpace, Attribute, Attributes, BlockId, Constant, Inst, Literal, Op, Operand, Symbol, Text, Type, ValueId,
+    AddressSpace, Attribute, Attributes, BlockId, Call, Constant, Inst, Literal, Op, Operand, Symbol, Text, Type,
+    ValueId,
 };
 
 /// Starts the label of a block whose address is taken. It cannot clash with the names that the printer makes up.
@@ -271,3 +272,21 @@ macro_rules! index_by {
 
 index_by!(ValueId, values, Inst);
 index_by!(BlockId, blocks, Block);
+
+impl Inst {
+    /// A call that agrees with the callee on its convention and on the attributes of its result and parameters.
+    pub fn call_of(callee: &Function, arguments: Vec<Operand>) -> Inst {
+        let mut attributes: Vec<_> = callee.params.iter().map(|param| param.attributes.clone()).collect();
+        attributes.iter_mut().for_each(|attributes| attributes.remove(&["immarg"]));
+        attributes.resize(arguments.len(), Attributes::default());
+        let call = Call {
+            convention: callee.convention.clone(),
+            return_attributes: callee.return_attributes.clone(),
+            arguments: attributes,
+            fixed_arguments: callee.variadic.then_some(callee.params.len()),
+            ..Call::default()
+        };
+        let operands = [callee.address().into()].into_iter().chain(arguments).collect();
+        Inst::new(Op::Call(Box::new(call)), callee.return_type.clone(), operands)
+    }
+}

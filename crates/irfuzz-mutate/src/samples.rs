@@ -5,7 +5,7 @@ use irfuzz_ir::{
     Ordering, Scalar, Type,
 };
 
-use crate::{TargetCapabilities, editor::Editor, feature::Feature, strategies::unwind};
+use crate::{TargetCapabilities, feature::Feature, strategies::unwind};
 
 const MORE_THAN_REGISTERS: usize = 10;
 
@@ -58,7 +58,7 @@ pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Mod
                 intrinsic.declare(&[Type::PTR][..intrinsic.overloads.len()], capabilities.layout.program_space)?;
 
             let list = Operand::from(sample.function.add_param(Type::PTR, Default::default()));
-            sample.add(Editor::call_of(&start, vec![list.clone()]));
+            sample.add(Inst::call_of(&start, vec![list.clone()]));
             sample.module.functions.push(start);
             let next = sample.add(Inst::new(Op::VaArg, Type::I32, vec![list]));
             sample.store(next, &address);
@@ -121,7 +121,7 @@ pub fn sample(feature: Feature, capabilities: &TargetCapabilities) -> Option<Mod
             sample.square(BinaryOp::Mul, ty, &address);
             // Some backends take such a vector for a fixed one without complaint, but none can fake this.
             let vscale = capabilities.intrinsic("vscale")?.declare(&[Type::I32], capabilities.layout.program_space)?;
-            let factor = sample.add(Editor::call_of(&vscale, Vec::new()));
+            let factor = sample.add(Inst::call_of(&vscale, Vec::new()));
             sample.module.functions.push(vscale);
             sample.store(factor, &address);
         }

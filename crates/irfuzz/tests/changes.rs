@@ -129,7 +129,7 @@ fn cov_gives_the_blocks_of_each_function() {
         ["entered", "blocks"].map(|count| function.unwrap()[count].as_u64().unwrap())
     };
     assert!(matches!(counts("CodeGenAndEmitDAG"), [entered, blocks] if 0 < entered && entered < blocks), "{summary}");
-    assert!(matches!(counts("LowerVASTART"), [0, 1..]), "{summary}");
+    assert!(matches!(counts("LowerVASTART"), [0, blocks] if blocks > 0), "{summary}");
 }
 
 #[test]

@@ -11,11 +11,10 @@ use rand::RngExt;
 use tracing::warn;
 
 use super::{
-    comparison::Promise,
     execution::Execution,
     guesses::IntrinsicGuesses,
     job::{Activity, FuzzJob},
-    pursuit::{LEAD_WEIGHT, Pursuit},
+    pursuit::Pursuit,
     screening::Screening,
 };
 use crate::{
@@ -23,7 +22,6 @@ use crate::{
     batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction},
     corpus::Merit,
     coverage::{Covered, Gain},
-    focus::LeadKind,
     options::FeedbackMode,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
     stats::{self, Stats},
@@ -31,8 +29,6 @@ use crate::{
 
 /// With no feedback, this share of the inputs become parents.
 const BLIND_PARENT_SHARE: f64 = 0.02;
-/// This share of the inputs that cover nothing new go to the further oracles too.
-const SCREENED_SHARE: f64 = 0.05;
 /// At most this many inputs are made for each that keeps to the vocabulary.
 const DRAWS_FOR_AN_INPUT: u64 = 20;
 /// A batch is saved whole if at least one in this many of its inputs covered something new.
@@ -43,7 +39,7 @@ pub struct Feedback {
     pub job: Arc<FuzzJob>,
     backend: Backend,
     pub generation: Generation,
-    covered: Covered,
+    pub covered: Covered,
     /// The name of the listing of the table's patterns.
     listing: Option<String>,
     /// For this run alone.
@@ -54,7 +50,7 @@ pub struct Feedback {
     guesses: IntrinsicGuesses,
     pub screening: Screening,
     /// There is none unless the code is run.
-    execution: Option<Execution>,
+    pub execution: Option<Execution>,
     /// There is none unless the run has a focus.
     pub pursuit: Option<Pursuit>,
     baseline: BaselineJudge,
@@ -314,56 +310,6 @@ impl Feedback {
             }
             Verdict::Passes | Verdict::Unchecked => Ok(()),
         }
-    }
-
-    /// With a baseline, the oracles' time is for the inputs that reach what has changed.
-    fn submit_to_oracles(&mut self, module: &Rc<Module>, trace: &Trace, is_new: bool) {
-        let promise = self.pursuit.as_mut().map(|it| it.follow(module, trace, is_new, &mut self.generation.leads));
-        let has_baseline = self.shared.fixed.is_some();
-        if promise == Some(Promise::Rare) || is_new && !has_baseline {
-            self.screening.submit_first(module);
-        } else if self.generation.rng.random_bool(SCREENED_SHARE) {
-            self.screening.submit_last(module);
-        }
-        if let Some(execution) = self.execution.as_mut().filter(|_| self.shared.options.execute) {
-            execution.submit(module, self.covered.unchecked_in(trace));
-        }
-    }
-
-    /// An input whose code differs from the baseline's is the best lead, and every oracle gets it first.
-    pub fn compare_with_baseline(&mut self, elapsed: Duration) -> Result<()> {
-        let Some(comparison) = self.pursuit.as_mut().and_then(|it| it.comparison.as_mut()) else { return Ok(()) };
-        for (module, difference) in comparison.run_batch(elapsed)? {
-            if self.generation.leads.add(&module, [(LeadKind::Difference(difference), LEAD_WEIGHT)]) {
-                self.job.directory.add_to_corpus(&module.to_string())?;
-            }
-            self.screening.submit_first(&module);
-            self.execution.iter_mut().for_each(|execution| execution.submit_lead(&module));
-        }
-        Ok(())
-    }
-
-    pub fn execute_if_due(&mut self) -> Result<()> {
-        let Some(execution) = &mut self.execution else { return Ok(()) };
-        execution.vary_arguments(&mut self.generation.rng);
-        if execution.is_due() { self.execute_waiting() } else { Ok(()) }
-    }
-
-    pub fn execute_waiting(&mut self) -> Result<()> {
-        let Some(execution) = &mut self.execution else { return Ok(()) };
-        let counts = execution.run()?;
-        if self.shared.options.execute || counts.functions > 0 {
-            self.stats.add_executed(counts);
-        }
-        self.take_checked_patterns();
-        Ok(())
-    }
-
-    fn take_checked_patterns(&mut self) {
-        let execution = self.execution.as_mut().filter(|_| self.shared.options.execute);
-        let Some(checked) = execution.map(|it| mem::take(&mut it.checked)) else { return };
-        self.covered.add_checked(&checked);
-        self.generation.directed.iter_mut().for_each(|generator| generator.add_checked(&checked));
     }
 
     /// Ends its processes until they are needed again.

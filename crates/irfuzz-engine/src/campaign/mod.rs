@@ -1,6 +1,7 @@
 //! The fuzzing loop, for one job on one target.
 
 mod comparison;
+mod dispatch;
 mod execution;
 mod feedback;
 mod guesses;

@@ -27,7 +27,7 @@ impl<'a> Editor<'a> {
 
     /// Declares a function, and calls it.
     pub fn call(&mut self, callee: Function, arguments: Vec<Operand>) -> ValueId {
-        let call = Self::call_of(&callee, arguments);
+        let call = Inst::call_of(&callee, arguments);
         self.declare(callee);
         self.emit(call)
     }
@@ -57,22 +57,6 @@ impl<'a> Editor<'a> {
         self.emit(self.assembly(&assembly, Type::Void, Vec::new()));
     }
 
-    /// A call that agrees with the callee on its convention and on the attributes of its result and parameters.
-    pub fn call_of(callee: &Function, arguments: Vec<Operand>) -> Inst {
-        let mut attributes: Vec<_> = callee.params.iter().map(|param| param.attributes.clone()).collect();
-        attributes.iter_mut().for_each(|attributes| attributes.remove(&["immarg"]));
-        attributes.resize(arguments.len(), Attributes::default());
-        let call = Call {
-            convention: callee.convention.clone(),
-            return_attributes: callee.return_attributes.clone(),
-            arguments: attributes,
-            fixed_arguments: callee.variadic.then_some(callee.params.len()),
-            ..Call::default()
-        };
-        let operands = [callee.address().into()].into_iter().chain(arguments).collect();
-        Inst::new(Op::Call(Box::new(call)), callee.return_type.clone(), operands)
-    }
-
     /// Calls an intrinsic, named without `llvm.`, if it has an overload with this result and these arguments.
     pub fn intrinsic(&mut self, name: &str, result: &Type, arguments: Vec<Operand>) -> Option<Operand> {
         let call = self.intrinsic_call(name, result, arguments)?;
@@ -88,7 +72,7 @@ impl<'a> Editor<'a> {
         if callee.return_type != *result || !callee.param_types().eq(&types) {
             return None;
         }
-        let call = Self::call_of(&callee, arguments);
+        let call = Inst::call_of(&callee, arguments);
         self.declare(callee);
         Some(call)
     }
@@ -119,7 +103,7 @@ impl<'a> Editor<'a> {
             },
             None => argument(self, position, ty),
         });
-        let mut inst = Self::call_of(&callee, arguments.collect());
+        let mut inst = Inst::call_of(&callee, arguments.collect());
         if let Op::Call(call) = &mut inst.op {
             let pointers = call.arguments.iter_mut().zip(callee.param_types()).filter(|(_, ty)| ty.is_pointer());
             for (attributes, _) in pointers {

@@ -53,7 +53,7 @@ fn of(editor: &mut Editor, callee: &Function) -> Option<Inst> {
         _ if is_recursive || editor.random.flip() => editor.constant(ty).into(),
         _ => editor.unknown(ty),
     };
-    let mut call = Editor::call_of(callee, types.iter().map(argument).collect());
+    let mut call = Inst::call_of(callee, types.iter().map(argument).collect());
     if !is_recursive && editor.capabilities.has(Feature::IndirectCalls) && editor.random.percent(15) {
         call.operands[0] = editor.unknown(&Type::pointer(callee.address_space));
     }
@@ -78,7 +78,7 @@ fn tail_call(editor: &mut Editor) -> Option<()> {
         && editor.random.percent(20);
     let mut inst = if must {
         let arguments = callee.param_types().map(|ty| editor.existing(ty).map(Operand::from));
-        Editor::call_of(&callee, arguments.collect::<Option<_>>()?)
+        Inst::call_of(&callee, arguments.collect::<Option<_>>()?)
     } else {
         editor.declare(callee.clone());
         of(editor, &callee)?

@@ -159,7 +159,7 @@ impl Copier<'_> {
         }
         let callee =
             signature.declare(&signature.overloads_for(&call.ty, types)?, editor.capabilities.layout.program_space)?;
-        let mut copy = Editor::call_of(
+        let mut copy = Inst::call_of(
             &callee,
             arguments.iter().zip(types).map(|(it, ty)| self.operand(editor, it, ty, depth)).collect(),
         );

@@ -1,6 +1,6 @@
 //! Calls of intrinsics. The overloads come from the types in the tree, and those that it leaves open are guessed.
 
-use irfuzz_ir::{Attribute, Constant, Intrinsic, IntrinsicParam, Op, Operand, Overload, Scalar, Shape, Type};
+use irfuzz_ir::{Attribute, Constant, Inst, Intrinsic, IntrinsicParam, Op, Operand, Overload, Scalar, Shape, Type};
 use irfuzz_patterns::{Node, NodeOp};
 
 use super::{Builder, Doubt, accesses, leaves};
@@ -55,7 +55,7 @@ impl<'a> Builder<'a> {
         }
 
         self.doubt = self.doubt.max(Doubt::Call);
-        let mut inst = Editor::call_of(&callee, operands);
+        let mut inst = Inst::call_of(&callee, operands);
         // Exclusive loads and stores take their width from this.
         if let (Op::Call(call), Some(pointer)) =
             (&mut inst.op, callee.param_types().position(|ty| ty.is_scalar() && ty.is_pointer()))

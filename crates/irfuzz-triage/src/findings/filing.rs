@@ -26,7 +26,7 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
     let is_moved = folder.0 != old.0;
     let there = folder.load_or_set_aside()?;
     let is_new = there.as_ref().is_none_or(|there| {
-        there.details.status != Status::Confirmed || there.is_regression() < finding.is_regression()
+        there.details.status != Status::Confirmed || !there.is_regression() && finding.is_regression()
     });
     let earlier: Vec<_> = there.clone().into_iter().chain(if is_moved { old.load()? } else { None }).collect();
 

@@ -287,7 +287,7 @@ impl FindingIndex {
     /// There is none if the failure is only to be counted.
     fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
         let is_first =
-            self.records.get(&draft.id()).is_none_or(|it| it.finding.is_regression() < draft.is_regression());
+            self.records.get(&draft.id()).is_none_or(|it| !it.finding.is_regression() && draft.is_regression());
         let Some(clues) = &draft.details.clues else { return is_first.then_some(Urgency::Novel) };
         let group = draft.group();
         let new_sampler = Sampler::default();

@@ -1,0 +1,66 @@
+//! Hands the inputs that have compiled to the further oracles, to the baseline and to execution.
+
+use std::{mem, rc::Rc, time::Duration};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::Trace;
+use rand::RngExt;
+
+use super::{comparison::Promise, feedback::Feedback, pursuit::LEAD_WEIGHT};
+use crate::focus::LeadKind;
+
+/// This share of the inputs that cover nothing new go to the further oracles too.
+const SCREENED_SHARE: f64 = 0.05;
+
+impl Feedback {
+    /// With a baseline, the oracles' time is for the inputs that reach what has changed.
+    pub fn submit_to_oracles(&mut self, module: &Rc<Module>, trace: &Trace, is_new: bool) {
+        let promise = self.pursuit.as_mut().map(|it| it.follow(module, trace, is_new, &mut self.generation.leads));
+        let has_baseline = self.shared.fixed.is_some();
+        if promise == Some(Promise::Rare) || is_new && !has_baseline {
+            self.screening.submit_first(module);
+        } else if self.generation.rng.random_bool(SCREENED_SHARE) {
+            self.screening.submit_last(module);
+        }
+        if let Some(execution) = self.execution.as_mut().filter(|_| self.shared.options.execute) {
+            execution.submit(module, self.covered.unchecked_in(trace));
+        }
+    }
+
+    /// An input whose code differs from the baseline's is the best lead, and every oracle gets it first.
+    pub fn compare_with_baseline(&mut self, elapsed: Duration) -> Result<()> {
+        let Some(comparison) = self.pursuit.as_mut().and_then(|it| it.comparison.as_mut()) else { return Ok(()) };
+        for (module, difference) in comparison.run_batch(elapsed)? {
+            if self.generation.leads.add(&module, [(LeadKind::Difference(difference), LEAD_WEIGHT)]) {
+                self.job.directory.add_to_corpus(&module.to_string())?;
+            }
+            self.screening.submit_first(&module);
+            self.execution.iter_mut().for_each(|execution| execution.submit_lead(&module));
+        }
+        Ok(())
+    }
+
+    pub fn execute_if_due(&mut self) -> Result<()> {
+        let Some(execution) = &mut self.execution else { return Ok(()) };
+        execution.vary_arguments(&mut self.generation.rng);
+        if execution.is_due() { self.execute_waiting() } else { Ok(()) }
+    }
+
+    pub fn execute_waiting(&mut self) -> Result<()> {
+        let Some(execution) = &mut self.execution else { return Ok(()) };
+        let counts = execution.run()?;
+        if self.shared.options.execute || counts.functions > 0 {
+            self.stats.add_executed(counts);
+        }
+        self.take_checked_patterns();
+        Ok(())
+    }
+
+    pub fn take_checked_patterns(&mut self) {
+        let execution = self.execution.as_mut().filter(|_| self.shared.options.execute);
+        let Some(checked) = execution.map(|it| mem::take(&mut it.checked)) else { return };
+        self.covered.add_checked(&checked);
+        self.generation.directed.iter_mut().for_each(|generator| generator.add_checked(&checked));
+    }
+}

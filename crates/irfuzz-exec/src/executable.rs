@@ -2,7 +2,7 @@
 
 use crate::{
     Result,
-    process::{GuestProcess, Host, Values},
+    process::{GuestProcess, Supervisor, Values},
     runtime::{Linked, Runtime},
     stop::Stop,
     tools::Stepping,
@@ -30,7 +30,7 @@ impl Executable<'_> {
     }
 }
 
-impl Host for Executable<'_> {
+impl Supervisor for Executable<'_> {
     fn serve(&self, routine: u32, values: &Values) -> Result<Values, Stop> {
         self.runtime.stubs.serve(routine, values, &self.runtime.machine)
     }

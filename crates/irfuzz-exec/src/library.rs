@@ -41,6 +41,9 @@ const OF_ARM: &str = "fadd:addsf3 fsub:subsf3 fmul:mulsf3 fdiv:divsf3 dadd:adddf
     idiv:divsi3 uidiv:udivsi3 idivmod:divremsi3 uidivmod:udivremsi3 ldivmod:divremdi3 uldivmod:udivremdi3 \
     lmul:muldi3 llsl:ashldi3 llsr:lshrdi3 lasr:ashrdi3";
 
+/// Those of 32-bit Windows, and libgcc's for the same work.
+const OF_WINDOWS: &str = "_alldiv:divdi3 _aulldiv:udivdi3 _allrem:moddi3 _aullrem:umoddi3 _allmul:muldi3";
+
 /// Functions of the maths library on this many numbers, and the operations that they are if those have other names.
 const OF_MATHS: [(usize, &str); 3] = [
     (
@@ -76,6 +79,7 @@ pub struct LibraryCall {
     is_unsigned: bool,
     /// Whether it takes everything in integer registers, as ARM's own do.
     is_soft: bool,
+    is_stdcall: bool,
 }
 
 impl LibraryCall {
@@ -99,6 +103,9 @@ impl LibraryCall {
             _ if name.starts_with("__hexagon_") => return Self::of_libgcc(name.trim_start_matches("__hexagon_")),
             _ if name.starts_with("__") => {
                 return Self::of_libgcc(name.trim_start_matches("__")).map(|routine| routine.for_abi(name, abi));
+            }
+            _ if name.starts_with("_a") => {
+                return Some(Self { is_stdcall: true, ..Self::of_libgcc(renamed(OF_WINDOWS, name)?)? });
             }
             _ => {}
         }
@@ -125,7 +132,7 @@ impl LibraryCall {
     fn new(operations: &str, params: Vec<Scalar>, result: Scalar) -> Self {
         let is_unsigned = operations.starts_with('u') || operations == "fptoui";
         let work = Work::Operations(operations.split(' ').map(String::from).collect());
-        Self { work, params, result, is_unsigned, is_soft: false }
+        Self { work, params, result, is_unsigned, is_soft: false, is_stdcall: false }
     }
 
     pub fn has_i128(&self) -> bool {
@@ -245,7 +252,10 @@ impl LibraryCall {
         self.params.iter().for_each(|&scalar| _ = builder.param(&carrier(scalar)));
         let function = &mut builder.0;
         let result = carrier(self.result);
-        function.convention = (self.is_soft && platform.name.starts_with("arm")).then(|| "arm_aapcscc".into());
+        function.convention = match self.is_stdcall {
+            true => Some("x86_stdcallcc".into()),
+            false => (self.is_soft && platform.name.starts_with("arm")).then(|| "arm_aapcscc".into()),
+        };
         match (&self.work, &result) {
             (Work::Operations(names), _) if names.len() > 1 => {
                 function.return_type = Type::tuple(vec![result.clone(); 2])

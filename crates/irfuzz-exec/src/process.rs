@@ -28,7 +28,7 @@ enum DriverRequest {
 }
 
 /// What a program asks of irfuzz during a call.
-pub trait Host {
+pub trait Supervisor {
     /// Does the work of the library routine with this number.
     fn serve(&self, routine: u32, values: &Values) -> Result<Values, Stop>;
 
@@ -37,9 +37,9 @@ pub trait Host {
 }
 
 /// For a call that should ask for nothing.
-pub struct NoHost;
+pub struct Unsupervised;
 
-impl Host for NoHost {
+impl Supervisor for Unsupervised {
     fn serve(&self, routine: u32, _: &Values) -> Result<Values, Stop> {
         Err(Stop::MissingRoutine(format!("routine {routine}")))
     }
@@ -107,9 +107,19 @@ impl GuestProcess {
     }
 
     /// Calls a function that takes a pointer. It must leave its caller's registers and frame as they are.
-    pub fn call(&mut self, function: u64, argument: u64, most_routines: u64, host: &dyn Host) -> Result<(), Stop> {
+    pub fn call(
+        &mut self,
+        function: u64,
+        argument: u64,
+        most_routines: u64,
+        supervisor: &dyn Supervisor,
+    ) -> Result<(), Stop> {
         self.order(if self.has_guard { DriverRequest::GuardedCall } else { DriverRequest::Call }, function, argument);
-        if self.await_status(most_routines, host)? && self.has_guard { Err(Stop::ClobberedCaller) } else { Ok(()) }
+        if self.await_status(most_routines, supervisor)? && self.has_guard {
+            Err(Stop::ClobberedCaller)
+        } else {
+            Ok(())
+        }
     }
 
     /// Calls a function that does not return.
@@ -123,14 +133,14 @@ impl GuestProcess {
         function: u64,
         argument: u64,
         most_routines: u64,
-        host: &dyn Host,
+        supervisor: &dyn Supervisor,
     ) -> Result<bool, Stop> {
         self.order(DriverRequest::Call, function, argument);
-        self.await_status(most_routines, host)
+        self.await_status(most_routines, supervisor)
     }
 
     /// Serves at most `most_routines` calls meanwhile. Says whether the status is other than zero.
-    fn await_status(&mut self, most_routines: u64, host: &dyn Host) -> Result<bool, Stop> {
+    fn await_status(&mut self, most_routines: u64, supervisor: &dyn Supervisor) -> Result<bool, Stop> {
         let number = if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         for _ in 0..=most_routines {
             let mut mailbox = [0; 64];
@@ -143,8 +153,8 @@ impl GuestProcess {
                     let address = address(*values.first_chunk().expect("an address fits"));
                     return Err(Stop::IllegalInstruction(Some(address).filter(|&it| it != 0)));
                 }
-                THROWN => host.land(self)?,
-                routine => self.unsent.extend([head, &host.serve(routine, values)?].concat()),
+                THROWN => supervisor.land(self)?,
+                routine => self.unsent.extend([head, &supervisor.serve(routine, values)?].concat()),
             }
         }
         Err(Stop::OutOfTime)

@@ -9,12 +9,12 @@ use crate::{
     Error, Result,
     compilers::{compile, first_line},
     platform::{Platform, RunnerKind, System, SystemCalls},
-    process::{GuestProcess, NoHost},
+    process::{GuestProcess, Unsupervised},
     stop::Stop,
     stubs::{Stubs, routines_needed_by},
     tools::{LinkerOutput, Stepping, Tools},
     traps::Trap,
-    unwind::Unwinder,
+    unwind::StackUnwinder,
 };
 
 /// A link is tried this often if its directory is removed under it.
@@ -39,7 +39,7 @@ pub struct Runtime {
     pub tools: Tools,
     pub trap: Trap,
     pub stubs: Stubs,
-    pub unwinder: Option<Unwinder>,
+    pub unwinder: Option<StackUnwinder>,
     /// Those with which the target's code must be right. The first is the usual one.
     pub vscales: Vec<u32>,
     /// Whether even vectors of a fixed length lie in scalable registers.
@@ -160,7 +160,7 @@ impl Runtime {
     }
 
     fn add_unwinder(&mut self) -> Result<()> {
-        for unwinder in Unwinder::candidates(self.platform.name) {
+        for unwinder in StackUnwinder::candidates(self.platform.name) {
             if let Ok(object) = self.build(unwinder.module(), Emit::Object)? {
                 self.support.push(object);
                 self.unwinder = Some(unwinder);
@@ -182,7 +182,8 @@ impl Runtime {
             for cpu in self.platform.cpus_for(triple) {
                 self.has_guard = has_guard;
                 self.tools.cpu = cpu;
-                let called = self.start(Purpose::Test, Stepping::Off)?.and_then(|mut it| it.call(idle, 0, 0, &NoHost));
+                let called =
+                    self.start(Purpose::Test, Stepping::Off)?.and_then(|mut it| it.call(idle, 0, 0, &Unsupervised));
                 outcome = called.map_err(|stop| stop.to_string());
                 if outcome.is_ok() {
                     return Ok(outcome);

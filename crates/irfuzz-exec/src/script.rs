@@ -3,7 +3,7 @@
 //! An order of its own takes two system calls on either side, and those cost more than most calls under an emulator.
 
 use crate::{
-    process::{GuestProcess, Host},
+    process::{GuestProcess, Supervisor},
     stop::Stop,
 };
 
@@ -57,7 +57,7 @@ impl Script {
         process: &mut GuestProcess,
         runner: u64,
         most_routines: u64,
-        host: &dyn Host,
+        supervisor: &dyn Supervisor,
     ) -> Result<Vec<u8>, Stop> {
         let Self { start, mut data, steps, output_size } = self;
         data.resize(data.len().next_multiple_of(STEP_SIZE), 0);
@@ -66,7 +66,7 @@ impl Script {
             data.extend(process.encode(kind as u32, &operands));
         }
         process.poke(start, &data);
-        if process.call_for_status(runner, first_step, most_routines, host)? {
+        if process.call_for_status(runner, first_step, most_routines, supervisor)? {
             return Err(Stop::ClobberedCaller);
         }
         process.peek(&[(start + OUTPUT, output_size as usize)])

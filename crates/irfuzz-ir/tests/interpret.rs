@@ -87,7 +87,7 @@ fn variable_arguments_are_read_in_order_and_by_their_own_types() {
     let machine = Machine { argument_list, ..Machine::new(DataLayout::default()) };
     let with = |ty| outcome(parse(&text.replace("TYPE", ty)).unwrap(), machine.clone());
     assert_eq!(with("i64"), "i64 0x2");
-    assert!(with("i32").contains("type"), "{}", with("i32"));
+    assert_eq!(with("i32"), "it reads a variable argument that was not passed");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::{
     log::Log,
     marks::Marks,
     memory, signals,
-    sweep::{Reference, Sweep, sweep},
+    sweep::{RelativeReference, Sweep, sweep},
     tables::{Tables, decode},
 };
 
@@ -46,7 +46,7 @@ impl Probe {
         let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
         let start = tables.iter().map(|table| table.start).min().unwrap_or_default();
         let end = tables.iter().map(|table| table.end).max().unwrap_or_default();
-        let Sweep { blocks, references } = sweep(library.image(), |Reference { target, .. }, function| {
+        let Sweep { blocks, references } = sweep(library.image(), |RelativeReference { target, .. }, function| {
             (start..end).contains(target) && tables.iter().any(|it| it.contains(target)) && (watch.is_user)(function)
         });
         // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.

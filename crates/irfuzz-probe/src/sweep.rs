@@ -7,7 +7,7 @@ use crate::{Image, image::Segments};
 
 /// A `lea` with an operand relative to the instruction pointer.
 #[derive(Clone, Copy)]
-pub struct Reference {
+pub struct RelativeReference {
     /// The address after the instruction. Its last four bytes are the distance from there to `target`.
     pub end: usize,
     pub target: usize,
@@ -17,11 +17,11 @@ pub struct Sweep {
     /// The first instruction of each basic block, in address order.
     pub blocks: Vec<u32>,
     /// The references that were wanted.
-    pub references: Vec<Reference>,
+    pub references: Vec<RelativeReference>,
 }
 
 /// `is_wanted` is given each reference with the name of its function.
-pub fn sweep(image: &Image, is_wanted: impl Fn(&Reference, &str) -> bool) -> Sweep {
+pub fn sweep(image: &Image, is_wanted: impl Fn(&RelativeReference, &str) -> bool) -> Sweep {
     let functions = image.functions();
     let segments = image.segments();
     let end = functions.iter().map(|function| function.range.end).max().unwrap_or(0);
@@ -46,7 +46,7 @@ pub fn sweep(image: &Image, is_wanted: impl Fn(&Reference, &str) -> bool) -> Swe
 struct Sweeper {
     instructions: FixedBitSet,
     leaders: FixedBitSet,
-    references: Vec<Reference>,
+    references: Vec<RelativeReference>,
 }
 
 impl Sweeper {
@@ -65,7 +65,7 @@ impl Sweeper {
                     self.instructions.insert(at);
                     continue;
                 }
-                Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => self.references.push(Reference {
+                Mnemonic::Lea if instruction.is_ip_rel_memory_operand() => self.references.push(RelativeReference {
                     end: instruction.next_ip() as usize,
                     target: instruction.ip_rel_memory_address() as usize,
                 }),
@@ -92,7 +92,7 @@ impl Sweeper {
     /// Takes any referenced data for a table of relative jumps, for as long as its words land on instructions.
     /// A wrong guess splits a block in two, which is harmless; a missed target could be patched over, which is not.
     fn jump_tables(&mut self, segments: &Segments) {
-        for &Reference { target: table, .. } in &self.references {
+        for &RelativeReference { target: table, .. } in &self.references {
             if self.instructions.contains(table) {
                 self.leaders.insert(table);
                 continue;

@@ -20,7 +20,7 @@ use crate::{
     log::Log,
     memory,
     stub::{self, Layout},
-    sweep::Reference,
+    sweep::RelativeReference,
 };
 
 const STUB_SPACE: usize = 4 << 20;
@@ -67,7 +67,7 @@ impl Tables {
     pub unsafe fn watch(
         library: &Library,
         tables: &[Range<usize>],
-        references: &[Reference],
+        references: &[RelativeReference],
         reads: Reads,
     ) -> Result<Self, Error> {
         let mut starts = Vec::new();

@@ -30,9 +30,9 @@ fn plant(scratch: &Scratch, name: &str, right: &str, wrong: &str) {
 #[ignore = "needs llvm-22-dev"]
 fn a_wrong_instruction_in_a_pattern_is_a_regression() {
     let scratch = Scratch::new();
-    plant(&scratch, "planted.so", "IMUL16rr", "XOR16rr");
+    plant(&scratch, "planted.so", "IMUL32rr", "XOR32rr");
     let output =
-        scratch.run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 --runs 400 --seed 1 --fail-on-new -o out");
+        scratch.run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 --runs 600 --seed 1 --fail-on-new -o out");
     let findings = scratch.findings("");
     assert!(output.status == Some(1) && output.stdout.contains("\nregressions"), "{}{}", output.stdout, output.stderr);
     let first = &findings[0];

@@ -27,13 +27,16 @@ fn extensions_exceptions_and_variable_arguments_agree() {
 fn a_broken_promise_of_the_abi_is_wrong_code() {
     let scratch = Scratch::new();
     scratch.write("extend.ll", "define i32 @f(i8 %a) {\n%b = zext i8 %a to i32\nret i32 %b\n}\n");
-    scratch.write("call.ll", "define void @f() {\ncall void @g()\nret void\n}\ndeclare void @g()\n");
+    scratch.write(
+        "call.ll",
+        "define void @f() {\ncall void @g(i32 1094861636)\nret void\n}\ndeclare void @g(i32) nounwind\n",
+    );
     scratch.write("calls.ll", std::fs::read_to_string(fixture("execute/calls.ll")).unwrap());
     for (file, from, to, part) in [
         // `movzbl %dil, %eax` becomes `movl %edi, %eax`, which trusts the upper bits.
         ("extend.ll", r"\x40\x0f\xb6\xc7", r"\x89\xf8\x90\x90", "the result should be"),
         // The `push` and the `pop` that align the stack for a call are gone.
-        ("call.ll", r"\x50\xe8\x00\x00\x00\x00\x58", r"\x90\xe8\x00\x00\x00\x00\x90", "&0f"),
+        ("call.ll", r"\x50\xbfDCBA\xe8\x00\x00\x00\x00\x58", r"\x90\xbfDCBA\xe8\x00\x00\x00\x00\x90", "&0f"),
         // The unwind table says that `%rbx` is saved one word further down.
         ("calls.ll", r"\x83\x03", r"\x83\x05", "wrong-code"),
     ] {

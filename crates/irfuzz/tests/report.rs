@@ -90,7 +90,7 @@ fn the_report_can_be_searched_and_what_users_wrote_stays_text() {
     browser.call("Input.insertText", json!({ "text": "sqdmulh V4I32" }));
     let rows = browser.texts("#rows tr");
     assert!(!rows.is_empty() && rows.iter().all(|row| row.to_lowercase().contains("sqdmulh") && row.contains("v4i32")));
-    browser.evaluate("kind.value = 2; search.value = ''; kind.dispatchEvent(new Event('change'))");
+    browser.evaluate("kind.value = 23; search.value = ''; kind.dispatchEvent(new Event('change'))");
     assert_eq!(browser.texts("#count"), [format!("{0} of {0} covered patterns", stats["patterns_selected"])]);
 }
 

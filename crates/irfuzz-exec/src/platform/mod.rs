@@ -1,60 +1,16 @@
 //! The architectures whose code can be run. One more is one row of `table.rs`.
 
+mod row;
 mod table;
 
-use irfuzz_ir::{Architecture, Attribute, FloatKind, Module, Op, interpret::ArgumentList};
+use irfuzz_ir::{Architecture, Attribute, Module, Op};
 
+pub use self::row::{Abi, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
 use self::table::PLATFORMS;
 
 /// What the program's entry point is called.
 pub const START: &str = "irfuzz_start";
 const SYSTEM_CALL: &str = "irfuzz_system";
-
-pub struct Platform {
-    /// That of its [`Architecture`].
-    pub name: &'static str,
-    pub runner: RunnerKind,
-    /// The emulator's. The first that runs an empty program is used. `VLEN` stands for the bits of a vector register
-    /// of RISC-V, and `VBYTES` for the bytes of one of SVE.
-    cpus: &'static [&'static str],
-    /// The attributes of functions for CPUs with few optional features, the plainest first.
-    pub plain_cpus: &'static [&'static [&'static str]],
-    pub argument_list: Option<ArgumentList>,
-    /// Calls `MAIN`, and exits with its result.
-    start: &'static str,
-    /// A function that makes a system call with its first four arguments. The fifth is the number.
-    system: &'static str,
-    pub calls: SystemCalls,
-    pub abi: Abi,
-    pub has_denormals: bool,
-}
-
-/// What runs the programs of a platform.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum RunnerKind {
-    Native,
-    /// Holds what follows `qemu-`.
-    Qemu(&'static str),
-    Wasmi,
-}
-
-#[derive(Clone, Copy)]
-pub struct SystemCalls {
-    pub read: u32,
-    pub write: u32,
-    pub sigaction: u32,
-}
-
-/// irfuzz itself answers these.
-pub const WASM_CALLS: SystemCalls = SystemCalls { read: 0, write: 1, sigaction: 2 };
-
-/// Whose calling conventions and frames the code has. Code for Darwin or Windows is put in ELF objects all the same.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum System {
-    Elf,
-    Darwin,
-    Windows,
-}
 
 /// The routines that Windows has for touching each page of a large frame. Linux needs no such thing, but those of
 /// 32-bit code also move the stack pointer.
@@ -63,18 +19,6 @@ const STACK_PROBES: [(&str, &[&str], &str); 3] = [
     ("aarch64", &["__chkstk"], "ret"),
     ("i686", &["_chkstk", "_alloca"], "negl %eax; leal 4(%esp,%eax), %eax; xchgl %eax, %esp; jmp *(%eax)"),
 ];
-
-/// How objects are linked, and how library routines are called where that differs from a call of the same types in IR.
-#[derive(Clone, Copy)]
-pub struct Abi {
-    pub system: System,
-    /// What the routines that end in `l` take, if LLVM calls them for one type alone.
-    pub long_double: Option<FloatKind>,
-    /// Whether even an unsigned word is sign-extended.
-    pub sign_extends: bool,
-    /// An option of `llc` without which lld cannot link the code.
-    pub option: Option<&'static str>,
-}
 
 /// Whether a platform is known for a normal triple. Its emulator may be missing.
 pub fn can_run(triple: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{FloatKind, interpret::ArgumentList};
 
-use super::{Abi, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
+use super::row::{Abi, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
 
 const USUAL: Abi = Abi { system: System::Elf, long_double: Some(FloatKind::Fp128), sign_extends: false, option: None };
 

@@ -6,7 +6,7 @@ use irfuzz_ir::{Function, Inst, Module, Symbol, interpret::Machine};
 use irfuzz_llvm::{Emit, Outcome, Worker};
 use rustc_hash::FxHashMap;
 
-use super::wrapper::{CallSite, Usage, Wrapper, WrapperKey};
+use super::wrapper::{CallSite, IntrinsicUsage, Wrapper, WrapperKey};
 use crate::{Result, compilers::compile, runtime::Runtime};
 
 /// When there are this many wrappers, all are forgotten.
@@ -15,7 +15,7 @@ const MOST_WRAPPERS: usize = 20_000;
 #[derive(Default)]
 pub struct WrapperCatalogue {
     /// Holds the reason if the intrinsic is left out.
-    usages: FxHashMap<Symbol, Result<Usage, &'static str>>,
+    usages: FxHashMap<Symbol, Result<IntrinsicUsage, &'static str>>,
     /// There is none if it does not compile.
     wrappers: FxHashMap<WrapperKey, Option<Rc<Wrapper>>>,
     /// How many of the platform's plain CPUs lack each family of intrinsics, such as `llvm.x86.avx512`.
@@ -77,13 +77,13 @@ impl WrapperCatalogue {
     }
 
     /// There is none if the intrinsic is left out, or the call lacks a constant that it needs.
-    fn usage_at(&self, site: CallSite) -> Option<Usage> {
+    fn usage_at(&self, site: CallSite) -> Option<IntrinsicUsage> {
         self.usages.get(site.intrinsic())?.clone().ok().filter(|usage| usage.suits(site.inst))
     }
 
     /// Tries, once, which of an intrinsic's integers must be constants. Says whether more must than LLVM had said.
     fn probe(&mut self, site: CallSite, runtime: &mut Runtime) -> Result<bool> {
-        let Some(Ok(usage @ Usage { is_probed: false, .. })) = self.usages.get_mut(site.intrinsic()) else {
+        let Some(Ok(usage @ IntrinsicUsage { is_probed: false, .. })) = self.usages.get_mut(site.intrinsic()) else {
             return Ok(false);
         };
         usage.is_probed = true;
@@ -100,7 +100,7 @@ impl WrapperCatalogue {
     fn compile(
         &mut self,
         site: CallSite,
-        usage: &Usage,
+        usage: &IntrinsicUsage,
         runtime: &mut Runtime,
         worker: &mut Worker,
     ) -> Result<Option<Wrapper>> {
@@ -127,7 +127,7 @@ fn assembles(module: Module, worker: &mut Worker) -> Result<bool> {
     Ok(!worker.can_emit(Emit::Reassembled)? || matches!(worker.assemble(&assembly)?, Outcome::Done(_)))
 }
 
-fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Usage, &'static str>> {
+fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<IntrinsicUsage, &'static str>> {
     if !site.has_plain_types() || site.has_pointer() && runtime.window.is_none() {
         return Ok(Err("takes or gives what is not a number"));
     }
@@ -148,7 +148,7 @@ fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Usage, &'
         return Ok(Err("has hidden state or side effects"));
     }
     let immediates = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();
-    Ok(Ok(Usage { immediates, is_probed: false }))
+    Ok(Ok(IntrinsicUsage { immediates, is_probed: false }))
 }
 
 /// Without assertions, LLVM may take a value for a constant with any bits. The code then does not compute that value.

@@ -22,7 +22,7 @@ pub struct CallSite<'a> {
 
 /// What LLVM says of an intrinsic, and what compiling it has shown.
 #[derive(Clone)]
-pub struct Usage {
+pub struct IntrinsicUsage {
     /// For each parameter, whether it must be a constant. Not all of those are `immarg`: the lane of AArch64's
     /// `st2lane` is not.
     pub immediates: Vec<bool>,
@@ -88,7 +88,7 @@ impl<'a> CallSite<'a> {
     }
 
     /// With the attributes of another CPU than the caller's, if there are any.
-    pub fn wrap(self, name: Symbol, usage: &Usage, cpu: &[&str], machine: &Machine) -> (Module, Wrapper) {
+    pub fn wrap(self, name: Symbol, usage: &IntrinsicUsage, cpu: &[&str], machine: &Machine) -> (Module, Wrapper) {
         let constants = usage.constants_of(self.inst);
         let loaded: Vec<_> = (0..constants.len()).filter(|&place| constants[place].is_none()).collect();
         let types: Vec<_> = self.argument_types().collect();
@@ -121,7 +121,7 @@ impl<'a> CallSite<'a> {
         let kept =
             self.inst.operands[1..].iter().enumerate().map(|(other, operand)| other != place && is_number(operand));
         let (plain, _) =
-            self.wrap("probe".into(), &Usage { immediates: kept.collect(), is_probed: true }, &[], machine);
+            self.wrap("probe".into(), &IntrinsicUsage { immediates: kept.collect(), is_probed: true }, &[], machine);
         let mut changed = plain.clone();
         let function = changed.functions.last_mut().expect("it has the wrapper");
         let (at, call) =
@@ -135,7 +135,7 @@ impl<'a> CallSite<'a> {
     }
 }
 
-impl Usage {
+impl IntrinsicUsage {
     /// Whether the call has a constant wherever it needs one.
     pub fn suits(&self, inst: &Inst) -> bool {
         inst.operands[1..]

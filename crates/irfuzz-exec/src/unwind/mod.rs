@@ -23,7 +23,7 @@ const MOST_FRAMES: usize = 100;
 /// Programs lie below this. An AArch64 return address may be signed in the bits above.
 const ADDRESS_MASK: u64 = u32::MAX as u64;
 
-pub struct Unwinder {
+pub struct StackUnwinder {
     file: &'static RegisterFile,
     banks: Vec<&'static Bank>,
 }
@@ -31,7 +31,7 @@ pub struct Unwinder {
 /// The registers of one frame, as they lie in `@irfuzz.registers`.
 #[derive(Clone)]
 struct Registers<'a> {
-    unwinder: &'a Unwinder,
+    unwinder: &'a StackUnwinder,
     bytes: Vec<u8>,
     endian: RunTimeEndian,
 }
@@ -50,7 +50,7 @@ impl From<gimli::Error> for Stop {
     }
 }
 
-impl Unwinder {
+impl StackUnwinder {
     /// Those that a platform may have, the one with the most registers first.
     pub fn candidates(platform: &str) -> impl Iterator<Item = Self> {
         RegisterFile::of(platform).into_iter().flat_map(|file| {

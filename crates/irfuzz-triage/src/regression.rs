@@ -2,26 +2,13 @@
 
 use anyhow::Result;
 use irfuzz_exec::Mismatch;
-use serde::{Deserialize, Serialize};
 
-use crate::{Class, Depth, Priority, Rank, Report, Reproducer, Verdict};
+use crate::{BaselineStanding, Class, Depth, Priority, Rank, Report, Reproducer, Verdict};
 
 /// A regression must fail here and pass on the baseline this often, in new processes. A failure that depends on
 /// addresses could otherwise be taken for one.
 const ROUNDS: usize = 4;
 const ROUNDS_OF_WRONG_CODE: usize = 2;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum BaselineStanding {
-    /// The baseline cannot read or judge the input, or lacks the target or one of the input's intrinsics.
-    #[serde(rename = "n/a")]
-    #[strum(serialize = "n/a")]
-    NotApplicable,
-    Fails,
-    Passes,
-}
 
 impl Rank {
     pub fn of_regression() -> Self {

@@ -1,21 +1,10 @@
 //! Exceptions in the Itanium model. The only one that is thrown has no type, so no `catch` of a type takes it.
 
-use super::{Lane, Result, State, Value, require, unsupported};
+use super::{Lane, Result, State, Value, require, state::Exception, unsupported};
 use crate::{BlockId, CallKind, Function, Inst, Op, Scalar, Type};
 
 /// A function that takes an `i32`, and throws if its two lowest bits are set.
 pub const THROW: &str = "irfuzz.throw";
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Exception {
-    #[default]
-    None,
-    Unwinding,
-    /// LLVM removes a `resume` that only pads with no `cleanup` lead to.
-    Caught {
-        may_resume: bool,
-    },
-}
 
 impl State<'_> {
     pub(super) fn is_unwinding(&self) -> bool {

@@ -1,6 +1,6 @@
 //! What a result depends on besides the IR: the data layout, and a few traits of the processor.
 
-use super::{ArgumentList, Lane, Result, Value, unsupported};
+use super::{Lane, Result, Value, unsupported};
 use crate::{AddressSpace, DataLayout, Scalar, Type};
 
 /// Walking a larger struct could take for ever, since named ones share their parts.
@@ -18,6 +18,14 @@ pub struct Machine {
     pub argument_list: Option<ArgumentList>,
     /// Whether an exception can be thrown.
     pub unwinds: bool,
+}
+
+/// How a target's `va_list` is made.
+#[derive(Clone, Copy, Debug)]
+pub struct ArgumentList {
+    pub size: u64,
+    /// Where Clang expands `va_arg` itself, LLVM's instruction does not follow the ABI.
+    pub has_va_arg: bool,
 }
 
 impl Machine {

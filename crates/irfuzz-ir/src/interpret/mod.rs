@@ -24,11 +24,13 @@ mod memory;
 mod object;
 mod observation;
 mod operations;
+mod pairs;
 mod pointers;
 mod predicated;
 mod promises;
 mod reference;
 mod state;
+mod target_calls;
 mod value;
 mod variadic;
 mod vectors;
@@ -39,14 +41,13 @@ pub use self::{
     bytes::Byte,
     exceptions::THROW,
     halt::Halt,
-    machine::Machine,
+    machine::{ArgumentList, Machine},
     memory::{INPUT_ALIGNMENT, REACH},
     object::{Object, ObjectKind},
     observation::Observation,
     operations::base_name,
     reference::{Effects, Reference, TargetCall, Window},
     value::{Lane, Nondeterministic, ObjectId, Pointer, Value},
-    variadic::ArgumentList,
 };
 use self::{
     halt::{Result, require, unsupported},

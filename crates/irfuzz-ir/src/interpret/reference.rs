@@ -1,10 +1,7 @@
 //! A target's own intrinsics. The interpreter does not know what they compute, so it asks a [`Reference`].
 
-use super::{Byte, Lane, Pointer, Result, State, Value, require, unsupported};
-use crate::{Architecture, Function, Inst, Lanes, Scalar, Symbol, Type};
-
-/// An intrinsic is shown at least this many bytes of the memory that it is pointed to.
-const LEAST_WINDOW: u64 = 16;
+use super::{Byte, Result, Value};
+use crate::{Architecture, Function, Inst, Symbol};
 
 pub trait Reference {
     fn answer(&mut self, call: &TargetCall) -> Result<Effects>;
@@ -36,43 +33,5 @@ pub struct Effects {
 impl Symbol {
     pub fn is_target_intrinsic(&self) -> bool {
         self.as_str().strip_prefix("llvm.").and_then(|rest| rest.split('.').next()).is_some_and(Architecture::is_family)
-    }
-}
-
-impl State<'_> {
-    pub(super) fn ask_reference(&mut self, caller: &Function, inst: &Inst, arguments: &[Value]) -> Result<Value> {
-        let name = inst.callee().map_or("", Symbol::as_str);
-        if self.reference.is_none() {
-            return unsupported(name);
-        }
-        let types = || inst.operands[1..].iter().map(|it| caller.type_of(it));
-        let pointer = types().zip(arguments).find(|(ty, _)| **ty == Type::PTR).map(|(_, it)| it.lane(0));
-        let is_known = |lane: &Lane| matches!(lane, Lane::Bits(_) | Lane::Pointer(_));
-        // That is how RISC-V and SVE are told that the lanes which an operation leaves alone do not matter.
-        let has_blank_first =
-            types().next().is_some_and(Type::is_scalable) && arguments[0].lanes().iter().all(Lane::is_nondeterministic);
-        let mut lanes = arguments.iter().skip(has_blank_first.into()).flat_map(Value::leaves).flat_map(Value::lanes);
-        // It might trap on some of the values that the operand may have.
-        require(lanes.all(is_known), "a target's intrinsic has an operand that LLVM leaves open")?;
-
-        let start = pointer.map(|address| self.reach(address, 0, 1)).transpose()?;
-        let vectors: u64 = types().filter(|ty| ty.is_vector()).map(|ty| self.machine.size(ty)).sum();
-        let size = vectors.max(self.machine.size(&inst.ty)).max(LEAST_WINDOW);
-        let window = start.map(|start| self.window(start, size)).transpose()?;
-        let reference = self.reference.as_mut().expect("there is one");
-        let Effects { result, written } = reference.answer(&TargetCall { caller, inst, arguments, window })?;
-        for ((distance, byte), start) in written.into_iter().zip(start.iter().cycle()) {
-            let to = self.reach(&Lane::Pointer(Pointer { offset: start.offset + distance, ..*start }), 1, 1)?;
-            self.write(to, vec![byte])?;
-        }
-        Ok(result)
-    }
-
-    fn window(&mut self, start: Pointer, size: u64) -> Result<Window> {
-        let object = &self.objects[start.object.0];
-        let align = object.align;
-        let size = size.min((object.bounds.end - start.offset) as u64);
-        self.invent_contents(&Type::Vector(Lanes::fixed(size as u32), Scalar::Int(8)), start)?;
-        Ok(Window { offset: start.offset, align, bytes: self.read(start, size)? })
     }
 }

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{
-    Halt, Machine, Object, ObjectId, Pointer, Reference, Result, Value, exceptions::Exception, observation::TraceStep,
-};
+use super::{Halt, Machine, Object, ObjectId, Pointer, Reference, Result, Value, observation::TraceStep};
 use crate::{Constant, Module, Scalar, Symbol};
 
 pub struct State<'a> {
@@ -39,4 +37,15 @@ impl State<'_> {
         *self.fuel = self.fuel.saturating_sub(amount);
         if *self.fuel == 0 { Err(Halt::OutOfFuel) } else { Ok(()) }
     }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Exception {
+    #[default]
+    None,
+    Unwinding,
+    /// LLVM removes a `resume` that only pads with no `cleanup` lead to.
+    Caught {
+        may_resume: bool,
+    },
 }

@@ -1,16 +1,11 @@
 //! Variable arguments. A `va_list` holds a pointer to an empty object that stands for the arguments of one call, with
 //! the number of those that have been read as its offset.
 
-use super::{Byte, Halt, Nondeterministic, ObjectId, Pointer, Result, State, Value, flow::Frame, require, unsupported};
+use super::{
+    ArgumentList, Byte, Halt, Nondeterministic, ObjectId, Pointer, Result, State, Value, flow::Frame, require,
+    unsupported,
+};
 use crate::{FloatKind, Function, Op, Scalar, Type};
-
-/// How a target's `va_list` is made.
-#[derive(Clone, Copy, Debug)]
-pub struct ArgumentList {
-    pub size: u64,
-    /// Where Clang expands `va_arg` itself, LLVM's instruction does not follow the ABI.
-    pub has_va_arg: bool,
-}
 
 impl Function {
     /// Those of its parameters, and then one for each `va_arg` if it is variadic.

@@ -10,7 +10,7 @@ use irfuzz_ir::{
 
 use crate::{
     builder::FunctionBuilder,
-    platform::{Abi, Platform},
+    platform::{Abi, Platform, System},
     process::Values,
 };
 
@@ -244,6 +244,10 @@ impl LibraryCall {
 
     /// Gives the function its type and convention, and gives the type of each of its results.
     fn declare(&self, builder: &mut FunctionBuilder, platform: &Platform, as_integers: &[FloatKind]) -> Type {
+        // Darwin passes a `half` as an integer only to and from the usual formats.
+        let is_wide = |scalar: &Scalar| matches!(scalar, Scalar::Float(kind) if kind.bits() > 64);
+        let has_wide = self.params.iter().chain([&self.result]).any(is_wide);
+        let as_integers = if has_wide && platform.abi.system == System::Darwin { &[] } else { as_integers };
         let carrier = |scalar| match scalar {
             Scalar::Float(kind) if kind.bits() == 16 && (self.is_soft || as_integers.contains(&kind)) => Type::int(16),
             Scalar::Float(FloatKind::BFloat) => Scalar::Float(FloatKind::Half).into(),

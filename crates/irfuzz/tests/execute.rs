@@ -79,6 +79,14 @@ fn routines_take_halves_as_each_llvm_passes_them() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev"]
+fn darwin_passes_a_half_from_a_long_double_as_a_float() {
+    let scratch = Scratch::new();
+    scratch.write("narrow.ll", "define half @f(x86_fp80 %a) {\n%b = fptrunc x86_fp80 %a to half\nret half %b\n}\n");
+    assert_eq!(functions(&scratch, "-t x86_64-apple-darwin --llvm 22 narrow.ll")[0]["verdict"], "ok");
+}
+
+#[test]
 #[ignore = "needs llvm-22-dev and qemu-user"]
 fn atomic_routines_and_those_with_two_results_are_served() {
     for target in ["thumbv6m-none-eabi", "armv5te-linux-gnueabi", "riscv64", "ppc"] {

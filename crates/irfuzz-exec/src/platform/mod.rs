@@ -42,8 +42,13 @@ impl System {
         match () {
             _ if has(&["arm64e", "macho", "coff"]) => None,
             _ if has(&["darwin", "macos", "ios"]) => Some(Self::Darwin),
-            _ if has(&["windows"]) => Some(Self::Windows),
-            _ => triple.split('-').skip(1).all(is_elf).then_some(Self::Elf),
+            _ if has(&["windows", "win32", "mingw"]) => Some(Self::Windows),
+            // The vendor does not matter, where there surely is one.
+            _ => triple
+                .split('-')
+                .skip(if triple.matches('-').count() > 2 { 2 } else { 1 })
+                .all(is_elf)
+                .then_some(Self::Elf),
         }
     }
 }
@@ -126,6 +131,7 @@ mod tests {
         assert_eq!(name("thumbv7-unknown-linux-gnueabihf"), Some("arm"));
         assert_eq!(name("powerpc64le"), Some("ppc64le"));
         assert_eq!(name("arm64-apple-macosx14.0"), Some("aarch64"));
+        assert_eq!(["aarch64-arm-none-eabi", "x86_64-pc-win32"].map(name), [Some("aarch64"), Some("x86_64")]);
         for triple in
             ["arm64e-apple-macosx", "thumbv7-pc-windows-msvc", "x86_64-unknown-linux-gnux32", "ppcle", "nvptx64"]
         {

@@ -25,13 +25,19 @@ impl State<'_> {
         let (callee, arguments) = operands.split_at(operands.len() - call.arguments.len());
         let arguments =
             arguments.iter().zip(&call.arguments).map(|(it, attributes)| self.admit(it.clone(), attributes));
-        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
         let caller = frame.function;
         let types: Vec<_> = inst.operands[1..].iter().map(|it| caller.type_of(it)).collect();
         let result = match (callee, inst.callee()) {
             ([], Some(intrinsic)) if intrinsic.is_target_intrinsic() => self.ask_reference(caller, inst, &arguments)?,
             ([], Some(intrinsic)) => {
                 let name = base_name(intrinsic.as_str());
+                if let ("vector.insert", [_, _, start]) = (name, &mut arguments[..])
+                    && types[1].is_scalable()
+                {
+                    let scaled = start.lane(0).index()?.saturating_mul(self.machine.vscale as usize);
+                    *start = Value::single(start.scalar(), Lane::number(scaled));
+                }
                 let has_align = call.arguments.iter().any(|it| it.has("align"));
                 let types = [&inst.ty, types.first().unwrap_or(&&Type::Void)];
                 if let Some(result) = self.access(name, &arguments, types, has_align)? {

@@ -54,8 +54,8 @@ impl Machine {
                         .and(at(whole, start.saturating_add(index)))
                 })
             }
-            // Where a part goes in a scalable vector depends on whether it is scalable too, which values do not say.
-            ("insert", [whole, part, start]) if !ty.is_scalable() || start.lane(0).index()? == 0 => {
+            // The caller has scaled the start if the part is scalable, which values do not say.
+            ("insert", [whole, part, start]) => {
                 let start = start.lane(0).index()?;
                 each(&|index| {
                     poison_if(start.saturating_add(part.lanes().len()) > count)?;

@@ -13,6 +13,7 @@ use crate::{
     batch::{Build, ProgramBatch},
     compilers::{Compilers, Role},
     executable::Executable,
+    library::LibraryCall,
     platform::{Platform, RunnerKind},
     reference::{CallSite, Intrinsics, Pretending, Running},
     runtime::{Purpose, Runtime},
@@ -153,6 +154,11 @@ impl Executor {
         mut mismatch: Box<Mismatch>,
         build: Build,
     ) -> Result<FunctionVerdict> {
+        let is_served = |name: &&String| LibraryCall::named(name, self.runtime.platform.abi, self.machine()).is_some();
+        // The stubs are compiled for the target, and not for each function.
+        if let Some(routine) = mismatch.routines.iter().find(is_served).filter(|_| subject.has_own_float_abi()) {
+            return Ok(FunctionVerdict::Skipped(Skip::MissingRoutine(routine.clone())));
+        }
         let sites: Vec<_> = CallSite::all_in(subject.module()).collect();
         if build == Build::Apart {
             match self.check_alone(subject, function, Role::Tested)? {

@@ -1,15 +1,18 @@
 //! A module, with the runs of its functions that have one right result.
 
 use irfuzz_ir::{
-    Function, Module,
+    Attribute, Function, Module,
     interpret::{Machine, Program, Reference, Run, THROW},
 };
 
 use crate::{
     Effort, FunctionVerdict, Skip,
-    harness::{add_harness, harness_name, make_freestanding},
+    harness::{add_harness, cpu_attributes, harness_name, make_freestanding},
     search::{find_runs, is_fully_observed},
 };
+
+/// Each takes the floating-point registers away.
+const SOFT_FEATURES: [&str; 5] = ["+soft-float", "-sse", "-sse2", "-fp-armv8", "-hard-float"];
 
 #[derive(Clone)]
 pub struct Subject {
@@ -75,6 +78,16 @@ impl Subject {
         };
         self.module().definitions().any(calls_declared)
             && self.runs.iter().any(|runs| matches!(runs, Err(Skip::Unsupported(_))))
+    }
+
+    /// Whether a function's own attributes change how it passes floating-point numbers to a library routine.
+    pub(crate) fn has_own_float_abi(&self) -> bool {
+        let changes_abi = |attribute: &Attribute| {
+            let features = attribute.as_str().strip_prefix(r#""target-features"="#).unwrap_or_default();
+            attribute.as_str() == r#""use-soft-float"="true""#
+                || features.split(['"', ',']).any(|feature| SOFT_FEATURES.contains(&feature))
+        };
+        self.module().definitions().flat_map(cpu_attributes).any(changes_abi)
     }
 
     pub(crate) fn machine(&self) -> &Machine {

@@ -198,6 +198,18 @@ fn a_declared_function_gets_a_body_that_shows_its_arguments() {
 }
 
 #[test]
+fn a_routine_that_is_called_with_soft_floats_is_not_blamed_on_llvm() {
+    let scratch = Scratch::new();
+    let body = "%b = sitofp i32 %a to float\nret float %b";
+    scratch.write("soft.ll", format!("define float @f(i32 %a) \"use-soft-float\"=\"true\" {{\n{body}\n}}\n"));
+    let function = &functions(&scratch, "-t x86_64 soft.ll")[0];
+    assert!(
+        function["verdict"] == "unchecked" && function["detail"].as_str().unwrap().contains("__floatsisf"),
+        "{function}"
+    );
+}
+
+#[test]
 fn repro_says_why_it_cannot_check_a_function() {
     let scratch = Scratch::new();
     let cases = [

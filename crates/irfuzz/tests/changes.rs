@@ -93,13 +93,13 @@ fn what_reaches_a_focus_is_mutated_and_reported() {
     let scratch = Scratch::new();
     scratch.write("product.ll", PRODUCT);
     let words = "fuzz -t x86_64 --runs 400 --seed 1 --triage-share 0 -o out -i product.ll --focus";
-    let output = scratch.succeed(&format!("{words} DAGCombiner::visitMUL"));
-    assert!(output.stdout.contains("DAGCombiner::visitMUL"), "{}", output.stdout);
+    let output = scratch.succeed(&format!("{words} SelectionDAGISel::CodeGenAndEmitDAG"));
+    assert!(output.stdout.contains("SelectionDAGISel::CodeGenAndEmitDAG"), "{}", output.stdout);
     let stats = scratch.json("out/targets/x86_64/stats.json");
     let leads = stats["sources"].as_array().unwrap().iter().find(|it| it["name"] == "leads").unwrap();
     assert!(leads["tried"].as_u64() > Some(0), "{stats}");
     scratch.succeed("report out -o report.html");
-    assert!(scratch.read("report.html").contains("DAGCombiner::visitMUL"));
+    assert!(scratch.read("report.html").contains("SelectionDAGISel::CodeGenAndEmitDAG"));
     assert!(scratch.refuse(&format!("{words} NoSuchThing")).contains("matches no function"));
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use irfuzz_llvm::{Llvm, Version};
+use irfuzz_triage::Finding;
 use tracing::info;
 
 #[derive(Args)]
@@ -26,6 +27,11 @@ pub struct BaselineArgs {
 impl BaselineArgs {
     pub fn is_given(&self) -> bool {
         self.baseline.is_some()
+    }
+
+    /// With a baseline, only regressions count.
+    pub fn counts(&self, finding: &Finding) -> bool {
+        !self.is_given() || finding.is_regression()
     }
 
     /// Gives each LLVM the baseline, if there is one.

@@ -85,7 +85,6 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let all = Folder::all_in(&directory)?;
     let mut progress = Progress::new("comparing versions", all.len());
     let mut baseline = toolchains.first().map(|it| BaselineJudge::new(it.as_ref(), args.limits.for_verdicts(0), None));
-    let counts = |finding: &Finding| !args.baseline.is_given() || finding.is_regression();
     for (folder, finding) in all {
         progress.step();
         let mut finding = compare(&folder, finding, &toolchains, args);
@@ -93,14 +92,14 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             finding = baseline.judge_finding(&folder, finding)?;
         }
         rows.push(FindingRow {
-            new: counts(&finding) && known.is_new(&folder.name(), &finding),
+            new: args.baseline.counts(&finding) && known.is_new(&folder.name(), &finding),
             id: folder.name(),
             finding,
         });
     }
     drop(progress);
     rows.sort_by_cached_key(|row| row.finding.importance());
-    let counted = rows.iter().filter(|row| counts(&row.finding));
+    let counted = rows.iter().filter(|row| args.baseline.counts(&row.finding));
     let status = args.known.exit_status(&known, counted.map(|row| (row.id.as_str(), &row.finding)));
     rows.retain(|row| args.known.has_priority(&row.finding));
 

@@ -141,7 +141,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
         view::print(|out| summary::print(&targets.status(), &findings, fixed.as_deref(), &shared.directory, out));
     // After a hang-up there is no terminal to print to.
     printed.or_else(|error| interrupts.status().map(drop).ok_or(error))?;
-    let counted = findings.iter().filter(|(_, finding)| !args.baseline.is_given() || finding.is_regression());
+    let counted = findings.iter().filter(|(_, finding)| args.baseline.counts(finding));
     let status = args.known.exit_status(&known, counted.map(|(id, finding)| (id.as_str(), finding)));
     Ok(interrupts.status().filter(|_| args.fail_if_interrupted).map_or(status, ExitCode::from))
 }

@@ -1,0 +1,106 @@
+//! What both benchmarks need: the original library, the inputs that it compiles, and ways to run irfuzz.
+
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Command, Output},
+};
+
+use anyhow::{Context, Result};
+use irfuzz_engine::setup::Setup;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Llvm, Outcome, Worker};
+use irfuzz_patterns::PatternId;
+use irfuzz_triage::import::{self, SeedCpu};
+
+use crate::{
+    fault::{PlantedFault, plant},
+    patterns::PatternPlanter,
+};
+
+pub struct Experiment {
+    irfuzz: PathBuf,
+    pub library: PathBuf,
+    pub target: String,
+    /// That of each campaign on a planted copy.
+    pub time: String,
+    pub directory: PathBuf,
+    pub planter: PatternPlanter,
+    /// Of the original library.
+    pub setup: Setup,
+    instrumented: Worker,
+}
+
+/// A module that the original library compiles.
+pub struct Witness {
+    pub module: Module,
+    pub patterns: HashSet<PatternId>,
+    /// Those that no earlier witness entered.
+    pub new_blocks: Vec<u32>,
+}
+
+impl Experiment {
+    pub fn new(irfuzz: PathBuf, library: PathBuf, target: &str, time: &str, directory: PathBuf) -> Result<Self> {
+        fs::create_dir_all(&directory)?;
+        let setup = set_up(&irfuzz, &library, target)?;
+        let mut instrumented = setup.instrumented()?;
+        let survey = instrumented.surveys.measured.take().context("it reads no table")?.map_err(anyhow::Error::msg)?;
+        let planter = PatternPlanter::new(survey, &fs::read(&library)?)?;
+        Ok(Self { irfuzz, library, target: target.into(), time: time.into(), directory, planter, setup, instrumented })
+    }
+
+    pub fn plant<'a>(&self, faults: impl IntoIterator<Item = &'a PlantedFault>, name: &str) -> Result<PathBuf> {
+        let copy = self.directory.join(name);
+        plant(faults, &self.library, &copy).map(|()| copy)
+    }
+
+    pub fn worker_of(&self, library: &Path) -> Result<Worker> {
+        Ok(set_up(&self.irfuzz, library, &self.target)?.plain)
+    }
+
+    /// A campaign on one core, whose log lies beside its output.
+    pub fn fuzz(&self, library: &Path, output: &Path) -> Result<Command> {
+        let log = File::create(output.with_extension("log"))?;
+        let mut command = Command::new(&self.irfuzz);
+        command.args(["fuzz", "-j", "1", "-t", &self.target, "--llvm"]).arg(library).arg("-o").arg(output);
+        command.stdout(log.try_clone()?).stderr(log);
+        Ok(command)
+    }
+
+    pub fn repro(&self, library: &Path, target: &str, input: &Path) -> Result<Output> {
+        let mut command = Command::new(&self.irfuzz);
+        Ok(command.args(["repro", "--execute", "--json", "-t", target, "--llvm"]).arg(library).arg(input).output()?)
+    }
+
+    /// The verdict of `irfuzz repro --execute`, as JSON.
+    pub fn verdict(&self, library: &Path, module: &Module) -> Result<serde_json::Value> {
+        let input = self.directory.join("input.ll");
+        fs::write(&input, module.to_string())?;
+        Ok(serde_json::from_slice(&self.repro(library, &self.target, &input)?.stdout).unwrap_or_default())
+    }
+
+    pub fn witnesses(&mut self, files: &[PathBuf], parts_of: fn(Module) -> Vec<Module>) -> Result<Vec<Witness>> {
+        let mut witnesses = Vec::new();
+        for path in files {
+            let reader = &mut self.setup.plain;
+            let module =
+                import::file(reader, path)?.and_then(|it| import::retarget(it, reader.backend(), SeedCpu::Remove));
+            for module in module.map(parts_of).unwrap_or_default() {
+                let compilation = self.instrumented.compile(module.to_string().as_bytes())?;
+                let traces = || compilation.coverage.traces();
+                let table = self.planter.catalogue.table();
+                let patterns = traces().flat_map(|it| &it.entries).filter_map(|&it| table.pattern_at(it)).collect();
+                let new_blocks = traces().flat_map(|it| it.blocks.clone()).collect();
+                if matches!(compilation.outcome, Outcome::Done(())) {
+                    witnesses.push(Witness { module, patterns, new_blocks });
+                }
+            }
+        }
+        Ok(witnesses)
+    }
+}
+
+fn set_up(irfuzz: &Path, library: &Path, target: &str) -> Result<Setup> {
+    Setup::new(target.parse()?, Llvm::find(Some(library), &|_| {})?.with_worker_program(irfuzz))
+}

@@ -30,8 +30,7 @@ const TELLING_DIRECTIVES: [&str; 9] =
 pub struct BuildComparison {
     shared: Arc<Shared>,
     target: Target,
-    ours: Printer,
-    theirs: Printer,
+    builds: BothBuilds,
     /// For each of the shares: its inputs, and the time that it has had.
     queues: [(VecDeque<Rc<Module>>, Duration); 2],
     pub compared: u64,
@@ -47,35 +46,46 @@ pub enum Promise {
     Elsewhere,
 }
 
-/// Keeps the assembly of its latest batch.
-struct Printer {
-    worker: Worker,
-    assembly: String,
+/// A batch passes if both compile it.
+struct BothBuilds {
+    ours: Worker,
+    theirs: Worker,
+    /// Of the latest batch, up to the build that failed. The baseline's is first.
+    assemblies: Vec<String>,
 }
 
-impl BatchCompiler for Printer {
+impl BothBuilds {
+    fn has_baseline_passed(&self) -> bool {
+        !self.assemblies.is_empty()
+    }
+}
+
+impl BatchCompiler for BothBuilds {
     fn compile(&mut self, text: &str, _: usize) -> Result<(Verdict, Coverage)> {
-        let outcome = self.worker.emit(text.as_bytes(), Emit::Assembly)?;
-        self.assembly =
-            if let Outcome::Done(bytes) = &outcome { String::from_utf8_lossy(bytes).into() } else { String::new() };
-        Ok((Verdict::of_outcome(&outcome, 0), Coverage::default()))
+        self.assemblies.clear();
+        for worker in [&mut self.theirs, &mut self.ours] {
+            match worker.emit(text.as_bytes(), Emit::Assembly)? {
+                Outcome::Done(bytes) => self.assemblies.push(String::from_utf8_lossy(&bytes).into()),
+                failure => return Ok((Verdict::of_outcome(&failure, 0), Coverage::default())),
+            }
+        }
+        Ok((Verdict::Passes, Coverage::default()))
     }
 }
 
 impl BuildComparison {
     /// There is none without a baseline that has the target.
     pub fn start(shared: &Arc<Shared>, target: &Target) -> Result<Option<Self>> {
-        let printer = |llvm: &Llvm| {
+        let start = |llvm: &Llvm| {
             let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
             worker.limits = shared.options.mutant_limits;
-            anyhow::Ok(Printer { worker, assembly: String::new() })
+            anyhow::Ok(worker)
         };
-        let Some(Ok(theirs)) = shared.llvm.baseline().as_ref().map(printer) else { return Ok(None) };
+        let Some(Ok(theirs)) = shared.llvm.baseline().as_ref().map(start) else { return Ok(None) };
         Ok(Some(Self {
             shared: Arc::clone(shared),
             target: target.clone(),
-            ours: printer(&shared.llvm)?,
-            theirs,
+            builds: BothBuilds { ours: start(&shared.llvm)?, theirs, assemblies: Vec::new() },
             queues: Default::default(),
             compared: 0,
             differing: 0,
@@ -100,18 +110,22 @@ impl BuildComparison {
         let Some(place) = (0..SHARES.len()).find(is_due) else { return Ok(Vec::new()) };
         let started = Instant::now();
         let queue = &mut self.queues[place].0;
-        let mut runner = BatchRunner::new(queue.drain(..queue.len().min(BATCH_SIZE)), &self.theirs);
+        let mut runner = BatchRunner::new(queue.drain(..queue.len().min(BATCH_SIZE)), &self.builds);
         let mut differing = Vec::new();
-        while let Some(outcome) = runner.next(&mut self.theirs, &NoShortcuts)? {
+        while let Some(outcome) = runner.next(&mut self.builds, &NoShortcuts)? {
             match outcome {
-                BatchOutcome::Passed { inputs, text, .. } => {
+                BatchOutcome::Passed { inputs, .. } => {
                     self.compared += inputs.len() as u64;
-                    self.ours.compile(&text, inputs.len())?;
-                    let mut pairs = functions_in(&self.ours.assembly).zip(functions_in(&self.theirs.assembly));
+                    let [theirs, ours] = &self.builds.assemblies[..] else { unreachable!("both have compiled it") };
+                    let mut pairs = functions_in(ours).zip(functions_in(theirs));
                     for (input, _) in inputs {
                         let own: Vec<_> = pairs.by_ref().take(input.definitions().count()).collect();
                         differing.extend(own.iter().find(|(a, b)| a != b).map(|(a, b)| (input, difference(a, b))));
                     }
+                }
+                BatchOutcome::Failed { input, .. } if self.builds.has_baseline_passed() => {
+                    self.compared += 1;
+                    differing.push((input, difference("", "")));
                 }
                 BatchOutcome::Failed { input, text, verdict: Verdict::Fails(report), .. } => {
                     self.record_fix(&input, &text, *report)?
@@ -129,17 +143,17 @@ impl BuildComparison {
         let names = input.functions.iter().filter(|it| it.name.is_reserved()).map(|it| it.name.as_str().into());
         let is_bug = report.class != Class::Unsupported && !report.class.is_runaway();
         if let Some(fixed) = self.shared.fixed.as_ref().filter(|_| is_bug)
-            && self.theirs.worker.unknown_intrinsics(names.collect())?.is_empty()
+            && self.builds.theirs.unknown_intrinsics(names.collect())?.is_empty()
         {
-            fixed.record(Failure::new(text.as_bytes(), report, &self.target, self.theirs.worker.backend()))?;
+            fixed.record(Failure::new(text.as_bytes(), report, &self.target, self.builds.theirs.backend()))?;
         }
         Ok(())
     }
 
     /// Ends its processes until they are needed again.
     pub fn sleep(&mut self) {
-        self.ours.worker.sleep();
-        self.theirs.worker.sleep();
+        self.builds.ours.sleep();
+        self.builds.theirs.sleep();
     }
 }
 

@@ -3,18 +3,12 @@
 use anyhow::Result;
 use irfuzz_exec::Mismatch;
 
-use crate::{BaselineStanding, Class, Depth, Priority, Rank, Report, Reproducer, Verdict};
+use crate::{BaselineStanding, Class, Depth, Report, Reproducer, Verdict};
 
 /// A regression must fail here and pass on the baseline this often, in new processes. A failure that depends on
 /// addresses could otherwise be taken for one.
 const ROUNDS: usize = 4;
 const ROUNDS_OF_WRONG_CODE: usize = 2;
-
-impl Rank {
-    pub fn of_regression() -> Self {
-        Self::new(Priority::High, "it is a regression: the baseline gets it right")
-    }
-}
 
 impl Reproducer {
     /// What this, as the baseline, makes of an input. For wrong code, it must have run the function that goes wrong.

@@ -74,6 +74,10 @@ fn only_what_the_baseline_gets_right_fails_a_job() {
     assert!(output.status == Some(1) && output.stderr.contains("half of all functions differ"), "{}", output.stderr);
     let standings: Vec<_> = scratch.findings("").iter().map(|it| it["baseline"].clone()).collect();
     assert_eq!(standings, ["passes", "fails"]);
+
+    let is_ranked_as_regression = |it: &Value| it["priority_reason"].as_str().unwrap().contains("regression");
+    assert!(scratch.findings("").iter().any(is_ranked_as_regression));
+    assert!(!scratch.findings("--llvm 19 --baseline 19").iter().any(is_ranked_as_regression));
 }
 
 #[test]

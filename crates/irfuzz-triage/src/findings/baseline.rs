@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use irfuzz_llvm::{Limits, Pause};
 
 use super::{Failure, Finding, Folder, Provenance};
-use crate::{BaselineStanding, Depth, Rank, Reproducer, Toolchain, import};
+use crate::{BaselineStanding, Depth, Reproducer, Toolchain, import};
 
 /// It keeps the baseline's processes, which end with the thread that starts them.
 pub struct BaselineJudge {
@@ -91,8 +91,12 @@ impl Finding {
     pub(super) fn set_baseline(&mut self, standing: BaselineStanding, baseline: &dyn Toolchain) {
         self.details.baseline = Some(standing);
         self.details.baseline_llvm = Some(baseline.identity());
-        if self.is_regression() && self.is_bug() {
-            self.rank = Rank::of_regression();
-        }
+        self.rank.set_regression(self.is_regression() && self.is_bug());
+    }
+
+    pub(super) fn forget_baseline(&mut self) {
+        self.details.baseline = None;
+        self.details.baseline_llvm = None;
+        self.rank.set_regression(false);
     }
 }

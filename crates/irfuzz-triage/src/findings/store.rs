@@ -83,10 +83,12 @@ impl FindingStore {
         let version = toolchain.version().to_string();
         let baseline = toolchain.baseline().map(|it| it.identity());
         for (folder, mut finding) in Folder::all_in(&directory)?.into_iter().chain(Folder::samples_in(&directory)?) {
-            let details = &mut finding.details;
             // What another baseline made of it says nothing about this one.
-            if baseline.is_some() && details.baseline_llvm.take_if(|it| Some(&*it) != baseline.as_ref()).is_some() {
-                details.baseline = None;
+            if baseline.is_some()
+                && finding.details.baseline_llvm.is_some()
+                && finding.details.baseline_llvm != baseline
+            {
+                finding.forget_baseline();
                 folder.save(&finding)?;
             }
             let is_ours = finding.llvm_version == version;

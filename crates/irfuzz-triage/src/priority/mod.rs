@@ -27,11 +27,14 @@ pub struct Rank {
     /// Set while LLVM's message makes the failure doubtful. It is the rank if another version compiles the input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) priority_without_doubt: Option<Box<Rank>>,
+    /// Set while it is a regression. It is the rank once the baseline has the bug too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    priority_as_old_bug: Option<Box<Rank>>,
 }
 
 impl Rank {
     pub(crate) fn new(priority: Priority, reason: impl Into<String>) -> Self {
-        Self { priority, priority_reason: reason.into(), priority_without_doubt: None }
+        Self { priority, priority_reason: reason.into(), ..Self::default() }
     }
 
     /// Goes by what is least usual about the input and the options.
@@ -55,6 +58,19 @@ impl Rank {
 
     pub(crate) fn lowered_to(self, other: Self) -> Self {
         if other.priority < self.priority { other } else { self }
+    }
+
+    pub fn of_regression() -> Self {
+        Self::new(Priority::High, "it is a regression: the baseline gets it right")
+    }
+
+    /// Makes it that of a regression, or else gives back what it was before.
+    pub(crate) fn set_regression(&mut self, is_regression: bool) {
+        let as_old_bug = self.priority_as_old_bug.take().map_or_else(|| self.clone(), |rank| *rank);
+        *self = match is_regression {
+            true => Self { priority_as_old_bug: Some(as_old_bug.into()), ..Self::of_regression() },
+            false => as_old_bug,
+        };
     }
 
     /// Makes it low until another version is seen to compile the input.

@@ -13,8 +13,9 @@ use crate::{
     session::Session,
 };
 
-/// This many subjects share an object file. If LLVM fails on one, the work on those before it is lost.
-const PER_OBJECT: usize = 16;
+/// This many subjects share an object file, and so the cost of setting up LLVM's passes. If LLVM fails on one, the work
+/// on those before it is lost.
+const PER_OBJECT: usize = 48;
 
 /// Which compiler gets which functions.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -13,6 +13,7 @@ use crate::{
 
 /// Each takes the floating-point registers away.
 const SOFT_FEATURES: [&str; 5] = ["+soft-float", "-sse", "-sse2", "-fp-armv8", "-hard-float"];
+const NARROWED_RUNS: usize = 16;
 
 #[derive(Clone)]
 pub struct Subject {
@@ -46,6 +47,15 @@ impl Subject {
             return strict;
         }
         strict.program.without_narrowing_promises().map_or(strict, search)
+    }
+
+    /// Keeps the run with this set of arguments and a few others, which is enough to tell whether a mismatch is gone.
+    pub fn narrowed_to(mut self, set: u32) -> Self {
+        for runs in self.runs.iter_mut().flatten() {
+            runs.sort_by_key(|(other, _)| *other != set);
+            runs.truncate(NARROWED_RUNS);
+        }
+        self
     }
 
     /// What is compiled, but for the harnesses.

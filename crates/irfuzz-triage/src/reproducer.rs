@@ -9,6 +9,7 @@ use irfuzz_llvm::{Backend, Limits, Pause, Target};
 use crate::{
     BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict,
     import::{self, Refusal},
+    oracles::execution,
     priority::strangeness,
 };
 
@@ -89,7 +90,10 @@ impl Reproducer {
         let Some(other) = verdict.report().filter(|other| report.is_kept_by(other)) else { return Ok(false) };
         let Some(baseline) = &mut self.baseline else { return Ok(true) };
         baseline.limits.time = time;
-        Ok(baseline.standing(text.as_bytes(), other.mismatch.as_ref(), Depth::Screening)? == BaselineStanding::Passes)
+        // Only a full check compiles callers and callees apart.
+        let is_apart = other.mismatch.as_ref().is_some_and(execution::is_of_separate_compilation);
+        let depth = if is_apart { Depth::Full } else { Depth::Screening };
+        Ok(baseline.standing(text.as_bytes(), other.mismatch.as_ref(), depth)? == BaselineStanding::Passes)
     }
 
     /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`

@@ -22,8 +22,9 @@ use crate::{
     stats::Executed,
 };
 
-/// This many inputs make a program. Linking and starting it costs as much as compiling ten of them.
-const PROGRAM_SIZE: usize = 128;
+/// This many inputs make a program. Linking and starting it, and the one that answers for its intrinsics, costs as
+/// much as compiling fifty of them.
+const PROGRAM_SIZE: usize = 480;
 /// Fewer make one if they have waited this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 /// A program also takes inputs that have been waiting, such as a resumed corpus, up to this size.

@@ -86,7 +86,7 @@ impl DirectedGenerator {
 
     /// Once this has been called, a pattern stays a goal after it has been selected, until it is named here.
     pub fn add_checked(&mut self, checked: &[PatternId]) {
-        self.patterns.iter_mut().for_each(|patterns| patterns.checked.get_or_insert_default().extend(checked));
+        self.patterns.iter_mut().for_each(|patterns| patterns.add_checked(checked));
     }
 
     /// A candidate at a pattern that has not been selected, if there is one.

@@ -26,6 +26,8 @@ use crate::{
 
 /// A disabled pattern gets its first try when the others have had this many.
 const HEAD_START: u32 = 5;
+/// The like for the pattern of an intrinsic, when patterns are to be checked.
+const INTRINSIC_DELAY: u32 = 3;
 /// A pattern's first tries are built from its tree. After those, this share are, and the rest mutate the input that got
 /// furthest.
 const FIRST_TRIES: u32 = 3;
@@ -51,7 +53,7 @@ pub struct PatternSearch {
     pub queue: GoalQueue,
     pub readers: Readers,
     /// The patterns whose code has been run. There is no set unless that is the aim.
-    pub checked: Option<FxHashSet<PatternId>>,
+    checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
     /// The attempt that passed the most checks of each pattern, and how many.
     best: FxHashMap<usize, (Attempt, usize)>,
@@ -78,6 +80,17 @@ impl PatternSearch {
 
     pub fn focus_on(&mut self, patterns: impl Iterator<Item = PatternId>) {
         self.queue = GoalQueue::new(patterns.map(PatternId::index));
+    }
+
+    /// From the first call on, the patterns of intrinsics come later. The compilation that says what an intrinsic
+    /// computes often selects the same pattern, so checking one of those tells less.
+    pub fn add_checked(&mut self, patterns: &[PatternId]) {
+        if self.checked.is_none() {
+            let is_intrinsic = |node: &&Node| matches!(node.op, NodeOp::Intrinsic(_));
+            let has_intrinsic = |id| self.measured.pattern(id).root.descendants().iter().any(is_intrinsic);
+            self.queue.delay(|goal| self.measured.table().pattern(goal).is_some_and(has_intrinsic), INTRINSIC_DELAY);
+        }
+        self.checked.get_or_insert_default().extend(patterns);
     }
 
     pub fn has_selected(&self, pattern: PatternId) -> bool {

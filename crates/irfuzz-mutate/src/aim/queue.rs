@@ -51,6 +51,12 @@ impl GoalQueue {
         self.0.extend(goals.map(|goal| Reverse(Ticket { due, lot: lot(goal), goal, misses })));
     }
 
+    /// The chosen goals wait as long as this many misses would make them.
+    pub fn delay(&mut self, is_chosen: impl Fn(usize) -> bool, misses: u32) {
+        let delay = |goal| if is_chosen(goal) { (1..=misses).map(wait).sum() } else { 0 };
+        self.0 = self.0.drain().map(|Reverse(it)| Reverse(Ticket { due: it.due + delay(it.goal), ..it })).collect();
+    }
+
     /// Starts each round at another goal.
     pub fn rotate(&mut self, by: u32) {
         self.0 = self.0.drain().map(|Reverse(it)| Reverse(Ticket { lot: it.lot.wrapping_add(by), ..it })).collect();
@@ -88,6 +94,14 @@ mod tests {
         queue.add(1..2, 3);
         let mut next = || queue.take().inspect(|&ticket| queue.put_back(ticket, Try::Miss)).unwrap().goal;
         assert_eq!([(); 5].map(|()| next()), [0, 0, 0, 0, 1]);
+    }
+
+    #[test]
+    fn a_delayed_goal_comes_after_the_first_tries_of_the_others() {
+        let mut queue = GoalQueue::new(0..2);
+        queue.delay(|goal| goal == 0, 2);
+        let mut next = || queue.take().inspect(|&ticket| queue.put_back(ticket, Try::Miss)).unwrap().goal;
+        assert_eq!([(); 3].map(|()| next()), [1, 1, 0]);
     }
 
     #[test]

@@ -26,18 +26,7 @@ const REDUCING_FUEL_DIVISOR: u64 = 16;
 const OTHER_TARGETS: [&str; 3] = ["x86_64:x86-64-v2", "aarch64", "s390x:z14"];
 
 fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>> {
-    Ok(Box::new(ExecutionOracle {
-        executor: Executor::new(llvm, target, limits)?,
-        compilation: (compilation::ORACLE.start)(llvm, target, limits)?,
-        llvm: llvm.clone(),
-        target: target.clone(),
-        verdicts: Vec::new(),
-        failing_set: 0,
-        failing_setup: None,
-        with_caller: None,
-        has_blamed_harness: false,
-        has_stand_ins: false,
-    }))
+    Ok(Box::new(ExecutionOracle::start(llvm, target, limits)?))
 }
 
 /// The report on a function of the module that went wrong.
@@ -138,7 +127,7 @@ impl Oracle for ExecutionOracle {
         if let Ok(module) = self.compiler().import(input, limits)? {
             let function = module.definitions().position(|it| it.name.to_string() == mismatch.function).unwrap_or(0);
             self.executor.set_vscale(mismatch.vscale.unwrap_or(self.executor.vscales()[0]));
-            let subject = &self.subject(module, Depth::Full)?;
+            let subject = &self.subject(module, Depth::Full)?.narrowed_to(mismatch.set);
             let Self { executor, llvm, target, .. } = self;
             corroboration.culprit = CulpritSearch { executor, subject, function, llvm, target, limits }.run()?;
         }
@@ -154,11 +143,35 @@ impl Oracle for ExecutionOracle {
     }
 }
 
-fn is_of_separate_compilation(mismatch: &Mismatch) -> bool {
+pub(crate) fn is_of_separate_compilation(mismatch: &Mismatch) -> bool {
     matches!(mismatch.basis, Basis::SeparateCompilation { .. })
 }
 
 impl ExecutionOracle {
+    fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
+        Ok(Self {
+            executor: Executor::new(llvm, target, limits)?,
+            compilation: (compilation::ORACLE.start)(llvm, target, limits)?,
+            llvm: llvm.clone(),
+            target: target.clone(),
+            verdicts: Vec::new(),
+            failing_set: 0,
+            failing_setup: None,
+            with_caller: None,
+            has_blamed_harness: false,
+            has_stand_ins: false,
+        })
+    }
+
+    /// An oracle for another target, which looks first where this one has seen its latest input fail.
+    fn for_other(&self, target: &Target, limits: Limits) -> Result<Self> {
+        let other = Self::start(&self.llvm, target, limits)?;
+        let vscales = other.executor.vscales();
+        let vscale = self.failing_setup.map(|it| it.vscale).filter(|it| vscales.contains(it)).unwrap_or(vscales[0]);
+        let failing_setup = Some(RunSetup { vscale, is_apart: false });
+        Ok(Self { failing_set: self.failing_set, failing_setup, has_stand_ins: self.has_stand_ins, ..other })
+    }
+
     /// The usual one is first.
     fn setups(&self, module: &Module, depth: Depth) -> Vec<RunSetup> {
         if let Some(setup) = self.failing_setup.filter(|_| depth == Depth::Reducing) {
@@ -207,8 +220,8 @@ impl ExecutionOracle {
         let backend = self.compiler().backend().name.clone();
         for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
             let mut standing = Standing::NotApplicable;
-            if let Ok(mut oracle) = start(&self.llvm, &other, limits) {
-                standing = Standing::of(&oracle.check(input, limits, Depth::Screening)?);
+            if let Ok(mut oracle) = self.for_other(&other, limits) {
+                standing = Standing::of(&oracle.check(input, limits, Depth::Reducing)?);
                 let compiler = oracle.compiler();
                 let is_elsewhere = compiler.backend().name != backend;
                 corroboration.is_shared |= is_elsewhere && standing == Standing::Fails(Class::WrongCode);

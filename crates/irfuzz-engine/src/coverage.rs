@@ -68,8 +68,8 @@ impl Covered {
         Gain { blocks: grow(&mut self.blocks, &trace.blocks), entries: grow(&mut self.entries, &trace.entries) }
     }
 
-    pub fn count_entered(&self, blocks: impl IntoIterator<Item = u32>) -> usize {
-        blocks.into_iter().filter(|&block| self.blocks.contains(block as usize)).count()
+    pub fn has_block(&self, block: u32) -> bool {
+        self.blocks.contains(block as usize)
     }
 
     pub fn lacks(&self, trace: &Trace) -> bool {

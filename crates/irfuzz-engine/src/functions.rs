@@ -73,10 +73,10 @@ pub fn measure(llvm: &Llvm, backend: &str, names: Option<&Regex>, covered: &Cove
     let blocks = functions.iter().filter(|_| names.is_some()).flat_map(|&function| code.blocks(function));
     let mut lines = code.source_lines(blocks).into_iter();
     for (row, &function) in rows.iter_mut().zip(&functions) {
-        row.entered = covered.count_entered(code.blocks(function));
+        row.entered = code.blocks(function).filter(|&block| covered.has_block(block)).count();
         let [mut missed, mut entered] = [BTreeSet::new(), BTreeSet::new()];
         for (block, line) in code.blocks(function).zip(&mut lines) {
-            let set = if covered.count_entered([block]) > 0 { &mut entered } else { &mut missed };
+            let set = if covered.has_block(block) { &mut entered } else { &mut missed };
             set.extend(line.map(|it| it.line));
         }
         row.missed_lines = missed.difference(&entered).copied().collect();

@@ -84,6 +84,21 @@ fn an_intrinsic_that_accesses_memory_keeps_its_lane_and_its_order() {
 
 #[test]
 #[ignore = "needs llvm-22-dev and qemu-user"]
+fn an_unfit_reference_for_an_intrinsic_gives_no_wrong_code() {
+    for (target, name, class) in [
+        ("armv7-linux-gnueabihf::+neon", "neon-vector-immediate", "ok"),
+        ("armv7-linux-gnueabihf::+neon", "neon-immediate-out-of-range", "reassembly"),
+        ("ppc64le:pwr9", "altivec-denormals", "ok"),
+        ("ppc64le:pwr9", "altivec-one-lane", "unchecked"),
+        ("x86_64:haswell", "avx-predicate", "ok"),
+    ] {
+        let file = fixture(&format!("execute/{name}.ll"));
+        assert_eq!(class_on(22, &format!("-t {target}"), &file.to_string_lossy()), class, "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
 fn scalable_code_is_run_with_each_vscale() {
     let scratch = Scratch::new();
     // The corruption turns `rdvl x0, #1` into `mov x0, #32`, which is right for the usual `vscale` alone.

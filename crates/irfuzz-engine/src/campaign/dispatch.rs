@@ -7,8 +7,8 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::Trace;
 use rand::RngExt;
 
-use super::{comparison::Promise, feedback::Feedback, pursuit::LEAD_WEIGHT};
-use crate::focus::LeadKind;
+use super::{comparison::Promise, execution::Execution, feedback::Feedback, pursuit::LEAD_WEIGHT};
+use crate::{focus::LeadKind, stats::Executed};
 
 /// This share of the inputs that cover nothing new go to the further oracles too.
 const SCREENED_SHARE: f64 = 0.05;
@@ -36,7 +36,7 @@ impl Feedback {
                 self.job.directory.add_to_corpus(&module.to_string())?;
             }
             self.screening.submit_first(&module);
-            self.execution.iter_mut().for_each(|execution| execution.submit_lead(&module));
+            self.execution.iter_mut().for_each(|execution| execution.submit_lead(&module, difference));
         }
         Ok(())
     }
@@ -44,12 +44,16 @@ impl Feedback {
     pub fn execute_if_due(&mut self) -> Result<()> {
         let Some(execution) = &mut self.execution else { return Ok(()) };
         execution.vary_arguments(&mut self.generation.rng);
-        if execution.is_due() { self.execute_waiting() } else { Ok(()) }
+        if execution.is_due() { self.execute(Execution::run) } else { Ok(()) }
     }
 
     pub fn execute_waiting(&mut self) -> Result<()> {
+        self.execute(Execution::run_last)
+    }
+
+    fn execute(&mut self, run: fn(&mut Execution) -> Result<Executed>) -> Result<()> {
         let Some(execution) = &mut self.execution else { return Ok(()) };
-        let counts = execution.run()?;
+        let counts = run(execution)?;
         if self.shared.options.execute || counts.functions > 0 {
             self.stats.add_executed(counts);
         }

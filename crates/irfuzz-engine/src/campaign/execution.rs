@@ -1,6 +1,7 @@
 //! Runs the inputs that compile, many to a program, and steers the campaign towards those that have one right result.
 
 use std::{
+    collections::HashMap,
     mem,
     rc::Rc,
     sync::Arc,
@@ -22,19 +23,25 @@ use crate::{
     stats::Executed,
 };
 
-/// This many inputs make a program. Linking and starting it, and the one that answers for its intrinsics, costs as
-/// much as compiling fifty of them.
-const PROGRAM_SIZE: usize = 480;
-/// Fewer make one if they have waited this long.
+/// The least and the most inputs that make a program. Linking and starting it, and the one that answers for its
+/// intrinsics, costs as much as compiling fifty of them.
+const PROGRAM_SIZES: [usize; 2] = [48, 480];
+/// Within those, a program is sized to take this long. Each function that goes wrong costs several new processes.
+const PROGRAM_TIME: Duration = Duration::from_secs(2);
+/// Fewer inputs make one if they have waited this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
-/// A program also takes inputs that have been waiting, such as a resumed corpus, up to this size.
-const LARGEST_PROGRAM: usize = 2 * PROGRAM_SIZE;
+/// A program also takes inputs that have been waiting, such as a resumed corpus, up to this many times its size.
+const BACKLOG_FACTOR: usize = 2;
 /// This many inputs are made in search of one that can be run. The last is compiled whatever it is.
 const ATTEMPTS: usize = 12;
 /// If more functions than this go wrong, and they are most of a program, then the fault is in every call.
 const MOST_UNRELATED: usize = 32;
 /// The inputs have been compiled in good time already, so their harnesses get the time limit divided by this.
 const HARNESS_TIME_DIVISOR: u32 = 4;
+
+/// Once this many regressions have had one difference in code, only one in so many more with that difference is run.
+const ENOUGH_REGRESSIONS: u32 = 4;
+const REPEAT_PERIOD: u32 = 64;
 
 /// In one program of this many, callers and callees are compiled apart.
 const APART_PERIOD: usize = 8;
@@ -61,6 +68,9 @@ pub struct Execution {
     /// The newest are the last.
     waiting: Vec<Submission>,
     programs: usize,
+    program_size: usize,
+    /// How many inputs with each difference from the baseline's code have gone wrong here alone, or were passed over.
+    regressions: HashMap<u64, u32>,
     counts: Executed,
     /// The patterns that have been checked since these were last taken.
     pub checked: Vec<PatternId>,
@@ -70,6 +80,8 @@ struct Submission {
     module: Rc<Module>,
     /// The patterns that it selects, if they had not been checked.
     unchecked: Vec<PatternId>,
+    /// How its code differs from the baseline's.
+    difference: Option<u64>,
     effort: Effort,
 }
 
@@ -106,6 +118,8 @@ impl Execution {
             first_set: 0,
             waiting: Vec::new(),
             programs: 0,
+            program_size: PROGRAM_SIZES[0],
+            regressions: HashMap::new(),
             counts: Executed::default(),
             checked: Vec::new(),
         }))
@@ -136,24 +150,41 @@ impl Execution {
 
     pub fn submit(&mut self, module: &Rc<Module>, unchecked: Vec<PatternId>) {
         let effort = Effort { first_set: self.first_set, ..if unchecked.is_empty() { EFFORT } else { CLOSE_LOOK } };
-        self.waiting.push(Submission { module: Rc::clone(module), unchecked, effort });
+        self.waiting.push(Submission { module: Rc::clone(module), unchecked, difference: None, effort });
     }
 
     /// For an input whose code differs from the baseline's.
-    pub fn submit_lead(&mut self, module: &Rc<Module>) {
+    pub fn submit_lead(&mut self, module: &Rc<Module>, difference: u64) {
+        if let Some(count) = self.regressions.get_mut(&difference).filter(|count| **count >= ENOUGH_REGRESSIONS) {
+            *count += 1;
+            if !count.is_multiple_of(REPEAT_PERIOD) {
+                return;
+            }
+        }
         let effort = Effort { first_set: self.first_set, ..CLOSE_LOOK };
-        self.waiting.push(Submission { module: Rc::clone(module), unchecked: Vec::new(), effort });
+        let difference = Some(difference);
+        self.waiting.push(Submission { module: Rc::clone(module), unchecked: Vec::new(), difference, effort });
     }
 
     /// Whether enough inputs are waiting for a program.
     pub fn is_due(&self) -> bool {
-        self.waiting.len() >= PROGRAM_SIZE || !self.waiting.is_empty() && self.last_run.elapsed() > LONGEST_WAIT
+        self.waiting.len() >= self.program_size || !self.waiting.is_empty() && self.last_run.elapsed() > LONGEST_WAIT
     }
 
     /// Runs the newest inputs as one program, and records what goes wrong. Gives the counts since the last call.
     pub fn run(&mut self) -> Result<Executed> {
+        self.run_newest(BACKLOG_FACTOR * self.program_size)
+    }
+
+    /// Like `run`, with as many inputs as any program takes, since there may be no other.
+    pub fn run_last(&mut self) -> Result<Executed> {
+        self.run_newest(PROGRAM_SIZES[1])
+    }
+
+    fn run_newest(&mut self, most: usize) -> Result<Executed> {
         let started = Instant::now();
-        let inputs = self.waiting.split_off(self.waiting.len().saturating_sub(LARGEST_PROGRAM));
+        let inputs = self.waiting.split_off(self.waiting.len().saturating_sub(most));
+        let count = inputs.len();
         let steered = |Submission { module, effort, .. }: &Submission| {
             (steer(Module::clone(module), self.executor.machine()), module.definitions().count(), *effort)
         };
@@ -168,7 +199,7 @@ impl Execution {
             }
             verdicts.iter().for_each(|verdict| self.counts.count(verdict));
             if verdicts.iter().any(|verdict| matches!(verdict, FunctionVerdict::Wrong(_))) {
-                wrong.push((subject, verdicts));
+                wrong.push((subject, (verdicts, input.difference)));
             }
         }
         if wrong.len() > MOST_UNRELATED.max(self.counts.agreed as usize) {
@@ -178,15 +209,25 @@ impl Execution {
         let (subjects, verdicts): (Vec<_>, Vec<_>) = wrong.into_iter().unzip();
         let on_baseline =
             self.baseline_executor.as_mut().map(|it| check(it, &subjects)).transpose()?.unwrap_or_default();
-        for (number, (subject, verdicts)) in subjects.iter().zip(verdicts).enumerate() {
+        for (number, (subject, (verdicts, difference))) in subjects.iter().zip(verdicts).enumerate() {
             let is_right_there = on_baseline.get(number).is_some_and(|all| all.iter().all(FunctionVerdict::agrees));
+            if let Some(difference) = difference.filter(|_| is_right_there) {
+                *self.regressions.entry(difference).or_default() += 1;
+            }
             verdicts.into_iter().try_for_each(|verdict| self.record(subject.module(), verdict, is_right_there))?;
         }
         let vscales = self.executor.vscales();
         self.executor.set_vscale(vscales[self.programs % vscales.len()]);
         self.last_run = Instant::now();
+        self.resize_programs(count, started.elapsed());
         self.counts.seconds = started.elapsed().as_secs_f64();
         Ok(mem::take(&mut self.counts))
+    }
+
+    /// The size grows slowly, since a change may have broken most of the inputs that come next.
+    fn resize_programs(&mut self, inputs: usize, time: Duration) {
+        let fitting = (inputs as f64 * PROGRAM_TIME.div_duration_f64(time)) as usize;
+        self.program_size = fitting.min(2 * inputs).clamp(PROGRAM_SIZES[0], PROGRAM_SIZES[1]);
     }
 
     fn record(&mut self, module: &Module, verdict: FunctionVerdict, is_right_on_baseline: bool) -> Result<()> {

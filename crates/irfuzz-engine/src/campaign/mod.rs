@@ -38,13 +38,13 @@ use crate::{
     clock::{Pace, Stopwatch},
     corpus::Corpus,
     coverage::Covered,
-    focus::Leads,
+    focus::{FocusReach, Leads},
     marks,
     options::{FeedbackMode, Options},
     setup::{self, Setup},
     sources::{
         Builds, Constraints, Directed, FocusedPatterns, Generation, Imports, Instructions, LeadMutants, Mutation,
-        Optimiser, Ordinary, Source, SourceScheduler, SweepSource,
+        Namesakes, Optimiser, Ordinary, Source, SourceScheduler, SweepSource,
     },
     triage::{Credit, TriageTime},
 };
@@ -165,28 +165,42 @@ impl Campaign {
         Ok(())
     }
 
-    /// Gives a slice to each kind of work that has had less than its share of the time.
+    /// Gives slices to each kind of work that has had less than its share of the time.
     fn run_slices(&mut self, batch_time: Duration) -> Result<()> {
-        let Shared { options, clock, findings, triage, .. } = &*self.shared;
-        let elapsed = self.stopwatch.elapsed();
+        let options = self.shared.options;
         if options.triage_share > 0.0 {
-            let allowed = elapsed.mul_f64(options.triage_share);
-            let for_screening = allowed.mul_f64(SCREENING_PART);
-            let is_ending = clock.left() < elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP);
-            let credit = match is_ending || self.triage_time.all + for_screening < allowed {
-                false => Credit::None,
-                true if is_ending || self.triage_time.spare > allowed.mul_f64(SPARE_PART) => Credit::ForUrgent,
-                true => Credit::ForAll,
-            };
-            let spent = triage.run_slice(findings, clock.left(), credit, batch_time)?;
-            self.triage_time.all += spent.all;
-            self.triage_time.spare += spent.spare;
-            self.feedback.stats.audited += self.feedback.screening.run_slice(for_screening)?;
+            let started = Instant::now();
+            // One slice for each batch would fall behind when a batch has run a slow program.
+            while self.examine_for_a_slice(batch_time)? && started.elapsed() < batch_time {}
+            let allowed = self.stopwatch.elapsed().mul_f64(options.triage_share * SCREENING_PART);
+            self.feedback.stats.audited += self.feedback.screening.run_slice(allowed)?;
         }
         if options.vary {
-            self.variants.run_slice(elapsed, &mut self.feedback.generation, &mut self.feedback.stats)?;
+            self.variants.run_slice(
+                self.stopwatch.elapsed(),
+                &mut self.feedback.generation,
+                &mut self.feedback.stats,
+            )?;
         }
         Ok(())
+    }
+
+    /// Says whether the triage share paid for any work.
+    fn examine_for_a_slice(&mut self, batch_time: Duration) -> Result<bool> {
+        let Shared { options, clock, findings, triage, .. } = &*self.shared;
+        let elapsed = self.stopwatch.elapsed();
+        let allowed = elapsed.mul_f64(options.triage_share);
+        let is_ending = clock.left() < elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP);
+        let is_pressing = is_ending || findings.awaits_first_regression();
+        let credit = match is_pressing || self.triage_time.all + allowed.mul_f64(SCREENING_PART) < allowed {
+            false => Credit::None,
+            true if is_pressing || self.triage_time.spare > allowed.mul_f64(SPARE_PART) => Credit::ForUrgent,
+            true => Credit::ForAll,
+        };
+        let spent = triage.run_slice(findings, clock.left(), credit, batch_time)?;
+        self.triage_time.all += spent.all;
+        self.triage_time.spare += spent.spare;
+        Ok(!spent.all.is_zero())
     }
 
     /// The coverage that a second has brought lately.
@@ -205,6 +219,11 @@ impl Campaign {
     fn publish(&mut self) {
         self.feedback.stats.sources = self.sources.yields();
         self.feedback.publish(self.stopwatch.elapsed(), Activity::Fuzzing);
+        if let Some(FocusReach { functions, .. }) = &self.feedback.stats.focus {
+            let unreached: Vec<_> = functions.iter().filter(|it| !it.is_reached()).map(|it| it.name.clone()).collect();
+            self.sources.unreached_share = unreached.len() as f64 / functions.len().max(1) as f64;
+            self.feedback.generation.unreached = unreached;
+        }
     }
 }
 
@@ -233,6 +252,7 @@ fn prepare_feedback(
         corpus: Corpus::default(),
         ordinary: Corpus::default(),
         leads: Leads::default(),
+        unreached: Vec::new(),
         rng,
     };
     let backend = worker.backend();
@@ -248,7 +268,7 @@ fn prepare_feedback(
 
 fn focused_sources(pursuit: &Pursuit) -> Vec<Box<dyn Source>> {
     let is_broad = pursuit.is_broad();
-    let mut sources: Vec<Box<dyn Source>> = vec![Box::new(LeadMutants { is_broad })];
+    let mut sources: Vec<Box<dyn Source>> = vec![Box::new(LeadMutants { is_broad }), Box::new(Namesakes)];
     if !pursuit.patterns.is_empty() {
         sources.push(Box::new(FocusedPatterns { patterns: pursuit.patterns.clone(), is_broad }));
     }

@@ -24,6 +24,8 @@ pub struct Pursuit {
     catalogue: Option<Rc<Catalogue>>,
     pub patterns: Vec<PatternId>,
     selected: HashSet<PatternId>,
+    /// The blocks of the focus that failing inputs have entered. Those are no part of the campaign's coverage.
+    entered_by_failures: HashSet<u32>,
     pub comparison: Option<BuildComparison>,
 }
 
@@ -42,6 +44,7 @@ impl Pursuit {
             catalogue,
             patterns,
             selected: HashSet::new(),
+            entered_by_failures: HashSet::new(),
             comparison,
         }
     }
@@ -52,8 +55,7 @@ impl Pursuit {
 
     /// What the trace's new blocks of the focus are worth beyond their number. It must not have been added yet.
     pub fn extra_gain(&self, trace: &Trace, covered: &Covered) -> usize {
-        let aimed =
-            trace.blocks.iter().filter(|&&block| self.focus.is_aimed_at(block) && covered.count_entered([block]) == 0);
+        let aimed = trace.blocks.iter().filter(|&&block| self.focus.is_aimed_at(block) && !covered.has_block(block));
         FOCUS_GAIN * aimed.count()
     }
 
@@ -81,10 +83,16 @@ impl Pursuit {
         promise
     }
 
+    pub fn follow_failure(&mut self, trace: &Trace) {
+        self.entered_by_failures.extend(trace.blocks.iter().filter(|&&block| self.focus.weight_of(block).is_some()));
+    }
+
     pub fn reach(&self, covered: &Covered) -> FocusReach {
         let (compared, differing) = self.comparison.as_ref().map_or((0, 0), |it| (it.compared, it.differing));
         FocusReach {
-            functions: self.focus.reach(&self.places, covered),
+            functions: self
+                .focus
+                .reach(&self.places, |it| covered.has_block(it) || self.entered_by_failures.contains(&it)),
             patterns: self.patterns.len(),
             patterns_selected: self.selected.len(),
             compared,

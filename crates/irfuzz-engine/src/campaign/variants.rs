@@ -122,7 +122,7 @@ impl Variant {
                 execution.iter_mut().for_each(|execution| execution.submit(&module, Vec::new()));
             }
         }
-        counts.executed = execution.as_mut().map(Execution::run).transpose()?;
+        counts.executed = execution.as_mut().map(Execution::run_last).transpose()?;
         Ok(counts)
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Focus;
-use crate::{coverage::Covered, functions::FunctionCoverage};
+use crate::functions::FunctionCoverage;
 
 /// A summary lists this many functions that were reached, and as many that were not.
 const MOST_LISTED: usize = 30;
@@ -30,13 +30,15 @@ impl Focus {
             .collect()
     }
 
-    pub(crate) fn reach(&self, places: &[usize], covered: &Covered) -> Vec<FunctionCoverage> {
+    pub(crate) fn reach(&self, places: &[usize], is_entered: impl Fn(u32) -> bool) -> Vec<FunctionCoverage> {
         let row = |&place: &usize| {
             let (id, row, changed) = &self.functions[place];
             FunctionCoverage {
-                entered: covered.count_entered(self.code.blocks(*id)),
+                entered: self.code.blocks(*id).filter(|&block| is_entered(block)).count(),
                 changed: changed.as_ref().map(Vec::len),
-                changed_entered: changed.as_ref().map(|blocks| covered.count_entered(blocks.iter().copied())),
+                changed_entered: changed
+                    .as_ref()
+                    .map(|blocks| blocks.iter().filter(|&&block| is_entered(block)).count()),
                 ..row.clone()
             }
         };

@@ -33,7 +33,7 @@ impl Source for Directed {
         }
     }
 
-    fn base_weight(&self, WeightFactors { worth_a_second, own_seconds }: WeightFactors) -> f64 {
+    fn base_weight(&self, WeightFactors { worth_a_second, own_seconds, .. }: WeightFactors) -> f64 {
         match self {
             Self::Patterns | Self::UncheckedPatterns => {
                 let factor = if matches!(self, Self::Patterns) { 1.0 } else { CHECKING_FACTOR };

@@ -7,14 +7,19 @@ use irfuzz_mutate::Candidate;
 use irfuzz_patterns::PatternId;
 use rand::{RngExt, seq::IndexedRandom};
 
-use super::source::{Generation, Input, Source, WeightFactors};
+use super::source::{Generation, Input, MAJOR_WEIGHT, MINOR_WEIGHT, Source, WeightFactors};
 
-/// Each of these sources gets more time than all the others together.
+/// A source with this weight gets more time than all the others together.
 const FOCUS_WEIGHT: f64 = 2.0;
 /// After an upgrade, most inputs have other code, and that says little.
 const BROAD_WEIGHT: f64 = 0.3;
+/// That of the namesakes while none of the focus has been reached.
+const NAMESAKE_WEIGHT: f64 = 0.6;
+/// This many functions are drawn in search of one whose name suggests an input.
+const NAMESAKE_TRIES: usize = 16;
 
-/// Mutants of the inputs that have reached the focus.
+/// Mutants of the inputs that have reached the focus. They get more time as more of it is reached, since the other
+/// sources are more likely to get to a function that no input comes near.
 pub struct LeadMutants {
     pub is_broad: bool,
 }
@@ -25,6 +30,9 @@ pub struct FocusedPatterns {
     pub is_broad: bool,
 }
 
+/// New functions for the operations that the unreached functions of the focus are named for.
+pub struct Namesakes;
+
 fn weight(is_broad: bool) -> f64 {
     if is_broad { BROAD_WEIGHT } else { FOCUS_WEIGHT }
 }
@@ -34,8 +42,8 @@ impl Source for LeadMutants {
         "leads"
     }
 
-    fn base_weight(&self, _: WeightFactors) -> f64 {
-        weight(self.is_broad)
+    fn base_weight(&self, factors: WeightFactors) -> f64 {
+        MAJOR_WEIGHT.max(weight(self.is_broad) * (1.0 - factors.unreached_share))
     }
 
     fn is_focused(&self) -> bool {
@@ -71,5 +79,20 @@ impl Source for FocusedPatterns {
         let pattern = drawn.into_iter().flatten().min_by_key(|&id| generator.has_selected(id));
         let candidate = pattern.and_then(|id| generator.at_given_pattern(id, mutator, rng.random()));
         Ok(candidate.map(|Candidate { module, aim }| Input::new(module, aim)))
+    }
+}
+
+impl Source for Namesakes {
+    fn name(&self) -> &'static str {
+        "namesakes"
+    }
+
+    fn base_weight(&self, factors: WeightFactors) -> f64 {
+        MINOR_WEIGHT.max(NAMESAKE_WEIGHT * factors.unreached_share)
+    }
+
+    fn next(&mut self, Generation { mutator, directed, unreached, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+        let guess = |_| directed.as_mut()?.at_namesake(unreached.choose(rng)?, mutator, rng.random());
+        Ok((0..NAMESAKE_TRIES).find_map(guess).map(|Candidate { module, aim }| Input::new(module, aim)))
     }
 }

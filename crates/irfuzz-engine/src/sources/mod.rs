@@ -11,10 +11,10 @@ mod scheduler;
 mod source;
 mod sweep;
 
-pub use self::focused::{FocusedPatterns, LeadMutants};
 pub use self::{
     constraints::Constraints,
     directed::Directed,
+    focused::{FocusedPatterns, LeadMutants, Namesakes},
     imports::Imports,
     instructions::Instructions,
     mutation::{Builds, Mutation, Ordinary},

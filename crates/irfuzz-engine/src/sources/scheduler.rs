@@ -44,6 +44,8 @@ pub struct SourceScheduler {
     current: usize,
     /// What all the sources together have gained lately.
     pub worth_a_second: f64,
+    /// Of the functions of the focus.
+    pub unreached_share: f64,
 }
 
 impl SourceScheduler {
@@ -56,7 +58,12 @@ impl SourceScheduler {
             worth_a_second: 0.0,
             failure_rate: FIRST_FAILURE_RATE,
         };
-        Self { sources: sources.into_iter().map(schedule).collect(), current: 0, worth_a_second: 0.0 }
+        Self {
+            sources: sources.into_iter().map(schedule).collect(),
+            current: 0,
+            worth_a_second: 0.0,
+            unreached_share: 0.0,
+        }
     }
 
     /// The source whose turn it is, and the size of its batch.
@@ -78,7 +85,11 @@ impl SourceScheduler {
         let seconds = time.as_secs_f64().max(f64::EPSILON);
         let charged = if batch.tried == 0 { EMPTY_CHARGE } else { seconds.min(LONGEST_CHARGE) };
         current.seconds += seconds;
-        let factors = WeightFactors { worth_a_second: self.worth_a_second, own_seconds: current.seconds };
+        let factors = WeightFactors {
+            worth_a_second: self.worth_a_second,
+            own_seconds: current.seconds,
+            unreached_share: self.unreached_share,
+        };
         let base_weight = current.source.base_weight(factors);
         current.virtual_time += charged / (base_weight + current.worth_a_second / all_worth.max(f64::EPSILON));
         follow(&mut current.worth_a_second, batch.worth, charged, GAIN_MEMORY);

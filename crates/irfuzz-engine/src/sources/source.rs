@@ -51,6 +51,8 @@ pub struct WeightFactors {
     pub worth_a_second: f64,
     /// The time that this source has had.
     pub own_seconds: f64,
+    /// Of the functions of the focus.
+    pub unreached_share: f64,
 }
 
 pub struct Input {
@@ -96,6 +98,8 @@ pub struct Generation {
     /// The parents that a front end could have emitted.
     pub ordinary: Corpus,
     pub leads: Leads,
+    /// The names of the functions of the focus that have not been reached.
+    pub unreached: Vec<String>,
     pub rng: Pcg64Mcg,
 }
 

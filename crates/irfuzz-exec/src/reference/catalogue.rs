@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use irfuzz_ir::{Function, Inst, Module, Symbol, interpret::Machine};
 use irfuzz_llvm::{Emit, Outcome, Worker};
+use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 
 use super::wrapper::{CallSite, IntrinsicUsage, Wrapper, WrapperKey};
@@ -11,6 +12,8 @@ use crate::{Result, compilers::compile, runtime::Runtime};
 
 /// When there are this many wrappers, all are forgotten.
 const MOST_WRAPPERS: usize = 20_000;
+/// These have more predicates with AVX. A plainer CPU takes those too, but ignores their upper bits.
+const WIDENED_BY_LATER_CPUS: [&str; 2] = ["llvm.x86.sse.cmp.", "llvm.x86.sse2.cmp."];
 
 #[derive(Default)]
 pub struct WrapperCatalogue {
@@ -106,9 +109,12 @@ impl WrapperCatalogue {
     ) -> Result<Option<Wrapper>> {
         self.made += 1;
         let name = Symbol::from(format!("wrapper{}", self.made).as_str());
-        let family = site.intrinsic().as_str().split('.').take(3).collect::<Vec<_>>().join(".");
-        let lacking = self.lacking_cpus.entry(family).or_default();
-        let cpus = runtime.platform.plain_cpus.iter().copied().chain([&[][..]]);
+        let intrinsic = site.intrinsic().as_str();
+        let wider = WIDENED_BY_LATER_CPUS.into_iter().find(|start| intrinsic.starts_with(start));
+        let family = wider.map_or_else(|| intrinsic.split('.').take(3).collect::<Vec<_>>().join("."), String::from);
+        let plain_cpus = runtime.platform.plain_cpus;
+        let lacking = self.lacking_cpus.entry(family).or_insert(if wider.is_some() { plain_cpus.len() } else { 0 });
+        let cpus = plain_cpus.iter().copied().chain([&[][..]]);
         for (number, cpu) in cpus.enumerate().skip(*lacking) {
             let (module, wrapper) = site.wrap(name.clone(), usage, cpu, &runtime.machine);
             let module = Module { data_layout: runtime.machine.layout.clone(), ..module };
@@ -121,10 +127,20 @@ impl WrapperCatalogue {
     }
 }
 
-/// LLVM encodes some immediates that are out of range as other instructions, but its assembler rejects them.
+/// LLVM encodes some immediates that are out of range as other instructions. Its assembler rejects those, or encodes
+/// them in another way.
 fn assembles(module: Module, worker: &mut Worker) -> Result<bool> {
-    let Ok(assembly) = compile(worker, module, Emit::Assembly)? else { return Ok(false) };
-    Ok(!worker.can_emit(Emit::Reassembled)? || matches!(worker.assemble(&assembly)?, Outcome::Done(_)))
+    let Ok(assembly) = compile(worker, module.clone(), Emit::Assembly)? else { return Ok(false) };
+    if !worker.can_emit(Emit::Reassembled)? {
+        return Ok(true);
+    }
+    let Outcome::Done(assembled) = worker.assemble(&assembly)? else { return Ok(false) };
+    Ok(compile(worker, module, Emit::Object)?.is_ok_and(|object| code_in(&object) == code_in(&assembled)))
+}
+
+/// There is none in an object of WebAssembly.
+fn code_in(object: &[u8]) -> Option<&[u8]> {
+    object::File::parse(object).ok()?.section_by_name(".text")?.data().ok()
 }
 
 fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<IntrinsicUsage, &'static str>> {

@@ -6,6 +6,7 @@
 
 mod candidate;
 mod knowledge;
+mod namesakes;
 mod operation_search;
 mod pattern_search;
 mod queue;
@@ -16,7 +17,12 @@ use irfuzz_ir::Module;
 use irfuzz_patterns::{Catalogue, PatternId};
 
 pub use self::candidate::{Aim, Candidate};
-use self::{operation_search::OperationSearch, pattern_search::PatternSearch, queue::Try};
+use self::{
+    namesakes::{Namesake, Namesakes},
+    operation_search::OperationSearch,
+    pattern_search::PatternSearch,
+    queue::{Ticket, Try},
+};
 use crate::{
     InputResult, Mutator,
     backoff::Backoff,
@@ -35,6 +41,8 @@ pub struct DirectedGenerator {
     backoff: Backoff,
     operations: OperationSearch,
     patterns: Option<PatternSearch>,
+    /// They are gathered when they are first needed.
+    namesakes: Option<Namesakes>,
 }
 
 impl DirectedGenerator {
@@ -48,6 +56,7 @@ impl DirectedGenerator {
             backoff: Backoff::default(),
             operations: OperationSearch::new(mutator.capabilities(), guide.as_deref()),
             patterns: measured.zip(guide).map(|(measured, guide)| PatternSearch::new(measured, guide)),
+            namesakes: None,
         }
     }
 
@@ -84,6 +93,23 @@ impl DirectedGenerator {
             .find_map(|_| patterns.generate(PatternSearch::extra_ticket(pattern), synthesiser, mutator, &mut random))
     }
 
+    /// A candidate, out of turn, at an operation or a pattern that one of LLVM's functions seems to be named for.
+    pub fn at_namesake(&mut self, function: &str, mutator: &Mutator, seed: u64) -> Option<Candidate> {
+        let Self { palette, recipes, operations, patterns, namesakes, .. } = self;
+        let namesakes = namesakes.get_or_insert_with(|| {
+            let of_patterns =
+                patterns.iter().flat_map(PatternSearch::roots).map(|(name, id)| (name, Namesake::Pattern(id)));
+            Namesakes::new(operations.names().zip((0..).map(Namesake::Operation)).chain(of_patterns))
+        });
+        let synthesiser =
+            Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
+        let mut random = Random::new(seed, synthesiser.weights);
+        match namesakes.choose(function, &mut random)? {
+            Namesake::Operation(goal) => operations.generate(Ticket::extra(goal, 0), synthesiser, &mut random),
+            Namesake::Pattern(id) => self.at_given_pattern(id, mutator, seed),
+        }
+    }
+
     /// Once this has been called, a pattern stays a goal after it has been selected, until it is named here.
     pub fn add_checked(&mut self, checked: &[PatternId]) {
         self.patterns.iter_mut().for_each(|patterns| patterns.add_checked(checked));
@@ -100,7 +126,7 @@ impl DirectedGenerator {
     }
 
     fn generate(&mut self, mutator: &Mutator, seed: u64, at_pattern: bool) -> Option<Candidate> {
-        let Self { palette, recipes, backoff, operations, patterns } = self;
+        let Self { palette, recipes, backoff, operations, patterns, .. } = self;
         let synthesiser =
             Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
         let mut patterns = if at_pattern { Some(patterns.as_mut()?) } else { None };

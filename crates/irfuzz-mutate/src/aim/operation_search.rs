@@ -37,6 +37,11 @@ impl OperationSearch {
         Self { queue: GoalQueue::new(0..operations.len()), operations }
     }
 
+    /// That of each goal in turn.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.operations.iter().map(String::as_str)
+    }
+
     pub fn generate(&self, ticket: Ticket, synthesiser: Synthesiser, random: &mut Random) -> Option<Candidate> {
         let name = &self.operations[ticket.goal];
         let root = Node {

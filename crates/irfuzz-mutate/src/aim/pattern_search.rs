@@ -102,6 +102,11 @@ impl PatternSearch {
         Ticket::extra(pattern.index(), FIRST_TRIES)
     }
 
+    /// Each reachable pattern, with the name of the node or the intrinsic at its root.
+    pub fn roots(&self) -> impl Iterator<Item = (&str, PatternId)> {
+        self.measured.reachable().map(|id| (root_name(&self.measured.pattern(id)), id))
+    }
+
     /// The tree of the SelectionDAG pattern that ends at an offset.
     pub fn root_at(&self, offset: u32) -> Option<Node<'_>> {
         let id = self.measured.table().pattern_at(offset).filter(|_| self.emitters.is_none())?;
@@ -151,9 +156,13 @@ impl PatternSearch {
                 attempt.genes.clear();
                 (!is_built || random.percent(FALLBACK_PERCENT)).then(|| self.vary_reader(&pattern, mutator, random))?
             })?;
-        let name = if let NodeOp::Named(name) | NodeOp::Intrinsic(name) = pattern.root.op { name } else { "" };
         Some(Candidate {
-            aim: Aim { ticket, attempt: Some(attempt), doubt, ingredients: Ingredients::of(name, &module) },
+            aim: Aim {
+                ticket,
+                attempt: Some(attempt),
+                doubt,
+                ingredients: Ingredients::of(root_name(&pattern), &module),
+            },
             module,
         })
     }
@@ -227,4 +236,8 @@ impl PatternSearch {
         }
         self.queue.put_back(ticket, if is_built && passed > record { Try::Progress } else { Try::Miss });
     }
+}
+
+fn root_name<'a>(pattern: &Pattern<'a>) -> &'a str {
+    if let NodeOp::Named(name) | NodeOp::Intrinsic(name) = pattern.root.op { name } else { "" }
 }

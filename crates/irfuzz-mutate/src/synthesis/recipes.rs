@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use irfuzz_ir::{Function, Module, Type};
+use irfuzz_ir::{Function, Literal, Module, Op, Type};
 use rustc_hash::FxHashMap;
 
 use crate::random::Random;
@@ -12,6 +12,8 @@ use crate::random::Random;
 /// For each node and type.
 const MOST_RECIPES: usize = 4;
 const LONGEST: usize = 10;
+/// A recipe that leaves lanes undefined counts as this many instructions longer, since its code can seldom be run.
+const UNDEFINED_COST: usize = 4;
 
 pub struct Recipe {
     pub module: Rc<Module>,
@@ -24,6 +26,16 @@ pub struct Recipe {
 impl Recipe {
     pub fn function(&self) -> &Function {
         self.module.definitions().next().expect("`add` saw a definition")
+    }
+
+    fn cost(&self) -> usize {
+        let insts = || self.function().insts();
+        let is_undefined = |literal: &Literal| matches!(literal, Literal::Poison | Literal::Undef);
+        let mut insertions = insts().filter(|inst| inst.op == Op::InsertElement);
+        let leaves_lanes = insertions
+            .any(|inst| inst.operands[0].as_constant().is_some_and(|it| is_undefined(it.literal())))
+            && !insts().any(|inst| inst.op == Op::ShuffleVector);
+        self.function().size() + if leaves_lanes { UNDEFINED_COST } else { 0 }
     }
 }
 
@@ -43,7 +55,7 @@ impl Recipes {
         recipes.push(Recipe { module: Rc::clone(module), ty: ty.clone(), leaf });
         let rivals = || recipes.iter().enumerate().filter(|(_, other)| other.ty == ty);
         if rivals().count() > MOST_RECIPES
-            && let Some((longest, _)) = rivals().max_by_key(|(_, other)| other.function().size())
+            && let Some((longest, _)) = rivals().max_by_key(|(_, other)| other.cost())
         {
             recipes.swap_remove(longest);
         }
@@ -57,7 +69,7 @@ impl Recipes {
             let kinship = ty
                 .zip(recipe.ty.as_ref())
                 .map_or(0, |(a, b)| usize::from(a == b) * 8 + usize::from(a.is_float() == b.is_float()) * 3);
-            kinship + 3 * shared + LONGEST - function.size() + luck
+            kinship + 3 * shared + LONGEST + UNDEFINED_COST - recipe.cost() + luck
         };
         let spread = random.one_of([3, 8, 30]);
         self.0.get(name)?.iter().max_by_key(|recipe| score(recipe, random.below(spread)))

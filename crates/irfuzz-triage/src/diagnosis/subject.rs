@@ -43,6 +43,9 @@ const GLUE: &[&str] = &[
 /// These often prepare the operands of the failing operation.
 const AUXILIARY: &[&str] = &["an extension", "trunc", "icmp", "select", "shufflevector", "switch"];
 
+/// Wrong code has no message or stack, so it takes its operations to tell one wrong combine from another.
+const MOST_NAMED_OPERATIONS: usize = 3;
+
 /// These are there for the sake of other things, or only choose the level of optimisation.
 const INCIDENTAL_ATTRIBUTES: &[&str] = &["nounwind", "noinline", "strictfp", "optnone", "optsize", "minsize"];
 
@@ -79,7 +82,7 @@ pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>
         return kind.map(|kind| kind.trim_end_matches(" vector").trim_end_matches(" scalable").into());
     }
     Some(qualifier(reduced).or_else(|| construct(report, reduced)).unwrap_or_else(|| {
-        match (operations(reduced), kind) {
+        match (operations(reduced, &report.class), kind) {
             // These are predicated on any type in the same way.
             (Some(operation), _) if operation == "a vp intrinsic" => operation,
             (Some(operation), Some(kind)) => format!("{operation} on {kind}"),
@@ -162,8 +165,8 @@ fn construct(report: &Report, module: &Module) -> Option<String> {
     }
 }
 
-/// The group of the one operation that matters, if there is any operation.
-fn operations(module: &Module) -> Option<String> {
+/// The groups of the operations that matter, if there is any operation.
+fn operations(module: &Module, class: &Class) -> Option<String> {
     let insts = module.definitions().flat_map(|function| function.insts().map(move |inst| (function, inst)));
     let mut names = BTreeSet::new();
     for (function, inst) in insts.filter(|(_, inst)| inst.op != Op::Ret) {
@@ -182,7 +185,12 @@ fn operations(module: &Module) -> Option<String> {
             names.retain(|name| !minor.contains(&name.as_str()));
         }
     }
-    if names.len() > 1 { Some("several operations".into()) } else { names.pop_first() }
+    let most = if *class == Class::WrongCode { MOST_NAMED_OPERATIONS } else { 1 };
+    match names.len() {
+        0 => None,
+        count if count > most => Some("several operations".into()),
+        _ => Some(Vec::from_iter(names).join(" and ")),
+    }
 }
 
 /// The kind of the least usual type that is computed with or passed.
@@ -208,6 +216,16 @@ mod tests {
     use irfuzz_llvm::{Ending, FailureLog};
 
     use super::*;
+
+    #[test]
+    fn wrong_code_is_named_for_each_operation_of_a_combine() {
+        let text = "define i32 @f(i32 %a) {\n%b = ashr i32 %a, 23\n%c = or i32 %a, %b\nret i32 %c\n}";
+        let named = |class| operations(&irfuzz_ir::parse(text).unwrap(), &class).unwrap();
+        assert_eq!(
+            [Class::WrongCode, Class::Crash].map(named),
+            ["a bitwise operation and a shift", "several operations"]
+        );
+    }
 
     #[test]
     fn a_subject_has_what_the_message_leaves_out() {

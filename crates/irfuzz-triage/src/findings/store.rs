@@ -214,6 +214,14 @@ impl FindingStore {
         waiting.into_iter().map(describe).collect()
     }
 
+    /// Whether a regression waits, and none has been confirmed. The user would then rather hear of that one than of more.
+    pub fn awaits_first_regression(&self) -> bool {
+        let index = self.index();
+        let regressions = || index.records.values().filter(|it| it.is_met && it.finding.is_regression());
+        regressions().any(|it| it.urgency.is_some() && !it.finding.class.is_runaway())
+            && regressions().all(|it| it.finding.details.status != Status::Confirmed)
+    }
+
     /// There is no examination if another has begun already, or if the finding is gone.
     pub fn begin(&self, id: &str, options: ExaminationOptions) -> Result<Option<Examination>> {
         let mut index = self.index();

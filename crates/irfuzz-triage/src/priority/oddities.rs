@@ -56,6 +56,7 @@ pub fn oddities(module: &Module, architecture: Option<&Architecture>) -> BTreeSe
         found.extend(types.iter().filter_map(|ty| of_type(ty, architecture)));
         found.extend(function.param_types().chain([&function.return_type]).filter_map(of_passing));
         found.extend(function.insts().filter_map(|inst| of_instruction(function, inst)));
+        found.extend(function.insts().filter_map(|inst| of_c_integer(module, function, inst)));
         if function.attributes.has("strictfp")
             && types.iter().any(|it| it.scalar() == Some(Scalar::Float(FloatKind::BFloat)))
         {
@@ -208,6 +209,17 @@ fn of_intrinsic(name: &str, function: &Function, call: &Inst) -> Option<Oddity> 
             rare(format_args!("`llvm.{base}` with such operands")).filter(|_| !has_usual_operands(base, function, call))
         }
     }
+}
+
+/// These intrinsics stand for functions of libm, so front ends give them the `int` or the `long` of C.
+fn of_c_integer(module: &Module, function: &Function, call: &Inst) -> Option<Oddity> {
+    let base = base_name(call.callee().filter(|name| name.is_reserved())?.as_str());
+    let is_too_wide = match base {
+        "powi" | "ldexp" => function.type_of(call.operands.get(2)?).scalar_bits() > Some(32),
+        "lrint" | "lround" => call.ty.scalar_bits() > Some(module.data_layout.pointer_bits(Default::default())),
+        _ => false,
+    };
+    rare(format_args!("`llvm.{base}` with a wider integer than C's")).filter(|_| is_too_wide)
 }
 
 /// Whether a builtin or the optimiser calls an ordinary intrinsic in this way.

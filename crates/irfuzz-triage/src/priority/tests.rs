@@ -44,3 +44,15 @@ fn the_least_usual_thing_decides_and_is_the_reason() {
         );
     }
 }
+
+#[test]
+fn a_function_of_libm_is_ordinary_only_with_the_integers_of_c() {
+    let priority = |pointer_bits: u32| {
+        let text = format!(
+            "target datalayout = \"p:{pointer_bits}:32\"\ndeclare i64 @llvm.lrint.i64.f32(float)\n\
+             define i64 @f(float %a) {{\n%b = call i64 @llvm.lrint.i64.f32(float %a)\nret i64 %b\n}}"
+        );
+        Rank::of(&irfuzz_ir::parse(&text).unwrap(), &"ppc".parse().unwrap()).priority
+    };
+    assert_eq!([64, 32].map(priority), [High, Normal]);
+}

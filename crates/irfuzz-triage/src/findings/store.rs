@@ -17,7 +17,10 @@ use super::{
     ExaminationOptions, Failure, Finding, Folder, Provenance, Status, Urgency, examination::examine, filing::Filed,
     folder::Evidence, sampler::Sampler,
 };
-use crate::{Class, IrVocabulary, SlicedJob, Toolchain, files};
+use crate::{Class, IrVocabulary, SlicedJob, Toolchain, files, is_ordinary};
+
+/// A failure on ordinary IR is examined as early as one on other IR whose signature has had this many times fewer turns.
+const ORDINARY_FACTOR: u32 = 3;
 
 pub struct FindingStore {
     directory: PathBuf,
@@ -44,6 +47,8 @@ struct Tracked {
     input_size: u64,
     unsaved_count: u64,
     unsaved_backends: BTreeSet<String>,
+    /// Whether a front end could have emitted its input, and so its reduced one. It is known only of a new failure.
+    is_ordinary: bool,
     is_sample: bool,
     is_inherited: bool,
     is_met: bool,
@@ -191,7 +196,9 @@ impl FindingStore {
                 folder.replace(&finding, &evidence).map(|()| finding)?
             }
         };
-        Ok(Tracked { urgency: finding.is_waiting().then_some(urgency), ..Tracked::new(folder, finding) })
+        let module = str::from_utf8(failure.input).ok().and_then(|text| irfuzz_ir::parse(text).ok());
+        let is_ordinary = module.is_some_and(|module| is_ordinary(&module));
+        Ok(Tracked { urgency: finding.is_waiting().then_some(urgency), is_ordinary, ..Tracked::new(folder, finding) })
     }
 
     /// In the order in which they should be examined. The runaways, which take long, come last. Among the equally
@@ -201,7 +208,8 @@ impl FindingStore {
         let mut waiting: Vec<_> = index.records.iter().filter_map(|(id, it)| Some((id, it, it.urgency?))).collect();
         waiting.sort_by_cached_key(|&(_, it, urgency)| {
             let turns = index.samplers.get(&it.group).map_or(0, |sampler| sampler.examined);
-            (it.finding.class.is_runaway(), urgency, it.is_sample, turns, it.input_size)
+            let lateness = (turns + 1) * if it.is_ordinary { 1 } else { ORDINARY_FACTOR };
+            (it.finding.class.is_runaway(), urgency, it.is_sample, lateness, it.input_size)
         });
         let describe = |(id, tracked, urgency): (&String, &Tracked, Urgency)| Waiting {
             id: id.clone(),
@@ -353,6 +361,7 @@ impl Tracked {
             input_size: fs::metadata(folder.input()).map_or(0, |file| file.len()),
             unsaved_count: 0,
             unsaved_backends: BTreeSet::new(),
+            is_ordinary: false,
             is_sample: folder.is_sample(),
             is_inherited: false,
             is_met: false,

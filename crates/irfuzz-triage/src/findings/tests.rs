@@ -86,6 +86,14 @@ fn every_novel_failure_of_the_sweep_is_saved_since_it_comes_only_once() {
 }
 
 #[test]
+fn a_failure_on_ordinary_ir_is_examined_before_a_smaller_odd_one() {
+    let odd = fake::module(&["udiv"]).to_string().replace("i32", "i7");
+    let (directory, store) = store_with(&[irfuzz_ir::parse(&odd).unwrap(), fake::module(&["add", "urem"])]);
+    let first = Folder(directory.path().join(store.waiting().remove(0).id));
+    assert!(std::fs::read_to_string(first.input()).unwrap().contains("urem"));
+}
+
+#[test]
 fn a_sample_outlasts_its_run() {
     let (directory, store) = store_with(&[fake::module(&["and"]), fake::module(&["ashr"])]);
     drop(store);

@@ -12,6 +12,10 @@ pub fn is_open(call: &TargetCall, scalar: Scalar, index: usize, lane: &Lane) -> 
     if name.starts_with("aarch64.sve.") && name.ends_with(".u") {
         return *call.arguments[0].lane(index) == Lane::number(0);
     }
+    // PowerPC's decimal instructions leave their result undefined if an operand has an invalid digit, as most have.
+    if name.starts_with("ppc.") && ["bcd", "2packed", "packed2"].iter().any(|part| name.contains(part)) {
+        return ty.is_vector();
+    }
     if !(name.starts_with("riscv.") && ty.is_scalable()) {
         return false;
     }

@@ -80,7 +80,7 @@ impl Covered {
     /// The reachable patterns that the trace selects, and that have not been checked.
     pub fn unchecked_in(&self, trace: &Trace) -> Vec<PatternId> {
         let Some(catalogue) = &self.catalogue else { return Vec::new() };
-        let selected = trace.entries.iter().filter_map(|&offset| catalogue.table().pattern_at(offset));
+        let selected = catalogue.table().selected_by(&trace.entries);
         let is_checked = |id: PatternId| self.checked.as_ref().is_some_and(|checked| checked.contains(&id.index()));
         selected.filter(|&id| catalogue.is_reachable(id) && !is_checked(id)).collect()
     }

@@ -149,7 +149,7 @@ impl GapSearch<'_> {
     }
 
     fn take_in(&mut self, module: &Rc<Module>, entries: &[u32]) {
-        let selected = entries.iter().filter_map(|&offset| self.catalogue.table().pattern_at(offset));
+        let selected = self.catalogue.table().selected_by(entries);
         let is_better = |id: &PatternId| self.examples.get(id).is_none_or(|known| module.size() < known.size());
         let better: Vec<_> = selected.filter(|id| self.missed.contains(id) && is_better(id)).collect();
         if better.iter().any(|&id| !self.generator.has_selected(id)) {

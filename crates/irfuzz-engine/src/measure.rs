@@ -159,7 +159,7 @@ impl Measurement {
             self.covered.add(trace);
             let definition = (number < coverage.functions.len()).then_some(number);
             let entries = trace.entries.len();
-            for id in trace.entries.iter().filter_map(|&offset| catalogue?.table().pattern_at(offset)) {
+            for id in catalogue.iter().flat_map(|it| it.table().selected_by(&trace.entries)) {
                 if self.sources.get(&id).is_none_or(|known| entries < known.entries) {
                     let source =
                         SelectedBy { file: path.display().to_string(), definition, path: path.into(), entries };

@@ -154,10 +154,8 @@ impl Executor {
         mut mismatch: Box<Mismatch>,
         build: Build,
     ) -> Result<FunctionVerdict> {
-        let is_served = |name: &&String| LibraryCall::named(name, self.runtime.platform.abi, self.machine()).is_some();
-        // The stubs are compiled for the target, and not for each function.
-        if let Some(routine) = mismatch.routines.iter().find(is_served).filter(|_| subject.has_own_float_abi()) {
-            return Ok(FunctionVerdict::Skipped(Skip::MissingRoutine(routine.clone())));
+        if let Some(skip) = self.unfit_runtime(subject, &mismatch) {
+            return Ok(FunctionVerdict::Skipped(skip));
         }
         let sites: Vec<_> = CallSite::all_in(subject.module()).collect();
         if build == Build::Apart {
@@ -185,6 +183,19 @@ impl Executor {
             }
             None => FunctionVerdict::Wrong(mismatch),
         })
+    }
+
+    /// The driver and the stubs are compiled for the target, and know nothing of what one module asks for.
+    fn unfit_runtime(&self, subject: &Subject, mismatch: &Mismatch) -> Option<Skip> {
+        if subject.needs_erlang() {
+            return Some(Skip::Unsupported("the stack checks of Erlang's runtime".into()));
+        }
+        let is_served = |name: &&String| LibraryCall::named(name, self.runtime.platform.abi, self.machine()).is_some();
+        let routine = match subject.has_own_integer_abi() {
+            true => mismatch.routines.first(),
+            false => mismatch.routines.iter().find(is_served).filter(|_| subject.has_own_float_abi()),
+        };
+        routine.cloned().map(Skip::MissingRoutine)
     }
 
     /// Looks for the function's runs again, with the wrappers as they are now.

@@ -100,6 +100,16 @@ impl Subject {
         self.module().definitions().flat_map(cpu_attributes).any(changes_abi)
     }
 
+    /// Whether it passes integers to library routines in registers, as the Linux kernel does on 32-bit x86.
+    pub(crate) fn has_own_integer_abi(&self) -> bool {
+        self.module().flags().any(|key| key == "NumRegisterParameters")
+    }
+
+    /// Whether its prologues may look for the limit of the stack in the process of an Erlang runtime.
+    pub(crate) fn needs_erlang(&self) -> bool {
+        self.module().entities.iter().any(|entity| entity.name.as_deref() == Some("!hipe.literals"))
+    }
+
     pub(crate) fn machine(&self) -> &Machine {
         self.program.machine()
     }

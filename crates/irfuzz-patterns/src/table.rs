@@ -84,6 +84,11 @@ impl Table {
         self.leaves.binary_search_by_key(&leaf, |(offset, _)| *offset).ok().map(|index| PatternId(index as u32))
     }
 
+    /// The patterns that are selected when these entries are read.
+    pub fn selected_by(&self, entries: &[u32]) -> impl Iterator<Item = PatternId> {
+        entries.iter().filter_map(|&offset| self.pattern_at(offset))
+    }
+
     /// From the leaf back to the start.
     pub(crate) fn path_back(&self, pattern: PatternId) -> impl Iterator<Item = &Step> {
         let step = |id: StepId| &self.steps[id.0 as usize];

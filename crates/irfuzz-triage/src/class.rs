@@ -24,6 +24,11 @@ pub enum Class {
 }
 
 impl Class {
+    /// Whether LLVM died without a diagnostic. What crashes a release build often trips an assertion in another.
+    pub fn is_crash_or_assertion(&self) -> bool {
+        matches!(self, Self::Crash | Self::Assertion)
+    }
+
     /// Whether LLVM broke a limit. An endless loop that allocates may break either one first.
     pub fn is_runaway(&self) -> bool {
         matches!(self, Self::Hang | Self::OutOfMemory)

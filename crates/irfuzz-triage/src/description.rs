@@ -1,7 +1,7 @@
 //! Says which bug a reduced input shows, and how much it matters.
 
 use anyhow::Result;
-use irfuzz_ir::{Architecture, Module};
+use irfuzz_ir::{Architecture, DataLayout, Module};
 use irfuzz_llvm::Target;
 
 use crate::{
@@ -50,7 +50,8 @@ impl Reproducer {
 
     fn rank(&mut self, report: &Report, module: &Module, drawn: &[String]) -> Result<Rank> {
         let limits = [self.rank_of_lone_calls(module, report)?, self.rank_of_features(module, report, drawn)?];
-        let rank = limits.into_iter().flatten().fold(Rank::of(module, &self.target), Rank::lowered_to);
+        let laid_out = Module { data_layout: DataLayout::new(&self.backend().data_layout), ..module.clone() };
+        let rank = limits.into_iter().flatten().fold(Rank::of(&laid_out, &self.target), Rank::lowered_to);
         let Some(doubt) = diagnosis::doubt_about(&report.signature.symptom) else { return Ok(rank) };
         Ok(match self.needless_feature(module) {
             Some(feature) => {

@@ -91,7 +91,7 @@ impl Reproducer {
     /// The highest rank that a failure can have if a call in its input fails alone, with no excuse.
     pub(crate) fn rank_of_lone_calls(&mut self, module: &Module, report: &Report) -> Result<Option<Rank>> {
         let calls = if report.may_be_misuse() { self.failing_lone_calls(module)? } else { Vec::new() };
-        let is_crash = matches!(report.class, Class::Crash | Class::Assertion);
+        let is_crash = report.class.is_crash_or_assertion();
         let rank = |call: LoneCall| {
             let (priority, reason) = match (call.is_enabled, is_crash) {
                 _ if call.is_overloaded() => (Priority::Low, "may not be meant for these types"),

@@ -45,7 +45,7 @@ impl Report {
 
     /// Whether a misuse could cause it even though the baseline compiles the input, by undefined behaviour in LLVM.
     pub fn may_be_luck(&self) -> bool {
-        matches!(self.class, Class::Crash | Class::Assertion)
+        self.class.is_crash_or_assertion()
     }
 
     /// Whether the report on a smaller input still shows this failure.

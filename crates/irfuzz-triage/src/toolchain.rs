@@ -57,6 +57,7 @@ pub trait Toolchain: Send + Sync {
 pub struct LlvmToolchain {
     llvm: Llvm,
     version: Version,
+    identity: String,
     baseline: Option<Arc<Self>>,
     /// Where this LLVM's `llc` is, if it has one.
     tools: Option<PathBuf>,
@@ -67,9 +68,15 @@ pub struct LlvmToolchain {
 impl LlvmToolchain {
     pub fn new(llvm: &Llvm, version: Version) -> Arc<Self> {
         let baseline = llvm.baseline().and_then(|it| Some(Self::new(&it, irfuzz_llvm::architectures(&it).ok()?.0)));
+        let stamp = |path: &PathBuf| fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok()));
+        let stamps: Vec<_> = llvm.libraries().iter().map(stamp).collect();
         Arc::new(Self {
             llvm: llvm.clone(),
             version,
+            identity: format!(
+                "{version} ({})",
+                &files::short_hash(format!("{stamps:?}").as_bytes())[..IDENTITY_DIGITS]
+            ),
             baseline,
             tools: Llc::directory(llvm, version),
             patterns: Mutex::default(),
@@ -109,9 +116,7 @@ impl Toolchain for LlvmToolchain {
     }
 
     fn identity(&self) -> String {
-        let stamp = |path: &PathBuf| fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok()));
-        let stamps: Vec<_> = self.llvm.libraries().iter().map(stamp).collect();
-        format!("{} ({})", self.version, &files::short_hash(format!("{stamps:?}").as_bytes())[..IDENTITY_DIGITS])
+        self.identity.clone()
     }
 
     fn baseline(&self) -> Option<Arc<dyn Toolchain>> {

@@ -210,6 +210,19 @@ fn a_routine_that_is_called_with_soft_floats_is_not_blamed_on_llvm() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
+fn a_module_that_needs_another_runtime_is_not_blamed_on_llvm() {
+    for (target, name, part) in [("i686", "regparm", "memset"), ("x86_64", "erlang", "Erlang")] {
+        let file = fixture(&format!("execute/{name}.ll"));
+        let function = &functions(&Scratch::new(), &format!("-t {target} --llvm 22 {}", file.display()))[0];
+        assert!(
+            function["verdict"] == "unchecked" && function["detail"].as_str().unwrap().contains(part),
+            "{function}"
+        );
+    }
+}
+
+#[test]
 fn repro_says_why_it_cannot_check_a_function() {
     let scratch = Scratch::new();
     let cases = [

@@ -90,7 +90,7 @@ impl Experiment {
                 let compilation = self.instrumented.compile(module.to_string().as_bytes())?;
                 let traces = || compilation.coverage.traces();
                 let table = self.planter.catalogue.table();
-                let patterns = traces().flat_map(|it| &it.entries).filter_map(|&it| table.pattern_at(it)).collect();
+                let patterns = traces().flat_map(|it| table.selected_by(&it.entries)).collect();
                 let new_blocks = traces().flat_map(|it| it.blocks.clone()).collect();
                 if matches!(compilation.outcome, Outcome::Done(())) {
                     witnesses.push(Witness { module, patterns, new_blocks });

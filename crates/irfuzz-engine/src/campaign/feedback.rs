@@ -6,7 +6,7 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Coverage, Trace};
 use irfuzz_mutate::InputResult;
-use irfuzz_triage::{BaselineJudge, Class, Failure, Provenance, Report, Verdict, files, is_ordinary};
+use irfuzz_triage::{BaselineJudge, Failure, Provenance, Report, Verdict, files, is_ordinary};
 use rand::RngExt;
 use tracing::warn;
 
@@ -127,7 +127,7 @@ impl Feedback {
                     self.stats.refused += 1;
                     if let Some(report) = verdict.into_report() {
                         let is_suspicious = match input.origin.is_trial() {
-                            true => matches!(report.class, Class::Crash | Class::Assertion),
+                            true => report.class.is_crash_or_assertion(),
                             false => self.guesses.count_failure(&input.module),
                         };
                         let failure = self.failure(text.as_bytes(), report).with_provenance(Provenance::Guess);

@@ -61,7 +61,7 @@ impl Pursuit {
 
     /// Makes a lead of an input that has compiled, and says how likely it is to show a change.
     pub fn follow(&mut self, module: &Rc<Module>, trace: &Trace, has_gain: bool, leads: &mut Leads) -> Promise {
-        let selected = trace.entries.iter().filter_map(|&offset| self.catalogue.as_ref()?.table().pattern_at(offset));
+        let selected = self.catalogue.iter().flat_map(|catalogue| catalogue.table().selected_by(&trace.entries));
         let patterns: Vec<_> = selected.filter(|id| self.patterns.binary_search(id).is_ok()).collect();
         self.selected.extend(&patterns);
         let lead = |&block: &u32| Some((LeadKind::Block(block), self.focus.weight_of(block)?));

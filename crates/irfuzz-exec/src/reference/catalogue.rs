@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use irfuzz_ir::{Function, Inst, Module, Symbol, interpret::Machine};
 use irfuzz_llvm::{Emit, Outcome, Worker};
-use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 
-use super::wrapper::{CallSite, IntrinsicUsage, Wrapper, WrapperKey};
+use super::{
+    encoding::is_encodable,
+    wrapper::{CallSite, IntrinsicUsage, Wrapper, WrapperKey},
+};
 use crate::{Result, compilers::compile, runtime::Runtime};
 
 /// When there are this many wrappers, all are forgotten.
@@ -72,7 +74,7 @@ impl WrapperCatalogue {
             return Ok(needs_constants);
         };
         let (module, _) = site.wrap("wrapper".into(), &usage, &[], &runtime.machine);
-        if assembles(Module { data_layout: runtime.machine.layout.clone(), ..module }, worker)? {
+        if is_encodable(Module { data_layout: runtime.machine.layout.clone(), ..module }, worker)? {
             return Ok(needs_constants);
         }
         let replaced = self.wrappers.insert(usage.key(site.caller, site.inst, &runtime.machine), None);
@@ -125,22 +127,6 @@ impl WrapperCatalogue {
         }
         Ok(None)
     }
-}
-
-/// LLVM encodes some immediates that are out of range as other instructions. Its assembler rejects those, or encodes
-/// them in another way.
-fn assembles(module: Module, worker: &mut Worker) -> Result<bool> {
-    let Ok(assembly) = compile(worker, module.clone(), Emit::Assembly)? else { return Ok(false) };
-    if !worker.can_emit(Emit::Reassembled)? {
-        return Ok(true);
-    }
-    let Outcome::Done(assembled) = worker.assemble(&assembly)? else { return Ok(false) };
-    Ok(compile(worker, module, Emit::Object)?.is_ok_and(|object| code_in(&object) == code_in(&assembled)))
-}
-
-/// There is none in an object of WebAssembly.
-fn code_in(object: &[u8]) -> Option<&[u8]> {
-    object::File::parse(object).ok()?.section_by_name(".text")?.data().ok()
 }
 
 fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<IntrinsicUsage, &'static str>> {

@@ -4,6 +4,7 @@
 //! and with its operands in registers. If the code under test disagrees with it, either may be wrong.
 
 mod catalogue;
+mod encoding;
 mod open_lanes;
 mod twins;
 mod wrapper;

@@ -7,6 +7,8 @@ const LEAST_WAIT: u64 = 4;
 /// A failure counts as this many misses, and the next try then waits this many times the misses.
 const FAILURE_MISSES: u32 = 8;
 const FAILURE_WAIT_FACTOR: u64 = 4;
+/// When a ticket that is not the queue's is due.
+const NEVER: u64 = u64::MAX;
 
 /// A goal that has been taken out, and must be put back if it is to be tried again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +24,7 @@ pub struct Ticket {
 impl Ticket {
     /// For a try beside those of the queue, which does not take it back.
     pub fn extra(goal: usize, misses: u32) -> Self {
-        Self { due: u64::MAX, lot: 0, goal, misses }
+        Self { due: NEVER, lot: 0, goal, misses }
     }
 }
 
@@ -67,7 +69,7 @@ impl GoalQueue {
     }
 
     pub fn put_back(&mut self, ticket: Ticket, result: Try) {
-        if ticket.due == u64::MAX {
+        if ticket.due == NEVER {
             return;
         }
         let misses = match result {

@@ -15,13 +15,14 @@ mod store;
 mod tests;
 mod versions;
 
-pub use self::{baseline::BaselineJudge, lit::exact_lit_test};
 pub use self::{
+    baseline::BaselineJudge,
     examination::ExaminationOptions,
     failure::Failure,
     finding::{Finding, Status},
     folder::Folder,
     known::Known,
+    lit::exact_lit_test,
     sampler::{Provenance, Urgency},
     store::{Examination, FindingStore, Waiting},
 };

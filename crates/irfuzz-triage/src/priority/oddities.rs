@@ -214,12 +214,12 @@ fn of_intrinsic(name: &str, function: &Function, call: &Inst) -> Option<Oddity> 
 /// These intrinsics stand for functions of libm, so front ends give them the `int` or the `long` of C.
 fn of_c_integer(module: &Module, function: &Function, call: &Inst) -> Option<Oddity> {
     let base = base_name(call.callee().filter(|name| name.is_reserved())?.as_str());
-    let is_too_wide = match base {
-        "powi" | "ldexp" => function.type_of(call.operands.get(2)?).scalar_bits() > Some(32),
+    let is_unlike_c = match base {
+        "powi" | "ldexp" => !matches!(function.type_of(call.operands.get(2)?).scalar_bits(), Some(16 | 32)),
         "lrint" | "lround" => call.ty.scalar_bits() > Some(module.data_layout.pointer_bits(Default::default())),
         _ => false,
     };
-    rare(format_args!("`llvm.{base}` with a wider integer than C's")).filter(|_| is_too_wide)
+    rare(format_args!("`llvm.{base}` with another integer than C's")).filter(|_| is_unlike_c)
 }
 
 /// Whether a builtin or the optimiser calls an ordinary intrinsic in this way.

@@ -1,6 +1,6 @@
 //! What an oracle says about an input that fails.
 
-use irfuzz_exec::Mismatch;
+use irfuzz_exec::{Basis, Mismatch};
 
 use crate::{Class, Signature, signature::Symptom};
 
@@ -19,6 +19,10 @@ pub struct Report {
     pub oracle: Option<&'static str>,
     /// For wrong code, the run that went wrong.
     pub mismatch: Option<Mismatch>,
+}
+
+pub(crate) fn is_of_separate_compilation(mismatch: &Mismatch) -> bool {
+    matches!(mismatch.basis, Basis::SeparateCompilation { .. })
 }
 
 impl Report {

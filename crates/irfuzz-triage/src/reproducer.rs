@@ -9,8 +9,8 @@ use irfuzz_llvm::{Backend, Limits, Pause, Target};
 use crate::{
     BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict,
     import::{self, Refusal},
-    oracles::execution,
     priority::strangeness,
+    report::is_of_separate_compilation,
 };
 
 /// While a hang is being reduced, a candidate that takes this long counts as one.
@@ -91,7 +91,7 @@ impl Reproducer {
         let Some(baseline) = &mut self.baseline else { return Ok(true) };
         baseline.limits.time = time;
         // Only a full check compiles callers and callees apart.
-        let is_apart = other.mismatch.as_ref().is_some_and(execution::is_of_separate_compilation);
+        let is_apart = other.mismatch.as_ref().is_some_and(is_of_separate_compilation);
         let depth = if is_apart { Depth::Full } else { Depth::Screening };
         Ok(baseline.standing(text.as_bytes(), other.mismatch.as_ref(), depth)? == BaselineStanding::Passes)
     }

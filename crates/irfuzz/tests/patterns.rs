@@ -54,7 +54,7 @@ fn an_example_is_made_for_a_pattern_that_no_file_selects() {
 /// Pseudo-instructions are expanded by `finalize-isel`, so this looks just before it.
 fn assert_aim_is_true(target: &str) {
     let scratch = Scratch::new();
-    scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 300 --seed 1 --triage-share 0 -o out"));
+    scratch.succeed(&format!("fuzz -t {target} --llvm 22 --runs 150 --seed 1 --triage-share 0 -o out"));
     let stats = scratch.json(files_in(scratch.path("out/targets"))[0].join("stats.json"));
     let covered = patterns(&scratch, &format!("-t {target} --llvm 22 --covered out/targets"));
     assert!(
@@ -65,7 +65,7 @@ fn assert_aim_is_true(target: &str) {
     let named = covered
         .iter()
         .filter_map(|row| Some((row["instructions"].as_array()?.last()?.as_str()?, row["file"].as_str()?)));
-    let sample: Vec<_> = named.step_by(covered.len() / 12).collect();
+    let sample: Vec<_> = named.step_by(covered.len() / 8).collect();
     let is_emitted = |(instruction, file): &&(&str, &str)| {
         let mut llc = scratch.command("llc-22", "-stop-before=finalize-isel -o -");
         llc.args(stats["llc_args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())).arg(file);

@@ -44,7 +44,7 @@ use crate::{
     setup::{self, Setup},
     sources::{
         Builds, Constraints, Directed, FocusedPatterns, Generation, Imports, Instructions, LeadMutants, Mutation,
-        Namesakes, Optimiser, Ordinary, Source, SourceScheduler, SweepSource,
+        NamesakeSource, Optimiser, Ordinary, Source, SourceScheduler, SweepSource,
     },
     triage::{Credit, TriageTime},
 };
@@ -268,7 +268,7 @@ fn prepare_feedback(
 
 fn focused_sources(pursuit: &Pursuit) -> Vec<Box<dyn Source>> {
     let is_broad = pursuit.is_broad();
-    let mut sources: Vec<Box<dyn Source>> = vec![Box::new(LeadMutants { is_broad }), Box::new(Namesakes)];
+    let mut sources: Vec<Box<dyn Source>> = vec![Box::new(LeadMutants { is_broad }), Box::new(NamesakeSource)];
     if !pursuit.patterns.is_empty() {
         sources.push(Box::new(FocusedPatterns { patterns: pursuit.patterns.clone(), is_broad }));
     }

@@ -31,7 +31,7 @@ pub struct FocusedPatterns {
 }
 
 /// New functions for the operations that the unreached functions of the focus are named for.
-pub struct Namesakes;
+pub struct NamesakeSource;
 
 fn weight(is_broad: bool) -> f64 {
     if is_broad { BROAD_WEIGHT } else { FOCUS_WEIGHT }
@@ -82,7 +82,7 @@ impl Source for FocusedPatterns {
     }
 }
 
-impl Source for Namesakes {
+impl Source for NamesakeSource {
     fn name(&self) -> &'static str {
         "namesakes"
     }

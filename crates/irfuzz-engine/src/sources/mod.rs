@@ -14,7 +14,7 @@ mod sweep;
 pub use self::{
     constraints::Constraints,
     directed::Directed,
-    focused::{FocusedPatterns, LeadMutants, Namesakes},
+    focused::{FocusedPatterns, LeadMutants, NamesakeSource},
     imports::Imports,
     instructions::Instructions,
     mutation::{Builds, Mutation, Ordinary},

@@ -1,7 +1,7 @@
 //! Keeps the library that was linked from an LLVM's archives.
 //!
-//! A cached file is named `llvm-<directory>-<inputs>-<contents>.so`, for three hashes. So a rebuilt LLVM gets a new
-//! file, which replaces the old, and a damaged one is noticed.
+//! A cached file is named `llvm-<directory>-<inputs>-<stamp>.so`, for three hashes. So a rebuilt LLVM gets a new
+//! file, which replaces the old, and one that has been cut short or written to is noticed.
 
 use std::{
     env,
@@ -9,6 +9,7 @@ use std::{
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use super::{CmakeCache, Components, Config, FindError, file_name, link::link};
@@ -24,7 +25,7 @@ pub fn library(
     let installation = short(blake3::hash(archives.directory.as_os_str().as_bytes()));
     let stem = format!("llvm-{installation}-{}", fingerprint(archives, cmake)?);
     let name_for = |path: &Path| -> io::Result<String> {
-        Ok(format!("{stem}-{}.so", short(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())))
+        Ok(format!("{stem}-{}.so", short(blake3::hash(format!("{:?}", stamp(path)?).as_bytes()))))
     };
     let is_whole = |path: &PathBuf| name_for(path).is_ok_and(|name| name == file_name(path));
     let cached = || files_in(&cache).filter(|path| file_name(path).starts_with(&stem)).find(is_whole);
@@ -46,6 +47,7 @@ pub fn library(
     let scratch = GuardedDirectory::new(&cache).map_err(unwritable)?;
     let partial = scratch.path().join("llvm.so");
     link(archives, cmake, config, &scratch, &partial)?;
+    File::open(&partial).and_then(|file| file.sync_all()).map_err(unwritable)?;
     let library = cache.join(name_for(&partial).map_err(unwritable)?);
     fs::rename(&partial, &library).map_err(unwritable)?;
     Ok(library)
@@ -66,13 +68,14 @@ fn files_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
 fn fingerprint(archives: &Components, cmake: &CmakeCache) -> Result<String, FindError> {
     let mut facts = format!("{:?} {:?}\n", cmake.link_flags(), archives.roots());
     for archive in archives.all() {
-        let stamp = fs::metadata(&archive).and_then(|file| Ok((file.len(), file.modified()?)));
-        facts += &format!(
-            "{archive:?} {:?}\n",
-            stamp.map_err(|cause| FindError::Unreadable { path: archive.clone(), cause })?
-        );
+        let stamp = stamp(&archive).map_err(|cause| FindError::Unreadable { path: archive.clone(), cause })?;
+        facts += &format!("{archive:?} {stamp:?}\n");
     }
     Ok(short(blake3::hash(facts.as_bytes())))
+}
+
+fn stamp(path: &Path) -> io::Result<(u64, SystemTime)> {
+    fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?)))
 }
 
 fn short(hash: blake3::Hash) -> String {

@@ -10,6 +10,7 @@ use crate::{
     Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     culprit::{Culprit, CulpritSearch},
     oracle::Corroboration,
+    report::is_of_separate_compilation,
     versions::Standing,
 };
 
@@ -141,10 +142,6 @@ impl Oracle for ExecutionOracle {
     fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
         &self.verdicts
     }
-}
-
-pub(crate) fn is_of_separate_compilation(mismatch: &Mismatch) -> bool {
-    matches!(mismatch.basis, Basis::SeparateCompilation { .. })
 }
 
 impl ExecutionOracle {

@@ -53,9 +53,12 @@ pub const TYPE_FOR_MODE: &str = "21getValueTypeForHwModeEj";
 
 /// Whether anything here needs the function with this mangled name. It is asked of every symbol, so it is quick.
 pub fn is_wanted(name: &str) -> bool {
-    name.ends_with(TYPE_FOR_MODE)
-        || adds_passes(name)
-        || FUNCTIONS.iter().any(|function| name.starts_with(function.prefix))
+    // Most names start alike, so a prefix's last byte is compared first.
+    let has = |prefix: &str| {
+        let last = prefix.len() - 1;
+        last < name.len() && name.as_bytes()[last] == prefix.as_bytes()[last] && name.starts_with(prefix)
+    };
+    name.ends_with(TYPE_FOR_MODE) || adds_passes(name) || FUNCTIONS.iter().any(|function| has(function.prefix))
 }
 
 /// The selector whose matcher table has this mangled name.

@@ -36,7 +36,7 @@ const HANG_SHARE: f64 = 0.5;
 const QUICK_SLICES: usize = 8;
 /// Each that is set aside keeps its processes, so only this many are.
 const MOST_SLOW: usize = 2;
-/// Wrong code gets this many times the time of each other queue. Examining it takes about as much longer than a crash.
+/// Wrong code gets this many times the time of each other queue, since it is that much slower to examine.
 const WRONG_CODE_WEIGHT: u32 = 6;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 /// After a run's time is up, waiting findings are begun for this long.

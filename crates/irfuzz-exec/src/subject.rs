@@ -100,9 +100,11 @@ impl Subject {
         self.module().definitions().flat_map(cpu_attributes).any(changes_abi)
     }
 
-    /// Whether it passes integers to library routines in registers, as the Linux kernel does on 32-bit x86.
+    /// Whether it passes integers to library routines in registers, as the Linux kernel does on 32-bit x86. Clang
+    /// gives every module for that target the flag, and most of them the value 0.
     pub(crate) fn has_own_integer_abi(&self) -> bool {
-        self.module().flags().any(|key| key == "NumRegisterParameters")
+        let is_set = |line: &str| line.contains(r#"!"NumRegisterParameters""#) && !line.ends_with("i32 0}");
+        self.module().entities.iter().any(|entity| is_set(&entity.line))
     }
 
     /// Whether its prologues may look for the limit of the stack in the process of an Erlang runtime.
@@ -126,5 +128,22 @@ impl Subject {
         }
         make_freestanding(&mut module);
         module
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_module_with_register_parameters_has_an_integer_abi_of_its_own() {
+        let has_own = |count| {
+            let flag =
+                format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, !\"NumRegisterParameters\", i32 {count}}}");
+            let module = irfuzz_ir::parse(&flag).unwrap();
+            let effort = Effort::thorough(&module);
+            Subject::new(module, 0, &Machine::new(Default::default()), effort).has_own_integer_abi()
+        };
+        assert_eq!([0, 3].map(has_own), [false, true]);
     }
 }

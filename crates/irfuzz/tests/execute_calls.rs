@@ -89,6 +89,7 @@ fn an_unfit_reference_for_an_intrinsic_gives_no_wrong_code() {
         ("armv7-linux-gnueabihf::+neon", "neon-vector-immediate", "ok"),
         ("armv7-linux-gnueabihf::+neon", "neon-immediate-out-of-range", "reassembly"),
         ("armv7-linux-gnueabihf::+neon", "neon-negative-immediate", "unchecked"),
+        ("mips64el:mips64r5:+msa,+fp64", "msa-zero-divisor", "unchecked"),
         ("ppc64le:pwr9", "altivec-denormals", "ok"),
         ("ppc64le:pwr9", "altivec-one-lane", "unchecked"),
         ("x86_64:haswell", "avx-predicate", "ok"),

@@ -123,6 +123,7 @@ impl BuildComparison {
                         differing.extend(own.iter().find(|(a, b)| a != b).map(|(a, b)| (input, difference(a, b))));
                     }
                 }
+                // It may fail only without instrumentation, or only among these inputs.
                 BatchOutcome::Failed { input, .. } if self.builds.has_baseline_passed() => {
                     self.compared += 1;
                     differing.push((input, difference("", "")));

@@ -5,12 +5,26 @@ use irfuzz_ir::{
     interpret::{Lane, TargetCall},
 };
 
+/// The manuals let these give anything in a lane whose divisor is zero.
+const DIVISIONS: [&str; 7] = [
+    "loongarch.lasx.xvdiv.",
+    "loongarch.lasx.xvmod.",
+    "loongarch.lsx.vdiv.",
+    "loongarch.lsx.vmod.",
+    "mips.div.",
+    "mips.mod.",
+    "ppc.altivec.vdive",
+];
+
 /// Whether a lane of the result is open. It has the given bits in the reference.
 pub fn is_open(call: &TargetCall, scalar: Scalar, index: usize, lane: &Lane) -> bool {
     let name = call.inst.callee().map_or("", |it| irfuzz_ir::interpret::base_name(it.as_str()));
     let ty = call.inst.ty.member(0).unwrap_or(&call.inst.ty);
     if name.starts_with("aarch64.sve.") && name.ends_with(".u") {
         return *call.arguments[0].lane(index) == Lane::number(0);
+    }
+    if DIVISIONS.iter().any(|start| name.starts_with(start)) {
+        return *call.arguments[1].lane(index) == Lane::number(0);
     }
     // PowerPC's decimal instructions leave their result undefined if an operand has an invalid digit, as most have.
     if name.starts_with("ppc.") && ["bcd", "2packed", "packed2"].iter().any(|part| name.contains(part)) {

@@ -26,7 +26,7 @@ use crate::{
 
 /// A disabled pattern gets its first try when the others have had this many.
 const HEAD_START: u32 = 5;
-/// The like for the pattern of an intrinsic, when patterns are to be checked.
+/// When patterns are to be checked, that of an intrinsic gets its first try when the others have had this many.
 const INTRINSIC_DELAY: u32 = 3;
 /// A pattern's first tries are built from its tree. After those, this share are, and the rest mutate the input that got
 /// furthest.

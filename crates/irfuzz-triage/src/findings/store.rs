@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{Class, IrVocabulary, SlicedJob, Toolchain, files, is_ordinary};
 
-/// A failure on ordinary IR is examined as early as one on other IR whose signature has had this many times fewer turns.
+/// Failures on ordinary IR get this many turns at being examined for each that the others get.
 const ORDINARY_FACTOR: u32 = 3;
 
 pub struct FindingStore {

@@ -94,6 +94,13 @@ fn deep_nesting_is_refused_even_through_named_types() {
     assert_eq!(parse(&named(100)).unwrap().globals[0].ty.leaves(), Some(u64::MAX));
 }
 
+/// LLVM 23 prints one before some immediates, such as that of `llvm.is.fpclass`.
+#[test]
+fn a_comment_within_a_line_is_skipped() {
+    let commented = SAMPLE.replace("i32 %v7, i32 7", "i32 %v7, /* (snan) */ i32 /***/ 7");
+    assert!(commented != SAMPLE && parse(&commented).unwrap().to_string() == parse(SAMPLE).unwrap().to_string());
+}
+
 #[test]
 fn the_validator_finds_each_kind_of_fault() {
     for (from, to, problem) in [

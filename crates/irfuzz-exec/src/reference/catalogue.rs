@@ -146,7 +146,8 @@ fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Intrinsic
     let memory = declared.attributes.iter().find(|it| it.name() == "memory").map_or("any", |it| it.argument());
     let is_through_pointer =
         matches!(memory, "read" | "write") || memory.starts_with("argmem") && !memory.contains(',');
-    if !(memory == "none" || is_through_pointer && site.has_pointer()) {
+    // Whatever LLVM says, one with no operands may read a clock that is too slow for two runs to differ.
+    if declared.params.is_empty() || !(memory == "none" || is_through_pointer && site.has_pointer()) {
         return Ok(Err("has hidden state or side effects"));
     }
     let immediates = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();

@@ -223,6 +223,16 @@ fn a_module_that_needs_another_runtime_is_not_blamed_on_llvm() {
 }
 
 #[test]
+#[ignore = "needs scripts/install-llvms"]
+fn a_call_that_llvm_prints_with_a_comment_is_run() {
+    let scratch = Scratch::new();
+    let call = "%b = call i1 @llvm.is.fpclass.f32(float %a, i32 3)";
+    scratch.write("class.ll", format!("define i1 @f(float %a) {{\n{call}\nret i1 %b\n}}\n"));
+    let words = format!("-t x86_64 --llvm {} class.ll", common::installed("23"));
+    assert_eq!(functions(&scratch, &words)[0]["verdict"], "ok");
+}
+
+#[test]
 fn repro_says_why_it_cannot_check_a_function() {
     let scratch = Scratch::new();
     let cases = [

@@ -72,7 +72,7 @@ fn kill_9_loses_nothing_and_leaves_no_process() {
 #[ignore = "needs user namespaces"]
 fn a_full_disk_ends_a_campaign_with_its_directory_intact() {
     let scratch = Scratch::new();
-    let script = r#"mkdir disk && mount -t tmpfs -o size=280k none disk && "$0" fuzz -t s390x:z15 -j 2 -o disk/out
+    let script = r#"mkdir disk && mount -t tmpfs -o size=456k none disk && "$0" fuzz -t s390x:z15 -j 2 -o disk/out
         status=$?; cp -r disk/out out; exit $status"#;
     let full = common::output(scratch.command("unshare", "--map-root-user --mount sh -c").args([script, IRFUZZ]));
     let cause = full.stderr.lines().last().unwrap();

@@ -2,6 +2,9 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
+use irfuzz_exec::{Effort, Executor, FunctionVerdict};
+use irfuzz_llvm::{Instrumentation, Limits, Worker};
+use irfuzz_triage::import::{self, SeedCpu};
 use serde_json::Value;
 
 use crate::common::{self, IRFUZZ, Scratch, case, files_in, fixture, for_each_llvm, llvm_option, output, run_lit_test};
@@ -37,8 +40,19 @@ fn right_code_agrees_on_every_platform() {
     let targets = targets.chain(["hexagon:hexagonv67", "wasm32", "wasm64::+simd128", "sparcv9", "thumbv7m-none-eabi"]);
     let targets = targets.chain(["x86_64-pc-windows-msvc", "i686-pc-windows-msvc:pentium4", "aarch64-pc-windows-msvc"]);
     let targets = targets.chain(["x86_64-apple-macosx", "arm64-apple-macosx"]);
+    let llvm = common::llvm(Some("22"));
     for (target, level) in targets.zip(["-O0", "-O2"].into_iter().cycle()) {
-        assert_all_agree("right.ll", &format!("-t {target} {level} --llvm 22"));
+        // `repro` would take three times as long, with its other oracles and its thousand sets of arguments.
+        let target = format!("{target} {level}").parse().unwrap();
+        let mut reader = Worker::start(&llvm, &target, Instrumentation::Off).unwrap();
+        let module = import::file(&mut reader, &fixture("execute/right.ll")).unwrap().unwrap();
+        let module = import::retarget(module, reader.backend(), SeedCpu::Remove).unwrap();
+        let count = module.definitions().count();
+        let effort = Effort { runs: 64, ..Effort::thorough(&module) };
+        let mut executor = Executor::new(&llvm, &target, Limits::default()).unwrap();
+        let subjects = [executor.subject(module, count, effort).unwrap()];
+        let verdicts = executor.check(&subjects).unwrap().concat();
+        assert!(verdicts.len() == count && verdicts.iter().all(FunctionVerdict::agrees), "{target}: {verdicts:#?}");
     }
 }
 

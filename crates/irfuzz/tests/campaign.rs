@@ -28,7 +28,7 @@ fn a_backend_that_fails_often_still_makes_progress() {
 fn feedback_decides_what_steers_a_campaign() {
     let scratch = Scratch::new();
     let [all, branches, none] = ["all", "branches", "none"].map(|feedback| {
-        let options = "-t s390x:z15 --runs 400 --seed 1 --triage-share 0";
+        let options = "-t s390x:z15 --runs 600 --seed 1 --triage-share 0";
         scratch.succeed(&format!("fuzz {options} --feedback {feedback} -o {feedback}"));
         scratch.json(format!("{feedback}/targets/s390x-z15/stats.json"))
     });

@@ -11,13 +11,13 @@ fn figure(scratch: &Scratch, target_directory: &str, name: &str) -> u64 {
 #[test]
 fn targets_share_the_runs_and_siblings_their_inputs() {
     let scratch = Scratch::new();
-    scratch.succeed("fuzz -t s390x:z13 --runs 60 --seed 1 --triage-share 0 -o out");
-    let summary = scratch.succeed("fuzz -t s390x:z15 bpfel mips64 -j 2 --runs 300 --triage-share 0 -o out").stdout;
+    scratch.succeed("fuzz -t s390x:z13 --runs 200 --seed 1 --triage-share 0 -o out");
+    let summary = scratch.succeed("fuzz -t s390x:z15 bpfel mips64 -j 2 --runs 900 --triage-share 0 -o out").stdout;
     let of_each =
         |name| ["s390x-z15", "bpfel", "mips64"].map(|it| figure(&scratch, &format!("out/targets/{it}"), name));
-    assert_eq!(of_each("runs"), [100; 3]);
+    assert_eq!(of_each("runs"), [300; 3]);
     assert_eq!(of_each("imported").map(|count| count > 0), [true, false, false]);
-    assert!(summary.lines().any(|line| line.starts_with("mips64 ") && line.contains(" 100 ")), "{summary}");
+    assert!(summary.lines().any(|line| line.starts_with("mips64 ") && line.contains(" 300 ")), "{summary}");
 }
 
 #[test]
@@ -115,8 +115,8 @@ fn shards_import_from_each_other_and_merge_into_one_directory() {
     let fuzz = |words: &str| {
         scratch.succeed(&format!("fuzz -t s390x:z15 --feedback entries --seed 1 --triage-share 0 -o shared {words}"))
     };
-    fuzz(&format!("--shard 0/2 --runs 50 -i {}", seed.display()));
-    fuzz(&format!("--shard 1/2 --runs 50 -i {} efpc.ll", seed.display()));
+    fuzz(&format!("--shard 0/2 --runs 200 -i {}", seed.display()));
+    fuzz(&format!("--shard 1/2 --runs 200 -i {} efpc.ll", seed.display()));
     fuzz("--shard 0/2 --runs 0 -i etnd.ll");
     assert!(figure(&scratch, "shared/shard-1/targets/s390x-z15", "imported") > 0);
     assert!(scratch.refuse("report shared").contains("irfuzz merge"));
@@ -124,7 +124,7 @@ fn shards_import_from_each_other_and_merge_into_one_directory() {
     let before = snapshot(scratch.path("shared"));
     (0..2).for_each(|_| _ = scratch.succeed("merge shared -o all"));
     assert!(snapshot(scratch.path("shared")) == before);
-    assert_eq!(figure(&scratch, "all/targets/s390x-z15", "runs"), 100);
+    assert_eq!(figure(&scratch, "all/targets/s390x-z15", "runs"), 400);
     let [first, second, both] =
         ["shared/shard-0", "shared/shard-1", "all"].map(|it| scratch.cov(&format!("-t s390x:z15 {it}/targets")));
     assert!(both["table_read"].as_u64() > first["table_read"].as_u64().max(second["table_read"].as_u64()));

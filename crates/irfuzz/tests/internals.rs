@@ -79,7 +79,7 @@ fn break_every_other(first: usize, damage: fn(&mut Entry, &Entry)) {
             damage(&mut entry, &aborts.entry);
             copy.write_all_at(&entry, symbol.position).unwrap();
         }
-        let words = format!("fuzz -t {target} --llvm libLLVM.so --runs 10 --seed 1 --triage-share 0 -o {number}");
+        let words = format!("fuzz -t {target} --llvm libLLVM.so --runs 30 --seed 1 --triage-share 0 -o {number}");
         let mut command = scratch.command(common::IRFUZZ, &words);
         let run = common::output(command.env("LD_LIBRARY_PATH", original.library().parent().unwrap()));
         let warnings: Vec<_> = run.stderr.lines().filter(|line| line.starts_with("warning")).collect();
@@ -87,7 +87,7 @@ fn break_every_other(first: usize, damage: fn(&mut Entry, &Entry)) {
         assert!(warnings[0].contains(expected), "{parts:?}\n{}", run.stderr);
         assert!(!["{ ", "Some(", "Signal("].iter().any(|dump| run.stderr.contains(dump)), "{}", run.stderr);
         let stats = scratch.json(common::files_in(scratch.path(format!("{number}/targets")))[0].join("stats.json"));
-        assert!(stats["runs"] == 10 && stats["corpus"] != 0 && stats["invalid"] == 0, "{parts:?}\n{stats}");
+        assert!(stats["runs"] == 30 && stats["corpus"] != 0 && stats["invalid"] == 0, "{parts:?}\n{stats}");
         broken.iter().for_each(|symbol| copy.write_all_at(&symbol.entry, symbol.position).unwrap());
     }
 }

@@ -65,7 +65,7 @@ fn assert_aim_is_true(target: &str) {
     let named = covered
         .iter()
         .filter_map(|row| Some((row["instructions"].as_array()?.last()?.as_str()?, row["file"].as_str()?)));
-    let sample: Vec<_> = named.step_by(covered.len() / 8).collect();
+    let sample: Vec<_> = named.step_by(covered.len() / 12).collect();
     let is_emitted = |(instruction, file): &&(&str, &str)| {
         let mut llc = scratch.command("llc-22", "-stop-before=finalize-isel -o -");
         llc.args(stats["llc_args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())).arg(file);

@@ -15,6 +15,8 @@ const EARLY_WORTH: f64 = 2000.0;
 const EARLY_SECONDS: [f64; 2] = [20.0, 35.0];
 /// Those times are this many times as long if the patterns are to be checked too.
 const CHECKING_FACTOR: f64 = 3.0;
+/// A large table has easy patterns for longer. So the weight also stays whole while this share of the tries succeed.
+const EASY_FIND_RATE: f64 = 0.5;
 
 pub enum Directed {
     /// Patterns that have not been selected.
@@ -33,12 +35,13 @@ impl Source for Directed {
         }
     }
 
-    fn base_weight(&self, WeightFactors { worth_a_second, own_seconds, .. }: WeightFactors) -> f64 {
+    fn base_weight(&self, WeightFactors { worth_a_second, own_seconds, own_find_rate, .. }: WeightFactors) -> f64 {
         match self {
             Self::Patterns | Self::UncheckedPatterns => {
                 let factor = if matches!(self, Self::Patterns) { 1.0 } else { CHECKING_FACTOR };
                 let [whole, gone] = EARLY_SECONDS.map(|seconds| factor * seconds);
-                let left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
+                let time_left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
+                let left = if own_find_rate > EASY_FIND_RATE { 1.0 } else { time_left };
                 MAJOR_WEIGHT + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
             }
             Self::Operations => MAJOR_WEIGHT,
@@ -63,5 +66,19 @@ impl Origin for Aim {
         if let Some(generator) = &mut generation.directed {
             generator.learn(*self, lesson.result, lesson.entries);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_keep_their_early_weight_while_most_tries_succeed() {
+        let weight = |own_seconds, own_find_rate| {
+            let factors = WeightFactors { worth_a_second: 5000.0, own_seconds, own_find_rate, unreached_share: 0.0 };
+            Directed::Patterns.base_weight(factors)
+        };
+        assert_eq!([weight(60.0, 0.7), weight(60.0, 0.2)], [weight(1.0, 0.2), MAJOR_WEIGHT]);
     }
 }

@@ -12,8 +12,8 @@ const EMPTY_CHARGE: f64 = 0.1;
 /// Roughly how many seconds count towards a source's recent gain, and towards that of all sources together.
 const GAIN_MEMORY: f64 = 3.0;
 const TOTAL_GAIN_MEMORY: f64 = 9.0;
-/// Roughly how many inputs count towards a source's failure rate.
-const FAILURE_MEMORY: f64 = 300.0;
+/// Roughly how many inputs count towards the shares of a source's inputs that fail and that find something.
+const INPUT_MEMORY: f64 = 300.0;
 const FIRST_FAILURE_RATE: f64 = 0.2;
 /// Setting up LLVM's passes costs as much as printing and parsing this many inputs.
 const BATCH_OVERHEAD: f64 = 40.0;
@@ -37,6 +37,7 @@ struct ScheduledSource {
     virtual_time: f64,
     worth_a_second: f64,
     failure_rate: f64,
+    find_rate: f64,
 }
 
 pub struct SourceScheduler {
@@ -57,6 +58,7 @@ impl SourceScheduler {
             virtual_time: 0.0,
             worth_a_second: 0.0,
             failure_rate: FIRST_FAILURE_RATE,
+            find_rate: 0.0,
         };
         Self {
             sources: sources.into_iter().map(schedule).collect(),
@@ -88,12 +90,14 @@ impl SourceScheduler {
         let factors = WeightFactors {
             worth_a_second: self.worth_a_second,
             own_seconds: current.seconds,
+            own_find_rate: current.find_rate,
             unreached_share: self.unreached_share,
         };
         let base_weight = current.source.base_weight(factors);
         current.virtual_time += charged / (base_weight + current.worth_a_second / all_worth.max(f64::EPSILON));
         follow(&mut current.worth_a_second, batch.worth, charged, GAIN_MEMORY);
-        follow(&mut current.failure_rate, batch.failed, batch.tried.max(1) as f64, FAILURE_MEMORY);
+        follow(&mut current.failure_rate, batch.failed, batch.tried.max(1) as f64, INPUT_MEMORY);
+        follow(&mut current.find_rate, batch.found, batch.tried.max(1) as f64, INPUT_MEMORY);
         follow(&mut self.worth_a_second, batch.worth, seconds, TOTAL_GAIN_MEMORY);
         current.total.tried += batch.tried;
         current.total.found += batch.found;

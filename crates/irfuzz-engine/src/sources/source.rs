@@ -51,6 +51,8 @@ pub struct WeightFactors {
     pub worth_a_second: f64,
     /// The time that this source has had.
     pub own_seconds: f64,
+    /// The share of this source's recent inputs that found something.
+    pub own_find_rate: f64,
     /// Of the functions of the focus.
     pub unreached_share: f64,
 }

@@ -13,7 +13,8 @@ use crate::OptLevel;
 /// # Safety
 /// `machine` must be a valid target machine.
 pub unsafe fn optimise(api: &Api, module: &LlvmModule, machine: Ref, level: OptLevel) -> Option<()> {
-    let pipeline = c_string(&format!("default<{level:?}>"));
+    // As in `opt`, a pass that leaves invalid IR is a failure.
+    let pipeline = c_string(&format!("default<{level:?}>,verify"));
     // SAFETY: these are the signatures in LLVM's headers, and the options are ours to free.
     unsafe {
         let create: extern "C" fn() -> Ref = api.optional("LLVMCreatePassBuilderOptions")?;

@@ -37,6 +37,14 @@ fn a_test_suite_is_asked_what_it_selects_and_what_it_misses() {
 }
 
 #[test]
+fn the_intrinsics_of_hardware_loops_are_left_to_the_backend() {
+    let scratch = Scratch::new();
+    let [decrement] = &patterns(&scratch, "-t ppc64le:pwr9 --instruction ^DecreaseCTR8loop$")[..] else { panic!() };
+    let example = scratch.run(&format!("patterns -t ppc64le:pwr9 --example {}", decrement["id"]));
+    assert!(!example.stdout.contains("llvm.loop.decrement"), "{}", example.stdout);
+}
+
+#[test]
 #[ignore = "needs llvm-16-dev and scripts/install-llvms"]
 fn an_example_is_made_for_a_pattern_that_no_file_selects() {
     let scratch = Scratch::new();

@@ -6,6 +6,16 @@ use irfuzz_patterns::{Node, NodeOp};
 use super::{Builder, Doubt, accesses, leaves};
 use crate::{editor::Editor, rule::Rule, tables::intrinsics::GenericIntrinsic};
 
+/// Only the backend may call these, in loops that it has chosen. A plain counted loop leads to their patterns.
+const HARDWARE_LOOP_INTRINSICS: [&str; 6] = [
+    "llvm.loop.decrement",
+    "llvm.loop.decrement.reg",
+    "llvm.set.loop.iterations",
+    "llvm.start.loop.iterations",
+    "llvm.test.set.loop.iterations",
+    "llvm.test.start.loop.iterations",
+];
+
 impl<'a> Builder<'a> {
     /// Like `call`, given only the arguments that are not literals.
     pub(super) fn call_generic<'n>(
@@ -30,6 +40,9 @@ impl<'a> Builder<'a> {
         arguments: &[&Node],
         is_checked: bool,
     ) -> Option<Operand> {
+        if HARDWARE_LOOP_INTRINSICS.contains(&&*signature.name) {
+            return None;
+        }
         let capabilities = self.synthesiser.capabilities;
         let row = editor
             .random

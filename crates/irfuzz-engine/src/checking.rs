@@ -10,7 +10,8 @@ use tracing::warn;
 
 use crate::{coverage::Covered, progress::Progress, setup::Setup};
 
-const EFFORT: Effort = Effort { first_set: 0, tries: 64, runs: 24, fuel: 4000 };
+/// For an input that selects a pattern which has not been checked. A wrong instruction may agree on most values.
+pub(crate) const CLOSE_LOOK: Effort = Effort { first_set: 0, tries: 64, runs: 24, fuel: 4000 };
 
 /// Adds to what is `covered`. Only a function that selects a pattern which has not been checked is run.
 pub fn check_patterns(setup: &mut Setup, worker: &mut Worker, paths: &[PathBuf], covered: &mut Covered) -> Result<()> {
@@ -28,7 +29,7 @@ pub fn check_patterns(setup: &mut Setup, worker: &mut Worker, paths: &[PathBuf],
             let unchecked: Vec<_> = compilation.coverage.traces().flat_map(|it| covered.unchecked_in(it)).collect();
             if matches!(compilation.outcome, Outcome::Done(())) && !unchecked.is_empty() {
                 let count = part.definitions().count();
-                modules.push((steer(part, executor.machine()), count, EFFORT));
+                modules.push((steer(part, executor.machine()), count, CLOSE_LOOK));
                 patterns.push(unchecked);
             }
         }

@@ -103,8 +103,7 @@ impl Subject {
     /// Whether it passes integers to library routines in registers, as the Linux kernel does on 32-bit x86. Clang
     /// gives every module for that target the flag, and most of them the value 0.
     pub(crate) fn has_own_integer_abi(&self) -> bool {
-        let is_set = |line: &str| line.contains(r#"!"NumRegisterParameters""#) && !line.ends_with("i32 0}");
-        self.module().entities.iter().any(|entity| is_set(&entity.line))
+        self.module().integer_flag("NumRegisterParameters").is_some_and(|count| count > 0)
     }
 
     /// Whether its prologues may look for the limit of the stack in the process of an Erlang runtime.

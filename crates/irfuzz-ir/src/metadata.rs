@@ -113,6 +113,12 @@ impl Module {
         self.flag_nodes().map(key_of)
     }
 
+    /// The value of a module flag, if that is an integer.
+    pub fn integer_flag(&self, key: &str) -> Option<i64> {
+        let flag = self.flag_nodes().find(|node| key_of(node) == key)?;
+        flag.body().trim_end_matches('}').rsplit(' ').next()?.parse().ok()
+    }
+
     /// `behaviour` is the language reference's number for how the linker merges the flag.
     pub fn set_flag(&mut self, behaviour: i64, key: &str, value: Metadata) {
         self.retain_flags(|other| other != key);
@@ -173,5 +179,6 @@ mod tests {
         let bodies: Vec<_> = module.entities.iter().filter(|it| it.is_node()).map(Entity::body).collect();
         assert_eq!(bodies, ["distinct !{!4, !7}", "!{}", r#"!{i32 7, !"PIC Level", i32 2}"#]);
         assert_eq!(Vec::from_iter(module.flags()), ["PIC Level"]);
+        assert_eq!(["PIC Level", "uwtable"].map(|key| module.integer_flag(key)), [Some(2), None]);
     }
 }

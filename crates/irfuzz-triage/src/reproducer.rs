@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use irfuzz_ir::{Architecture, Function, Module, Operand, Symbol, Type};
+use irfuzz_ir::{Function, Module, Operand, Symbol, Type};
 use irfuzz_llvm::{Backend, Limits, Pause, Target};
 
 use crate::{
@@ -73,8 +73,7 @@ impl Reproducer {
 
     /// Whether a name is that of an intrinsic of this target or of another.
     pub(crate) fn is_target_intrinsic(&mut self, name: &str) -> bool {
-        let owner = name.strip_prefix("llvm.").and_then(|rest| rest.split('.').next());
-        owner.is_some_and(Architecture::is_family)
+        Symbol::from(name).is_target_intrinsic()
             || self.backend().intrinsic_prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix))
     }
 

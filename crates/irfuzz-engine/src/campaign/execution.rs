@@ -19,6 +19,7 @@ use tracing::warn;
 
 use crate::{
     Shared,
+    checking::CLOSE_LOOK,
     sources::{Generation, Input, Lesson, Source},
     stats::Executed,
 };
@@ -46,9 +47,7 @@ const REPEAT_PERIOD: u32 = 64;
 /// In one program of this many, callers and callees are compiled apart.
 const APART_PERIOD: usize = 8;
 
-const EFFORT: Effort = Effort { first_set: 0, tries: 24, runs: 6, fuel: 4000 };
-/// For an input that selects a pattern which has not been checked. A wrong instruction may agree on most values.
-const CLOSE_LOOK: Effort = Effort { tries: 64, runs: 24, ..EFFORT };
+const EFFORT: Effort = Effort { tries: 24, runs: 6, ..CLOSE_LOOK };
 /// Making another input is quicker than looking far for arguments on which this one is well defined.
 const FIRST_LOOK: Effort = Effort { tries: 6, runs: 1, ..EFFORT };
 

@@ -24,6 +24,22 @@ fn extensions_exceptions_and_variable_arguments_agree() {
 
 #[test]
 #[ignore = "needs llvm-22-dev"]
+fn nothing_is_caught_without_a_personality_routine() {
+    let scratch = Scratch::new();
+    for personality in ["undef", "null"] {
+        let text = format!(
+            "declare void @g()\ndefine i32 @f() personality ptr {personality} {{\n\
+             invoke void @g() to label %done unwind label %pad\ndone:\nret i32 1\n\
+             pad:\n%caught = landingpad {{ ptr, i32 }} cleanup\nret i32 0\n}}"
+        );
+        scratch.write("catch.ll", text);
+        let (_, json) = scratch.repro("--execute -t x86_64 --llvm 22 catch.ll");
+        assert_eq!(json["functions"][0]["verdict"], "ok", "{json}");
+    }
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
 fn a_broken_promise_of_the_abi_is_wrong_code() {
     let scratch = Scratch::new();
     scratch.write("extend.ll", "define i32 @f(i8 %a) {\n%b = zext i8 %a to i32\nret i32 %b\n}\n");

@@ -32,6 +32,8 @@ impl State<'_> {
         const BROKEN: &str = "an exception passes a `nounwind`";
         require(inst.as_call().is_none_or(|call| !call.attributes.has("nounwind")), BROKEN)?;
         if inst.as_call().is_some_and(|call| call.kind == CallKind::Invoke) {
+            let has_routine = function.clauses.iter().any(|it| it.name() == "personality" && it.as_str().contains('@'));
+            require(has_routine, "an exception meets a personality that is no function")?;
             let pad = inst.targets[1];
             let Some(Op::LandingPad(clauses)) =
                 function[pad].insts.iter().map(|&id| &function[id].op).find(|op| **op != Op::Phi)

@@ -100,12 +100,20 @@ impl Backends {
 
     /// Whether a function's name shows that it belongs to another backend, and not to this one.
     pub fn is_of_other(&self, function: &str, backend: &str) -> bool {
-        let has_class = |prefix: &String| {
+        self.owners(function).next().is_some() && !self.is_of(function, backend)
+    }
+
+    /// Whether a function's name shows that it belongs to this backend.
+    pub(crate) fn is_of(&self, function: &str, backend: &str) -> bool {
+        self.owners(function).any(|owner| owner == backend)
+    }
+
+    fn owners(&self, function: &str) -> impl Iterator<Item = &str> {
+        let has_class = move |prefix: &String| {
             let mut words = function.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
             words.any(|word| word.strip_prefix(prefix).is_some_and(|rest| !rest.starts_with(char::is_lowercase)))
         };
-        let mut owners = self.0.iter().filter(|(_, prefixes)| prefixes.iter().any(has_class)).peekable();
-        owners.peek().is_some() && owners.all(|(name, _)| name != backend)
+        self.0.iter().filter(move |(_, prefixes)| prefixes.iter().any(has_class)).map(|(name, _)| name.as_str())
     }
 }
 

@@ -51,6 +51,7 @@ pub struct Welcome {
     pub backend: Backend,
     pub surveys: Surveys,
     pub checked: Checked,
+    pub set_up_blocks: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ pub struct Worker {
     emit: Emit,
     backend: Backend,
     pub surveys: Surveys,
+    /// Those of the rearmed blocks that LLVM enters only while it sets the target up, such as a constructor's.
+    pub set_up_blocks: Vec<u32>,
     pub limits: Limits,
 }
 
@@ -43,7 +45,7 @@ impl Worker {
             instrumentation,
             rearmed: blocks.into(),
         };
-        let (process, Welcome { backend, surveys, checked }) =
+        let (process, Welcome { backend, surveys, checked, set_up_blocks }) =
             retry_if_lost(|| WorkerProcess::start(llvm, &greeting(llvm.checked.get().cloned())))?;
         Ok(Self {
             llvm: llvm.clone(),
@@ -52,6 +54,7 @@ impl Worker {
             emit: target.emit,
             backend,
             surveys,
+            set_up_blocks,
             limits: Limits::default(),
         })
     }

@@ -34,7 +34,11 @@ impl Probe {
     }
 
     pub fn arm_all_blocks(&self) {
-        (0..self.block_count()).for_each(|block| self.breakpoints.arm(block));
+        self.arm_blocks(0..self.block_count());
+    }
+
+    pub fn arm_blocks(&self, blocks: impl IntoIterator<Item = u32>) {
+        blocks.into_iter().filter(|&block| block < self.block_count()).for_each(|block| self.breakpoints.arm(block));
     }
 
     /// Has each stretch report these blocks, even if an earlier one has entered them. Only the first call counts.

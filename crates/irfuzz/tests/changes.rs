@@ -43,6 +43,25 @@ fn a_wrong_instruction_in_a_pattern_is_a_regression() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev and qemu-user"]
+fn a_wrong_encoding_is_a_regression_although_the_assembly_is_the_same() {
+    // The bits of `mul` and of `xor` on RISC-V, without their registers.
+    const ENCODINGS: [u64; 2] = [0x0200_0033, 0x0000_4033];
+    let scratch = Scratch::new();
+    let [right, wrong] = ENCODINGS.map(u64::to_le_bytes);
+    let mut library = fs::read(llvm(Some("22")).library()).unwrap();
+    let places: Vec<_> = memchr::memmem::find_iter(&library, &right).filter(|place| place % 8 == 0).collect();
+    places.into_iter().for_each(|place| library[place..][..8].copy_from_slice(&wrong));
+    scratch.write("planted.so", library);
+    scratch.write("product.ll", PRODUCT.replace("i32", "i64"));
+    let output = scratch.run(
+        "fuzz -t riscv64::+m --llvm ./planted.so --baseline 22 -i product.ll --runs 100 --seed 1 --fail-on-new -o out",
+    );
+    assert!(output.status == Some(1) && output.stderr.contains("0 of "), "{}{}", output.stdout, output.stderr);
+    assert!(scratch.findings("").iter().any(|it| it["class"] == "wrong-code" && it["baseline"] == "passes"));
+}
+
+#[test]
 #[ignore = "needs llvm-22-dev"]
 fn an_llvm_has_no_regression_against_itself() {
     let scratch = Scratch::new();
@@ -105,6 +124,19 @@ fn what_reaches_a_focus_is_mutated_and_reported() {
     scratch.succeed("report out -o report.html");
     assert!(scratch.read("report.html").contains("SelectionDAGISel::CodeGenAndEmitDAG"));
     assert!(scratch.refuse(&format!("{words} NoSuchThing")).contains("matches no function"));
+}
+
+#[test]
+fn constructors_and_encoders_count_as_reached() {
+    let scratch = Scratch::new();
+    let names = "X86TargetLowering::(X86TargetLowering|LowerWin64_i128OP)$|X86MCCodeEmitter::encodeInstruction$";
+    scratch.succeed(&format!("fuzz -t x86_64-linux --runs 50 --seed 1 --triage-share 0 -o out --focus {names}"));
+    let stats = scratch.json("out/targets/x86_64-linux/stats.json");
+    let is_entered = |name: &str| {
+        let mut rows = stats["focus"]["functions"].as_array().unwrap().iter();
+        rows.any(|it| it["name"].as_str().unwrap().ends_with(name) && it["entered"].as_u64() > Some(0))
+    };
+    assert_eq!(["::X86TargetLowering", "encodeInstruction", "i128OP"].map(is_entered), [true, true, false], "{stats}");
 }
 
 #[test]

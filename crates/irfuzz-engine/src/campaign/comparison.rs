@@ -23,6 +23,10 @@ const LONGEST_BACKLOG: usize = 2000;
 /// The shares of the time for the inputs that have reached the focus, and for the others. Those may show a change
 /// in a table of data.
 const SHARES: [f64; 2] = [0.3, 0.08];
+/// A change in how the target is set up may show in any input.
+const SHARES_AFTER_SET_UP: [f64; 2] = [0.2, 0.2];
+/// Of the batches that have the same assembly in both builds, one in this many has its objects compared too.
+const OBJECT_PERIOD: u64 = 4;
 /// The directives that say what a function does, or what its constants are.
 const TELLING_DIRECTIVES: [&str; 9] =
     [".cfi", ".byte", ".short", ".hword", ".half", ".word", ".long", ".quad", ".xword"];
@@ -33,6 +37,9 @@ pub struct BuildComparison {
     builds: BothBuilds,
     /// For each of the shares: its inputs, and the time that it has had.
     queues: [(VecDeque<Rc<Module>>, Duration); 2],
+    shares: [f64; 2],
+    /// How many batches have had the same assembly. They are not counted if the backend writes no objects.
+    alike_batches: Option<u64>,
     pub compared: u64,
     pub differing: u64,
 }
@@ -58,6 +65,12 @@ impl BothBuilds {
     fn has_baseline_passed(&self) -> bool {
         !self.assemblies.is_empty()
     }
+
+    /// Whether the baseline writes an object, and ours writes another or none.
+    fn have_other_objects(&mut self, text: &str) -> Result<bool> {
+        let Outcome::Done(theirs) = self.theirs.emit(text.as_bytes(), Emit::Object)? else { return Ok(false) };
+        Ok(!matches!(self.ours.emit(text.as_bytes(), Emit::Object)?, Outcome::Done(ours) if ours == theirs))
+    }
 }
 
 impl BatchCompiler for BothBuilds {
@@ -75,16 +88,18 @@ impl BatchCompiler for BothBuilds {
 
 impl BuildComparison {
     /// There is none without a baseline that has the target.
-    pub fn start(shared: &Arc<Shared>, target: &Target) -> Result<Option<Self>> {
+    pub fn start(shared: &Arc<Shared>, target: &Target, has_changed_set_up: bool) -> Result<Option<Self>> {
         let start = |llvm: &Llvm| {
             let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
             worker.limits = shared.options.mutant_limits;
             anyhow::Ok(worker)
         };
-        let Some(Ok(theirs)) = shared.llvm.baseline().as_ref().map(start) else { return Ok(None) };
+        let Some(Ok(mut theirs)) = shared.llvm.baseline().as_ref().map(start) else { return Ok(None) };
         Ok(Some(Self {
             shared: Arc::clone(shared),
             target: target.clone(),
+            shares: if has_changed_set_up { SHARES_AFTER_SET_UP } else { SHARES },
+            alike_batches: theirs.can_emit(Emit::Object)?.then_some(0),
             builds: BothBuilds { ours: start(&shared.llvm)?, theirs, assemblies: Vec::new() },
             queues: Default::default(),
             compared: 0,
@@ -105,8 +120,9 @@ impl BuildComparison {
     /// Compares a batch from a queue that has had less than its share of the time. Gives each input whose code
     /// differs, with a hash of the mnemonics that only one build has.
     pub fn run_batch(&mut self, elapsed: Duration) -> Result<Vec<(Rc<Module>, u64)>> {
-        let is_due =
-            |&place: &usize| !self.queues[place].0.is_empty() && self.queues[place].1 < elapsed.mul_f64(SHARES[place]);
+        let is_due = |&place: &usize| {
+            !self.queues[place].0.is_empty() && self.queues[place].1 < elapsed.mul_f64(self.shares[place])
+        };
         let Some(place) = (0..SHARES.len()).find(is_due) else { return Ok(Vec::new()) };
         let started = Instant::now();
         let queue = &mut self.queues[place].0;
@@ -114,14 +130,11 @@ impl BuildComparison {
         let mut differing = Vec::new();
         while let Some(outcome) = runner.next(&mut self.builds, &NoShortcuts)? {
             match outcome {
-                BatchOutcome::Passed { inputs, .. } => {
+                BatchOutcome::Passed { inputs, text, .. } => {
                     self.compared += inputs.len() as u64;
-                    let [theirs, ours] = &self.builds.assemblies[..] else { unreachable!("both have compiled it") };
-                    let mut pairs = functions_in(ours).zip(functions_in(theirs));
-                    for (input, _) in inputs {
-                        let own: Vec<_> = pairs.by_ref().take(input.definitions().count()).collect();
-                        differing.extend(own.iter().find(|(a, b)| a != b).map(|(a, b)| (input, difference(a, b))));
-                    }
+                    let inputs: Vec<_> = inputs.into_iter().map(|(input, _)| input).collect();
+                    let others = self.with_other_assembly(&inputs);
+                    differing.extend(if others.is_empty() { self.with_other_objects(inputs, &text)? } else { others });
                 }
                 // It may fail only without instrumentation, or only among these inputs.
                 BatchOutcome::Failed { input, .. } if self.builds.has_baseline_passed() => {
@@ -136,6 +149,32 @@ impl BuildComparison {
         }
         self.differing += differing.len() as u64;
         self.queues[place].1 += started.elapsed();
+        Ok(differing)
+    }
+
+    /// The inputs must be the latest batch, which has passed.
+    fn with_other_assembly(&self, inputs: &[Rc<Module>]) -> Vec<(Rc<Module>, u64)> {
+        let [theirs, ours] = &self.builds.assemblies[..] else { unreachable!("both have compiled it") };
+        let mut pairs = functions_in(ours).zip(functions_in(theirs));
+        let differing = inputs.iter().filter_map(|input| {
+            let own: Vec<_> = pairs.by_ref().take(input.definitions().count()).collect();
+            own.iter().find(|(a, b)| a != b).map(|(a, b)| (Rc::clone(input), difference(a, b)))
+        });
+        differing.collect()
+    }
+
+    /// A change in an encoding or a fixup shows only in objects. `text` is that of the inputs together.
+    fn with_other_objects(&mut self, inputs: Vec<Rc<Module>>, text: &str) -> Result<Vec<(Rc<Module>, u64)>> {
+        let is_due = self.alike_batches.is_some_and(|count| count.is_multiple_of(OBJECT_PERIOD));
+        self.alike_batches.iter_mut().for_each(|count| *count += 1);
+        let mut differing = Vec::new();
+        if is_due && self.builds.have_other_objects(text)? {
+            for input in inputs {
+                if self.builds.have_other_objects(&input.to_string())? {
+                    differing.push((input, difference("", "")));
+                }
+            }
+        }
         Ok(differing)
     }
 

@@ -122,7 +122,7 @@ impl Feedback {
                 self.process_passed(inputs, &overhead, &text, compiler)?
             }
             BatchOutcome::Failed { input, trace, text, verdict } => {
-                self.pursuit.iter_mut().for_each(|pursuit| pursuit.follow_failure(&trace));
+                self.pursuit.iter_mut().for_each(|pursuit| pursuit.count_entered(&trace.blocks));
                 if input.origin.excuses_failure(&trace.entries) {
                     self.stats.refused += 1;
                     if let Some(report) = verdict.into_report() {

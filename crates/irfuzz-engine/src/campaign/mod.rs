@@ -7,6 +7,7 @@ mod feedback;
 mod guesses;
 mod job;
 mod loading;
+mod objects;
 mod pursuit;
 mod screening;
 mod seed_progress;
@@ -22,19 +23,22 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Instrumentation, Worker};
+use irfuzz_llvm::{Emit, Instrumentation, Worker};
 use irfuzz_mutate::OperationSet;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use self::{comparison::BuildComparison, feedback::Feedback, loading::Loader, pursuit::Pursuit, variants::Variants};
+use self::{
+    comparison::BuildComparison, feedback::Feedback, loading::Loader, objects::ObjectSampler, pursuit::Pursuit,
+    variants::Variants,
+};
 pub use self::{
     job::{Activity, FuzzJob},
     sync::CorpusSync,
 };
 use crate::{
     Shared,
-    batch::{BatchRunner, Direct},
+    batch::{BatchOutcome, BatchRunner, Direct},
     clock::{Pace, Stopwatch},
     corpus::Corpus,
     coverage::Covered,
@@ -76,6 +80,8 @@ pub struct Campaign {
     compiler: Direct<Worker>,
     feedback: Feedback,
     variants: Variants,
+    /// There is none unless the run aims at functions, and the backend writes objects.
+    objects: Option<ObjectSampler>,
     /// The time of its turns.
     stopwatch: Stopwatch,
     /// The part of that time which went to examining findings.
@@ -106,6 +112,8 @@ impl Campaign {
         loader.load_seeds()?;
         stopwatch.stop();
 
+        let aims_at_functions = feedback.pursuit.as_ref().is_some_and(Pursuit::has_functions);
+        let objects = (aims_at_functions && reader.can_emit(Emit::Object)?).then(ObjectSampler::default);
         let mut sources = generating_sources(shared, job, &mut feedback.generation)?;
         sources.extend(feedback.pursuit.iter().flat_map(focused_sources));
         sources.push(Box::new(Imports::new(Arc::clone(shared), &job.target, job.directory.path(), reader, unreplayed)));
@@ -116,6 +124,7 @@ impl Campaign {
             variants: Variants::new(Arc::clone(shared), job.target.clone()),
             triage_time: TriageTime::default(),
             status_pace: Pace::every(STATUS_PERIOD),
+            objects,
             feedback,
             stopwatch,
             replay_time,
@@ -158,6 +167,9 @@ impl Campaign {
             let Some(outcome) = runner.next(&mut self.compiler, &self.feedback.shortcuts(has_time_for_slow))? else {
                 break;
             };
+            if let (BatchOutcome::Passed { inputs, text, .. }, Some(objects)) = (&outcome, &mut self.objects) {
+                objects.sample(inputs, text, &mut self.compiler.compiler, &mut self.feedback)?;
+            }
             self.feedback.process(outcome, &mut self.compiler)?;
         }
         let batch = self.feedback.finish_batch(source);
@@ -206,6 +218,12 @@ impl Campaign {
     /// The coverage that a second has brought lately.
     pub fn recent_gain(&self) -> f64 {
         self.sources.worth_a_second
+    }
+
+    /// How much of the run's focus concerns its target.
+    pub fn stake(&self) -> usize {
+        let both = self.shared.focus.as_ref().zip(self.feedback.stats.focus.as_ref());
+        both.map_or(0, |(focus, reach)| focus.stake(reach, &self.compiler.compiler.backend().name))
     }
 
     /// Ends its processes until its next turn.
@@ -260,8 +278,9 @@ fn prepare_feedback(
         Feedback::new(shared, job, backend, generation, Covered::new(backend, catalogue.clone()), listing)?;
     if let Some(focus) = &shared.focus {
         let patterns = focus.patterns(&shared.llvm, &job.target, catalogue.as_deref())?;
-        let comparison = BuildComparison::start(shared, &job.target)?;
-        feedback.pursuit = Some(Pursuit::new(focus, &backend.name, catalogue, patterns, comparison));
+        let comparison = BuildComparison::start(shared, &job.target, focus.includes_set_up(&worker.set_up_blocks))?;
+        let pursuit = feedback.pursuit.insert(Pursuit::new(focus, &backend.name, catalogue, patterns, comparison));
+        pursuit.count_entered(&worker.set_up_blocks);
     }
     Ok(feedback)
 }

@@ -24,8 +24,9 @@ pub struct Pursuit {
     catalogue: Option<Rc<Catalogue>>,
     pub patterns: Vec<PatternId>,
     selected: HashSet<PatternId>,
-    /// The blocks of the focus that failing inputs have entered. Those are no part of the campaign's coverage.
-    entered_by_failures: HashSet<u32>,
+    /// The blocks of the focus that were entered in setting up, in failing or in writing an object. None of that is part
+    /// of the campaign's coverage.
+    entered_elsewhere: HashSet<u32>,
     pub comparison: Option<BuildComparison>,
 }
 
@@ -44,13 +45,17 @@ impl Pursuit {
             catalogue,
             patterns,
             selected: HashSet::new(),
-            entered_by_failures: HashSet::new(),
+            entered_elsewhere: HashSet::new(),
             comparison,
         }
     }
 
     pub fn is_broad(&self) -> bool {
         self.focus.is_broad
+    }
+
+    pub fn has_functions(&self) -> bool {
+        !self.places.is_empty()
     }
 
     /// What the trace's new blocks of the focus are worth beyond their number. It must not have been added yet.
@@ -83,8 +88,9 @@ impl Pursuit {
         promise
     }
 
-    pub fn follow_failure(&mut self, trace: &Trace) {
-        self.entered_by_failures.extend(trace.blocks.iter().filter(|&&block| self.focus.weight_of(block).is_some()));
+    /// Counts blocks as reached, although the campaign's coverage does not have them.
+    pub fn count_entered(&mut self, blocks: &[u32]) {
+        self.entered_elsewhere.extend(blocks.iter().filter(|&&block| self.focus.weight_of(block).is_some()));
     }
 
     pub fn reach(&self, covered: &Covered) -> FocusReach {
@@ -92,7 +98,7 @@ impl Pursuit {
         FocusReach {
             functions: self
                 .focus
-                .reach(&self.places, |it| covered.has_block(it) || self.entered_by_failures.contains(&it)),
+                .reach(&self.places, |it| covered.has_block(it) || self.entered_elsewhere.contains(&it)),
             patterns: self.patterns.len(),
             patterns_selected: self.selected.len(),
             compared,

@@ -26,6 +26,8 @@ const MOST_CALLERS: usize = 8;
 const MOST_REARMED: usize = 30_000;
 /// If more functions than this differ only in numbers, something has been renumbered.
 const MOST_RENUMBERED: usize = 200;
+/// Static initialisers run while the library is loaded, so no input can be aimed at them.
+const INITIALISER_PREFIX: &str = "_GLOBAL__sub_I_";
 
 pub struct Focus {
     code: CodeMap,
@@ -37,6 +39,8 @@ pub struct Focus {
     weights: HashMap<u32, f32>,
     /// Whether too much has changed to aim at any of it.
     pub(crate) is_broad: bool,
+    /// Whether a static initialiser has changed, as it does with the default of an option.
+    has_changed_initialiser: bool,
 }
 
 impl Focus {
@@ -53,11 +57,15 @@ impl Focus {
             None => changed_functions(llvm, &code)?,
         };
         let is_broad = aims.is_none();
-        let (ids, changes): (Vec<_>, Vec<_>) = aims.unwrap_or_default().into_iter().unzip();
+        let (initialisers, aims): (Vec<AimedFunction>, Vec<_>) =
+            aims.unwrap_or_default().into_iter().partition(|(id, _)| code.name(*id).starts_with(INITIALISER_PREFIX));
+        let has_changed_initialiser = initialisers.iter().any(|(_, changed)| changed.is_some());
+        let (ids, changes): (Vec<_>, Vec<_>) = aims.into_iter().unzip();
         let rows = FunctionCoverage::all_of(&code, &ids);
         let functions = ids.into_iter().zip(rows).zip(changes).map(|((id, row), changed)| (id, row, changed)).collect();
+        let backends = Backends::of(llvm)?;
         let mut focus =
-            Self { code, backends: Backends::of(llvm)?, names, functions, weights: HashMap::new(), is_broad };
+            Self { code, backends, names, functions, weights: HashMap::new(), is_broad, has_changed_initialiser };
         focus.weigh();
         Ok(Some(focus))
     }
@@ -90,6 +98,11 @@ impl Focus {
 
     pub(crate) fn is_aimed_at(&self, block: u32) -> bool {
         self.weight_of(block) == Some(AIMED_WEIGHT)
+    }
+
+    /// Whether a part of the focus runs before any input, and so may bear on all of them.
+    pub(crate) fn includes_set_up(&self, set_up_blocks: &[u32]) -> bool {
+        self.has_changed_initialiser || set_up_blocks.iter().any(|&block| self.is_aimed_at(block))
     }
 
     /// The blocks that every input should report, the weightiest first.

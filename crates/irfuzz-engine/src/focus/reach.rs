@@ -1,6 +1,9 @@
 //! How much of the focus a target's inputs have reached.
 
-use std::fmt;
+use std::{
+    collections::{HashMap, VecDeque},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +12,9 @@ use crate::functions::FunctionCoverage;
 
 /// A summary lists this many functions that were reached, and as many that were not.
 const MOST_LISTED: usize = 30;
+/// In a target's stake, code that differs from the baseline's counts as this many functions. Patterns count as at most
+/// as many.
+const DIFFERENCE_STAKE: usize = 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -44,17 +50,40 @@ impl Focus {
         };
         places.iter().map(row).collect()
     }
+
+    /// How much of the focus concerns a target: what is named for its backend, and what its inputs have reached.
+    pub(crate) fn stake(&self, reach: &FocusReach, backend: &str) -> usize {
+        let functions = reach.functions.iter().filter(|it| it.is_reached() || self.backends.is_of(&it.name, backend));
+        functions.count() + reach.patterns.min(DIFFERENCE_STAKE) + DIFFERENCE_STAKE * usize::from(reach.differing > 0)
+    }
 }
 
 impl FocusReach {
     /// The least that two jobs on one target have reached together.
-    pub fn beside(mut self, other: Self) -> Self {
-        for (ours, theirs) in self.functions.iter_mut().zip(other.functions) {
+    pub fn beside(self, other: Self) -> Self {
+        let [patterns, patterns_selected] =
+            [self.patterns.max(other.patterns), self.patterns_selected.max(other.patterns_selected)];
+        Self { patterns, patterns_selected, ..self.plus(other) }
+    }
+
+    /// The least that two targets have reached together.
+    pub fn plus(mut self, other: Self) -> Self {
+        let key = |it: &FunctionCoverage| (it.name.clone(), it.blocks, it.changed);
+        // Overloads have one name, and are told apart by their order.
+        let mut places: HashMap<_, VecDeque<_>> = HashMap::new();
+        self.functions.iter().enumerate().for_each(|(place, it)| places.entry(key(it)).or_default().push_back(place));
+        for theirs in other.functions {
+            let Some(place) = places.get_mut(&key(&theirs)).and_then(VecDeque::pop_front) else {
+                self.functions.push(theirs);
+                continue;
+            };
+            let ours = &mut self.functions[place];
             ours.entered = ours.entered.max(theirs.entered);
             ours.changed_entered = ours.changed_entered.max(theirs.changed_entered);
         }
         Self {
-            patterns_selected: self.patterns_selected.max(other.patterns_selected),
+            patterns: self.patterns + other.patterns,
+            patterns_selected: self.patterns_selected + other.patterns_selected,
             compared: self.compared + other.compared,
             differing: self.differing + other.differing,
             ..self
@@ -87,5 +116,23 @@ impl fmt::Display for FocusReach {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_is_reached_if_any_target_has_reached_it() {
+        let reach = |rows: &[(&str, usize)]| {
+            let row =
+                |&(name, entered): &(&str, _)| FunctionCoverage { name: name.into(), entered, ..Default::default() };
+            FocusReach { functions: rows.iter().map(row).collect(), patterns: 2, ..FocusReach::default() }
+        };
+        let both =
+            reach(&[("x86", 1), ("shared", 0), ("shared", 2)]).plus(reach(&[("shared", 3), ("shared", 0), ("arm", 0)]));
+        let rows: Vec<_> = both.functions.iter().map(|it| (it.name.as_str(), it.entered)).collect();
+        assert_eq!((&rows[..], both.patterns), (&[("x86", 1), ("shared", 3), ("shared", 2), ("arm", 0)][..], 4));
     }
 }

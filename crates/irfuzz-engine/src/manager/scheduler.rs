@@ -1,4 +1,5 @@
-//! Shares the cores among the jobs. Each gets a first turn, and then time goes where coverage still grows.
+//! Shares the cores among the jobs. Each gets a first turn, and then time goes where coverage still grows, and
+//! to the targets that the focus concerns.
 
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ struct ScheduledJob {
     seconds: f64,
     /// The square root of its recent gain, so that a vast table does not starve the others.
     growth: f64,
+    /// The square root of its stake in the focus.
+    stake: f64,
 }
 
 pub struct TurnScheduler {
@@ -57,8 +60,12 @@ impl TurnScheduler {
 
     /// The job that has had the least time for its weight comes first, after those that have had no turn.
     fn in_order(&self) -> Vec<usize> {
-        let mean_growth = self.jobs.iter().map(|job| job.growth).sum::<f64>() / self.jobs.len() as f64;
-        let weight = |job: &ScheduledJob| BASE_WEIGHT + job.growth / mean_growth.max(f64::EPSILON);
+        let mean = |part: fn(&ScheduledJob) -> f64| {
+            (self.jobs.iter().map(part).sum::<f64>() / self.jobs.len() as f64).max(f64::EPSILON)
+        };
+        let [mean_growth, mean_stake] = [mean(|job| job.growth), mean(|job| job.stake)];
+        let weight =
+            |job: &ScheduledJob| (BASE_WEIGHT + job.growth / mean_growth) * (BASE_WEIGHT + job.stake / mean_stake);
         let due = |job: &ScheduledJob| if job.has_worked { job.seconds / weight(job) } else { f64::MIN };
         let mut order: Vec<_> = (0..self.jobs.len()).collect();
         order.sort_by(|&a, &b| due(&self.jobs[a]).total_cmp(&due(&self.jobs[b])));
@@ -103,6 +110,7 @@ impl TurnScheduler {
         job.state = JobState::Awake;
         job.seconds += result.time.as_secs_f64();
         job.growth = result.recent_gain.sqrt();
+        job.stake = (result.stake as f64).sqrt();
     }
 
     /// Says whether any job is left.
@@ -132,21 +140,33 @@ impl TurnScheduler {
 mod tests {
     use super::*;
 
-    #[test]
-    fn each_gets_a_turn_and_then_time_follows_growth() {
+    /// How many of 300 turns each job gets, given its recent gain and its stake.
+    fn turns_of(jobs: [(f64, usize); 3]) -> [usize; 3] {
         let mut scheduler = TurnScheduler::new(3, 1, None);
         let clock = Clock::new(None, Default::default());
         let turns: Vec<_> = (0..300)
             .map(|_| {
                 let (job, turn) = scheduler.next(&clock).unwrap();
                 assert!(scheduler.next(&clock).is_none());
-                scheduler
-                    .finish(job, TurnResult { time: turn.time, runs: 1, recent_gain: [0.0, 100.0, 10_000.0][job] });
+                let (recent_gain, stake) = jobs[job];
+                scheduler.finish(job, TurnResult { time: turn.time, runs: 1, recent_gain, stake });
                 job
             })
             .collect();
-        let [none, slow, fast] = [0, 1, 2].map(|job| turns.iter().filter(|&&it| it == job).count());
-        assert!(turns[..3] == [0, 1, 2] && 10 < none && none < slow && 3 * slow < fast, "{none} {slow} {fast}");
+        assert_eq!(turns[..3], [0, 1, 2]);
+        [0, 1, 2].map(|job| turns.iter().filter(|&&it| it == job).count())
+    }
+
+    #[test]
+    fn each_gets_a_turn_and_then_time_follows_growth() {
+        let [none, slow, fast] = turns_of([(0.0, 0), (100.0, 0), (10_000.0, 0)]);
+        assert!(10 < none && none < slow && 3 * slow < fast, "{none} {slow} {fast}");
+    }
+
+    #[test]
+    fn the_target_that_a_change_concerns_gets_most_of_the_time() {
+        let [other, concerned, _] = turns_of([(100.0, 0), (100.0, 3), (100.0, 0)]);
+        assert!(10 < other && 8 * other < concerned, "{other} {concerned}");
     }
 
     #[test]
@@ -156,7 +176,7 @@ mod tests {
         let mut total = 0;
         while let Some((job, turn)) = scheduler.next(&clock) {
             let runs = if job == 0 { 1.min(turn.runs) } else { turn.runs };
-            scheduler.finish(job, TurnResult { time: Duration::from_secs(1), runs, recent_gain: 0.0 });
+            scheduler.finish(job, TurnResult { time: Duration::from_secs(1), runs, ..Default::default() });
             total += runs;
         }
         assert_eq!(total, 100);

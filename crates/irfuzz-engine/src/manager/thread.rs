@@ -30,6 +30,8 @@ pub struct TurnResult {
     pub runs: u64,
     /// As [`Campaign::recent_gain`].
     pub recent_gain: f64,
+    /// As [`Campaign::stake`].
+    pub stake: usize,
 }
 
 pub fn serve(shared: &Arc<Shared>, job: &Arc<FuzzJob>, orders: &Receiver<Order>, send: impl Fn(Result<TurnResult>)) {
@@ -61,6 +63,6 @@ fn work(shared: &Arc<Shared>, job: &Arc<FuzzJob>, slot: &mut Option<Campaign>, m
         }
     };
     let runs = campaign.fuzz(turn)?;
-    let recent_gain = slot.insert(campaign).recent_gain();
-    Ok(TurnResult { time: started.elapsed(), runs, recent_gain })
+    let campaign = slot.insert(campaign);
+    Ok(TurnResult { time: started.elapsed(), runs, recent_gain: campaign.recent_gain(), stake: campaign.stake() })
 }

@@ -47,8 +47,16 @@ pub fn set_up(
     let Instruments { meter, table, surveys, losses } = instruments;
 
     // Children inherit what LLVM builds on first use, such as the subtarget, and so start faster.
-    let mut compiler = InProcessLlc::new(api, &checked, target).map_err(SetupError::System)?;
-    compiler.run(&Job::Compile(EMPTY.as_bytes().to_vec().into(), Emit::Assembly));
+    let probe = meter.map(|meter| meter.probe);
+    let compile_empty = Job::Compile(EMPTY.as_bytes().to_vec().into(), Emit::Assembly);
+    let (compiler, mut set_up_blocks) = watch(probe, &rearmed, || {
+        InProcessLlc::new(api, &checked, target).inspect(|compiler| _ = compiler.run(&compile_empty))
+    });
+    let mut compiler = compiler.map_err(SetupError::System)?;
+    if !set_up_blocks.is_empty() {
+        let (_, entered_again) = watch(probe, &set_up_blocks, || compiler.run(&compile_empty));
+        set_up_blocks.retain(|block| entered_again.binary_search(block).is_err());
+    }
     let sample = LlvmModule::read(api, Syntax::SAMPLE.as_bytes()).map(|module| module.print());
     let backend = Backend {
         version: api.version(),
@@ -63,14 +71,23 @@ pub fn set_up(
         host: api.host(),
         losses,
     };
-    if let Some(Meter { probe, .. }) = meter {
+    if let Some(probe) = probe {
         probe.take();
         probe.arm_all_blocks();
         probe.rearm_at_marks(rearmed)?;
         compiler.probe = Some(probe);
     }
     let server = ForkServer { backtraces, compiler, meter, child: None, uncommitted: Vec::new() };
-    Ok((server, Welcome { backend, surveys, checked }))
+    Ok((server, Welcome { backend, surveys, checked, set_up_blocks }))
+}
+
+/// Does the work, and gives those of the blocks that it enters, in order.
+fn watch<T>(probe: Option<&Probe>, blocks: &[u32], work: impl FnOnce() -> T) -> (T, Vec<u32>) {
+    probe.inspect(|probe| probe.arm_blocks(blocks.iter().copied()));
+    let result = work();
+    let mut entered = probe.map(|probe| probe.take().blocks).unwrap_or_default();
+    entered.sort();
+    (result, entered)
 }
 
 /// What only an instrumented worker has, and all that the worker has lost.

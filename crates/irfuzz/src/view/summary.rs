@@ -42,9 +42,8 @@ pub fn print(
             execution.iter().try_for_each(|execution| writeln!(out, "executed       for {target}: {execution}"))?;
         }
     }
-    for Stats { target, focus, .. } in rows.iter().map(|row| &row.stats) {
-        let heading = if rows.len() > 1 { format!("for {target}:\n") } else { String::new() };
-        focus.iter().try_for_each(|focus| write!(out, "\n{heading}{focus}"))?;
+    if let Some(focus) = rows.iter().filter_map(|row| row.stats.focus.clone()).reduce(|all, next| all.plus(next)) {
+        write!(out, "\n{focus}")?;
     }
     match fixed {
         Some(fixed) => print_changes(directory, findings, fixed, out),

@@ -109,6 +109,7 @@ fn an_unfit_reference_for_an_intrinsic_gives_no_wrong_code() {
         ("ppc64le:pwr9", "altivec-denormals", "ok"),
         ("ppc64le:pwr9", "altivec-one-lane", "unchecked"),
         ("ppc", "slow-clock", "unchecked"),
+        ("riscv64::+m,+a,+f,+d,+v -O0", "rvv-empty-agnostic", "ok"),
         ("x86_64:haswell", "avx-predicate", "ok"),
     ] {
         let file = fixture(&format!("execute/{name}.ll"));

@@ -16,8 +16,9 @@ const DIVISIONS: [&str; 7] = [
     "ppc.altivec.vdive",
 ];
 
-/// Whether a lane of the result is open. It has the given bits in the reference.
-pub fn is_open(call: &TargetCall, scalar: Scalar, index: usize, lane: &Lane) -> bool {
+/// Whether a lane of the result is open. It has the given bits in the reference. `variables` has the positions of the
+/// arguments that need not be constants.
+pub fn is_open(call: &TargetCall, variables: &[usize], scalar: Scalar, index: usize, lane: &Lane) -> bool {
     let name = call.inst.callee().map_or("", |it| irfuzz_ir::interpret::base_name(it.as_str()));
     let ty = call.inst.ty.member(0).unwrap_or(&call.inst.ty);
     if name.starts_with("aarch64.sve.") && name.ends_with(".u") {
@@ -41,5 +42,12 @@ pub fn is_open(call: &TargetCall, scalar: Scalar, index: usize, lane: &Lane) -> 
         let length = call.arguments.last().map(|it| it.lane(0));
         scalar == Scalar::Int(1) && matches!(length, Some(Lane::Bits(length)) if *length <= index.into())
     };
-    has_only_ones || is_nan || is_mask_tail()
+    has_only_ones || is_nan || is_mask_tail() || is_all_agnostic(call, variables)
+}
+
+/// Whether a RISC-V intrinsic has a vector length of zero, and a policy that leaves the tail open. The length is its
+/// last variable, and the policy is the constant after that.
+fn is_all_agnostic(call: &TargetCall, variables: &[usize]) -> bool {
+    let Some([length, policy]) = variables.last().map(|&place| &call.arguments[place..]) else { return false };
+    *length.lane(0) == Lane::number(0) && matches!(policy.lane(0), Lane::Bits(policy) if policy.bit(0))
 }

@@ -65,7 +65,7 @@ impl Twins {
         if first.results != second.results && !has_junk {
             return Err(Silence::Disagreement);
         }
-        let merge = |(a, b)| merged(call, a, b, &runtime.machine);
+        let merge = |(a, b)| merged(call, wrapper, a, b, &runtime.machine);
         let mut results: Vec<_> = first.results.iter().zip(&second.results).map(merge).collect();
         let result = if call.inst.ty.scalar().is_some() { results.remove(0) } else { Value::Members(results) };
 
@@ -127,7 +127,7 @@ fn place_in_page(&Window { offset, align, .. }: &Window, twin: usize) -> usize {
     WINDOW_SIZE / 2 + offset.rem_euclid(INPUT_ALIGNMENT as i64) as usize + twin * align.min(INPUT_ALIGNMENT) as usize
 }
 
-fn merged(call: &TargetCall, first: &Value, second: &Value, machine: &Machine) -> Value {
+fn merged(call: &TargetCall, wrapper: &Wrapper, first: &Value, second: &Value, machine: &Machine) -> Value {
     let &Value::Lanes(scalar, ref lanes) = first else { return first.clone() };
     let is_flushable = |value: &Value| match value {
         Value::Lanes(Scalar::Float(kind), lanes) => lanes.iter().any(|lane| lane.is_denormal(*kind)),
@@ -135,7 +135,8 @@ fn merged(call: &TargetCall, first: &Value, second: &Value, machine: &Machine) -
     };
     let may_be_flushed = !machine.has_denormals && call.arguments.iter().chain([first]).any(is_flushable);
     let lane = |(index, lane): (usize, &Lane)| match scalar {
-        _ if may_be_flushed || lane != second.lane(index) || is_open(call, scalar, index, lane) => UNSPECIFIED,
+        _ if may_be_flushed || lane != second.lane(index) => UNSPECIFIED,
+        _ if is_open(call, &wrapper.loaded, scalar, index, lane) => UNSPECIFIED,
         // LLVM may swap the operands, which changes the payload.
         Scalar::Float(kind) if lane.is_nan(kind) => Lane::Nan { is_quiet: false },
         _ => lane.clone(),

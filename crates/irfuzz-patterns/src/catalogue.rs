@@ -1,12 +1,15 @@
 //! A table's patterns, with the names and the reachability that one LLVM and one CPU give them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::OnceLock,
+};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     DecodeError, Format, Names, NodeOp, Pattern, PatternId, Settings, Table, TableKind, format::Meaning,
-    names::NAMELESS, table::Step, tree,
+    names::NAMELESS, shadows, table::Step, tree,
 };
 
 /// What a running LLVM has told about one of its tables.
@@ -26,6 +29,7 @@ pub struct Catalogue {
     predicates: BTreeMap<u16, Settings>,
     /// For each pattern.
     settings: Vec<Settings>,
+    shadowers: OnceLock<Vec<Option<PatternId>>>,
 }
 
 impl Catalogue {
@@ -36,7 +40,7 @@ impl Catalogue {
         if kind == TableKind::Dag {
             names.types.insert(format.pointer_type, "iPTR".into());
         }
-        let mut catalogue = Self { table, names, predicates, settings: Vec::new() };
+        let mut catalogue = Self { table, names, predicates, settings: Vec::new(), shadowers: OnceLock::new() };
         let steps_of = |id| catalogue.table.path_back(id).map(|step| catalogue.settings_for(step));
         catalogue.settings =
             catalogue.table.patterns().map(|id| steps_of(id).fold(Settings::ALL, Settings::intersection)).collect();
@@ -106,6 +110,14 @@ impl Catalogue {
     /// The patterns whose predicates can all hold. Some of them are shadowed by others, or never asked for.
     pub fn reachable(&self) -> impl Iterator<Item = PatternId> {
         self.table.patterns().filter(|&id| self.is_reachable(id))
+    }
+
+    /// An earlier pattern that matches whatever a reachable one does, if the table shows that there is one.
+    /// GlobalISel's rules have checks that are not decoded, so none of those is known to be shadowed.
+    pub fn shadowed_by(&self, id: PatternId) -> Option<PatternId> {
+        let holds = |predicate| self.predicates.get(&predicate).copied().unwrap_or_default();
+        let find = || shadows::find(&self.table, &self.settings, holds);
+        (self.kind() == TableKind::Dag).then(|| self.shadowers.get_or_init(find)[id.index()])?
     }
 
     /// For each intrinsic that is the root of some patterns, whether any of those is reachable.

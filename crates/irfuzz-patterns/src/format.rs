@@ -43,7 +43,7 @@ pub enum TableKind {
 
 /// What an opcode does. A check's first operands say what it checks: in SelectionDAG a child of the current node,
 /// or -1 for that node, and in GlobalISel an instruction and perhaps one of its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString, Serialize, Deserialize)]
 pub enum Meaning {
     /// Nothing that a pattern shows.
     #[strum(serialize = "-")]
@@ -70,11 +70,15 @@ pub enum Meaning {
     Feature,
     /// A predicate on a node, in C++.
     Predicate,
+    /// A `Predicate` that is also given some of the recorded nodes.
+    Relation,
     /// A matcher in C++, such as that of an addressing mode.
     Complex,
     Opcode,
     Intrinsic,
     Type,
+    /// The type of a result other than the first.
+    ResultType,
     ValueType,
     Integer,
     Condition,

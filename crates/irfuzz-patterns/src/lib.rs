@@ -20,6 +20,7 @@ mod headers;
 mod names;
 mod pattern;
 mod predicates;
+mod shadows;
 mod table;
 mod tree;
 

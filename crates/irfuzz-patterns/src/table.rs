@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A pattern of SelectionDAG, or a rule of GlobalISel. They are numbered in the order of their leaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct PatternId(u32);
 
 impl PatternId {
@@ -24,6 +24,12 @@ impl PatternId {
 
 #[derive(Clone, Copy)]
 pub struct StepId(u32);
+
+impl StepId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 pub struct Step {
     pub parent: Option<StepId>,
@@ -91,7 +97,7 @@ impl Table {
 
     /// From the leaf back to the start.
     pub(crate) fn path_back(&self, pattern: PatternId) -> impl Iterator<Item = &Step> {
-        let step = |id: StepId| &self.steps[id.0 as usize];
+        let step = |id: StepId| &self.steps[id.index()];
         iter::successors(Some(step(self.leaves[pattern.index()].1)), move |last| last.parent.map(step))
     }
 

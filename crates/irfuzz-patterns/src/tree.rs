@@ -75,7 +75,7 @@ impl<'a> Tree<'a> {
                 self.set_op(&here, NodeOp::Named(if step.meaning == Meaning::And { "and" } else { "or" }), step);
                 self.set_op(&below(&here, 1), NodeOp::Integer(first), step);
             }
-            Meaning::Predicate => self.opaque(&here, step).predicates.push(first as u16),
+            Meaning::Predicate | Meaning::Relation => self.opaque(&here, step).predicates.push(first as u16),
             Meaning::Complex => {
                 self.opaque(&self.recorded.get(second as usize)?.clone(), step).complex = Some(first as u16);
             }

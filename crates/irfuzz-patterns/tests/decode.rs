@@ -37,6 +37,26 @@ fn a_table_becomes_patterns_with_trees_and_reachability() {
 }
 
 #[test]
+fn a_pattern_is_shadowed_by_an_earlier_one_that_asks_no_more() {
+    const SECOND_IS_ONE: &[u8] = &[3, 1];
+    const FIRST_IS_ONE: &[u8] = &[2, 1];
+    const DISABLED: &[u8] = &[4, 0];
+    const UNKNOWN_PREDICATE: &[u8] = &[4, 1];
+    let shadowers = |arms: &[&[&[u8]]]| {
+        let mut table = vec![1, 9, 0];
+        for checks in arms.iter().map(|checks| checks.concat()) {
+            table.extend([&[checks.len() as u8 + 3], &checks[..], &[5, 1, 7]].concat());
+        }
+        table.push(0);
+        let catalogue = catalogue(TableKind::Dag, &table, Format::parse(FORMAT).unwrap()).unwrap();
+        Vec::from_iter(catalogue.table().patterns().map(|id| catalogue.shadowed_by(id).map(|other| other.index())))
+    };
+    assert_eq!(shadowers(&[&[SECOND_IS_ONE], &[FIRST_IS_ONE, SECOND_IS_ONE], &[FIRST_IS_ONE]]), [None, Some(0), None]);
+    assert_eq!(shadowers(&[&[FIRST_IS_ONE, SECOND_IS_ONE], &[SECOND_IS_ONE], &[], &[]]), [None, None, None, Some(2)]);
+    assert_eq!(shadowers(&[&[DISABLED], &[UNKNOWN_PREDICATE], &[]]), [None; 3]);
+}
+
+#[test]
 fn a_wrong_length_or_instruction_is_noticed() {
     for (offset, byte, complaint) in [(3, 6, "length"), (13, 2, "instructions"), (16, 1, "follows")] {
         let mut table = TABLE;
@@ -62,6 +82,7 @@ proptest! {
         if let Ok(catalogue) = catalogue(kind, &bytes, Format::of_version(major).unwrap()) {
             let table = catalogue.table();
             prop_assert!(table.patterns().all(|id| (table.leaf(id) as usize) < bytes.len()));
+            prop_assert!(table.patterns().all(|id| catalogue.shadowed_by(id) < Some(id)));
         }
     }
 }

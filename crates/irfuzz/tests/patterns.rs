@@ -37,6 +37,18 @@ fn a_test_suite_is_asked_what_it_selects_and_what_it_misses() {
 }
 
 #[test]
+fn the_plain_form_of_an_instruction_is_shadowed_by_that_with_a_third_register() {
+    let scratch = Scratch::new();
+    let rows = patterns(&scratch, "-t s390x:z16 --instruction ^AGRK?$");
+    let of_addition = |instruction: &str| {
+        rows.iter().find(|row| row["tree"] == "(add:i64 _, _)" && row["instructions"][0] == instruction).unwrap()
+    };
+    assert!(
+        of_addition("AGR")["shadowed_by"] == of_addition("AGRK")["id"] && of_addition("AGRK")["shadowed_by"].is_null()
+    );
+}
+
+#[test]
 fn the_intrinsics_of_hardware_loops_are_left_to_the_backend() {
     let scratch = Scratch::new();
     let [decrement] = &patterns(&scratch, "-t ppc64le:pwr9 --instruction ^DecreaseCTR8loop$")[..] else { panic!() };
@@ -69,6 +81,8 @@ fn assert_aim_is_true(target: &str) {
         stats["invalid"] == 0 && covered.len() > 30 && covered.iter().all(|row| row["reachable"] == true),
         "{stats}"
     );
+
+    assert!(covered.iter().all(|row| row["shadowed_by"].is_null()));
 
     let named = covered
         .iter()

@@ -63,6 +63,7 @@ struct PatternRow<'a> {
     instructions: Vec<&'a str>,
     predicates: Vec<u16>,
     reachable: bool,
+    shadowed_by: Option<usize>,
     /// What a function needs for the predicates to hold.
     attributes: &'a [&'a str],
     #[serde(flatten)]
@@ -105,7 +106,8 @@ pub fn run(args: &Args) -> Result<()> {
     let mut rows: Vec<_> = rows.filter(emits_wanted).collect();
     if let Some(directory) = &args.tests {
         worker.limits = args.limits.for_mutants();
-        let missed = rows.iter().filter_map(|row| catalogue.table().pattern(row.id)).collect();
+        let selectable = rows.iter().filter(|row| row.shadowed_by.is_none());
+        let missed = selectable.filter_map(|row| catalogue.table().pattern(row.id)).collect();
         let written = gaps::write_tests(&mut setup, worker, &catalogue, missed, directory, args.time)?;
         info!("wrote tests for {} of the {} uncovered patterns to {}", written.len(), rows.len(), directory.display());
         rows.retain(|row| written.iter().all(|id| id.index() != row.id));
@@ -133,6 +135,7 @@ impl<'a> PatternRow<'a> {
             instructions: pattern.instructions,
             predicates: pattern.predicates,
             reachable: attributes.is_some(),
+            shadowed_by: catalogue.shadowed_by(id).map(PatternId::index),
             attributes: attributes.unwrap_or_default(),
             selected_by,
         }
@@ -141,11 +144,12 @@ impl<'a> PatternRow<'a> {
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
         let emitted = if self.instructions.is_empty() { "nothing".into() } else { self.instructions.join(", ") };
         write!(out, "{:>6}  {} -> {emitted}", self.id, self.tree)?;
-        match (self.selected_by, self.attributes) {
-            (Some(source), _) => writeln!(out, "  [{source}]"),
+        match (self.selected_by, self.shadowed_by, self.attributes) {
+            (Some(source), ..) => writeln!(out, "  [{source}]"),
             _ if !self.reachable => writeln!(out, "  [disabled]"),
-            (_, []) => writeln!(out),
-            (_, attributes) => writeln!(out, "  [needs {}]", attributes.join(" ")),
+            (_, Some(other), _) => writeln!(out, "  [shadowed by {other}]"),
+            (.., []) => writeln!(out),
+            (.., attributes) => writeln!(out, "  [needs {}]", attributes.join(" ")),
         }
     }
 }

@@ -27,6 +27,9 @@ pub struct FunctionCoverage {
     /// The lines at which only blocks that were missed start.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missed_lines: Vec<u32>,
+    /// Whether its name shows that it belongs to a backend.
+    #[serde(skip)]
+    pub(crate) is_of_backend: bool,
 }
 
 impl FunctionCoverage {
@@ -108,7 +111,7 @@ impl Backends {
         self.owners(function).any(|owner| owner == backend)
     }
 
-    fn owners(&self, function: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn owners(&self, function: &str) -> impl Iterator<Item = &str> {
         let has_class = move |prefix: &String| {
             let mut words = function.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
             words.any(|word| word.strip_prefix(prefix).is_some_and(|rest| !rest.starts_with(char::is_lowercase)))

@@ -28,8 +28,8 @@ pub use description::{
     Backend, Disassembled, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
 };
 pub use guarded::GuardedDirectory;
-pub use install::{FindError, Llvm, rust_sysroot};
-pub use irfuzz_probe::{ChangedFunction, CodeMap, FunctionId, SourceLine};
+pub use install::{FindError, Llvm, file_stamp, rust_sysroot};
+pub use irfuzz_probe::{COLD_PART, ChangedFunction, CodeMap, FunctionId, SourceLine};
 pub use llc::Llc;
 pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Trace};
 pub use pause::Pause;

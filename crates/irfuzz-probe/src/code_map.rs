@@ -6,6 +6,9 @@ use cpp_demangle::DemangleOptions;
 
 use crate::{Image, sweep::sweep};
 
+/// Ends the name of the unlikely code that a compiler has moved out of a function.
+pub const COLD_PART: &str = " (cold part)";
+
 /// The opcodes of `call` and `jmp` with a distance of four bytes.
 const CALL: u8 = 0xe8;
 const JUMP: u8 = 0xe9;
@@ -50,7 +53,7 @@ impl CodeMap {
 
     pub fn name(&self, function: FunctionId) -> String {
         let (mangled, _) = &self.functions[function.0];
-        demangle(mangled) + if mangled.contains(".cold") { " (cold part)" } else { "" }
+        demangle(mangled) + if mangled.contains(".cold") { COLD_PART } else { "" }
     }
 
     /// The first is its entry.

@@ -37,7 +37,7 @@ mod unwinder;
 use std::{io, path::PathBuf};
 
 pub use attach::Watch;
-pub use code_map::{CodeMap, FunctionId, SourceLine, demangle};
+pub use code_map::{COLD_PART, CodeMap, FunctionId, SourceLine, demangle};
 #[allow(deprecated)]
 pub use deprecated::*;
 pub use difference::ChangedFunction;

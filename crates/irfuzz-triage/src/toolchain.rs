@@ -2,13 +2,13 @@
 
 use std::{
     collections::HashMap,
-    env, fs,
+    env,
     path::{self, Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, shell_words};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, file_stamp, shell_words};
 use irfuzz_patterns::Catalogue;
 
 use crate::{Class, Oracle, OracleKind, Usage, files};
@@ -68,8 +68,7 @@ pub struct LlvmToolchain {
 impl LlvmToolchain {
     pub fn new(llvm: &Llvm, version: Version) -> Arc<Self> {
         let baseline = llvm.baseline().and_then(|it| Some(Self::new(&it, irfuzz_llvm::architectures(&it).ok()?.0)));
-        let stamp = |path: &PathBuf| fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok()));
-        let stamps: Vec<_> = llvm.libraries().iter().map(stamp).collect();
+        let stamps: Vec<_> = llvm.libraries().iter().map(|path| file_stamp(path).ok()).collect();
         Arc::new(Self {
             llvm: llvm.clone(),
             version,

@@ -178,10 +178,12 @@ impl BuildComparison {
         Ok(differing)
     }
 
-    /// The baseline takes an intrinsic that it lacks for an ordinary function, and may well fail on that.
+    /// The baseline takes an intrinsic that it lacks for an ordinary function, and may well fail on that. A misused
+    /// intrinsic of the target may crash one build and not the other, by luck.
     fn record_fix(&mut self, input: &Module, text: &str, report: Report) -> Result<()> {
         let names = input.functions.iter().filter(|it| it.name.is_reserved()).map(|it| it.name.as_str().into());
-        let is_bug = report.class != Class::Unsupported && !report.class.is_runaway();
+        let may_be_luck = report.may_be_luck() && input.functions.iter().any(|it| it.name.is_target_intrinsic());
+        let is_bug = report.class != Class::Unsupported && !report.class.is_runaway() && !may_be_luck;
         if let Some(fixed) = self.shared.fixed.as_ref().filter(|_| is_bug)
             && self.builds.theirs.unknown_intrinsics(names.collect())?.is_empty()
         {

@@ -61,9 +61,10 @@ impl Focus {
             aims.unwrap_or_default().into_iter().partition(|(id, _)| code.name(*id).starts_with(INITIALISER_PREFIX));
         let has_changed_initialiser = initialisers.iter().any(|(_, changed)| changed.is_some());
         let (ids, changes): (Vec<_>, Vec<_>) = aims.into_iter().unzip();
-        let rows = FunctionCoverage::all_of(&code, &ids);
-        let functions = ids.into_iter().zip(rows).zip(changes).map(|((id, row), changed)| (id, row, changed)).collect();
         let backends = Backends::of(llvm)?;
+        let mut rows = FunctionCoverage::all_of(&code, &ids);
+        rows.iter_mut().for_each(|row| row.is_of_backend = backends.owners(&row.name).next().is_some());
+        let functions = ids.into_iter().zip(rows).zip(changes).map(|((id, row), changed)| (id, row, changed)).collect();
         let mut focus =
             Self { code, backends, names, functions, weights: HashMap::new(), is_broad, has_changed_initialiser };
         focus.weigh();

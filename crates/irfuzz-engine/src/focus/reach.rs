@@ -5,12 +5,13 @@ use std::{
     fmt,
 };
 
+use irfuzz_llvm::COLD_PART;
 use serde::{Deserialize, Serialize};
 
 use super::Focus;
 use crate::functions::FunctionCoverage;
 
-/// A summary lists this many functions that were reached, and as many that were not.
+/// A summary lists this many functions that were reached, and as many that were not. The backends' own come first.
 const MOST_LISTED: usize = 30;
 /// In a target's stake, code that differs from the baseline's counts as this many functions. Patterns count as at most
 /// as many.
@@ -101,7 +102,9 @@ impl fmt::Display for FocusReach {
         if *patterns > 0 {
             writeln!(f, "aimed at       {patterns} patterns, and selected {patterns_selected}")?;
         }
-        let (reached, missed): (Vec<_>, Vec<_>) = functions.iter().partition(|function| function.is_reached());
+        let mut listed = Vec::from_iter(functions);
+        listed.sort_by_key(|it| (it.name.ends_with(COLD_PART), !it.is_of_backend));
+        let (reached, missed): (Vec<_>, Vec<_>) = listed.into_iter().partition(|function| function.is_reached());
         for (heading, rows) in [("reached", reached), ("not reached", missed)] {
             if !functions.is_empty() {
                 writeln!(f, "{heading:<14} {} of the {} functions that were aimed at", rows.len(), functions.len())?;
@@ -122,6 +125,19 @@ impl fmt::Display for FocusReach {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_backends_functions_are_listed_first_and_cold_parts_last() {
+        let rows = [("X86::lower (cold part)", true), ("InstCombine::run", false), ("X86::lower", true)];
+        let row = |(name, is_of_backend): (&str, _)| FunctionCoverage {
+            name: name.into(),
+            is_of_backend,
+            ..Default::default()
+        };
+        let text = FocusReach { functions: rows.map(row).into(), ..FocusReach::default() }.to_string();
+        let last_words = Vec::from_iter(text.lines().skip(2).filter_map(|line| line.rsplit(' ').next()));
+        assert_eq!(last_words, ["X86::lower", "InstCombine::run", "part)"]);
+    }
 
     #[test]
     fn a_function_is_reached_if_any_target_has_reached_it() {

@@ -9,10 +9,9 @@ use std::{
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
-use super::{CmakeCache, Components, Config, FindError, file_name, link::link};
+use super::{CmakeCache, Components, Config, FindError, file_name, file_stamp, link::link};
 use crate::GuardedDirectory;
 
 pub fn library(
@@ -25,7 +24,7 @@ pub fn library(
     let installation = short(blake3::hash(archives.directory.as_os_str().as_bytes()));
     let stem = format!("llvm-{installation}-{}", fingerprint(archives, cmake)?);
     let name_for = |path: &Path| -> io::Result<String> {
-        Ok(format!("{stem}-{}.so", short(blake3::hash(format!("{:?}", stamp(path)?).as_bytes()))))
+        Ok(format!("{stem}-{}.so", short(blake3::hash(format!("{:?}", file_stamp(path)?).as_bytes()))))
     };
     let is_whole = |path: &PathBuf| name_for(path).is_ok_and(|name| name == file_name(path));
     let cached = || files_in(&cache).filter(|path| file_name(path).starts_with(&stem)).find(is_whole);
@@ -68,14 +67,10 @@ fn files_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
 fn fingerprint(archives: &Components, cmake: &CmakeCache) -> Result<String, FindError> {
     let mut facts = format!("{:?} {:?}\n", cmake.link_flags(), archives.roots());
     for archive in archives.all() {
-        let stamp = stamp(&archive).map_err(|cause| FindError::Unreadable { path: archive.clone(), cause })?;
+        let stamp = file_stamp(&archive).map_err(|cause| FindError::Unreadable { path: archive.clone(), cause })?;
         facts += &format!("{archive:?} {stamp:?}\n");
     }
     Ok(short(blake3::hash(facts.as_bytes())))
-}
-
-fn stamp(path: &Path) -> io::Result<(u64, SystemTime)> {
-    fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?)))
 }
 
 fn short(hash: blake3::Hash) -> String {

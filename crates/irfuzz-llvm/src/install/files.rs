@@ -1,6 +1,10 @@
 //! Opens and names the files of an installation.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use irfuzz_probe::Image;
 
@@ -20,4 +24,9 @@ pub fn open(libraries: &[PathBuf]) -> Result<Image, FindError> {
 
 pub fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// The size and the time of a file, which tell one build of it from the next.
+pub fn file_stamp(path: &Path) -> io::Result<(u64, SystemTime)> {
+    fs::metadata(path).and_then(|file| Ok((file.len(), file.modified()?)))
 }

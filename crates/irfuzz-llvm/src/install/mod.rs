@@ -16,7 +16,6 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-pub use self::error::FindError;
 pub(crate) use self::sanitizer::Sanitizer;
 use self::{
     cmake::CmakeCache,
@@ -25,6 +24,7 @@ use self::{
     error::OLDEST,
     files::{file_name, open, prefix_of},
 };
+pub use self::{error::FindError, files::file_stamp};
 use crate::{Pause, protocol::Files, server::Checked};
 
 use crate::{ChangedFunction, CodeMap};

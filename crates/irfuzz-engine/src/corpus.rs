@@ -15,23 +15,23 @@ const MOST_PARENTS: usize = 25_000;
 const ENTRY_FINDER_FACTOR: u128 = 8;
 
 /// What is known of a parent.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Merit {
     /// The time to compile it, which each child takes again.
     pub cost: Duration,
     pub found_entries: bool,
+    pub children: u64,
 }
 
 struct Parent {
     module: Rc<Module>,
     merit: Merit,
-    mutated: u128,
 }
 
 impl Parent {
     /// Grows with the compile time that its mutants have had, and that the next would take.
     fn expense(&self) -> u128 {
-        (self.mutated + 2) * self.merit.cost.as_micros().pow(2)
+        u128::from(self.merit.children + 2) * self.merit.cost.as_micros().pow(2)
             / if self.merit.found_entries { ENTRY_FINDER_FACTOR } else { 1 }
     }
 }
@@ -42,6 +42,10 @@ pub struct Corpus(Vec<Parent>);
 impl Corpus {
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    pub fn parents(&self) -> impl Iterator<Item = (&Rc<Module>, Merit)> {
+        self.0.iter().map(|parent| (&parent.module, parent.merit))
     }
 
     fn tournament(&self, rng: &mut impl Rng) -> impl Iterator<Item = usize> {
@@ -58,14 +62,14 @@ impl Corpus {
             let dearest = self.tournament(rng).max_by_key(|&n| self.0[n].expense());
             dearest.into_iter().for_each(|n| _ = self.0.swap_remove(n));
         }
-        self.0.push(Parent { module: Rc::clone(&module), merit, mutated: 0 });
+        self.0.push(Parent { module: Rc::clone(&module), merit });
         Ok(module)
     }
 
     /// Favours the parents that have had the least compile time: quick ones, and new ones.
     pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
         let chosen = self.tournament(rng).min_by_key(|&n| self.0[n].expense())?;
-        self.0[chosen].mutated += 1;
+        self.0[chosen].merit.children += 1;
         Some(Module::clone(&self.0[chosen].module))
     }
 
@@ -85,11 +89,12 @@ mod tests {
         let mut corpus = Corpus::default();
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         for (milliseconds, found_entries) in [(1, true), (1, false), (3, false)].repeat(20) {
-            let merit = Merit { cost: Duration::from_millis(milliseconds), found_entries };
+            let merit = Merit { cost: Duration::from_millis(milliseconds), found_entries, children: 0 };
             corpus.add_parent(&Rc::default(), merit, &mut rng).unwrap();
         }
         (0..20_000).for_each(|_| _ = corpus.parent(&mut rng));
-        let children = [0, 1, 2].map(|kind| corpus.0.iter().skip(kind).step_by(3).map(|it| it.mutated).sum::<u128>());
+        let children =
+            [0, 1, 2].map(|kind| corpus.0.iter().skip(kind).step_by(3).map(|it| it.merit.children).sum::<u64>());
         assert!(children.is_sorted_by(|a, b| *a > 4 * b) && children[2] > 0, "{children:?}");
     }
 }

@@ -17,11 +17,13 @@ const BLOCK_WORTH: usize = 10;
 /// The first inputs of a campaign reach much that any other input would have reached too.
 const MOST_WORTH: usize = 1000;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Covered {
     blocks: FixedBitSet,
     entries: FixedBitSet,
     /// The patterns whose code has run with an observed result. There is no set unless code is run.
     checked: Option<BTreeSet<usize>>,
+    #[serde(skip)]
     catalogue: Option<Rc<Catalogue>>,
 }
 
@@ -68,6 +70,11 @@ impl Covered {
         Gain { blocks: grow(&mut self.blocks, &trace.blocks), entries: grow(&mut self.entries, &trace.entries) }
     }
 
+    /// Takes the coverage that was saved for the same LLVM and target.
+    pub(crate) fn resume(&mut self, saved: Self) {
+        *self = Self { catalogue: self.catalogue.take(), ..saved };
+    }
+
     pub fn has_block(&self, block: u32) -> bool {
         self.blocks.contains(block as usize)
     }
@@ -103,7 +110,10 @@ impl Covered {
 
     pub fn totals(&self) -> Totals {
         let catalogue = self.catalogue.as_deref();
-        let selected = |it: &Catalogue| it.reachable().filter(|&id| self.entries[it.table().leaf(id) as usize]).count();
+        let is_selected = |it: &Catalogue, id| self.entries[it.table().leaf(id) as usize];
+        let selected = |it: &Catalogue| it.reachable().filter(|&id| is_selected(it, id)).count();
+        let shadowed =
+            |it: &Catalogue| it.reachable().filter(|&id| it.shadowed_by(id).is_some() && !is_selected(it, id)).count();
         Totals {
             table_size: self.entries.len(),
             table_read: self.entries.count_ones(..),
@@ -111,6 +121,7 @@ impl Covered {
             patterns: catalogue.map(|it| it.table().patterns().len()),
             patterns_reachable: catalogue.map(|it| it.reachable().count()),
             patterns_selected: catalogue.map(selected),
+            patterns_shadowed: catalogue.map(shadowed),
             patterns_checked: catalogue.and(self.checked.as_ref()).map(BTreeSet::len),
         }
     }
@@ -127,6 +138,8 @@ pub struct Totals {
     pub patterns_reachable: Option<usize>,
     /// Of the reachable ones.
     pub patterns_selected: Option<usize>,
+    /// Of the reachable ones that are not selected.
+    pub patterns_shadowed: Option<usize>,
     /// Of the selected ones. It is missing unless code is run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub patterns_checked: Option<usize>,
@@ -178,6 +191,13 @@ impl fmt::Display for Totals {
                 f,
                 "patterns       {selected} selected of {reachable} reachable ({share:.2}%); the table has {all}"
             )?;
+            if let Some(shadowed @ 1..) = self.patterns_shadowed {
+                let share = percent(selected, reachable.saturating_sub(shadowed));
+                writeln!(
+                    f,
+                    "shadowed       {shadowed} of the reachable patterns; {share:.2}% of the others are selected"
+                )?;
+            }
         }
         if let Some((checked, share)) = self.patterns_checked.zip(self.checked_percent()) {
             writeln!(

@@ -38,6 +38,7 @@ pub mod seeds;
 pub mod setup;
 mod sources;
 pub mod stats;
+pub mod sweep;
 mod triage;
 
 pub use run::Shared;

@@ -17,6 +17,7 @@ use crate::{
     output::{self, OutputDirectory, TargetDirectory},
     progress::Progress,
     stats::{Stats, TIMELINE},
+    sweep::SweepMatrix,
 };
 
 /// How many directories were read, and what the result has.
@@ -90,16 +91,19 @@ fn merge_figures(parts: &[PathBuf], directory: &TargetDirectory) -> Result<()> {
 
     let mut coverage = best.coverage;
     let mut marks = PatternMarks::load(best_path)?;
+    let mut matrix = SweepMatrix::load(best_path)?;
     for (stats, path) in parts.iter().filter(|(stats, _)| stats.llvm_version == best.llvm_version) {
         coverage = coverage.or_more(stats.coverage);
         if let Some(other) = PatternMarks::load(path)? {
             marks = marks.map(|it| it.join(&other));
         }
+        matrix = matrix.into_iter().chain(SweepMatrix::load(path)?).reduce(SweepMatrix::join);
     }
     coverage.patterns_selected = coverage.patterns_selected.max(marks.as_ref().map(PatternMarks::covered));
     let checked = marks.as_ref().map(|it| it.checked.len()).filter(|&count| count > 0);
     coverage.patterns_checked = coverage.patterns_checked.max(checked);
     marks.iter().try_for_each(|marks| marks.save(directory))?;
+    matrix.iter().try_for_each(|matrix| matrix.save(directory))?;
     if best_path.join(TIMELINE).exists() {
         files::copy(&best_path.join(TIMELINE), &directory.path().join(TIMELINE))?;
     }

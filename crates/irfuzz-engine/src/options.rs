@@ -12,7 +12,7 @@ use crate::coverage::Gain;
 pub const MUTANT_TIME: Duration = Duration::from_secs(2);
 
 /// What steers a campaign. Whichever it is, each input that covers something new is saved.
-#[derive(Clone, Copy, PartialEq, Eq, strum::EnumMessage, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumMessage, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum FeedbackMode {
     /// Branches and the matcher table, with inputs aimed at its patterns

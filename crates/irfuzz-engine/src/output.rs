@@ -1,9 +1,13 @@
 //! The output directory.
 
 use std::{
+    collections::BTreeSet,
     fs::File,
     path::{Path, PathBuf},
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use anyhow::{Result, bail, ensure};
@@ -102,7 +106,7 @@ impl OutputDirectory {
             bail!("another campaign is using {}; give this one its own -o, or give each a --shard", path.display());
         };
         sweep(&path);
-        let directory = TargetDirectory { files: 0.into(), path, _lock: lock };
+        let directory = TargetDirectory { files: 0.into(), measured: Mutex::default(), path, _lock: lock };
         directory.recount().map(|()| directory)
     }
 }
@@ -111,6 +115,7 @@ impl OutputDirectory {
 pub struct TargetDirectory {
     path: PathBuf,
     files: AtomicUsize,
+    measured: Mutex<BTreeSet<String>>,
     _lock: File,
 }
 
@@ -130,12 +135,19 @@ impl TargetDirectory {
 
     /// Gives the path of the file that has this text.
     pub fn add_to_corpus(&self, text: &str) -> Result<PathBuf> {
-        let path = self.corpus().join(format!("{}.ll", short_hash(text.as_bytes())));
+        let hash = short_hash(text.as_bytes());
+        let path = self.corpus().join(format!("{hash}.ll"));
         if !path.exists() {
             write(&path, text)?;
             self.files.fetch_add(1, Ordering::Relaxed);
         }
+        self.measured().insert(hash);
         Ok(path)
+    }
+
+    /// The hashes of the corpus's files whose coverage this run has counted.
+    pub(crate) fn measured(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.measured.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// For after files were added or removed in another way.

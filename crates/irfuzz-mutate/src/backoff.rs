@@ -6,6 +6,7 @@ use std::hash::{BuildHasher, Hash};
 
 use irfuzz_ir::{Function, Module};
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde::{Deserialize, Serialize};
 
 use crate::random::Random;
 
@@ -28,7 +29,7 @@ impl Ingredients {
 }
 
 /// For each trait: how many candidates with it have failed since the last that compiled.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Backoff(FxHashMap<u64, u32>);
 
 impl Backoff {

@@ -37,7 +37,7 @@ mod synthesis;
 mod tables;
 mod weights;
 
-pub use aim::{Aim, Candidate, DirectedGenerator};
+pub use aim::{Aim, Candidate, DirectedGenerator, Experience};
 pub use capabilities::TargetCapabilities;
 pub use constants::edge_value;
 #[allow(deprecated)]
@@ -45,5 +45,5 @@ pub use deprecated::*;
 pub use mutator::{ConstraintTrial, Mutant, Mutator};
 pub use operation_set::OperationSet;
 pub use reduce::{lone_calls, reduce, reduce_preferring, without_calls};
-pub use sweep::{SweepTicket, TypeSweep};
+pub use sweep::{CellName, CellTurn, SweepTicket, TypeSweep};
 pub use weights::{Choice, Family, InputResult, Tally};

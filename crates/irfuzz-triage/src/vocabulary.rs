@@ -35,6 +35,11 @@ impl IrVocabulary {
         self.excluded.iter().filter(|(_, has_matched)| !has_matched.load(Relaxed)).map(|(name, _)| name.as_str())
     }
 
+    /// Tells it from other vocabularies.
+    pub fn identity(&self) -> String {
+        format!("{:?} {:?}", self.only, Vec::from_iter(self.excluded.iter().map(|(name, _)| name)))
+    }
+
     pub fn admits(&self, module: &Module) -> bool {
         self.foreign_words(module).is_empty()
     }

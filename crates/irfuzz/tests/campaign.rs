@@ -1,6 +1,10 @@
 //! `fuzz`, `gen` and `cov`, as a user runs them.
 
-use crate::common::{self, Scratch, files_in, fixture};
+use std::collections::BTreeSet;
+
+use nix::sys::signal::Signal;
+
+use crate::common::{self, Running, Scratch, files_in, fixture, wait_until};
 
 fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&str>) {
     let (scratch, target) = (Scratch::new(), format!("-t s390x:z15 {}", common::llvm_option(llvm)));
@@ -10,7 +14,7 @@ fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&
     assert_eq!(stats["corpus"], files_in(scratch.path("out/targets/s390x-z15/corpus")).len());
     assert!(summary.contains(&format!("{} of {} entries", stats["table_read"], stats["table_size"])), "{summary}");
     assert!(stats["table_read"].as_u64() > Some(5000) && stats["strategies"][0]["found"].as_u64() > Some(0));
-    assert_eq!(scratch.cov(&format!("{target} out/targets"))["table_read"], stats["table_read"]);
+    scratch.assert_covers(&format!("{target} out/targets"), &stats);
 }
 
 common::for_each_llvm!(a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims);
@@ -38,7 +42,30 @@ fn feedback_decides_what_steers_a_campaign() {
     let count = |stats: &serde_json::Value, field: &str| stats["sources"][0][field].as_f64().unwrap();
     let parent_share = |stats| count(stats, "found") / count(stats, "tried");
     assert!(parent_share(&branches) > 0.4 && parent_share(&none) < 0.2, "{branches}\n{none}");
-    assert_eq!(scratch.cov("-t s390x:z15 none/targets")["table_read"], none["table_read"]);
+    scratch.assert_covers("-t s390x:z15 none/targets", &none);
+}
+
+#[test]
+fn the_sweep_goes_on_where_it_stopped_and_its_cells_get_every_oracle() {
+    const MATRIX: &str = "out/targets/mips/sweep.json";
+    let scratch = Scratch::new();
+    let cells = |stage: &str| {
+        let matrix = scratch.json(MATRIX);
+        let rows = matrix["operations"].as_object().unwrap().iter();
+        let of_row = |(name, row): (&String, &serde_json::Value)| {
+            Vec::from_iter(row["passed"][stage].as_array().into_iter().flatten().map(|types| format!("{name} {types}")))
+        };
+        BTreeSet::from_iter(rows.flat_map(of_row))
+    };
+    scratch.succeed("fuzz -t mips --runs 150 --seed 1 --triage-share 0 -o out");
+    let first = cells("compiled");
+    assert!(!first.is_empty() && cells("screened").is_empty());
+
+    let campaign = Running::start(&scratch, "fuzz -t mips --seed 1 --triage-share 90 -o out");
+    wait_until(|| !cells("screened").is_empty());
+    campaign.end(Signal::SIGKILL);
+    let compiled = cells("compiled");
+    assert!(compiled.is_superset(&first) && compiled.is_superset(&cells("screened")));
 }
 
 #[test]

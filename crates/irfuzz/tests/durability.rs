@@ -65,7 +65,34 @@ fn kill_9_loses_nothing_and_leaves_no_process() {
     scratch.write("out/targets/s390x-z15/corpus/.partial-1-1", "define vo");
     scratch.succeed("fuzz -o out -t s390x:z15 --runs 0");
     assert!(files.iter().all(|file| file.exists()) && scratch.names_in(CORPUS).iter().all(|it| it.ends_with(".ll")));
-    assert_eq!(scratch.json(STATS)["table_read"], scratch.cov("-t s390x:z15 out/targets")["table_read"]);
+    scratch.assert_covers("-t s390x:z15 out/targets", &scratch.json(STATS));
+}
+
+#[test]
+fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
+    const CHECKPOINT: &str = "out/targets/s390x-z15/checkpoint.bin";
+    let scratch = Scratch::new();
+    let resume = |options: &str| {
+        scratch.succeed(&format!("fuzz -t s390x:z15 --seed 1 --triage-share 0 -o out {options}"));
+        let stats = scratch.json(STATS);
+        ["table_read", "blocks"].map(|field| stats[field].as_u64().unwrap())
+    };
+    let [entries, blocks] = resume("--runs 200");
+    let size = fs::metadata(scratch.path(CHECKPOINT)).unwrap().len();
+    // A replay enters other blocks, since LLVM hashes addresses.
+    assert_eq!(resume("--runs 0"), [entries, blocks]);
+    assert_eq!(fs::metadata(scratch.path(CHECKPOINT)).unwrap().len(), size);
+
+    let mut bytes = fs::read(scratch.path(CHECKPOINT)).unwrap();
+    bytes[size as usize / 2..].fill(b'x');
+    scratch.write(CHECKPOINT, bytes);
+    assert!(resume("--runs 0")[0] > entries * 9 / 10);
+
+    files_in(scratch.path(CORPUS)).iter().skip(1).for_each(|file| fs::remove_file(file).unwrap());
+    let [fewer, _] = resume("--runs 0");
+    scratch.succeed(&format!("gen -t s390x:z15 --seed 1 --count 5 -o {CORPUS}"));
+    assert!(fewer < entries * 9 / 10 && resume("--runs 0")[0] > fewer);
+    scratch.assert_covers("-t s390x:z15 out/targets", &scratch.json(STATS));
 }
 
 #[test]

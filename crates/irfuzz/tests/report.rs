@@ -78,11 +78,16 @@ fn the_report_can_be_searched_and_what_users_wrote_stays_text() {
     (finding["signature"], finding["component"]) = (HOSTILE.into(), HOSTILE.into());
     scratch.write(&format!("{folder}/finding.json"), finding.to_string());
     scratch.succeed("fuzz -t aarch64 --runs 100 --seed 1 --triage-share 0 -o out");
+    let mut sweep = scratch.json("out/targets/aarch64/sweep.json");
+    sweep["operations"][HOSTILE]["failed"]["i8"] = json!({ "class": "crash", "signature": format!("\"{HOSTILE}") });
+    scratch.write("out/targets/aarch64/sweep.json", sweep.to_string());
     scratch.succeed("report out -o report.html");
     let mut browser = Browser::open(&scratch, "report.html");
     assert!(browser.evaluate("document.title").as_str().unwrap().starts_with("irfuzz"));
     assert!(browser.texts("pre").contains(&ir.trim().into()) && browser.texts(".bars th").contains(&HOSTILE.into()));
     assert_eq!(browser.texts("polyline title").len(), 4);
+    assert!(browser.texts(".matrix th").contains(&HOSTILE.into()));
+    assert_eq!(browser.evaluate("document.querySelector('td.failing').title"), format!("i8: crash, \"{HOSTILE}"));
 
     let stats = scratch.json("out/targets/aarch64/stats.json");
     assert_eq!(browser.texts("#count"), [format!("{0} of {0} reachable patterns", stats["patterns_reachable"])]);

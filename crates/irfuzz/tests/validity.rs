@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, env};
 
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Outcome, Worker};
-use irfuzz_mutate::{Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities, TypeSweep};
+use irfuzz_mutate::{CellTurn, Choice, Family, Mutant, Mutator, OperationSet, TargetCapabilities, TypeSweep};
 
 use crate::common::{self, Scratch};
 
@@ -91,7 +91,7 @@ impl Checker {
     fn sweep(&mut self, count: u64) {
         let mut sweep = TypeSweep::new(&self.mutator, count);
         for seed in 0..count {
-            let Some((module, _)) = sweep.next(&self.mutator, seed) else { break };
+            let Some((module, _)) = sweep.next(&self.mutator, seed, |_| CellTurn::Now) else { break };
             self.check(Mutant { module, choices: Vec::new() });
         }
     }
@@ -204,12 +204,13 @@ common::for_each_llvm!(
 fn the_sweep_has_each_operation_on_each_type_and_tries_a_failure_again_from_memory() {
     let mutator = Checker::new(None, "mips", OperationSet::All).mutator;
     let mut sweep = TypeSweep::new(&mutator, 0);
-    let (failed, ticket) = sweep.next(&mutator, 0).unwrap();
+    let (failed, ticket) = sweep.next(&mutator, 0, |_| CellTurn::Now).unwrap();
     sweep.learn(ticket, true);
-    let (again, _) = sweep.next(&mutator, 0).unwrap();
+    let (again, _) = sweep.next(&mutator, 0, |_| CellTurn::Never).unwrap();
     assert!(again.size() < failed.size() && again.functions[0].params.len() == 1, "{failed}\n{again}");
 
-    let text: String = (0..).map_while(|seed| Some(sweep.next(&mutator, seed)?.0.to_string())).collect();
+    let text: String =
+        (0..).map_while(|seed| Some(sweep.next(&mutator, seed, |_| CellTurn::Now)?.0.to_string())).collect();
     for cell in [
         r"udiv[a-z ]* <3 x i128>",
         r"sitofp <1 x i8> \S+ to <1 x bfloat>",

@@ -8,14 +8,14 @@ use irfuzz_llvm::Trace;
 use rand::RngExt;
 
 use super::{comparison::Promise, execution::Execution, feedback::Feedback, pursuit::LEAD_WEIGHT};
-use crate::{focus::LeadKind, stats::Executed};
+use crate::{focus::LeadKind, stats::Executed, sweep::SweptCell};
 
 /// This share of the inputs that cover nothing new go to the further oracles too.
 const SCREENED_SHARE: f64 = 0.05;
 
 impl Feedback {
     /// With a baseline, the oracles' time is for the inputs that reach what has changed.
-    pub fn submit_to_oracles(&mut self, module: &Rc<Module>, trace: &Trace, is_new: bool) {
+    pub fn submit_to_oracles(&mut self, module: &Rc<Module>, trace: &Trace, is_new: bool, cell: Option<SweptCell>) {
         let promise = self.pursuit.as_mut().map(|it| it.follow(module, trace, is_new, &mut self.generation.leads));
         let has_baseline = self.shared.fixed.is_some();
         if promise == Some(Promise::Rare) || is_new && !has_baseline {
@@ -24,7 +24,7 @@ impl Feedback {
             self.screening.submit_last(module);
         }
         if let Some(execution) = self.execution.as_mut().filter(|_| self.shared.options.execute) {
-            execution.submit(module, self.covered.unchecked_in(trace));
+            execution.submit(module, self.covered.unchecked_in(trace), cell);
         }
     }
 

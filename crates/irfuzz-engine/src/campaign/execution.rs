@@ -22,6 +22,7 @@ use crate::{
     checking::CLOSE_LOOK,
     sources::{Generation, Input, Lesson, Source},
     stats::Executed,
+    sweep::{Stage, SweptCell},
 };
 
 /// The least and the most inputs that make a program. Linking and starting it, and the one that answers for its
@@ -81,6 +82,7 @@ struct Submission {
     unchecked: Vec<PatternId>,
     /// How its code differs from the baseline's.
     difference: Option<u64>,
+    cell: Option<SweptCell>,
     effort: Effort,
 }
 
@@ -147,9 +149,14 @@ impl Execution {
         self.first_set = rng.random_range(0..ARGUMENT_SETS);
     }
 
-    pub fn submit(&mut self, module: &Rc<Module>, unchecked: Vec<PatternId>) {
+    pub fn submit(&mut self, module: &Rc<Module>, unchecked: Vec<PatternId>, cell: Option<SweptCell>) {
         let effort = Effort { first_set: self.first_set, ..if unchecked.is_empty() { EFFORT } else { CLOSE_LOOK } };
-        self.waiting.push(Submission { module: Rc::clone(module), unchecked, difference: None, effort });
+        self.waiting.push(Submission { module: Rc::clone(module), unchecked, difference: None, cell, effort });
+    }
+
+    /// The inputs that have not been run, the oldest first, each with its unchecked patterns.
+    pub fn waiting(&self) -> impl Iterator<Item = (&Rc<Module>, &[PatternId])> {
+        self.waiting.iter().map(|it| (&it.module, &it.unchecked[..]))
     }
 
     /// For an input whose code differs from the baseline's.
@@ -162,7 +169,13 @@ impl Execution {
         }
         let effort = Effort { first_set: self.first_set, ..CLOSE_LOOK };
         let difference = Some(difference);
-        self.waiting.push(Submission { module: Rc::clone(module), unchecked: Vec::new(), difference, effort });
+        self.waiting.push(Submission {
+            module: Rc::clone(module),
+            unchecked: Vec::new(),
+            difference,
+            cell: None,
+            effort,
+        });
     }
 
     /// Whether enough inputs are waiting for a program.
@@ -198,7 +211,9 @@ impl Execution {
             }
             verdicts.iter().for_each(|verdict| self.counts.count(verdict));
             if verdicts.iter().any(|verdict| matches!(verdict, FunctionVerdict::Wrong(_))) {
-                wrong.push((subject, (verdicts, input.difference)));
+                wrong.push((subject, (verdicts, input.difference, input.cell)));
+            } else if verdicts.iter().any(FunctionVerdict::agrees) {
+                input.cell.inspect(|cell| cell.pass(Stage::Executed));
             }
         }
         if wrong.len() > MOST_UNRELATED.max(self.counts.agreed as usize) {
@@ -208,12 +223,14 @@ impl Execution {
         let (subjects, verdicts): (Vec<_>, Vec<_>) = wrong.into_iter().unzip();
         let on_baseline =
             self.baseline_executor.as_mut().map(|it| check(it, &subjects)).transpose()?.unwrap_or_default();
-        for (number, (subject, (verdicts, difference))) in subjects.iter().zip(verdicts).enumerate() {
+        for (number, (subject, (verdicts, difference, cell))) in subjects.iter().zip(verdicts).enumerate() {
             let is_right_there = on_baseline.get(number).is_some_and(|all| all.iter().all(FunctionVerdict::agrees));
             if let Some(difference) = difference.filter(|_| is_right_there) {
                 *self.regressions.entry(difference).or_default() += 1;
             }
-            verdicts.into_iter().try_for_each(|verdict| self.record(subject.module(), verdict, is_right_there))?;
+            for verdict in verdicts {
+                self.record(subject.module(), verdict, is_right_there, cell.as_ref())?;
+            }
         }
         let vscales = self.executor.vscales();
         self.executor.set_vscale(vscales[self.programs % vscales.len()]);
@@ -229,10 +246,17 @@ impl Execution {
         self.program_size = fitting.min(2 * inputs).clamp(PROGRAM_SIZES[0], PROGRAM_SIZES[1]);
     }
 
-    fn record(&mut self, module: &Module, verdict: FunctionVerdict, is_right_on_baseline: bool) -> Result<()> {
+    fn record(
+        &mut self,
+        module: &Module,
+        verdict: FunctionVerdict,
+        is_right_on_baseline: bool,
+        cell: Option<&SweptCell>,
+    ) -> Result<()> {
         let FunctionVerdict::Wrong(mismatch) = verdict else { return Ok(()) };
         let text = module.to_string();
         let report = execution::report(module, *mismatch, &self.target, &self.backend.name);
+        cell.inspect(|cell| cell.fail(&report));
         let failure =
             Failure::new(text.as_bytes(), report, &self.target, &self.backend).varied_from(&self.plain_target);
         let failure =

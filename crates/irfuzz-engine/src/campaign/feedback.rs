@@ -25,6 +25,7 @@ use crate::{
     options::FeedbackMode,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
     stats::{self, Stats},
+    sweep::Stage,
 };
 
 /// With no feedback, this share of the inputs become parents.
@@ -47,7 +48,7 @@ pub struct Feedback {
     /// The seconds of this run that the job had before this campaign was loaded.
     seconds_before: f64,
     batch: BatchStats,
-    guesses: IntrinsicGuesses,
+    pub guesses: IntrinsicGuesses,
     pub screening: Screening,
     /// There is none unless the code is run.
     pub execution: Option<Execution>,
@@ -123,6 +124,7 @@ impl Feedback {
             }
             BatchOutcome::Failed { input, trace, text, verdict } => {
                 self.pursuit.iter_mut().for_each(|pursuit| pursuit.count_entered(&trace.blocks));
+                input.origin.cell().zip(verdict.report()).inspect(|(cell, report)| cell.fail(report));
                 if input.origin.excuses_failure(&trace.entries) {
                     self.stats.refused += 1;
                     if let Some(report) = verdict.into_report() {
@@ -144,6 +146,7 @@ impl Feedback {
             }
             BatchOutcome::FailedTogether { text, verdict } => self.record(&text, verdict, Provenance::Generated)?,
             BatchOutcome::NotRetried { input, trace } => {
+                input.origin.cell().inspect(|cell| cell.pass(Stage::Compiled));
                 self.settle(input, &self.lesson(InputResult::NothingNew, &trace, Gain::default()));
             }
             BatchOutcome::Dropped(input) => self.settle(input, &Lesson::FAILED),
@@ -216,7 +219,8 @@ impl Feedback {
         };
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
-        self.submit_to_oracles(&module, trace, gain.is_any());
+        let cell = input.origin.cell().inspect(|cell| cell.pass(Stage::Compiled));
+        self.submit_to_oracles(&module, trace, gain.is_any(), cell);
         let result = if is_parent { InputResult::NewCoverage } else { InputResult::NothingNew };
         self.settle(input, &self.lesson(result, trace, gain));
         self.batch.worth += gain.worth();
@@ -248,7 +252,8 @@ impl Feedback {
     }
 
     fn add_parent(&mut self, module: &Rc<Module>, trace: &Trace, gain: Gain) -> Result<()> {
-        let merit = Merit { cost: cost(trace), found_entries: self.shared.options.feedback.sees(gain).entries > 0 };
+        let found_entries = self.shared.options.feedback.sees(gain).entries > 0;
+        let merit = Merit { cost: cost(trace), found_entries, children: 0 };
         let Generation { corpus, ordinary, rng, .. } = &mut self.generation;
         let module = corpus.add_parent(module, merit, rng)?;
         if is_ordinary(&module) {
@@ -271,7 +276,7 @@ impl Feedback {
         let module = Rc::new(module);
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
-        self.submit_to_oracles(&module, trace, true);
+        self.submit_to_oracles(&module, trace, true, None);
         self.add_parent(&module, trace, Gain::default())
     }
 

@@ -8,7 +8,7 @@ use std::{
 use irfuzz_llvm::Target;
 
 use super::sync::CorpusSync;
-use crate::{marks::PatternMarks, output::TargetDirectory, seeds::SeedCounts, stats::Stats};
+use crate::{marks::PatternMarks, output::TargetDirectory, seeds::SeedCounts, stats::Stats, sweep::SharedMatrix};
 
 /// It outlasts its campaign, which may be unloaded and loaded again.
 pub struct FuzzJob {
@@ -16,6 +16,7 @@ pub struct FuzzJob {
     pub directory: Arc<TargetDirectory>,
     pub seed: u64,
     pub sync: Arc<CorpusSync>,
+    pub matrix: SharedMatrix,
     /// Which of the target's jobs it is.
     pub rank: usize,
     pub status: Mutex<JobStatus>,

@@ -1,6 +1,7 @@
 //! What a campaign takes in before it starts: its own earlier corpus, and the user's seeds.
 
 use std::{
+    fs,
     path::Path,
     time::{Duration, Instant},
 };
@@ -9,12 +10,12 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Compilation, Coverage, Worker};
 use irfuzz_triage::{
-    Class, Provenance, Verdict,
+    Class, Provenance, Verdict, files,
     import::{self, Refusal},
 };
 use tracing::{info, warn};
 
-use super::{feedback::Feedback, job::Activity, seed_progress::SeedProgress};
+use super::{checkpoint, feedback::Feedback, job::Activity, seed_progress::SeedProgress};
 use crate::{
     batch::traces_of,
     clock::Pace,
@@ -32,18 +33,25 @@ pub struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// Gives the functions of the files that this LLVM fails on, to be tried one by one. Gives nothing if the run ends
-    /// first.
+    /// Takes what it can from the checkpoint, and compiles the other files. Gives the functions of those that this LLVM
+    /// fails on, to be tried one by one. Gives nothing if the run ends first.
     pub fn replay_corpus(&mut self) -> Result<Option<Vec<Module>>> {
-        let files = seeds::find_files(&[self.feedback.job.directory.corpus()])?;
+        let paths = seeds::find_files(&[self.feedback.job.directory.corpus()])?;
+        let hashes: Vec<_> = paths.iter().map(|path| files::short_hash(&fs::read(path).unwrap_or_default())).collect();
+        let restored = checkpoint::restore(self.feedback, &hashes)?;
+        let files: Vec<_> = paths.iter().zip(hashes).filter(|(_, hash)| !restored.contains(hash)).collect();
+        self.feedback.job.directory.measured().extend(restored);
         let mut unreplayed = Vec::new();
         let mut refusals = Vec::new();
-        for (number, path) in files.iter().enumerate() {
+        for (number, (path, hash)) in files.iter().enumerate() {
             if self.feedback.shared.clock.is_over() {
                 return Ok(None);
             }
             self.feedback.job.status().activity = Activity::Replaying { file: number + 1, files: files.len() };
-            refusals.extend(self.replay(path, &mut unreplayed)?.err().map(|refusal| refusal.about(path)));
+            match self.replay(path, &mut unreplayed)? {
+                Ok(()) => _ = self.feedback.job.directory.measured().insert(hash.clone()),
+                Err(refusal) => refusals.push(refusal.about(path)),
+            }
         }
         refusals.first().inspect(|first| warn!("{first}"));
         if refusals.len() > 1 {

@@ -1,5 +1,7 @@
 //! The fuzzing loop, for one job on one target.
 
+mod cells;
+mod checkpoint;
 mod comparison;
 mod dispatch;
 mod execution;
@@ -24,13 +26,14 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Worker};
-use irfuzz_mutate::OperationSet;
+use irfuzz_mutate::{OperationSet, TypeSweep};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use tracing::warn;
 
 use self::{
-    comparison::BuildComparison, feedback::Feedback, loading::Loader, objects::ObjectSampler, pursuit::Pursuit,
-    variants::Variants,
+    cells::CellFeeder, comparison::BuildComparison, feedback::Feedback, loading::Loader, objects::ObjectSampler,
+    pursuit::Pursuit, variants::Variants,
 };
 pub use self::{
     job::{Activity, FuzzJob},
@@ -50,6 +53,7 @@ use crate::{
         Builds, Constraints, Directed, FocusedPatterns, Generation, Imports, Instructions, LeadMutants, Mutation,
         NamesakeSource, Optimiser, Ordinary, Source, SourceScheduler, SweepSource,
     },
+    sweep::Stage,
     triage::{Credit, TriageTime},
 };
 
@@ -82,6 +86,8 @@ pub struct Campaign {
     variants: Variants,
     /// There is none unless the run aims at functions, and the backend writes objects.
     objects: Option<ObjectSampler>,
+    /// There is none without a sweep, or when the oracles' time is for a focus.
+    cells: Option<CellFeeder>,
     /// The time of its turns.
     stopwatch: Stopwatch,
     /// The part of that time which went to examining findings.
@@ -114,7 +120,12 @@ impl Campaign {
 
         let aims_at_functions = feedback.pursuit.as_ref().is_some_and(Pursuit::has_functions);
         let objects = (aims_at_functions && reader.can_emit(Emit::Object)?).then(ObjectSampler::default);
-        let mut sources = generating_sources(shared, job, &mut feedback.generation)?;
+        job.matrix.keep_to(shared.findings.toolchain().identity());
+        let Generation { mutator, directed, rng, .. } = &mut feedback.generation;
+        directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
+        let sweep = directed.is_some().then(|| TypeSweep::new(mutator, rng.random()));
+        let cells = sweep.as_ref().filter(|_| shared.focus.is_none()).map(|it| CellFeeder::new(it.clone(), job));
+        let mut sources = generating_sources(shared, job, sweep, &mut feedback.generation)?;
         sources.extend(feedback.pursuit.iter().flat_map(focused_sources));
         sources.push(Box::new(Imports::new(Arc::clone(shared), &job.target, job.directory.path(), reader, unreplayed)));
         Ok(Some(Self {
@@ -125,6 +136,7 @@ impl Campaign {
             triage_time: TriageTime::default(),
             status_pace: Pace::every(STATUS_PERIOD),
             objects,
+            cells,
             feedback,
             stopwatch,
             replay_time,
@@ -185,6 +197,7 @@ impl Campaign {
             // One slice for each batch would fall behind when a batch has run a slow program.
             while self.examine_for_a_slice(batch_time)? && started.elapsed() < batch_time {}
             let allowed = self.stopwatch.elapsed().mul_f64(options.triage_share * SCREENING_PART);
+            self.cells.iter_mut().for_each(|cells| cells.feed(&mut self.feedback));
             self.feedback.stats.audited += self.feedback.screening.run_slice(allowed)?;
         }
         if options.vary {
@@ -234,6 +247,13 @@ impl Campaign {
         self.variants.sleep();
     }
 
+    /// Leaves a checkpoint. Without one nothing is lost but the time to replay the corpus.
+    pub fn unload(mut self) {
+        if let Err(error) = checkpoint::save(&mut self.feedback) {
+            warn!("{error:#}");
+        }
+    }
+
     fn publish(&mut self) {
         self.feedback.stats.sources = self.sources.yields();
         self.feedback.publish(self.stopwatch.elapsed(), Activity::Fuzzing);
@@ -256,14 +276,13 @@ fn prepare_feedback(
     let mut mutator = setup.mutator(operations)?;
     let catalogue = setup::catalogue_or_warn(worker);
     let aims = feedback == FeedbackMode::All && operations == OperationSet::All;
-    let mut directed = aims.then(|| setup.directed_generator(&mut mutator, worker, catalogue.clone())).transpose()?;
+    let directed = aims.then(|| setup.directed_generator(&mut mutator, worker, catalogue.clone())).transpose()?;
     let listing =
         catalogue.as_ref().map(|it| marks::save_listing(&shared.directory, worker.backend(), it)).transpose()?;
 
     // A campaign that is loaded again must not make the same mutants again.
     let runs_before = job.status().stats.as_ref().map_or(0, |stats| stats.runs);
-    let mut rng = Pcg64Mcg::seed_from_u64(job.seed ^ runs_before.rotate_left(16));
-    directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
+    let rng = Pcg64Mcg::seed_from_u64(job.seed ^ runs_before.rotate_left(16));
     let generation = Generation {
         mutator,
         directed,
@@ -294,12 +313,21 @@ fn focused_sources(pursuit: &Pursuit) -> Vec<Box<dyn Source>> {
     sources
 }
 
-fn generating_sources(shared: &Shared, job: &FuzzJob, generation: &mut Generation) -> Result<Vec<Box<dyn Source>>> {
+fn generating_sources(
+    shared: &Shared,
+    job: &FuzzJob,
+    sweep: Option<TypeSweep>,
+    generation: &mut Generation,
+) -> Result<Vec<Box<dyn Source>>> {
     let mut sources: Vec<Box<dyn Source>> = vec![Box::new(Mutation)];
     if generation.directed.is_some() {
         let patterns = if shared.options.execute { Directed::UncheckedPatterns } else { Directed::Patterns };
         sources.extend([patterns, Directed::Operations].map(|it| Box::new(it) as _));
-        sources.push(Box::new(SweepSource::new(generation)));
+    }
+    if let Some(sweep) = sweep {
+        let goal = if shared.options.execute { Stage::Executed } else { Stage::Compiled };
+        // What matters to a focus is what the cells reach, and not whether they have compiled before.
+        sources.push(Box::new(SweepSource::new(sweep, job.matrix.clone(), shared.focus.is_none().then_some(goal))));
     }
     if shared.options.operations == OperationSet::All {
         let mut worker = Worker::start(&shared.llvm, &job.target, Instrumentation::Off)?;

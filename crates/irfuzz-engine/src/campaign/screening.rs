@@ -20,6 +20,7 @@ use irfuzz_triage::{BaselineJudge, Failure, FindingStore, JobContext, OracleKind
 use crate::{
     Shared,
     batch::{BatchOutcome, BatchRunner, Shortcuts, SuspectAction, ThroughOracle},
+    sweep::{Stage, SweptCell},
     triage::SLICE,
 };
 
@@ -27,27 +28,52 @@ use crate::{
 const MOST_INPUTS: usize = 64;
 const BATCH_INSTRUCTIONS: usize = 400;
 const LONGEST_BACKLOG: usize = 10_000;
+/// One batch in this many is of the sweep's cells, while there are any.
+const SWEEP_PERIOD: u64 = 3;
 
 pub struct Screening {
     shared: Arc<Shared>,
     target: Target,
-    backlog: VecDeque<Rc<Module>>,
+    pub backlog: VecDeque<Rc<Module>>,
+    /// The next batch of the sweep's cells.
+    pub cells: Vec<ScreenedInput>,
+    batches: u64,
     /// It is started when it is first needed.
     job: Option<ScreeningJob>,
     spent: Duration,
 }
 
+#[derive(Clone)]
+pub struct ScreenedInput {
+    pub module: Module,
+    pub cell: Option<SweptCell>,
+}
+
 struct ScreeningJob {
     job: SlicedJob<Result<()>>,
-    batches: Sender<Vec<Module>>,
+    batches: Sender<Vec<ScreenedInput>>,
     /// Gets the size of each batch that is done.
     done: Receiver<u64>,
     has_batch: bool,
 }
 
+impl Borrow<Module> for ScreenedInput {
+    fn borrow(&self) -> &Module {
+        &self.module
+    }
+}
+
 impl Screening {
     pub fn new(shared: Arc<Shared>, target: Target) -> Self {
-        Self { shared, target, backlog: VecDeque::new(), job: None, spent: Duration::ZERO }
+        Self {
+            shared,
+            target,
+            backlog: VecDeque::new(),
+            cells: Vec::new(),
+            batches: 0,
+            job: None,
+            spent: Duration::ZERO,
+        }
     }
 
     pub fn submit_first(&mut self, module: &Rc<Module>) {
@@ -78,12 +104,11 @@ impl Screening {
     fn run(&mut self, slice: Duration) -> Result<u64> {
         let mut job = match self.job.take() {
             Some(job) => job,
-            None if self.backlog.is_empty() => return Ok(0),
+            None if !self.has_inputs() => return Ok(0),
             None => self.start()?,
         };
-        if !job.has_batch && !self.backlog.is_empty() {
-            let batch = self.backlog.drain(..self.batch_size());
-            job.has_batch = job.batches.send(batch.map(Rc::unwrap_or_clone).collect()).is_ok();
+        if !job.has_batch && self.has_inputs() {
+            job.has_batch = job.batches.send(self.next_batch()).is_ok();
         }
         if job.has_batch
             && let Some(ended) = job.job.run(slice)
@@ -95,23 +120,40 @@ impl Screening {
         Ok(screened.unwrap_or(0))
     }
 
+    fn has_inputs(&self) -> bool {
+        !self.backlog.is_empty() || !self.cells.is_empty()
+    }
+
+    fn next_batch(&mut self) -> Vec<ScreenedInput> {
+        self.batches += 1;
+        if self.backlog.is_empty() || self.batches.is_multiple_of(SWEEP_PERIOD) && !self.cells.is_empty() {
+            return mem::take(&mut self.cells);
+        }
+        let modules = self.backlog.drain(..self.batch_size());
+        modules.map(|module| ScreenedInput { module: Rc::unwrap_or_clone(module), cell: None }).collect()
+    }
+
     fn batch_size(&self) -> usize {
         let sizes_before = self.backlog.iter().scan(0, |sum, module| Some(mem::replace(sum, *sum + module.size())));
         sizes_before.take(MOST_INPUTS).take_while(|&size| size < BATCH_INSTRUCTIONS).count()
     }
 
     fn start(&self) -> Result<ScreeningJob> {
-        let (batches, received) = mpsc::channel::<Vec<Module>>();
+        let (batches, received) = mpsc::channel::<Vec<ScreenedInput>>();
         let (report_done, done) = mpsc::channel();
         let shared = Arc::clone(&self.shared);
         let target = self.target.clone();
         let job = SlicedJob::new(move |context| {
             let mut screeners = start_screeners(&shared, &target, &context)?;
-            for (number, batch) in (0..).zip(received) {
+            let mut number = 0;
+            for batch in received {
                 for (kind, screener) in &mut screeners {
-                    let inputs = inputs_for(kind, &batch, number).filter(|it| shared.findings.vocabulary.admits(it));
-                    screener.check(inputs, &shared.findings)?;
+                    let inputs = inputs_for(kind, &batch, number);
+                    let inputs = inputs.filter(|it| shared.findings.vocabulary.admits(&it.module));
+                    screener.check(inputs, &shared.findings, |it, report| _ = it.cell.inspect(|it| it.fail(report)))?;
                 }
+                batch.iter().flat_map(|input| &input.cell).for_each(|cell| cell.pass(Stage::Screened));
+                number += u64::from(batch.iter().all(|input| input.cell.is_none()));
                 let _ = report_done.send(batch.len() as u64);
                 context.wait();
             }
@@ -140,13 +182,13 @@ fn start_screeners(
     Ok(screeners)
 }
 
-/// What an oracle gets of the batch with this number.
-fn inputs_for(kind: &OracleKind, batch: &[Module], number: u64) -> impl Iterator<Item = Module> {
+/// What an oracle gets of the batch with this number. Every oracle gets the sweep's cells.
+fn inputs_for(kind: &OracleKind, batch: &[ScreenedInput], number: u64) -> impl Iterator<Item = ScreenedInput> {
     let comparison = if let Usage::Comparison(comparison) = &kind.usage { Some(comparison) } else { None };
     let is_due = comparison.is_none_or(|it| number.is_multiple_of(it.period));
-    batch.iter().filter(move |_| is_due).cloned().map(move |mut module| {
-        comparison.inspect(|it| (it.prepare)(&mut module));
-        module
+    batch.iter().filter(move |input| is_due || input.cell.is_some()).cloned().map(move |mut input| {
+        comparison.inspect(|it| (it.prepare)(&mut input.module));
+        input
     })
 }
 
@@ -193,20 +235,25 @@ impl Screener {
         &mut self,
         batch: impl Iterator<Item = T>,
         findings: &FindingStore,
+        on_failure: impl Fn(T, &Report),
     ) -> Result<Vec<T>> {
         let mut runner = BatchRunner::new(batch, &self.compiler);
         let mut passed = Vec::new();
         while let Some(outcome) =
             runner.next(&mut self.compiler, &ScreenShortcuts { recorder: &self.recorder, findings })?
         {
-            match outcome {
-                BatchOutcome::Passed { inputs, .. } => passed.extend(inputs.into_iter().map(|(input, _)| input)),
-                BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
-                    if let Some(report) = verdict.into_report().filter(|report| self.recorder.counts(report)) {
-                        findings.record(self.baseline.judge(self.recorder.failure(&text, report))?)?;
-                    }
+            let (input, text, verdict) = match outcome {
+                BatchOutcome::Passed { inputs, .. } => {
+                    passed.extend(inputs.into_iter().map(|(input, _)| input));
+                    continue;
                 }
-                BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => {}
+                BatchOutcome::Failed { input, text, verdict, .. } => (Some(input), text, verdict),
+                BatchOutcome::FailedTogether { text, verdict } => (None, text, verdict),
+                BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => continue,
+            };
+            if let Some(report) = verdict.into_report().filter(|report| self.recorder.counts(report)) {
+                input.into_iter().for_each(|input| on_failure(input, &report));
+                findings.record(self.baseline.judge(self.recorder.failure(&text, report))?)?;
             }
         }
         Ok(passed)

@@ -118,8 +118,8 @@ impl Variant {
             sample.into_iter().filter(|it| shared.findings.vocabulary.admits(it)).map(Rc::new).collect();
         for batch in sample.chunks(BATCH_SIZE).take_while(|_| context.spent() < deadline) {
             counts.compiled += batch.len() as u64;
-            for module in screener.check(batch.iter().cloned(), &shared.findings)? {
-                execution.iter_mut().for_each(|execution| execution.submit(&module, Vec::new()));
+            for module in screener.check(batch.iter().cloned(), &shared.findings, |_, _| {})? {
+                execution.iter_mut().for_each(|execution| execution.submit(&module, Vec::new(), None));
             }
         }
         counts.executed = execution.as_mut().map(Execution::run_last).transpose()?;

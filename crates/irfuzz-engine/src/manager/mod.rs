@@ -32,7 +32,7 @@ use crate::{Shared, TriageStatus, clock::Pace};
 const TICK: Duration = Duration::from_millis(100);
 const SAVE_PERIOD: Duration = Duration::from_secs(10);
 /// A campaign that waits for its turn keeps its corpus in memory while this process has less than this many bytes for
-/// each core. Otherwise it is unloaded, and must replay its corpus.
+/// each core. Otherwise it is unloaded until its next turn.
 const MEMORY_FOR_EACH_CORE: u64 = 350 << 20;
 /// As much as a main thread gets.
 const STACK: usize = 8 << 20;

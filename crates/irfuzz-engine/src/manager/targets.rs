@@ -10,6 +10,7 @@ use crate::{
     output::{self, OutputDirectory},
     seeds::SeedCounts,
     stats::Stats,
+    sweep::{SharedMatrix, SweepMatrix},
 };
 
 /// One target, in this run alone.
@@ -49,6 +50,7 @@ impl Targets {
             let earlier = Stats::load(directory.path())?.unwrap_or_default();
             let job_count = cores.saturating_sub(number).div_ceil(count).max(1);
             let sync = Arc::new(CorpusSync::new(job_count));
+            let matrix = SharedMatrix::new(SweepMatrix::load(directory.path())?.unwrap_or_default());
             let job = |rank| FuzzJob {
                 target: target.clone(),
                 directory: Arc::clone(&directory),
@@ -58,6 +60,7 @@ impl Targets {
                     ^ ((number + count * rank) as u64).reverse_bits()
                     ^ ((shard as u64) << 20),
                 sync: Arc::clone(&sync),
+                matrix: matrix.clone(),
                 rank,
                 status: Default::default(),
             };
@@ -97,6 +100,7 @@ impl Targets {
             let directory = &target.jobs[0].directory;
             let marks = target.jobs.iter().filter_map(|job| job.status().marks.clone());
             marks.reduce(|all, next| all.join(&next)).iter().try_for_each(|marks| marks.save(directory))?;
+            target.jobs[0].matrix.save_if_changed(directory)?;
             stats.after(&target.earlier).save(directory)?;
             target.saved_seconds = Some(stats.seconds);
         }

@@ -20,7 +20,7 @@ pub enum Order {
     Work(Turn),
     /// End the workers.
     Sleep,
-    /// Forget the campaign too.
+    /// Free the campaign's memory too.
     Unload,
 }
 
@@ -45,11 +45,12 @@ pub fn serve(shared: &Arc<Shared>, job: &Arc<FuzzJob>, orders: &Receiver<Order>,
             }
             Order::Sleep => campaign.iter_mut().for_each(Campaign::sleep),
             Order::Unload => {
-                campaign = None;
+                campaign.take().into_iter().for_each(Campaign::unload);
                 irfuzz_llvm::release_free_memory();
             }
         }
     }
+    campaign.into_iter().for_each(Campaign::unload);
 }
 
 fn work(shared: &Arc<Shared>, job: &Arc<FuzzJob>, slot: &mut Option<Campaign>, mut turn: Turn) -> Result<TurnResult> {

@@ -9,7 +9,7 @@ use irfuzz_mutate::{DirectedGenerator, InputResult, Mutator};
 use irfuzz_triage::Provenance;
 use rand_pcg::Pcg64Mcg;
 
-use crate::{corpus::Corpus, focus::Leads};
+use crate::{corpus::Corpus, focus::Leads, sweep::SweptCell};
 
 /// Printing and parsing an input takes about this long.
 const HANDLING_TIME: Duration = Duration::from_micros(300);
@@ -77,6 +77,11 @@ pub trait Origin {
     /// For a failure that is not excused.
     fn provenance(&self) -> Provenance {
         Provenance::Generated
+    }
+
+    /// Where the input's results are noted, if it is the sweep's.
+    fn cell(&self) -> Option<SweptCell> {
+        None
     }
 
     fn learn(self: Box<Self>, _lesson: &Lesson, _generation: &mut Generation) {}

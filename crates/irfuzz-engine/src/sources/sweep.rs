@@ -3,22 +3,29 @@
 use std::{cell::RefCell, rc::Rc};
 
 use anyhow::Result;
-use irfuzz_mutate::{InputResult, SweepTicket, TypeSweep};
+use irfuzz_mutate::{CellName, CellTurn, InputResult, SweepTicket, TypeSweep};
 use irfuzz_triage::Provenance;
 use rand::RngExt;
 
 use super::source::{Generation, Input, Lesson, Origin, Source, WeightFactors};
+use crate::sweep::{SharedMatrix, Stage, SweptCell};
 
 /// It ends after a few minutes, so it can have more than the sources that never do.
 const WEIGHT: f64 = 0.5;
 
-pub struct SweepSource(Rc<RefCell<TypeSweep>>);
+#[derive(Clone)]
+pub struct SweepSource {
+    sweep: Rc<RefCell<TypeSweep>>,
+    matrix: SharedMatrix,
+    /// A cell that has failed, or has passed this, needs no turn. Without one, every cell gets its turn.
+    goal: Option<Stage>,
+}
 
-struct Swept(Rc<RefCell<TypeSweep>>, SweepTicket);
+struct Swept(SweepSource, SweepTicket);
 
 impl SweepSource {
-    pub fn new(Generation { mutator, rng, .. }: &mut Generation) -> Self {
-        Self(Rc::new(RefCell::new(TypeSweep::new(mutator, rng.random()))))
+    pub fn new(sweep: TypeSweep, matrix: SharedMatrix, goal: Option<Stage>) -> Self {
+        Self { sweep: Rc::new(RefCell::new(sweep)), matrix, goal }
     }
 }
 
@@ -32,8 +39,12 @@ impl Source for SweepSource {
     }
 
     fn next(&mut self, Generation { mutator, rng, .. }: &mut Generation) -> Result<Option<Input>> {
-        let next = self.0.borrow_mut().next(mutator, rng.random());
-        Ok(next.map(|(module, ticket)| Input::new(module, Swept(Rc::clone(&self.0), ticket))))
+        let turn_of = |cell: &CellName| match self.goal {
+            Some(goal) if self.matrix.lock().is_settled(cell, goal) => CellTurn::Never,
+            _ => CellTurn::Now,
+        };
+        let next = self.sweep.borrow_mut().next(mutator, rng.random(), turn_of);
+        Ok(next.map(|(module, ticket)| Input::new(module, Swept(self.clone(), ticket))))
     }
 }
 
@@ -42,8 +53,12 @@ impl Origin for Swept {
         Provenance::Sweep
     }
 
+    fn cell(&self) -> Option<SweptCell> {
+        Some(self.0.matrix.cell(self.1.name.clone()))
+    }
+
     fn learn(self: Box<Self>, lesson: &Lesson, _: &mut Generation) {
-        let Self(sweep, ticket) = *self;
-        sweep.borrow_mut().learn(ticket, lesson.result == InputResult::Failed);
+        let Self(source, ticket) = *self;
+        source.sweep.borrow_mut().learn(ticket, lesson.result == InputResult::Failed);
     }
 }

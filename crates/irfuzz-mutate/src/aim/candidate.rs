@@ -2,6 +2,7 @@
 
 use irfuzz_ir::Module;
 use irfuzz_patterns::PatternId;
+use serde::{Deserialize, Serialize};
 
 use super::queue::Ticket;
 use crate::backoff::Ingredients;
@@ -33,6 +34,7 @@ impl Aim {
 }
 
 /// How a candidate at a pattern was made.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Attempt {
     pub leaf: u32,
     /// The pattern of the guide that was built. There are no genes if an earlier input was varied instead.

@@ -8,6 +8,7 @@ use std::{
 use irfuzz_ir::Module;
 use irfuzz_patterns::Node;
 use rustc_hash::{FxHashMap, FxHasher};
+use serde::{Deserialize, Serialize};
 
 use crate::random::Random;
 
@@ -24,6 +25,10 @@ impl Readers {
         self.0.get(offset as usize)?.as_ref().map(|(_, module)| module)
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (u32, &Rc<Module>)> {
+        (0..).zip(&self.0).filter_map(|(offset, reader)| Some((offset, &reader.as_ref()?.1)))
+    }
+
     /// Gives the offsets whose reader the module has become.
     pub fn add(&mut self, module: &Rc<Module>, entries: &[u32]) -> Vec<u32> {
         let size = module.size();
@@ -37,7 +42,7 @@ impl Readers {
 }
 
 /// The genes that have got a node past its checks in C++. Many patterns share each check.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GenePool(FxHashMap<u64, Vec<u64>>);
 
 impl GenePool {

@@ -15,13 +15,14 @@ use std::rc::Rc;
 
 use irfuzz_ir::Module;
 use irfuzz_patterns::{Catalogue, PatternId};
+use serde::{Deserialize, Serialize};
 
 pub use self::candidate::{Aim, Candidate};
 use self::{
     namesakes::{Namesake, Namesakes},
     operation_search::OperationSearch,
-    pattern_search::PatternSearch,
-    queue::{Ticket, Try},
+    pattern_search::{PatternExperience, PatternSearch},
+    queue::{GoalQueue, Ticket, Try},
 };
 use crate::{
     InputResult, Mutator,
@@ -45,6 +46,14 @@ pub struct DirectedGenerator {
     namesakes: Option<Namesakes>,
 }
 
+/// What a generator has learned from its own tries. It suits only the same table, target and build of irfuzz.
+#[derive(Serialize, Deserialize)]
+pub struct Experience {
+    backoff: Backoff,
+    operations: GoalQueue,
+    patterns: Option<PatternExperience>,
+}
+
 impl DirectedGenerator {
     /// `measured` is the table whose entries the generator is shown, if it could be decoded. If that is GlobalISel's,
     /// `guide` is SelectionDAG's, whose patterns say what IR leads to each instruction.
@@ -64,6 +73,26 @@ impl DirectedGenerator {
     pub fn shuffle(&mut self, seed: u32) {
         self.operations.queue.rotate(seed);
         self.patterns.iter_mut().for_each(|patterns| patterns.queue.rotate(seed));
+    }
+
+    pub fn experience(&self) -> Experience {
+        Experience {
+            backoff: self.backoff.clone(),
+            operations: self.operations.queue.clone(),
+            patterns: self.patterns.as_ref().map(PatternSearch::experience),
+        }
+    }
+
+    /// Goes on where another generator stopped, once it has [observed](Self::observe) that one's readers.
+    pub fn resume(&mut self, Experience { backoff, operations, patterns }: Experience) {
+        self.backoff = backoff;
+        self.operations.queue = operations;
+        self.patterns.iter_mut().zip(patterns).for_each(|(search, experience)| search.resume(experience));
+    }
+
+    /// Each entry that has been read, with the smallest module that read it.
+    pub fn readers(&self) -> impl Iterator<Item = (u32, &Rc<Module>)> {
+        self.patterns.iter().flat_map(|patterns| patterns.readers.all())
     }
 
     /// Gives up every pattern but one.

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use irfuzz_ir::Module;
 use irfuzz_patterns::{Catalogue, Node, NodeOp, Pattern, PatternId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::{
     candidate::{Aim, Attempt, Candidate},
@@ -59,6 +60,15 @@ pub struct PatternSearch {
     best: FxHashMap<usize, (Attempt, usize)>,
 }
 
+/// The fields of a [`PatternSearch`] that its tries have filled.
+#[derive(Serialize, Deserialize)]
+pub struct PatternExperience {
+    queue: GoalQueue,
+    checked: Option<FxHashSet<PatternId>>,
+    pool: GenePool,
+    best: FxHashMap<usize, (Attempt, usize)>,
+}
+
 impl PatternSearch {
     pub fn new(measured: Rc<Catalogue>, guide: Rc<Catalogue>) -> Self {
         let emitters = (!Rc::ptr_eq(&measured, &guide)).then(|| {
@@ -68,7 +78,8 @@ impl PatternSearch {
             }
             emitters
         });
-        let mut queue = GoalQueue::new(measured.reachable().map(PatternId::index));
+        let selectable = measured.reachable().filter(|&id| measured.shadowed_by(id).is_none());
+        let mut queue = GoalQueue::new(selectable.map(PatternId::index));
         let readers = Readers::new(measured.table_size());
         let disabled = measured.table().patterns().filter(|&id| !measured.is_reachable(id));
         let mut ends = FxHashSet::default();
@@ -76,6 +87,15 @@ impl PatternSearch {
         queue.add(distinct.map(PatternId::index), HEAD_START);
         let (pool, best) = Default::default();
         Self { measured, guide, emitters, queue, readers, checked: None, pool, best }
+    }
+
+    pub fn experience(&self) -> PatternExperience {
+        let Self { queue, checked, pool, best, .. } = self;
+        PatternExperience { queue: queue.clone(), checked: checked.clone(), pool: pool.clone(), best: best.clone() }
+    }
+
+    pub fn resume(&mut self, experience: PatternExperience) {
+        PatternExperience { queue: self.queue, checked: self.checked, pool: self.pool, best: self.best } = experience;
     }
 
     pub fn focus_on(&mut self, patterns: impl Iterator<Item = PatternId>) {

@@ -2,6 +2,8 @@
 
 use std::{cmp::Reverse, collections::BinaryHeap};
 
+use serde::{Deserialize, Serialize};
+
 /// A goal waits this long for its next try, and one more for each of its misses.
 const LEAST_WAIT: u64 = 4;
 /// A failure counts as this many misses, and the next try then waits this many times the misses.
@@ -11,7 +13,7 @@ const FAILURE_WAIT_FACTOR: u64 = 4;
 const NEVER: u64 = u64::MAX;
 
 /// A goal that has been taken out, and must be put back if it is to be tried again.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Ticket {
     due: u64,
     /// Keeps the goals of one round from being tried in the table's order.
@@ -37,6 +39,7 @@ pub enum Try {
     Failure,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct GoalQueue(BinaryHeap<Reverse<Ticket>>);
 
 impl GoalQueue {

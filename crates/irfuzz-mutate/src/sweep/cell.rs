@@ -41,10 +41,19 @@ pub enum CellRow {
     Intrinsic(usize),
 }
 
+#[derive(Clone)]
 pub struct Cell {
     pub row: CellRow,
     /// The first of the row's types, and for a conversion the second too.
     pub types: Vec<Type>,
+}
+
+/// What a cell is called in a report, and from one run to the next.
+#[derive(Clone)]
+pub struct CellName {
+    pub operation: &'static str,
+    /// As in IR, with a comma between two.
+    pub types: String,
 }
 
 impl CellRow {
@@ -67,6 +76,11 @@ impl CellRow {
 }
 
 impl Cell {
+    pub fn name(&self, capabilities: &TargetCapabilities) -> CellName {
+        let types = Vec::from_iter(self.types.iter().map(Type::to_string)).join(", ");
+        CellName { operation: self.row.name_and_weight(capabilities).0, types }
+    }
+
     /// The cells that have this in common tend to fail together.
     pub fn kin(&self, capabilities: &TargetCapabilities) -> String {
         let elements = Vec::from_iter(self.types.iter().map(Type::scalar));

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 
 use irfuzz_ir::Module;
 
+pub use self::cell::CellName;
 use self::{cell::Cell, function::OperandForm};
 use crate::{
     Mutator,
@@ -20,13 +21,22 @@ use crate::{
 /// This many cells are put off in search of one that is not likely to fail.
 const MOST_PUT_OFF: usize = 64;
 
+#[derive(Clone)]
 pub struct TypeSweep {
     waiting: VecDeque<(Cell, &'static [OperandForm])>,
     backoff: Backoff,
 }
 
+/// Whether a cell is wanted.
+pub enum CellTurn {
+    Now,
+    Later,
+    Never,
+}
+
 /// What the sweep remembers of one of its modules.
 pub struct SweepTicket {
+    pub name: CellName,
     cell: Cell,
     forms: &'static [OperandForm],
     ingredients: Ingredients,
@@ -40,21 +50,36 @@ impl TypeSweep {
     }
 
     /// There is none once every cell has had its turn, or while the next ones are all put off.
-    pub fn next(&mut self, mutator: &Mutator, seed: u64) -> Option<(Module, SweepTicket)> {
+    pub fn next(
+        &mut self,
+        mutator: &Mutator,
+        seed: u64,
+        turn_of: impl Fn(&CellName) -> CellTurn,
+    ) -> Option<(Module, SweepTicket)> {
         let mut random = Random::new(seed, mutator.weights());
-        for _ in 0..MOST_PUT_OFF {
+        let mut put_off = 0;
+        while put_off < MOST_PUT_OFF {
             let (cell, forms) = self.waiting.pop_front()?;
-            let Some(module) = function::build(&cell, forms, mutator, random.gene()) else { continue };
-            let ingredients = Ingredients::of(&cell.kin(mutator.capabilities()), &module);
-            if self.backoff.allows(&ingredients, &mut random) {
-                return Some((module, SweepTicket { cell, forms, ingredients }));
+            let name = cell.name(mutator.capabilities());
+            let is_second_try = forms != OperandForm::ALL;
+            match if is_second_try { CellTurn::Now } else { turn_of(&name) } {
+                CellTurn::Never => continue,
+                CellTurn::Later => {}
+                CellTurn::Now => {
+                    let Some(module) = function::build(&cell, forms, mutator, random.gene()) else { continue };
+                    let ingredients = Ingredients::of(&cell.kin(mutator.capabilities()), &module);
+                    if self.backoff.allows(&ingredients, &mut random) {
+                        return Some((module, SweepTicket { name, cell, forms, ingredients }));
+                    }
+                }
             }
             self.waiting.push_back((cell, forms));
+            put_off += 1;
         }
         None
     }
 
-    pub fn learn(&mut self, SweepTicket { cell, forms, ingredients }: SweepTicket, has_failed: bool) {
+    pub fn learn(&mut self, SweepTicket { cell, forms, ingredients, .. }: SweepTicket, has_failed: bool) {
         self.backoff.learn(ingredients, has_failed);
         // LLVM may have failed on a parameter or a constant, before it came to the operation.
         if has_failed && forms.len() > 1 {

@@ -1,6 +1,7 @@
 //! One HTML page about an output directory. It needs no LLVM to make, and no network to read.
 
 mod patterns;
+mod sweep;
 
 use std::{cmp::Reverse, collections::BTreeMap, fs, path::PathBuf};
 
@@ -9,11 +10,13 @@ use irfuzz_bench::chart::{Chart, Series};
 use irfuzz_engine::{
     output::OutputDirectory,
     stats::{self, Stats},
+    sweep::SweepMatrix,
 };
 use irfuzz_triage::{Class, Finding, Folder, import};
 use minijinja::{Environment, context};
 use serde::Serialize;
 
+use self::sweep::SweepTable;
 use crate::view;
 
 /// A page quotes at most this many characters of a file.
@@ -38,9 +41,11 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
 
     let mut table = Vec::new();
     let mut blocks = Vec::new();
+    let mut matrices = Vec::new();
     for (path, stats) in &targets {
         let timeline = stats::timeline(path)?;
         let name = stats.target.as_str();
+        matrices.extend(SweepMatrix::load(path)?.map(|matrix| (name, matrix)));
         let size = stats.coverage.table_size.max(1) as f64;
         table.push(Series {
             name,
@@ -67,6 +72,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
         by_component => tally(bugs.iter().map(|it| it.finding.component.clone())),
         by_priority => tally(bugs.iter().map(|it| it.finding.rank.priority.to_string())),
         by_class => tally(bugs.iter().map(|it| it.finding.class.to_string())),
+        sweeps => matrices.iter().map(|(name, matrix)| SweepTable::new(name, matrix)).collect::<Vec<_>>(),
         patterns => patterns::pack(directory, &targets)?,
         versions, bugs, doubtful, unsupported,
     })?)

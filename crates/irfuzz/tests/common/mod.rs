@@ -163,6 +163,14 @@ impl Scratch {
     pub fn cov(&self, words: &str) -> serde_json::Value {
         serde_json::from_str(&self.succeed(&format!("cov --json {words}")).stdout).unwrap()
     }
+
+    /// Asserts that files read as many entries as their campaign's `stats.json` says. LLVM hashes addresses, so the
+    /// same files may read a few dozen more or fewer in another process.
+    #[track_caller]
+    pub fn assert_covers(&self, words: &str, stats: &serde_json::Value) {
+        let [read, claimed] = [&self.cov(words), stats].map(|it| it["table_read"].as_u64().unwrap());
+        assert!(read.abs_diff(claimed) <= claimed / 100, "they read {read} entries, and not {claimed}");
+    }
 }
 
 pub fn output(command: &mut Command) -> Output {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use nix::{
-    sys::signal::{Signal, killpg},
+    sys::signal::{self, SigHandler, Signal, killpg},
     unistd::Pid,
 };
 
@@ -25,6 +25,9 @@ impl Running {
 
     pub fn spawn(scratch: &Scratch, command: &mut Command) -> Self {
         let log = File::create(scratch.path("log.txt")).unwrap();
+        // Under `nohup` it would inherit a hang-up that is ignored.
+        // SAFETY: `signal` may be called between a fork and an exec, and it installs no handler.
+        unsafe { command.pre_exec(|| Ok(signal::signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?)) };
         Self(command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 

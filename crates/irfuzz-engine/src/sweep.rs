@@ -1,0 +1,186 @@
+//! What has become of each operation on each type, as it is kept in `sweep.json`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::Result;
+use irfuzz_mutate::CellName;
+use irfuzz_triage::{Class, Report, files};
+use serde::{Deserialize, Serialize};
+
+use crate::output::TargetDirectory;
+
+const FILE: &str = "sweep.json";
+
+/// What a cell can pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Compiled,
+    /// Every further oracle has had it.
+    Screened,
+    /// Its code has run and given the right results.
+    Executed,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SweepMatrix {
+    /// Tells the build of LLVM from others.
+    llvm: String,
+    pub operations: BTreeMap<String, SweepRow>,
+    #[serde(skip)]
+    has_changed: bool,
+}
+
+/// The cells of one operation, by their types. One that fails in some form or under some oracle may have passed too.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SweepRow {
+    pub passed: BTreeMap<Stage, BTreeSet<String>>,
+    pub failed: BTreeMap<String, CellFailure>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CellFailure {
+    pub class: Class,
+    pub signature: String,
+}
+
+impl SweepRow {
+    pub fn has_passed(&self, types: &str, stage: Stage) -> bool {
+        self.passed.get(&stage).is_some_and(|all| all.contains(types))
+    }
+
+    /// The first failure stands, unless it was only a refusal.
+    fn add_failure(&mut self, types: String, failure: CellFailure) {
+        if self.failed.get(&types).is_none_or(|first| first.class == Class::Unsupported) {
+            self.failed.insert(types, failure);
+        }
+    }
+}
+
+impl SweepMatrix {
+    /// From a target's directory.
+    pub fn load(directory: &Path) -> Result<Option<Self>> {
+        files::read_json(&directory.join(FILE))
+    }
+
+    pub(crate) fn save(&self, directory: &TargetDirectory) -> Result<()> {
+        files::write_json(&directory.path().join(FILE), self)
+    }
+
+    /// The cells of both, which must be of one version of LLVM.
+    pub(crate) fn join(mut self, other: Self) -> Self {
+        for (operation, SweepRow { passed, failed }) in other.operations {
+            let row = self.operations.entry(operation).or_default();
+            passed.into_iter().for_each(|(stage, types)| row.passed.entry(stage).or_default().extend(types));
+            failed.into_iter().for_each(|(types, failure)| row.add_failure(types, failure));
+        }
+        self
+    }
+
+    pub(crate) fn has_passed(&self, cell: &CellName, stage: Stage) -> bool {
+        self.operations.get(cell.operation).is_some_and(|row| row.has_passed(&cell.types, stage))
+    }
+
+    /// Whether a cell has passed this stage, or has failed in any.
+    pub(crate) fn is_settled(&self, cell: &CellName, stage: Stage) -> bool {
+        let row = self.operations.get(cell.operation);
+        row.is_some_and(|row| row.has_passed(&cell.types, stage) || row.failed.contains_key(&cell.types))
+    }
+
+    fn row_to_change(&mut self, cell: &CellName) -> &mut SweepRow {
+        self.has_changed = true;
+        self.operations.entry(cell.operation.into()).or_default()
+    }
+}
+
+/// The matrix that all the jobs of one target fill.
+#[derive(Clone)]
+pub(crate) struct SharedMatrix(Arc<Mutex<SweepMatrix>>);
+
+impl SharedMatrix {
+    pub fn new(matrix: SweepMatrix) -> Self {
+        Self(Arc::new(Mutex::new(matrix)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, SweepMatrix> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Starts again if the cells are of another build of LLVM.
+    pub fn keep_to(&self, llvm: String) {
+        let mut matrix = self.lock();
+        if matrix.llvm != llvm {
+            *matrix = SweepMatrix { llvm, has_changed: !matrix.operations.is_empty(), operations: BTreeMap::new() };
+        }
+    }
+
+    pub fn cell(&self, name: CellName) -> SweptCell {
+        SweptCell { matrix: self.clone(), name }
+    }
+
+    pub fn save_if_changed(&self, directory: &TargetDirectory) -> Result<()> {
+        let mut matrix = self.lock();
+        if mem::take(&mut matrix.has_changed) { matrix.save(directory) } else { Ok(()) }
+    }
+}
+
+/// Goes with a cell's function to whatever checks it.
+#[derive(Clone)]
+pub(crate) struct SweptCell {
+    matrix: SharedMatrix,
+    name: CellName,
+}
+
+impl SweptCell {
+    pub fn pass(&self, stage: Stage) {
+        self.matrix.lock().row_to_change(&self.name).passed.entry(stage).or_default().insert(self.name.types.clone());
+    }
+
+    pub fn fail(&self, report: &Report) {
+        let failure = CellFailure { class: report.class.clone(), signature: report.signature.to_string() };
+        self.matrix.lock().row_to_change(&self.name).add_failure(self.name.types.clone(), failure);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn name(types: &str) -> CellName {
+        CellName { operation: "add", types: types.into() }
+    }
+
+    #[test]
+    fn a_cell_is_settled_for_one_stage_and_one_build() {
+        let matrix = SharedMatrix::new(SweepMatrix::default());
+        let is_settled = |stage| matrix.lock().is_settled(&name("i8"), stage);
+        matrix.keep_to("first".into());
+        matrix.cell(name("i8")).pass(Stage::Compiled);
+        matrix.keep_to("first".into());
+        assert_eq!([Stage::Compiled, Stage::Screened].map(is_settled), [true, false]);
+        matrix.keep_to("second".into());
+        assert!(!is_settled(Stage::Compiled));
+    }
+
+    #[test]
+    fn joined_matrices_have_every_cell_and_no_refusal_hides_a_bug() {
+        let [refusing, crashing] = [("i8", Class::Unsupported), ("i16", Class::Crash)].map(|(types, class)| {
+            let shared = SharedMatrix::new(SweepMatrix::default());
+            shared.cell(name(types)).pass(Stage::Compiled);
+            let mut matrix = shared.lock().clone();
+            matrix.row_to_change(&name("")).add_failure("i1".into(), CellFailure { class, signature: String::new() });
+            matrix
+        });
+        for both in [refusing.clone().join(crashing.clone()), crashing.join(refusing)] {
+            assert!(["i1", "i8", "i16"].iter().all(|types| both.is_settled(&name(types), Stage::Compiled)));
+            assert_eq!(both.operations["add"].failed["i1"].class, Class::Crash);
+        }
+    }
+}

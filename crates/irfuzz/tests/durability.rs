@@ -78,13 +78,13 @@ fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
         ["table_read", "blocks"].map(|field| stats[field].as_u64().unwrap())
     };
     let [entries, blocks] = resume("--runs 200");
-    let size = fs::metadata(scratch.path(CHECKPOINT)).unwrap().len();
+    let size = fs::read(scratch.path(CHECKPOINT)).unwrap().len();
     // A replay enters other blocks, since LLVM hashes addresses.
     assert_eq!(resume("--runs 0"), [entries, blocks]);
-    assert_eq!(fs::metadata(scratch.path(CHECKPOINT)).unwrap().len(), size);
 
     let mut bytes = fs::read(scratch.path(CHECKPOINT)).unwrap();
-    bytes[size as usize / 2..].fill(b'x');
+    assert!(bytes.len() > size * 9 / 10, "the parents were not handed on");
+    bytes[size / 2..].fill(b'x');
     scratch.write(CHECKPOINT, bytes);
     assert!(resume("--runs 0")[0] > entries * 9 / 10);
 

@@ -139,15 +139,15 @@ impl Surveyor<'_> {
     }
 
     /// Has the selector run the predicate probe once for each setting. There are no answers if it never got to its
-    /// table. A setting that this LLVM cannot read enables nothing.
+    /// table. A setting that this LLVM cannot read gets the answers of the first, which has no attributes.
     fn ask(&self, questions: &PredicateProbe, table: usize, target: &Target) -> Option<BTreeMap<u16, Settings>> {
         let mut answers: BTreeMap<u16, Settings> = BTreeMap::new();
+        let mut plain = None;
         for (setting, attributes) in SETTINGS.iter().enumerate() {
             let overwrite = || self.probe.overwrite_table(table, &questions.table);
             let read = self.trials.entries_read(overwrite, target, attributes).ok()?;
-            if read.is_empty() && attributes.is_empty() {
-                return None;
-            }
+            let read = Some(read).filter(|read| !read.is_empty()).or_else(|| plain.clone())?;
+            plain.get_or_insert_with(|| read.clone());
             for &(predicate, proof) in &questions.proofs {
                 let holds_with = answers.entry(predicate).or_default();
                 if read.iter().any(|entry| entry.table == table && entry.offset == proof) {

@@ -88,10 +88,8 @@ impl SweepMatrix {
         self.operations.get(cell.operation).is_some_and(|row| row.has_passed(&cell.types, stage))
     }
 
-    /// Whether a cell has passed this stage, or has failed in any.
-    pub(crate) fn is_settled(&self, cell: &CellName, stage: Stage) -> bool {
-        let row = self.operations.get(cell.operation);
-        row.is_some_and(|row| row.has_passed(&cell.types, stage) || row.failed.contains_key(&cell.types))
+    pub(crate) fn has_failed(&self, cell: &CellName) -> bool {
+        self.operations.get(cell.operation).is_some_and(|row| row.failed.contains_key(&cell.types))
     }
 
     fn row_to_change(&mut self, cell: &CellName) -> &mut SweepRow {
@@ -158,15 +156,15 @@ mod tests {
     }
 
     #[test]
-    fn a_cell_is_settled_for_one_stage_and_one_build() {
+    fn a_cell_passes_one_stage_on_one_build() {
         let matrix = SharedMatrix::new(SweepMatrix::default());
-        let is_settled = |stage| matrix.lock().is_settled(&name("i8"), stage);
+        let has_passed = |stage| matrix.lock().has_passed(&name("i8"), stage);
         matrix.keep_to("first".into());
         matrix.cell(name("i8")).pass(Stage::Compiled);
         matrix.keep_to("first".into());
-        assert_eq!([Stage::Compiled, Stage::Screened].map(is_settled), [true, false]);
+        assert_eq!([Stage::Compiled, Stage::Screened].map(has_passed), [true, false]);
         matrix.keep_to("second".into());
-        assert!(!is_settled(Stage::Compiled));
+        assert!(!has_passed(Stage::Compiled));
     }
 
     #[test]
@@ -179,7 +177,7 @@ mod tests {
             matrix
         });
         for both in [refusing.clone().join(crashing.clone()), crashing.join(refusing)] {
-            assert!(["i1", "i8", "i16"].iter().all(|types| both.is_settled(&name(types), Stage::Compiled)));
+            assert!(["i8", "i16"].iter().all(|types| both.has_passed(&name(types), Stage::Compiled)));
             assert_eq!(both.operations["add"].failed["i1"].class, Class::Crash);
         }
     }

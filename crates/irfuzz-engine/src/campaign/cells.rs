@@ -31,7 +31,7 @@ impl CellFeeder {
     pub fn feed(&mut self, Feedback { screening, generation, shared, .. }: &mut Feedback) {
         let Generation { mutator, rng, .. } = generation;
         let turn_of = |cell: &CellName| match self.matrix.lock() {
-            matrix if matrix.is_settled(cell, Stage::Screened) => CellTurn::Never,
+            matrix if matrix.has_passed(cell, Stage::Screened) || matrix.has_failed(cell) => CellTurn::Never,
             matrix if matrix.has_passed(cell, Stage::Compiled) => CellTurn::Now,
             _ => CellTurn::Later,
         };

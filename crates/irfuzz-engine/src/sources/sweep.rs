@@ -10,14 +10,15 @@ use rand::RngExt;
 use super::source::{Generation, Input, Lesson, Origin, Source, WeightFactors};
 use crate::sweep::{SharedMatrix, Stage, SweptCell};
 
-/// It ends after a few minutes, so it can have more than the sources that never do.
+/// It comes to an end, so it can have more than the sources that never do.
 const WEIGHT: f64 = 0.5;
 
 #[derive(Clone)]
 pub struct SweepSource {
     sweep: Rc<RefCell<TypeSweep>>,
     matrix: SharedMatrix,
-    /// A cell that has failed, or has passed this, needs no turn. Without one, every cell gets its turn.
+    /// A cell that has passed this needs no turn, unless it has also failed: each run should meet that bug. Without a
+    /// goal, every cell gets its turn.
     goal: Option<Stage>,
 }
 
@@ -39,8 +40,8 @@ impl Source for SweepSource {
     }
 
     fn next(&mut self, Generation { mutator, rng, .. }: &mut Generation) -> Result<Option<Input>> {
-        let turn_of = |cell: &CellName| match self.goal {
-            Some(goal) if self.matrix.lock().is_settled(cell, goal) => CellTurn::Never,
+        let turn_of = |cell: &CellName| match (self.goal, self.matrix.lock()) {
+            (Some(goal), matrix) if matrix.has_passed(cell, goal) && !matrix.has_failed(cell) => CellTurn::Never,
             _ => CellTurn::Now,
         };
         let next = self.sweep.borrow_mut().next(mutator, rng.random(), turn_of);

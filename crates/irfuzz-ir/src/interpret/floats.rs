@@ -252,7 +252,10 @@ impl FloatFormat<'_> {
             }),
             "fma" => numeric(&|[a, b, c]| self.fused(a, b, c)),
             "fmuladd" => numeric(&|[a, b, c]| {
-                let apart = self.arithmetic("fadd", self.read(&self.arithmetic("fmul", a, b)?)?, c)?;
+                let product = self.read(&self.arithmetic("fmul", a, b)?)?;
+                // Under `ninf`, such a product is poison once LLVM has split the operation.
+                unspecified_if(product.is_infinite() && a.is_finite() && b.is_finite())?;
+                let apart = self.arithmetic("fadd", product, c)?;
                 unspecified_if(apart != self.fused(a, b, c)?).map(|()| apart)
             }),
             "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum" => {

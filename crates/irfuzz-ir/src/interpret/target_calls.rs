@@ -1,7 +1,7 @@
 //! Puts a call of a target's intrinsic to the reference.
 
 use super::{Effects, Lane, Pointer, Result, State, TargetCall, Value, Window, require, unsupported};
-use crate::{Function, Inst, Lanes, Scalar, Symbol, Type};
+use crate::{AddressSpace, FloatKind, Function, Inst, Lanes, Scalar, Symbol, Type};
 
 /// An intrinsic is shown at least this many bytes of the memory that it is pointed to.
 const LEAST_WINDOW: u64 = 16;
@@ -13,6 +13,10 @@ impl State<'_> {
             return unsupported(name);
         }
         let types = || inst.operands[1..].iter().map(|it| caller.type_of(it));
+        let is_mmx = |ty: &Type| *ty == Type::Vector(Lanes::fixed(1), Scalar::Int(64));
+        if name.starts_with("llvm.x86.") && types().chain([&inst.ty]).any(is_mmx) && self.may_use_x87() {
+            return unsupported(format!("{name} beside x87 code, which has the same registers"));
+        }
         let pointer = types().zip(arguments).find(|(ty, _)| **ty == Type::PTR).map(|(_, it)| it.lane(0));
         let is_known = |lane: &Lane| matches!(lane, Lane::Bits(_) | Lane::Pointer(_));
         // That is how RISC-V and SVE are told that the lanes which an operation leaves alone do not matter.
@@ -33,6 +37,15 @@ impl State<'_> {
             self.write(to, vec![byte])?;
         }
         Ok(result)
+    }
+
+    /// On 32-bit X86, any floating-point scalar may pass through the x87's registers.
+    fn may_use_x87(&self) -> bool {
+        let is_32_bit = self.machine.layout.pointer_bits(AddressSpace(0)) == 32;
+        let is_x87 = |ty: &Type| {
+            ty.scalar() == Some(Scalar::Float(FloatKind::X86Fp80)) || is_32_bit && ty.is_float() && ty.is_scalar()
+        };
+        self.module.definitions().any(|it| it.param_types().chain(it.insts().map(|inst| &inst.ty)).any(is_x87))
     }
 
     fn window(&mut self, start: Pointer, size: u64) -> Result<Window> {

@@ -16,6 +16,7 @@ use irfuzz_patterns::{Catalogue, PatternId};
 use irfuzz_triage::{exact_lit_test, files, import};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_pcg::Pcg64Mcg;
+use tracing::warn;
 
 use crate::{
     batch::{BatchOutcome, BatchRunner, Direct, NoShortcuts},
@@ -102,7 +103,7 @@ pub fn write_tests(
     for (&id, example) in &search.examples {
         progress.step();
         let module = search.reduce(id, Module::clone(example), &mut compiler.compiler)?;
-        if let Some(test) = test_of(setup, catalogue, id, module)? {
+        if let Some(test) = test_of(setup, &mut compiler.compiler, catalogue, id, module)? {
             let last = catalogue.pattern(id).instructions.pop().unwrap_or("none");
             files::write(&directory.join(format!("{last}-{}.ll", id.index())), test)?;
             written.push(id);
@@ -189,13 +190,22 @@ impl GapSearch<'_> {
 }
 
 /// There is none if the module does not compile in a new process, as `llc` is.
-fn test_of(setup: &mut Setup, catalogue: &Catalogue, id: PatternId, module: Module) -> Result<Option<String>> {
+/// There is none if another worker prints other assembly, since the test would fail at random.
+fn test_of(
+    setup: &mut Setup,
+    other: &mut Worker,
+    catalogue: &Catalogue,
+    id: PatternId,
+    module: Module,
+) -> Result<Option<String>> {
     // LLVM's reader corrects the names of intrinsics whose types have been reduced.
     let Ok(module) = import::bytes(&mut setup.plain, module.to_string().as_bytes())? else { return Ok(None) };
     let ir = import::without_additions(module).to_string();
-    let Outcome::Done((assembly, _)) = setup.plain.emit_with_options(ir.as_bytes(), Emit::Assembly, &[])? else {
+    let Outcome::Done(assembly) = setup.plain.emit(ir.as_bytes(), Emit::Assembly)? else { return Ok(None) };
+    if !matches!(other.emit(ir.as_bytes(), Emit::Assembly)?, Outcome::Done(again) if again == assembly) {
+        warn!("pattern {} gets no test, since LLVM's code for this differs from run to run:\n{ir}", id.index());
         return Ok(None);
-    };
+    }
     let pattern = catalogue.pattern(id);
     let emitted = if pattern.instructions.is_empty() { "nothing".into() } else { pattern.instructions.join(", ") };
     let note = format!("This selects {emitted} for {}.", pattern.root);

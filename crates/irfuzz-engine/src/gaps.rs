@@ -201,7 +201,9 @@ fn test_of(
     // LLVM's reader corrects the names of intrinsics whose types have been reduced.
     let Ok(module) = import::bytes(&mut setup.plain, module.to_string().as_bytes())? else { return Ok(None) };
     let ir = import::without_additions(module).to_string();
-    let Outcome::Done(assembly) = setup.plain.emit(ir.as_bytes(), Emit::Assembly)? else { return Ok(None) };
+    let Outcome::Done((assembly, _)) = setup.plain.emit_with_options(ir.as_bytes(), Emit::Assembly, &[])? else {
+        return Ok(None);
+    };
     if !matches!(other.emit(ir.as_bytes(), Emit::Assembly)?, Outcome::Done(again) if again == assembly) {
         warn!("pattern {} gets no test, since LLVM's code for this differs from run to run:\n{ir}", id.index());
         return Ok(None);

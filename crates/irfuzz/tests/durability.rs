@@ -88,10 +88,13 @@ fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
     scratch.write(CHECKPOINT, bytes);
     assert!(resume("--runs 0")[0] > entries * 9 / 10);
 
-    files_in(scratch.path(CORPUS)).iter().skip(1).for_each(|file| fs::remove_file(file).unwrap());
-    let [fewer, _] = resume("--runs 0");
-    scratch.succeed(&format!("gen -t s390x:z15 --seed 1 --count 5 -o {CORPUS}"));
-    assert!(fewer < entries * 9 / 10 && resume("--runs 0")[0] > fewer);
+    files_in(scratch.path(CORPUS)).iter().for_each(|file| fs::remove_file(file).unwrap());
+    let [of_one, of_both] = ["mul", "udiv"].map(|opcode| {
+        let text = format!("define i32 @f(i32 %a, i32 %b) {{\n  %c = {opcode} i32 %a, %b\n  ret i32 %c\n}}");
+        scratch.write(&format!("{CORPUS}/{opcode}.ll"), format!("target triple = \"s390x\"\n{text}"));
+        resume("--runs 0")[0]
+    });
+    assert!(0 < of_one && of_one < of_both && of_both < entries / 2, "{of_one} {of_both} {entries}");
     scratch.assert_covers("-t s390x:z15 out/targets", &scratch.json(STATS));
 }
 

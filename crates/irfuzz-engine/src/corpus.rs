@@ -56,8 +56,10 @@ impl Corpus {
     /// that is kept.
     pub fn add_parent(&mut self, module: &Rc<Module>, merit: Merit, rng: &mut impl Rng) -> Result<Rc<Module>> {
         let has_deleted_values = module.functions.iter().any(|it| it.value_count() > it.size() + it.params.len());
-        let module =
-            if has_deleted_values { Rc::new(irfuzz_ir::parse(&module.to_string())?) } else { Rc::clone(module) };
+        let module = match has_deleted_values {
+            true => Rc::new(Module { syntax: module.syntax, ..irfuzz_ir::parse(&module.to_string())? }),
+            false => Rc::clone(module),
+        };
         if self.len() >= MOST_PARENTS {
             let dearest = self.tournament(rng).max_by_key(|&n| self.0[n].expense());
             dearest.into_iter().for_each(|n| _ = self.0.swap_remove(n));

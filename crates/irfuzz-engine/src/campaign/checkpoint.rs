@@ -107,7 +107,8 @@ pub fn restore(feedback: &mut Feedback, corpus: &[String]) -> Result<BTreeSet<St
     let Some(saved) = read(feedback).filter(|it| it.files.iter().all(|hash| corpus.contains(hash))) else {
         return Ok(BTreeSet::new());
     };
-    let modules = saved.modules.into_iter().map(|text| Ok(Rc::new(irfuzz_ir::parse(&text)?)));
+    let syntax = feedback.backend.syntax;
+    let modules = saved.modules.into_iter().map(|text| Ok(Rc::new(Module { syntax, ..irfuzz_ir::parse(&text)? })));
     let modules = modules.collect::<Result<Vec<_>>>()?;
     let module = |ModuleId(position)| &modules[position];
 

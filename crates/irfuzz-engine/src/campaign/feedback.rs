@@ -38,7 +38,7 @@ const WHOLE_BATCH_RATIO: usize = 3;
 pub struct Feedback {
     pub shared: Arc<Shared>,
     pub job: Arc<FuzzJob>,
-    backend: Backend,
+    pub backend: Backend,
     pub generation: Generation,
     pub covered: Covered,
     /// The name of the listing of the table's patterns.

@@ -78,13 +78,16 @@ fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
         ["table_read", "blocks"].map(|field| stats[field].as_u64().unwrap())
     };
     let [entries, blocks] = resume("--runs 200");
-    let size = fs::read(scratch.path(CHECKPOINT)).unwrap().len();
+    let functions = || memchr::memmem::find_iter(&fs::read(scratch.path(CHECKPOINT)).unwrap(), "\ndefine ").count();
+    let saved = functions();
     // A replay enters other blocks, since LLVM hashes addresses.
     assert_eq!(resume("--runs 0"), [entries, blocks]);
+    // Two modules that read back alike are then saved as one.
+    assert!(saved > 50 && functions() > saved * 3 / 4, "{saved} {}", functions());
 
     let mut bytes = fs::read(scratch.path(CHECKPOINT)).unwrap();
-    assert!(bytes.len() > size * 9 / 10, "the parents were not handed on");
-    bytes[size / 2..].fill(b'x');
+    let half = bytes.len() / 2;
+    bytes[half..].fill(b'x');
     scratch.write(CHECKPOINT, bytes);
     assert!(resume("--runs 0")[0] > entries * 9 / 10);
 

@@ -164,8 +164,8 @@ impl Scratch {
         serde_json::from_str(&self.succeed(&format!("cov --json {words}")).stdout).unwrap()
     }
 
-    /// Asserts that files read as many entries as their campaign's `stats.json` says. LLVM hashes addresses, so the
-    /// same files may read a few dozen more or fewer in another process.
+    /// Asserts that files read as many entries as their campaign's `stats.json` says. The same files have been seen
+    /// to read a few dozen more in another process, perhaps because LLVM hashes addresses.
     #[track_caller]
     pub fn assert_covers(&self, words: &str, stats: &serde_json::Value) {
         let [read, claimed] = [&self.cov(words), stats].map(|it| it["table_read"].as_u64().unwrap());

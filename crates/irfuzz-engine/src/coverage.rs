@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, rc::Rc};
 
 use fixedbitset::FixedBitSet;
 use irfuzz_llvm::{Backend, Trace};
-use irfuzz_patterns::{Catalogue, PatternId};
+use irfuzz_patterns::{Catalogue, Obstacle, PatternId};
 
 use crate::marks::{self, PatternMarks};
 
@@ -112,8 +112,10 @@ impl Covered {
         let catalogue = self.catalogue.as_deref();
         let is_selected = |it: &Catalogue, id| self.entries[it.table().leaf(id) as usize];
         let selected = |it: &Catalogue| it.reachable().filter(|&id| is_selected(it, id)).count();
-        let shadowed =
-            |it: &Catalogue| it.reachable().filter(|&id| it.shadowed_by(id).is_some() && !is_selected(it, id)).count();
+        let blocked = |is_counted: fn(Obstacle) -> bool| {
+            let is_blocked = |it: &Catalogue, id| !is_selected(it, id) && it.obstacle(id).is_some_and(is_counted);
+            catalogue.map(|it| it.reachable().filter(|&id| is_blocked(it, id)).count())
+        };
         Totals {
             table_size: self.entries.len(),
             table_read: self.entries.count_ones(..),
@@ -121,7 +123,8 @@ impl Covered {
             patterns: catalogue.map(|it| it.table().patterns().len()),
             patterns_reachable: catalogue.map(|it| it.reachable().count()),
             patterns_selected: catalogue.map(selected),
-            patterns_shadowed: catalogue.map(shadowed),
+            patterns_shadowed: blocked(|it| matches!(it, Obstacle::Shadowed(_))),
+            patterns_illegal: blocked(|it| matches!(it, Obstacle::IllegalType(_))),
             patterns_checked: catalogue.and(self.checked.as_ref()).map(BTreeSet::len),
         }
     }
@@ -140,6 +143,8 @@ pub struct Totals {
     pub patterns_selected: Option<usize>,
     /// Of the reachable ones that are not selected.
     pub patterns_shadowed: Option<usize>,
+    /// Of the reachable ones that are neither selected nor shadowed: those with a type that is illegal.
+    pub patterns_illegal: Option<usize>,
     /// Of the selected ones. It is missing unless code is run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub patterns_checked: Option<usize>,
@@ -191,11 +196,13 @@ impl fmt::Display for Totals {
                 f,
                 "patterns       {selected} selected of {reachable} reachable ({share:.2}%); the table has {all}"
             )?;
-            if let Some(shadowed @ 1..) = self.patterns_shadowed {
-                let share = percent(selected, reachable.saturating_sub(shadowed));
+            let [shadowed, illegal] = [self.patterns_shadowed, self.patterns_illegal].map(Option::unwrap_or_default);
+            if shadowed + illegal > 0 {
+                let share = percent(selected, reachable.saturating_sub(shadowed + illegal));
                 writeln!(
                     f,
-                    "shadowed       {shadowed} of the reachable patterns; {share:.2}% of the others are selected"
+                    "shadowed       {shadowed} of the reachable patterns, and {illegal} have an illegal type; \
+                     {share:.2}% of the others are selected"
                 )?;
             }
         }

@@ -89,6 +89,11 @@ impl Constant {
         Self::new(Type::metadata(), Literal::Other(format!("!\"{word}\"").into()))
     }
 
+    /// A node that holds one such string.
+    pub fn metadata_list(word: &str) -> Self {
+        Self::new(Type::metadata(), Literal::Other(format!("!{{!\"{word}\"}}").into()))
+    }
+
     /// This scalar in each lane of `ty`, or unchanged if `ty` is no vector.
     pub fn splat(self, ty: &Type) -> Self {
         match ty.lanes() {

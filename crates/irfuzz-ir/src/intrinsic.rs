@@ -15,6 +15,7 @@ pub struct Intrinsic {
     pub result: Shape,
     pub params: Vec<IntrinsicParam>,
     pub variadic: bool,
+    pub is_convergent: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

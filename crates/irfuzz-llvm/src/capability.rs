@@ -23,6 +23,8 @@ pub enum Capability {
     Batches,
     /// The types of GlobalISel's rules, and those that depend on the hardware mode.
     PatternTypes,
+    /// Which types the CPU has registers for.
+    LegalTypes,
 }
 
 /// A capability that this LLVM lacks.
@@ -44,6 +46,7 @@ impl fmt::Display for Loss {
             Capability::TargetIntrinsics => "the target's own intrinsics are not called",
             Capability::Batches => "inputs are compiled one at a time",
             Capability::PatternTypes => "some patterns lack their types",
+            Capability::LegalTypes => "the patterns with illegal types are not known",
         };
         write!(f, "{effect}, because {}", self.cause)
     }

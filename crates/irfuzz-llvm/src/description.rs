@@ -142,4 +142,6 @@ pub struct Surveys {
     pub measured: Option<Result<Survey, String>>,
     /// SelectionDAG's table, if GlobalISel's is the one that is measured.
     pub beside: Option<Survey>,
+    /// The tables of GlobalISel's combiners, in the same case. Their reads are not measured.
+    pub combiners: Vec<Survey>,
 }

@@ -1,14 +1,14 @@
 //! A table's patterns, with the names and the reachability that one LLVM and one CPU give them.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::OnceLock,
 };
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DecodeError, Format, Names, NodeOp, Pattern, PatternId, Settings, Table, TableKind, format::Meaning,
+    DecodeError, Format, Names, Node, NodeOp, Pattern, PatternId, Settings, Table, TableKind, format::Meaning,
     names::NAMELESS, shadows, table::Step, tree,
 };
 
@@ -21,26 +21,41 @@ pub struct Survey {
     pub names: Names,
     /// When each pattern predicate holds. One that is missing is taken to hold always.
     pub predicates: BTreeMap<u16, Settings>,
+    /// The names of the types that LLVM rewrites or turns down before they can get to this selector.
+    pub illegal_types: BTreeSet<String>,
+}
+
+/// Why a pattern that the CPU enables is still never selected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Obstacle<'a> {
+    /// This earlier pattern matches whatever it does.
+    Shadowed(PatternId),
+    IllegalType(&'a str),
 }
 
 pub struct Catalogue {
     table: Table,
     names: Names,
     predicates: BTreeMap<u16, Settings>,
+    illegal_types: Vec<String>,
     /// For each pattern.
     settings: Vec<Settings>,
     shadowers: OnceLock<Vec<Option<PatternId>>>,
+    /// The position among `illegal_types` of one that each pattern has.
+    illegal_parts: OnceLock<Vec<Option<usize>>>,
 }
 
 impl Catalogue {
     /// A table in the wrong format may still have the right shape, so this checks its values too.
     pub fn new(survey: Survey) -> Result<Self, DecodeError> {
-        let Survey { kind, bytes, format, mut names, predicates } = survey;
+        let Survey { kind, bytes, format, mut names, predicates, illegal_types } = survey;
         let table = Table::decode(kind, &bytes, &format)?;
         if kind == TableKind::Dag {
             names.types.insert(format.pointer_type, "iPTR".into());
         }
-        let mut catalogue = Self { table, names, predicates, settings: Vec::new(), shadowers: OnceLock::new() };
+        let illegal_types = Vec::from_iter(illegal_types);
+        let (settings, shadowers, illegal_parts) = Default::default();
+        let mut catalogue = Self { table, names, predicates, illegal_types, settings, shadowers, illegal_parts };
         let steps_of = |id| catalogue.table.path_back(id).map(|step| catalogue.settings_for(step));
         catalogue.settings =
             catalogue.table.patterns().map(|id| steps_of(id).fold(Settings::ALL, Settings::intersection)).collect();
@@ -93,6 +108,11 @@ impl Catalogue {
         &self.table
     }
 
+    /// The types that the table has, as LLVM prints them.
+    pub fn type_names(&self) -> impl Iterator<Item = &str> {
+        self.names.types.values().map(String::as_str)
+    }
+
     /// In bytes.
     pub fn table_size(&self) -> usize {
         self.table.size
@@ -107,7 +127,7 @@ impl Catalogue {
         self.attributes(id).is_some()
     }
 
-    /// The patterns whose predicates can all hold. Some of them are shadowed by others, or never asked for.
+    /// The patterns whose predicates can all hold. Some of them have an [`Obstacle`], or are never asked for.
     pub fn reachable(&self) -> impl Iterator<Item = PatternId> {
         self.table.patterns().filter(|&id| self.is_reachable(id))
     }
@@ -118,6 +138,21 @@ impl Catalogue {
         let holds = |predicate| self.predicates.get(&predicate).copied().unwrap_or_default();
         let find = || shadows::find(&self.table, &self.settings, holds);
         (self.kind() == TableKind::Dag).then(|| self.shadowers.get_or_init(find)[id.index()])?
+    }
+
+    /// What keeps a reachable pattern from being selected, as far as that is known.
+    pub fn obstacle(&self, id: PatternId) -> Option<Obstacle<'_>> {
+        let find = || self.table.patterns().map(|id| self.illegal_part(id)).collect();
+        let illegal_type = || Some(&*self.illegal_types[self.illegal_parts.get_or_init(find)[id.index()]?]);
+        self.shadowed_by(id).map(Obstacle::Shadowed).or_else(|| illegal_type().map(Obstacle::IllegalType))
+    }
+
+    /// A scalar leaf may be an immediate, which can have any type.
+    fn illegal_part(&self, id: PatternId) -> Option<usize> {
+        let root = self.is_reachable(id).then(|| self.pattern(id).root)?;
+        let is_value = |node: &&Node| !node.children.is_empty() || node.ty.is_some_and(|ty| ty.contains('v'));
+        let mut types = root.descendants().into_iter().filter(is_value).filter_map(|node| node.ty);
+        types.find_map(|ty| self.illegal_types.iter().position(|illegal| illegal == ty))
     }
 
     /// For each intrinsic that is the root of some patterns, whether any of those is reachable.

@@ -24,7 +24,7 @@ mod shadows;
 mod table;
 mod tree;
 
-pub use catalogue::{Catalogue, Survey};
+pub use catalogue::{Catalogue, Obstacle, Survey};
 #[allow(deprecated)]
 pub use deprecated::*;
 pub use error::DecodeError;

@@ -43,6 +43,8 @@ pub struct Node<'a> {
     pub complex: Option<u16>,
     /// Nodes with the same label are the same value.
     pub label: Option<u16>,
+    /// Whether the pattern keeps the node for its instructions. It does not keep a chain.
+    pub is_recorded: bool,
     /// An offset that is read only when the node has been found to have its `op`.
     pub op_proof: Option<u32>,
     /// Likewise for its predicates and its complex matcher.
@@ -58,6 +60,7 @@ impl<'a> Node<'a> {
         predicates: Vec::new(),
         complex: None,
         label: None,
+        is_recorded: false,
         op_proof: None,
         opaque_proof: None,
     };

@@ -3,12 +3,12 @@
 //! This walks the table as the selector would, for a node of which it knows only that one pattern's checks hold. If
 //! those take it to an earlier leaf, so would any real node.
 
-use std::{collections::HashMap, iter};
+use std::collections::HashMap;
 
 use crate::{
     PatternId, Settings, Table,
     format::Meaning,
-    table::{Step, StepId},
+    table::{Step, StepId, path_back},
 };
 
 /// A node of the matched tree. The root is 0.
@@ -58,10 +58,6 @@ pub fn find(table: &Table, settings: &[Settings], predicates: impl Fn(u16) -> Se
         None
     };
     table.patterns().map(&mut shadower).collect()
-}
-
-fn path_back(steps: &[Step], last: StepId) -> impl Iterator<Item = usize> {
-    iter::successors(Some(last), |step| steps[step.index()].parent).map(StepId::index)
 }
 
 /// One for each step. The steps that depend on one follow it directly.

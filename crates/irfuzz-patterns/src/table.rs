@@ -58,6 +58,11 @@ pub struct Vocabulary {
     pub features: BTreeSet<u16>,
 }
 
+/// From a step back to the start.
+pub fn path_back(steps: &[Step], last: StepId) -> impl Iterator<Item = usize> {
+    iter::successors(Some(last), |step| steps[step.index()].parent).map(StepId::index)
+}
+
 impl Table {
     /// Gives the parent of the next step.
     pub(crate) fn add(&mut self, step: Step) -> Option<StepId> {
@@ -97,8 +102,7 @@ impl Table {
 
     /// From the leaf back to the start.
     pub(crate) fn path_back(&self, pattern: PatternId) -> impl Iterator<Item = &Step> {
-        let step = |id: StepId| &self.steps[id.index()];
-        iter::successors(Some(step(self.leaves[pattern.index()].1)), move |last| last.parent.map(step))
+        path_back(&self.steps, self.leaves[pattern.index()].1).map(|step| &self.steps[step])
     }
 
     pub fn vocabulary(&self, format: &Format) -> Vocabulary {

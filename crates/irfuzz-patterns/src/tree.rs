@@ -60,7 +60,7 @@ impl<'a> Tree<'a> {
             Meaning::Sibling => self.here = below(here.split_last()?.1, first),
             Meaning::Leave => _ = self.here.pop(),
             Meaning::Record => {
-                self.node(&subject);
+                self.node(&subject).is_recorded = true;
                 self.recorded.push(subject);
             }
             Meaning::Same => self.equate(&subject, &self.recorded.get(second as usize)?.clone()),

@@ -22,7 +22,8 @@ fn catalogue(kind: TableKind, bytes: &[u8], format: Format) -> Result<Catalogue,
         instructions: vec!["DEC".into(), "ADD".into()],
         intrinsics: BTreeMap::new(),
     };
-    Catalogue::new(Survey { kind, bytes: bytes.into(), format, names, predicates: [(0, Settings::default())].into() })
+    let predicates = [(0, Settings::default())].into();
+    Catalogue::new(Survey { kind, bytes: bytes.into(), format, names, predicates, illegal_types: [].into() })
 }
 
 #[test]

@@ -54,6 +54,10 @@ impl Probe {
         let mut places = Vec::new();
         for function in library.image().functions_named(|name| watch.marks.contains(&name)) {
             let address = library.address(function.range.start);
+            // Two names may stand for one function.
+            if places.iter().any(|&(marked, _)| marked == address) {
+                continue;
+            }
             // SAFETY: a function starts with an instruction.
             if let Some(moved) = tables.place(&[unsafe { decode(address) }]) {
                 // Its block is then never armed, since a breakpoint would replace a breakpoint.

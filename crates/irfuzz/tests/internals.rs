@@ -17,7 +17,7 @@ const USUAL: &str = "loongarch64";
 const GLOBAL: &str = "mipsel -global-isel";
 
 /// Parts of mangled names, the target that needs them, and a part of the warning.
-const INTERNALS: [(&[&str], &str, &str); 21] = [
+const INTERNALS: [(&[&str], &str, &str); 23] = [
     (&["2cl23ParseCommandLineOptions"], USUAL, "only the options in -help-hidden"),
     (&["7codegen20RegisterCodeGenFlagsC"], USUAL, "llc's own options"),
     (&["7codegen20RegisterCodeGenFlagsC", "7codegen17RegisterMTuneFlagC"], USUAL, "llc's own options"),
@@ -40,6 +40,8 @@ const INTERNALS: [(&[&str], &str, &str); 21] = [
     (&["3LLT5print"], GLOBAL, "some patterns lack their types"),
     (&["13FPPassManager13runOnFunction"], USUAL, "compiled one at a time"),
     (&["13FPPassManager14doFinalization"], USUAL, "compiled one at a time"),
+    (&["14TargetLowering20SimplifyDemandedBits"], USUAL, "illegal types are not known"),
+    (&["17getTypeConversion"], USUAL, "illegal types are not known"),
 ];
 
 /// An `Elf64_Sym`: the offset of its name, 4 other bytes, its address and its size.

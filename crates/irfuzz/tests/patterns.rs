@@ -49,6 +49,41 @@ fn the_plain_form_of_an_instruction_is_shadowed_by_that_with_a_third_register() 
 }
 
 #[test]
+fn a_pattern_is_known_to_be_dead_if_the_cpu_has_no_registers_for_its_type() {
+    let scratch = Scratch::new();
+    let illegal_types = |target: &str| {
+        let rows = patterns(&scratch, &format!("-t {target} --reachable"));
+        rows.iter().filter_map(|row| Some(row["illegal_type"].as_str()?.to_owned())).collect::<Vec<_>>()
+    };
+    let [without_vectors, with_vectors] = ["arm:generic", "armv7:cortex-a15"].map(illegal_types);
+    assert!(without_vectors.contains(&"v4i32".into()) && !with_vectors.contains(&"v4i32".into()));
+    assert_eq!(
+        scratch.succeed("patterns -t arm:generic").stdout.matches(" is illegal]").count(),
+        without_vectors.len()
+    );
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn scalable_rules_are_illegal_until_global_isel_is_told_to_take_them() {
+    let scratch = Scratch::new();
+    let is_illegal = |options: &str| {
+        let words =
+            format!("-t aarch64:neoverse-v2 -global-isel {options} --llvm 22 --reachable --instruction ^ADD_ZZZ_S$");
+        patterns(&scratch, &words)[0]["illegal_type"].is_string()
+    };
+    assert_eq!(["", "-aarch64-enable-gisel-sve"].map(is_illegal), [true, false]);
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn the_table_of_r600_is_decoded_although_it_has_intrinsics_of_amdgcn() {
+    let run = Scratch::new().succeed("patterns -t r600:cypress --llvm 22");
+    assert!(["llvm.r600.", "llvm.amdgcn.", "-> ADD_INT"].iter().all(|word| run.stdout.contains(word)));
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+}
+
+#[test]
 fn the_intrinsics_of_hardware_loops_are_left_to_the_backend() {
     let scratch = Scratch::new();
     let [decrement] = &patterns(&scratch, "-t ppc64le:pwr9 --instruction ^DecreaseCTR8loop$")[..] else { panic!() };
@@ -82,7 +117,7 @@ fn assert_aim_is_true(target: &str) {
         "{stats}"
     );
 
-    assert!(covered.iter().all(|row| row["shadowed_by"].is_null()));
+    assert!(covered.iter().all(|row| row["shadowed_by"].is_null() && row["illegal_type"].is_null()));
 
     let named = covered
         .iter()

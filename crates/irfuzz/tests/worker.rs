@@ -85,6 +85,17 @@ fn each_function_of_a_batch_has_its_own_trace(llvm: Option<&str>) {
     assert_eq!(worker.compile(batch.as_bytes()).unwrap().coverage.last_function, Some(4));
 }
 
+#[test]
+fn a_pass_on_the_whole_module_is_not_credited_to_the_last_function() {
+    let mut worker = start(None, "aarch64 -enable-machine-outliner", None, Instrumentation::On);
+    let code = common::llvm(None).code_map().unwrap();
+    let outliner: Vec<_> = code.functions().filter(|&it| code.name(it).contains("MachineOutliner::")).collect();
+    let enters_outliner =
+        |trace: &Trace| outliner.iter().any(|&it| trace.blocks.iter().any(|block| code.blocks(it).contains(block)));
+    let coverage = worker.compile(ADD).unwrap().coverage;
+    assert!(enters_outliner(&coverage.module) && !enters_outliner(&coverage.functions[0]));
+}
+
 common::for_each_llvm!(a_crash_uses_up_no_coverage_and_loses_none, each_function_of_a_batch_has_its_own_trace);
 
 #[test]

@@ -32,6 +32,13 @@ pub struct ParseError {
 
 type Result<T> = std::result::Result<T, ParseError>;
 
+impl crate::Syntax {
+    /// Reads text in any syntax, and gives a module that is printed in this one.
+    pub fn parse(self, source: &str) -> Result<Module> {
+        parse(source).map(|module| Module { syntax: self, ..module })
+    }
+}
+
 pub fn parse(source: &str) -> Result<Module> {
     let source = &*crate::debug_info::strip(source);
     let mut tokens = Tokens::new(source, 0);

@@ -116,6 +116,10 @@ pub(crate) fn mangle(name: &str, overloads: &[Type]) -> Option<Symbol> {
     let mut text = name.to_owned();
     for ty in overloads {
         text.push('.');
+        if let Type::Other(spelling) = ty {
+            text += &mangle_target_type(spelling)?;
+            continue;
+        }
         if let Some(lanes) = ty.lanes() {
             write!(text, "{}v{}", if lanes.scalable { "nx" } else { "" }, lanes.count).ok()?;
         }
@@ -129,4 +133,11 @@ pub(crate) fn mangle(name: &str, overloads: &[Type]) -> Option<Symbol> {
         .ok()?;
     }
     Some(text.as_str().into())
+}
+
+/// `target("name", <vscale x 8 x i8>, 2)` gives `tname_nxv8i8_2t`.
+fn mangle_target_type(spelling: &str) -> Option<String> {
+    let parameters =
+        spelling.strip_prefix("target(")?.strip_suffix(')')?.replace("<vscale x ", "nxv").replace('<', "v");
+    Some(format!("t{}t", parameters.replace(", ", "_").replace(" x ", "").replace(['"', '>'], "")))
 }

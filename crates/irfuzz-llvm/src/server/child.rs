@@ -35,7 +35,7 @@ const TICK: u8 = 20;
 /// A child that uses no processor time is given up after this many times its limit.
 const IDLE_FACTOR: u32 = 20;
 /// A child that has grown by this much is replaced, so that what LLVM leaks is not blamed on a later input.
-const BLOAT: u64 = 192 << 20;
+const BLOAT: u64 = 96 << 20;
 /// How often the stack of a child that broke a limit is sampled, a millisecond apart.
 const SAMPLES: u32 = 60;
 

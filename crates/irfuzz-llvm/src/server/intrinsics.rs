@@ -12,11 +12,11 @@ pub fn id_of(api: &Api, name: &str) -> Option<c_uint> {
     Some(unsafe { (api.LLVMLookupIntrinsicID)(c_string(name).as_ptr(), name.len()) }).filter(|&id| id != 0)
 }
 
-/// The generic ones, and those that start with the target's prefix.
+/// The generic ones, and those that start with one of the prefixes.
 ///
 /// LLVM does not say how many there are. But each name is a string in the library, and LLVM says which strings are
 /// names.
-pub fn names(api: &Api, prefix: Option<&str>) -> IntrinsicNames {
+pub fn names<'p>(api: &Api, prefixes: impl IntoIterator<Item = &'p str>) -> IntrinsicNames {
     let mut strings = api.library().image().strings("llvm.");
     // A longer string with the same number is an overload of the name, so the shortest goes in last.
     strings.sort_by_key(|name| std::cmp::Reverse(name.len()));
@@ -25,7 +25,8 @@ pub fn names(api: &Api, prefix: Option<&str>) -> IntrinsicNames {
     let mut all = Vec::from_iter(by_id);
     // The generic ones come first, in alphabetical order, and then each target's.
     let generic = all.windows(2).position(|pair| pair[0].1 > pair[1].1).map_or(all.len(), |last| last + 1);
-    let own = all.drain(generic..).filter(|(_, name)| prefix.is_some_and(|prefix| name.starts_with(prefix))).collect();
+    let prefixes = Vec::from_iter(prefixes);
+    let own = all.drain(generic..).filter(|(_, name)| prefixes.iter().any(|prefix| name.starts_with(prefix))).collect();
     IntrinsicNames { own, generic: all.into_iter().collect() }
 }
 
@@ -63,6 +64,7 @@ pub fn confirm(api: &Api, id: c_uint, mut intrinsic: Intrinsic) -> Option<Intrin
             Some(start.parse().ok()?..end.parse().ok()?).filter(|range| !range.is_empty())
         });
     }
+    intrinsic.is_convergent = declared.attributes.has("convergent");
     // The names differ if LLVM took ours for an overload of a shorter one.
     let agrees = declared.name == expected.name
         && declared.return_type == expected.return_type

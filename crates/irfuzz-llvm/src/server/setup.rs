@@ -104,7 +104,8 @@ impl Instruments {
         let library = trials.api.library();
         let losses = &mut self.losses;
         let tables = symbols::matcher_tables(library.image());
-        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &symbols::MARKS };
+        let marks = symbols::marks(library.image());
+        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &marks };
         // SAFETY: a worker has one thread, which is not in LLVM now, and the tables are constants of this library.
         let probe = unsafe { Probe::attach(library, &watch) }?;
         let trials = Trials { probe: Some(probe), ..trials };
@@ -122,6 +123,9 @@ impl Instruments {
         let mut survey = |table: usize| surveyor.survey(table, if Some(table) == dag { &with_dag } else { target });
         self.surveys.measured = table.map(&mut survey);
         self.surveys.beside = dag.filter(|_| dag != table).and_then(|dag| survey(dag).ok());
+        if let (Some(table), Some(Ok(selector))) = (table.filter(|_| table != dag), &self.surveys.measured) {
+            self.surveys.combiners = surveyor.combiners(table, selector);
+        }
         self.table = table.map(|table| tables[table].clone());
         self.meter = Some(Meter { probe, table, has_marks });
         Ok(())

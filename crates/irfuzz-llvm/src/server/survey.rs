@@ -1,6 +1,10 @@
-//! Finds the format of a matcher table, the names of what is in it, and the predicates that hold for the target.
+//! Finds the format of a matcher table, the names of what is in it, and the predicates and types that the target has.
 
-use std::{collections::BTreeMap, env, fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, fs,
+    path::PathBuf,
+};
 
 use irfuzz_patterns::{
     Catalogue, Format, Names, PredicateProbe, SETTINGS, Settings, Survey, Table, TableKind, Vocabulary,
@@ -17,6 +21,21 @@ use crate::{Capability, Emit, IntrinsicNames, Loss, Selector, Target};
 
 /// Names a file to use in place of the formats that irfuzz has.
 const FORMAT_VARIABLE: &str = "IRFUZZ_TABLE_FORMAT";
+
+/// Every backend combines this addition, even one that drops what a function returns.
+const STORED_SUM: &str = "
+define void @stored(i32 %a, i32 %b, ptr %place) {
+  %sum = add i32 %a, %b
+  store i32 %sum, ptr %place
+  ret void
+}";
+/// The selector reads its table for the addition, if the function gets that far.
+const SCALABLE_SAMPLE: &str = "
+define <vscale x 4 x i32> @scalable(<vscale x 4 x i32> %vector, i32 %a, i32 %b, ptr %place) {
+  %sum = add i32 %a, %b
+  store i32 %sum, ptr %place
+  ret <vscale x 4 x i32> %vector
+}";
 
 pub struct Surveyor<'a> {
     pub trials: Trials<'a>,
@@ -61,10 +80,49 @@ impl Surveyor<'_> {
         let bytes = self.trials.api.library().image().bytes(symbol).to_vec();
         let vocabulary = Table::decode(kind, &bytes, format).map_err(|error| error.to_string())?.vocabulary(format);
         let names = self.names(symbol, kind, target, &vocabulary)?;
-        let questions = PredicateProbe::new(kind, format, vocabulary.features.into_iter())
+        let questions = PredicateProbe::new(kind, format, vocabulary.features.iter().copied())
             .filter(|it| it.table.len() <= bytes.len());
         let predicates = questions.and_then(|questions| self.ask(&questions, table, target)).unwrap_or_default();
-        Ok(Survey { kind, bytes, format: format.clone(), names, predicates })
+        let illegal_types = match kind {
+            TableKind::Dag => self.illegal_dag_types(target, &names, &vocabulary.types),
+            TableKind::Global => self.illegal_global_types(table, target, &names),
+        };
+        let illegal_types = illegal_types.unwrap_or_else(|cause| {
+            self.losses.push(Loss { capability: Capability::LegalTypes, cause });
+            BTreeSet::new()
+        });
+        Ok(Survey { kind, bytes, format: format.clone(), names, predicates, illegal_types })
+    }
+
+    /// Asks the type legaliser about the numbers and vectors among these types.
+    fn illegal_dag_types(
+        &self,
+        target: &Target,
+        names: &Names,
+        types: &BTreeSet<u16>,
+    ) -> Result<BTreeSet<String>, Cause> {
+        let is_sized = |ty: &u16| names.types.get(ty).is_some_and(|name| name.ends_with(|it: char| it.is_numeric()));
+        let asked: Vec<_> = types.iter().copied().filter(is_sized).collect();
+        // SAFETY: only the child calls it.
+        let prepare = || unsafe { names::print_type_actions(self.trials.api, self.probe, asked.clone()) };
+        let trial = self.print_on(target, STORED_SUM, prepare)?;
+        let actions = printed("action ", &trial);
+        let is_plausible = actions.len() == asked.len() && actions.values().any(|it| it == names::LEGAL_ACTION);
+        trial.check(|_| is_plausible, symbols::TYPE_CONVERSION.misbehaves())?;
+        Ok(actions.iter().filter(|(_, it)| *it != names::LEGAL_ACTION).map(|(ty, _)| names.types[ty].clone()).collect())
+    }
+
+    /// GlobalISel has no legal types as such. But a backend may turn down each function that has a scalable vector.
+    fn illegal_global_types(&self, table: usize, target: &Target, names: &Names) -> Result<BTreeSet<String>, Cause> {
+        let mut scalable: BTreeSet<_> = names.types.values().filter(|name| name.contains("vscale")).cloned().collect();
+        if !scalable.is_empty() {
+            let target = Target { emit: Emit::Assembly, ..target.clone() };
+            self.trials.compile(|| Ok(()), &target, SCALABLE_SAMPLE).map_err(|error| error.to_string())?;
+            if self.probe.take().entries.iter().any(|entry| entry.table == table) {
+                scalable.clear();
+            }
+        }
+        Ok(scalable)
     }
 
     fn names(
@@ -92,11 +150,34 @@ impl Surveyor<'_> {
             Ok(further) => types.extend(further),
             Err(cause) => self.losses.push(Loss { capability: Capability::PatternTypes, cause }),
         }
-        // If the target's own intrinsics cannot be told apart, those of every target are named.
-        let every_target = (!self.trials.checked.has(Capability::TargetIntrinsics)).then(|| "llvm.".into());
-        let prefix = compiler::intrinsic_prefix(api, self.trials.checked, backend).or(every_target);
-        let IntrinsicNames { generic, own } = intrinsics::names(api, prefix.as_deref());
-        Ok(Names { opcodes, types, instructions, intrinsics: generic.into_iter().chain(own).collect() })
+        Ok(Names { opcodes, types, instructions, intrinsics: self.intrinsics(&api.backend_name(backend)) })
+    }
+
+    /// The generic ones, and those of each architecture of the backend: R600's table has some of AMDGCN's. If a
+    /// target's own intrinsics cannot be told apart, those of every target are named.
+    fn intrinsics(&self, backend: &str) -> BTreeMap<u32, String> {
+        let Trials { api, checked, .. } = self.trials;
+        let siblings = api.architectures().into_iter().filter(|it| it.backend == backend);
+        let registered = siblings.filter_map(|it| api.look_up(&it.triple));
+        let mut prefixes: BTreeSet<_> =
+            registered.filter_map(|(_, target)| compiler::intrinsic_prefix(api, checked, target)).collect();
+        prefixes.extend((!checked.has(Capability::TargetIntrinsics)).then(|| "llvm.".into()));
+        let IntrinsicNames { generic, own } = intrinsics::names(api, prefixes.iter().map(String::as_str));
+        generic.into_iter().chain(own).collect()
+    }
+
+    /// The tables of the backend's combiners that have the format of its selector's. Their types are not named.
+    pub fn combiners(&self, table: usize, selector: &Survey) -> Vec<Survey> {
+        let image = self.trials.api.library().image();
+        let survey = |symbol: &ElfSymbol| Survey {
+            kind: TableKind::Global,
+            bytes: image.bytes(symbol).to_vec(),
+            format: selector.format.clone(),
+            names: Names { types: BTreeMap::new(), ..selector.names.clone() },
+            predicates: BTreeMap::new(),
+            illegal_types: BTreeSet::new(),
+        };
+        symbols::combiner_tables(image, self.tables[table].name).iter().map(survey).collect()
     }
 
     /// The types without which patterns are still of use.
@@ -132,8 +213,12 @@ impl Surveyor<'_> {
 
     /// Compiles a sample in a child that has first called `prepare`.
     fn print(&self, target: &Target, prepare: impl Fn() -> Result<(), Cause>) -> Result<Trial, Cause> {
+        self.print_on(target, &samples(&[]).pop().expect("there are samples"), prepare)
+    }
+
+    fn print_on(&self, target: &Target, sample: &str, prepare: impl Fn() -> Result<(), Cause>) -> Result<Trial, Cause> {
         let target = Target { emit: Emit::Assembly, ..target.clone() };
-        let trial = self.trials.compile(prepare, &target, &samples(&[]).pop().expect("there are samples"));
+        let trial = self.trials.compile(prepare, &target, sample);
         self.probe.take();
         trial.map_err(|error| error.to_string())
     }

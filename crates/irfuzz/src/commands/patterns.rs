@@ -12,7 +12,7 @@ use irfuzz_engine::{
     measure::{Measurement, SelectedBy},
     seeds, setup,
 };
-use irfuzz_patterns::{Catalogue, PatternId};
+use irfuzz_patterns::{Catalogue, Obstacle, PatternId};
 use regex::Regex;
 use serde::Serialize;
 use tracing::info;
@@ -64,6 +64,7 @@ struct PatternRow<'a> {
     predicates: Vec<u16>,
     reachable: bool,
     shadowed_by: Option<usize>,
+    illegal_type: Option<&'a str>,
     /// What a function needs for the predicates to hold.
     attributes: &'a [&'a str],
     #[serde(flatten)]
@@ -106,7 +107,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut rows: Vec<_> = rows.filter(emits_wanted).collect();
     if let Some(directory) = &args.tests {
         worker.limits = args.limits.for_mutants();
-        let selectable = rows.iter().filter(|row| row.shadowed_by.is_none());
+        let selectable = rows.iter().filter(|row| row.shadowed_by.is_none() && row.illegal_type.is_none());
         let missed = selectable.filter_map(|row| catalogue.table().pattern(row.id)).collect();
         let written = gaps::write_tests(&mut setup, worker, &catalogue, missed, directory, args.time)?;
         info!("wrote tests for {} of the {} uncovered patterns to {}", written.len(), rows.len(), directory.display());
@@ -136,6 +137,11 @@ impl<'a> PatternRow<'a> {
             predicates: pattern.predicates,
             reachable: attributes.is_some(),
             shadowed_by: catalogue.shadowed_by(id).map(PatternId::index),
+            illegal_type: if let Some(Obstacle::IllegalType(name)) = catalogue.obstacle(id) {
+                Some(name)
+            } else {
+                None
+            },
             attributes: attributes.unwrap_or_default(),
             selected_by,
         }
@@ -144,10 +150,11 @@ impl<'a> PatternRow<'a> {
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
         let emitted = if self.instructions.is_empty() { "nothing".into() } else { self.instructions.join(", ") };
         write!(out, "{:>6}  {} -> {emitted}", self.id, self.tree)?;
-        match (self.selected_by, self.shadowed_by, self.attributes) {
+        match (self.selected_by, self.shadowed_by, self.illegal_type, self.attributes) {
             (Some(source), ..) => writeln!(out, "  [{source}]"),
             _ if !self.reachable => writeln!(out, "  [disabled]"),
-            (_, Some(other), _) => writeln!(out, "  [shadowed by {other}]"),
+            (_, Some(other), ..) => writeln!(out, "  [shadowed by {other}]"),
+            (.., Some(name), _) => writeln!(out, "  [{name} is illegal]"),
             (.., []) => writeln!(out),
             (.., attributes) => writeln!(out, "  [needs {}]", attributes.join(" ")),
         }

@@ -20,6 +20,8 @@ use crate::server::{
 /// A node and a type whose numbers have never changed. Their names show whether the others can be trusted.
 pub const KNOWN_NODE: (u16, &str) = (2, "TokenFactor");
 pub const KNOWN_TYPE: (u16, &str) = (1, "ch");
+/// `TypeLegal`, as it is printed.
+pub const LEGAL_ACTION: &str = "0";
 
 /// What the names of an architecture's own intrinsics start with after `llvm.`. It is empty if there are none.
 ///
@@ -87,7 +89,9 @@ unsafe fn divert(api: &Api, probe: &Probe, methods: &[CxxFunction], print: impl 
         exit_at_once(0)
     }
     PRINT.get_or_init(|| Box::new(print));
-    for address in methods.iter().flat_map(|method| method.address(api)) {
+    for address in
+        methods.iter().flat_map(|method| method.all(api)).filter(|(name, _)| !name.contains(".cold")).map(|it| it.1)
+    {
         // SAFETY: these are long functions, and the caller promises that none is running.
         unsafe { probe.divert(address as *const _, hook) };
     }
@@ -168,6 +172,29 @@ pub unsafe fn print_types_by_mode(
     };
     // SAFETY: nothing is being compiled yet.
     unsafe { divert(api, probe, &[symbols::SELECT], print) };
+    Ok(())
+}
+
+/// Arranges for the next compilation to print what the type legaliser does to each of these types.
+///
+/// # Safety
+/// The process must be free to die.
+pub unsafe fn print_type_actions(api: &Api, probe: &Probe, types: Vec<u16>) -> Result<(), Cause> {
+    /// It takes the place for its result, `this`, a context and the two halves of an `EVT`.
+    type TypeConversion = extern "C" fn(&mut [usize; 4], usize, usize, u16, usize);
+    // SAFETY: by the caller's promise.
+    let conversion: TypeConversion = unsafe { symbols::TYPE_CONVERSION.get(api)? };
+    // SAFETY: it takes no arguments. The context is leaked.
+    let context = unsafe { (api.LLVMContextCreate)() } as usize;
+    let print = move |lowering| {
+        for &ty in &types {
+            let mut action_and_type = [0; 4];
+            conversion(&mut action_and_type, lowering, context, ty, 0);
+            eprintln!("action {ty} {}", action_and_type[0] as u8);
+        }
+    };
+    // SAFETY: nothing is being compiled yet.
+    unsafe { divert(api, probe, &[symbols::DEMANDED_BITS], print) };
     Ok(())
 }
 

@@ -128,7 +128,7 @@ impl DescriptorReader<'_> {
         }
         self.overloads.sort_by_key(|(number, _)| *number);
         let overloads = self.overloads.into_iter().map(|(_, overload)| overload).collect();
-        Some(Intrinsic { name: name.into(), overloads, result, params, variadic })
+        Some(Intrinsic { name: name.into(), overloads, result, params, variadic, is_convergent: false })
     }
 
     fn shape(&mut self) -> Option<Shape> {

@@ -34,11 +34,22 @@ functions! {
     LEGALISE "SelectionDAG::Legalize" "_ZN4llvm12SelectionDAG8LegalizeEv";
     SORT_NODES "SelectionDAG::AssignTopologicalOrder" "_ZN4llvm12SelectionDAG22AssignTopologicalOrderEv";
     SELECT "SelectionDAGISel::SelectCodeCommon" "_ZN4llvm16SelectionDAGISel16SelectCodeCommonE";
+    DEMANDED_BITS "TargetLowering::SimplifyDemandedBits" "_ZNK4llvm14TargetLowering20SimplifyDemandedBitsE";
+    TYPE_CONVERSION "TargetLoweringBase::getTypeConversion" "_ZNK4llvm18TargetLoweringBase17getTypeConversionERNS_11LLVMContextENS_3EVTE";
     RUN_ON_FUNCTION "FPPassManager::runOnFunction" "_ZN4llvm13FPPassManager13runOnFunctionERNS_8FunctionE";
 }
 
-/// Where LLVM's pass manager begins on a function, and where it has finished with them all.
-pub const MARKS: [&str; 2] = [RUN_ON_FUNCTION.prefix, "_ZN4llvm13FPPassManager14doFinalizationERNS_6ModuleE"];
+/// A linker may have folded a shorter method into others that have the same code.
+const SHORTEST_MODULE_PASS: usize = 64;
+
+/// Where LLVM's pass manager begins on a function, where it has finished with them all, and where each pass on the
+/// whole module begins. The last function would otherwise get the credit and the blame for the passes that follow it.
+pub fn marks(image: &Image) -> Vec<&str> {
+    let is_module_pass = |name: &str| name.ends_with("6ModuleE") && name.contains("11runOnModuleERN");
+    let passes = image.functions_named(is_module_pass).into_iter().filter(|it| it.range.len() >= SHORTEST_MODULE_PASS);
+    let ends = [RUN_ON_FUNCTION.prefix, "_ZN4llvm13FPPassManager14doFinalizationERNS_6ModuleE"];
+    passes.map(|pass| pass.name).chain(ends).collect()
+}
 
 /// Whether this overrides `TargetMachine::addPassesToEmitFile`. The original only returns true, so a linker may have
 /// folded other methods into it.
@@ -89,6 +100,15 @@ pub fn is_global_twin(dag: &str, global: &str) -> bool {
 pub fn matcher_tables(image: &Image) -> Vec<ElfSymbol<'_>> {
     let mut objects = image.objects();
     objects.retain(|object| table_selector(object.name).is_some());
+    objects
+}
+
+/// Those of the backend that has this matcher table.
+pub fn combiner_tables<'a>(image: &'a Image, selector: &str) -> Vec<ElfSymbol<'a>> {
+    let is_ours = |name: &str| backend_of(selector).is_some_and(|backend| name.contains(backend));
+    let mut objects = image.objects();
+    objects
+        .retain(|it| it.name.contains("Impl13getMatchTableEv") && it.name.contains("MatchTable0") && is_ours(it.name));
     objects
 }
 

@@ -80,6 +80,8 @@ impl Setup {
         let [own, generic] = [own, generic].map(|names| self.plain.intrinsics(names.into_values().collect()));
         mutator.add_intrinsics(own?, generic?);
         let guide = worker.surveys.beside.take().and_then(|survey| Catalogue::new(survey).ok());
-        Ok(DirectedGenerator::new(mutator, catalogue, guide.map(Rc::new)))
+        let mut generator = DirectedGenerator::new(mutator, catalogue, guide.map(Rc::new));
+        worker.surveys.combiners.drain(..).flat_map(Catalogue::new).for_each(|it| generator.add_combiner(it));
+        Ok(generator)
     }
 }

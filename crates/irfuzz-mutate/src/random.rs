@@ -1,6 +1,6 @@
 //! The source of every random decision, and the record of those that the weights are learnt from.
 
-use std::ops::RangeInclusive;
+use std::{mem, ops::RangeInclusive};
 
 use rand::{RngExt, SeedableRng, seq::SliceRandom};
 use rand_pcg::Pcg64Mcg;
@@ -37,24 +37,40 @@ macro_rules! table_row {
 }
 pub(crate) use table_row;
 
+/// A gene with this bit is *plain*: whatever has less than this chance in percent never happens, and the rest always does.
+pub const PLAIN_GENE: u64 = 1;
+const PLAIN_PERCENT: u32 = 60;
+
+/// The state that decisions are drawn from.
+pub struct Stream {
+    rng: Pcg64Mcg,
+    is_plain: bool,
+}
+
 pub struct Random<'a> {
     rng: Pcg64Mcg,
+    is_plain: bool,
     weights: &'a Weights,
     pub choices: Vec<Choice>,
 }
 
 impl<'a> Random<'a> {
     pub fn new(seed: u64, weights: &'a Weights) -> Self {
-        Self { rng: Pcg64Mcg::seed_from_u64(seed), weights, choices: Vec::new() }
+        Self { rng: Pcg64Mcg::seed_from_u64(seed), is_plain: false, weights, choices: Vec::new() }
     }
 
-    /// Makes the coming decisions depend on `seed` alone, until the result is given to `resume`.
-    pub fn branch_off(&mut self, seed: u64) -> Pcg64Mcg {
-        std::mem::replace(&mut self.rng, Pcg64Mcg::seed_from_u64(seed))
+    /// Makes the coming decisions depend on a gene alone, until the result is given to `resume`.
+    pub fn branch_off(&mut self, gene: u64) -> Stream {
+        self.resume(Stream { rng: Pcg64Mcg::seed_from_u64(gene), is_plain: gene & PLAIN_GENE != 0 })
     }
 
-    pub fn resume(&mut self, earlier: Pcg64Mcg) {
-        self.rng = earlier;
+    /// Gives the stream that it had.
+    pub fn resume(&mut self, Stream { rng, is_plain }: Stream) -> Stream {
+        Stream { rng: mem::replace(&mut self.rng, rng), is_plain: mem::replace(&mut self.is_plain, is_plain) }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        self.is_plain
     }
 
     /// A seed for other decisions.
@@ -63,7 +79,7 @@ impl<'a> Random<'a> {
     }
 
     pub fn percent(&mut self, chance: u32) -> bool {
-        self.rng.random_ratio(chance, 100)
+        if self.is_plain { chance >= PLAIN_PERCENT } else { self.rng.random_ratio(chance, 100) }
     }
 
     pub fn flip(&mut self) -> bool {

@@ -1,5 +1,6 @@
 //! The tests of the whole program. They are one crate, so that they are linked once and share the cores.
 
+mod aiming;
 mod bench;
 mod builds;
 mod campaign;

@@ -17,6 +17,9 @@ const EARLY_SECONDS: [f64; 2] = [20.0, 35.0];
 const CHECKING_FACTOR: f64 = 3.0;
 /// A large table has easy patterns for longer. So the weight also stays whole while this share of the tries succeed.
 const EASY_FIND_RATE: f64 = 0.5;
+/// No other source would select the hard patterns. So they get up to this much more, all of it at this share of successes.
+const EARNED_WEIGHT: f64 = 0.3;
+const EARNING_FIND_RATE: f64 = 0.1;
 
 pub enum Directed {
     /// Patterns that have not been selected.
@@ -42,7 +45,8 @@ impl Source for Directed {
                 let [whole, gone] = EARLY_SECONDS.map(|seconds| factor * seconds);
                 let time_left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
                 let left = if own_find_rate > EASY_FIND_RATE { 1.0 } else { time_left };
-                MAJOR_WEIGHT + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
+                let earned = EARNED_WEIGHT * (own_find_rate / EARNING_FIND_RATE).min(1.0);
+                MAJOR_WEIGHT + earned + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
             }
             Self::Operations => MAJOR_WEIGHT,
         }
@@ -79,6 +83,6 @@ mod tests {
             let factors = WeightFactors { worth_a_second: 5000.0, own_seconds, own_find_rate, unreached_share: 0.0 };
             Directed::Patterns.base_weight(factors)
         };
-        assert_eq!([weight(60.0, 0.7), weight(60.0, 0.2)], [weight(1.0, 0.2), MAJOR_WEIGHT]);
+        assert_eq!([weight(60.0, 0.7), weight(60.0, 0.0)], [weight(1.0, 0.2), MAJOR_WEIGHT]);
     }
 }

@@ -56,8 +56,7 @@ impl Optimiser {
         let mut worker = self.worker.borrow_mut();
         match worker.optimise(text.as_bytes(), level)? {
             Outcome::Done(Some(optimised)) => {
-                let syntax = worker.backend().syntax;
-                let module = irfuzz_ir::parse(&optimised).map(|module| Module { syntax, ..module });
+                let module = worker.backend().syntax.parse(&optimised);
                 self.functions.extend(module.iter().flat_map(Module::split));
             }
             // That is no bug of a backend, so it is no finding. The first is saved for whoever wants to report it.

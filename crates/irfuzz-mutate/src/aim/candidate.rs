@@ -1,12 +1,10 @@
 //! An input that was made for a goal.
 
 use irfuzz_ir::Module;
-use irfuzz_patterns::PatternId;
-use serde::{Deserialize, Serialize};
 
-use super::queue::Ticket;
+use super::{knowledge::ProvableGene, queue::Ticket};
 use crate::backoff::Ingredients;
-use crate::synthesis::Doubt;
+use crate::synthesis::{Doubt, RecipeUse};
 
 pub struct Candidate {
     pub module: Module,
@@ -16,8 +14,7 @@ pub struct Candidate {
 /// What a candidate was for. It must be given back to [`learn`](crate::DirectedGenerator::learn).
 pub struct Aim {
     pub(super) ticket: Ticket,
-    /// Set if the goal is a pattern.
-    pub(super) attempt: Option<Attempt>,
+    pub(super) goal: Goal,
     pub(super) doubt: Doubt,
     pub(super) ingredients: Ingredients,
 }
@@ -27,17 +24,27 @@ impl Aim {
     pub fn excuses_failure(&self, entries: &[u32]) -> bool {
         match self.doubt {
             Doubt::None => false,
-            Doubt::Call => !self.attempt.as_ref().is_some_and(|attempt| entries.contains(&attempt.leaf)),
+            Doubt::Call => !matches!(&self.goal, Goal::Pattern(attempt) if entries.contains(&attempt.leaf)),
             Doubt::Literal => true,
         }
     }
 }
 
+pub enum Goal {
+    Pattern(Attempt),
+    /// With the value of each immediate, if they all had the same.
+    Operation {
+        literal: Option<u32>,
+    },
+    Recipe,
+}
+
 /// How a candidate at a pattern was made.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Attempt {
     pub leaf: u32,
-    /// The pattern of the guide that was built. There are no genes if an earlier input was varied instead.
-    pub source: PatternId,
+    /// There are none if an earlier input was varied instead.
     pub genes: Vec<u64>,
+    pub provable: Vec<ProvableGene>,
+    pub recipes: Vec<RecipeUse>,
 }

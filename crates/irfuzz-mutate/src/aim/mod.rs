@@ -5,11 +5,13 @@
 //! the candidate reads.
 
 mod candidate;
+mod extraction;
 mod knowledge;
 mod namesakes;
 mod operation_search;
 mod pattern_search;
 mod queue;
+mod rules;
 
 use std::rc::Rc;
 
@@ -19,26 +21,31 @@ use serde::{Deserialize, Serialize};
 
 pub use self::candidate::{Aim, Candidate};
 use self::{
+    candidate::Goal,
+    extraction::Extractions,
     namesakes::{Namesake, Namesakes},
-    operation_search::OperationSearch,
+    operation_search::{OperationExperience, OperationSearch},
     pattern_search::{PatternExperience, PatternSearch},
-    queue::{GoalQueue, Ticket, Try},
+    queue::{Ticket, Try},
 };
 use crate::{
     InputResult, Mutator,
-    backoff::Backoff,
+    backoff::{Backoff, Ingredients},
     random::Random,
-    synthesis::{Palette, Recipes, Synthesiser, needs_recipe, node_name, value_type},
+    synthesis::{Built, Palette, Recipes, SimpleModule, Synthesiser, needs_recipe},
 };
 
 /// How many goals are passed over, because nothing promising can be built for them, before a candidate is given up.
 const MOST_SKIPPED_GOALS: usize = 256;
 /// The like for the tries at one given pattern.
 const MOST_EXTRA_TRIES: usize = 8;
+/// While a recipe waits to be extracted, this share of the candidates at patterns are for that.
+const EXTRACTION_PERCENT: u32 = 25;
 
 pub struct DirectedGenerator {
     palette: Palette,
     recipes: Recipes,
+    extractions: Extractions,
     backoff: Backoff,
     operations: OperationSearch,
     patterns: Option<PatternSearch>,
@@ -50,35 +57,41 @@ pub struct DirectedGenerator {
 #[derive(Serialize, Deserialize)]
 pub struct Experience {
     backoff: Backoff,
-    operations: GoalQueue,
+    operations: OperationExperience,
     patterns: Option<PatternExperience>,
 }
 
 impl DirectedGenerator {
     /// `measured` is the table whose entries the generator is shown, if it could be decoded. If that is GlobalISel's,
-    /// `guide` is SelectionDAG's, whose patterns say what IR leads to each instruction.
+    /// `guide` is SelectionDAG's, whose patterns say which types and intrinsics the CPU has.
     pub fn new(mutator: &Mutator, measured: Option<Rc<Catalogue>>, guide: Option<Rc<Catalogue>>) -> Self {
         let guide = guide.or(measured.clone());
         Self {
             palette: guide.as_ref().map(|guide| Palette::new(guide, mutator.capabilities())).unwrap_or_default(),
             recipes: Recipes::default(),
+            extractions: Extractions::default(),
             backoff: Backoff::default(),
             operations: OperationSearch::new(mutator.capabilities(), guide.as_deref()),
-            patterns: measured.zip(guide).map(|(measured, guide)| PatternSearch::new(measured, guide)),
+            patterns: measured.map(PatternSearch::new),
             namesakes: None,
         }
     }
 
+    /// Makes a goal of each rule of one of GlobalISel's combiners. They come with the operations.
+    pub fn add_combiner(&mut self, combiner: Catalogue) {
+        self.operations.add_combiner(combiner);
+    }
+
     /// Takes the goals in another order, so that generators that work side by side do not all go after the same ones.
     pub fn shuffle(&mut self, seed: u32) {
-        self.operations.queue.rotate(seed);
+        self.operations.experience.queue.rotate(seed);
         self.patterns.iter_mut().for_each(|patterns| patterns.queue.rotate(seed));
     }
 
     pub fn experience(&self) -> Experience {
         Experience {
             backoff: self.backoff.clone(),
-            operations: self.operations.queue.clone(),
+            operations: self.operations.experience.clone(),
             patterns: self.patterns.as_ref().map(PatternSearch::experience),
         }
     }
@@ -86,13 +99,14 @@ impl DirectedGenerator {
     /// Goes on where another generator stopped, once it has [observed](Self::observe) that one's readers.
     pub fn resume(&mut self, Experience { backoff, operations, patterns }: Experience) {
         self.backoff = backoff;
-        self.operations.queue = operations;
+        self.operations.experience = operations;
         self.patterns.iter_mut().zip(patterns).for_each(|(search, experience)| search.resume(experience));
     }
 
-    /// Each entry that has been read, with the smallest module that read it.
+    /// The leaf of each recipe with its module, and then each entry with the smallest module that has read it.
     pub fn readers(&self) -> impl Iterator<Item = (u32, &Rc<Module>)> {
-        self.patterns.iter().flat_map(|patterns| patterns.readers.all())
+        let recipes = self.recipes.cheapest_first().map(|recipe| (recipe.leaf, &recipe.module));
+        recipes.chain(self.patterns.iter().flat_map(|patterns| patterns.readers.all()))
     }
 
     /// Gives up every pattern but one.
@@ -146,7 +160,21 @@ impl DirectedGenerator {
 
     /// A candidate at a pattern that has not been selected, if there is one.
     pub fn at_pattern(&mut self, mutator: &Mutator, seed: u64) -> Option<Candidate> {
-        self.generate(mutator, seed, true)
+        self.extract(mutator, seed).or_else(|| self.generate(mutator, seed, true))
+    }
+
+    fn extract(&mut self, mutator: &Mutator, seed: u64) -> Option<Candidate> {
+        let Self { palette, recipes, extractions, patterns, .. } = self;
+        let capabilities = mutator.capabilities();
+        let synthesiser = Synthesiser { capabilities, weights: mutator.weights(), palette, recipes };
+        let mut random = Random::new(!seed, synthesiser.weights);
+        let patterns = patterns.as_ref().filter(|_| random.percent(EXTRACTION_PERCENT))?;
+        let tree_at = |leaf| patterns.tree_at(leaf, capabilities, false);
+        let leaf = extractions.next(|leaf| tree_at(leaf).is_some_and(|tree| !recipes.knows(&tree, capabilities)))?;
+        let Built { module, doubt, .. } =
+            synthesiser.extract(patterns.readers.of(leaf)?, &tree_at(leaf)?, &mut random)?;
+        let ingredients = Ingredients::of("", &module);
+        Some(Candidate { module, aim: Aim { ticket: Ticket::extra(0, 0), goal: Goal::Recipe, doubt, ingredients } })
     }
 
     /// A candidate at one operation or intrinsic.
@@ -166,6 +194,7 @@ impl DirectedGenerator {
                     .next(synthesiser)
                     .map(|ticket| (ticket, patterns.generate(ticket, synthesiser, mutator, &mut random)))?,
                 None => operations
+                    .experience
                     .queue
                     .take()
                     .map(|ticket| (ticket, operations.generate(ticket, synthesiser, &mut random)))?,
@@ -174,7 +203,7 @@ impl DirectedGenerator {
                 Some(candidate) if backoff.allows(&candidate.aim.ingredients, &mut random) => return Some(candidate),
                 _ => patterns
                     .as_mut()
-                    .map_or(&mut operations.queue, |patterns| &mut patterns.queue)
+                    .map_or(&mut operations.experience.queue, |patterns| &mut patterns.queue)
                     .put_back(ticket, Try::Miss),
             }
         }
@@ -183,29 +212,28 @@ impl DirectedGenerator {
 
     /// `entries` are those that the candidate read.
     pub fn learn(&mut self, aim: Aim, result: InputResult, entries: &[u32]) {
-        let Aim { ticket, attempt, ingredients, .. } = aim;
+        let Aim { ticket, goal, ingredients, .. } = aim;
         self.backoff.learn(ingredients, result == InputResult::Failed);
-        match (attempt.zip(self.patterns.as_mut()), result) {
-            (Some((_, patterns)), InputResult::Failed) => patterns.queue.put_back(ticket, Try::Failure),
-            (Some((attempt, patterns)), _) => patterns.learn(ticket, attempt, entries),
-            (None, InputResult::Failed) => self.operations.queue.put_back(ticket, Try::Failure),
-            (None, InputResult::NothingNew) => self.operations.queue.put_back(ticket, Try::Miss),
-            (None, InputResult::NewCoverage) => self.operations.queue.put_back(ticket, Try::Progress),
+        match (goal, &mut self.patterns) {
+            (Goal::Pattern(_), Some(patterns)) if result == InputResult::Failed => {
+                patterns.queue.put_back(ticket, Try::Failure)
+            }
+            (Goal::Pattern(attempt), Some(patterns)) => patterns.learn(ticket, attempt, entries, &mut self.recipes),
+            (Goal::Operation { literal }, _) => self.operations.learn(ticket, literal, result),
+            _ => {}
         }
     }
 
     /// Takes note of the entries that a module read, whoever made it. It must have compiled.
     pub fn observe(&mut self, mutator: &Mutator, module: &Rc<Module>, entries: &[u32]) {
         let Some(patterns) = &mut self.patterns else { return };
-        for offset in patterns.readers.add(module, entries) {
-            if let Some(root) = patterns.root_at(offset).filter(needs_recipe) {
-                self.recipes.add(
-                    node_name(&root),
-                    root.ty.and_then(|name| value_type(name, mutator.capabilities())),
-                    offset,
-                    module,
-                );
-            }
+        let new = patterns.readers.add(module, entries);
+        let is_float = module.definitions().any(|function| function.return_type.is_float());
+        let with_tree = |&leaf: &u32| Some((leaf, patterns.tree_at(leaf, mutator.capabilities(), is_float)?));
+        if let Some(simple) = SimpleModule::of(module) {
+            self.recipes.add(&simple, entries.iter().filter_map(with_tree), mutator.capabilities());
         }
+        let with_own_root = new.iter().filter_map(with_tree).filter(|(_, tree)| needs_recipe(tree));
+        with_own_root.for_each(|(leaf, _)| self.extractions.add(leaf));
     }
 }

@@ -9,20 +9,21 @@
 use std::rc::Rc;
 
 use irfuzz_ir::Module;
-use irfuzz_patterns::{Catalogue, Node, NodeOp, Pattern, PatternId};
+use irfuzz_patterns::{Catalogue, Node, NodeOp, Pattern, PatternId, TableKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    candidate::{Aim, Attempt, Candidate},
-    knowledge::{GenePool, Readers},
+    candidate::{Aim, Attempt, Candidate, Goal},
+    knowledge::{Droughts, GenePool, ProvableGene, Readers},
     queue::{GoalQueue, Ticket, Try},
+    rules::{RuleTranslator, RuleTypes},
 };
 use crate::{
-    Mutator,
+    Mutator, TargetCapabilities,
     backoff::Ingredients,
-    random::Random,
-    synthesis::{Blueprint, Doubt, Synthesiser, value_type},
+    random::{PLAIN_GENE, Random},
+    synthesis::{Blueprint, Built, Doubt, Recipes, Synthesiser, needs_recipe, node_name, operation, value_type},
 };
 
 /// A disabled pattern gets its first try when the others have had this many.
@@ -32,7 +33,7 @@ const INTRINSIC_DELAY: u32 = 3;
 /// A pattern's first tries are built from its tree. After those, this share are, and the rest mutate the input that got
 /// furthest.
 const FIRST_TRIES: u32 = 3;
-const BUILD_PERCENT: u32 = 80;
+const BUILD_PERCENT: u32 = 88;
 /// When a tree cannot be built, that input is mutated instead this often.
 const FALLBACK_PERCENT: u32 = 30;
 /// This share of the builds start from the genes that got furthest.
@@ -48,16 +49,16 @@ const LOOSENESS: [u32; 4] = [0, 0, 0, 20];
 
 pub struct PatternSearch {
     measured: Rc<Catalogue>,
-    guide: Rc<Catalogue>,
-    /// The guide's patterns by the instruction that they end with, if the guide is another table.
-    emitters: Option<FxHashMap<String, Vec<PatternId>>>,
+    /// There are none unless the table is GlobalISel's.
+    rule_types: Option<RuleTypes>,
     pub queue: GoalQueue,
     pub readers: Readers,
     /// The patterns whose code has been run. There is no set unless that is the aim.
     checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
-    /// The attempt that passed the most checks of each pattern, and how many.
-    best: FxHashMap<usize, (Attempt, usize)>,
+    droughts: Droughts,
+    /// The genes that passed the most checks of each pattern, and how many.
+    best: FxHashMap<usize, (Vec<u64>, usize)>,
 }
 
 /// The fields of a [`PatternSearch`] that its tries have filled.
@@ -66,36 +67,41 @@ pub struct PatternExperience {
     queue: GoalQueue,
     checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
-    best: FxHashMap<usize, (Attempt, usize)>,
+    droughts: Droughts,
+    best: FxHashMap<usize, (Vec<u64>, usize)>,
 }
 
 impl PatternSearch {
-    pub fn new(measured: Rc<Catalogue>, guide: Rc<Catalogue>) -> Self {
-        let emitters = (!Rc::ptr_eq(&measured, &guide)).then(|| {
-            let mut emitters: FxHashMap<_, Vec<_>> = FxHashMap::default();
-            for (id, name) in guide.reachable().filter_map(|id| Some((id, guide.pattern(id).instructions.pop()?))) {
-                emitters.entry(name.into()).or_default().push(id);
-            }
-            emitters
-        });
-        let selectable = measured.reachable().filter(|&id| measured.shadowed_by(id).is_none());
+    pub fn new(measured: Rc<Catalogue>) -> Self {
+        let rule_types = (measured.kind() == TableKind::Global).then(|| RuleTypes::of(&measured));
+        let selectable = measured.reachable().filter(|&id| measured.obstacle(id).is_none());
         let mut queue = GoalQueue::new(selectable.map(PatternId::index));
+        queue.stagger(|goal| measured.table().pattern(goal).map_or(0, |id| prerequisites(&measured.pattern(id).root)));
         let readers = Readers::new(measured.table_size());
         let disabled = measured.table().patterns().filter(|&id| !measured.is_reachable(id));
         let mut ends = FxHashSet::default();
         let distinct = disabled.filter(|&id| measured.furthest(id).is_some_and(|end| ends.insert(end)));
         queue.add(distinct.map(PatternId::index), HEAD_START);
-        let (pool, best) = Default::default();
-        Self { measured, guide, emitters, queue, readers, checked: None, pool, best }
+        let (pool, droughts, best) = Default::default();
+        Self { measured, rule_types, queue, readers, checked: None, pool, droughts, best }
     }
 
     pub fn experience(&self) -> PatternExperience {
-        let Self { queue, checked, pool, best, .. } = self;
-        PatternExperience { queue: queue.clone(), checked: checked.clone(), pool: pool.clone(), best: best.clone() }
+        PatternExperience {
+            queue: self.queue.clone(),
+            checked: self.checked.clone(),
+            pool: self.pool.clone(),
+            droughts: self.droughts.clone(),
+            best: self.best.clone(),
+        }
     }
 
-    pub fn resume(&mut self, experience: PatternExperience) {
-        PatternExperience { queue: self.queue, checked: self.checked, pool: self.pool, best: self.best } = experience;
+    pub fn resume(&mut self, PatternExperience { queue, checked, pool, droughts, best }: PatternExperience) {
+        self.queue = queue;
+        self.checked = checked;
+        self.pool = pool;
+        self.droughts = droughts;
+        self.best = best;
     }
 
     pub fn focus_on(&mut self, patterns: impl Iterator<Item = PatternId>) {
@@ -124,13 +130,19 @@ impl PatternSearch {
 
     /// Each reachable pattern, with the name of the node or the intrinsic at its root.
     pub fn roots(&self) -> impl Iterator<Item = (&str, PatternId)> {
-        self.measured.reachable().map(|id| (root_name(&self.measured.pattern(id)), id))
+        self.measured.reachable().map(|id| (operation(&self.measured.pattern(id).root), id))
     }
 
-    /// The tree of the SelectionDAG pattern that ends at an offset.
-    pub fn root_at(&self, offset: u32) -> Option<Node<'_>> {
-        let id = self.measured.table().pattern_at(offset).filter(|_| self.emitters.is_none())?;
-        Some(self.measured.pattern(id).root)
+    /// The tree of the pattern that ends at an offset.
+    pub fn tree_at(&self, offset: u32, capabilities: &TargetCapabilities, prefers_floats: bool) -> Option<Node<'_>> {
+        Some(self.tree(self.measured.table().pattern_at(offset)?, capabilities, prefers_floats))
+    }
+
+    /// In SelectionDAG's words. Only a rule of GlobalISel leaves it open which values are floating point.
+    fn tree(&self, id: PatternId, capabilities: &TargetCapabilities, prefers_floats: bool) -> Node<'_> {
+        let root = self.measured.pattern(id).root;
+        let Some(types) = &self.rule_types else { return root };
+        RuleTranslator { types: Some(types), capabilities, prefers_floats }.translate(&root, None)
     }
 
     fn goal(&self, ticket: Ticket) -> PatternId {
@@ -169,26 +181,36 @@ impl PatternSearch {
     ) -> Option<Candidate> {
         let id = self.goal(ticket);
         let pattern = self.measured.pattern(self.goal(ticket));
-        let mut attempt = Attempt { leaf: self.measured.table().leaf(id), source: id, genes: Vec::new() };
+        if !ticket.is_extra() && !self.droughts.allows(&pattern.root, random) {
+            return None;
+        }
+        let mut attempt = Attempt { leaf: self.measured.table().leaf(id), ..Attempt::default() };
         let is_built = ticket.misses < FIRST_TRIES || random.percent(BUILD_PERCENT);
         let (module, doubt) =
-            is_built.then(|| self.build(id, &mut attempt, synthesiser, random)).flatten().or_else(|| {
+            is_built.then(|| self.build(ticket, &mut attempt, synthesiser, random)).flatten().or_else(|| {
                 attempt.genes.clear();
+                attempt.provable.clear();
                 (!is_built || random.percent(FALLBACK_PERCENT)).then(|| self.vary_reader(&pattern, mutator, random))?
             })?;
         Some(Candidate {
             aim: Aim {
                 ticket,
-                attempt: Some(attempt),
+                goal: Goal::Pattern(attempt),
                 doubt,
-                ingredients: Ingredients::of(root_name(&pattern), &module),
+                ingredients: Ingredients::of(operation(&pattern.root), &module),
             },
             module,
         })
     }
 
+    /// An input that got less than halfway has too little in common with the pattern.
     fn vary_reader(&self, pattern: &Pattern, mutator: &Mutator, random: &mut Random) -> Option<(Module, Doubt)> {
-        let furthest = pattern.proofs.iter().rev().find_map(|&offset| self.readers.of(offset))?;
+        let furthest = pattern
+            .proofs
+            .iter()
+            .rev()
+            .take(pattern.proofs.len() / 2 + 1)
+            .find_map(|&offset| self.readers.of(offset))?;
         let mut module = Module::clone(furthest);
         for _ in 0..random.one_of([1, 1, 2]) {
             let strategy = random.one_of(["modify", "modify", "modify", "retype", "operation"]);
@@ -199,65 +221,71 @@ impl PatternSearch {
 
     fn build(
         &self,
-        id: PatternId,
+        ticket: Ticket,
         attempt: &mut Attempt,
         synthesiser: Synthesiser,
         random: &mut Random,
     ) -> Option<(Module, Doubt)> {
-        let best = self.best.get(&id.index()).filter(|_| random.percent(REUSE_PERCENT));
-        attempt.source = match (best, &self.emitters) {
-            (Some((best, _)), _) => best.source,
-            (_, Some(emitters)) => *random.pick(emitters.get(self.measured.pattern(id).instructions.pop()?)?)?,
-            _ => id,
-        };
-        let pattern = self.guide.pattern(attempt.source);
-        let nodes = pattern.root.descendants();
-        let passed = best.map_or(&[][..], |(_, count)| &pattern.proofs[..pattern.proofs.len().min(*count)]);
+        let id = self.goal(ticket);
+        let best = self.best.get(&ticket.goal).filter(|_| random.percent(REUSE_PERCENT));
+        let passed = best.map_or(Vec::new(), |&(_, count)| self.measured.pattern(id).proofs[..count].into());
+        let tree = self.tree(id, synthesiser.capabilities, random.flip());
+        let nodes = tree.descendants();
+        let is_first = !self.best.contains_key(&ticket.goal);
         // A large tree would never keep all of its good genes if each had the same chance of changing as in a small
         // one.
         let change = (TREE_CHANGE_PERCENT / nodes.len() as u32).clamp(LEAST_CHANGE_PERCENT, MOST_CHANGE_PERCENT);
+        let shared_gene = random.gene();
         for position in 0..=nodes.len() {
-            let checked = nodes.get(position).filter(|node| node.opaque_proof.is_some());
+            let is_made_by_recipe = nodes.get(position).is_some_and(|node| needs_recipe(node));
+            let checked = nodes.get(position).filter(|node| node.opaque_proof.is_some() && !is_made_by_recipe);
             let is_in_doubt =
                 checked.is_some_and(|node| node.opaque_proof.is_some_and(|proof| !passed.contains(&proof)));
-            let kept = best
-                .map(|(best, _)| best.genes[position])
-                .filter(|_| !random.percent(if is_in_doubt { SUSPECT_CHANGE_PERCENT } else { change }));
-            let proven = checked.and_then(|node| self.pool.pick(node, random)).filter(|_| !random.percent(change));
-            attempt.genes.push(kept.or(proven).unwrap_or_else(|| random.gene()));
+            let chance = if is_in_doubt || is_made_by_recipe { SUSPECT_CHANGE_PERCENT } else { change };
+            let kept = best.map(|(genes, _)| genes[position]).filter(|_| !random.percent(chance));
+            let proven = checked.and_then(|node| self.pool.pick(node, random));
+            let proven = proven.filter(|_| is_first || !random.percent(change));
+            // Nodes with the same checks need the same guess, which one gene for all of them gives.
+            let new = match checked {
+                Some(node) => shared_gene ^ GenePool::key(node, None),
+                None if is_first => random.gene() | PLAIN_GENE,
+                None => random.gene(),
+            };
+            let gene = kept.or(proven).unwrap_or(new);
+            attempt.genes.push(gene);
+            attempt.provable.extend(checked.and_then(|node| ProvableGene::of(node, gene)));
         }
         let attributes = self.measured.attributes(id).unwrap_or_default();
-        synthesiser.build(&Blueprint {
-            root: &pattern.root,
-            genes: &attempt.genes,
-            attributes,
-            looseness: random.one_of(LOOSENESS),
-        })
+        let looseness = if is_first { 0 } else { random.one_of(LOOSENESS) };
+        let blueprint = Blueprint { root: &tree, genes: &attempt.genes, attributes, looseness, literal: None };
+        let Built { module, doubt, recipes } = synthesiser.build(&blueprint)?;
+        attempt.recipes = recipes;
+        Some((module, doubt))
     }
 
-    pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, entries: &[u32]) {
+    pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, entries: &[u32], recipes: &mut Recipes) {
         let measured = Rc::clone(&self.measured);
         let pattern = measured.pattern(self.goal(ticket));
         let range = pattern.proofs.iter().min().zip(pattern.proofs.last());
         let read: FxHashSet<u32> =
             entries.iter().copied().filter(|it| range.is_some_and(|(low, high)| (low..=high).contains(&it))).collect();
         let passed = pattern.proofs.iter().take_while(|proof| read.contains(proof)).count();
-        if self.emitters.is_none() {
-            for (node, &gene) in pattern.root.descendants().into_iter().zip(&attempt.genes) {
-                if node.opaque_proof.is_some_and(|proof| read.contains(&proof)) {
-                    self.pool.add(node, gene);
-                }
-            }
-        }
-        let record = self.best.get(&ticket.goal).map_or(0, |(_, count)| *count);
+        attempt.provable.iter().for_each(|gene| self.pool.learn(gene, read.contains(&gene.proof)));
+        attempt.recipes.iter().for_each(|used| recipes.learn(used, pattern.proofs.get(passed).copied()));
+        self.droughts.learn(&pattern.root, measured.furthest(self.goal(ticket)).is_some_and(|it| read.contains(&it)));
+        let record = self.best.get(&ticket.goal).map(|(_, count)| *count);
         let is_built = !attempt.genes.is_empty();
-        if is_built && passed >= record {
-            self.best.insert(ticket.goal, (attempt, passed));
+        if is_built && Some(passed) >= record {
+            self.best.insert(ticket.goal, (attempt.genes, passed));
         }
-        self.queue.put_back(ticket, if is_built && passed > record { Try::Progress } else { Try::Miss });
+        let has_progressed = is_built && record.is_some_and(|record| passed > record);
+        self.queue.put_back(ticket, if has_progressed { Try::Progress } else { Try::Miss });
     }
 }
 
-fn root_name<'a>(pattern: &Pattern<'a>) -> &'a str {
-    if let NodeOp::Named(name) | NodeOp::Intrinsic(name) = pattern.root.op { name } else { "" }
+/// A tree with a backend's own nodes is made from the recipes of smaller ones, so those should be tried before it.
+fn prerequisites(root: &Node) -> u64 {
+    let nodes = root.descendants();
+    let operations = nodes.iter().skip(1).filter(|node| !node.children.is_empty()).count();
+    if nodes.iter().any(|node| node_name(node).contains("::")) { 1 + operations as u64 } else { 0 }
 }

@@ -28,6 +28,10 @@ impl Ticket {
     pub fn extra(goal: usize, misses: u32) -> Self {
         Self { due: NEVER, lot: 0, goal, misses }
     }
+
+    pub fn is_extra(self) -> bool {
+        self.due == NEVER
+    }
 }
 
 /// What came of a try.
@@ -58,7 +62,15 @@ impl GoalQueue {
 
     /// The chosen goals wait as long as this many misses would make them.
     pub fn delay(&mut self, is_chosen: impl Fn(usize) -> bool, misses: u32) {
-        let delay = |goal| if is_chosen(goal) { (1..=misses).map(wait).sum() } else { 0 };
+        self.postpone(|goal| if is_chosen(goal) { (1..=misses).map(wait).sum() } else { 0 });
+    }
+
+    /// Orders the first tries by their ranks, and leaves them all ahead of the second tries.
+    pub fn stagger(&mut self, rank: impl Fn(usize) -> u64) {
+        self.postpone(|goal| rank(goal).min(LEAST_WAIT));
+    }
+
+    fn postpone(&mut self, delay: impl Fn(usize) -> u64) {
         self.0 = self.0.drain().map(|Reverse(it)| Reverse(Ticket { due: it.due + delay(it.goal), ..it })).collect();
     }
 
@@ -72,7 +84,7 @@ impl GoalQueue {
     }
 
     pub fn put_back(&mut self, ticket: Ticket, result: Try) {
-        if ticket.due == NEVER {
+        if ticket.is_extra() {
             return;
         }
         let misses = match result {

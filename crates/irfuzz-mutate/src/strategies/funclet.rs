@@ -64,6 +64,9 @@ fn catch(editor: &mut Editor, exit: BlockId, arguments: Vec<Operand>) -> BlockId
         handler,
         instruction(&format!("catchpad within % [ {} ]", typed.join(" , ")), operands, Vec::new()),
     );
+    if editor.capabilities.triple.starts_with("wasm") {
+        editor.call_named("llvm.wasm.get.exception", &Type::PTR, vec![pad.into()]);
+    }
     editor.terminate(instruction("catchret from % to &", vec![pad.into()], vec![resumed]));
     dispatch
 }

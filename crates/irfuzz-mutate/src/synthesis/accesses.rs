@@ -1,6 +1,8 @@
 //! The nodes that touch memory. A table hides their widths, extensions, address spaces and addressing modes in C++.
 
-use irfuzz_ir::{Access, AddressSpace, CastOp, Inst, Op, Operand, Ordering, RmwOp, Type, result_type};
+use irfuzz_ir::{
+    Access, AddressSpace, CastOp, Constant, Inst, Op, Operand, Ordering, RmwOp, Scalar, Type, ValueId, result_type,
+};
 use irfuzz_patterns::{Node, NodeOp};
 
 use super::{
@@ -128,7 +130,18 @@ pub fn load<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site)
         Some(access) => editor.emit(Inst::new(Op::Load(access), width.stored.clone(), vec![address])),
         None => editor.load_from(&width.stored, address),
     };
+    vary_alignment(editor, value);
     width.widen(editor, value.into(), &site.ty)
+}
+
+/// A pattern for aligned accesses often comes before its twin for any.
+fn vary_alignment(editor: &mut Editor, id: ValueId) {
+    if let Op::Load(access) | Op::Store(access) = &mut editor.function[id].op
+        && access.ordering.is_none()
+        && editor.random.percent(30)
+    {
+        access.align = Some(1);
+    }
 }
 
 pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
@@ -146,10 +159,12 @@ pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site
     };
     let address = builder.address(editor, address, &width.stored, space)?;
     let value = width.narrow(builder, editor, value, &ty)?;
-    Some(match access {
-        Some(access) => editor.emit(Inst::new(Op::Store(access), Type::Void, vec![value, address])).into(),
-        None => editor.store_to(value, address).into(),
-    })
+    let store = match access {
+        Some(access) => editor.emit(Inst::new(Op::Store(access), Type::Void, vec![value, address])),
+        None => editor.store_to(value, address),
+    };
+    vary_alignment(editor, store);
+    Some(store.into())
 }
 
 pub fn update<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site, op: RmwOp) -> Option<Operand> {
@@ -198,13 +213,53 @@ pub fn masked_store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site
     let ty = builder.stored_type(site, site.child(1));
     let width = MemoryType::any(&mut editor.random, &ty);
     let name = editor.random.one_of(["masked.store", "masked.store", "masked.store", "masked.compressstore"]);
-    let row = editor.capabilities.generic_intrinsics.iter().find(|row| row.name == name)?;
     let value = width.narrow(builder, editor, site.child(1), &ty)?;
-    let space = space(editor, true);
-    let space = if row.overloads.len() > 1 { space } else { AddressSpace(0) };
+    let is_overloaded = editor.capabilities.intrinsic(name)?.overloads.len() > 1;
+    let space = Some(space(editor, true)).filter(|_| is_overloaded).unwrap_or_default();
     let address = builder.address(editor, site.child(2), &width.stored.scalar()?.into(), space)?;
-    let mut arguments = [value, address, builder.operand(editor, site.child(4), &ty.mask())?].into_iter();
-    let overloads = [width.stored, Type::pointer(space)];
+    let mask = builder.operand(editor, site.child(4), &ty.mask())?;
+    masked_access(editor, name, [width.stored, Type::pointer(space)], [value, address, mask])
+}
+
+pub fn gather<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let width = MemoryType::any(&mut editor.random, &site.ty);
+    let addresses = lane_addresses(builder, editor, site, &width.stored)?;
+    let mask = builder.operand(editor, site.child(2), &site.ty.mask())?;
+    let rest = editor.random.one_of([Constant::zero, Constant::poison])(&width.stored);
+    let overloads = [width.stored.clone(), editor.type_of(&addresses)];
+    let value = masked_access(editor, "masked.gather", overloads, [addresses, mask, rest.into()])?;
+    width.widen(editor, value, &site.ty)
+}
+
+pub fn scatter<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let ty = builder.stored_type(site, site.child(1));
+    let width = MemoryType::any(&mut editor.random, &ty);
+    let value = width.narrow(builder, editor, site.child(1), &ty)?;
+    let addresses = lane_addresses(builder, editor, site, &width.stored)?;
+    let mask = builder.operand(editor, site.child(2), &ty.mask())?;
+    masked_access(editor, "masked.scatter", [width.stored, editor.type_of(&addresses)], [value, addresses, mask])
+}
+
+/// A base, and an index for each lane that counts either bytes or elements.
+fn lane_addresses<'a>(
+    builder: &mut Builder<'a>,
+    editor: &mut Editor<'a>,
+    site: &Site,
+    stored: &Type,
+) -> Option<Operand> {
+    let stride = editor.random.one_of([Type::I8, stored.scalar()?.into()]);
+    let wide = stored.with_scalar(Scalar::Int(editor.capabilities.layout.pointer_bits(AddressSpace(0))));
+    let index = builder.operand(editor, site.child(4), &builder.type_of(site.child(4)).unwrap_or(wide.clone()))?;
+    let extend = editor.random.one_of([CastOp::ZExt, CastOp::SExt]);
+    let index = editor.cast(extend, index.clone(), &wide).unwrap_or(index);
+    let base = builder.address(editor, site.child(3), &stride, AddressSpace(0))?;
+    editor.compute(Op::GetElementPtr(stride), vec![base, index])
+}
+
+/// `arguments` are those that are not literals.
+fn masked_access(editor: &mut Editor, name: &str, overloads: [Type; 2], arguments: [Operand; 3]) -> Option<Operand> {
+    let row = editor.capabilities.generic_intrinsics.iter().find(|row| row.name == name)?;
+    let mut arguments = arguments.into_iter();
     editor.generic_intrinsic(row, overloads.get(..row.overloads.len())?, |editor, _, ty| {
         arguments.next().unwrap_or_else(|| editor.unknown(ty))
     })

@@ -6,7 +6,7 @@ use irfuzz_ir::{CastOp, Inst, Op, Operand, Type};
 use irfuzz_patterns::{Node, NodeOp};
 use rustc_hash::FxHashMap;
 
-use super::{Palette, Recipes, palette};
+use super::{Palette, RecipeUse, Recipes, palette};
 use crate::{TargetCapabilities, editor::Editor, rule::Rule, weights::Weights};
 
 /// How sure we are that a function is fit for its target. Only a backend's source says what its intrinsics accept.
@@ -48,7 +48,9 @@ pub struct Builder<'a> {
     pub genes: Vec<(&'a Node<'a>, u64)>,
     pub labelled: FxHashMap<u16, Operand>,
     pub looseness: u32,
+    pub literal: Option<u32>,
     pub doubt: Doubt,
+    pub recipes: Vec<RecipeUse>,
 }
 
 impl<'a> Builder<'a> {
@@ -77,7 +79,7 @@ impl<'a> Builder<'a> {
         }
         let result = work(self, editor);
         self.looseness = looseness;
-        outer.into_iter().for_each(|outer| editor.random.resume(outer));
+        outer.into_iter().for_each(|outer| _ = editor.random.resume(outer));
         result
     }
 
@@ -114,6 +116,11 @@ impl<'a> Builder<'a> {
 
 pub fn name<'n>(node: &Node<'n>) -> &'n str {
     if let NodeOp::Named(name) = node.op { name } else { "" }
+}
+
+/// The name of a node or of an intrinsic.
+pub fn operation<'n>(node: &Node<'n>) -> &'n str {
+    if let NodeOp::Intrinsic(name) = node.op { name } else { name(node) }
 }
 
 /// Branches around a store. Gives the branch.

@@ -1,10 +1,12 @@
 //! Calls of intrinsics. The overloads come from the types in the tree, and those that it leaves open are guessed.
 
+use std::ops::RangeInclusive;
+
 use irfuzz_ir::{Attribute, Constant, Inst, Intrinsic, IntrinsicParam, Op, Operand, Overload, Scalar, Shape, Type};
 use irfuzz_patterns::{Node, NodeOp};
 
-use super::{Builder, Doubt, accesses, leaves};
-use crate::{editor::Editor, rule::Rule, tables::intrinsics::GenericIntrinsic};
+use super::{Builder, Doubt, accesses, leaves, segments::SegmentAccess};
+use crate::{editor::Editor, random::Random, rule::Rule, tables::intrinsics::GenericIntrinsic};
 
 /// Only the backend may call these, in loops that it has chosen. A plain counted loop leads to their patterns.
 const HARDWARE_LOOP_INTRINSICS: [&str; 6] = [
@@ -15,6 +17,27 @@ const HARDWARE_LOOP_INTRINSICS: [&str; 6] = [
     "llvm.test.set.loop.iterations",
     "llvm.test.start.loop.iterations",
 ];
+
+/// What a segment access may do with its tail and its inactive lanes.
+const POLICIES: RangeInclusive<u32> = 0..=3;
+/// A target's intrinsic that takes metadata wants a list with the name of a scope, or any name.
+const METADATA_WORDS: [&str; 3] = ["", "agent", "workgroup"];
+/// A convergent call gets a token this often, if it is its function's only one. LLVM allows no mixture.
+const TOKEN_PERCENT: u32 = 20;
+
+fn add_convergence_token(editor: &mut Editor, inst: &mut Inst) {
+    let Op::Call(call) = &mut inst.op else { return };
+    if editor.capabilities.intrinsic("experimental.convergence.anchor").is_some() {
+        let token = editor.call_named("llvm.experimental.convergence.anchor", &Type::Other("token".into()), Vec::new());
+        call.bundles.push((r#""convergencectrl""#.into(), 1));
+        inst.operands.push(token.into());
+    }
+}
+
+/// For an immediate of which nothing is known.
+pub fn guess_literal(random: &mut Random) -> u32 {
+    if random.flip() { 0 } else { random.one_of([1, 1, 1, 2, 2, 3, 4, 4, 7, 8, 15, 16, 31]) }
+}
 
 impl<'a> Builder<'a> {
     /// Like `call`, given only the arguments that are not literals.
@@ -47,15 +70,28 @@ impl<'a> Builder<'a> {
         let row = editor
             .random
             .pick(capabilities.generic_intrinsics.iter().filter(|row| row.signature.name == signature.name));
-        let overloads = self.overloads(editor, signature, row, result, arguments)?;
+        let segments = SegmentAccess::choose(editor, signature);
+        let overloads = match &segments {
+            Some(access) => access.overloads.clone(),
+            None => self.overloads(editor, signature, row, result, arguments)?,
+        };
         let callee = signature.declare(&overloads, capabilities.layout.program_space)?;
         let mut operands = Vec::new();
         for (position, (param, ty)) in signature.params.iter().zip(callee.param_types()).enumerate() {
             let node = arguments.get(position).copied().unwrap_or(Node::ANY);
+            if let Some(access) = segments.as_ref().filter(|_| param.immediate) {
+                let is_last = position + 1 == signature.params.len();
+                let value = if is_last { access.element_bits_log } else { editor.random.between(POLICIES) };
+                operands.push(Constant::int(ty, value).into());
+                continue;
+            }
             operands.push(match *ty {
                 _ if row.is_some_and(|row| row.needs_literal(position)) => Constant::poison(ty).into(),
                 _ if param.immediate => self.literal(editor, node, param, ty)?.into(),
-                _ if *ty == Type::metadata() => return None,
+                _ if *ty == Type::metadata() => {
+                    self.doubt = Doubt::Literal;
+                    Constant::metadata_list(editor.random.one_of(METADATA_WORDS)).into()
+                }
                 Type::Scalar(Scalar::Pointer(space)) => {
                     let element = [&callee.return_type].into_iter().chain(callee.param_types()).find_map(Type::scalar);
                     self.address(editor, node, &element.map_or(Type::I8, Type::from), space)?
@@ -76,6 +112,9 @@ impl<'a> Builder<'a> {
         {
             call.arguments[pointer]
                 .push(Attribute::with_argument("elementtype", Type::int(editor.random.one_of([8, 16, 32, 64]))));
+        }
+        if signature.is_convergent && arguments.is_empty() && editor.random.percent(TOKEN_PERCENT) {
+            add_convergence_token(editor, &mut inst);
         }
         let members = callee.return_type.member_count() as u32;
         editor.declare(callee);
@@ -103,10 +142,10 @@ impl<'a> Builder<'a> {
                 (range.start + editor.random.below(range.end.abs_diff(range.start) as usize) as i64).into()
             }
             _ if leaves::is_checked(node) => leaves::immediate(&mut editor.random, bits),
-            _ if editor.random.flip() => 0.into(),
             _ => {
-                builder.doubt = Doubt::Literal;
-                editor.random.one_of([1, 1, 1, 2, 2, 3, 4, 4, 7, 8, 15, 16, 31]).into()
+                let value = builder.literal.unwrap_or_else(|| guess_literal(&mut editor.random));
+                builder.doubt = if value == 0 { builder.doubt } else { Doubt::Literal };
+                value.into()
             }
         });
         Some(Constant::int(ty, value))

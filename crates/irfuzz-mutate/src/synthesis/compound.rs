@@ -72,7 +72,11 @@ pub fn saturate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &S
 }
 
 pub fn extend_in_place<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
-    let stated = if let NodeOp::Type(name) = site.child(1).op { value_type(name, editor.capabilities) } else { None };
+    let stated = match site.child(1).op {
+        NodeOp::Type(name) => value_type(name, editor.capabilities),
+        NodeOp::Integer(bits) => u32::try_from(bits).ok().map(Type::int),
+        _ => None,
+    };
     let narrow = site
         .ty
         .with_scalar(Scalar::Int(stated.and_then(|it| it.scalar_bits()).unwrap_or(editor.random.one_of([8, 16, 32]))));
@@ -273,7 +277,7 @@ pub fn extend_low_lanes<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, 
 
 /// What a `setcc` with this condition, such as `setult`, is in IR. One that ignores NaNs also gives `true`.
 pub fn predicate_of(condition: &str, ty: &Type) -> Option<(Op, bool)> {
-    let relation = condition.strip_prefix("set")?;
+    let relation = condition.trim_start_matches("set");
     if !ty.is_float() {
         return Some((Op::ICmp(relation.parse().or_else(|_| format!("s{relation}").parse()).ok()?), false));
     }

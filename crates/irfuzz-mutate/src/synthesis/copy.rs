@@ -1,144 +1,152 @@
 //! Copies a recipe's code, with the types that a pattern wants, and with the pattern's operands in the place of its
 //! own.
 
-use irfuzz_ir::{Constant, Flags, Function, Inst, Op, Operand, Type, ValueId, result_type};
-use irfuzz_patterns::{Node, NodeOp};
+use irfuzz_ir::{Constant, Flags, Function, Inst, Module, Op, Operand, Type, ValueId, result_type};
+use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Doubt, coerce, compound, leaves, recipes::Recipe};
+use super::{
+    Builder, Doubt, coerce, compound, leaves, needs_recipe, operation,
+    outline::{Fit, Outline},
+    recipes::{Recipe, RecipeUse},
+    wiring::{Hole, Wiring},
+};
 use crate::{
     editor::Editor,
     masks,
-    random::Random,
     retyping::{converted, recast},
 };
 
-/// An operand of a recipe that can be replaced: a parameter wherever it is used, or one use of a constant.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Hole {
-    Parameter(ValueId),
-    Constant(ValueId, usize),
-}
+/// A node that needs no recipe still follows one this often: if a node below it needs one, and if none does but the
+/// tree is built loosely.
+const ABOVE_RECIPE_PERCENT: u32 = 45;
+const LOOSE_PERCENT: u32 = 40;
+/// It then takes only a recipe at less than this distance.
+const NEAR: usize = 8;
+/// The recipe of an inner node does more than that node. A mask of ones, or a zero, may undo the rest.
+const NEUTRAL_VALUES: [i32; 4] = [-1, -1, -1, 0];
+/// A larger expression is not copied.
+const MOST_VALUES: usize = 48;
 
 struct Copy<'r> {
-    recipe: &'r Recipe,
+    module: &'r Module,
     source: &'r Function,
     /// The old type and the new.
     change: Option<(Type, Type)>,
-    plugs: FxHashMap<Hole, &'r Node<'r>>,
+    wiring: Wiring<'r>,
     condition: Option<&'r str>,
+    /// The instructions whose values become parameters.
+    cut: &'r [ValueId],
     values: FxHashMap<ValueId, Operand>,
 }
 
 impl<'a> Builder<'a> {
+    /// The recipe that a node of this type should follow, if any.
+    pub(super) fn recipe_for<'r>(
+        &self,
+        editor: &mut Editor,
+        node: &'r Node<'r>,
+        ty: Option<&Type>,
+    ) -> Option<(&'r Recipe, Fit<'r>)>
+    where
+        'a: 'r,
+    {
+        let chance = match node.descendants().into_iter().position(needs_recipe) {
+            Some(0) => 100,
+            Some(_) => ABOVE_RECIPE_PERCENT,
+            None if self.looseness > 0 && !node.children.is_empty() => LOOSE_PERCENT,
+            None => 0,
+        };
+        editor.random.percent(chance).then_some(())?;
+        let mut wanted = Outline::of(node, editor.capabilities);
+        wanted.ty = ty.cloned();
+        let recipe = self.synthesiser.recipes.choose(&mut editor.random, operation(node), &wanted)?;
+        let fit = recipe.outline.fit(&wanted, node);
+        (needs_recipe(node) || fit.distance < NEAR).then_some((recipe, fit))
+    }
+
+    /// There is no value if the recipe calls an intrinsic that cannot have the wanted type.
     pub(super) fn by_recipe(
         &mut self,
         editor: &mut Editor<'a>,
-        name: &str,
         node: &Node,
-        ty: Option<&Type>,
+        (recipe, fit): (&Recipe, Fit),
     ) -> Option<Operand> {
-        let operands: Vec<_> = node.children.iter().filter_map(|child| self.type_of(child)).collect();
-        let recipe = self.synthesiser.recipes.choose(&mut editor.random, name, ty, &operands)?;
+        let proofs = node.descendants().into_iter().filter_map(|node| node.op_proof.map(|it| (it, node)));
+        let last =
+            proofs.map(|(proof, node)| node.opaque_proof.filter(|_| node.complex.is_none()).unwrap_or(proof)).max();
+        self.recipes
+            .extend(node.op_proof.zip(last).map(|(first, last)| RecipeUse { leaf: recipe.leaf, proofs: first..=last }));
         let source = recipe.function();
-        // What differs is the node's type, or else that of an operand.
-        let of_result =
-            recipe.ty.clone().zip(ty.cloned()).filter(|(old, new)| old != new && old.is_vector() == new.is_vector());
-        let change = of_result.or_else(|| {
-            let new =
-                editor.random.pick(operands.iter().filter(|new| source.param_types().all(|param| param != *new)))?;
-            let is_alike = |old: &&Type| {
-                old.is_vector() == new.is_vector()
-                    && old.bits().is_some()
-                    && (**old == old.mask()) == (*new == new.mask())
-            };
-            Some((editor.random.pick(source.param_types().filter(is_alike))?.clone(), new.clone()))
-                .filter(|_| editor.random.percent(80))
-        });
-        let condition = node
-            .children
-            .iter()
-            .find_map(|child| if let NodeOp::Condition(name) = child.op { Some(name) } else { None });
-        let mut copy =
-            Copy { recipe, source, change, plugs: FxHashMap::default(), condition, values: FxHashMap::default() };
-        copy.plug(self, &mut editor.random, node);
-        if source.attributes.has("strictfp") && !editor.function.attributes.has("strictfp") {
-            editor.function.attributes.push("strictfp");
-        }
-        copy.run(self, editor)
+        let mut wiring = Wiring::guess(source, recipe.root, &fit.sockets, &mut editor.random);
+        wiring.spare.retain(|_| recipe.is_inner);
+        let Fit { change, condition, .. } = fit;
+        Copy { change, wiring, condition, ..Copy::new(&recipe.module, source) }.run(self, editor, recipe.root)
+    }
+
+    pub(super) fn copy_expression(
+        &mut self,
+        editor: &mut Editor<'a>,
+        module: &Module,
+        source: &Function,
+        root: ValueId,
+        cut: &[ValueId],
+    ) -> Option<Operand> {
+        Copy { cut, ..Copy::new(module, source) }.run(self, editor, root)
     }
 }
 
 impl<'r> Copy<'r> {
+    fn new(module: &'r Module, source: &'r Function) -> Self {
+        let (change, wiring, condition, values) = Default::default();
+        Self { module, source, change, wiring, condition, cut: &[], values }
+    }
+
     fn convert(&self, ty: &Type) -> Type {
         self.change.as_ref().and_then(|(old, new)| converted(ty, old, new)).unwrap_or_else(|| ty.clone())
     }
 
-    /// Finds a hole for each operand that the pattern says something about. Holes tend to be in the node's order.
-    fn plug(&mut self, builder: &Builder, random: &mut Random, node: &'r Node<'r>) {
-        let source = self.source;
-        let mut holes = Vec::new();
-        for (_, id) in source.positions() {
-            for (slot, operand) in source[id].operands.iter().enumerate() {
-                let hole = match operand {
-                    Operand::Value(value) if source[*value].op == Op::Parameter => Hole::Parameter(*value),
-                    Operand::Constant(_) if !(source[id].op == Op::ShuffleVector && slot > 0) => {
-                        Hole::Constant(id, slot)
-                    }
-                    _ => continue,
-                };
-                let ty = self.convert(source.type_of(operand));
-                if ty.bits().is_some() && holes.iter().all(|(other, _)| *other != hole) {
-                    holes.push((hole, ty));
-                }
-            }
+    fn run<'a>(&mut self, builder: &mut Builder<'a>, editor: &mut Editor<'a>, root: ValueId) -> Option<Operand> {
+        if self.source.attributes.has("strictfp") && !editor.function.attributes.has("strictfp") {
+            editor.function.attributes.push("strictfp");
         }
-        for child in node.children.iter().filter(|child| !matches!(child.op, NodeOp::Condition(_) | NodeOp::Type(_))) {
-            let ty = builder.type_of(child);
-            let is_literal = leaves::is_literal(child);
-            let suits = |&at: &usize| match (&holes[at], &ty) {
-                ((Hole::Constant(..), own), _) if is_literal => {
-                    own.is_int() == (child.op != NodeOp::Named("ConstantFP"))
-                }
-                (_, _) if child.op == NodeOp::Named("TargetConstant") => false,
-                ((_, own), Some(ty)) => {
-                    own.is_vector() == ty.is_vector()
-                        && (own.bits() == ty.bits() || own.is_int() && ty.is_int() && own.is_scalar())
-                }
-                ((_, own), None) => !is_literal || own.is_scalar(),
-            };
-            let mut suitable = (0..holes.len()).filter(suits);
-            let at = if random.percent(65) { suitable.next() } else { random.pick(suitable) };
-            let is_open = child.op == NodeOp::Any && child.label.is_none() && !leaves::is_checked(child);
-            if let Some(at) = at.filter(|_| random.percent(if is_open { 65 } else { 92 })) {
-                let (hole, _) = holes.remove(at);
-                self.plugs.extend(
-                    (!is_open || matches!(hole, Hole::Parameter(_)) || random.percent(20)).then_some((hole, child)),
-                );
-            }
+        self.value(builder, editor, root, &self.convert(&self.source[root].ty))
+    }
+
+    /// Whether a value is computed in the copy too, and is not one of its parameters.
+    fn is_copied(&self, id: ValueId) -> bool {
+        let inst = &self.source[id];
+        match inst.op {
+            _ if self.cut.contains(&id) => false,
+            Op::Parameter | Op::Phi | Op::Alloca { .. } => false,
+            Op::Call(_) => inst.callee().is_some_and(|callee| callee.is_reserved()),
+            _ => !inst.is_terminator(),
         }
     }
 
-    /// Gives what the recipe returns, or else what it does last.
-    fn run<'a>(&mut self, builder: &mut Builder<'a>, editor: &mut Editor<'a>) -> Option<Operand> {
-        let source = self.source;
-        let mut last = None;
-        let insts: Vec<_> = source.positions().map(|(_, id)| id).collect();
-        let (&end, body) = insts.split_last()?;
-        for &id in body {
-            let is_only_a_sink =
-                Some(&id) == body.last() && source[end].operands.is_empty() && matches!(source[id].op, Op::Store(_));
-            if is_only_a_sink && self.recipe.ty.is_some() {
-                return self.operand(builder, editor, id, 0, None);
+    fn value<'a>(
+        &mut self,
+        builder: &mut Builder<'a>,
+        editor: &mut Editor<'a>,
+        id: ValueId,
+        ty: &Type,
+    ) -> Option<Operand> {
+        if let Some(earlier) = self.values.get(&id) {
+            return Some(earlier.clone());
+        }
+        (self.values.len() < MOST_VALUES).then_some(())?;
+        // An instruction of an unreachable block may use itself.
+        self.values.insert(id, Constant::poison(ty).into());
+        let new = match self.wiring.plugs.get(&Hole::Parameter(id)) {
+            Some(node) => builder.operand(editor, node, ty)?,
+            None if self.is_copied(id) => self.instruction(builder, editor, id)?,
+            None if ty.is_int() && self.wiring.spare.contains(&id) => {
+                Constant::int(ty, editor.random.one_of(NEUTRAL_VALUES)).into()
             }
-            last = Some(self.instruction(builder, editor, id)?);
-            self.values.insert(id, last.clone()?);
-        }
-        if source[end].op == Op::Ret && !source[end].operands.is_empty() {
-            self.operand(builder, editor, end, 0, None)
-        } else {
-            last
-        }
+            None => Some(ty).filter(|ty| ty.is_portable() && **ty != Type::Void).map(|ty| leaves::plain(editor, ty))?,
+        };
+        self.values.insert(id, new.clone());
+        Some(new)
     }
 
     fn operand<'a>(
@@ -152,22 +160,16 @@ impl<'r> Copy<'r> {
         let old = self.source[user].operands.get(slot)?;
         let ty = want.cloned().unwrap_or_else(|| self.convert(self.source.type_of(old)));
         let new = match old {
-            Operand::Value(id) if self.values.contains_key(id) => self.values[id].clone(),
-            Operand::Value(id) => {
-                let new = match self.plugs.get(&Hole::Parameter(*id)) {
-                    Some(node) => builder.operand(editor, node, &ty)?,
-                    None => Some(&ty).filter(|ty| ty.is_portable()).map(|ty| leaves::plain(editor, ty))?,
-                };
-                self.values.insert(*id, new.clone());
-                new
-            }
-            Operand::Constant(constant) => match (self.plugs.get(&Hole::Constant(user, slot)), constant.as_symbol()) {
-                (Some(node), _) => builder.operand(editor, node, &ty)?,
-                (_, Some(symbol)) => {
-                    editor.copy_of_global(self.recipe.module.globals.iter().find(|it| it.name == *symbol)?)?.into()
+            Operand::Value(id) => self.value(builder, editor, *id, &ty)?,
+            Operand::Constant(constant) => {
+                match (self.wiring.plugs.get(&Hole::Constant(user, slot)), constant.as_symbol()) {
+                    (Some(node), _) => builder.operand(editor, node, &ty)?,
+                    (_, Some(symbol)) => {
+                        editor.copy_of_global(self.module.globals.iter().find(|it| it.name == *symbol)?)?.into()
+                    }
+                    _ => recast(constant, &ty).or_else(|| ty.bits().map(|_| editor.constant(&ty)))?.into(),
                 }
-                _ => recast(constant, &ty).or_else(|| ty.bits().map(|_| editor.constant(&ty)))?.into(),
-            },
+            }
         };
         coerce(editor, new, &ty)
     }
@@ -183,6 +185,7 @@ impl<'r> Copy<'r> {
             (0..count).map(|slot| self.operand(builder, editor, id, slot, None)).collect::<Option<Vec<_>>>()?;
         let first = operands.first().map(|operand| editor.type_of(operand)).unwrap_or(Type::Void);
         let mut op = old.op.clone();
+        let mut added = Flags::empty();
         match &op {
             Op::ShuffleVector
                 if first.lanes() == self.source.type_of(&old.operands[0]).lanes() && ty.lanes() == old.ty.lanes() =>
@@ -192,7 +195,10 @@ impl<'r> Copy<'r> {
             Op::ShuffleVector => operands
                 .push(masks::resembling(&mut editor.random, self.source, old, first.lanes()?, ty.lanes()?).into()),
             Op::ICmp(_) | Op::FCmp(_) => match self.condition.and_then(|name| compound::predicate_of(name, &first)) {
-                Some((wanted, _)) => op = wanted,
+                Some((wanted, ignores_nans)) => {
+                    op = wanted;
+                    added.set(Flags::NNAN, ignores_nans);
+                }
                 None if editor.random.percent(20) || first.is_float() != matches!(op, Op::FCmp(_)) => {
                     op = editor.comparison(&first)
                 }
@@ -220,7 +226,7 @@ impl<'r> Copy<'r> {
             } else {
                 Flags::empty()
             };
-        Some(editor.emit(Inst { flags, ..Inst::new(op, ty, operands) }).into())
+        Some(editor.emit(Inst { flags: flags | added, ..Inst::new(op, ty, operands) }).into())
     }
 
     fn call<'a>(
@@ -243,10 +249,11 @@ impl<'r> Copy<'r> {
             return None;
         }
         let callee = signature.declare(&signature.overloads_for(result, &types)?, capabilities.layout.program_space)?;
+        (callee.return_type == *result).then_some(())?;
         let mut operands = vec![callee.address().into()];
         for (slot, (param, ty)) in (1..).zip(signature.params.iter().zip(callee.param_types())) {
             let kept = || old.operands[slot].as_constant().and_then(|constant| recast(constant, ty));
-            let literal: Option<Constant> = match self.plugs.get(&Hole::Constant(id, slot)) {
+            let literal: Option<Constant> = match self.wiring.plugs.get(&Hole::Constant(id, slot)) {
                 Some(node) if param.immediate && leaves::is_literal(node) => builder.literal(editor, node, param, ty),
                 _ if param.immediate => kept(),
                 _ => {
@@ -257,7 +264,12 @@ impl<'r> Copy<'r> {
             operands.push(literal?.into());
         }
         // Other types or literals may break a rule that only the verifier or the backend knows.
-        builder.doubt = Doubt::Literal;
+        let has_plug = (0..old.operands.len()).any(|slot| self.wiring.plugs.contains_key(&Hole::Constant(id, slot)));
+        if self.change.is_some() || has_plug {
+            builder.doubt = Doubt::Literal;
+        } else if capabilities.own_intrinsics.binary_search(&signature.name).is_ok() {
+            builder.doubt = builder.doubt.max(Doubt::Call);
+        }
         let ty = callee.return_type.clone();
         let flags = if ty.is_float() { old.flags } else { Flags::empty() };
         editor.declare(callee);

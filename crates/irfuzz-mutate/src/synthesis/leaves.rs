@@ -62,6 +62,11 @@ fn constant(editor: &mut Editor, ty: &Type) -> Constant {
         Some(Scalar::Int(bits)) if ty.is_scalar() || editor.random.percent(80) => {
             Constant::int(ty, immediate(&mut editor.random, bits))
         }
+        // Conversions to fixed point fold these.
+        Some(Scalar::Float(_)) if editor.random.percent(25) => {
+            let exponent = editor.random.one_of([-16, -4, -1, 1, 4, 15]);
+            constants::float_power_of_two(ty, exponent).expect("it is floating point")
+        }
         Some(_) => editor.constant(ty),
         None => Constant::poison(ty),
     }

@@ -10,21 +10,33 @@ mod compound;
 mod copy;
 mod leaves;
 mod nodes;
+mod outline;
 mod palette;
 mod recipes;
+mod segments;
+mod wiring;
 
-use irfuzz_ir::{Module, Operand, Type};
+use irfuzz_ir::{Module, Op, Operand, Type, ValueId};
 use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use self::builder::{Builder, branch, coerce};
 pub use self::{
-    builder::{Doubt, Synthesiser, name as node_name},
-    nodes::{NODES, needs_recipe},
+    builder::{Doubt, Synthesiser, name as node_name, operation},
+    calls::guess_literal,
+    nodes::{NODES, gives_float, known_name, needs_recipe},
     palette::{Palette, value_type},
-    recipes::Recipes,
+    recipes::{RecipeUse, Recipes, SimpleModule},
 };
-use crate::{editor::Editor, random::Random, strategies::function, strict};
+use crate::{
+    editor::Editor,
+    random::{PLAIN_GENE, Random},
+    strategies::function,
+    strict,
+};
+
+/// The chances that are drawn from, for each value of an extracted expression to become a parameter.
+const CUT_PERCENT: [u32; 4] = [0, 30, 60, 100];
 
 pub struct Blueprint<'a> {
     pub root: &'a Node<'a>,
@@ -33,13 +45,51 @@ pub struct Blueprint<'a> {
     pub attributes: &'a [&'a str],
     /// The chance in percent that an operand which the tree leaves open is more than a plain parameter.
     pub looseness: u32,
+    /// For each immediate of which nothing is known. Without it, each gets a guess of its own.
+    pub literal: Option<u32>,
 }
 
-impl Synthesiser<'_> {
+pub struct Built {
+    pub module: Module,
+    pub doubt: Doubt,
+    pub recipes: Vec<RecipeUse>,
+}
+
+impl<'a> Synthesiser<'a> {
     /// There is no module if some node is one that we cannot make, or cannot make yet.
-    pub fn build(self, blueprint: &Blueprint) -> Option<(Module, Doubt)> {
+    pub fn build(self, blueprint: &Blueprint) -> Option<Built> {
+        self.function(blueprint, |builder, editor| builder.value(editor, blueprint.root, None))
+    }
+
+    /// One expression of a module that selected this tree. It is most often one that has the tree's type.
+    pub fn extract(self, module: &Module, tree: &Node, random: &mut Random) -> Option<Built> {
+        let source = random.pick(module.definitions())?;
+        let ty = tree.ty.and_then(|name| value_type(name, self.capabilities));
+        let values = || source.positions().map(|(_, id)| id).filter(|&id| source[id].ty.bits().is_some());
+        let is_likely = |id: &ValueId| Some(&source[*id].ty) == ty.as_ref() && !matches!(source[*id].op, Op::Load(_));
+        let root = random.pick(values().filter(is_likely)).filter(|_| random.percent(80)).or(random.pick(values()))?;
+        let is_load = |id: ValueId| matches!(source[id].op, Op::Load(_));
+        let wants_loads = tree.descendants().iter().any(|node| node.complex.is_some());
+        let chance = random.one_of(CUT_PERCENT);
+        let is_cut = |&id: &ValueId| id != root && if is_load(id) { !wants_loads } else { random.percent(chance) };
+        let cut: Vec<_> = values().filter(is_cut).collect();
+        let blueprint =
+            Blueprint { root: Node::ANY, genes: &[PLAIN_GENE], attributes: &[], looseness: 0, literal: None };
+        self.function(&blueprint, |builder, editor| builder.copy_expression(editor, module, source, root, &cut))
+    }
+
+    /// A function around the value that `make` gives.
+    fn function<'b>(
+        self,
+        blueprint: &'b Blueprint,
+        make: impl FnOnce(&mut Builder<'b>, &mut Editor<'b>) -> Option<Operand>,
+    ) -> Option<Built>
+    where
+        'a: 'b,
+    {
         let mut module = self.capabilities.empty_module();
-        let mut random = Random::new(*blueprint.genes.last()?, self.weights);
+        let mut random = Random::new(0, self.weights);
+        random.branch_off(*blueprint.genes.last()?);
         let number = function::add_empty(&mut module, &mut random, self.capabilities);
         let mut editor = Editor::new(module, number, self.capabilities, random, None);
         editor.function.attributes = blueprint.attributes.iter().copied().collect();
@@ -48,13 +98,15 @@ impl Synthesiser<'_> {
             genes: blueprint.root.descendants().into_iter().zip(blueprint.genes.iter().copied()).collect(),
             labelled: FxHashMap::default(),
             looseness: blueprint.looseness,
+            literal: blueprint.literal,
             doubt: Doubt::None,
+            recipes: Vec::new(),
         };
-        let result = builder.value(&mut editor, blueprint.root, None)?;
+        let result = make(&mut builder, &mut editor)?;
         keep_alive(&mut editor, result);
         strict::constrain(&mut editor);
         editor.settle();
-        Some((editor.finish().0, builder.doubt))
+        Some(Built { module: editor.finish().0, doubt: builder.doubt, recipes: builder.recipes })
     }
 }
 

@@ -100,6 +100,8 @@ pub const NODES: &[NodeRow] = &[
     row("masked_urem", INT_VECTOR, Call("masked.urem", &[0, 1, 2])),
     row("masked_load", NUMBERS, Compound(0, accesses::masked_load)),
     row("masked_store", NUMBERS, Compound(0, accesses::masked_store)),
+    row("masked_gather", NUMBERS, Compound(0, accesses::gather)),
+    row("masked_scatter", NUMBERS, Compound(0, accesses::scatter)),
     row("vector_compress", NUMBERS, Call("experimental.vector.compress", &[0, 1, 2])),
 
     row("fneg", FLOAT, Compound(1, compound::negate)),
@@ -145,9 +147,23 @@ pub fn find(name: &str) -> Option<&'static NodeRow> {
     ROWS.get(name.trim_start_matches(STRICT)).copied()
 }
 
+/// The table's own copy of a node's name.
+pub fn known_name(name: &str) -> Option<&'static str> {
+    find(name)?.names.split(' ').find(|own| *own == name)
+}
+
+/// There is no answer if a node of this name may give either integers or floating point.
+pub fn gives_float(name: &str) -> Option<bool> {
+    match find(name).map(|row| row.result) {
+        Some(Rule::Value(Element::Float, _)) => Some(true),
+        Some(Rule::Value(Element::Int | Element::Exactly(_), _)) => Some(false),
+        _ => ["Constant", "ConstantFP"].contains(&name).then_some(name == "ConstantFP"),
+    }
+}
+
 /// Whether only a backend's C++ creates this node.
 pub fn needs_recipe(node: &Node) -> bool {
-    !name(node).is_empty() && find(name(node)).is_none()
+    !name(node).is_empty() && !leaves::is_leaf(node) && find(name(node)).is_none()
 }
 
 /// The children that have the node's own type.
@@ -166,19 +182,20 @@ pub fn alike_children<'n>(node: &'n Node<'n>) -> &'n [Node<'n>] {
 impl<'a> Builder<'a> {
     pub(super) fn make(&mut self, editor: &mut Editor<'a>, node: &Node, want: Option<&Type>) -> Option<Operand> {
         let own = self.type_of(node);
+        if let Some(choice) = self.recipe_for(editor, node, own.as_ref().or(want)) {
+            return self.by_recipe(editor, node, choice);
+        }
         match node.op {
             NodeOp::Intrinsic(name) => {
                 let signature = self.synthesiser.capabilities.intrinsic(name.strip_prefix("llvm.")?)?;
                 let arguments: Vec<_> = node.children.iter().collect();
                 self.call(editor, signature, own.as_ref().or(want), &arguments, !node.predicates.is_empty())
             }
-            NodeOp::Named(name) if !leaves::is_leaf(node) => match find(name) {
-                Some(row) => {
-                    let ty = own.into_iter().chain(want.cloned()).find(|ty| row.result.accepts(ty, &[]));
-                    self.generic(editor, row, node, ty)
-                }
-                None => self.by_recipe(editor, name, node, own.as_ref().or(want)),
-            },
+            NodeOp::Named(name) if !leaves::is_leaf(node) => {
+                let row = find(name)?;
+                let ty = own.into_iter().chain(want.cloned()).find(|ty| row.result.accepts(ty, &[]));
+                self.generic(editor, row, node, ty)
+            }
             _ => {
                 // A narrow scalar is widened before selection, so the type that is wanted is the truer one.
                 let ty = want.cloned().or(own).or_else(|| self.any_type(editor, leaves::rule(node)))?;

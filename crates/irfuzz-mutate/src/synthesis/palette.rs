@@ -7,9 +7,9 @@ use irfuzz_ir::{
     Scalar::{self, Float, Int},
     Type,
 };
-use irfuzz_patterns::{Catalogue, NodeOp};
+use irfuzz_patterns::{Catalogue, NodeOp, Obstacle};
 
-use crate::{TargetCapabilities, random::Random};
+use crate::{TargetCapabilities, feature::Feature, random::Random};
 
 /// The elements that every backend can widen or narrow.
 pub const NUMBERS: [Scalar; 8] = [
@@ -59,7 +59,8 @@ pub struct Palette {
 impl Palette {
     pub fn new(catalogue: &Catalogue, capabilities: &TargetCapabilities) -> Self {
         let mut counts: BTreeMap<Option<&str>, BTreeMap<&str, u32>> = BTreeMap::new();
-        for pattern in catalogue.reachable().map(|id| catalogue.pattern(id)) {
+        let has_illegal_type = |id| matches!(catalogue.obstacle(id), Some(Obstacle::IllegalType(_)));
+        for pattern in catalogue.reachable().filter(|&id| !has_illegal_type(id)).map(|id| catalogue.pattern(id)) {
             let family = if let NodeOp::Intrinsic(name) = pattern.root.op { Some(family(name)) } else { None };
             for ty in pattern.root.descendants().into_iter().filter_map(|node| node.ty) {
                 for key in [None].into_iter().chain(family.map(Some)) {
@@ -67,9 +68,11 @@ impl Palette {
                 }
             }
         }
+        let is_usable = |ty: &Type| !ty.is_scalable() || capabilities.has(Feature::Scalable);
         let list = |counts: BTreeMap<&str, u32>| {
-            let repeated =
-                |(name, count): (&str, u32)| Some(vec![value_type(name, capabilities)?; count.ilog(6) as usize + 1]);
+            let repeated = |(name, count): (&str, u32)| {
+                Some(vec![value_type(name, capabilities).filter(is_usable)?; count.ilog(6) as usize + 1])
+            };
             counts.into_iter().filter_map(repeated).flatten().collect()
         };
         let types = counts.remove(&None).map(list).unwrap_or_default();

@@ -1,77 +1,193 @@
-//! Remembers how to make the nodes that only a backend's C++ creates, such as `X86ISD::PSHUFB`.
+//! Remembers how to make the trees that the selector has matched.
 //!
-//! A *recipe* for such a node is a small function that once made the selector match it.
+//! A *recipe* is a small function that selected some pattern. It is the only way to make the nodes that a backend's
+//! C++ creates, such as `X86ISD::PSHUFB`.
 
-use std::rc::Rc;
+use std::{ops::RangeInclusive, rc::Rc};
 
-use irfuzz_ir::{Function, Literal, Module, Op, Type};
+use irfuzz_ir::{Function, Literal, Module, Op, Type, ValueId};
+use irfuzz_patterns::{Node, NodeOp};
 use rustc_hash::FxHashMap;
 
-use crate::random::Random;
+use super::{builder::operation, leaves, needs_recipe, outline::Outline};
+use crate::{TargetCapabilities, random::Random};
 
-/// For each node and type.
-const MOST_RECIPES: usize = 4;
-const LONGEST: usize = 10;
-/// A recipe that leaves lanes undefined counts as this many instructions longer, since its code can seldom be run.
-const UNDEFINED_COST: usize = 4;
+/// In instructions.
+const LONGEST: usize = 24;
+/// A recipe's cost is added to its distance from the wanted tree. It is one for each instruction that the tree does not
+/// call for, and these. Code with undefined lanes can seldom be run.
+const UNDEFINED_COST: usize = 2;
+/// For each pattern that the selector chose on its way from the function's result to the recipe's.
+const DEPTH_COST: usize = 3;
+/// For a constant, also one that LLVM loads. It would be folded into whatever it is combined with.
+const CONSTANT_COST: usize = 5;
+/// `strictfp` would change the nodes of whatever it is combined with.
+const STRICT_COST: usize = 4;
+const INNER_COST: usize = 7;
+/// For too few parameters to give each of the tree's operands its own.
+const SHARING_COST: usize = 5;
+/// For each try in a row in which the selector did not see what the recipe was to make.
+const FAILURE_COST: usize = 2;
+/// A try may fail through no fault of its recipe, so failures add no more than this, and as much again as it costs.
+const MOST_PENALTY: usize = 6;
+/// The choice is by distance and luck. Luck counts for less than one of these.
+const LUCK: [usize; 5] = [1, 2, 2, 6, 20];
+/// A recipe that costs this much may well do something else than its pattern.
+const DOUBTFUL_COST: usize = 4;
 
 pub struct Recipe {
     pub module: Rc<Module>,
-    /// That of the node, which need not be that of the function's result.
-    pub ty: Option<Type>,
+    /// The instruction that gives the function's one result, or that has its one effect.
+    pub root: ValueId,
+    pub outline: Outline,
+    /// Whether the outline is of an operand of the pattern's root.
+    pub is_inner: bool,
     /// What it selected.
-    leaf: u32,
+    pub leaf: u32,
+    cost: usize,
 }
 
 impl Recipe {
     pub fn function(&self) -> &Function {
         self.module.definitions().next().expect("`add` saw a definition")
     }
-
-    fn cost(&self) -> usize {
-        let insts = || self.function().insts();
-        let is_undefined = |literal: &Literal| matches!(literal, Literal::Poison | Literal::Undef);
-        let mut insertions = insts().filter(|inst| inst.op == Op::InsertElement);
-        let leaves_lanes = insertions
-            .any(|inst| inst.operands[0].as_constant().is_some_and(|it| is_undefined(it.literal())))
-            && !insts().any(|inst| inst.op == Op::ShuffleVector);
-        self.function().size() + if leaves_lanes { UNDEFINED_COST } else { 0 }
-    }
 }
 
 #[derive(Default)]
-pub struct Recipes(FxHashMap<String, Vec<Recipe>>);
+pub struct Recipes {
+    /// By the operation at the root of their outlines.
+    by_operation: FxHashMap<String, Vec<Recipe>>,
+    /// For each leaf: the cost of its recipe, and what that recipe's latest failures add to it.
+    costs: FxHashMap<u32, (usize, usize)>,
+}
+
+/// A recipe that a candidate followed, with the proofs of the steps that check what it made.
+pub struct RecipeUse {
+    pub leaf: u32,
+    pub proofs: RangeInclusive<u32>,
+}
+
+/// A module that does one thing, and so can be a recipe.
+pub struct SimpleModule<'m> {
+    module: &'m Rc<Module>,
+    function: &'m Function,
+    /// Its `ret`, or the one instruction that has an effect.
+    sink: ValueId,
+}
+
+impl<'m> SimpleModule<'m> {
+    pub fn of(module: &'m Rc<Module>) -> Option<Self> {
+        let mut definitions = module.definitions();
+        let function = definitions.next().filter(|it| it.layout.len() == 1 && it.size() <= LONGEST)?;
+        let is_sink = |&id: &ValueId| function[id].ty == Type::Void && !function[id].operands.is_empty();
+        let mut sinks = function.positions().map(|(_, id)| id).filter(is_sink);
+        let sink = sinks.next().filter(|_| sinks.next().is_none() && definitions.next().is_none())?;
+        Some(Self { module, function, sink })
+    }
+
+    /// As a recipe for a tree that it selects.
+    fn cost(&self, tree: &Node) -> usize {
+        let function = self.function;
+        let nodes = tree.descendants();
+        let count = |test: fn(&Node) -> bool| nodes.iter().filter(|node| test(node)).count();
+        let is_variable = |node: &Node| node.op == NodeOp::Any && node.is_recorded && !leaves::is_checked(node);
+        let is_access = |node: &Node| !node.child(0).is_recorded && node.child(1).complex.is_some();
+        let is_strict = |node: &Node| operation(node).to_lowercase().contains("strict_");
+        let has_memory = !self.module.globals.is_empty() || function.param_types().any(Type::is_pointer);
+        let faults = [
+            (self.leaves_lanes_undefined(), UNDEFINED_COST),
+            (!has_memory && (function.params.is_empty() || count(is_access) > 0), CONSTANT_COST),
+            (function.params.len() < count(is_variable), SHARING_COST),
+            (function.attributes.has("strictfp") && count(is_strict) == 0, STRICT_COST),
+        ];
+        let surplus = function.size().saturating_sub(count(|node| !node.children.is_empty()));
+        surplus + faults.iter().map(|&(has_fault, cost)| usize::from(has_fault) * cost).sum::<usize>()
+    }
+
+    fn leaves_lanes_undefined(&self) -> bool {
+        let is_undefined = |literal: &Literal| matches!(literal, Literal::Poison | Literal::Undef);
+        let mut insertions = self.function.insts().filter(|inst| inst.op == Op::InsertElement);
+        insertions.any(|inst| inst.operands[0].as_constant().is_some_and(|it| is_undefined(it.literal())))
+            && !self.function.insts().any(|inst| inst.op == Op::ShuffleVector)
+    }
+
+    /// What stands for the root of a tree that the module selects.
+    fn root(&self, tree: &Node) -> Option<ValueId> {
+        let sink = &self.function[self.sink];
+        let is_value = tree.ty.is_some() && !operation(tree).to_lowercase().contains("store");
+        match sink.op {
+            Op::Ret | Op::Store(_) if is_value || sink.op == Op::Ret => sink.operands[0].as_value(),
+            _ => Some(self.sink),
+        }
+    }
+}
 
 impl Recipes {
-    /// Takes note of a module that selected the pattern with this leaf, whose root has this name.
-    pub fn add(&mut self, name: &str, ty: Option<Type>, leaf: u32, module: &Rc<Module>) {
-        let is_straight = |function: &Function| function.layout.len() == 1 && function.size() <= LONGEST;
-        let mut definitions = module.definitions();
-        if !definitions.next().is_some_and(is_straight) || definitions.next().is_some() {
-            return;
-        }
-        let recipes = self.0.entry(name.into()).or_default();
-        recipes.retain(|other| other.leaf != leaf);
-        recipes.push(Recipe { module: Rc::clone(module), ty: ty.clone(), leaf });
-        let rivals = || recipes.iter().enumerate().filter(|(_, other)| other.ty == ty);
-        if rivals().count() > MOST_RECIPES
-            && let Some((longest, _)) = rivals().max_by_key(|(_, other)| other.cost())
-        {
-            recipes.swap_remove(longest);
+    /// Takes note of the patterns that a module selected, each with its leaf. They must be in the selector's order,
+    /// which is from the result back to the parameters.
+    pub fn add<'t>(
+        &mut self,
+        simple: &SimpleModule,
+        selected: impl Iterator<Item = (u32, Node<'t>)>,
+        capabilities: &TargetCapabilities,
+    ) {
+        let mut depth = 0;
+        for (leaf, tree) in selected {
+            let cost = simple.cost(&tree) + depth * DEPTH_COST;
+            depth += usize::from(tree.ty.is_some());
+            let is_better = self.costs.get(&leaf).is_none_or(|(old, penalty)| cost < old + penalty);
+            let Some(root) = simple.root(&tree).filter(|_| is_better) else { continue };
+            self.costs.insert(leaf, (cost, 0));
+            let inner = tree.children.iter().find(|child| needs_recipe(child));
+            for (node, is_inner) in [(&tree, false)].into_iter().chain(inner.map(|node| (node, true))) {
+                let mut outline = Outline::of(node, capabilities);
+                outline.ty = outline.ty.or_else(|| is_inner.then(|| simple.function[root].ty.clone()));
+                let cost = cost + usize::from(is_inner) * INNER_COST;
+                let recipes = self.by_operation.entry(operation(node).into()).or_default();
+                recipes.retain(|other| (other.leaf, other.is_inner) != (leaf, is_inner));
+                recipes.push(Recipe { module: Rc::clone(simple.module), root, outline, is_inner, leaf, cost });
+            }
         }
     }
 
-    /// Favours one that has the node's types already.
-    pub fn choose(&self, random: &mut Random, name: &str, ty: Option<&Type>, operands: &[Type]) -> Option<&Recipe> {
-        let score = |recipe: &Recipe, luck: usize| {
-            let function = recipe.function();
-            let shared = operands.iter().filter(|ty| function.param_types().any(|param| param == *ty)).count();
-            let kinship = ty
-                .zip(recipe.ty.as_ref())
-                .map_or(0, |(a, b)| usize::from(a == b) * 8 + usize::from(a.is_float() == b.is_float()) * 3);
-            kinship + 3 * shared + LONGEST + UNDEFINED_COST - recipe.cost() + luck
-        };
-        let spread = random.one_of([3, 8, 30]);
-        self.0.get(name)?.iter().max_by_key(|recipe| score(recipe, random.below(spread)))
+    /// `stop` is the proof of the first step that the candidate failed, if it failed any.
+    pub fn learn(&mut self, RecipeUse { leaf, proofs }: &RecipeUse, stop: Option<u32>) {
+        let Some((cost, penalty)) = self.costs.get_mut(leaf) else { return };
+        match stop {
+            Some(stop) if stop < *proofs.start() => {}
+            Some(stop) if stop <= *proofs.end() => *penalty = (*penalty + FAILURE_COST).min(MOST_PENALTY + *cost),
+            Some(_) => *penalty /= 2,
+            None => *penalty = 0,
+        }
+    }
+
+    /// Those of one module are then in the selector's order.
+    pub fn cheapest_first(&self) -> impl Iterator<Item = &Recipe> {
+        let mut all: Vec<_> = self.by_operation.values().flatten().filter(|recipe| !recipe.is_inner).collect();
+        all.sort_by_key(|recipe| recipe.cost);
+        all.into_iter()
+    }
+
+    /// Whether the operation at a tree's root has a good recipe with the tree's type.
+    pub fn knows(&self, tree: &Node, capabilities: &TargetCapabilities) -> bool {
+        let ty = Outline::of(tree, capabilities).ty;
+        let mut recipes = self.by_operation.get(operation(tree)).into_iter().flatten();
+        recipes.any(|recipe| recipe.cost < DOUBTFUL_COST && recipe.outline.ty == ty)
+    }
+
+    /// Favours the one that is nearest to what is wanted, which has this operation at its root.
+    pub fn choose(&self, random: &mut Random, operation: &str, wanted: &Outline) -> Option<&Recipe> {
+        let luck = if random.is_plain() { 1 } else { random.one_of(LUCK) };
+        let mut best = (usize::MAX, None);
+        let recipes = self.by_operation.get(operation)?;
+        let (earlier, later) = recipes.split_at(random.below(recipes.len()));
+        for recipe in later.iter().chain(earlier) {
+            let Some(distance) = recipe.outline.distance(wanted, best.0.saturating_sub(recipe.cost)) else { continue };
+            let score = recipe.cost + distance + self.costs[&recipe.leaf].1 + random.below(luck);
+            if score < best.0 {
+                best = (score, Some(recipe));
+            }
+        }
+        best.1
     }
 }

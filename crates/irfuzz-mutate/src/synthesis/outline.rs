@@ -1,0 +1,164 @@
+//! Compares the tree that a recipe selected with the tree that is wanted.
+
+use std::hash::BuildHasher;
+
+use irfuzz_ir::Type;
+use irfuzz_patterns::{Node, NodeOp};
+use rustc_hash::FxBuildHasher;
+
+use super::{leaves, value_type};
+use crate::TargetCapabilities;
+
+/// What each difference adds to the distance between two trees.
+const PLUG: usize = 1;
+const OTHER_CHECKS: usize = 2;
+const OTHER_CONSTANT: usize = 3;
+const OTHER_TYPE: usize = 8;
+const SURPLUS_LABEL: usize = 8;
+const OTHER_KIND_OF_TYPE: usize = 14;
+const OTHER_OPERATION: usize = 24;
+
+/// A tree that does not borrow from its table.
+pub struct Outline {
+    pub role: Role,
+    /// Hashes of its operation, and of its checks in C++.
+    op: u64,
+    checks: u64,
+    pub ty: Option<Type>,
+    pub label: Option<u16>,
+    children: Vec<Outline>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Operation,
+    /// Any value will do, so the recipe probably has a parameter for it.
+    Variable,
+    /// A number, whose value the table may give.
+    Number(Option<i64>),
+    Undefined,
+    /// A chain, a condition, a type, or an operand that only C++ knows the shape of.
+    Fixed,
+}
+
+/// A leaf of an outline, and what the wanted tree has in its place.
+pub struct Socket<'t> {
+    pub leaf: &'t Outline,
+    /// The type of the nearest node above it that has one.
+    pub context: Option<&'t Type>,
+    /// There is none if the recipe's own operand will do.
+    pub plug: Option<&'t Node<'t>>,
+}
+
+/// How a recipe would have to change.
+#[derive(Default)]
+pub struct Fit<'t> {
+    pub distance: usize,
+    pub sockets: Vec<Socket<'t>>,
+    /// The first type that differs: the recipe's, and the wanted one.
+    pub change: Option<(Type, Type)>,
+    pub condition: Option<&'t str>,
+}
+
+fn op_of(node: &Node) -> u64 {
+    FxBuildHasher.hash_one(node.op)
+}
+
+fn checks_of(node: &Node) -> u64 {
+    FxBuildHasher.hash_one((&node.predicates, node.complex))
+}
+
+impl Role {
+    fn of(node: &Node) -> Self {
+        match node.op {
+            NodeOp::Any if node.is_recorded && !leaves::is_checked(node) || node.label.is_some() => Self::Variable,
+            NodeOp::Any | NodeOp::Condition(_) | NodeOp::Type(_) => Self::Fixed,
+            NodeOp::Integer(value) => Self::Number(Some(value)),
+            NodeOp::AllOnes => Self::Number(Some(-1)),
+            NodeOp::AllZeros => Self::Number(Some(0)),
+            NodeOp::Named("undef" | "poison") => Self::Undefined,
+            _ if leaves::is_symbol(node) => Self::Fixed,
+            _ if leaves::is_leaf(node) => Self::Number(None),
+            _ => Self::Operation,
+        }
+    }
+}
+
+impl Outline {
+    pub fn of(node: &Node, capabilities: &TargetCapabilities) -> Self {
+        Self {
+            role: Role::of(node),
+            op: op_of(node),
+            checks: checks_of(node),
+            ty: node.ty.and_then(|name| value_type(name, capabilities)),
+            label: node.label,
+            children: node.children.iter().map(|child| Self::of(child, capabilities)).collect(),
+        }
+    }
+
+    /// How far it is from a tree with the same operation at its root, if that is less than `limit`.
+    pub fn distance(&self, wanted: &Self, limit: usize) -> Option<usize> {
+        let mut distance = self.own_distance(wanted);
+        if self.op == wanted.op {
+            for (position, child) in self.children.iter().enumerate() {
+                let left = limit.checked_sub(distance)?;
+                distance += wanted.children.get(position).map_or(Some(0), |other| child.distance(other, left))?;
+            }
+        }
+        (distance < limit).then_some(distance)
+    }
+
+    fn own_distance(&self, wanted: &Self) -> usize {
+        let of_op = match self.role {
+            _ if self.op == wanted.op && self.checks == wanted.checks => 0,
+            _ if self.op == wanted.op && self.role == Role::Operation => OTHER_CHECKS,
+            Role::Operation => OTHER_OPERATION,
+            Role::Variable => PLUG + wanted.operations(),
+            _ => OTHER_CONSTANT + wanted.operations(),
+        };
+        let of_type = match self.other_type(wanted) {
+            Some((own, other)) if own.is_float() == other.is_float() && own.is_vector() == other.is_vector() => {
+                OTHER_TYPE
+            }
+            Some(_) => OTHER_KIND_OF_TYPE,
+            None => 0,
+        };
+        of_op + of_type + if self.label.is_some() && wanted.label.is_none() { SURPLUS_LABEL } else { 0 }
+    }
+
+    fn operations(&self) -> usize {
+        usize::from(self.role == Role::Operation) + self.children.iter().map(Self::operations).sum::<usize>()
+    }
+
+    /// The type of a number in a table is seldom that of the constant in IR.
+    fn other_type<'t>(&'t self, wanted: &'t Self) -> Option<(&'t Type, &'t Type)> {
+        let types = self.ty.as_ref().zip(wanted.ty.as_ref());
+        types.filter(|(own, other)| own != other && !matches!(self.role, Role::Number(_)))
+    }
+
+    /// `wanted` is the outline of `node`.
+    pub fn fit<'t>(&'t self, wanted: &Self, node: &'t Node<'t>) -> Fit<'t> {
+        let mut fit = Fit { distance: self.distance(wanted, usize::MAX).unwrap_or_default(), ..Fit::default() };
+        self.add_to(&mut fit, Some(wanted), node, None);
+        fit
+    }
+
+    fn add_to<'t>(&'t self, fit: &mut Fit<'t>, wanted: Option<&Self>, node: &'t Node<'t>, context: Option<&'t Type>) {
+        let change = wanted.and_then(|wanted| self.other_type(wanted));
+        let change = change.filter(|(own, other)| own.is_vector() == other.is_vector());
+        fit.change = fit.change.take().or(change.map(|(own, other)| (own.clone(), other.clone())));
+        if let NodeOp::Condition(name) = node.op {
+            fit.condition = Some(name);
+        } else if self.role == Role::Operation {
+            let wanted = wanted.filter(|wanted| wanted.op == self.op);
+            for (position, child) in self.children.iter().enumerate() {
+                let other = wanted.and_then(|wanted| wanted.children.get(position));
+                let node = if other.is_some() { node.child(position) } else { Node::ANY };
+                child.add_to(fit, other, node, self.ty.as_ref().or(context));
+            }
+        } else {
+            let differs = |it: &Self| it.op != self.op || it.checks != self.checks || it.label.is_some();
+            fit.sockets.push(Socket { leaf: self, context, plug: wanted.is_some_and(differs).then_some(node) });
+        }
+    }
+}

@@ -10,16 +10,16 @@ use rand::{Rng, RngExt};
 const TOURNAMENT_SIZE: usize = 16;
 /// Beyond this many, a new parent takes the place of an expensive one, so that memory stays bounded. The files all
 /// stay.
-const MOST_PARENTS: usize = 25_000;
-/// A parent that reached new table entries gets this many times the children, since they reach more entries too.
-const ENTRY_FINDER_FACTOR: u128 = 8;
+const MOST_PARENTS: usize = 10_000;
 
 /// What is known of a parent.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Merit {
     /// The time to compile it, which each child takes again.
     pub cost: Duration,
-    pub found_entries: bool,
+    /// How many inputs it took to find a parent at the time that this one was found. The more it took, the rarer is
+    /// the code that it reaches, and the more its children find.
+    pub rarity: f64,
     pub children: u64,
 }
 
@@ -30,9 +30,32 @@ struct Parent {
 
 impl Parent {
     /// Grows with the compile time that its mutants have had, and that the next would take.
-    fn expense(&self) -> u128 {
-        u128::from(self.merit.children + 2) * self.merit.cost.as_micros().pow(2)
-            / if self.merit.found_entries { ENTRY_FINDER_FACTOR } else { 1 }
+    fn expense(&self) -> u64 {
+        ((self.merit.children + 2) as f64 * self.merit.cost.as_nanos() as f64 / self.merit.rarity) as u64
+    }
+}
+
+/// Follows how many inputs it takes to find a parent.
+pub struct Rarity {
+    find_rate: f64,
+}
+
+impl Rarity {
+    /// Roughly how many finds it remembers.
+    const MEMORY: f64 = 50.0;
+
+    pub fn count(&mut self, has_found: bool) {
+        self.find_rate += (f64::from(u8::from(has_found)) - self.find_rate) * self.find_rate / Self::MEMORY;
+    }
+
+    pub fn now(&self) -> f64 {
+        1.0 / self.find_rate
+    }
+}
+
+impl Default for Rarity {
+    fn default() -> Self {
+        Self { find_rate: 1.0 }
     }
 }
 
@@ -57,7 +80,7 @@ impl Corpus {
     pub fn add_parent(&mut self, module: &Rc<Module>, merit: Merit, rng: &mut impl Rng) -> Result<Rc<Module>> {
         let has_deleted_values = module.functions.iter().any(|it| it.value_count() > it.size() + it.params.len());
         let module = match has_deleted_values {
-            true => Rc::new(Module { syntax: module.syntax, ..irfuzz_ir::parse(&module.to_string())? }),
+            true => Rc::new(module.syntax.parse(&module.to_string())?),
             false => Rc::clone(module),
         };
         if self.len() >= MOST_PARENTS {
@@ -68,7 +91,7 @@ impl Corpus {
         Ok(module)
     }
 
-    /// Favours the parents that have had the least compile time: quick ones, and new ones.
+    /// Favours the parents that have had the least compile time for their rarity: quick ones, new ones and rare ones.
     pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
         let chosen = self.tournament(rng).min_by_key(|&n| self.0[n].expense())?;
         self.0[chosen].merit.children += 1;
@@ -87,16 +110,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn quick_parents_and_finders_of_entries_have_more_children() {
+    fn quick_parents_and_rare_ones_have_more_children() {
         let mut corpus = Corpus::default();
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
-        for (milliseconds, found_entries) in [(1, true), (1, false), (3, false)].repeat(20) {
-            let merit = Merit { cost: Duration::from_millis(milliseconds), found_entries, children: 0 };
+        for (milliseconds, rarity) in [(1, 8.0), (1, 1.0), (8, 1.0)].repeat(20) {
+            let merit = Merit { cost: Duration::from_millis(milliseconds), rarity, children: 0 };
             corpus.add_parent(&Rc::default(), merit, &mut rng).unwrap();
         }
         (0..20_000).for_each(|_| _ = corpus.parent(&mut rng));
         let children =
             [0, 1, 2].map(|kind| corpus.0.iter().skip(kind).step_by(3).map(|it| it.merit.children).sum::<u64>());
         assert!(children.is_sorted_by(|a, b| *a > 4 * b) && children[2] > 0, "{children:?}");
+    }
+
+    #[test]
+    fn rarity_follows_the_inputs_between_finds() {
+        let mut rarity = Rarity::default();
+        for period in [2, 1000, 10] {
+            (1..=400 * period).for_each(|number| rarity.count(number % period == 0));
+            assert!((0.9..1.1).contains(&(rarity.now() / f64::from(period))), "{period}: {}", rarity.now());
+        }
     }
 }

@@ -67,8 +67,9 @@ fn copy_missing(from: &Path, to: &Path) -> Result<()> {
     files::create_directory(to)?;
     for file in files::list(from)?.into_iter().filter(|file| file.is_file()) {
         let copy = to.join(file.file_name().unwrap_or_default());
+        // A campaign that is still running may have replaced the file.
         if !copy.exists() {
-            files::copy(&file, &copy)?;
+            files::copy(&file, &copy).or_else(|error| if file.exists() { Err(error) } else { Ok(()) })?;
         }
     }
     Ok(())

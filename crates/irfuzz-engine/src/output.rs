@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeSet,
-    fs::File,
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::{
         Mutex, MutexGuard, PoisonError,
@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use irfuzz_llvm::Target;
 use irfuzz_triage::files::{
     create_directory, list, name_of, read_json, short_hash, sweep, try_lock, write, write_json,
@@ -136,13 +136,25 @@ impl TargetDirectory {
     /// Gives the path of the file that has this text.
     pub fn add_to_corpus(&self, text: &str) -> Result<PathBuf> {
         let hash = short_hash(text.as_bytes());
-        let path = self.corpus().join(format!("{hash}.ll"));
+        let path = self.corpus_file(&hash);
         if !path.exists() {
             write(&path, text)?;
             self.files.fetch_add(1, Ordering::Relaxed);
         }
         self.measured().insert(hash);
         Ok(path)
+    }
+
+    pub(crate) fn corpus_file(&self, hash: &str) -> PathBuf {
+        self.corpus().join(format!("{hash}.ll"))
+    }
+
+    pub(crate) fn remove_from_corpus(&self, hash: &str) -> Result<()> {
+        let path = self.corpus_file(hash);
+        self.measured().remove(hash);
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        self.files.fetch_sub(1, Ordering::Relaxed);
+        Ok(())
     }
 
     /// The hashes of the corpus's files whose coverage this run has counted.

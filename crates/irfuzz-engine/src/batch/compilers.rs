@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use irfuzz_llvm::{Capability, Compilation, Coverage, Limits};
+use irfuzz_llvm::{Capability, Compilation, Coverage, Limits, Outcome};
 use irfuzz_triage::{Compiler, Depth, Oracle, Verdict};
 
 /// In a batch, each function gets the time limit divided by this. A slower one gets the full limit alone.
@@ -25,11 +25,13 @@ pub struct Direct<C> {
     pub limits: Limits,
     /// Spent on single inputs that would have been too slow for a batch.
     pub slow_time: Duration,
+    /// How many inputs have compiled.
+    pub passed: u64,
 }
 
 impl<C> Direct<C> {
     pub fn new(compiler: C, limits: Limits) -> Self {
-        Self { compiler, limits, slow_time: Duration::ZERO }
+        Self { compiler, limits, slow_time: Duration::ZERO, passed: 0 }
     }
 }
 
@@ -45,6 +47,9 @@ impl<C: Compiler> BatchCompiler for Direct<C> {
             self.compiler.compile(text.as_bytes(), if inputs > 1 { in_batch } else { self.limits })?;
         if inputs == 1 && started.elapsed() > in_batch.time {
             self.slow_time += started.elapsed();
+        }
+        if matches!(outcome, Outcome::Done(())) {
+            self.passed += inputs as u64;
         }
         Ok((Verdict::of_outcome(&outcome, 0), coverage))
     }

@@ -19,7 +19,7 @@ use irfuzz_patterns::PatternId;
 use irfuzz_triage::files;
 use serde::{Deserialize, Serialize};
 
-use super::feedback::Feedback;
+use super::{compaction::PaddedFile, feedback::Feedback};
 use crate::{
     corpus::{Corpus, Merit},
     coverage::Covered,
@@ -45,6 +45,8 @@ struct Checkpoint {
     readers: BTreeMap<ModuleId, Vec<u32>>,
     experience: Option<Experience>,
     unscreened: Vec<ModuleId>,
+    /// The hash and the finds of each file that waits to be compacted.
+    padded: Vec<(String, Vec<ModuleId>)>,
     unexecuted: Vec<(ModuleId, Vec<PatternId>)>,
 }
 
@@ -86,7 +88,9 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
         readers.entry(table.id(module)).or_default().push(entry);
     }
     let unexecuted = feedback.execution.iter().flat_map(|execution| execution.waiting());
+    let padded = feedback.compaction.waiting.iter();
     let checkpoint = Checkpoint {
+        padded: padded.map(|file| (file.hash.clone(), file.finds.iter().map(|it| table.id(it)).collect())).collect(),
         files,
         readers,
         covered: feedback.covered.clone(),
@@ -108,11 +112,11 @@ pub fn restore(feedback: &mut Feedback, corpus: &[String]) -> Result<BTreeSet<St
         return Ok(BTreeSet::new());
     };
     let syntax = feedback.backend.syntax;
-    let modules = saved.modules.into_iter().map(|text| Ok(Rc::new(Module { syntax, ..irfuzz_ir::parse(&text)? })));
+    let modules = saved.modules.into_iter().map(|text| Ok(Rc::new(syntax.parse(&text)?)));
     let modules = modules.collect::<Result<Vec<_>>>()?;
     let module = |ModuleId(position)| &modules[position];
 
-    let Feedback { covered, generation, guesses, screening, execution, .. } = feedback;
+    let Feedback { covered, generation, guesses, screening, execution, compaction, .. } = feedback;
     let Generation { mutator, directed, corpus, ordinary, rng, .. } = generation;
     covered.resume(saved.covered);
     modules.iter().for_each(|module| guesses.count_success(module));
@@ -124,6 +128,9 @@ pub fn restore(feedback: &mut Feedback, corpus: &[String]) -> Result<BTreeSet<St
         directed.resume(experience);
     }
     saved.unscreened.into_iter().for_each(|id| screening.submit_last(module(id)));
+    for (hash, finds) in saved.padded {
+        compaction.waiting.push_back(PaddedFile { hash, finds: finds.into_iter().map(module).cloned().collect() });
+    }
     if let Some(execution) = execution {
         saved.unexecuted.into_iter().for_each(|(id, unchecked)| execution.submit(module(id), unchecked, None));
     }

@@ -11,6 +11,7 @@ use rand::RngExt;
 use tracing::warn;
 
 use super::{
+    compaction::{Compaction, PaddedFile},
     execution::Execution,
     guesses::IntrinsicGuesses,
     job::{Activity, FuzzJob},
@@ -20,7 +21,7 @@ use super::{
 use crate::{
     Shared,
     batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction},
-    corpus::Merit,
+    corpus::{Merit, Rarity},
     coverage::{Covered, Gain},
     options::FeedbackMode,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
@@ -48,6 +49,8 @@ pub struct Feedback {
     /// The seconds of this run that the job had before this campaign was loaded.
     seconds_before: f64,
     batch: BatchStats,
+    rarity: Rarity,
+    pub compaction: Compaction,
     pub guesses: IntrinsicGuesses,
     pub screening: Screening,
     /// There is none unless the code is run.
@@ -73,6 +76,8 @@ impl Feedback {
             backend: backend.clone(),
             seconds_before: stats.seconds,
             batch: BatchStats::default(),
+            rarity: Rarity::default(),
+            compaction: Compaction::default(),
             guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
             screening: Screening::new(Arc::clone(shared), job.target.clone()),
             execution: Execution::start(shared, &shared.llvm, &job.target, &job.target, backend)?,
@@ -173,6 +178,7 @@ impl Feedback {
     fn settle(&mut self, input: Input, lesson: &Lesson) {
         self.stats.runs += 1;
         self.batch.tried += 1;
+        self.rarity.count(lesson.result == InputResult::NewCoverage);
         self.batch.found += u64::from(lesson.result == InputResult::NewCoverage);
         self.batch.failed += u64::from(lesson.result == InputResult::Failed);
         input.origin.learn(lesson, &mut self.generation);
@@ -195,11 +201,16 @@ impl Feedback {
                 finders.push((module, trace));
             }
         }
+        let finds: Vec<_> = finders.iter().map(|(module, _)| Rc::clone(module)).collect();
         // If the work on the whole module reached something new, any of the inputs may be the cause.
         if is_overhead_new || WHOLE_BATCH_RATIO * finders.len() >= count {
             self.job.directory.add_to_corpus(text)?;
+            let is_padded = !is_overhead_new && finds.len() < count;
+            self.compaction
+                .waiting
+                .extend(is_padded.then(|| PaddedFile { hash: files::short_hash(text.as_bytes()), finds }));
         } else {
-            self.save_part(finders.iter().map(|(module, _)| Rc::clone(module)).collect(), text, compiler)?;
+            self.save_part(finds, text, compiler)?;
         }
         finders.iter().for_each(|(module, trace)| self.job.sync.send(self.job.rank, Some(module), trace));
         if is_overhead_new {
@@ -252,8 +263,8 @@ impl Feedback {
     }
 
     fn add_parent(&mut self, module: &Rc<Module>, trace: &Trace, gain: Gain) -> Result<()> {
-        let found_entries = self.shared.options.feedback.sees(gain).entries > 0;
-        let merit = Merit { cost: cost(trace), found_entries, children: 0 };
+        let has_found = self.shared.options.feedback.sees(gain).is_any();
+        let merit = Merit { cost: cost(trace), rarity: if has_found { self.rarity.now() } else { 1.0 }, children: 0 };
         let Generation { corpus, ordinary, rng, .. } = &mut self.generation;
         let module = corpus.add_parent(module, merit, rng)?;
         if is_ordinary(&module) {

@@ -2,6 +2,7 @@
 
 mod cells;
 mod checkpoint;
+mod compaction;
 mod comparison;
 mod dispatch;
 mod execution;
@@ -70,6 +71,11 @@ const LONGEST_CATCH_UP: Duration = Duration::from_secs(30);
 /// At most this share of the time goes to finding out whether slow inputs finish. A slow input that is skipped is not
 /// lost: a real hang is generated again, and is confirmed then.
 const SLOW_SHARE: f64 = 0.04;
+/// That begins only after this time, since one such input can take longer than the whole start of a campaign.
+const SLOW_DELAY: Duration = Duration::from_secs(5);
+/// Until some inputs have compiled, each failure has the next process hit every breakpoint again. So a batch has at
+/// most this many more inputs than have compiled so far.
+const FIRST_BATCH: u64 = 3;
 
 /// How long a campaign may go on before another gets the core.
 #[derive(Clone, Copy, Debug)]
@@ -124,7 +130,7 @@ impl Campaign {
         let Generation { mutator, directed, rng, .. } = &mut feedback.generation;
         directed.iter_mut().for_each(|generator| generator.shuffle(rng.random()));
         let sweep = directed.is_some().then(|| TypeSweep::new(mutator, rng.random()));
-        let cells = sweep.as_ref().filter(|_| shared.focus.is_none()).map(|it| CellFeeder::new(it.clone(), job));
+        let cells = sweep.as_ref().filter(|_| shared.focus.is_none()).map(|it| CellFeeder(it.clone()));
         let mut sources = generating_sources(shared, job, sweep, &mut feedback.generation)?;
         sources.extend(feedback.pursuit.iter().flat_map(focused_sources));
         sources.push(Box::new(Imports::new(Arc::clone(shared), &job.target, job.directory.path(), reader, unreplayed)));
@@ -172,10 +178,11 @@ impl Campaign {
     fn fuzz_batch(&mut self, most_inputs: u64) -> Result<()> {
         let started = Instant::now();
         let (source, size) = self.sources.next();
-        let inputs = self.feedback.draw(source, size.min(most_inputs))?;
+        let inputs = self.feedback.draw(source, size.min(most_inputs).min(self.compiler.passed + FIRST_BATCH))?;
         let mut runner = BatchRunner::new(inputs, &self.compiler);
         loop {
-            let has_time_for_slow = self.compiler.slow_time <= self.stopwatch.elapsed().mul_f64(SLOW_SHARE);
+            let has_time_for_slow =
+                self.compiler.slow_time < self.stopwatch.elapsed().saturating_sub(SLOW_DELAY).mul_f64(SLOW_SHARE);
             let Some(outcome) = runner.next(&mut self.compiler, &self.feedback.shortcuts(has_time_for_slow))? else {
                 break;
             };
@@ -200,6 +207,11 @@ impl Campaign {
             self.cells.iter_mut().for_each(|cells| cells.feed(&mut self.feedback));
             self.feedback.stats.audited += self.feedback.screening.run_slice(allowed)?;
         }
+        self.feedback.compaction.run_slice(
+            self.stopwatch.elapsed(),
+            &self.feedback.job.directory,
+            &mut self.compiler,
+        )?;
         if options.vary {
             self.variants.run_slice(
                 self.stopwatch.elapsed(),

@@ -34,7 +34,7 @@ pub fn bytes(worker: &mut Worker, input: &[u8]) -> Result<Result<Module, Refusal
     Ok(match worker.upgrade(&prepared)? {
         Outcome::Done(text) => {
             let syntax = worker.backend().syntax;
-            irfuzz_ir::parse(&text).map(|module| Module { syntax, ..module }).map_err(Refusal::NotModelled)
+            syntax.parse(&text).map_err(Refusal::NotModelled)
         }
         Outcome::Invalid(message) => Err(Refusal::invalid(&message, added_lines)),
         // The reader itself runs the verifier on a module with debug information, and aborts if that objects.

@@ -14,4 +14,8 @@ pub struct Bench {
     pub time: Duration,
     pub trials: u64,
     pub seeds: Vec<PathBuf>,
+    /// The tests that reach is measured against, if it is.
+    pub suite: Vec<PathBuf>,
+    /// How many faults are planted for each trial.
+    pub faults: usize,
 }

@@ -16,6 +16,7 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::{
     Bench, Fuzzer,
+    failure_times::FailureTimes,
     peers::{Afl, Csmith, FuzzMutate, Peer, Stress},
     score::{Score, TrialEffort},
     trial::BenchTrial,
@@ -66,11 +67,12 @@ impl BenchTrial<'_> {
         let directory = OutputDirectory::create(&self.path())?;
         let scratch = tempfile::tempdir()?;
         let mut plain = self.worker(Instrumentation::Off)?;
-        let effort = match self.fuzzer.start(self, scratch.path(), &mut plain)? {
-            Launch::Own(options) => self.run_irfuzz(options)?,
-            Launch::Peer(peer) => self.run_peer(peer, &directory)?,
-        };
-        Score::take(self, &directory, effort)?.save(self)
+        let launch = self.fuzzer.start(self, scratch.path(), &mut plain)?;
+        let (times, effort) = FailureTimes::during(&directory.findings(), || match launch {
+            Launch::Own(options) => self.run_irfuzz(options),
+            Launch::Peer(peer) => self.run_peer(peer, &directory),
+        });
+        Score::take(self, &directory, effort?, &times)?.save(self)
     }
 
     fn run_irfuzz(&self, options: &[&str]) -> Result<TrialEffort> {

@@ -10,10 +10,15 @@
 mod bench;
 pub mod chart;
 mod cores;
+mod failure_times;
+#[doc(hidden)]
+pub mod faults;
+mod further;
 mod fuzzer;
 mod launch;
 mod peers;
 mod plots;
+mod reach;
 mod results;
 mod score;
 mod speed;
@@ -64,6 +69,10 @@ impl Bench {
                 Study::Speed => tables::speeds(&self.speeds(plan)?),
                 _ => tables::comparison(plan.study, &results) + &plots::comparison(self, plan.study, &results)?,
             };
+            if !self.suite.is_empty() || self.faults > 0 {
+                let scores = plan.targets.iter().map(|target| self.further_scores(target, &plan.fuzzers));
+                page += &tables::further(self, scores.collect::<Result<Vec<_>>>()?.iter().flatten());
+            }
             rows.extend(results);
         }
         files::write(&self.directory.join("results.csv"), tables::csv(&rows))?;

@@ -1,4 +1,4 @@
-//! Draws coverage over time as SVG files. Each function gives the Markdown that shows its plots.
+//! Draws coverage and bugs over time as SVG files. Each function gives the Markdown that shows its plots.
 
 use anyhow::Result;
 use irfuzz_engine::{output, plan::paper};
@@ -42,12 +42,18 @@ pub fn against_paper(bench: &Bench, results: &[TargetScores]) -> Result<String> 
 }
 
 pub fn comparison(bench: &Bench, study: Study, results: &[TargetScores]) -> Result<String> {
-    let plot = |TargetScores { target, fuzzers }: &TargetScores| {
+    let mut page = String::new();
+    for TargetScores { target, fuzzers } in results {
         let names: Vec<_> = fuzzers.iter().map(|fuzzer_scores| fuzzer_scores.fuzzer.to_string()).collect();
-        let points = |fuzzer_scores: &FuzzerScores| over_time(bench, |second| fuzzer_scores.percent_at(second));
-        let series: Vec<_> = names.iter().zip(fuzzers).map(|(name, it)| Series { name, points: points(it) }).collect();
-        let title = format!("Matcher table read: {target}, LLVM {}", bench.version);
-        save(bench, &format!("{study}-{}", output::directory_name(target)), &Chart::new(&title, "%", &series))
-    };
-    results.iter().map(plot).collect()
+        let plot = |suffix: &str, subject: &str, unit, figure: fn(&FuzzerScores, usize) -> f64| {
+            let points = |fuzzer_scores| over_time(bench, |second| figure(fuzzer_scores, second));
+            let series: Vec<_> =
+                names.iter().zip(fuzzers).map(|(name, it)| Series { name, points: points(it) }).collect();
+            let chart = Chart::new(&format!("{subject}: {target}, LLVM {}", bench.version), unit, &series);
+            save(bench, &format!("{study}-{}{suffix}", output::directory_name(target)), &chart)
+        };
+        page += &plot("", "Matcher table read", "%", FuzzerScores::percent_at)?;
+        page += &plot("-bugs", "Distinct bugs", "", FuzzerScores::bugs_at)?;
+    }
+    Ok(page)
 }

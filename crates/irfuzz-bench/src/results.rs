@@ -21,6 +21,11 @@ impl FuzzerScores {
         self.scores.iter().map(figure).sum::<f64>() / self.scores.len() as f64
     }
 
+    /// The mean number of bugs that had been met after this many seconds.
+    pub fn bugs_at(&self, second: usize) -> f64 {
+        self.mean(|score| score.bug_seconds.iter().filter(|&&met| met <= second).count() as f64)
+    }
+
     /// The mean percent of the table that had been read after this many seconds.
     pub fn percent_at(&self, second: usize) -> f64 {
         self.mean(|score| score.percent_at(second))

@@ -9,10 +9,10 @@ use irfuzz_engine::{
     output::{self, OutputDirectory},
 };
 use irfuzz_llvm::{Instrumentation, Limits};
-use irfuzz_triage::{ExaminationOptions, FindingStore, Folder, LlvmToolchain, Status, files};
+use irfuzz_triage::{ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Status, files};
 use serde::{Deserialize, Serialize};
 
-use crate::trial::BenchTrial;
+use crate::{failure_times::FailureTimes, trial::BenchTrial};
 
 const SCORE: &str = "score.json";
 
@@ -36,6 +36,9 @@ pub struct Score {
     pub coverage: Totals,
     /// The signatures of the confirmed ones.
     pub bugs: Vec<String>,
+    /// When each of those was first met.
+    #[serde(default)]
+    pub bug_seconds: Vec<usize>,
     /// The entries that had been read after each second, from 0 on. The first input is kept at 0.
     pub curve: Vec<usize>,
 }
@@ -50,7 +53,12 @@ impl Score {
         files::write_json(&trial.path().join(SCORE), self)
     }
 
-    pub fn take(trial: &BenchTrial, directory: &OutputDirectory, effort: TrialEffort) -> Result<Self> {
+    pub fn take(
+        trial: &BenchTrial,
+        directory: &OutputDirectory,
+        effort: TrialEffort,
+        times: &FailureTimes,
+    ) -> Result<Self> {
         let mut worker = trial.worker(Instrumentation::On)?;
         let mut covered = Covered::new(worker.backend(), None);
         let mut curve = Vec::new();
@@ -60,7 +68,10 @@ impl Score {
         }
         let coverage = covered.totals();
         curve.push(coverage.table_read);
-        Ok(Self { effort, coverage, bugs: confirmed_bugs(trial, directory, worker.limits)?, curve })
+        let second = |folder| times.of(folder).unwrap_or(Duration::MAX).min(trial.bench.time).as_secs() as usize;
+        let confirmed = confirmed_bugs(trial, directory, worker.limits)?;
+        let (bugs, bug_seconds) = confirmed.iter().map(|(folder, it)| (it.signature.clone(), second(folder))).unzip();
+        Ok(Self { effort, coverage, bugs, bug_seconds, curve })
     }
 
     pub fn percent_at(&self, second: usize) -> f64 {
@@ -83,12 +94,12 @@ pub fn kept_by(trial: &BenchTrial) -> Result<Vec<(Duration, PathBuf)>> {
 }
 
 /// Hangs take too long to confirm, so none counts.
-fn confirmed_bugs(trial: &BenchTrial, directory: &OutputDirectory, limits: Limits) -> Result<Vec<String>> {
+fn confirmed_bugs(trial: &BenchTrial, directory: &OutputDirectory, limits: Limits) -> Result<Vec<(Folder, Finding)>> {
     let store = FindingStore::open(directory.findings(), LlvmToolchain::new(&trial.bench.llvm, trial.bench.version))?;
     let limits = Limits { time: MUTANT_TIME, ..limits };
     let options = ExaminationOptions { limits, reduction_time: REDUCTION_TIME };
     while store.examine_next(options, |finding| !finding.class.is_runaway() && !finding.urgency.is_spare())? {}
-    let findings = Folder::all_in(&directory.findings())?.into_iter().map(|(_, finding)| finding);
-    let bugs = findings.filter(|it| it.is_bug() && it.details.status == Status::Confirmed && !it.class.is_runaway());
-    Ok(bugs.map(|finding| finding.signature).collect())
+    let mut findings = Folder::all_in(&directory.findings())?;
+    findings.retain(|(_, it)| it.is_bug() && it.details.status == Status::Confirmed && !it.class.is_runaway());
+    Ok(findings)
 }

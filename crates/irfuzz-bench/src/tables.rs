@@ -7,6 +7,7 @@ use irfuzz_llvm::Target;
 
 use crate::{
     Bench, Fuzzer, Study,
+    further::FurtherScores,
     results::{FuzzerScores, TargetScores},
     score::Score,
     speed::Speed,
@@ -106,6 +107,18 @@ pub fn comparison(study: Study, results: &[TargetScores]) -> String {
     let headings =
         ["Target", "Fuzzer", "Entries", "irfuzz's lead", "Of the table", "In the paper", "Blocks", "Inputs", "Bugs"];
     markdown(headings, rows)
+}
+
+pub fn further<'a>(bench: &Bench, scores: impl Iterator<Item = &'a FurtherScores<'a>>) -> String {
+    let row = |FurtherScores { target, fuzzer, reach, faults_caught }: &FurtherScores| {
+        [
+            format!("`{target}`"),
+            fuzzer.to_string(),
+            or_blank(*reach, |percent| format!("{percent:.1}%")),
+            or_blank(*faults_caught, |caught| format!("{caught:.1} of {}", bench.faults)),
+        ]
+    };
+    format!("\n{}", markdown(["Target", "Fuzzer", "Reach", "Planted faults caught"], scores.map(row)))
 }
 
 pub fn speeds(speeds: &[(&Target, Speed)]) -> String {

@@ -18,6 +18,12 @@ pub fn short_hash(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..16].into()
 }
 
+/// Stands for the contents of these files, in their order.
+pub fn joint_hash(paths: &[PathBuf]) -> Result<String> {
+    let hash = |path: &PathBuf| fs::read(path).map(|it| short_hash(&it)).context(path.display().to_string());
+    Ok(short_hash(paths.iter().map(hash).collect::<Result<String>>()?.as_bytes()))
+}
+
 pub fn create_directory(path: &Path) -> Result<()> {
     fs::create_dir_all(path).with_context(|| format!("cannot create the directory {}", path.display()))
 }

@@ -4,11 +4,10 @@ use std::{collections::HashSet, ops::Range};
 
 use anyhow::{Context, Result};
 use iced_x86::{Decoder, DecoderOptions};
+use irfuzz_bench::faults::PlantedFault;
 use irfuzz_llvm::Llvm;
 use irfuzz_probe::{Image, demangle};
 use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
-
-use crate::fault::PlantedFault;
 
 /// The lowest bit of a conditional jump's opcode negates its condition.
 const NEGATION: u8 = 1;

@@ -8,16 +8,12 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use irfuzz_bench::faults::{PatternPlanter, PlantedFault, plant};
 use irfuzz_engine::setup::Setup;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Llvm, Outcome, Worker};
 use irfuzz_patterns::PatternId;
 use irfuzz_triage::import::{self, SeedCpu};
-
-use crate::{
-    fault::{PlantedFault, plant},
-    patterns::PatternPlanter,
-};
 
 pub struct Experiment {
     irfuzz: PathBuf,

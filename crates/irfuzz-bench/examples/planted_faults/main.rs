@@ -7,8 +7,6 @@
 
 mod branches;
 mod experiment;
-mod fault;
-mod patterns;
 mod regressions;
 mod wrong_code;
 

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
+use irfuzz_bench::faults::PlantedFault;
 use irfuzz_engine::seeds;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Emit, Outcome, Worker};
@@ -26,7 +27,6 @@ use rand::{
 use crate::{
     branches,
     experiment::{Experiment, Witness},
-    fault::PlantedFault,
 };
 
 const TEST_FILES: usize = 250;

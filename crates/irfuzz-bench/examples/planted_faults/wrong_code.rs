@@ -8,15 +8,13 @@ use std::{
 };
 
 use anyhow::Result;
+use irfuzz_bench::faults::PlantedFault;
 use irfuzz_engine::seeds;
 use irfuzz_ir::Module;
 use irfuzz_patterns::PatternId;
 use rand::{Rng, seq::IndexedRandom};
 
-use crate::{
-    experiment::{Experiment, Witness},
-    fault::PlantedFault,
-};
+use crate::experiment::{Experiment, Witness};
 
 /// How long a campaign without `--execute` looks for functions that select the patterns.
 const SEARCH_TIME: &str = "2m";

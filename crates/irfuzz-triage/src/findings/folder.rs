@@ -66,6 +66,12 @@ impl Folder {
         Ok(Self::load_each(files::list_where(findings, |name| name.starts_with(SAMPLE))?))
     }
 
+    /// The findings and the samples that a directory has now, whatever is in them.
+    pub fn list(findings: &Path) -> Vec<Self> {
+        let paths = files::list_where(findings, |name| !name.starts_with('.') || name.starts_with(SAMPLE));
+        paths.into_iter().flatten().map(Self).collect()
+    }
+
     fn load_each(paths: Vec<PathBuf>) -> Vec<(Self, Finding)> {
         let load = |folder: Self| {
             let finding = folder.load().inspect_err(|error| warn!(once = true, "{error:#}")).ok()??;

@@ -1,7 +1,6 @@
 //! `irfuzz bench`
 
 use std::{
-    fs,
     io::{self, Write},
     num::{NonZeroU64, NonZeroUsize},
     path::PathBuf,
@@ -38,6 +37,12 @@ pub struct Args {
     /// Seeds for the fuzzers that take any
     #[arg(short, long, value_name = "PATH", num_args = 1..)]
     input: Vec<PathBuf>,
+    /// Tests of the backend. Each fuzzer's reach is the share of their blocks that it enters too
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    suite: Vec<PathBuf>,
+    /// Plant this many wrong instructions in copies of LLVM, and count those that each fuzzer's inputs expose
+    #[arg(long, value_name = "N", default_value = "0")]
+    faults: usize,
     /// Where the trials, tables and plots go. A trial that is there is not run again
     #[arg(short, long, value_name = "DIR", default_value = "irfuzz-bench")]
     output: PathBuf,
@@ -48,6 +53,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     ensure!(args.time >= Duration::from_secs(1), "a trial needs a --time of at least a second");
     let seeds = seeds::find_files(&args.input)?;
+    let suite = seeds::find_files(&args.suite)?;
     let (llvm, version) = args.target.llvm.find()?;
 
     let plan = |&study: &Study| {
@@ -67,7 +73,8 @@ pub fn run(args: &Args) -> Result<()> {
     let _lock =
         files::try_lock(&directory)?.with_context(|| format!("another benchmark is using {}", directory.display()))?;
     let llvm_args = args.target.llvm.choices().into_iter().flat_map(|it| ["--llvm".into(), it.into()]).collect();
-    let bench = Bench { llvm, llvm_args, version, directory, time: args.time, trials: args.trials.get(), seeds };
+    let &Args { time, trials, faults, .. } = args;
+    let bench = Bench { llvm, llvm_args, version, directory, time, trials: trials.get(), seeds, suite, faults };
     let page = bench.run(&plans, args.jobs.get())?;
     info!("the tables and plots are in {}", bench.directory.display());
     Ok(write!(io::stdout(), "{page}")?)
@@ -75,7 +82,5 @@ pub fn run(args: &Args) -> Result<()> {
 
 /// Trials from other seeds must not be taken for these.
 fn seeds_suffix(seeds: &[PathBuf]) -> Result<String> {
-    let hash = |path: &PathBuf| fs::read(path).map(|it| files::short_hash(&it)).context(path.display().to_string());
-    let hashes = seeds.iter().map(hash).collect::<Result<String>>()?;
-    Ok(if seeds.is_empty() { String::new() } else { format!("-{}", files::short_hash(hashes.as_bytes())) })
+    Ok(if seeds.is_empty() { String::new() } else { format!("-{}", files::joint_hash(seeds)?) })
 }

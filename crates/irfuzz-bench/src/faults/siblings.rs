@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use irfuzz_patterns::{Catalogue, Node, NodeOp, PatternId, Survey};
 use rand::{Rng, seq::IndexedRandom};
 
-use crate::fault::PlantedFault;
+use super::planting::PlantedFault;
 
 /// The instruction of a sibling may well be right for a node whose name has one of these.
 const LOOSE_NODES: [&str; 4] = ["any_extend", "zero_undef", "rint", "bitcast"];

@@ -28,7 +28,7 @@ impl TargetCapabilities {
         let twins = intrinsics::names().filter(|name| !name.contains('.')).chain(strict::INSTRUCTIONS).map(constrained);
         let plain = intrinsics::names()
             .chain(["va_start", "va_copy", "va_end", "vector.extract", "vector.insert"])
-            .chain(["lifetime.start", "lifetime.end", "stacksave", "stackrestore", "experimental.convergence.anchor"])
+            .chain(["lifetime.start", "lifetime.end", "stacksave", "stackrestore"])
             .map(String::from);
         plain.chain(twins).map(|name| format!("llvm.{name}")).collect()
     }

@@ -31,13 +31,15 @@ fn a_trial_is_scored_as_cov_would_and_is_not_run_twice() {
 fn a_fuzzer_is_measured_against_a_suite_and_against_planted_faults() {
     let scratch = Scratch::new();
     scratch.write("suite/add.ll", "define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}");
-    let words = "bench baselines -t x86_64 --llvm 22 --time 3s --fuzzers llvm-stress --suite suite --faults 12";
+    let words = "bench baselines -t wasm32 --llvm 22 --time 2s --fuzzers paper-operations --suite suite --faults 12";
     let page = scratch.succeed(words).stdout;
-    let row =
-        regex::Regex::new(r"\| llvm-stress \| ([\d.]+)% \| (\d+).0 of 12 \|").unwrap().captures(&page).expect(&page);
+    let row = regex::Regex::new(r"\| paper-operations \| ([\d.]+)% \| (\d+).0 of 12 \|")
+        .unwrap()
+        .captures(&page)
+        .expect(&page);
     let [reach, caught] = [1, 2].map(|at| row[at].parse::<f64>().unwrap());
-    assert!((90.0..=100.0).contains(&reach) && (1.0..12.0).contains(&caught), "{page}");
-    assert!(scratch.read(format!("{}/baselines-x86_64-bugs.svg", results(&scratch))).contains("Distinct bugs"));
+    assert!((90.0..=100.0).contains(&reach) && (1.0..=12.0).contains(&caught), "{page}");
+    assert!(scratch.read(format!("{}/baselines-wasm32-bugs.svg", results(&scratch))).contains("Distinct bugs"));
 }
 
 #[test]

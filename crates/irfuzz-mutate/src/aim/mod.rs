@@ -128,8 +128,7 @@ impl DirectedGenerator {
     /// A candidate at this pattern, out of turn.
     pub fn at_given_pattern(&mut self, pattern: PatternId, mutator: &Mutator, seed: u64) -> Option<Candidate> {
         let Self { palette, recipes, patterns, .. } = self;
-        let synthesiser =
-            Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
+        let synthesiser = synthesiser(mutator, palette, recipes);
         let mut random = Random::new(seed, synthesiser.weights);
         let patterns = patterns.as_ref()?;
         (0..MOST_EXTRA_TRIES)
@@ -144,8 +143,7 @@ impl DirectedGenerator {
                 patterns.iter().flat_map(PatternSearch::roots).map(|(name, id)| (name, Namesake::Pattern(id)));
             Namesakes::new(operations.names().zip((0..).map(Namesake::Operation)).chain(of_patterns))
         });
-        let synthesiser =
-            Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
+        let synthesiser = synthesiser(mutator, palette, recipes);
         let mut random = Random::new(seed, synthesiser.weights);
         match namesakes.choose(function, &mut random)? {
             Namesake::Operation(goal) => operations.generate(Ticket::extra(goal, 0), synthesiser, &mut random),
@@ -166,7 +164,7 @@ impl DirectedGenerator {
     fn extract(&mut self, mutator: &Mutator, seed: u64) -> Option<Candidate> {
         let Self { palette, recipes, extractions, patterns, .. } = self;
         let capabilities = mutator.capabilities();
-        let synthesiser = Synthesiser { capabilities, weights: mutator.weights(), palette, recipes };
+        let synthesiser = synthesiser(mutator, palette, recipes);
         let mut random = Random::new(!seed, synthesiser.weights);
         let patterns = patterns.as_ref().filter(|_| random.percent(EXTRACTION_PERCENT))?;
         let tree_at = |leaf| patterns.tree_at(leaf, capabilities, false);
@@ -184,8 +182,7 @@ impl DirectedGenerator {
 
     fn generate(&mut self, mutator: &Mutator, seed: u64, at_pattern: bool) -> Option<Candidate> {
         let Self { palette, recipes, backoff, operations, patterns, .. } = self;
-        let synthesiser =
-            Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes };
+        let synthesiser = synthesiser(mutator, palette, recipes);
         let mut patterns = if at_pattern { Some(patterns.as_mut()?) } else { None };
         let mut random = Random::new(seed, synthesiser.weights);
         for _ in 0..MOST_SKIPPED_GOALS {
@@ -231,9 +228,13 @@ impl DirectedGenerator {
         let is_float = module.definitions().any(|function| function.return_type.is_float());
         let with_tree = |&leaf: &u32| Some((leaf, patterns.tree_at(leaf, mutator.capabilities(), is_float)?));
         if let Some(simple) = SimpleModule::of(module) {
-            self.recipes.add(&simple, entries.iter().filter_map(with_tree), mutator.capabilities());
+            self.recipes.add(&simple, entries.iter().filter_map(with_tree), needs_recipe, mutator.capabilities());
         }
         let with_own_root = new.iter().filter_map(with_tree).filter(|(_, tree)| needs_recipe(tree));
         with_own_root.for_each(|(leaf, _)| self.extractions.add(leaf));
     }
+}
+
+fn synthesiser<'a>(mutator: &'a Mutator, palette: &'a Palette, recipes: &'a Recipes) -> Synthesiser<'a> {
+    Synthesiser { capabilities: mutator.capabilities(), weights: mutator.weights(), palette, recipes }
 }

@@ -205,12 +205,8 @@ impl PatternSearch {
 
     /// An input that got less than halfway has too little in common with the pattern.
     fn vary_reader(&self, pattern: &Pattern, mutator: &Mutator, random: &mut Random) -> Option<(Module, Doubt)> {
-        let furthest = pattern
-            .proofs
-            .iter()
-            .rev()
-            .take(pattern.proofs.len() / 2 + 1)
-            .find_map(|&offset| self.readers.of(offset))?;
+        let later_half = &pattern.proofs[(pattern.proofs.len() - 1) / 2..];
+        let furthest = later_half.iter().rev().find_map(|&offset| self.readers.of(offset))?;
         let mut module = Module::clone(furthest);
         for _ in 0..random.one_of([1, 1, 2]) {
             let strategy = random.one_of(["modify", "modify", "modify", "retype", "operation"]);
@@ -231,7 +227,7 @@ impl PatternSearch {
         let passed = best.map_or(Vec::new(), |&(_, count)| self.measured.pattern(id).proofs[..count].into());
         let tree = self.tree(id, synthesiser.capabilities, random.flip());
         let nodes = tree.descendants();
-        let is_first = !self.best.contains_key(&ticket.goal);
+        let is_first = ticket.misses < FIRST_TRIES && !self.best.contains_key(&ticket.goal);
         // A large tree would never keep all of its good genes if each had the same chance of changing as in a small
         // one.
         let change = (TREE_CHANGE_PERCENT / nodes.len() as u32).clamp(LEAST_CHANGE_PERCENT, MOST_CHANGE_PERCENT);

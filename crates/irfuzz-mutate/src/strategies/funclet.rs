@@ -65,7 +65,9 @@ fn catch(editor: &mut Editor, exit: BlockId, arguments: Vec<Operand>) -> BlockId
         instruction(&format!("catchpad within % [ {} ]", typed.join(" , ")), operands, Vec::new()),
     );
     if editor.capabilities.triple.starts_with("wasm") {
-        editor.call_named("llvm.wasm.get.exception", &Type::PTR, vec![pad.into()]);
+        let exception = editor.call_named("llvm.wasm.get.exception", &Type::PTR, vec![pad.into()]);
+        // The handler does not dominate the cleanup, which is made next.
+        editor.visible.retain(|&id| id != exception);
     }
     editor.terminate(instruction("catchret from % to &", vec![pad.into()], vec![resumed]));
     dispatch

@@ -7,8 +7,10 @@ use irfuzz_patterns::{Node, NodeOp};
 
 use super::{
     Builder,
-    builder::{Site, name},
-    coerce, leaves,
+    builder::Site,
+    coerce,
+    kinds::{self, name},
+    leaves,
     palette::NUMBERS,
 };
 use crate::{editor::Editor, feature::Feature, random::Random};
@@ -91,7 +93,7 @@ impl<'a> Builder<'a> {
     ) -> Option<Operand> {
         let pointer = Type::pointer(space);
         let is_open =
-            node.op == NodeOp::Any || leaves::is_symbol(node) || name(node).contains("::") && editor.random.percent(70);
+            node.op == NodeOp::Any || kinds::is_symbol(node) || name(node).contains("::") && editor.random.percent(70);
         if !is_open || node.label.is_some_and(|label| self.labelled.contains_key(&label)) {
             let value = self.value(editor, node, Some(&Type::int(editor.capabilities.layout.pointer_bits(space))))?;
             return coerce(editor, value, &pointer);

@@ -3,7 +3,7 @@
 use std::ptr;
 
 use irfuzz_ir::{CastOp, Inst, Op, Operand, Type};
-use irfuzz_patterns::{Node, NodeOp};
+use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use super::{Palette, RecipeUse, Recipes, palette};
@@ -112,15 +112,6 @@ impl<'a> Builder<'a> {
             })
         })
     }
-}
-
-pub fn name<'n>(node: &Node<'n>) -> &'n str {
-    if let NodeOp::Named(name) = node.op { name } else { "" }
-}
-
-/// The name of a node or of an intrinsic.
-pub fn operation<'n>(node: &Node<'n>) -> &'n str {
-    if let NodeOp::Intrinsic(name) = node.op { name } else { name(node) }
 }
 
 /// Branches around a store. Gives the branch.

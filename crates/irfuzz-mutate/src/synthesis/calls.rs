@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use irfuzz_ir::{Attribute, Constant, Inst, Intrinsic, IntrinsicParam, Op, Operand, Overload, Scalar, Shape, Type};
 use irfuzz_patterns::{Node, NodeOp};
 
-use super::{Builder, Doubt, accesses, leaves, segments::SegmentAccess};
+use super::{Builder, Doubt, accesses, kinds, leaves, segments::SegmentAccess};
 use crate::{editor::Editor, random::Random, rule::Rule, tables::intrinsics::GenericIntrinsic};
 
 /// Only the backend may call these, in loops that it has chosen. A plain counted loop leads to their patterns.
@@ -24,10 +24,12 @@ const POLICIES: RangeInclusive<u32> = 0..=3;
 const METADATA_WORDS: [&str; 3] = ["", "agent", "workgroup"];
 /// A convergent call gets a token this often, if it is its function's only one. LLVM allows no mixture.
 const TOKEN_PERCENT: u32 = 20;
+/// The first LLVM whose selectors know those tokens.
+const TOKENS_SINCE: u32 = 19;
 
 fn add_convergence_token(editor: &mut Editor, inst: &mut Inst) {
     let Op::Call(call) = &mut inst.op else { return };
-    if editor.capabilities.intrinsic("experimental.convergence.anchor").is_some() {
+    if editor.capabilities.llvm >= TOKENS_SINCE {
         let token = editor.call_named("llvm.experimental.convergence.anchor", &Type::Other("token".into()), Vec::new());
         call.bundles.push((r#""convergencectrl""#.into(), 1));
         inst.operands.push(token.into());
@@ -141,7 +143,7 @@ impl<'a> Builder<'a> {
             (_, Some(range)) => {
                 (range.start + editor.random.below(range.end.abs_diff(range.start) as usize) as i64).into()
             }
-            _ if leaves::is_checked(node) => leaves::immediate(&mut editor.random, bits),
+            _ if kinds::is_checked(node) => leaves::immediate(&mut editor.random, bits),
             _ => {
                 let value = builder.literal.unwrap_or_else(|| guess_literal(&mut editor.random));
                 builder.doubt = if value == 0 { builder.doubt } else { Doubt::Literal };

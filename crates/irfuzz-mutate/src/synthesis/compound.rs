@@ -5,8 +5,9 @@ use irfuzz_patterns::{Node, NodeOp};
 
 use super::{
     Builder,
-    builder::{Site, name},
-    leaves, value_type,
+    builder::Site,
+    kinds::{self, name},
+    value_type,
 };
 use crate::{constants::ones, editor::Editor, masks};
 
@@ -163,7 +164,7 @@ pub fn branch<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Sit
 fn lane<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, node: &Node, vector: &Type) -> Option<Operand> {
     let count = vector.lanes()?.count as usize;
     match node.op {
-        NodeOp::Named(_) if leaves::is_literal(node) => Some(
+        NodeOp::Named(_) if kinds::is_literal(node) => Some(
             builder.with_gene(editor, node, |_, editor| Constant::int(&Type::I64, editor.random.below(count)).into()),
         ),
         NodeOp::Any if editor.random.flip() => Some(editor.lane_index(vector, &Type::I64)),

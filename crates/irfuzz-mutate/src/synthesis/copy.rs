@@ -6,7 +6,9 @@ use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Builder, Doubt, coerce, compound, leaves, needs_recipe, operation,
+    Builder, Doubt, coerce, compound,
+    kinds::{self, operation},
+    leaves, needs_recipe,
     outline::{Fit, Outline},
     recipes::{Recipe, RecipeUse},
     wiring::{Hole, Wiring},
@@ -254,7 +256,7 @@ impl<'r> Copy<'r> {
         for (slot, (param, ty)) in (1..).zip(signature.params.iter().zip(callee.param_types())) {
             let kept = || old.operands[slot].as_constant().and_then(|constant| recast(constant, ty));
             let literal: Option<Constant> = match self.wiring.plugs.get(&Hole::Constant(id, slot)) {
-                Some(node) if param.immediate && leaves::is_literal(node) => builder.literal(editor, node, param, ty),
+                Some(node) if param.immediate && kinds::is_literal(node) => builder.literal(editor, node, param, ty),
                 _ if param.immediate => kept(),
                 _ => {
                     operands.push(self.operand(builder, editor, id, slot, Some(ty))?);
@@ -265,11 +267,14 @@ impl<'r> Copy<'r> {
         }
         // Other types or literals may break a rule that only the verifier or the backend knows.
         let has_plug = (0..old.operands.len()).any(|slot| self.wiring.plugs.contains_key(&Hole::Constant(id, slot)));
-        if self.change.is_some() || has_plug {
-            builder.doubt = Doubt::Literal;
-        } else if capabilities.own_intrinsics.binary_search(&signature.name).is_ok() {
-            builder.doubt = builder.doubt.max(Doubt::Call);
-        }
+        let is_known = signature.name.starts_with("llvm.experimental.constrained.")
+            || capabilities.generic_intrinsics.iter().any(|row| row.signature.name == signature.name);
+        let is_own = capabilities.own_intrinsics.binary_search(&signature.name).is_ok();
+        builder.doubt = builder.doubt.max(match self.change.is_none() && !has_plug {
+            true if is_known => Doubt::None,
+            true if is_own => Doubt::Call,
+            _ => Doubt::Literal,
+        });
         let ty = callee.return_type.clone();
         let flags = if ty.is_float() { old.flags } else { Flags::empty() };
         editor.declare(callee);

@@ -3,7 +3,10 @@
 use irfuzz_ir::{Attributes, BigInt, BinaryOp, CastOp, Constant, Op, Operand, Scalar, Type};
 use irfuzz_patterns::{Node, NodeOp};
 
-use super::{Builder, coerce};
+use super::{
+    Builder, coerce,
+    kinds::{is_checked, is_literal, is_symbol},
+};
 use crate::{
     constants,
     editor::Editor,
@@ -12,29 +15,6 @@ use crate::{
     rule::{NUMBER, Rule, SCALAR_FLOAT, SCALAR_INT, VECTOR},
     strategies::operation::shift_amount,
 };
-
-const SYMBOLS: [&str; 5] =
-    ["GlobalAddress", "TargetGlobalAddress", "TargetGlobalTLSAddress", "FrameIndex", "TargetFrameIndex"];
-
-pub fn is_literal(node: &Node) -> bool {
-    matches!(
-        node.op,
-        NodeOp::Integer(_) | NodeOp::Named("Constant" | "TargetConstant" | "ConstantFP" | "TargetConstantFP")
-    )
-}
-
-pub fn is_symbol(node: &Node) -> bool {
-    matches!(node.op, NodeOp::Named(name) if SYMBOLS.contains(&name))
-}
-
-pub fn is_leaf(node: &Node) -> bool {
-    let is_constant_vector = node.op == NodeOp::Named("BUILD_VECTOR") && node.children.is_empty();
-    is_literal(node) || is_symbol(node) || is_constant_vector || matches!(node.op, NodeOp::Named("undef" | "poison"))
-}
-
-pub fn is_checked(node: &Node) -> bool {
-    node.complex.is_some() || !node.predicates.is_empty()
-}
 
 /// The types that a leaf can have.
 pub fn rule(node: &Node) -> Rule {

@@ -8,6 +8,7 @@ mod builder;
 mod calls;
 mod compound;
 mod copy;
+mod kinds;
 mod leaves;
 mod nodes;
 mod outline;
@@ -22,8 +23,9 @@ use rustc_hash::FxHashMap;
 
 use self::builder::{Builder, branch, coerce};
 pub use self::{
-    builder::{Doubt, Synthesiser, name as node_name, operation},
+    builder::{Doubt, Synthesiser},
     calls::guess_literal,
+    kinds::{name as node_name, operation},
     nodes::{NODES, gives_float, known_name, needs_recipe},
     palette::{Palette, value_type},
     recipes::{RecipeUse, Recipes, SimpleModule},

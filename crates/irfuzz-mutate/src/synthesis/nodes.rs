@@ -12,8 +12,10 @@ use rustc_hash::FxHashMap;
 
 use super::{
     accesses,
-    builder::{Builder, Site, name},
-    compound, leaves, value_type,
+    builder::{Builder, Site},
+    compound,
+    kinds::{self, name},
+    leaves, value_type,
 };
 use crate::{editor::Editor, rule::*, strategies::operation::shift_amount};
 
@@ -163,7 +165,7 @@ pub fn gives_float(name: &str) -> Option<bool> {
 
 /// Whether only a backend's C++ creates this node.
 pub fn needs_recipe(node: &Node) -> bool {
-    !name(node).is_empty() && !leaves::is_leaf(node) && find(name(node)).is_none()
+    !name(node).is_empty() && !kinds::is_leaf(node) && find(name(node)).is_none()
 }
 
 /// The children that have the node's own type.
@@ -191,7 +193,7 @@ impl<'a> Builder<'a> {
                 let arguments: Vec<_> = node.children.iter().collect();
                 self.call(editor, signature, own.as_ref().or(want), &arguments, !node.predicates.is_empty())
             }
-            NodeOp::Named(name) if !leaves::is_leaf(node) => {
+            NodeOp::Named(name) if !kinds::is_leaf(node) => {
                 let row = find(name)?;
                 let ty = own.into_iter().chain(want.cloned()).find(|ty| row.result.accepts(ty, &[]));
                 self.generic(editor, row, node, ty)
@@ -270,7 +272,7 @@ impl<'a> Builder<'a> {
     /// An operand that says how far to shift.
     pub(super) fn shift(&mut self, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
         match node.op {
-            NodeOp::Named(_) if leaves::is_literal(node) => {
+            NodeOp::Named(_) if kinds::is_literal(node) => {
                 self.with_gene(editor, node, |_, editor| Some(shift_amount(editor, ty)?.into()))
             }
             _ => self.operand(editor, node, ty),

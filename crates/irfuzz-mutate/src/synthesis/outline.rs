@@ -6,7 +6,7 @@ use irfuzz_ir::Type;
 use irfuzz_patterns::{Node, NodeOp};
 use rustc_hash::FxBuildHasher;
 
-use super::{leaves, value_type};
+use super::{kinds, value_type};
 use crate::TargetCapabilities;
 
 /// What each difference adds to the distance between two trees.
@@ -20,7 +20,7 @@ const OTHER_OPERATION: usize = 24;
 
 /// A tree that does not borrow from its table.
 pub struct Outline {
-    pub role: Role,
+    pub role: NodeRole,
     /// Hashes of its operation, and of its checks in C++.
     op: u64,
     checks: u64,
@@ -30,7 +30,7 @@ pub struct Outline {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum NodeRole {
     Operation,
     /// Any value will do, so the recipe probably has a parameter for it.
     Variable,
@@ -68,17 +68,17 @@ fn checks_of(node: &Node) -> u64 {
     FxBuildHasher.hash_one((&node.predicates, node.complex))
 }
 
-impl Role {
+impl NodeRole {
     fn of(node: &Node) -> Self {
         match node.op {
-            NodeOp::Any if node.is_recorded && !leaves::is_checked(node) || node.label.is_some() => Self::Variable,
+            NodeOp::Any if node.is_recorded && !kinds::is_checked(node) || node.label.is_some() => Self::Variable,
             NodeOp::Any | NodeOp::Condition(_) | NodeOp::Type(_) => Self::Fixed,
             NodeOp::Integer(value) => Self::Number(Some(value)),
             NodeOp::AllOnes => Self::Number(Some(-1)),
             NodeOp::AllZeros => Self::Number(Some(0)),
             NodeOp::Named("undef" | "poison") => Self::Undefined,
-            _ if leaves::is_symbol(node) => Self::Fixed,
-            _ if leaves::is_leaf(node) => Self::Number(None),
+            _ if kinds::is_symbol(node) => Self::Fixed,
+            _ if kinds::is_leaf(node) => Self::Number(None),
             _ => Self::Operation,
         }
     }
@@ -87,7 +87,7 @@ impl Role {
 impl Outline {
     pub fn of(node: &Node, capabilities: &TargetCapabilities) -> Self {
         Self {
-            role: Role::of(node),
+            role: NodeRole::of(node),
             op: op_of(node),
             checks: checks_of(node),
             ty: node.ty.and_then(|name| value_type(name, capabilities)),
@@ -111,9 +111,9 @@ impl Outline {
     fn own_distance(&self, wanted: &Self) -> usize {
         let of_op = match self.role {
             _ if self.op == wanted.op && self.checks == wanted.checks => 0,
-            _ if self.op == wanted.op && self.role == Role::Operation => OTHER_CHECKS,
-            Role::Operation => OTHER_OPERATION,
-            Role::Variable => PLUG + wanted.operations(),
+            _ if self.op == wanted.op && self.role == NodeRole::Operation => OTHER_CHECKS,
+            NodeRole::Operation => OTHER_OPERATION,
+            NodeRole::Variable => PLUG + wanted.operations(),
             _ => OTHER_CONSTANT + wanted.operations(),
         };
         let of_type = match self.other_type(wanted) {
@@ -127,13 +127,13 @@ impl Outline {
     }
 
     fn operations(&self) -> usize {
-        usize::from(self.role == Role::Operation) + self.children.iter().map(Self::operations).sum::<usize>()
+        usize::from(self.role == NodeRole::Operation) + self.children.iter().map(Self::operations).sum::<usize>()
     }
 
     /// The type of a number in a table is seldom that of the constant in IR.
     fn other_type<'t>(&'t self, wanted: &'t Self) -> Option<(&'t Type, &'t Type)> {
         let types = self.ty.as_ref().zip(wanted.ty.as_ref());
-        types.filter(|(own, other)| own != other && !matches!(self.role, Role::Number(_)))
+        types.filter(|(own, other)| own != other && !matches!(self.role, NodeRole::Number(_)))
     }
 
     /// `wanted` is the outline of `node`.
@@ -149,7 +149,7 @@ impl Outline {
         fit.change = fit.change.take().or(change.map(|(own, other)| (own.clone(), other.clone())));
         if let NodeOp::Condition(name) = node.op {
             fit.condition = Some(name);
-        } else if self.role == Role::Operation {
+        } else if self.role == NodeRole::Operation {
             let wanted = wanted.filter(|wanted| wanted.op == self.op);
             for (position, child) in self.children.iter().enumerate() {
                 let other = wanted.and_then(|wanted| wanted.children.get(position));

@@ -9,7 +9,10 @@ use irfuzz_ir::{Function, Literal, Module, Op, Type, ValueId};
 use irfuzz_patterns::{Node, NodeOp};
 use rustc_hash::FxHashMap;
 
-use super::{builder::operation, leaves, needs_recipe, outline::Outline};
+use super::{
+    kinds::{self, operation},
+    outline::Outline,
+};
 use crate::{TargetCapabilities, random::Random};
 
 /// In instructions.
@@ -90,7 +93,7 @@ impl<'m> SimpleModule<'m> {
         let function = self.function;
         let nodes = tree.descendants();
         let count = |test: fn(&Node) -> bool| nodes.iter().filter(|node| test(node)).count();
-        let is_variable = |node: &Node| node.op == NodeOp::Any && node.is_recorded && !leaves::is_checked(node);
+        let is_variable = |node: &Node| node.op == NodeOp::Any && node.is_recorded && !kinds::is_checked(node);
         let is_access = |node: &Node| !node.child(0).is_recorded && node.child(1).complex.is_some();
         let is_strict = |node: &Node| operation(node).to_lowercase().contains("strict_");
         let has_memory = !self.module.globals.is_empty() || function.param_types().any(Type::is_pointer);
@@ -129,6 +132,7 @@ impl Recipes {
         &mut self,
         simple: &SimpleModule,
         selected: impl Iterator<Item = (u32, Node<'t>)>,
+        needs_recipe: fn(&Node) -> bool,
         capabilities: &TargetCapabilities,
     ) {
         let mut depth = 0;

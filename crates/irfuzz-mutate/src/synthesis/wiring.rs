@@ -4,7 +4,7 @@ use irfuzz_ir::{Constant, Function, Literal, Op, Operand, Type, ValueId};
 use irfuzz_patterns::Node;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::outline::{Role, Socket};
+use super::outline::{NodeRole, Socket};
 use crate::random::Random;
 
 /// Operands tend to be in the order of the leaves. This often, the first that suits a leaf best is taken.
@@ -31,11 +31,12 @@ impl<'t> Wiring<'t> {
         add_holes(source, root, &mut holes, &mut FxHashSet::default());
         let mut labelled = FxHashMap::default();
         let mut plugs = FxHashMap::default();
-        let sockets: Vec<_> = sockets.iter().filter(|it| it.leaf.role == Role::Variable || it.plug.is_some()).collect();
+        let sockets: Vec<_> =
+            sockets.iter().filter(|it| it.leaf.role == NodeRole::Variable || it.plug.is_some()).collect();
         for (position, socket) in sockets.iter().enumerate() {
             // If too few operands have the type of the node above, the first leaves have another, as a condition does.
             let is_untyped =
-                |it: &Socket| it.leaf.role == Role::Variable && it.leaf.ty.is_none() && it.leaf.label.is_none();
+                |it: &Socket| it.leaf.role == NodeRole::Variable && it.leaf.ty.is_none() && it.leaf.label.is_none();
             let demand = sockets[position..].iter().filter(|it| is_untyped(it) && it.context == socket.context).count();
             let supply =
                 holes.iter().filter(|(_, it)| it.as_value().is_some() && Some(source.type_of(it)) == socket.context);
@@ -44,7 +45,7 @@ impl<'t> Wiring<'t> {
                 .leaf
                 .ty
                 .as_ref()
-                .or(socket.context.filter(|_| !is_odd && socket.leaf.role != Role::Number(None)));
+                .or(socket.context.filter(|_| !is_odd && socket.leaf.role != NodeRole::Number(None)));
 
             let earlier = socket.leaf.label.and_then(|label| labelled.get(&label).copied());
             let ranks = || holes.iter().map(|(_, it)| rank(socket.leaf.role, ty, it, source.type_of(it))).collect();
@@ -89,15 +90,17 @@ fn choose(ranks: Vec<Option<(u8, u8)>>, random: &mut Random) -> Option<usize> {
 }
 
 /// How well an operand suits a leaf, by its kind and then by its type. There is no rank if it does not suit at all.
-fn rank(role: Role, likely: Option<&Type>, operand: &Operand, ty: &Type) -> Option<(u8, u8)> {
+fn rank(role: NodeRole, likely: Option<&Type>, operand: &Operand, ty: &Type) -> Option<(u8, u8)> {
     let constant = operand.as_constant();
     let is_undefined = constant.is_some_and(|it| matches!(it.literal(), Literal::Poison | Literal::Undef));
     let of_kind = match (role, constant) {
-        (Role::Undefined, _) => is_undefined.then_some(1)?,
+        (NodeRole::Undefined, _) => is_undefined.then_some(1)?,
         _ if is_undefined => return None,
-        (Role::Variable, None) | (Role::Fixed, _) => 1,
-        (Role::Variable, Some(_)) => 0,
-        (Role::Number(value), Some(constant)) => 1 + u8::from(value.is_some_and(|value| has_value(constant, value))),
+        (NodeRole::Variable, None) | (NodeRole::Fixed, _) => 1,
+        (NodeRole::Variable, Some(_)) => 0,
+        (NodeRole::Number(value), Some(constant)) => {
+            1 + u8::from(value.is_some_and(|value| has_value(constant, value)))
+        }
         _ => return None,
     };
     let of_type = match likely {

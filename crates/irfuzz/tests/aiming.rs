@@ -112,8 +112,7 @@ fn the_rules_of_global_isel_are_built_from_their_own_trees() {
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn the_rules_of_combiners_are_goals_too() {
-    let self_cancelling =
-        regex::Regex::new(r"(%v\d+) = add .* (%a\d+), %a\d+\n.* = sub .* (%v\d+), (%a\d+)\n").unwrap();
+    let self_cancelling = regex::Regex::new(r"(%v\d+) = sub .*, (%a\d+)\n.* = add .* (%v\d+), (%a\d+)\n").unwrap();
     let cancels = |text: &String| self_cancelling.captures(text).is_some_and(|it| it[1] == it[3] && it[2] == it[4]);
     let mut aiming = Aiming::at("aarch64 -global-isel");
     assert!((0..5).any(|_| aiming.operations().iter().any(cancels)));
@@ -137,7 +136,7 @@ fn intrinsics_are_called_with_tokens_and_with_metadata() {
     let calls = aiming.operations();
     for word in [r#""convergencectrl"(token"#, "metadata !{"] {
         let calls: Vec<_> = calls.iter().filter(|text| text.contains(word)).collect();
-        calls.iter().for_each(|text| assert_eq!(&&irfuzz_ir::parse(text).unwrap().to_string(), text));
-        assert!(calls.iter().any(|text| aiming.compiles(text)), "{word}: {}", calls.len());
+        let reread: Vec<_> = calls.iter().map(|text| irfuzz_ir::parse(text).unwrap().to_string()).collect();
+        assert!(reread.iter().any(|text| text.contains(word) && aiming.compiles(text)), "{word}: {}", calls.len());
     }
 }

@@ -9,6 +9,7 @@ use crate::random::Random;
 
 /// Operands tend to be in the order of the leaves. This often, the first that suits a leaf best is taken.
 const IN_ORDER_PERCENT: u32 = 85;
+/// When some leaves cannot have the type of the node above them, this often it is the first ones.
 const ODD_FIRST_PERCENT: u32 = 75;
 
 /// An operand of a recipe that can be replaced: a parameter wherever it is used, or one use of a constant.

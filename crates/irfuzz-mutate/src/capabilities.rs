@@ -90,6 +90,11 @@ impl TargetCapabilities {
         })
     }
 
+    /// Whether an intrinsic is the target's own.
+    pub(crate) fn owns(&self, intrinsic: &Intrinsic) -> bool {
+        self.own_intrinsics.binary_search(&intrinsic.name).is_ok()
+    }
+
     /// By its name without `llvm.` and without overloads.
     pub(crate) fn intrinsic(&self, name: &str) -> Option<&Intrinsic> {
         self.intrinsics.get(&format!("llvm.{name}"))

@@ -180,7 +180,7 @@ impl PatternSearch {
         random: &mut Random,
     ) -> Option<Candidate> {
         let id = self.goal(ticket);
-        let pattern = self.measured.pattern(self.goal(ticket));
+        let pattern = self.measured.pattern(id);
         if !ticket.is_extra() && !self.droughts.allows(&pattern.root, random) {
             return None;
         }
@@ -260,15 +260,15 @@ impl PatternSearch {
     }
 
     pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, entries: &[u32], recipes: &mut Recipes) {
-        let measured = Rc::clone(&self.measured);
-        let pattern = measured.pattern(self.goal(ticket));
+        let id = self.goal(ticket);
+        let pattern = self.measured.pattern(id);
         let range = pattern.proofs.iter().min().zip(pattern.proofs.last());
         let read: FxHashSet<u32> =
             entries.iter().copied().filter(|it| range.is_some_and(|(low, high)| (low..=high).contains(&it))).collect();
         let passed = pattern.proofs.iter().take_while(|proof| read.contains(proof)).count();
         attempt.provable.iter().for_each(|gene| self.pool.learn(gene, read.contains(&gene.proof)));
         attempt.recipes.iter().for_each(|used| recipes.learn(used, pattern.proofs.get(passed).copied()));
-        self.droughts.learn(&pattern.root, measured.furthest(self.goal(ticket)).is_some_and(|it| read.contains(&it)));
+        self.droughts.learn(&pattern.root, self.measured.furthest(id).is_some_and(|it| read.contains(&it)));
         let record = self.best.get(&ticket.goal).map(|(_, count)| *count);
         let is_built = !attempt.genes.is_empty();
         if is_built && Some(passed) >= record {

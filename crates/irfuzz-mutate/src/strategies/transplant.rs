@@ -123,7 +123,7 @@ impl Copier<'_> {
     ) -> Option<Operand> {
         let capabilities = editor.capabilities;
         let signature = capabilities.intrinsic_called(call.callee()?)?;
-        if capabilities.own_intrinsics.binary_search(&signature.name).is_ok() {
+        if capabilities.owns(signature) {
             return self.target_intrinsic(editor, call, signature, types, depth).filter(|_| call.ty == *ty);
         }
         let overloads = signature.overloads_for(ty, types)?;

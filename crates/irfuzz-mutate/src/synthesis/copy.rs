@@ -269,10 +269,9 @@ impl<'r> Copy<'r> {
         let has_plug = (0..old.operands.len()).any(|slot| self.wiring.plugs.contains_key(&Hole::Constant(id, slot)));
         let is_known = signature.name.starts_with("llvm.experimental.constrained.")
             || capabilities.generic_intrinsics.iter().any(|row| row.signature.name == signature.name);
-        let is_own = capabilities.own_intrinsics.binary_search(&signature.name).is_ok();
         builder.doubt = builder.doubt.max(match self.change.is_none() && !has_plug {
             true if is_known => Doubt::None,
-            true if is_own => Doubt::Call,
+            true if capabilities.owns(signature) => Doubt::Call,
             _ => Doubt::Literal,
         });
         let ty = callee.return_type.clone();

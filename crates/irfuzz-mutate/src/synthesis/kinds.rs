@@ -21,6 +21,11 @@ pub fn is_leaf(node: &Node) -> bool {
     is_literal(node) || is_symbol(node) || is_constant_vector || matches!(node.op, NodeOp::Named("undef" | "poison"))
 }
 
+/// Whether any value will do for an operand.
+pub fn is_variable(node: &Node) -> bool {
+    node.op == NodeOp::Any && node.is_recorded && !is_checked(node)
+}
+
 pub fn is_checked(node: &Node) -> bool {
     node.complex.is_some() || !node.predicates.is_empty()
 }

@@ -68,9 +68,9 @@ impl<'a> Synthesiser<'a> {
         let source = random.pick(module.definitions())?;
         let ty = tree.ty.and_then(|name| value_type(name, self.capabilities));
         let values = || source.positions().map(|(_, id)| id).filter(|&id| source[id].ty.bits().is_some());
-        let is_likely = |id: &ValueId| Some(&source[*id].ty) == ty.as_ref() && !matches!(source[*id].op, Op::Load(_));
-        let root = random.pick(values().filter(is_likely)).filter(|_| random.percent(80)).or(random.pick(values()))?;
         let is_load = |id: ValueId| matches!(source[id].op, Op::Load(_));
+        let is_likely = |&id: &ValueId| Some(&source[id].ty) == ty.as_ref() && !is_load(id);
+        let root = random.pick(values().filter(is_likely)).filter(|_| random.percent(80)).or(random.pick(values()))?;
         let wants_loads = tree.descendants().iter().any(|node| node.complex.is_some());
         let chance = random.one_of(CUT_PERCENT);
         let is_cut = |&id: &ValueId| id != root && if is_load(id) { !wants_loads } else { random.percent(chance) };

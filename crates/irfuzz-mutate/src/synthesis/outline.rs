@@ -71,7 +71,7 @@ fn checks_of(node: &Node) -> u64 {
 impl NodeRole {
     fn of(node: &Node) -> Self {
         match node.op {
-            NodeOp::Any if node.is_recorded && !kinds::is_checked(node) || node.label.is_some() => Self::Variable,
+            NodeOp::Any if kinds::is_variable(node) || node.label.is_some() => Self::Variable,
             NodeOp::Any | NodeOp::Condition(_) | NodeOp::Type(_) => Self::Fixed,
             NodeOp::Integer(value) => Self::Number(Some(value)),
             NodeOp::AllOnes => Self::Number(Some(-1)),

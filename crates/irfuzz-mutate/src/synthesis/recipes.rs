@@ -6,7 +6,7 @@
 use std::{ops::RangeInclusive, rc::Rc};
 
 use irfuzz_ir::{Function, Literal, Module, Op, Type, ValueId};
-use irfuzz_patterns::{Node, NodeOp};
+use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -93,14 +93,13 @@ impl<'m> SimpleModule<'m> {
         let function = self.function;
         let nodes = tree.descendants();
         let count = |test: fn(&Node) -> bool| nodes.iter().filter(|node| test(node)).count();
-        let is_variable = |node: &Node| node.op == NodeOp::Any && node.is_recorded && !kinds::is_checked(node);
         let is_access = |node: &Node| !node.child(0).is_recorded && node.child(1).complex.is_some();
         let is_strict = |node: &Node| operation(node).to_lowercase().contains("strict_");
         let has_memory = !self.module.globals.is_empty() || function.param_types().any(Type::is_pointer);
         let faults = [
             (self.leaves_lanes_undefined(), UNDEFINED_COST),
             (!has_memory && (function.params.is_empty() || count(is_access) > 0), CONSTANT_COST),
-            (function.params.len() < count(is_variable), SHARING_COST),
+            (function.params.len() < count(kinds::is_variable), SHARING_COST),
             (function.attributes.has("strictfp") && count(is_strict) == 0, STRICT_COST),
         ];
         let surplus = function.size().saturating_sub(count(|node| !node.children.is_empty()));

@@ -28,6 +28,7 @@ pub mod marks;
 pub mod measure;
 pub mod merge;
 pub mod minimise;
+mod module_text;
 pub mod options;
 pub mod output;
 pub mod plan;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// How a module is printed. The parser reads every syntax. The default is LLVM 16's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Syntax {
     /// `splat (i8 1)`, in place of a list of equal lanes or a `shufflevector`.
     pub(crate) splats: bool,

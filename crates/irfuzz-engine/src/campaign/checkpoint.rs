@@ -19,10 +19,11 @@ use irfuzz_patterns::PatternId;
 use irfuzz_triage::files;
 use serde::{Deserialize, Serialize};
 
-use super::{compaction::PaddedFile, feedback::Feedback};
+use super::{feedback::Feedback, guesses::IntrinsicGuesses, saving::PaddedFile};
 use crate::{
     corpus::{Corpus, Merit},
     coverage::Covered,
+    module_text::ModuleText,
     options::Options,
     sources::Generation,
 };
@@ -38,7 +39,8 @@ struct Checkpoint {
     /// The hashes of the corpus's files that it stands for.
     files: BTreeSet<String>,
     covered: Covered,
-    modules: Vec<String>,
+    guesses: IntrinsicGuesses,
+    modules: Vec<ModuleText>,
     parents: BTreeMap<ModuleId, Merit>,
     ordinary_parents: BTreeMap<ModuleId, Merit>,
     /// The entries of which each module is the smallest reader.
@@ -54,22 +56,27 @@ struct Checkpoint {
 #[derive(Default)]
 struct ModuleTable {
     by_address: HashMap<*const Module, ModuleId>,
-    by_text: HashMap<String, ModuleId>,
+    by_text: HashMap<ModuleText, ModuleId>,
 }
 
 impl ModuleTable {
-    fn id(&mut self, module: &Rc<Module>) -> ModuleId {
-        *self.by_address.entry(Rc::as_ptr(module)).or_insert_with(|| {
-            let next = ModuleId(self.by_text.len());
-            *self.by_text.entry(module.to_string()).or_insert(next)
-        })
+    fn id(&mut self, text: &ModuleText) -> ModuleId {
+        let next = ModuleId(self.by_text.len());
+        *self.by_text.entry(text.clone()).or_insert(next)
+    }
+
+    fn id_of_module(&mut self, module: &Rc<Module>) -> ModuleId {
+        let known = self.by_address.get(&Rc::as_ptr(module)).copied();
+        let id = known.unwrap_or_else(|| self.id(&ModuleText::of(module)));
+        self.by_address.insert(Rc::as_ptr(module), id);
+        id
     }
 
     fn parents(&mut self, corpus: &Corpus) -> BTreeMap<ModuleId, Merit> {
-        corpus.parents().map(|(module, merit)| (self.id(module), merit)).collect()
+        corpus.parents().map(|(text, merit)| (self.id(text), merit)).collect()
     }
 
-    fn into_texts(self) -> Vec<String> {
+    fn into_texts(self) -> Vec<ModuleText> {
         BTreeMap::from_iter(self.by_text.into_iter().map(|(text, id)| (id, text))).into_values().collect()
     }
 }
@@ -80,12 +87,12 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
         return Ok(());
     }
     let files = feedback.job.directory.measured().clone();
-    feedback.receive_from_other_jobs()?;
+    feedback.receive_from_other_jobs();
     let Generation { corpus, ordinary, directed, .. } = &feedback.generation;
     let mut table = ModuleTable::default();
     let mut readers: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (entry, module) in directed.iter().flat_map(DirectedGenerator::readers) {
-        readers.entry(table.id(module)).or_default().push(entry);
+        readers.entry(table.id_of_module(module)).or_default().push(entry);
     }
     let unexecuted = feedback.execution.iter().flat_map(|execution| execution.waiting());
     let padded = feedback.compaction.waiting.iter();
@@ -94,11 +101,12 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
         files,
         readers,
         covered: feedback.covered.clone(),
+        guesses: feedback.guesses.clone(),
         parents: table.parents(corpus),
         ordinary_parents: table.parents(ordinary),
         experience: directed.as_ref().map(DirectedGenerator::experience),
-        unscreened: feedback.screening.backlog.iter().map(|module| table.id(module)).collect(),
-        unexecuted: unexecuted.map(|(module, unchecked)| (table.id(module), unchecked.into())).collect(),
+        unscreened: feedback.screening.backlog.iter().map(|text| table.id(text)).collect(),
+        unexecuted: unexecuted.map(|(module, unchecked)| (table.id_of_module(module), unchecked.into())).collect(),
         modules: table.into_texts(),
     };
     let body = postcard::to_stdvec(&checkpoint)?;
@@ -107,32 +115,42 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
 
 /// `corpus` has the hashes of the corpus's files. Gives those of the files that need not be replayed.
 pub fn restore(feedback: &mut Feedback, corpus: &[String]) -> Result<BTreeSet<String>> {
-    let corpus = HashSet::<_>::from_iter(corpus);
-    let Some(saved) = read(feedback).filter(|it| it.files.iter().all(|hash| corpus.contains(hash))) else {
+    let Some(mut saved) = read(feedback) else { return Ok(BTreeSet::new()) };
+    let text = |ModuleId(position)| saved.modules[position].clone();
+    let on_disk = HashSet::<_>::from_iter(corpus);
+    let mut padded = Vec::new();
+    for (hash, finds) in saved.padded {
+        let file = PaddedFile { hash, finds: finds.into_iter().map(text).collect() };
+        if on_disk.contains(&file.hash) {
+            padded.push(file);
+        } else if on_disk.contains(&file.compacted_hash()?) {
+            // A run has compacted it, and was killed before it saved a checkpoint.
+            saved.files.remove(&file.hash);
+        }
+    }
+    if !saved.files.iter().all(|hash| on_disk.contains(hash)) {
         return Ok(BTreeSet::new());
-    };
-    let syntax = feedback.backend.syntax;
-    let modules = saved.modules.into_iter().map(|text| Ok(Rc::new(syntax.parse(&text)?)));
-    let modules = modules.collect::<Result<Vec<_>>>()?;
-    let module = |ModuleId(position)| &modules[position];
+    }
 
     let Feedback { covered, generation, guesses, screening, execution, compaction, .. } = feedback;
     let Generation { mutator, directed, corpus, ordinary, rng, .. } = generation;
     covered.resume(saved.covered);
-    modules.iter().for_each(|module| guesses.count_success(module));
+    *guesses = saved.guesses;
+    compaction.waiting = padded.into();
+    screening.backlog = saved.unscreened.into_iter().map(text).collect();
     for (corpus, parents) in [(corpus, saved.parents), (ordinary, saved.ordinary_parents)] {
-        parents.into_iter().try_for_each(|(id, merit)| corpus.add_parent(module(id), merit, rng).map(drop))?;
+        parents.into_iter().for_each(|(id, merit)| corpus.add_parent(text(id), merit, rng));
     }
     if let Some((directed, experience)) = directed.as_mut().zip(saved.experience) {
-        saved.readers.into_iter().for_each(|(id, entries)| directed.observe(mutator, module(id), &entries));
+        for (id, entries) in saved.readers {
+            directed.observe(mutator, &Rc::new(text(id).parse()?), &entries);
+        }
         directed.resume(experience);
     }
-    saved.unscreened.into_iter().for_each(|id| screening.submit_last(module(id)));
-    for (hash, finds) in saved.padded {
-        compaction.waiting.push_back(PaddedFile { hash, finds: finds.into_iter().map(module).cloned().collect() });
-    }
     if let Some(execution) = execution {
-        saved.unexecuted.into_iter().for_each(|(id, unchecked)| execution.submit(module(id), unchecked, None));
+        for (id, unchecked) in saved.unexecuted {
+            execution.submit(&Rc::new(text(id).parse()?), unchecked, None);
+        }
     }
     Ok(saved.files)
 }

@@ -11,18 +11,19 @@ use rand::RngExt;
 use tracing::warn;
 
 use super::{
-    compaction::{Compaction, PaddedFile},
     execution::Execution,
     guesses::IntrinsicGuesses,
     job::{Activity, FuzzJob},
     pursuit::Pursuit,
+    saving::Compaction,
     screening::Screening,
 };
 use crate::{
     Shared,
-    batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction},
+    batch::{BatchCompiler, BatchOutcome, Shortcuts, SuspectAction},
     corpus::{Merit, Rarity},
     coverage::{Covered, Gain},
+    module_text::ModuleText,
     options::FeedbackMode,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
     stats::{self, Stats},
@@ -33,8 +34,6 @@ use crate::{
 const BLIND_PARENT_SHARE: f64 = 0.02;
 /// At most this many inputs are made for each that keeps to the vocabulary.
 const DRAWS_FOR_AN_INPUT: u64 = 20;
-/// A batch is saved whole if at least one in this many of its inputs covered something new.
-const WHOLE_BATCH_RATIO: usize = 3;
 
 pub struct Feedback {
     pub shared: Arc<Shared>,
@@ -197,20 +196,16 @@ impl Feedback {
         let mut finders = Vec::new();
         for (input, trace) in inputs {
             let module = Rc::clone(&input.module);
-            if self.take_in(input, &trace, count == 1 && is_overhead_new)?.is_any() {
+            if self.take_in(input, &trace, count == 1 && is_overhead_new).is_any() {
                 finders.push((module, trace));
             }
         }
-        let finds: Vec<_> = finders.iter().map(|(module, _)| Rc::clone(module)).collect();
         // If the work on the whole module reached something new, any of the inputs may be the cause.
-        if is_overhead_new || WHOLE_BATCH_RATIO * finders.len() >= count {
+        if is_overhead_new {
             self.job.directory.add_to_corpus(text)?;
-            let is_padded = !is_overhead_new && finds.len() < count;
-            self.compaction
-                .waiting
-                .extend(is_padded.then(|| PaddedFile { hash: files::short_hash(text.as_bytes()), finds }));
         } else {
-            self.save_part(finds, text, compiler)?;
+            let finds = finders.iter().map(|(module, _)| Rc::clone(module)).collect();
+            self.save_finds(finds, text, count, compiler)?;
         }
         finders.iter().for_each(|(module, trace)| self.job.sync.send(self.job.rank, Some(module), trace));
         if is_overhead_new {
@@ -220,7 +215,7 @@ impl Feedback {
     }
 
     /// Learns from one input that compiled, and gives what it covered first.
-    fn take_in(&mut self, input: Input, trace: &Trace, has_new_overhead: bool) -> Result<Gain> {
+    fn take_in(&mut self, input: Input, trace: &Trace, has_new_overhead: bool) -> Gain {
         let module = Rc::clone(&input.module);
         let blocks = self.pursuit.as_ref().map_or(0, |pursuit| pursuit.extra_gain(trace, &self.covered));
         let gain = self.covered.add(trace).plus(Gain { blocks, entries: 0 });
@@ -236,41 +231,20 @@ impl Feedback {
         self.settle(input, &self.lesson(result, trace, gain));
         self.batch.worth += gain.worth();
         if is_parent {
-            self.add_parent(&module, trace, gain)?;
+            self.add_parent(&module, trace, gain);
         }
-        Ok(gain)
+        gain
     }
 
-    /// Every file of the corpus must compile, and one function can hide a failure in the next. So some inputs of a
-    /// batch are saved without the others only if they compile in that way too.
-    fn save_part(&mut self, part: Vec<Rc<Module>>, whole: &str, compiler: &mut impl BatchCompiler) -> Result<()> {
-        let mut runner = BatchRunner::new(part, compiler);
-        while let Some(outcome) = runner.next(compiler, &NoShortcuts)? {
-            let saved = match outcome {
-                BatchOutcome::Passed { inputs, overhead, text } => {
-                    inputs.iter().map(|(_, trace)| trace).chain([&overhead]).for_each(|it| _ = self.covered.add(it));
-                    text
-                }
-                BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
-                    self.record(&text, verdict, Provenance::Generated)?;
-                    whole.into()
-                }
-                BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => unreachable!("there are no shortcuts"),
-            };
-            self.job.directory.add_to_corpus(&saved)?;
-        }
-        Ok(())
-    }
-
-    fn add_parent(&mut self, module: &Rc<Module>, trace: &Trace, gain: Gain) -> Result<()> {
+    fn add_parent(&mut self, module: &Module, trace: &Trace, gain: Gain) {
         let has_found = self.shared.options.feedback.sees(gain).is_any();
         let merit = Merit { cost: cost(trace), rarity: if has_found { self.rarity.now() } else { 1.0 }, children: 0 };
         let Generation { corpus, ordinary, rng, .. } = &mut self.generation;
-        let module = corpus.add_parent(module, merit, rng)?;
-        if is_ordinary(&module) {
-            ordinary.add_parent(&module, merit, rng)?;
+        let text = ModuleText::of(module);
+        if is_ordinary(module) {
+            ordinary.add_parent(text.clone(), merit, rng);
         }
-        Ok(())
+        corpus.add_parent(text, merit, rng);
     }
 
     /// Counts what a file of the corpus or a seed covers.
@@ -280,27 +254,26 @@ impl Feedback {
 
     /// Makes a parent of a function of the old corpus or of a seed, and gives it to every oracle, unless it leaves
     /// the vocabulary.
-    pub fn adopt(&mut self, module: Module, trace: &Trace) -> Result<()> {
+    pub fn adopt(&mut self, module: Module, trace: &Trace) {
         if !self.shared.findings.vocabulary.admits(&module) {
-            return Ok(());
+            return;
         }
         let module = Rc::new(module);
         self.generation.observe(&module, trace);
         self.guesses.count_success(&module);
         self.submit_to_oracles(&module, trace, true, None);
-        self.add_parent(&module, trace, Gain::default())
+        self.add_parent(&module, trace, Gain::default());
     }
 
-    pub fn receive_from_other_jobs(&mut self) -> Result<()> {
+    pub fn receive_from_other_jobs(&mut self) {
         for discovery in self.job.sync.receive(self.job.rank) {
             let gain = self.covered.add(&discovery.trace);
             if let Some(module) = discovery.module.as_ref().filter(|_| gain.is_any()) {
                 let module = Rc::new(module.clone());
                 self.generation.observe(&module, &discovery.trace);
-                self.add_parent(&module, &discovery.trace, gain)?;
+                self.add_parent(&module, &discovery.trace, gain);
             }
         }
-        Ok(())
     }
 
     fn failure<'a>(&self, input: &'a [u8], report: Report) -> Failure<'a> {
@@ -312,7 +285,7 @@ impl Feedback {
         self.shared.findings.record(self.baseline.judge(failure)?)
     }
 
-    fn record(&mut self, text: &str, verdict: Verdict, provenance: Provenance) -> Result<()> {
+    pub fn record(&mut self, text: &str, verdict: Verdict, provenance: Provenance) -> Result<()> {
         match verdict {
             Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, provenance),
             // A mutant must be valid, so this is our bug and not LLVM's. The first is saved for a bug report.

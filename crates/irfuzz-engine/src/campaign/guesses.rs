@@ -10,6 +10,7 @@ use irfuzz_ir::{Module, interpret::base_name};
 /// An intrinsic is reported when this many calls have failed and none has compiled.
 const FAILURES: u32 = 3;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct IntrinsicGuesses {
     /// What the names of the target's intrinsics start with.
     prefix: Option<String>,

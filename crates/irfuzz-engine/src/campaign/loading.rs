@@ -80,7 +80,8 @@ impl Loader<'_> {
         match compiled {
             Ok(mut coverage) => {
                 let traces = traces_of(parts.iter(), &mut coverage);
-                parts.into_iter().zip(&traces).try_for_each(|(part, trace)| self.feedback.adopt(part, trace)).map(Ok)
+                parts.into_iter().zip(&traces).for_each(|(part, trace)| self.feedback.adopt(part, trace));
+                Ok(Ok(()))
             }
             Err(refusal) => {
                 unreplayed.extend(parts);
@@ -151,7 +152,8 @@ impl Loader<'_> {
         let job = &self.feedback.job;
         job.directory.add_to_corpus(&text)?;
         job.sync.send(job.rank, Some(&module), &trace);
-        self.feedback.adopt(module, &trace).map(Ok)
+        self.feedback.adopt(module, &trace);
+        Ok(Ok(()))
     }
 
     /// Counts the coverage of an input that compiles, and records the failure of one that does not.

@@ -2,7 +2,6 @@
 
 mod cells;
 mod checkpoint;
-mod compaction;
 mod comparison;
 mod dispatch;
 mod execution;
@@ -12,6 +11,7 @@ mod job;
 mod loading;
 mod objects;
 mod pursuit;
+mod saving;
 mod screening;
 mod seed_progress;
 mod sync;
@@ -158,7 +158,7 @@ impl Campaign {
         let mut runs = 0;
         while !self.shared.clock.is_over() && started.elapsed() < turn.time && runs < turn.runs {
             let batch_started = Instant::now();
-            self.feedback.receive_from_other_jobs()?;
+            self.feedback.receive_from_other_jobs();
             self.fuzz_batch(turn.runs - runs)?;
             self.feedback.compare_with_baseline(self.stopwatch.elapsed())?;
             self.feedback.execute_if_due()?;
@@ -207,11 +207,7 @@ impl Campaign {
             self.cells.iter_mut().for_each(|cells| cells.feed(&mut self.feedback));
             self.feedback.stats.audited += self.feedback.screening.run_slice(allowed)?;
         }
-        self.feedback.compaction.run_slice(
-            self.stopwatch.elapsed(),
-            &self.feedback.job.directory,
-            &mut self.compiler,
-        )?;
+        self.feedback.compact_if_due(self.stopwatch.elapsed(), &mut self.compiler)?;
         if options.vary {
             self.variants.run_slice(
                 self.stopwatch.elapsed(),

@@ -4,7 +4,6 @@ use std::{
     borrow::Borrow,
     collections::VecDeque,
     mem,
-    rc::Rc,
     sync::{
         Arc,
         mpsc::{self, Receiver, Sender},
@@ -20,6 +19,7 @@ use irfuzz_triage::{BaselineJudge, Failure, FindingStore, JobContext, OracleKind
 use crate::{
     Shared,
     batch::{BatchOutcome, BatchRunner, Shortcuts, SuspectAction, ThroughOracle},
+    module_text::ModuleText,
     sweep::{Stage, SweptCell},
     triage::SLICE,
 };
@@ -34,7 +34,7 @@ const SWEEP_PERIOD: u64 = 3;
 pub struct Screening {
     shared: Arc<Shared>,
     target: Target,
-    pub backlog: VecDeque<Rc<Module>>,
+    pub backlog: VecDeque<ModuleText>,
     /// The next batch of the sweep's cells.
     pub cells: Vec<ScreenedInput>,
     batches: u64,
@@ -76,13 +76,13 @@ impl Screening {
         }
     }
 
-    pub fn submit_first(&mut self, module: &Rc<Module>) {
-        self.backlog.push_front(Rc::clone(module));
+    pub fn submit_first(&mut self, module: &Module) {
+        self.backlog.push_front(ModuleText::of(module));
         self.backlog.truncate(LONGEST_BACKLOG);
     }
 
-    pub fn submit_last(&mut self, module: &Rc<Module>) {
-        self.backlog.push_back(Rc::clone(module));
+    pub fn submit_last(&mut self, module: &Module) {
+        self.backlog.push_back(ModuleText::of(module));
         self.backlog.truncate(LONGEST_BACKLOG);
     }
 
@@ -108,7 +108,7 @@ impl Screening {
             None => self.start()?,
         };
         if !job.has_batch && self.has_inputs() {
-            job.has_batch = job.batches.send(self.next_batch()).is_ok();
+            job.has_batch = job.batches.send(self.next_batch()?).is_ok();
         }
         if job.has_batch
             && let Some(ended) = job.job.run(slice)
@@ -124,18 +124,22 @@ impl Screening {
         !self.backlog.is_empty() || !self.cells.is_empty()
     }
 
-    fn next_batch(&mut self) -> Vec<ScreenedInput> {
+    fn next_batch(&mut self) -> Result<Vec<ScreenedInput>> {
         self.batches += 1;
         if self.backlog.is_empty() || self.batches.is_multiple_of(SWEEP_PERIOD) && !self.cells.is_empty() {
-            return mem::take(&mut self.cells);
+            return Ok(mem::take(&mut self.cells));
         }
-        let modules = self.backlog.drain(..self.batch_size());
-        modules.map(|module| ScreenedInput { module: Rc::unwrap_or_clone(module), cell: None }).collect()
-    }
-
-    fn batch_size(&self) -> usize {
-        let sizes_before = self.backlog.iter().scan(0, |sum, module| Some(mem::replace(sum, *sum + module.size())));
-        sizes_before.take(MOST_INPUTS).take_while(|&size| size < BATCH_INSTRUCTIONS).count()
+        let mut batch = Vec::new();
+        let mut instructions = 0;
+        while batch.len() < MOST_INPUTS
+            && instructions < BATCH_INSTRUCTIONS
+            && let Some(text) = self.backlog.pop_front()
+        {
+            let module = text.parse()?;
+            instructions += module.size();
+            batch.push(ScreenedInput { module, cell: None });
+        }
+        Ok(batch)
     }
 
     fn start(&self) -> Result<ScreeningJob> {

@@ -1,7 +1,5 @@
 //! Inputs that are aimed at the run's focus.
 
-use std::rc::Rc;
-
 use anyhow::Result;
 use irfuzz_mutate::Candidate;
 use irfuzz_patterns::PatternId;
@@ -55,7 +53,7 @@ impl Source for LeadMutants {
         // Reading its text back frees the slots of the instructions that its ancestors have lost.
         let is_bloated = parent.functions.iter().any(|it| it.value_count() > 2 * (it.size() + it.params.len()));
         let parent = if is_bloated { irfuzz_ir::parse(&parent.to_string())? } else { parent.clone() };
-        Ok(Some(mutator.mutate(parent, corpus.any(rng).map(Rc::as_ref), rng.random()).into()))
+        Ok(Some(mutator.mutate(parent, corpus.donor(rng).as_ref(), rng.random()).into()))
     }
 }
 

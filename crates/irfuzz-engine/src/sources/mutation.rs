@@ -1,8 +1,7 @@
 //! Mutants of the corpus: any, those that a front end could emit, and those with the module flags of some build.
 
-use std::rc::Rc;
-
 use anyhow::Result;
+use irfuzz_ir::Module;
 use irfuzz_mutate::{Choice, Mutant, Mutator};
 use irfuzz_triage::is_ordinary;
 use rand::{Rng, RngExt};
@@ -36,13 +35,20 @@ pub struct Builds {
 struct Mutated(Vec<Choice>);
 
 pub fn mutant(mutator: &Mutator, corpus: &mut Corpus, rng: &mut impl Rng) -> Mutant {
-    let parent = if rng.random_bool(FRESH_SHARE) { None } else { corpus.parent(rng) };
-    let parent = parent.unwrap_or_else(|| mutator.capabilities().empty_module());
-    mutator.mutate(parent, corpus.any(rng).map(Rc::as_ref), rng.random())
+    let donor = corpus.donor(rng);
+    mutant_with_donor(mutator, corpus, donor.as_ref(), rng)
 }
 
 pub fn ordinary_mutant(Generation { mutator, ordinary, rng, .. }: &mut Generation) -> Option<Mutant> {
-    (0..ORDINARY_ATTEMPTS).map(|_| mutant(mutator, ordinary, rng)).find(|mutant| is_ordinary(&mutant.module))
+    let donor = ordinary.donor(rng);
+    let mut attempts = (0..ORDINARY_ATTEMPTS).map(|_| mutant_with_donor(mutator, ordinary, donor.as_ref(), rng));
+    attempts.find(|mutant| is_ordinary(&mutant.module))
+}
+
+fn mutant_with_donor(mutator: &Mutator, corpus: &mut Corpus, donor: Option<&Module>, rng: &mut impl Rng) -> Mutant {
+    let parent = if rng.random_bool(FRESH_SHARE) { None } else { corpus.parent(rng) };
+    let parent = parent.unwrap_or_else(|| mutator.capabilities().empty_module());
+    mutator.mutate(parent, donor, rng.random())
 }
 
 impl From<Mutant> for Input {

@@ -126,26 +126,41 @@ impl Reproducer {
         if !self.still_fails(&module, report, Depth::Full)? {
             return Ok(None);
         }
-        let mut trouble = Ok(());
-        let target = self.target.clone();
-        let original = module.clone();
-        let calls = self.target_calls(&original, &original);
-        let foreign = vocabulary.foreign_words(&original);
-        let reduced = irfuzz_mutate::reduce_preferring(module, &|it| strangeness(it, &target), &mut |candidate| {
-            has_time().then_some(())?;
-            // With other types or immediates a call could be a misuse, which often fails with the same message.
-            if !self.target_calls(candidate, &original).is_subset(&calls)
-                || !vocabulary.foreign_words(candidate).is_subset(&foreign)
-            {
-                return Some(false);
-            }
-            self.still_fails(candidate, report, Depth::Reducing).map_err(|error| trouble = Err(error)).ok()
-        });
-        trouble?;
+        let mut reduced = self.shrink(&module, report, vocabulary, Depth::Reducing, &has_time)?;
+        // An oracle's shortcuts can let a reduction slip to another bug, which would hide this one.
+        if !report.class.is_runaway() && !self.still_fails(&reduced, report, Depth::Full)? {
+            reduced = self.shrink(&module, report, vocabulary, Depth::Full, &has_time)?;
+        }
         Ok(Some(match self.tidy(&reduced)? {
             Some(tidy) if self.still_fails(&tidy, report, Depth::Full)? => tidy,
             _ => reduced,
         }))
+    }
+
+    fn shrink(
+        &mut self,
+        original: &Module,
+        report: &Report,
+        vocabulary: &IrVocabulary,
+        depth: Depth,
+        has_time: impl Fn() -> bool,
+    ) -> Result<Module> {
+        let mut trouble = Ok(());
+        let target = self.target.clone();
+        let calls = self.target_calls(original, original);
+        let foreign = vocabulary.foreign_words(original);
+        let strangeness = |module: &Module| strangeness(module, &target);
+        let reduced = irfuzz_mutate::reduce_preferring(original.clone(), &strangeness, &mut |candidate| {
+            has_time().then_some(())?;
+            // With other types or immediates a call could be a misuse, which often fails with the same message.
+            if !self.target_calls(candidate, original).is_subset(&calls)
+                || !vocabulary.foreign_words(candidate).is_subset(&foreign)
+            {
+                return Some(false);
+            }
+            self.still_fails(candidate, report, depth).map_err(|error| trouble = Err(error)).ok()
+        });
+        trouble.map(|()| reduced)
     }
 
     /// The name, the types and the immediates of each call of a target intrinsic. `original` has their declarations.

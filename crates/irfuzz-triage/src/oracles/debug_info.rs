@@ -52,11 +52,13 @@ fn lit_runs(target: &Target) -> Vec<String> {
 fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
     let mut terse = target.clone();
     terse.apply(&["-asm-verbose=0"])?;
-    Ok(Box::new(DebugInfoOracle { worker: Worker::start(llvm, &terse, Instrumentation::Off)? }))
+    Ok(Box::new(DebugInfoOracle { worker: Worker::start(llvm, &terse, Instrumentation::Off)?, last_pass: None }))
 }
 
 struct DebugInfoOracle {
     worker: Worker,
+    /// The pass at fault in the last full check. Finding it takes far longer than the rest, so a reduction assumes it.
+    last_pass: Option<String>,
 }
 
 impl Oracle for DebugInfoOracle {
@@ -64,7 +66,7 @@ impl Oracle for DebugInfoOracle {
         &mut self.worker
     }
 
-    fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
+    fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
         if !import::is_bitcode(input) && !String::from_utf8_lossy(input).contains("!llvm.dbg.cu") {
             return Ok(Verdict::Passes);
         }
@@ -89,7 +91,10 @@ impl Oracle for DebugInfoOracle {
         if varies(&mut self.worker, &stripped, Emit::Assembly, &outputs[1])? {
             return Ok(Verdict::Unchecked);
         }
-        let pass = self.diverging_pass(&input, &stripped)?;
+        if depth != Depth::Reducing || self.last_pass.is_none() {
+            self.last_pass = self.diverging_pass(&input, &stripped)?;
+        }
+        let pass = self.last_pass.clone();
         let symptom = Symptom::FailedCheck {
             check: "the code first differs with debug information".into(),
             function: pass.clone(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use irfuzz_mutate::{Aim, Candidate};
 use rand::RngExt;
 
-use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, Origin, Source, WeightFactors};
+use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, MINOR_WEIGHT, Origin, Source, WeightFactors};
 
 /// While any input finds new blocks, the other sources look better than they are: those blocks would be found anyway,
 /// and most patterns would not. So patterns get up to this much more weight, and half of it at this gain a second.
@@ -20,6 +20,8 @@ const EASY_FIND_RATE: f64 = 0.5;
 /// No other source would select the hard patterns. So they get up to this much more, all of it at this share of successes.
 const EARNED_WEIGHT: f64 = 0.3;
 const EARNING_FIND_RATE: f64 = 0.1;
+/// Each operation has had a try or two after about this time. From then on, they too must earn their weight.
+const FIRST_ROUND_SECONDS: f64 = 10.0;
 
 pub enum Directed {
     /// Patterns that have not been selected.
@@ -39,16 +41,18 @@ impl Source for Directed {
     }
 
     fn base_weight(&self, WeightFactors { worth_a_second, own_seconds, own_find_rate, .. }: WeightFactors) -> f64 {
+        let earning = (own_find_rate / EARNING_FIND_RATE).min(1.0);
         match self {
             Self::Patterns | Self::UncheckedPatterns => {
                 let factor = if matches!(self, Self::Patterns) { 1.0 } else { CHECKING_FACTOR };
                 let [whole, gone] = EARLY_SECONDS.map(|seconds| factor * seconds);
                 let time_left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
                 let left = if own_find_rate > EASY_FIND_RATE { 1.0 } else { time_left };
-                let earned = EARNED_WEIGHT * (own_find_rate / EARNING_FIND_RATE).min(1.0);
+                let earned = EARNED_WEIGHT * earning;
                 MAJOR_WEIGHT + earned + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
             }
-            Self::Operations => MAJOR_WEIGHT,
+            Self::Operations if own_seconds < FIRST_ROUND_SECONDS => MAJOR_WEIGHT,
+            Self::Operations => MINOR_WEIGHT.max(MAJOR_WEIGHT * earning),
         }
     }
 
@@ -84,5 +88,14 @@ mod tests {
             Directed::Patterns.base_weight(factors)
         };
         assert_eq!([weight(60.0, 0.7), weight(60.0, 0.0)], [weight(1.0, 0.2), MAJOR_WEIGHT]);
+    }
+
+    #[test]
+    fn operations_lose_their_weight_once_they_stop_finding() {
+        let weight = |(own_seconds, own_find_rate)| {
+            let factors = WeightFactors { worth_a_second: 0.0, own_seconds, own_find_rate, unreached_share: 0.0 };
+            Directed::Operations.base_weight(factors)
+        };
+        assert_eq!([(1.0, 0.0), (60.0, 0.2), (60.0, 0.0)].map(weight), [MAJOR_WEIGHT, MAJOR_WEIGHT, MINOR_WEIGHT]);
     }
 }

@@ -7,9 +7,8 @@
 //!
 //! Wrong code has a queue of its own and the larger part of the share, since new crashes would always go before it.
 //!
-//! An examination that turns out to be slow is set aside, so that the findings behind it need not wait.
-//!
-//! Samples that are unlikely to be new bugs get a small part of the share, and only when nothing else waits.
+//! An examination that turns out to be slow is set aside, so that the findings behind it need not wait. It then takes
+//! turns with the hangs and with the samples that are less likely to be new bugs, whenever no new failure waits.
 
 use std::{
     collections::BTreeMap,
@@ -36,7 +35,7 @@ const HANG_SHARE: f64 = 0.5;
 const QUICK_SLICES: usize = 8;
 /// Each that is set aside keeps its processes, so only this many are.
 const MOST_SLOW: usize = 2;
-/// Wrong code gets this many times the time of each other queue, since it is that much slower to examine.
+/// Wrong code gets this many times the time of the other new failures, since it is that much slower to examine.
 const WRONG_CODE_WEIGHT: u32 = 6;
 const REDUCTION_TIME: Duration = Duration::from_secs(10);
 /// After a run's time is up, waiting findings are begun for this long.
@@ -149,12 +148,14 @@ impl TriageScheduler {
         if credit == Credit::None {
             return Ok(TriageTime::default());
         }
-        let mut order = vec![Queue::Quick, Queue::WrongCode];
-        order.extend((!is_urgent).then_some(Queue::Runaway));
-        order.sort_by_key(|&queue| self.queues().charged[queue as usize]);
-        order.push(Queue::Slow);
-        order.extend((credit == Credit::ForAll).then_some(Queue::Spare));
-        for queue in order {
+        let mut first = [Queue::Quick, Queue::WrongCode];
+        let mut rest = vec![Queue::Slow];
+        rest.extend((!is_urgent).then_some(Queue::Runaway));
+        rest.extend((credit == Credit::ForAll).then_some(Queue::Spare));
+        let charged = self.queues().charged;
+        first.sort_by_key(|&queue| charged[queue as usize]);
+        rest.sort_by_key(|&queue| charged[queue as usize]);
+        for queue in first.into_iter().chain(rest) {
             let started = Instant::now();
             if self.advance(findings, queue, SLICE)? {
                 let all = started.elapsed();
@@ -355,6 +356,14 @@ mod tests {
         assert_eq!(run.waiting().len(), 1);
         run.finish();
         assert_eq!(run.findings.met().iter().filter(|(_, it)| it.details.status == Status::Confirmed).count(), 2);
+    }
+
+    #[test]
+    fn every_new_crash_goes_before_a_hang() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &inputs(&["sdiv", "udiv", "urem"]));
+        run.run_slices(2, 60 * MINUTE, true);
+        assert_eq!(run.waiting(), [Class::Hang]);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use irfuzz_ir::Module;
 use rand::{Rng, RngExt};
 
-use crate::module_text::ModuleText;
+use crate::packed::PackedModule;
 
 /// How many parents are drawn for each one that is chosen.
 const TOURNAMENT_SIZE: usize = 16;
@@ -25,7 +25,7 @@ pub struct Merit {
 }
 
 struct Parent {
-    text: ModuleText,
+    module: PackedModule,
     merit: Merit,
 }
 
@@ -68,36 +68,36 @@ impl Corpus {
         self.0.len()
     }
 
-    pub fn parents(&self) -> impl Iterator<Item = (&ModuleText, Merit)> {
-        self.0.iter().map(|parent| (&parent.text, parent.merit))
+    pub fn parents(&self) -> impl Iterator<Item = (&PackedModule, Merit)> {
+        self.0.iter().map(|parent| (&parent.module, parent.merit))
     }
 
     fn tournament(&self, rng: &mut impl Rng) -> impl Iterator<Item = usize> {
         (0..TOURNAMENT_SIZE.min(self.len())).map(|_| rng.random_range(0..self.len()))
     }
 
-    pub fn add_parent(&mut self, text: ModuleText, merit: Merit, rng: &mut impl Rng) {
+    pub fn add_parent(&mut self, module: PackedModule, merit: Merit, rng: &mut impl Rng) {
         if self.len() >= MOST_PARENTS {
             let dearest = self.tournament(rng).max_by_key(|&n| self.0[n].expense());
             dearest.into_iter().for_each(|n| _ = self.0.swap_remove(n));
         }
-        self.0.push(Parent { text, merit });
+        self.0.push(Parent { module, merit });
     }
 
     /// Favours the parents that have had the least compile time for their rarity: quick ones, new ones and rare ones.
     pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
         let chosen = self.tournament(rng).min_by_key(|&n| self.0[n].expense())?;
         self.0[chosen].merit.children += 1;
-        self.0[chosen].text.parse().ok()
+        self.0[chosen].module.unpack().ok()
     }
 
     /// A module that a mutant may take code from.
     pub fn donor(&self, rng: &mut impl Rng) -> Option<Module> {
-        self.any(rng)?.parse().ok()
+        self.any(rng)?.unpack().ok()
     }
 
-    pub fn any(&self, rng: &mut impl Rng) -> Option<&ModuleText> {
-        self.0.get(rng.random_range(0..self.len().max(1))).map(|parent| &parent.text)
+    pub fn any(&self, rng: &mut impl Rng) -> Option<&PackedModule> {
+        self.0.get(rng.random_range(0..self.len().max(1))).map(|parent| &parent.module)
     }
 }
 
@@ -113,7 +113,7 @@ mod tests {
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         for (milliseconds, rarity) in [(1, 8.0), (1, 1.0), (8, 1.0)].repeat(20) {
             let merit = Merit { cost: Duration::from_millis(milliseconds), rarity, children: 0 };
-            corpus.add_parent(ModuleText::of(&Module::default()), merit, &mut rng);
+            corpus.add_parent(PackedModule::of(&Module::default()), merit, &mut rng);
         }
         (0..20_000).for_each(|_| _ = corpus.parent(&mut rng));
         let children =

@@ -77,13 +77,15 @@ fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
         let stats = scratch.json(STATS);
         ["table_read", "blocks"].map(|field| stats[field].as_u64().unwrap())
     };
+    let size = || fs::metadata(scratch.path(CHECKPOINT)).unwrap().len();
+    resume("--runs 0");
+    let empty = size();
     let [entries, blocks] = resume("--runs 200");
-    let functions = || memchr::memmem::find_iter(&fs::read(scratch.path(CHECKPOINT)).unwrap(), "\ndefine ").count();
-    let saved = functions();
+    let learned = size() - empty;
     // A replay enters other blocks, since LLVM hashes addresses.
     assert_eq!(resume("--runs 0"), [entries, blocks]);
     // Two modules that read back alike are then saved as one.
-    assert!(saved > 50 && functions() > saved * 3 / 4, "{saved} {}", functions());
+    assert!(learned > 10_000 && size() - empty > learned * 3 / 4, "{empty} {learned} {}", size());
 
     let mut bytes = fs::read(scratch.path(CHECKPOINT)).unwrap();
     let half = bytes.len() / 2;

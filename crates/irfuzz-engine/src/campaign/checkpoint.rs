@@ -23,8 +23,8 @@ use super::{feedback::Feedback, guesses::IntrinsicGuesses, saving::PaddedFile};
 use crate::{
     corpus::{Corpus, Merit},
     coverage::Covered,
-    module_text::ModuleText,
     options::Options,
+    packed::PackedModule,
     sources::Generation,
 };
 
@@ -40,7 +40,7 @@ struct Checkpoint {
     files: BTreeSet<String>,
     covered: Covered,
     guesses: IntrinsicGuesses,
-    modules: Vec<ModuleText>,
+    modules: Vec<PackedModule>,
     parents: BTreeMap<ModuleId, Merit>,
     ordinary_parents: BTreeMap<ModuleId, Merit>,
     /// The entries of which each module is the smallest reader.
@@ -56,28 +56,28 @@ struct Checkpoint {
 #[derive(Default)]
 struct ModuleTable {
     by_address: HashMap<*const Module, ModuleId>,
-    by_text: HashMap<ModuleText, ModuleId>,
+    by_content: HashMap<PackedModule, ModuleId>,
 }
 
 impl ModuleTable {
-    fn id(&mut self, text: &ModuleText) -> ModuleId {
-        let next = ModuleId(self.by_text.len());
-        *self.by_text.entry(text.clone()).or_insert(next)
+    fn id(&mut self, packed: &PackedModule) -> ModuleId {
+        let next = ModuleId(self.by_content.len());
+        *self.by_content.entry(packed.clone()).or_insert(next)
     }
 
     fn id_of_module(&mut self, module: &Rc<Module>) -> ModuleId {
         let known = self.by_address.get(&Rc::as_ptr(module)).copied();
-        let id = known.unwrap_or_else(|| self.id(&ModuleText::of(module)));
+        let id = known.unwrap_or_else(|| self.id(&PackedModule::of(module)));
         self.by_address.insert(Rc::as_ptr(module), id);
         id
     }
 
     fn parents(&mut self, corpus: &Corpus) -> BTreeMap<ModuleId, Merit> {
-        corpus.parents().map(|(text, merit)| (self.id(text), merit)).collect()
+        corpus.parents().map(|(packed, merit)| (self.id(packed), merit)).collect()
     }
 
-    fn into_texts(self) -> Vec<ModuleText> {
-        BTreeMap::from_iter(self.by_text.into_iter().map(|(text, id)| (id, text))).into_values().collect()
+    fn into_modules(self) -> Vec<PackedModule> {
+        BTreeMap::from_iter(self.by_content.into_iter().map(|(packed, id)| (id, packed))).into_values().collect()
     }
 }
 
@@ -95,7 +95,7 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
         readers.entry(table.id_of_module(module)).or_default().push(entry);
     }
     let unexecuted = feedback.execution.iter().flat_map(|execution| execution.waiting());
-    let padded = feedback.compaction.waiting.iter();
+    let padded = feedback.writer.padded.iter();
     let checkpoint = Checkpoint {
         padded: padded.map(|file| (file.hash.clone(), file.finds.iter().map(|it| table.id(it)).collect())).collect(),
         files,
@@ -105,9 +105,9 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
         parents: table.parents(corpus),
         ordinary_parents: table.parents(ordinary),
         experience: directed.as_ref().map(DirectedGenerator::experience),
-        unscreened: feedback.screening.backlog.iter().map(|text| table.id(text)).collect(),
+        unscreened: feedback.screening.backlog.iter().map(|packed| table.id(packed)).collect(),
         unexecuted: unexecuted.map(|(module, unchecked)| (table.id_of_module(module), unchecked.into())).collect(),
-        modules: table.into_texts(),
+        modules: table.into_modules(),
     };
     let body = postcard::to_stdvec(&checkpoint)?;
     files::write(&path(feedback), postcard::to_stdvec(&(seal(feedback, &body), &body))?)
@@ -116,11 +116,11 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
 /// `corpus` has the hashes of the corpus's files. Gives those of the files that need not be replayed.
 pub fn restore(feedback: &mut Feedback, corpus: &[String]) -> Result<BTreeSet<String>> {
     let Some(mut saved) = read(feedback) else { return Ok(BTreeSet::new()) };
-    let text = |ModuleId(position)| saved.modules[position].clone();
+    let packed = |ModuleId(position)| saved.modules[position].clone();
     let on_disk = HashSet::<_>::from_iter(corpus);
     let mut padded = Vec::new();
     for (hash, finds) in saved.padded {
-        let file = PaddedFile { hash, finds: finds.into_iter().map(text).collect() };
+        let file = PaddedFile { hash, finds: finds.into_iter().map(packed).collect() };
         if on_disk.contains(&file.hash) {
             padded.push(file);
         } else if on_disk.contains(&file.compacted_hash()?) {
@@ -132,24 +132,24 @@ pub fn restore(feedback: &mut Feedback, corpus: &[String]) -> Result<BTreeSet<St
         return Ok(BTreeSet::new());
     }
 
-    let Feedback { covered, generation, guesses, screening, execution, compaction, .. } = feedback;
+    let Feedback { covered, generation, guesses, screening, execution, writer, .. } = feedback;
     let Generation { mutator, directed, corpus, ordinary, rng, .. } = generation;
     covered.resume(saved.covered);
     *guesses = saved.guesses;
-    compaction.waiting = padded.into();
-    screening.backlog = saved.unscreened.into_iter().map(text).collect();
+    writer.padded = padded.into();
+    screening.backlog = saved.unscreened.into_iter().map(packed).collect();
     for (corpus, parents) in [(corpus, saved.parents), (ordinary, saved.ordinary_parents)] {
-        parents.into_iter().for_each(|(id, merit)| corpus.add_parent(text(id), merit, rng));
+        parents.into_iter().for_each(|(id, merit)| corpus.add_parent(packed(id), merit, rng));
     }
     if let Some((directed, experience)) = directed.as_mut().zip(saved.experience) {
         for (id, entries) in saved.readers {
-            directed.observe(mutator, &Rc::new(text(id).parse()?), &entries);
+            directed.observe(mutator, &Rc::new(packed(id).unpack()?), &entries);
         }
         directed.resume(experience);
     }
     if let Some(execution) = execution {
         for (id, unchecked) in saved.unexecuted {
-            execution.submit(&Rc::new(text(id).parse()?), unchecked, None);
+            execution.submit(&Rc::new(packed(id).unpack()?), unchecked, None);
         }
     }
     Ok(saved.files)

@@ -15,7 +15,7 @@ use super::{
     guesses::IntrinsicGuesses,
     job::{Activity, FuzzJob},
     pursuit::Pursuit,
-    saving::Compaction,
+    saving::{CorpusWriter, Recompilation},
     screening::Screening,
 };
 use crate::{
@@ -23,8 +23,8 @@ use crate::{
     batch::{BatchCompiler, BatchOutcome, Shortcuts, SuspectAction},
     corpus::{Merit, Rarity},
     coverage::{Covered, Gain},
-    module_text::ModuleText,
     options::FeedbackMode,
+    packed::PackedModule,
     sources::{BatchStats, Generation, Input, Lesson, Source, cost},
     stats::{self, Stats},
     sweep::Stage,
@@ -34,6 +34,8 @@ use crate::{
 const BLIND_PARENT_SHARE: f64 = 0.02;
 /// At most this many inputs are made for each that keeps to the vocabulary.
 const DRAWS_FOR_AN_INPUT: u64 = 20;
+/// The credit of a failure that may be a new bug. New coverage earns at most 60.
+const NEW_FAILURE_CREDIT: f32 = 150.0;
 
 pub struct Feedback {
     pub shared: Arc<Shared>,
@@ -49,7 +51,7 @@ pub struct Feedback {
     seconds_before: f64,
     batch: BatchStats,
     rarity: Rarity,
-    pub compaction: Compaction,
+    pub writer: CorpusWriter,
     pub guesses: IntrinsicGuesses,
     pub screening: Screening,
     /// There is none unless the code is run.
@@ -76,7 +78,7 @@ impl Feedback {
             seconds_before: stats.seconds,
             batch: BatchStats::default(),
             rarity: Rarity::default(),
-            compaction: Compaction::default(),
+            writer: CorpusWriter::default(),
             guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
             screening: Screening::new(Arc::clone(shared), job.target.clone()),
             execution: Execution::start(shared, &shared.llvm, &job.target, &job.target, backend)?,
@@ -127,28 +129,9 @@ impl Feedback {
                 self.process_passed(inputs, &overhead, &text, compiler)?
             }
             BatchOutcome::Failed { input, trace, text, verdict } => {
-                self.pursuit.iter_mut().for_each(|pursuit| pursuit.count_entered(&trace.blocks));
-                input.origin.cell().zip(verdict.report()).inspect(|(cell, report)| cell.fail(report));
-                if input.origin.excuses_failure(&trace.entries) {
-                    self.stats.refused += 1;
-                    if let Some(report) = verdict.into_report() {
-                        let is_suspicious = match input.origin.is_trial() {
-                            true => report.class.is_crash_or_assertion(),
-                            false => self.guesses.count_failure(&input.module),
-                        };
-                        let failure = self.failure(text.as_bytes(), report).with_provenance(Provenance::Guess);
-                        let failure = self.baseline.judge(failure)?;
-                        if is_suspicious || failure.is_regression() {
-                            self.shared.findings.record(failure)?;
-                        }
-                    }
-                } else {
-                    self.stats.failures += u64::from(verdict.report().is_some());
-                    self.record(&text, verdict, input.origin.provenance())?;
-                }
-                self.settle(input, &Lesson::FAILED);
+                self.process_failed(input, &trace, &text, verdict)?
             }
-            BatchOutcome::FailedTogether { text, verdict } => self.record(&text, verdict, Provenance::Generated)?,
+            BatchOutcome::FailedTogether { text, verdict } => self.record(&text, verdict)?,
             BatchOutcome::NotRetried { input, trace } => {
                 input.origin.cell().inspect(|cell| cell.pass(Stage::Compiled));
                 self.settle(input, &self.lesson(InputResult::NothingNew, &trace, Gain::default()));
@@ -156,6 +139,38 @@ impl Feedback {
             BatchOutcome::Dropped(input) => self.settle(input, &Lesson::FAILED),
         }
         self.job.status().stats.iter_mut().for_each(|shown| shown.runs = self.stats.runs);
+        Ok(())
+    }
+
+    fn process_failed(&mut self, input: Input, trace: &Trace, text: &str, verdict: Verdict) -> Result<()> {
+        self.pursuit.iter_mut().for_each(|pursuit| pursuit.count_entered(&trace.blocks));
+        input.origin.cell().zip(verdict.report()).inspect(|(cell, report)| cell.fail(report));
+        let mut lesson = Lesson::FAILED;
+        if input.origin.excuses_failure(&trace.entries) {
+            self.stats.refused += 1;
+            verdict.into_report().map_or(Ok(()), |report| self.record_excused(&input, text, report))?;
+        } else if let Verdict::Fails(report) = verdict {
+            self.stats.failures += 1;
+            let is_new = self.record_failure(text.as_bytes(), *report, input.origin.provenance())?;
+            let is_rewarded = is_new && self.shared.options.feedback != FeedbackMode::None;
+            lesson.reward = is_rewarded.then(|| (NEW_FAILURE_CREDIT, cost(trace)));
+        } else {
+            self.record(text, verdict)?;
+        }
+        self.settle(input, &lesson);
+        Ok(())
+    }
+
+    /// A failure that LLVM may be right to have is recorded only if it is suspicious, or a regression.
+    fn record_excused(&mut self, input: &Input, text: &str, report: Report) -> Result<()> {
+        let is_suspicious = match input.origin.is_trial() {
+            true => report.class.is_crash_or_assertion(),
+            false => self.guesses.count_failure(&input.module),
+        };
+        let failure = self.baseline.judge(self.failure(text.as_bytes(), report).with_provenance(Provenance::Guess))?;
+        if is_suspicious || failure.is_regression() {
+            self.shared.findings.record(failure)?;
+        }
         Ok(())
     }
 
@@ -205,7 +220,8 @@ impl Feedback {
             self.job.directory.add_to_corpus(text)?;
         } else {
             let finds = finders.iter().map(|(module, _)| Rc::clone(module)).collect();
-            self.save_finds(finds, text, count, compiler)?;
+            let recompilation = self.writer.save(finds, (text, count), &self.job.directory, compiler)?;
+            self.take_in_recompilation(recompilation)?;
         }
         finders.iter().for_each(|(module, trace)| self.job.sync.send(self.job.rank, Some(module), trace));
         if is_overhead_new {
@@ -236,15 +252,25 @@ impl Feedback {
         gain
     }
 
+    pub fn compact_if_due(&mut self, elapsed: Duration, compiler: &mut impl BatchCompiler) -> Result<()> {
+        let recompilation = self.writer.compact_if_due(elapsed, &self.job.directory, compiler)?;
+        self.take_in_recompilation(recompilation)
+    }
+
+    fn take_in_recompilation(&mut self, Recompilation { traces, failures, .. }: Recompilation) -> Result<()> {
+        traces.iter().for_each(|trace| _ = self.covered.add(trace));
+        failures.into_iter().try_for_each(|(text, verdict)| self.record(&text, verdict))
+    }
+
     fn add_parent(&mut self, module: &Module, trace: &Trace, gain: Gain) {
         let has_found = self.shared.options.feedback.sees(gain).is_any();
         let merit = Merit { cost: cost(trace), rarity: if has_found { self.rarity.now() } else { 1.0 }, children: 0 };
         let Generation { corpus, ordinary, rng, .. } = &mut self.generation;
-        let text = ModuleText::of(module);
+        let packed = PackedModule::of(module);
         if is_ordinary(module) {
-            ordinary.add_parent(text.clone(), merit, rng);
+            ordinary.add_parent(packed.clone(), merit, rng);
         }
-        corpus.add_parent(text, merit, rng);
+        corpus.add_parent(packed, merit, rng);
     }
 
     /// Counts what a file of the corpus or a seed covers.
@@ -280,14 +306,17 @@ impl Feedback {
         Failure::new(input, report, &self.job.target, &self.backend)
     }
 
-    pub fn record_failure(&mut self, input: &[u8], report: Report, provenance: Provenance) -> Result<()> {
-        let failure = self.failure(input, report).with_provenance(provenance);
-        self.shared.findings.record(self.baseline.judge(failure)?)
+    /// Says whether it may be a new bug. With a baseline, only a regression is one.
+    pub fn record_failure(&mut self, input: &[u8], report: Report, provenance: Provenance) -> Result<bool> {
+        let failure = self.baseline.judge(self.failure(input, report).with_provenance(provenance))?;
+        let Shared { findings, fixed, .. } = &*self.shared;
+        let is_new = !findings.knows(&failure) && (fixed.is_none() || failure.is_regression());
+        findings.record(failure).map(|()| is_new)
     }
 
-    pub fn record(&mut self, text: &str, verdict: Verdict, provenance: Provenance) -> Result<()> {
+    fn record(&mut self, text: &str, verdict: Verdict) -> Result<()> {
         match verdict {
-            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, provenance),
+            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, Provenance::Generated).map(drop),
             // A mutant must be valid, so this is our bug and not LLVM's. The first is saved for a bug report.
             Verdict::Refused(refusal) => {
                 self.stats.invalid += 1;

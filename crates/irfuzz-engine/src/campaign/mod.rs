@@ -60,14 +60,16 @@ use crate::{
 
 /// How often the job's status gets the campaign's coverage. It gets the count of inputs at once.
 const STATUS_PERIOD: Duration = Duration::from_millis(500);
+/// How often the memory that jobs and batches have freed is given back to the system.
+const RELEASE_PERIOD: Duration = Duration::from_secs(10);
 /// Of the triage share, this part is for the further oracles, and the rest for examining findings.
 const SCREENING_PART: f64 = 1.0 / 3.0;
-/// This part of it may go to samples that are unlikely to be new bugs.
-const SPARE_PART: f64 = 0.2;
+/// This part of it may go to samples that are less likely to be new bugs.
+const SPARE_PART: f64 = 1.0 / 3.0;
 /// Near the end of a run, findings are examined whatever their share, so that few are left when the time is up. That
 /// last stretch is this part of the campaign's time, up to a limit.
 const CATCH_UP_SHARE: f64 = 0.15;
-const LONGEST_CATCH_UP: Duration = Duration::from_secs(30);
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
 /// At most this share of the time goes to finding out whether slow inputs finish. A slow input that is skipped is not
 /// lost: a real hang is generated again, and is confirmed then.
 const SLOW_SHARE: f64 = 0.04;
@@ -99,6 +101,7 @@ pub struct Campaign {
     /// The part of that time which went to examining findings.
     triage_time: TriageTime,
     status_pace: Pace,
+    release_pace: Pace,
     /// How long its old corpus took to replay.
     pub replay_time: Duration,
 }
@@ -141,6 +144,7 @@ impl Campaign {
             variants: Variants::new(Arc::clone(shared), job.target.clone()),
             triage_time: TriageTime::default(),
             status_pace: Pace::every(STATUS_PERIOD),
+            release_pace: Pace::every(RELEASE_PERIOD),
             objects,
             cells,
             feedback,
@@ -165,6 +169,9 @@ impl Campaign {
             self.run_slices(batch_started.elapsed())?;
             if self.status_pace.is_due() {
                 self.publish();
+            }
+            if self.release_pace.is_due() {
+                irfuzz_llvm::release_free_memory();
             }
             runs = self.feedback.stats.runs - runs_before;
         }
@@ -224,11 +231,17 @@ impl Campaign {
         let elapsed = self.stopwatch.elapsed();
         let allowed = elapsed.mul_f64(options.triage_share);
         let is_ending = clock.left() < elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP);
-        let is_pressing = is_ending || findings.awaits_first_regression();
-        let credit = match is_pressing || self.triage_time.all + allowed.mul_f64(SCREENING_PART) < allowed {
-            false => Credit::None,
-            true if is_pressing || self.triage_time.spare > allowed.mul_f64(SPARE_PART) => Credit::ForUrgent,
-            true => Credit::ForAll,
+        let TriageTime { all, spare } = self.triage_time;
+        let credit = if findings.awaits_first_regression() {
+            Credit::ForUrgent
+        } else if is_ending {
+            Credit::ForAll
+        } else if all + allowed.mul_f64(SCREENING_PART) >= allowed {
+            Credit::None
+        } else if spare > allowed.mul_f64(SPARE_PART) {
+            Credit::ForUrgent
+        } else {
+            Credit::ForAll
         };
         let spent = triage.run_slice(findings, clock.left(), credit, batch_time)?;
         self.triage_time.all += spent.all;

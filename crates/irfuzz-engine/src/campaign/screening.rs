@@ -19,7 +19,7 @@ use irfuzz_triage::{BaselineJudge, Failure, FindingStore, JobContext, OracleKind
 use crate::{
     Shared,
     batch::{BatchOutcome, BatchRunner, Shortcuts, SuspectAction, ThroughOracle},
-    module_text::ModuleText,
+    packed::PackedModule,
     sweep::{Stage, SweptCell},
     triage::SLICE,
 };
@@ -34,7 +34,7 @@ const SWEEP_PERIOD: u64 = 3;
 pub struct Screening {
     shared: Arc<Shared>,
     target: Target,
-    pub backlog: VecDeque<ModuleText>,
+    pub backlog: VecDeque<PackedModule>,
     /// The next batch of the sweep's cells.
     pub cells: Vec<ScreenedInput>,
     batches: u64,
@@ -77,12 +77,12 @@ impl Screening {
     }
 
     pub fn submit_first(&mut self, module: &Module) {
-        self.backlog.push_front(ModuleText::of(module));
+        self.backlog.push_front(PackedModule::of(module));
         self.backlog.truncate(LONGEST_BACKLOG);
     }
 
     pub fn submit_last(&mut self, module: &Module) {
-        self.backlog.push_back(ModuleText::of(module));
+        self.backlog.push_back(PackedModule::of(module));
         self.backlog.truncate(LONGEST_BACKLOG);
     }
 
@@ -133,9 +133,9 @@ impl Screening {
         let mut instructions = 0;
         while batch.len() < MOST_INPUTS
             && instructions < BATCH_INSTRUCTIONS
-            && let Some(text) = self.backlog.pop_front()
+            && let Some(packed) = self.backlog.pop_front()
         {
-            let module = text.parse()?;
+            let module = packed.unpack()?;
             instructions += module.size();
             batch.push(ScreenedInput { module, cell: None });
         }

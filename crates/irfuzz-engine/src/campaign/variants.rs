@@ -20,7 +20,7 @@ use rand_pcg::Pcg64Mcg;
 use super::{execution::Execution, screening::Screener, variant_choice::VariantChoice};
 use crate::{
     Shared,
-    module_text::ModuleText,
+    packed::PackedModule,
     setup::Setup,
     sources::Generation,
     stats::{Executed, Stats},
@@ -85,7 +85,8 @@ impl Variants {
     fn begin(&mut self, Generation { corpus, rng, .. }: &mut Generation) -> Result<SlicedJob<Result<VariantCounts>>> {
         let choice = self.choice.take().map_or_else(|| VariantChoice::new(&self.shared.llvm, &self.target), Ok)?;
         let target = self.choice.insert(choice).draw(rng)?;
-        let sample = (0..SAMPLE_SIZE).filter_map(|_| corpus.any(rng)).map(ModuleText::parse).collect::<Result<_>>()?;
+        let sample =
+            (0..SAMPLE_SIZE).filter_map(|_| corpus.any(rng)).map(PackedModule::unpack).collect::<Result<_>>()?;
         let variant =
             Variant { shared: Arc::clone(&self.shared), target, plain: self.target.clone(), seed: rng.random() };
         Ok(SlicedJob::new(move |context| variant.run(sample, &context))?)

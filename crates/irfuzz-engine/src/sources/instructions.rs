@@ -71,7 +71,7 @@ impl Source for Instructions {
     fn next(&mut self, Generation { mutator, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
         for _ in 0..ATTEMPTS {
             let Some(parent) = corpus.any(rng).filter(|_| self.waiting.len() < LINES_OF_AN_INPUT) else { break };
-            let outcome = self.worker.borrow_mut().emit(parent.as_str().as_bytes(), Emit::Assembly)?;
+            let outcome = self.worker.borrow_mut().emit(parent.text()?.as_bytes(), Emit::Assembly)?;
             if let Outcome::Done(assembly) = outcome {
                 self.collect(&String::from_utf8_lossy(&assembly));
             }

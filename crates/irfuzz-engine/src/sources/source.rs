@@ -92,7 +92,8 @@ pub struct Lesson<'a> {
     pub result: InputResult,
     /// The table entries that it read.
     pub entries: &'a [u32],
-    /// What its new coverage is worth, and its [`cost`]. There is none if it failed, or if nothing steers the campaign.
+    /// What its new coverage or its new failure is worth, and its [`cost`]. There is none if it failed in a known way,
+    /// or if nothing steers the campaign.
     pub reward: Option<(f32, Duration)>,
 }
 

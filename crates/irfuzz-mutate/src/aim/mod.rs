@@ -7,6 +7,7 @@
 mod candidate;
 mod extraction;
 mod knowledge;
+mod literals;
 mod namesakes;
 mod operation_search;
 mod pattern_search;

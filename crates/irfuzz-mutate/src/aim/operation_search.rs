@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Aim, Candidate,
     candidate::Goal,
+    literals::Literals,
     queue::{GoalQueue, Ticket, Try},
     rules::RuleTranslator,
 };
@@ -17,15 +18,13 @@ use crate::{
     InputResult, TargetCapabilities,
     backoff::Ingredients,
     random::Random,
-    synthesis::{Blueprint, Built, NODES, Synthesiser, guess_literal, operation},
+    synthesis::{Blueprint, Built, NODES, Synthesiser, operation},
 };
 
 /// The values of [`Blueprint::looseness`] that are drawn from.
 const LOOSENESS: [u32; 4] = [0, 0, 30, 60];
 /// This share of the candidates are `strictfp`.
 const STRICT_PERCENT: u32 = 8;
-/// An intrinsic that was refused gets a known remedy this often.
-const REMEDY_PERCENT: u32 = 80;
 
 pub struct OperationSearch {
     /// The names of nodes, and of intrinsics with `llvm.`.
@@ -39,11 +38,7 @@ pub struct OperationSearch {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OperationExperience {
     pub queue: GoalQueue,
-    /// The intrinsics that LLVM has refused, and has not compiled since.
-    refused: FxHashSet<usize>,
-    /// The literals with which such an intrinsic then compiled. Its relatives tend to need the same, such as a rounding
-    /// mode.
-    remedies: Vec<u32>,
+    literals: Literals,
 }
 
 impl OperationSearch {
@@ -60,7 +55,7 @@ impl OperationSearch {
             operations,
             combiners: Vec::new(),
             rules: Vec::new(),
-            experience: OperationExperience { queue, refused: FxHashSet::default(), remedies: Vec::new() },
+            experience: OperationExperience { queue, literals: Literals::default() },
         }
     }
 
@@ -100,13 +95,9 @@ impl OperationSearch {
         let genes: Vec<_> = (0..=root.descendants().len()).map(|_| random.gene()).collect();
         let looseness = random.one_of(LOOSENESS);
         let attributes: &[&str] = if random.percent(STRICT_PERCENT) { &["strictfp"] } else { &[] };
-        let OperationExperience { refused, remedies, .. } = &self.experience;
-        let literal = takes_unknown_literal(name, synthesiser.capabilities).then(|| {
-            let remedy =
-                random.pick(remedies).filter(|_| refused.contains(&ticket.goal) && random.percent(REMEDY_PERCENT));
-            remedy.copied().unwrap_or_else(|| guess_literal(random))
-        });
-        let literal = literal.filter(|_| ticket.misses == 0 || refused.contains(&ticket.goal));
+        let literal = takes_unknown_literal(name, synthesiser.capabilities)
+            .then(|| self.experience.literals.choose(ticket, random))
+            .flatten();
         let Built { module, doubt, .. } =
             synthesiser.build(&Blueprint { root: &root, genes: &genes, attributes, looseness, literal })?;
         let ingredients = Ingredients::of(name, &module);
@@ -114,17 +105,14 @@ impl OperationSearch {
     }
 
     pub fn learn(&mut self, ticket: Ticket, literal: Option<u32>, result: InputResult) {
-        let OperationExperience { queue, refused, remedies } = &mut self.experience;
+        let OperationExperience { queue, literals } = &mut self.experience;
+        let has_failed = result == InputResult::Failed;
+        let is_literal_suspect = literal.is_some_and(|literal| literals.learn(ticket.goal, literal, has_failed));
         let outcome = match result {
-            // Another literal may be all that it needs.
-            InputResult::Failed if literal.is_some() && refused.insert(ticket.goal) => Try::Miss,
-            InputResult::Failed => Try::Failure,
-            InputResult::NothingNew => Try::Miss,
+            InputResult::Failed if !is_literal_suspect => Try::Failure,
+            InputResult::Failed | InputResult::NothingNew => Try::Miss,
             InputResult::NewCoverage => Try::Progress,
         };
-        if result != InputResult::Failed && refused.remove(&ticket.goal) {
-            remedies.extend(literal);
-        }
         queue.put_back(ticket, outcome);
     }
 }

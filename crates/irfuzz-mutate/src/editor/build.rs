@@ -1,7 +1,8 @@
 //! Shorthands for emitting computations. Each emits nothing, and gives nothing, if the types do not suit it.
 
 use irfuzz_ir::{
-    BinaryOp, CastOp, Constant, FloatPredicate, Inst, IntPredicate, Op, Operand, Type, VariantArray, result_type,
+    Attribute, BinaryOp, CastOp, Constant, FloatPredicate, Inst, IntPredicate, Op, Operand, Type, VariantArray,
+    result_type,
 };
 
 use super::Editor;
@@ -16,6 +17,14 @@ impl Editor<'_> {
         let types: Vec<_> = operands.iter().map(|operand| self.function.type_of(operand)).collect();
         let ty = result_type(&op, &types).filter(restrictions::is_workable)?;
         Some(self.emit_with_flags(Inst::new(op, ty, operands)))
+    }
+
+    /// Gives the function an attribute, unless it has one of that name.
+    pub fn require_attribute(&mut self, text: &str) {
+        let attribute = Attribute::from(text);
+        if !self.function.attributes.has(attribute.name()) {
+            self.function.attributes.push(attribute);
+        }
     }
 
     pub fn emit_with_flags(&mut self, mut inst: Inst) -> Operand {

@@ -16,6 +16,11 @@ pub fn negate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Sit
     editor.compute(Op::FNeg, vec![value])
 }
 
+pub fn freeze<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
+    let value = builder.operand(editor, site.child(0), &site.ty)?;
+    editor.compute(Op::Freeze, vec![value])
+}
+
 pub fn rotate<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site) -> Option<Operand> {
     let value = builder.operand(editor, site.child(0), &site.ty)?;
     let amount = builder.shift(editor, site.child(1), &site.ty)?;
@@ -115,8 +120,8 @@ fn comparison<'a>(
     let operands = vec![builder.operand(editor, left, &ty)?, builder.operand(editor, right, &ty)?];
     let result = editor.compute(op, operands)?;
     editor.function[result.as_value()?].flags.set(Flags::NNAN, ignores_nans);
-    if ignores_nans && is_strict && !editor.function.attributes.has(r#""no-nans-fp-math""#) {
-        editor.function.attributes.push(r#""no-nans-fp-math"="true""#);
+    if ignores_nans && is_strict {
+        editor.require_attribute(r#""no-nans-fp-math"="true""#);
     }
     Some(result)
 }

@@ -1,12 +1,13 @@
 //! Copies a recipe's code, with the types that a pattern wants, and with the pattern's operands in the place of its
 //! own.
 
-use irfuzz_ir::{Constant, Flags, Function, Inst, Module, Op, Operand, Type, ValueId, result_type};
+use irfuzz_ir::{Attribute, Constant, Flags, Function, Inst, Module, Op, Operand, Type, ValueId, result_type};
 use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use super::{
     Builder, Doubt, coerce, compound,
+    improvisation::FAST_MATH,
     kinds::{self, operation},
     leaves, needs_recipe,
     outline::{Fit, Outline},
@@ -39,6 +40,8 @@ struct Copy<'r> {
     condition: Option<&'r str>,
     /// The instructions whose values become parameters.
     cut: &'r [ValueId],
+    /// Whether some of the floating-point parameters are negated.
+    negates: bool,
     values: FxHashMap<ValueId, Operand>,
 }
 
@@ -79,11 +82,21 @@ impl<'a> Builder<'a> {
             proofs.map(|(proof, node)| node.opaque_proof.filter(|_| node.complex.is_none()).unwrap_or(proof)).max();
         self.recipes
             .extend(node.op_proof.zip(last).map(|(first, last)| RecipeUse { leaf: recipe.leaf, proofs: first..=last }));
+        self.copy_recipe(editor, recipe, fit, false)
+    }
+
+    pub(super) fn copy_recipe(
+        &mut self,
+        editor: &mut Editor<'a>,
+        recipe: &Recipe,
+        fit: Fit,
+        negates: bool,
+    ) -> Option<Operand> {
         let source = recipe.function();
         let mut wiring = Wiring::guess(source, recipe.root, &fit.sockets, &mut editor.random);
         wiring.spare.retain(|_| recipe.is_inner);
         let Fit { change, condition, .. } = fit;
-        Copy { change, wiring, condition, ..Copy::new(&recipe.module, source) }.run(self, editor, recipe.root)
+        Copy { change, wiring, condition, negates, ..Copy::new(&recipe.module, source) }.run(self, editor, recipe.root)
     }
 
     pub(super) fn copy_expression(
@@ -101,7 +114,7 @@ impl<'a> Builder<'a> {
 impl<'r> Copy<'r> {
     fn new(module: &'r Module, source: &'r Function) -> Self {
         let (change, wiring, condition, values) = Default::default();
-        Self { module, source, change, wiring, condition, cut: &[], values }
+        Self { module, source, change, wiring, condition, cut: &[], negates: false, values }
     }
 
     fn convert(&self, ty: &Type) -> Type {
@@ -109,9 +122,9 @@ impl<'r> Copy<'r> {
     }
 
     fn run<'a>(&mut self, builder: &mut Builder<'a>, editor: &mut Editor<'a>, root: ValueId) -> Option<Operand> {
-        if self.source.attributes.has("strictfp") && !editor.function.attributes.has("strictfp") {
-            editor.function.attributes.push("strictfp");
-        }
+        let attributes = self.source.attributes.iter().map(Attribute::as_str);
+        let of_floats = attributes.filter(|attribute| *attribute == "strictfp" || FAST_MATH.contains(attribute));
+        of_floats.for_each(|attribute| editor.require_attribute(attribute));
         self.value(builder, editor, root, &self.convert(&self.source[root].ty))
     }
 
@@ -139,7 +152,7 @@ impl<'r> Copy<'r> {
         (self.values.len() < MOST_VALUES).then_some(())?;
         // An instruction of an unreachable block may use itself.
         self.values.insert(id, Constant::poison(ty).into());
-        let new = match self.wiring.plugs.get(&Hole::Parameter(id)) {
+        let mut new = match self.wiring.plugs.get(&Hole::Parameter(id)) {
             Some(node) => builder.operand(editor, node, ty)?,
             None if self.is_copied(id) => self.instruction(builder, editor, id)?,
             None if ty.is_int() && self.wiring.spare.contains(&id) => {
@@ -147,6 +160,9 @@ impl<'r> Copy<'r> {
             }
             None => Some(ty).filter(|ty| ty.is_portable() && **ty != Type::Void).map(|ty| leaves::plain(editor, ty))?,
         };
+        if self.negates && ty.is_float() && !self.is_copied(id) && editor.random.flip() {
+            new = editor.compute(Op::FNeg, vec![new])?;
+        }
         self.values.insert(id, new.clone());
         Some(new)
     }

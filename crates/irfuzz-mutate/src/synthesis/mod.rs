@@ -8,6 +8,7 @@ mod builder;
 mod calls;
 mod compound;
 mod copy;
+mod improvisation;
 mod kinds;
 mod leaves;
 mod nodes;

@@ -106,7 +106,7 @@ pub const NODES: &[NodeRow] = &[
     row("masked_scatter", NUMBERS, Compound(0, accesses::scatter)),
     row("vector_compress", NUMBERS, Call("experimental.vector.compress", &[0, 1, 2])),
 
-    row("fneg", FLOAT, Compound(1, compound::negate)),
+    row("fneg", FLOAT, Compound(1, compound::negate)), row("freeze", NUMBER, Compound(1, compound::freeze)),
     row("rotl rotr", INT, Compound(1, compound::rotate)),
     row("mulhs mulhu", INT, Compound(2, compound::in_double_width)),
     row("avgfloors avgflooru avgceils avgceilu abds abdu", INT, Compound(2, compound::in_double_width)),
@@ -194,7 +194,7 @@ impl<'a> Builder<'a> {
                 self.call(editor, signature, own.as_ref().or(want), &arguments, !node.predicates.is_empty())
             }
             NodeOp::Named(name) if !kinds::is_leaf(node) => {
-                let row = find(name)?;
+                let Some(row) = find(name) else { return self.improvise(editor, node, own.as_ref().or(want)) };
                 let ty = own.into_iter().chain(want.cloned()).find(|ty| row.result.accepts(ty, &[]));
                 self.generic(editor, row, node, ty)
             }
@@ -222,8 +222,8 @@ impl<'a> Builder<'a> {
         ty: Option<Type>,
     ) -> Option<Operand> {
         let is_strict = name(node).starts_with(STRICT);
-        if is_strict && !editor.function.attributes.has("strictfp") {
-            editor.function.attributes.push("strictfp");
+        if is_strict {
+            editor.require_attribute("strictfp");
         }
         let first = usize::from(is_strict);
         let ty = ty.or_else(|| self.result_type(editor, row, node.child(first)))?;

@@ -131,7 +131,7 @@ impl Outline {
     }
 
     /// The type of a number in a table is seldom that of the constant in IR.
-    fn other_type<'t>(&'t self, wanted: &'t Self) -> Option<(&'t Type, &'t Type)> {
+    pub fn other_type<'t>(&'t self, wanted: &'t Self) -> Option<(&'t Type, &'t Type)> {
         let types = self.ty.as_ref().zip(wanted.ty.as_ref());
         types.filter(|(own, other)| own != other && !matches!(self.role, NodeRole::Number(_)))
     }

@@ -48,6 +48,8 @@ pub struct Recipe {
     /// What it selected.
     pub leaf: u32,
     cost: usize,
+    /// Whether it calls an intrinsic that has no overloads, so that it cannot be given another type.
+    has_fixed_type: bool,
 }
 
 impl Recipe {
@@ -113,6 +115,11 @@ impl<'m> SimpleModule<'m> {
             && !self.function.insts().any(|inst| inst.op == Op::ShuffleVector)
     }
 
+    fn has_fixed_type(&self, capabilities: &TargetCapabilities) -> bool {
+        let mut called = self.function.insts().filter_map(|inst| capabilities.intrinsic_called(inst.callee()?));
+        called.any(|signature| signature.overloads.is_empty())
+    }
+
     /// What stands for the root of a tree that the module selects.
     fn root(&self, tree: &Node) -> Option<ValueId> {
         let sink = &self.function[self.sink];
@@ -141,6 +148,7 @@ impl Recipes {
             let is_better = self.costs.get(&leaf).is_none_or(|(old, penalty)| cost < old + penalty);
             let Some(root) = simple.root(&tree).filter(|_| is_better) else { continue };
             self.costs.insert(leaf, (cost, 0));
+            let has_fixed_type = simple.has_fixed_type(capabilities);
             let inner = tree.children.iter().find(|child| needs_recipe(child));
             for (node, is_inner) in [(&tree, false)].into_iter().chain(inner.map(|node| (node, true))) {
                 let mut outline = Outline::of(node, capabilities);
@@ -148,7 +156,8 @@ impl Recipes {
                 let cost = cost + usize::from(is_inner) * INNER_COST;
                 let recipes = self.by_operation.entry(operation(node).into()).or_default();
                 recipes.retain(|other| (other.leaf, other.is_inner) != (leaf, is_inner));
-                recipes.push(Recipe { module: Rc::clone(simple.module), root, outline, is_inner, leaf, cost });
+                let module = Rc::clone(simple.module);
+                recipes.push(Recipe { module, root, outline, is_inner, leaf, cost, has_fixed_type });
             }
         }
     }
@@ -178,13 +187,21 @@ impl Recipes {
         recipes.any(|recipe| recipe.cost < DOUBTFUL_COST && recipe.outline.ty == ty)
     }
 
+    /// The backend's own nodes that have a recipe with this type.
+    pub fn operations_giving(&self, ty: &Type) -> impl Iterator<Item = &str> {
+        let has_type = move |recipes: &[Recipe]| recipes.iter().any(|recipe| recipe.outline.ty.as_ref() == Some(ty));
+        let giving = self.by_operation.iter().filter(move |(name, recipes)| name.contains("::") && has_type(recipes));
+        giving.map(|(name, _)| name.as_str())
+    }
+
     /// Favours the one that is nearest to what is wanted, which has this operation at its root.
     pub fn choose(&self, random: &mut Random, operation: &str, wanted: &Outline) -> Option<&Recipe> {
         let luck = if random.is_plain() { 1 } else { random.one_of(LUCK) };
         let mut best = (usize::MAX, None);
         let recipes = self.by_operation.get(operation)?;
         let (earlier, later) = recipes.split_at(random.below(recipes.len()));
-        for recipe in later.iter().chain(earlier) {
+        let can_fit = |recipe: &&Recipe| !recipe.has_fixed_type || recipe.outline.other_type(wanted).is_none();
+        for recipe in later.iter().chain(earlier).filter(can_fit) {
             let Some(distance) = recipe.outline.distance(wanted, best.0.saturating_sub(recipe.cost)) else { continue };
             let score = recipe.cost + distance + self.costs[&recipe.leaf].1 + random.below(luck);
             if score < best.0 {

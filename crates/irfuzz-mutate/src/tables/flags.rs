@@ -4,7 +4,7 @@ use irfuzz_ir::{BinaryOp::*, CastOp::*, Flags, Inst, Op};
 
 use crate::{TargetCapabilities, random::Random};
 
-fn allowed(inst: &Inst, llvm: u32) -> Flags {
+pub fn allowed(inst: &Inst, llvm: u32) -> Flags {
     let since = |version, flags| if llvm >= version { flags } else { Flags::empty() };
     let no_wrap = Flags::NUW | Flags::NSW;
     match &inst.op {

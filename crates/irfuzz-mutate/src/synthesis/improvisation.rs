@@ -1,0 +1,85 @@
+//! Guesses from its name how to make a backend's own node that has no recipe yet. A guess that works becomes one.
+//!
+//! `X86ISD::VPTERNLOG` comes from `llvm.x86.avx512.pternlog.d.128`. `X86ISD::FMSUBADD` is `X86ISD::FMADDSUB` with a negated
+//! operand, and `X86ISD::FMAXC` is `X86ISD::FMAX` under fast math.
+
+use irfuzz_ir::{Flags, Intrinsic, Operand, Shape, Type};
+use irfuzz_patterns::{Node, NodeOp};
+
+use super::{Builder, kinds, outline::Outline};
+use crate::{TargetCapabilities, editor::Editor, tables::flags};
+
+/// Together, they let LLVM ignore NaNs and the sign of zero in a whole function.
+pub const FAST_MATH: [&str; 2] = [r#""no-nans-fp-math"="true""#, r#""no-signed-zeros-fp-math"="true""#];
+/// A shorter word of an intrinsic's name says nothing.
+const SHORTEST_WORD: usize = 4;
+/// A relative is one of this many nodes with the most similar names.
+const RELATIVES: usize = 3;
+
+impl<'a> Builder<'a> {
+    /// A plain gene makes no guess, since a recipe tends to turn up during a pattern's first tries.
+    pub(super) fn improvise(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
+        let ty = ty.filter(|_| !editor.random.is_plain())?;
+        let namesake = editor.random.pick(namesakes(node, ty, self.synthesiser.capabilities));
+        match namesake.filter(|_| !ty.is_float() || editor.random.flip()) {
+            Some(signature) => {
+                let is_chain = |child: &&Node| child.op == NodeOp::Any && !child.is_recorded;
+                let arguments: Vec<_> = node.children.iter().skip_while(is_chain).collect();
+                self.call(editor, signature, Some(ty), &arguments, false)
+            }
+            None if ty.is_float() => self.vary_relative(editor, node, ty),
+            None => None,
+        }
+    }
+
+    /// Follows the recipe of a node with a similar name, either under fast math or with some operands negated.
+    fn vary_relative(&mut self, editor: &mut Editor<'a>, node: &Node, ty: &Type) -> Option<Operand> {
+        let recipes = self.synthesiser.recipes;
+        let relative = editor.random.pick(nearest_names(kinds::name(node), recipes.operations_giving(ty)))?;
+        let mut wanted = Outline::of(&Node { op: NodeOp::Named(relative), ..node.clone() }, editor.capabilities);
+        wanted.ty = Some(ty.clone());
+        let recipe = recipes.choose(&mut editor.random, relative, &wanted)?;
+        let negates = editor.random.flip();
+        let value = self.copy_recipe(editor, recipe, recipe.outline.fit(&wanted, node), negates)?;
+        if !negates {
+            allow_fast_math(editor);
+        }
+        Some(value)
+    }
+}
+
+/// Without its backend's prefix.
+fn own_name(node: &str) -> Option<&str> {
+    Some(node.split_once("::")?.1)
+}
+
+/// The target's intrinsics that can give this type, and that have a part of the node's name as a word of theirs.
+fn namesakes<'c>(node: &Node, ty: &Type, capabilities: &'c TargetCapabilities) -> Vec<&'c Intrinsic> {
+    let name = own_name(kinds::name(node)).unwrap_or_default().to_lowercase();
+    let is_named =
+        |intrinsic: &&String| intrinsic.split('.').any(|word| word.len() >= SHORTEST_WORD && name.contains(word));
+    let gives_type = |signature: &&Intrinsic| !matches!(&signature.result, Shape::Fixed(result) if result != ty);
+    let named = capabilities.own_intrinsics.iter().filter(is_named);
+    named.filter_map(|intrinsic| capabilities.intrinsics.get(intrinsic)).filter(gives_type).collect()
+}
+
+/// The other nodes of the backend whose names are most like this one's. They start with the same letter.
+fn nearest_names<'n>(node: &str, others: impl Iterator<Item = &'n str>) -> Vec<&'n str> {
+    let name = own_name(node).unwrap_or_default();
+    let with_likeness = |other: &'n str| {
+        let other_name = own_name(other).filter(|it| *it != name && it.get(..1) == name.get(..1))?;
+        Some((strsim::sorensen_dice(name, other_name), other))
+    };
+    let mut ranked: Vec<_> = others.filter_map(with_likeness).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    ranked.into_iter().take(RELATIVES).map(|(_, other)| other).collect()
+}
+
+/// Some combines look at the function's attributes, and others at an instruction's flags.
+fn allow_fast_math(editor: &mut Editor) {
+    FAST_MATH.into_iter().for_each(|attribute| editor.require_attribute(attribute));
+    for (_, id) in editor.function.positions().collect::<Vec<_>>() {
+        let inst = &mut editor.function[id];
+        inst.flags |= (Flags::NNAN | Flags::NSZ) & flags::allowed(inst, editor.capabilities.llvm);
+    }
+}

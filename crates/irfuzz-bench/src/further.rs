@@ -3,7 +3,6 @@
 use anyhow::Result;
 use irfuzz_llvm::Target;
 use irfuzz_triage::files;
-use tracing::info;
 
 use crate::{Bench, Fuzzer, faults, reach::SuiteBlocks, trial::BenchTrial};
 
@@ -45,15 +44,7 @@ impl Bench {
     ) -> Result<f64> {
         let mut sum = 0.0;
         for trial in (1..=self.trials).map(|number| BenchTrial { bench: self, target, fuzzer, number }) {
-            let path = trial.path().join(name).with_extension("json");
-            sum += match files::read_json(&path)? {
-                Some(saved) => saved,
-                None => {
-                    info!("measuring {name} of {trial}");
-                    let figure = measure(&trial)?;
-                    files::write_json(&path, &figure).map(|()| figure)?
-                }
-            };
+            sum += trial.measure_once(name, &mut measure)?;
         }
         Ok(sum / self.trials as f64)
     }

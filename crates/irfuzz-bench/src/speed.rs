@@ -10,10 +10,7 @@ use anyhow::{Context, Result, ensure};
 use irfuzz_engine::stats;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Llc, Worker};
-use irfuzz_triage::files;
 use serde::{Deserialize, Serialize};
-
-use tracing::info;
 
 use crate::{
     score::{self, Score},
@@ -44,25 +41,23 @@ pub struct Speed {
 
 impl Speed {
     pub fn of(trial: &BenchTrial) -> Result<Self> {
-        let path = trial.path().join("speed.json");
-        if let Some(speed) = files::read_json(&path)? {
-            return Ok(speed);
-        }
-        info!("timing {}", trial.target);
+        trial.measure_once("speed", Self::measure)
+    }
+
+    fn measure(trial: &BenchTrial) -> Result<Self> {
         let mut plain = trial.worker(Instrumentation::Off)?;
         let mut instrumented = trial.worker(Instrumentation::On)?;
         let functions = sample(trial)?;
         let [without, with] = time_batches([&mut plain, &mut instrumented], &functions)?;
         let rate = |time: Duration| functions.len() as f64 / time.as_secs_f64();
-        let speed = Self {
+        Ok(Self {
             start_seconds: time_start(trial)?.as_secs_f64(),
             llvm_share: Score::of(trial)?.and_then(|score| score.effort.llvm_share),
             instrumentation: with.div_duration_f64(without) - 1.0,
             functions_a_second: rate(with),
             llc_functions_a_second: time_llc(trial, &plain, &functions)?.map(rate),
             early_and_late: early_and_late(&stats::timeline(&trial.target_path())?),
-        };
-        files::write_json(&path, &speed).map(|()| speed)
+        })
     }
 }
 

@@ -9,6 +9,9 @@ use std::{
 use anyhow::Result;
 use irfuzz_engine::output;
 use irfuzz_llvm::{Emit, Instrumentation, Target, Worker};
+use irfuzz_triage::files;
+use serde::{Serialize, de::DeserializeOwned};
+use tracing::info;
 
 use crate::{Bench, Fuzzer};
 
@@ -37,6 +40,20 @@ impl BenchTrial<'_> {
 
     pub fn worker(&self, instrumentation: Instrumentation) -> Result<Worker> {
         Ok(Worker::start(&self.bench.llvm, self.target, instrumentation)?)
+    }
+
+    /// Takes a measure only if the trial has none saved under this name.
+    pub fn measure_once<T>(&self, name: &str, measure: impl FnOnce(&Self) -> Result<T>) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let path = self.path().join(name).with_extension("json");
+        if let Some(saved) = files::read_json(&path)? {
+            return Ok(saved);
+        }
+        info!("measuring {name} of {self}");
+        let figure = measure(self)?;
+        files::write_json(&path, &figure).map(|()| figure)
     }
 
     /// `irfuzz fuzz` for this target and LLVM.

@@ -57,6 +57,19 @@ impl LoneCall {
         module
     }
 
+    /// Some intrinsics take only literals, though their declarations do not say so.
+    fn with_literals_only(&self) -> Module {
+        self.changed(|caller, id| {
+            for position in 0..caller[id].operands.len() {
+                let operand = &caller[id].operands[position];
+                let ty = caller.type_of(operand).clone();
+                if operand.as_value().is_some() && ty.is_scalar() && ty.is_int() {
+                    caller[id].operands[position] = Constant::int(&ty, 1).into();
+                }
+            }
+        })
+    }
+
     /// The positions and the values of its integer literals.
     fn literals(&self) -> Vec<(usize, Constant)> {
         let call = self.module.definitions().flat_map(Function::insts).next().expect("there is a call");
@@ -92,19 +105,23 @@ impl Reproducer {
     pub(crate) fn rank_of_lone_calls(&mut self, module: &Module, report: &Report) -> Result<Option<Rank>> {
         let calls = if report.may_be_misuse() { self.failing_lone_calls(module)? } else { Vec::new() };
         let is_crash = report.class.is_crash_or_assertion();
-        let rank = |call: LoneCall| {
+        let mut ranks = Vec::new();
+        for call in calls {
             let (priority, reason) = match (call.is_enabled, is_crash) {
                 _ if call.is_overloaded() => (Priority::Low, "may not be meant for these types"),
-                (Some(true), true) if call.literals().is_empty() => return None,
+                (_, true) if self.passes(&call.with_literals_only())? => {
+                    (Priority::Normal, "compiles with literal integers, and may be meant only for those")
+                }
+                (Some(true), true) if call.literals().is_empty() => continue,
                 (Some(true), _) => {
                     (Priority::Normal, "is enabled on this CPU, but may not be meant for these operands")
                 }
                 (_, true) => (Priority::Normal, "has no pattern, so it may not be meant for this CPU"),
                 (_, false) => (Priority::Low, "has no pattern, so it may not be meant to reach the backend"),
             };
-            Some(Rank::new(priority, format!("`{}` {reason}", without_overloads(&call.name))))
-        };
-        Ok(calls.into_iter().filter_map(rank).min_by_key(|rank| rank.priority))
+            ranks.push(Rank::new(priority, format!("`{}` {reason}", without_overloads(&call.name))));
+        }
+        Ok(ranks.into_iter().min_by_key(|rank| rank.priority))
     }
 
     fn failing_lone_calls(&mut self, module: &Module) -> Result<Vec<LoneCall>> {

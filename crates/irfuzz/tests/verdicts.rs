@@ -80,6 +80,30 @@ fn a_misused_intrinsic_in_one_input_does_not_hide_the_bug_in_another() {
     assert!(findings.iter().any(|it| it["family"] == alone["family"] && it["new"] == true), "{findings:#?}");
 }
 
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_call_that_has_compiled_before_excuses_no_failure() {
+    let crashing = std::fs::read_to_string(fault("nontemporal-carry.ll")).unwrap();
+    let is_reported = |options: &str| {
+        let scratch = Scratch::new();
+        scratch.write("seed.ll", crashing.replace(", !nontemporal !0", ""));
+        scratch.succeed("fuzz --llvm 22 -t x86_64:skylake --runs 0 --triage-share 0 -o out");
+        scratch.write("out/targets/x86_64-skylake/corpus/offer.ll", &crashing);
+        let common = "--llvm 22 -t x86_64:haswell --feedback entries --triage-share 0 --runs 60 --seed 1 -j 1 -o out";
+        scratch.succeed(&format!("fuzz {common} {options}"));
+        scratch.findings("").iter().any(|it| text(&it["signature"]).contains("IsProfitableToFold"))
+    };
+    assert_eq!(["", "-i seed.ll"].map(is_reported), [false, true]);
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_crash_on_a_variable_where_a_literal_compiles_is_not_high() {
+    let crash = repro("--llvm 22 -t ppc64le:pwr9", "variable-condition.ll");
+    assert_eq!([text(&crash["class"]), text(&crash["priority"])], ["crash", "normal"], "{crash}");
+    assert!(text(&crash["priority_reason"]).contains("literal"), "{crash}");
+}
+
 /// A function that passes its parameter twice to an intrinsic.
 fn call(ty: &str, name: &str) -> String {
     let function = format!("define {ty} @f({ty} %a) {{\n%b = call {ty} @{name}({ty} %a, {ty} %a)\nret {ty} %b\n}}");

@@ -146,7 +146,7 @@ impl Feedback {
         self.pursuit.iter_mut().for_each(|pursuit| pursuit.count_entered(&trace.blocks));
         input.origin.cell().zip(verdict.report()).inspect(|(cell, report)| cell.fail(report));
         let mut lesson = Lesson::FAILED;
-        if input.origin.excuses_failure(&trace.entries) {
+        if self.is_excused(&input, trace, &verdict) {
             self.stats.refused += 1;
             verdict.into_report().map_or(Ok(()), |report| self.record_excused(&input, text, report))?;
         } else if let Verdict::Fails(report) = verdict {
@@ -159,6 +159,13 @@ impl Feedback {
         }
         self.settle(input, &lesson);
         Ok(())
+    }
+
+    /// A guess that has passed the verifier is excused only by a call that has never compiled.
+    fn is_excused(&self, input: &Input, trace: &Trace, verdict: &Verdict) -> bool {
+        let is_valid_guess = !input.origin.is_trial() && verdict.report().is_some();
+        input.origin.excuses_failure(&trace.entries)
+            && !(is_valid_guess && self.guesses.has_only_proven_calls(&input.module))
     }
 
     /// A failure that LLVM may be right to have is recorded only if it is suspicious, or a regression.

@@ -1,14 +1,20 @@
-//! Notices the target intrinsics that no call has got through.
+//! Tells which failures of guessed calls of target intrinsics are worth a look.
 //!
 //! Only a backend's source says which types and immediates its intrinsics take, so a campaign guesses, and most guesses
-//! that fail say nothing. But if every guess for an intrinsic fails, the intrinsic itself may be broken.
+//! that fail say nothing. But a call that has compiled before is no longer a guess. And if every guess for an intrinsic
+//! fails, the intrinsic itself may be broken.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
-use irfuzz_ir::{Module, interpret::base_name};
+use irfuzz_ir::{Function, Inst, Module, interpret::base_name};
 
 /// An intrinsic is reported when this many calls have failed and none has compiled.
 const FAILURES: u32 = 3;
+/// Constants are drawn at random, so only this many calls are remembered.
+const SLOTS: usize = 1 << 17;
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct IntrinsicGuesses {
@@ -16,22 +22,40 @@ pub struct IntrinsicGuesses {
     prefix: Option<String>,
     /// How many calls of each have failed. There is no count once one has compiled.
     failures: HashMap<String, Option<u32>>,
+    /// The fingerprints of calls that have compiled. A later one takes the slot of an earlier one.
+    compiled: Vec<u64>,
 }
 
 impl IntrinsicGuesses {
     pub fn new(prefix: Option<String>) -> Self {
-        Self { prefix, failures: HashMap::new() }
+        Self { prefix, failures: HashMap::new(), compiled: vec![0; SLOTS] }
+    }
+
+    fn is_ours(&self, name: &str) -> bool {
+        self.prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix))
     }
 
     fn names<'a>(&self, module: &'a Module) -> Vec<&'a str> {
-        let is_ours = |name: &&str| self.prefix.as_ref().is_some_and(|prefix| name.starts_with(prefix));
-        module.symbols().filter(is_ours).map(base_name).collect()
+        module.symbols().filter(|name| self.is_ours(name)).map(base_name).collect()
+    }
+
+    fn fingerprints(&self, module: &Module) -> Vec<u64> {
+        let is_our_call = |inst: &&Inst| inst.callee().is_some_and(|name| self.is_ours(name.as_str()));
+        module.definitions().flat_map(Function::insts).filter(is_our_call).map(fingerprint).collect()
     }
 
     pub fn count_success(&mut self, module: &Module) {
         for name in self.names(module) {
             self.failures.insert(name.into(), None);
         }
+        for call in self.fingerprints(module) {
+            self.compiled[call as usize % SLOTS] = call;
+        }
+    }
+
+    /// Whether each of its calls has compiled before, with the same types and constants.
+    pub fn has_only_proven_calls(&self, module: &Module) -> bool {
+        self.fingerprints(module).into_iter().all(|call| self.compiled[call as usize % SLOTS] == call)
     }
 
     /// Says whether this failure should be examined.
@@ -47,6 +71,13 @@ impl IntrinsicGuesses {
     }
 }
 
+/// The callee is the first constant, and its name has the types.
+fn fingerprint(call: &Inst) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    call.operands.iter().for_each(|operand| operand.as_constant().hash(&mut hasher));
+    hasher.finish()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,5 +90,20 @@ mod tests {
         guesses.count_success(&sound);
         let reports = |module| (0..10).filter(|_| guesses.count_failure(module)).count();
         assert_eq!([&broken, &sound].map(reports), [1, 0]);
+    }
+
+    #[test]
+    fn a_call_is_proven_by_one_with_the_same_types_and_constants() {
+        let calling = |header: &str, callee: &str, amount: &str| {
+            let declaration = format!("declare void @{callee}(i32, i32)");
+            let body = format!("call void @{callee}(i32 %a, i32 {amount})\nret void");
+            irfuzz_ir::parse(&format!("{declaration}\ndefine {header}(i32 %a) {{\n{body}\n}}")).unwrap()
+        };
+        let mut guesses = IntrinsicGuesses::new(Some("llvm.ve.".into()));
+        guesses.count_success(&calling("void @f", "llvm.ve.shift.i8", "1"));
+        let is_proven = |callee, amount| guesses.has_only_proven_calls(&calling("fastcc void @g", callee, amount));
+        assert!(is_proven("llvm.ve.shift.i8", "1") && is_proven("llvm.generic", "9"));
+        assert!(!is_proven("llvm.ve.shift.i16", "1"));
+        assert!(!is_proven("llvm.ve.shift.i8", "9") && !is_proven("llvm.ve.shift.i8", "%a"));
     }
 }

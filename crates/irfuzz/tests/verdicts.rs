@@ -89,7 +89,7 @@ fn a_call_that_has_compiled_before_excuses_no_failure() {
         scratch.write("seed.ll", crashing.replace(", !nontemporal !0", ""));
         scratch.succeed("fuzz --llvm 22 -t x86_64:skylake --runs 0 --triage-share 0 -o out");
         scratch.write("out/targets/x86_64-skylake/corpus/offer.ll", &crashing);
-        let common = "--llvm 22 -t x86_64:haswell --feedback entries --triage-share 0 --runs 60 --seed 1 -j 1 -o out";
+        let common = "--llvm 22 -t x86_64:haswell --operations paper --triage-share 0 --runs 60 --seed 1 -j 1 -o out";
         scratch.succeed(&format!("fuzz {common} {options}"));
         scratch.findings("").iter().any(|it| text(&it["signature"]).contains("IsProfitableToFold"))
     };

@@ -3,7 +3,8 @@
 //!
 //! Most examinations are short, and get their time from the triage share. One of a hang takes about half a minute, and
 //! cannot be carried over to the next run. So a run takes a hang on only if it has the time to settle it, or if an
-//! earlier run left it. Such a hang then gets the time that it needs, also beyond the share.
+//! earlier run left it. Such a hang then gets the time that it needs, also beyond the share. Once it has begun it gets a
+//! slice after each batch, because LLVM often grows while it hangs and keeps that memory between slices.
 //!
 //! Wrong code has a queue of its own and the larger part of the share, since new crashes would always go before it.
 //!
@@ -87,7 +88,7 @@ struct TriageQueues {
     activities: BTreeMap<String, &'static str>,
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
-    /// The time that each queue has had of the triage share.
+    /// The time that each queue has had. The one with the least goes first.
     charged: [Duration; 5],
     last_seeds: usize,
     has_settled_runaway: bool,
@@ -132,8 +133,8 @@ impl TriageScheduler {
         waiting
     }
 
-    /// Runs a slice if the campaign has credit in its triage share, or if a hang would otherwise not be settled in the
-    /// time that is left. Gives the time to charge to that share.
+    /// Runs a slice if the campaign has credit in its triage share. Runs one of a hang that is under way, or that would
+    /// otherwise not be settled in the time that is left. Gives the time to charge to that share.
     pub fn run_slice(
         &self,
         findings: &FindingStore,
@@ -141,7 +142,7 @@ impl TriageScheduler {
         credit: Credit,
         batch_time: Duration,
     ) -> Result<TriageTime> {
-        let is_urgent = self.accept_runaways(findings, time_left);
+        let is_urgent = self.accept_runaways(findings, time_left) || self.queues().paused_in(Queue::Runaway) > 0;
         if is_urgent {
             self.advance(findings, Queue::Runaway, (batch_time * URGENT_FACTOR).clamp(SLICE, LONGEST_SLICE))?;
         }
@@ -159,8 +160,6 @@ impl TriageScheduler {
             let started = Instant::now();
             if self.advance(findings, queue, SLICE)? {
                 let all = started.elapsed();
-                self.queues().charged[queue as usize] +=
-                    if queue == Queue::WrongCode { all / WRONG_CODE_WEIGHT } else { all };
                 return Ok(TriageTime { all, spare: if queue == Queue::Spare { all } else { Duration::ZERO } });
             }
         }
@@ -214,9 +213,11 @@ impl TriageScheduler {
         let id = examination.id.clone();
         let started = Instant::now();
         let unfinished = findings.advance(examination, slice);
+        let time = started.elapsed();
         let mut queues = self.queues();
+        queues.charged[queue as usize] += if queue == Queue::WrongCode { time / WRONG_CODE_WEIGHT } else { time };
         if let Some(examination) = unfinished {
-            queues.accepted.entry(id.clone()).and_modify(|had| *had += started.elapsed());
+            queues.accepted.entry(id.clone()).and_modify(|had| *had += time);
             queues.activities.insert(id, examination.activity());
             let mut job = TriageJob { queue, examination, slices: slices + 1 };
             if queue == Queue::Quick && job.slices >= QUICK_SLICES && queues.paused_in(Queue::Slow) < MOST_SLOW {
@@ -344,6 +345,15 @@ mod tests {
         assert_eq!(run.waiting(), [Class::Hang]);
         run.run_slices(HANG_SLICES - 1, 60 * MINUTE, true);
         assert_eq!(run.waiting(), []);
+    }
+
+    #[test]
+    fn a_hang_that_has_begun_is_finished_even_without_credit() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &inputs(&["sdiv"]));
+        run.run_slices(1, 60 * MINUTE, true);
+        run.run_slices(HANG_SLICES, 60 * MINUTE, false);
+        assert!(run.findings.met()[0].1.is_bug());
     }
 
     #[test]

@@ -114,8 +114,8 @@ impl Editor<'_> {
         }
     }
 
-    /// Adds an offset, a scaled index or both, as addressing modes do.
-    pub fn displace(&mut self, base: Operand, element: &Type) -> Operand {
+    /// Adds an offset, a scaled index or both, as addressing modes do. Those of a vector count vectors or their lanes.
+    pub fn displace(&mut self, base: Operand, accessed: &Type) -> Operand {
         let pointer = self.type_of(&base);
         let Some(Scalar::Pointer(space)) = pointer.scalar() else { return base };
         let index_type = Type::int(self.capabilities.layout.pointer_bits(space).clamp(8, 64));
@@ -125,6 +125,7 @@ impl Editor<'_> {
                 .expect("a pointer and an integer make an address")
         };
         let (indexed, offset) = self.random.one_of([(false, true), (false, true), (true, false), (true, true)]);
+        let lane = accessed.scalar().map_or(accessed.clone(), Type::from);
         let mut address = base;
         if indexed {
             let index = match self.random.below(4) {
@@ -135,14 +136,14 @@ impl Editor<'_> {
                 }
                 _ => self.variable(&index_type),
             };
-            let stride = self.random.one_of([element, element, &Type::I8, &Type::I32]).clone();
+            let stride = self.random.one_of([accessed, accessed, &lane, &lane, &Type::I8, &Type::I32]).clone();
             address = step(self, address, stride, index);
         }
         if offset {
             let (stride, count) = match self.random.below(4) {
                 0 => (Type::I8, self.constant(&index_type)),
                 _ => (
-                    element.clone(),
+                    self.random.one_of([accessed, accessed, accessed, &lane]).clone(),
                     Constant::int(&index_type, self.random.one_of([1, 1, 2, 3, -1, 7, 63, 255, -256, 4096])),
                 ),
             };

@@ -1,7 +1,8 @@
 //! The nodes that touch memory. A table hides their widths, extensions, address spaces and addressing modes in C++.
 
 use irfuzz_ir::{
-    Access, AddressSpace, CastOp, Constant, Inst, Op, Operand, Ordering, RmwOp, Scalar, Type, ValueId, result_type,
+    Access, AddressSpace, CastOp, Constant, Function, Inst, Op, Operand, Ordering, RmwOp, Scalar, Type, ValueId,
+    result_type,
 };
 use irfuzz_patterns::{Node, NodeOp};
 
@@ -22,6 +23,12 @@ pub fn space(editor: &mut Editor, is_written: bool) -> AddressSpace {
     // Where there are kernels, the other spaces are in everyday use.
     let chance = if capabilities.conventions().any(|convention| !convention.callable) { 75 } else { 4 };
     editor.random.pick(others).filter(|_| editor.random.percent(chance)).unwrap_or_default()
+}
+
+/// What a function's pointers probably point to: its result, or else the first value that it takes.
+pub fn likely_type(function: &Function) -> Type {
+    let mut types = [&function.return_type].into_iter().chain(function.param_types());
+    types.find(|ty| ty.bits().is_some()).cloned().unwrap_or(Type::I8)
 }
 
 /// How a value of some type is kept in memory: as it is, or narrower.
@@ -218,7 +225,7 @@ pub fn masked_store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site
     let value = width.narrow(builder, editor, site.child(1), &ty)?;
     let is_overloaded = editor.capabilities.intrinsic(name)?.overloads.len() > 1;
     let space = Some(space(editor, true)).filter(|_| is_overloaded).unwrap_or_default();
-    let address = builder.address(editor, site.child(2), &width.stored.scalar()?.into(), space)?;
+    let address = builder.address(editor, site.child(2), &width.stored, space)?;
     let mask = builder.operand(editor, site.child(4), &ty.mask())?;
     masked_access(editor, name, [width.stored, Type::pointer(space)], [value, address, mask])
 }

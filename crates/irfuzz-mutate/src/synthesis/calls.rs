@@ -95,8 +95,7 @@ impl<'a> Builder<'a> {
                     Constant::metadata_list(editor.random.one_of(METADATA_WORDS)).into()
                 }
                 Type::Scalar(Scalar::Pointer(space)) => {
-                    let element = [&callee.return_type].into_iter().chain(callee.param_types()).find_map(Type::scalar);
-                    self.address(editor, node, &element.map_or(Type::I8, Type::from), space)?
+                    self.address(editor, node, &accesses::likely_type(&callee), space)?
                 }
                 _ => self.operand(editor, node, ty)?,
             });

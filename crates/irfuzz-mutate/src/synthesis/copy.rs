@@ -1,7 +1,7 @@
 //! Copies a recipe's code, with the types that a pattern wants, and with the pattern's operands in the place of its
 //! own.
 
-use irfuzz_ir::{Attribute, Constant, Flags, Function, Inst, Module, Op, Operand, Type, ValueId, result_type};
+use irfuzz_ir::{Attribute, Constant, Flags, Function, Inst, Module, Op, Operand, Scalar, Type, ValueId, result_type};
 use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
@@ -153,7 +153,12 @@ impl<'r> Copy<'r> {
         // An instruction of an unreachable block may use itself.
         self.values.insert(id, Constant::poison(ty).into());
         let mut new = match self.wiring.plugs.get(&Hole::Parameter(id)) {
-            Some(node) => builder.operand(editor, node, ty)?,
+            Some(node) => match *ty {
+                Type::Scalar(Scalar::Pointer(space)) => {
+                    builder.address(editor, node, &self.accessed_through(id), space)?
+                }
+                _ => builder.operand(editor, node, ty)?,
+            },
             None if self.is_copied(id) => self.instruction(builder, editor, id)?,
             None if ty.is_int() && self.wiring.spare.contains(&id) => {
                 Constant::int(ty, editor.random.one_of(NEUTRAL_VALUES)).into()
@@ -165,6 +170,14 @@ impl<'r> Copy<'r> {
         }
         self.values.insert(id, new.clone());
         Some(new)
+    }
+
+    /// The type that is probably loaded or stored through a pointer.
+    fn accessed_through(&self, pointer: ValueId) -> Type {
+        let users = self.source.insts().filter(|inst| inst.operands.contains(&pointer.into()));
+        let mut types =
+            users.flat_map(|inst| [&inst.ty].into_iter().chain(inst.operands.iter().map(|it| self.source.type_of(it))));
+        types.find(|ty| ty.bits().is_some()).map_or(Type::I8, |ty| self.convert(ty))
     }
 
     fn operand<'a>(

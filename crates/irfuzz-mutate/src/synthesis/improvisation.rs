@@ -23,8 +23,7 @@ impl<'a> Builder<'a> {
         let namesake = editor.random.pick(namesakes(node, ty, self.synthesiser.capabilities));
         match namesake.filter(|_| !ty.is_float() || editor.random.flip()) {
             Some(signature) => {
-                let is_chain = |child: &&Node| child.op == NodeOp::Any && !child.is_recorded;
-                let arguments: Vec<_> = node.children.iter().skip_while(is_chain).collect();
+                let arguments: Vec<_> = node.children.iter().skip_while(|child| kinds::is_chain(child)).collect();
                 self.call(editor, signature, Some(ty), &arguments, false)
             }
             None if ty.is_float() => self.vary_relative(editor, node, ty),

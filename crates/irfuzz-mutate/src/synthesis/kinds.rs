@@ -26,6 +26,10 @@ pub fn is_variable(node: &Node) -> bool {
     node.op == NodeOp::Any && node.is_recorded && !is_checked(node)
 }
 
+pub fn is_chain(node: &Node) -> bool {
+    node.op == NodeOp::Any && !node.is_recorded
+}
+
 pub fn is_checked(node: &Node) -> bool {
     node.complex.is_some() || !node.predicates.is_empty()
 }

@@ -11,6 +11,7 @@ mod copy;
 mod improvisation;
 mod kinds;
 mod leaves;
+mod narrowing;
 mod nodes;
 mod outline;
 mod palette;

@@ -15,7 +15,7 @@ use super::{
     builder::{Builder, Site},
     compound,
     kinds::{self, name},
-    leaves, value_type,
+    leaves, narrowing, value_type,
 };
 use crate::{editor::Editor, rule::*, strategies::operation::shift_amount};
 
@@ -184,6 +184,9 @@ pub fn alike_children<'n>(node: &'n Node<'n>) -> &'n [Node<'n>] {
 impl<'a> Builder<'a> {
     pub(super) fn make(&mut self, editor: &mut Editor<'a>, node: &Node, want: Option<&Type>) -> Option<Operand> {
         let own = self.type_of(node);
+        if needs_recipe(node) && narrowing::memory_type(node).is_some() && editor.random.flip() {
+            return self.narrow_access(editor, node, own.as_ref());
+        }
         if let Some(choice) = self.recipe_for(editor, node, own.as_ref().or(want)) {
             return self.by_recipe(editor, node, choice);
         }

@@ -7,8 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::outline::{NodeRole, Socket};
 use crate::random::Random;
 
-/// Operands tend to be in the order of the leaves. This often, the first that suits a leaf best is taken.
-const IN_ORDER_PERCENT: u32 = 85;
+/// Operands tend to be in the order of the leaves. One of these is drawn for each wiring, as the chance that a leaf gets
+/// the first operand that suits it best.
+const IN_ORDER_PERCENT: [u32; 4] = [95, 95, 85, 0];
+/// Out of order, a leaf may get an operand of a less likely type this often.
+const ANY_TYPE_PERCENT: u32 = 40;
 /// When some leaves cannot have the type of the node above them, this often it is the first ones.
 const ODD_FIRST_PERCENT: u32 = 75;
 
@@ -32,6 +35,7 @@ impl<'t> Wiring<'t> {
         add_holes(source, root, &mut holes, &mut FxHashSet::default());
         let mut labelled = FxHashMap::default();
         let mut plugs = FxHashMap::default();
+        let in_order = if random.is_plain() { IN_ORDER_PERCENT[0] } else { random.one_of(IN_ORDER_PERCENT) };
         let sockets: Vec<_> =
             sockets.iter().filter(|it| it.leaf.role == NodeRole::Variable || it.plug.is_some()).collect();
         for (position, socket) in sockets.iter().enumerate() {
@@ -50,7 +54,7 @@ impl<'t> Wiring<'t> {
 
             let earlier = socket.leaf.label.and_then(|label| labelled.get(&label).copied());
             let ranks = || holes.iter().map(|(_, it)| rank(socket.leaf.role, ty, it, source.type_of(it))).collect();
-            let chosen = earlier.is_none().then(|| choose(ranks(), random)).flatten();
+            let chosen = earlier.is_none().then(|| choose(ranks(), in_order, random)).flatten();
             let Some(hole) = earlier.or(chosen.map(|at| holes.remove(at).0)) else { continue };
             labelled.extend(socket.leaf.label.map(|label| (label, hole)));
             plugs.extend(socket.plug.map(|node| (hole, node)));
@@ -77,17 +81,20 @@ fn add_holes<'f>(
             Operand::Constant(_) if source[id].op == Op::ShuffleVector && slot > 1 => continue,
             Operand::Constant(_) => Hole::Constant(id, slot),
         };
-        holes.extend(source.type_of(operand).bits().map(|_| (hole, operand)));
+        let is_address = matches!(hole, Hole::Parameter(_)) && source.type_of(operand).is_pointer();
+        holes.extend((is_address || source.type_of(operand).bits().is_some()).then_some((hole, operand)));
     }
 }
 
 /// The position of a hole, given the rank of each.
-fn choose(ranks: Vec<Option<(u8, u8)>>, random: &mut Random) -> Option<usize> {
+fn choose(ranks: Vec<Option<(u8, u8)>>, in_order_percent: u32, random: &mut Random) -> Option<usize> {
     let best = ranks.iter().flatten().max()?;
-    match random.percent(IN_ORDER_PERCENT) {
-        true => ranks.iter().position(|rank| *rank == Some(*best)),
-        false => random.pick((0..ranks.len()).filter(|&at| ranks[at].is_some_and(|(kind, _)| kind == best.0))),
+    if random.percent(in_order_percent) {
+        return ranks.iter().position(|rank| *rank == Some(*best));
     }
+    let takes_any_type = random.percent(ANY_TYPE_PERCENT);
+    let suits = |rank: (u8, u8)| rank == *best || takes_any_type && rank.0 == best.0;
+    random.pick((0..ranks.len()).filter(|&at| ranks[at].is_some_and(suits)))
 }
 
 /// How well an operand suits a leaf, by its kind and then by its type. There is no rank if it does not suit at all.
@@ -97,6 +104,10 @@ fn rank(role: NodeRole, likely: Option<&Type>, operand: &Operand, ty: &Type) -> 
     let of_kind = match (role, constant) {
         (NodeRole::Undefined, _) => is_undefined.then_some(1)?,
         _ if is_undefined => return None,
+        // In a table, an address is an integer or has a matcher in C++.
+        _ if ty.is_pointer() && role != NodeRole::Fixed && !likely.is_some_and(|it| it.is_scalar() && it.is_int()) => {
+            return None;
+        }
         (NodeRole::Variable, None) | (NodeRole::Fixed, _) => 1,
         (NodeRole::Variable, Some(_)) => 0,
         (NodeRole::Number(value), Some(constant)) => {

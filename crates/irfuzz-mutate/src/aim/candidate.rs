@@ -2,7 +2,7 @@
 
 use irfuzz_ir::Module;
 
-use super::{knowledge::ProvableGene, queue::Ticket};
+use super::{knowledge::ProvableGene, queue::Ticket, repeats::Fingerprint};
 use crate::backoff::Ingredients;
 use crate::synthesis::{Doubt, RecipeUse};
 
@@ -43,6 +43,7 @@ pub enum Goal {
 #[derive(Default)]
 pub struct Attempt {
     pub leaf: u32,
+    pub fingerprint: Fingerprint,
     /// There are none if an earlier input was varied instead.
     pub genes: Vec<u64>,
     pub provable: Vec<ProvableGene>,

@@ -12,6 +12,7 @@ mod namesakes;
 mod operation_search;
 mod pattern_search;
 mod queue;
+mod repeats;
 mod rules;
 
 use std::rc::Rc;
@@ -168,10 +169,10 @@ impl DirectedGenerator {
         let synthesiser = synthesiser(mutator, palette, recipes);
         let mut random = Random::new(!seed, synthesiser.weights);
         let patterns = patterns.as_ref().filter(|_| random.percent(EXTRACTION_PERCENT))?;
-        let tree_at = |leaf| patterns.tree_at(leaf, capabilities, false);
-        let leaf = extractions.next(|leaf| tree_at(leaf).is_some_and(|tree| !recipes.knows(&tree, capabilities)))?;
+        let leaf = extractions.next(|leaf| !recipes.is_clean(leaf))?;
+        let source = recipes.module(leaf).filter(|_| random.flip()).or(patterns.readers.of(leaf))?;
         let Built { module, doubt, .. } =
-            synthesiser.extract(patterns.readers.of(leaf)?, &tree_at(leaf)?, &mut random)?;
+            synthesiser.extract(source, &patterns.tree_at(leaf, capabilities, false)?, &mut random)?;
         let ingredients = Ingredients::of("", &module);
         Some(Candidate { module, aim: Aim { ticket: Ticket::extra(0, 0), goal: Goal::Recipe, doubt, ingredients } })
     }

@@ -17,6 +17,7 @@ use super::{
     candidate::{Aim, Attempt, Candidate, Goal},
     knowledge::{Droughts, GenePool, ProvableGene, Readers},
     queue::{GoalQueue, Ticket, Try},
+    repeats::{Fingerprint, Repeats},
     rules::{RuleTranslator, RuleTypes},
 };
 use crate::{
@@ -44,6 +45,8 @@ const LEAST_CHANGE_PERCENT: u32 = 2;
 const MOST_CHANGE_PERCENT: u32 = 35;
 /// The chance for the gene of a node whose check has not passed yet.
 const SUSPECT_CHANGE_PERCENT: u32 = 80;
+/// A try is given up when this many of its candidates in a row have compiled before.
+const MOST_REPEATS: usize = 4;
 /// The values of [`Blueprint::looseness`] that are drawn from.
 const LOOSENESS: [u32; 4] = [0, 0, 0, 20];
 
@@ -57,6 +60,7 @@ pub struct PatternSearch {
     checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
     droughts: Droughts,
+    repeats: Repeats,
     /// The genes that passed the most checks of each pattern, and how many.
     best: FxHashMap<usize, (Vec<u64>, usize)>,
 }
@@ -82,8 +86,8 @@ impl PatternSearch {
         let mut ends = FxHashSet::default();
         let distinct = disabled.filter(|&id| measured.furthest(id).is_some_and(|end| ends.insert(end)));
         queue.add(distinct.map(PatternId::index), HEAD_START);
-        let (pool, droughts, best) = Default::default();
-        Self { measured, rule_types, queue, readers, checked: None, pool, droughts, best }
+        let (pool, droughts, repeats, best) = Default::default();
+        Self { measured, rule_types, queue, readers, checked: None, pool, droughts, repeats, best }
     }
 
     pub fn experience(&self) -> PatternExperience {
@@ -179,28 +183,37 @@ impl PatternSearch {
         mutator: &Mutator,
         random: &mut Random,
     ) -> Option<Candidate> {
-        let id = self.goal(ticket);
-        let pattern = self.measured.pattern(id);
+        let pattern = self.measured.pattern(self.goal(ticket));
         if !ticket.is_extra() && !self.droughts.allows(&pattern.root, random) {
             return None;
         }
-        let mut attempt = Attempt { leaf: self.measured.table().leaf(id), ..Attempt::default() };
+        // A repeat is of use to a focus, and to a run that gives it other arguments.
+        let takes_repeats = ticket.is_extra() || self.checked.is_some();
+        let mut tries = (0..MOST_REPEATS).map_while(|_| self.attempt(ticket, &pattern, synthesiser, mutator, random));
+        let (module, doubt, attempt) =
+            tries.find(|(.., it)| takes_repeats || !self.repeats.contains(it.fingerprint))?;
+        let ingredients = Ingredients::of(operation(&pattern.root), &module);
+        Some(Candidate { module, aim: Aim { ticket, goal: Goal::Pattern(attempt), doubt, ingredients } })
+    }
+
+    fn attempt(
+        &self,
+        ticket: Ticket,
+        pattern: &Pattern,
+        synthesiser: Synthesiser,
+        mutator: &Mutator,
+        random: &mut Random,
+    ) -> Option<(Module, Doubt, Attempt)> {
+        let mut attempt = Attempt { leaf: self.measured.table().leaf(self.goal(ticket)), ..Attempt::default() };
         let is_built = ticket.misses < FIRST_TRIES || random.percent(BUILD_PERCENT);
         let (module, doubt) =
             is_built.then(|| self.build(ticket, &mut attempt, synthesiser, random)).flatten().or_else(|| {
                 attempt.genes.clear();
                 attempt.provable.clear();
-                (!is_built || random.percent(FALLBACK_PERCENT)).then(|| self.vary_reader(&pattern, mutator, random))?
+                (!is_built || random.percent(FALLBACK_PERCENT)).then(|| self.vary_reader(pattern, mutator, random))?
             })?;
-        Some(Candidate {
-            aim: Aim {
-                ticket,
-                goal: Goal::Pattern(attempt),
-                doubt,
-                ingredients: Ingredients::of(operation(&pattern.root), &module),
-            },
-            module,
-        })
+        attempt.fingerprint = Fingerprint::of(&module);
+        Some((module, doubt, attempt))
     }
 
     /// An input that got less than halfway has too little in common with the pattern.
@@ -266,6 +279,7 @@ impl PatternSearch {
         let read: FxHashSet<u32> =
             entries.iter().copied().filter(|it| range.is_some_and(|(low, high)| (low..=high).contains(&it))).collect();
         let passed = pattern.proofs.iter().take_while(|proof| read.contains(proof)).count();
+        self.repeats.add(attempt.fingerprint);
         attempt.provable.iter().for_each(|gene| self.pool.learn(gene, read.contains(&gene.proof)));
         attempt.recipes.iter().for_each(|used| recipes.learn(used, pattern.proofs.get(passed).copied()));
         self.droughts.learn(&pattern.root, self.measured.furthest(id).is_some_and(|it| read.contains(&it)));

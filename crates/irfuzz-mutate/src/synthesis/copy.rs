@@ -40,6 +40,8 @@ struct Copy<'r> {
     condition: Option<&'r str>,
     /// The instructions whose values become parameters.
     cut: &'r [ValueId],
+    /// Whether some of the constant vectors do too.
+    frees_constants: bool,
     /// Whether some of the floating-point parameters are negated.
     negates: bool,
     values: FxHashMap<ValueId, Operand>,
@@ -107,14 +109,14 @@ impl<'a> Builder<'a> {
         root: ValueId,
         cut: &[ValueId],
     ) -> Option<Operand> {
-        Copy { cut, ..Copy::new(module, source) }.run(self, editor, root)
+        Copy { cut, frees_constants: editor.random.flip(), ..Copy::new(module, source) }.run(self, editor, root)
     }
 }
 
 impl<'r> Copy<'r> {
     fn new(module: &'r Module, source: &'r Function) -> Self {
         let (change, wiring, condition, values) = Default::default();
-        Self { module, source, change, wiring, condition, cut: &[], negates: false, values }
+        Self { module, source, change, wiring, condition, cut: &[], frees_constants: false, negates: false, values }
     }
 
     fn convert(&self, ty: &Type) -> Type {
@@ -198,6 +200,7 @@ impl<'r> Copy<'r> {
                     (_, Some(symbol)) => {
                         editor.copy_of_global(self.module.globals.iter().find(|it| it.name == *symbol)?)?.into()
                     }
+                    _ if self.frees_constants && ty.is_vector() && editor.random.flip() => leaves::plain(editor, &ty),
                     _ => recast(constant, &ty).or_else(|| ty.bits().map(|_| editor.constant(&ty)))?.into(),
                 }
             }

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::{
     kinds::{self, operation},
     outline::Outline,
+    value_type,
 };
 use crate::{TargetCapabilities, random::Random};
 
@@ -26,6 +27,8 @@ const DEPTH_COST: usize = 3;
 const CONSTANT_COST: usize = 5;
 /// `strictfp` would change the nodes of whatever it is combined with.
 const STRICT_COST: usize = 4;
+/// For a result of another size than the tree's. The tree is then only a step on the way to it.
+const OTHER_RESULT_COST: usize = 12;
 const INNER_COST: usize = 7;
 /// For too few parameters to give each of the tree's operands its own.
 const SHARING_COST: usize = 5;
@@ -36,7 +39,7 @@ const MOST_PENALTY: usize = 6;
 /// The choice is by distance and luck. Luck counts for less than one of these.
 const LUCK: [usize; 5] = [1, 2, 2, 6, 20];
 /// A recipe that costs this much may well do something else than its pattern.
-const DOUBTFUL_COST: usize = 4;
+const DOUBTFUL_COST: usize = 3;
 
 pub struct Recipe {
     pub module: Rc<Module>,
@@ -62,8 +65,15 @@ impl Recipe {
 pub struct Recipes {
     /// By the operation at the root of their outlines.
     by_operation: FxHashMap<String, Vec<Recipe>>,
-    /// For each leaf: the cost of its recipe, and what that recipe's latest failures add to it.
-    costs: FxHashMap<u32, (usize, usize)>,
+    /// By their leaves.
+    records: FxHashMap<u32, RecipeRecord>,
+}
+
+struct RecipeRecord {
+    module: Rc<Module>,
+    cost: usize,
+    /// What its latest failures add to the cost.
+    penalty: usize,
 }
 
 /// A recipe that a candidate followed, with the proofs of the steps that check what it made.
@@ -91,7 +101,7 @@ impl<'m> SimpleModule<'m> {
     }
 
     /// As a recipe for a tree that it selects.
-    fn cost(&self, tree: &Node) -> usize {
+    fn cost(&self, tree: &Node, capabilities: &TargetCapabilities) -> usize {
         let function = self.function;
         let nodes = tree.descendants();
         let count = |test: fn(&Node) -> bool| nodes.iter().filter(|node| test(node)).count();
@@ -100,12 +110,19 @@ impl<'m> SimpleModule<'m> {
         let has_memory = !self.module.globals.is_empty() || function.param_types().any(Type::is_pointer);
         let faults = [
             (self.leaves_lanes_undefined(), UNDEFINED_COST),
+            (self.gives_other_vector(tree, capabilities), OTHER_RESULT_COST),
             (!has_memory && (function.params.is_empty() || count(is_access) > 0), CONSTANT_COST),
             (function.params.len() < count(kinds::is_variable), SHARING_COST),
             (function.attributes.has("strictfp") && count(is_strict) == 0, STRICT_COST),
         ];
         let surplus = function.size().saturating_sub(count(|node| !node.children.is_empty()));
         surplus + faults.iter().map(|&(has_fault, cost)| usize::from(has_fault) * cost).sum::<usize>()
+    }
+
+    fn gives_other_vector(&self, tree: &Node, capabilities: &TargetCapabilities) -> bool {
+        let wanted = tree.ty.and_then(|name| value_type(name, capabilities)).filter(Type::is_vector);
+        let given = self.root(tree).map(|root| &self.function[root].ty);
+        given.zip(wanted).is_some_and(|(given, wanted)| given.bits() != wanted.bits())
     }
 
     fn leaves_lanes_undefined(&self) -> bool {
@@ -143,11 +160,11 @@ impl Recipes {
     ) {
         let mut depth = 0;
         for (leaf, tree) in selected {
-            let cost = simple.cost(&tree) + depth * DEPTH_COST;
+            let cost = simple.cost(&tree, capabilities) + depth * DEPTH_COST;
             depth += usize::from(tree.ty.is_some());
-            let is_better = self.costs.get(&leaf).is_none_or(|(old, penalty)| cost < old + penalty);
+            let is_better = self.records.get(&leaf).is_none_or(|old| cost < old.cost + old.penalty);
             let Some(root) = simple.root(&tree).filter(|_| is_better) else { continue };
-            self.costs.insert(leaf, (cost, 0));
+            self.records.insert(leaf, RecipeRecord { module: Rc::clone(simple.module), cost, penalty: 0 });
             let has_fixed_type = simple.has_fixed_type(capabilities);
             let inner = tree.children.iter().find(|child| needs_recipe(child));
             for (node, is_inner) in [(&tree, false)].into_iter().chain(inner.map(|node| (node, true))) {
@@ -164,7 +181,7 @@ impl Recipes {
 
     /// `stop` is the proof of the first step that the candidate failed, if it failed any.
     pub fn learn(&mut self, RecipeUse { leaf, proofs }: &RecipeUse, stop: Option<u32>) {
-        let Some((cost, penalty)) = self.costs.get_mut(leaf) else { return };
+        let Some(RecipeRecord { cost, penalty, .. }) = self.records.get_mut(leaf) else { return };
         match stop {
             Some(stop) if stop < *proofs.start() => {}
             Some(stop) if stop <= *proofs.end() => *penalty = (*penalty + FAILURE_COST).min(MOST_PENALTY + *cost),
@@ -180,11 +197,13 @@ impl Recipes {
         all.into_iter()
     }
 
-    /// Whether the operation at a tree's root has a good recipe with the tree's type.
-    pub fn knows(&self, tree: &Node, capabilities: &TargetCapabilities) -> bool {
-        let ty = Outline::of(tree, capabilities).ty;
-        let mut recipes = self.by_operation.get(operation(tree)).into_iter().flatten();
-        recipes.any(|recipe| recipe.cost < DOUBTFUL_COST && recipe.outline.ty == ty)
+    /// Whether a pattern has a recipe that does little else.
+    pub fn is_clean(&self, leaf: u32) -> bool {
+        self.records.get(&leaf).is_some_and(|record| record.cost < DOUBTFUL_COST)
+    }
+
+    pub fn module(&self, leaf: u32) -> Option<&Rc<Module>> {
+        Some(&self.records.get(&leaf)?.module)
     }
 
     /// The backend's own nodes that have a recipe with this type.
@@ -203,7 +222,7 @@ impl Recipes {
         let can_fit = |recipe: &&Recipe| !recipe.has_fixed_type || recipe.outline.other_type(wanted).is_none();
         for recipe in later.iter().chain(earlier).filter(can_fit) {
             let Some(distance) = recipe.outline.distance(wanted, best.0.saturating_sub(recipe.cost)) else { continue };
-            let score = recipe.cost + distance + self.costs[&recipe.leaf].1 + random.below(luck);
+            let score = recipe.cost + distance + self.records[&recipe.leaf].penalty + random.below(luck);
             if score < best.0 {
                 best = (score, Some(recipe));
             }

@@ -166,3 +166,37 @@ fn intrinsics_are_called_with_tokens_and_with_metadata() {
         assert!(reread.iter().any(|text| text.contains(word) && aiming.compiles(text)), "{word}: {}", calls.len());
     }
 }
+
+const CONSTANT_VECTOR: &str = "define <8 x i16> @f() {
+  %v = add <8 x i16> splat (i16 5), zeroinitializer
+  ret <8 x i16> %v
+}";
+
+/// The constant would be replaced with the whole tree, without end.
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_constant_vector_is_no_recipe_for_a_vector_that_is_built_from_lanes() {
+    let mut aiming = Aiming::at("ppc64:pwr9");
+    aiming.show(irfuzz_ir::parse(CONSTANT_VECTOR).unwrap()).unwrap();
+    let is_built = |&id: &PatternId| aiming.catalogue.pattern(id).root.to_string().starts_with("(BUILD_VECTOR");
+    let patterns: Vec<_> = aiming.catalogue.reachable().filter(is_built).collect();
+    let tries = (0..2000).zip(patterns.iter().cycle());
+    let made = tries.filter_map(|(seed, &id)| aiming.generator.at_given_pattern(id, &aiming.mutator, seed));
+    assert_ne!(made.count(), 0);
+}
+
+const CONTIGUOUS_LOAD: &str = "define <vscale x 4 x i32> @f(<vscale x 4 x i1> %m, ptr %p) {
+  %v = call <vscale x 4 x i32> @llvm.aarch64.sve.ld1.nxv4i32(<vscale x 4 x i1> %m, ptr %p)
+  ret <vscale x 4 x i32> %v
+}
+declare <vscale x 4 x i32> @llvm.aarch64.sve.ld1.nxv4i32(<vscale x 4 x i1>, ptr)";
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn each_width_extension_and_address_of_a_backends_own_load_follows_from_one_use_of_it() {
+    let mut aiming = Aiming::at("aarch64:neoverse-v2");
+    aiming.show(irfuzz_ir::parse(CONTIGUOUS_LOAD).unwrap()).unwrap();
+    let mut forms = aiming.patterns("^LD1(W|S?[BH]_S)(_IMM)?$");
+    forms.retain(|&id| aiming.catalogue.pattern(id).root.to_string().contains("_MERGE_ZERO:nxv4i32"));
+    assert_eq!((forms.len(), aiming.pursue(&forms, 200)), (15, 100));
+}

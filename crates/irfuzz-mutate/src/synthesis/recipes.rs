@@ -163,7 +163,8 @@ impl Recipes {
             let cost = simple.cost(&tree, capabilities) + depth * DEPTH_COST;
             depth += usize::from(tree.ty.is_some());
             let is_better = self.records.get(&leaf).is_none_or(|old| cost < old.cost + old.penalty);
-            let Some(root) = simple.root(&tree).filter(|_| is_better) else { continue };
+            // A tree that is one leaf would have the whole of a wanted tree put in its place, again and again.
+            let Some(root) = simple.root(&tree).filter(|_| is_better && !kinds::is_leaf(&tree)) else { continue };
             self.records.insert(leaf, RecipeRecord { module: Rc::clone(simple.module), cost, penalty: 0 });
             let has_fixed_type = simple.has_fixed_type(capabilities);
             let inner = tree.children.iter().find(|child| needs_recipe(child));

@@ -1,6 +1,6 @@
 //! The ends of a tree: constants, addresses of symbols, and operands that a check in C++ looks into.
 
-use irfuzz_ir::{Attributes, BigInt, BinaryOp, CastOp, Constant, Op, Operand, Scalar, Type};
+use irfuzz_ir::{Attributes, BigInt, BinaryOp, CastOp, Constant, Lanes, Op, Operand, Scalar, Type};
 use irfuzz_patterns::{Node, NodeOp};
 
 use super::{
@@ -89,7 +89,9 @@ fn splat_of_variable(editor: &mut Editor, ty: &Type) -> Option<Operand> {
 /// One of the shapes that instructions can fold into an operand.
 fn shaped(editor: &mut Editor, ty: &Type) -> Option<Operand> {
     use BinaryOp::*;
-    match editor.random.below(16) {
+    let is_fixed_vector = ty.is_vector() && !ty.is_scalable();
+    match editor.random.below(if is_fixed_vector { 19 } else { 16 }) {
+        16.. => upper_half(editor, ty),
         0..=5 => Some(constant(editor, ty).into()),
         6 => Some(Constant::zero(ty).into()),
         7 => Some(editor.load(ty).into()),
@@ -121,6 +123,12 @@ fn shaped(editor: &mut Editor, ty: &Type) -> Option<Operand> {
             editor.binary(op, value, other)
         }
     }
+}
+
+fn upper_half(editor: &mut Editor, ty: &Type) -> Option<Operand> {
+    let Lanes { count, .. } = ty.lanes()?;
+    let whole = plain(editor, &Type::Vector(Lanes { count: 2 * count, scalable: false }, ty.scalar()?));
+    editor.lanes_of(whole, count..2 * count)
 }
 
 fn extended(editor: &mut Editor, ty: &Type) -> Option<Operand> {

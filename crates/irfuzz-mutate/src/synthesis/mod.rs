@@ -19,7 +19,7 @@ mod recipes;
 mod segments;
 mod wiring;
 
-use irfuzz_ir::{Module, Op, Operand, Type, ValueId};
+use irfuzz_ir::{BigInt, BinaryOp, Constant, Module, Op, Operand, Type, ValueId};
 use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
@@ -62,7 +62,12 @@ pub struct Built {
 impl<'a> Synthesiser<'a> {
     /// There is no module if some node is one that we cannot make, or cannot make yet.
     pub fn build(self, blueprint: &Blueprint) -> Option<Built> {
-        self.function(blueprint, |builder, editor| builder.value(editor, blueprint.root, None))
+        let extends_loosely = blueprint.root.descendants().iter().any(|node| node_name(node) == "any_extend");
+        self.function(blueprint, |builder, editor| {
+            let value = builder.value(editor, blueprint.root, None)?;
+            let masked = (extends_loosely && editor.random.flip()).then(|| lower_half(editor, value.clone())).flatten();
+            Some(masked.unwrap_or(value))
+        })
     }
 
     /// One expression of a module that selected this tree. It is most often one that has the tree's type.
@@ -112,6 +117,13 @@ impl<'a> Synthesiser<'a> {
         editor.settle();
         Some(Built { module: editor.finish().0, doubt: builder.doubt, recipes: builder.recipes })
     }
+}
+
+/// LLVM makes an `any_extend` of an extension whose upper bits are not needed.
+fn lower_half(editor: &mut Editor, value: Operand) -> Option<Operand> {
+    let ty = Some(editor.type_of(&value)).filter(Type::is_int)?;
+    let ones = (BigInt::from(1) << (ty.scalar_bits()? / 2)) - 1;
+    editor.binary(BinaryOp::And, value, Constant::int(&ty, ones))
 }
 
 /// Most results are returned, since a store might be folded into the pattern.

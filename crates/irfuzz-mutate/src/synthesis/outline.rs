@@ -37,7 +37,8 @@ pub enum NodeRole {
     /// A number, whose value the table may give.
     Number(Option<i64>),
     Undefined,
-    /// A chain, a condition, a type, or an operand that only C++ knows the shape of.
+    Condition,
+    /// A chain, a type, or an operand that only C++ knows the shape of.
     Fixed,
 }
 
@@ -72,7 +73,8 @@ impl NodeRole {
     fn of(node: &Node) -> Self {
         match node.op {
             NodeOp::Any if kinds::is_variable(node) || node.label.is_some() => Self::Variable,
-            NodeOp::Any | NodeOp::Condition(_) | NodeOp::Type(_) => Self::Fixed,
+            NodeOp::Any | NodeOp::Type(_) => Self::Fixed,
+            NodeOp::Condition(_) => Self::Condition,
             NodeOp::Integer(value) => Self::Number(Some(value)),
             NodeOp::AllOnes => Self::Number(Some(-1)),
             NodeOp::AllZeros => Self::Number(Some(0)),
@@ -124,6 +126,17 @@ impl Outline {
             None => 0,
         };
         of_op + of_type + if self.label.is_some() && wanted.label.is_none() { SURPLUS_LABEL } else { 0 }
+    }
+
+    /// The hash of its first comparison's predicate.
+    pub fn condition(&self) -> Option<u64> {
+        (self.role == NodeRole::Condition).then_some(self.op).or_else(|| self.children.iter().find_map(Self::condition))
+    }
+
+    /// How many of its root's operands are values that are computed or passed in.
+    pub fn inputs(&self) -> usize {
+        let is_input = |child: &&Self| matches!(child.role, NodeRole::Operation | NodeRole::Variable);
+        self.children.iter().filter(is_input).count()
     }
 
     fn operations(&self) -> usize {

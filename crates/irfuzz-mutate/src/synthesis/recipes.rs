@@ -5,7 +5,7 @@
 
 use std::{ops::RangeInclusive, rc::Rc};
 
-use irfuzz_ir::{Function, Literal, Module, Op, Type, ValueId};
+use irfuzz_ir::{Function, Literal, Module, Op, Operand, Type, ValueId};
 use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
@@ -32,6 +32,8 @@ const OTHER_RESULT_COST: usize = 12;
 const INNER_COST: usize = 7;
 /// For too few parameters to give each of the tree's operands its own.
 const SHARING_COST: usize = 5;
+/// For code that lacks the comparison or the operand that would have to change.
+const STIFFNESS_COST: usize = 12;
 /// For each try in a row in which the selector did not see what the recipe was to make.
 const FAILURE_COST: usize = 2;
 /// A try may fail through no fault of its recipe, so failures add no more than this, and as much again as it costs.
@@ -53,11 +55,21 @@ pub struct Recipe {
     cost: usize,
     /// Whether it calls an intrinsic that has no overloads, so that it cannot be given another type.
     has_fixed_type: bool,
+    /// The outline's condition, unless the code has a comparison that can be given another.
+    fixed_condition: Option<u64>,
+    /// How many of its operands are parameters or constant vectors, which something else can replace.
+    holes: usize,
 }
 
 impl Recipe {
     pub fn function(&self) -> &Function {
         self.module.definitions().next().expect("`add` saw a definition")
+    }
+
+    /// `condition` and `inputs` are those of the wanted tree.
+    fn stiffness(&self, condition: Option<u64>, inputs: usize) -> usize {
+        let has_other_condition = self.fixed_condition.zip(condition).is_some_and(|(own, wanted)| own != wanted);
+        usize::from(has_other_condition || self.holes < inputs) * STIFFNESS_COST
     }
 }
 
@@ -132,6 +144,15 @@ impl<'m> SimpleModule<'m> {
             && !self.function.insts().any(|inst| inst.op == Op::ShuffleVector)
     }
 
+    fn compares(&self) -> bool {
+        self.function.insts().any(|inst| matches!(inst.op, Op::ICmp(_) | Op::FCmp(_)))
+    }
+
+    fn holes(&self) -> usize {
+        let constants = self.function.insts().flat_map(|inst| &inst.operands).filter_map(Operand::as_constant);
+        self.function.params.len() + constants.filter(|constant| constant.ty().is_vector()).count()
+    }
+
     fn has_fixed_type(&self, capabilities: &TargetCapabilities) -> bool {
         let mut called = self.function.insts().filter_map(|inst| capabilities.intrinsic_called(inst.callee()?));
         called.any(|signature| signature.overloads.is_empty())
@@ -175,7 +196,19 @@ impl Recipes {
                 let recipes = self.by_operation.entry(operation(node).into()).or_default();
                 recipes.retain(|other| (other.leaf, other.is_inner) != (leaf, is_inner));
                 let module = Rc::clone(simple.module);
-                recipes.push(Recipe { module, root, outline, is_inner, leaf, cost, has_fixed_type });
+                let fixed_condition = outline.condition().filter(|_| !simple.compares());
+                let holes = simple.holes();
+                recipes.push(Recipe {
+                    module,
+                    root,
+                    outline,
+                    is_inner,
+                    leaf,
+                    cost,
+                    has_fixed_type,
+                    fixed_condition,
+                    holes,
+                });
             }
         }
     }
@@ -220,10 +253,13 @@ impl Recipes {
         let mut best = (usize::MAX, None);
         let recipes = self.by_operation.get(operation)?;
         let (earlier, later) = recipes.split_at(random.below(recipes.len()));
+        let condition = wanted.condition();
+        let inputs = wanted.inputs();
         let can_fit = |recipe: &&Recipe| !recipe.has_fixed_type || recipe.outline.other_type(wanted).is_none();
         for recipe in later.iter().chain(earlier).filter(can_fit) {
             let Some(distance) = recipe.outline.distance(wanted, best.0.saturating_sub(recipe.cost)) else { continue };
-            let score = recipe.cost + distance + self.records[&recipe.leaf].penalty + random.below(luck);
+            let handicap = recipe.stiffness(condition, inputs) + self.records[&recipe.leaf].penalty;
+            let score = recipe.cost + distance + handicap + random.below(luck);
             if score < best.0 {
                 best = (score, Some(recipe));
             }

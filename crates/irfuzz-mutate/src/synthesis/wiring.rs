@@ -108,7 +108,7 @@ fn rank(role: NodeRole, likely: Option<&Type>, operand: &Operand, ty: &Type) -> 
         _ if ty.is_pointer() && role != NodeRole::Fixed && !likely.is_some_and(|it| it.is_scalar() && it.is_int()) => {
             return None;
         }
-        (NodeRole::Variable, None) | (NodeRole::Fixed, _) => 1,
+        (NodeRole::Variable, None) | (NodeRole::Fixed | NodeRole::Condition, _) => 1,
         (NodeRole::Variable, Some(_)) => 0,
         (NodeRole::Number(value), Some(constant)) => {
             1 + u8::from(value.is_some_and(|value| has_value(constant, value)))

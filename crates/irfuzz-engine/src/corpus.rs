@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use irfuzz_ir::Module;
 use rand::{Rng, RngExt};
+use tracing::warn;
 
 use crate::packed::PackedModule;
 
@@ -88,17 +89,23 @@ impl Corpus {
     pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
         let chosen = self.tournament(rng).min_by_key(|&n| self.0[n].expense())?;
         self.0[chosen].merit.children += 1;
-        self.0[chosen].module.unpack().ok()
+        unpack(&self.0[chosen].module)
     }
 
     /// A module that a mutant may take code from.
     pub fn donor(&self, rng: &mut impl Rng) -> Option<Module> {
-        self.any(rng)?.unpack().ok()
+        unpack(self.any(rng)?)
     }
 
     pub fn any(&self, rng: &mut impl Rng) -> Option<&PackedModule> {
         self.0.get(rng.random_range(0..self.len().max(1))).map(|parent| &parent.module)
     }
+}
+
+/// One parent is not worth ending a campaign for.
+fn unpack(parent: &PackedModule) -> Option<Module> {
+    let complain = |error: &_| warn!(once = true, "a parent cannot be read again, which is a bug in irfuzz: {error:#}");
+    parent.unpack().inspect_err(complain).ok()
 }
 
 #[cfg(test)]

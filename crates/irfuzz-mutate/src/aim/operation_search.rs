@@ -99,7 +99,7 @@ impl OperationSearch {
             .then(|| self.experience.literals.choose(ticket, random))
             .flatten();
         let Built { module, doubt, .. } =
-            synthesiser.build(&Blueprint { root: &root, genes: &genes, attributes, looseness, literal })?;
+            synthesiser.build(&Blueprint { attributes, looseness, literal, ..Blueprint::new(&root, &genes) })?;
         let ingredients = Ingredients::of(name, &module);
         Some(Candidate { aim: Aim { ticket, goal: Goal::Operation { literal }, doubt, ingredients }, module })
     }

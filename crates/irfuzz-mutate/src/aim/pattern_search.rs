@@ -266,7 +266,8 @@ impl PatternSearch {
         }
         let attributes = self.measured.attributes(id).unwrap_or_default();
         let looseness = if is_first { 0 } else { random.one_of(LOOSENESS) };
-        let blueprint = Blueprint { root: &tree, genes: &attempt.genes, attributes, looseness, literal: None };
+        let is_disabled = !self.measured.is_reachable(id);
+        let blueprint = Blueprint { attributes, looseness, is_disabled, ..Blueprint::new(&tree, &attempt.genes) };
         let Built { module, doubt, recipes } = synthesiser.build(&blueprint)?;
         attempt.recipes = recipes;
         Some((module, doubt))

@@ -49,6 +49,7 @@ pub struct Builder<'a> {
     pub labelled: FxHashMap<u16, Operand>,
     pub looseness: u32,
     pub literal: Option<u32>,
+    pub is_disabled: bool,
     pub doubt: Doubt,
     pub recipes: Vec<RecipeUse>,
 }

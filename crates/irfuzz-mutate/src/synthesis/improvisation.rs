@@ -21,7 +21,7 @@ impl<'a> Builder<'a> {
     pub(super) fn improvise(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
         let ty = ty.filter(|_| !editor.random.is_plain())?;
         let namesake = editor.random.pick(namesakes(node, ty, self.synthesiser.capabilities));
-        match namesake.filter(|_| !ty.is_float() || editor.random.flip()) {
+        match namesake.filter(|_| !self.is_disabled && (!ty.is_float() || editor.random.flip())) {
             Some(signature) => {
                 let arguments: Vec<_> = node.children.iter().skip_while(|child| kinds::is_chain(child)).collect();
                 self.call(editor, signature, Some(ty), &arguments, false)

@@ -51,6 +51,14 @@ pub struct Blueprint<'a> {
     pub looseness: u32,
     /// For each immediate of which nothing is known. Without it, each gets a guess of its own.
     pub literal: Option<u32>,
+    /// Whether the CPU disables the tree's pattern. It then lacks the intrinsics that are named for its nodes too.
+    pub is_disabled: bool,
+}
+
+impl<'a> Blueprint<'a> {
+    pub fn new(root: &'a Node<'a>, genes: &'a [u64]) -> Self {
+        Self { root, genes, attributes: &[], looseness: 0, literal: None, is_disabled: false }
+    }
 }
 
 pub struct Built {
@@ -82,8 +90,7 @@ impl<'a> Synthesiser<'a> {
         let chance = random.one_of(CUT_PERCENT);
         let is_cut = |&id: &ValueId| id != root && if is_load(id) { !wants_loads } else { random.percent(chance) };
         let cut: Vec<_> = values().filter(is_cut).collect();
-        let blueprint =
-            Blueprint { root: Node::ANY, genes: &[PLAIN_GENE], attributes: &[], looseness: 0, literal: None };
+        let blueprint = Blueprint::new(Node::ANY, &[PLAIN_GENE]);
         self.function(&blueprint, |builder, editor| builder.copy_expression(editor, module, source, root, &cut))
     }
 
@@ -108,6 +115,7 @@ impl<'a> Synthesiser<'a> {
             labelled: FxHashMap::default(),
             looseness: blueprint.looseness,
             literal: blueprint.literal,
+            is_disabled: blueprint.is_disabled,
             doubt: Doubt::None,
             recipes: Vec::new(),
         };

@@ -114,7 +114,7 @@ impl Outline {
         let of_op = match self.role {
             _ if self.op == wanted.op && self.checks == wanted.checks => 0,
             _ if self.op == wanted.op && self.role == NodeRole::Operation => OTHER_CHECKS,
-            NodeRole::Operation => OTHER_OPERATION,
+            NodeRole::Operation => OTHER_OPERATION + wanted.operations(),
             NodeRole::Variable => PLUG + wanted.operations(),
             _ => OTHER_CONSTANT + wanted.operations(),
         };

@@ -1,6 +1,6 @@
 //! The directed generator, on the real LLVM.
 
-use std::{iter, rc::Rc};
+use std::{collections::BTreeSet, iter, rc::Rc};
 
 use irfuzz_engine::setup::{self, Setup};
 use irfuzz_ir::Module;
@@ -199,4 +199,21 @@ fn each_width_extension_and_address_of_a_backends_own_load_follows_from_one_use_
     let mut forms = aiming.patterns("^LD1(W|S?[BH]_S)(_IMM)?$");
     forms.retain(|&id| aiming.catalogue.pattern(id).root.to_string().contains("_MERGE_ZERO:nxv4i32"));
     assert_eq!((forms.len(), aiming.pursue(&forms, 200)), (15, 100));
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn no_candidate_for_a_pattern_is_compiled_twice() {
+    let mut aiming = Aiming::at("aarch64:neoverse-v2");
+    let goals = aiming.patterns("^(ADD[WX]rr|FNEG[SD]r)$");
+    aiming.generator.focus_on_all(goals.into_iter());
+    let mut texts = Vec::new();
+    for seed in 0..300 {
+        let Some(candidate) = aiming.generator.at_pattern(&aiming.mutator, seed) else { continue };
+        texts.push(candidate.module.to_string());
+        // The generator is not shown what the candidate selects, so the goal stays.
+        aiming.generator.learn(candidate.aim, InputResult::NothingNew, &[]);
+    }
+    assert!(texts.len() > 20, "{texts:?}");
+    assert_eq!(BTreeSet::from_iter(&texts).len(), texts.len());
 }

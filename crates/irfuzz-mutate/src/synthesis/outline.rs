@@ -11,6 +11,8 @@ use crate::TargetCapabilities;
 
 /// What each difference adds to the distance between two trees.
 const PLUG: usize = 1;
+/// A subtree that takes the place of a parameter is as likely to work whatever its size, beyond this many operations.
+const LARGEST_PLUG: usize = 3;
 const OTHER_CHECKS: usize = 2;
 const OTHER_CONSTANT: usize = 3;
 const OTHER_TYPE: usize = 8;
@@ -114,8 +116,8 @@ impl Outline {
         let of_op = match self.role {
             _ if self.op == wanted.op && self.checks == wanted.checks => 0,
             _ if self.op == wanted.op && self.role == NodeRole::Operation => OTHER_CHECKS,
-            NodeRole::Operation => OTHER_OPERATION + wanted.operations(),
-            NodeRole::Variable => PLUG + wanted.operations(),
+            NodeRole::Operation => OTHER_OPERATION,
+            NodeRole::Variable => PLUG + wanted.operations().min(LARGEST_PLUG),
             _ => OTHER_CONSTANT + wanted.operations(),
         };
         let of_type = match self.other_type(wanted) {

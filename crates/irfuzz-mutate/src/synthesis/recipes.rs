@@ -24,7 +24,7 @@ const UNDEFINED_COST: usize = 2;
 /// For each pattern that the selector chose on its way from the function's result to the recipe's.
 const DEPTH_COST: usize = 3;
 /// For a constant, also one that LLVM loads. It would be folded into whatever it is combined with.
-const CONSTANT_COST: usize = 5;
+const CONSTANT_COST: usize = 14;
 /// `strictfp` would change the nodes of whatever it is combined with.
 const STRICT_COST: usize = 4;
 /// For a result of another size than the tree's. The tree is then only a step on the way to it.
@@ -35,9 +35,9 @@ const SHARING_COST: usize = 5;
 /// For code that lacks the comparison or the operand that would have to change.
 const STIFFNESS_COST: usize = 12;
 /// For each try in a row in which the selector did not see what the recipe was to make.
-const FAILURE_COST: usize = 2;
+const FAILURE_COST: usize = 3;
 /// A try may fail through no fault of its recipe, so failures add no more than this, and as much again as it costs.
-const MOST_PENALTY: usize = 6;
+const MOST_PENALTY: usize = 16;
 /// The choice is by distance and luck. Luck counts for less than one of these.
 const LUCK: [usize; 5] = [1, 2, 2, 6, 20];
 /// A recipe that costs this much may well do something else than its pattern.

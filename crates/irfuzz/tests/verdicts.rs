@@ -57,6 +57,8 @@ fn merging_keeps_both_bugs_of_one_message_and_lists_the_important_one_first() {
             .succeed(&format!("fuzz --llvm 22 -t x86_64 --runs 0 --triage-share 0 -o {directory} -i {}", fault(file)));
     }
     scratch.succeed("merge first second -o out");
+    let hint = scratch.succeed("findings out").stderr;
+    assert!(hint.contains("--examine goes through them, with --llvm for LLVM 22."), "{hint}");
     let findings = scratch.findings("--examine --llvm 22");
     assert_eq!(Vec::from_iter(findings.iter().map(|it| text(&it["priority"]))), ["high", "low"]);
 

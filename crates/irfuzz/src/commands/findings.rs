@@ -1,6 +1,7 @@
 //! `irfuzz findings`
 
 use std::{
+    collections::BTreeMap,
     io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
@@ -109,11 +110,21 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Args { signatures: true, .. } => bugs.try_for_each(|row| writeln!(out, "{}", row.finding.signature)),
         _ => list(&rows, args.all, out),
     })?;
-    let samples = Folder::samples_in(&directory)?.len();
-    if samples > 0 {
-        info!("{samples} samples of later failures may hold more bugs; --examine goes through them");
-    }
+    mention_samples(&directory)?;
     Ok(status)
+}
+
+/// Only the LLVM that found a sample examines it, so the hint names that one.
+fn mention_samples(directory: &Path) -> Result<()> {
+    let mut counts = BTreeMap::<String, usize>::new();
+    for (_, sample) in Folder::samples_in(directory)? {
+        *counts.entry(sample.llvm_version).or_default() += 1;
+    }
+    for (version, count) in counts {
+        let remedy = format!("--examine goes through them, with --llvm for LLVM {version}");
+        info!("{count} samples of later failures may hold more bugs; {remedy}");
+    }
+    Ok(())
 }
 
 /// Tries a bug on the LLVMs that were named, and gives it with the results.

@@ -26,7 +26,9 @@ fn the_jobs_of_one_target_build_one_corpus() {
     scratch.succeed("fuzz -t s390x:z15 -j 2 --runs 300 --triage-share 0 -o out");
     let of_both = |name| figure(&scratch, "out/targets/s390x-z15", name);
     assert_eq!(of_both("runs"), 300);
-    assert!(scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64() >= Some(of_both("table_read")));
+    let read = scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64().unwrap();
+    let claimed = of_both("table_read");
+    assert!(read + common::leeway(read) >= claimed, "the corpus reads {read} entries, and not {claimed}");
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! The nodes that touch memory. A table hides their widths, extensions, address spaces and addressing modes in C++.
 
 use irfuzz_ir::{
-    Access, AddressSpace, CastOp, Constant, Function, Inst, Op, Operand, Ordering, RmwOp, Scalar, Type, ValueId,
-    result_type,
+    Access, AddressSpace, CastOp, Constant, Inst, Op, Operand, Ordering, RmwOp, Scalar, Type, ValueId, result_type,
 };
 use irfuzz_patterns::{Node, NodeOp};
 
@@ -25,10 +24,9 @@ pub fn space(editor: &mut Editor, is_written: bool) -> AddressSpace {
     editor.random.pick(others).filter(|_| editor.random.percent(chance)).unwrap_or_default()
 }
 
-/// What a function's pointers probably point to: its result, or else the first value that it takes.
-pub fn likely_type(function: &Function) -> Type {
-    let mut types = [&function.return_type].into_iter().chain(function.param_types());
-    types.find(|ty| ty.bits().is_some()).cloned().unwrap_or(Type::I8)
+/// What a pointer probably points to, given the types of its user's result and operands: the first that holds numbers.
+pub fn likely_type(mut types: impl Iterator<Item = Type>) -> Type {
+    types.find(|ty| ty.bits().is_some()).unwrap_or(Type::I8)
 }
 
 /// How a value of some type is kept in memory: as it is, or narrower.

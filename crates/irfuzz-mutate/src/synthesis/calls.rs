@@ -95,7 +95,8 @@ impl<'a> Builder<'a> {
                     Constant::metadata_list(editor.random.one_of(METADATA_WORDS)).into()
                 }
                 Type::Scalar(Scalar::Pointer(space)) => {
-                    self.address(editor, node, &accesses::likely_type(&callee), space)?
+                    let types = [&callee.return_type].into_iter().chain(callee.param_types());
+                    self.address(editor, node, &accesses::likely_type(types.cloned()), space)?
                 }
                 _ => self.operand(editor, node, ty)?,
             });

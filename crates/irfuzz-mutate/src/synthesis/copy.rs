@@ -6,7 +6,7 @@ use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Builder, Doubt, coerce, compound,
+    Builder, Doubt, accesses, coerce, compound,
     improvisation::FAST_MATH,
     kinds::{self, operation},
     leaves, needs_recipe,
@@ -177,9 +177,9 @@ impl<'r> Copy<'r> {
     /// The type that is probably loaded or stored through a pointer.
     fn accessed_through(&self, pointer: ValueId) -> Type {
         let users = self.source.insts().filter(|inst| inst.operands.contains(&pointer.into()));
-        let mut types =
+        let types =
             users.flat_map(|inst| [&inst.ty].into_iter().chain(inst.operands.iter().map(|it| self.source.type_of(it))));
-        types.find(|ty| ty.bits().is_some()).map_or(Type::I8, |ty| self.convert(ty))
+        accesses::likely_type(types.map(|ty| self.convert(ty)))
     }
 
     fn operand<'a>(

@@ -17,6 +17,7 @@ mod campaign;
 pub mod checking;
 pub mod clock;
 mod corpus;
+pub mod costing;
 pub mod coverage;
 pub mod doctor;
 pub mod examples;

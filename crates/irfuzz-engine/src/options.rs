@@ -6,7 +6,7 @@ use irfuzz_llvm::Limits;
 use irfuzz_mutate::OperationSet;
 use irfuzz_triage::import::SeedCpu;
 
-use crate::coverage::Gain;
+use crate::{costing::Costing, coverage::Gain};
 
 /// After this a generated input is a hang, unless the user says otherwise.
 pub const MUTANT_TIME: Duration = Duration::from_secs(2);
@@ -40,6 +40,7 @@ impl FeedbackMode {
 pub struct Options {
     pub operations: OperationSet,
     pub feedback: FeedbackMode,
+    pub costing: Costing,
     pub mutant_limits: Limits,
     pub file_limits: Limits,
     /// The part of the time, from 0 to 1, that may go to further oracles and to examining findings.

@@ -38,7 +38,7 @@ fn feedback_decides_what_steers_a_campaign() {
     });
     let sources = |stats: &serde_json::Value| stats["sources"].as_array().unwrap().len();
     assert_eq!([&all, &branches, &none].map(sources), [9, 6, 6]);
-    // How many of the inputs are mutants depends on the time that each source takes.
+    // How many of the inputs are mutants depends on what each source finds.
     let count = |stats: &serde_json::Value, field: &str| stats["sources"][0][field].as_f64().unwrap();
     let parent_share = |stats| count(stats, "found") / count(stats, "tried");
     assert!(parent_share(&branches) > 0.4 && parent_share(&none) < 0.2, "{branches}\n{none}");

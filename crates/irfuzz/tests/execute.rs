@@ -355,8 +355,7 @@ fn examining_counts_what_a_smaller_finding_explains() {
 #[test]
 fn most_generated_functions_get_a_verdict() {
     let scratch = Scratch::new();
-    // The sources share the time by the clock, so the seed does not fix the inputs. A batch or two of assembly, which
-    // gets no verdict, would be a tenth of a few hundred runs.
+    // A batch or two of assembly, which gets no verdict, would be a tenth of a few hundred runs.
     scratch.succeed("fuzz --execute -t x86_64 --feedback entries --triage-share 0 --runs 2000 --seed 1 -o out");
     let stats = scratch.json("out/targets/x86_64/stats.json");
     let [functions, agreed] = ["functions", "agreed"].map(|it| stats["execution"][it].as_u64().unwrap());

@@ -20,6 +20,7 @@ use tracing::warn;
 use crate::{
     Shared,
     checking::CLOSE_LOOK,
+    costing::Costing,
     sources::{Generation, Input, Lesson, Source},
     stats::Executed,
     sweep::{Stage, SweptCell},
@@ -180,7 +181,8 @@ impl Execution {
 
     /// Whether enough inputs are waiting for a program.
     pub fn is_due(&self) -> bool {
-        self.waiting.len() >= self.program_size || !self.waiting.is_empty() && self.last_run.elapsed() > LONGEST_WAIT
+        let has_waited = self.shared.options.costing == Costing::Timed && self.last_run.elapsed() > LONGEST_WAIT;
+        self.waiting.len() >= self.program_size || !self.waiting.is_empty() && has_waited
     }
 
     /// Runs the newest inputs as one program, and records what goes wrong. Gives the counts since the last call.
@@ -235,7 +237,7 @@ impl Execution {
         let vscales = self.executor.vscales();
         self.executor.set_vscale(vscales[self.programs % vscales.len()]);
         self.last_run = Instant::now();
-        self.resize_programs(count, started.elapsed());
+        self.resize_programs(count, self.shared.options.costing.of_batch(count as u64, started.elapsed()));
         self.counts.seconds = started.elapsed().as_secs_f64();
         Ok(mem::take(&mut self.counts))
     }

@@ -25,7 +25,7 @@ use crate::{
     coverage::{Covered, Gain},
     options::FeedbackMode,
     packed::PackedModule,
-    sources::{BatchStats, Generation, Input, Lesson, Source, cost},
+    sources::{BatchStats, Generation, Input, Lesson, Source},
     stats::{self, Stats},
     sweep::Stage,
 };
@@ -153,7 +153,7 @@ impl Feedback {
             self.stats.failures += 1;
             let is_new = self.record_failure(text.as_bytes(), *report, input.origin.provenance())?;
             let is_rewarded = is_new && self.shared.options.feedback != FeedbackMode::None;
-            lesson.reward = is_rewarded.then(|| (NEW_FAILURE_CREDIT, cost(trace)));
+            lesson.reward = is_rewarded.then(|| (NEW_FAILURE_CREDIT, self.cost(trace)));
         } else {
             self.record(text, verdict)?;
         }
@@ -189,9 +189,13 @@ impl Feedback {
         mem::take(&mut self.batch)
     }
 
+    fn cost(&self, trace: &Trace) -> Duration {
+        self.shared.options.costing.of_input(trace)
+    }
+
     fn lesson<'a>(&self, result: InputResult, trace: &'a Trace, gain: Gain) -> Lesson<'a> {
         let mode = self.shared.options.feedback;
-        let reward = (mode != FeedbackMode::None).then(|| (mode.sees(gain).credit(), cost(trace)));
+        let reward = (mode != FeedbackMode::None).then(|| (mode.sees(gain).credit(), self.cost(trace)));
         Lesson { result, entries: &trace.entries, reward }
     }
 
@@ -271,7 +275,8 @@ impl Feedback {
 
     fn add_parent(&mut self, module: &Module, trace: &Trace, gain: Gain) {
         let has_found = self.shared.options.feedback.sees(gain).is_any();
-        let merit = Merit { cost: cost(trace), rarity: if has_found { self.rarity.now() } else { 1.0 }, children: 0 };
+        let merit =
+            Merit { cost: self.cost(trace), rarity: if has_found { self.rarity.now() } else { 1.0 }, children: 0 };
         let Generation { corpus, ordinary, rng, .. } = &mut self.generation;
         let packed = PackedModule::of(module);
         if is_ordinary(module) {

@@ -199,7 +199,7 @@ impl Campaign {
             self.feedback.process(outcome, &mut self.compiler)?;
         }
         let batch = self.feedback.finish_batch(source);
-        self.sources.record(batch, started.elapsed());
+        self.sources.record(batch, self.shared.options.costing.of_batch(batch.tried, started.elapsed()));
         Ok(())
     }
 

@@ -20,6 +20,6 @@ pub use self::{
     mutation::{Builds, Mutation, Ordinary},
     optimiser::Optimiser,
     scheduler::{BatchStats, SourceScheduler},
-    source::{Generation, Input, Lesson, Source, cost},
+    source::{Generation, Input, Lesson, Source},
     sweep::SweepSource,
 };

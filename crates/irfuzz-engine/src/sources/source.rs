@@ -11,9 +11,6 @@ use rand_pcg::Pcg64Mcg;
 
 use crate::{corpus::Corpus, focus::Leads, sweep::SweptCell};
 
-/// Printing and parsing an input takes about this long.
-const HANDLING_TIME: Duration = Duration::from_micros(300);
-
 /// The base weights of a source that reaches most of a backend, and of one that reaches a part.
 pub const MAJOR_WEIGHT: f64 = 0.2;
 pub const MINOR_WEIGHT: f64 = 0.03;
@@ -92,7 +89,7 @@ pub struct Lesson<'a> {
     pub result: InputResult,
     /// The table entries that it read.
     pub entries: &'a [u32],
-    /// What its new coverage or its new failure is worth, and its [`cost`]. There is none if it failed in a known way,
+    /// What its new coverage or its new failure is worth, and its cost. There is none if it failed in a known way,
     /// or if nothing steers the campaign.
     pub reward: Option<(f32, Duration)>,
 }
@@ -134,9 +131,4 @@ impl Generation {
             directed.observe(&self.mutator, module, &trace.entries);
         }
     }
-}
-
-/// The time that an input takes, and that each of its mutants will take again.
-pub fn cost(trace: &Trace) -> Duration {
-    trace.time + HANDLING_TIME
 }

@@ -12,6 +12,7 @@ use anyhow::{Result, ensure};
 use irfuzz_engine::{
     Shared,
     clock::Clock,
+    costing::Costing,
     focus::Focus,
     manager::{self, Targets},
     options::{FeedbackMode, Options},
@@ -167,6 +168,7 @@ impl Args {
         Options {
             operations: self.mutator.operations(),
             feedback: self.feedback,
+            costing: if self.runs.is_some() && self.time.is_none() { Costing::Counted } else { Costing::Timed },
             mutant_limits: self.limits.for_mutants(),
             file_limits: self.limits.for_files(),
             triage_share: f64::from(self.triage_share) / 100.0,

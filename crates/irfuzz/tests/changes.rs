@@ -10,9 +10,9 @@ use crate::common::{Scratch, case, files_in, llvm, run_lit_test, worker};
 
 const PRODUCT: &str = "define i32 @f(i32 %a, i32 %b) {\n%c = mul i32 %a, %b\nret i32 %c\n}\n";
 
-/// Writes a copy of LLVM 22 in which X86's patterns emit one instruction in place of another.
-fn plant(scratch: &Scratch, name: &str, right: &str, wrong: &str) {
-    let survey = worker(Some("22"), "x86_64", Instrumentation::On).surveys.measured.take().unwrap().unwrap();
+/// Writes `planted.so`, a copy of LLVM 22 in which a target's patterns emit one instruction in place of another.
+fn plant(scratch: &Scratch, target: &str, right: &str, wrong: &str) {
+    let survey = worker(Some("22"), target, Instrumentation::On).surveys.measured.take().unwrap().unwrap();
     let number = |name| survey.names.instructions.iter().position(|it| it == name).unwrap() as u16;
     let mut library = fs::read(llvm(Some("22")).library()).unwrap();
     let start = memchr::memmem::find(&library, &survey.bytes).unwrap();
@@ -23,14 +23,14 @@ fn plant(scratch: &Scratch, name: &str, right: &str, wrong: &str) {
             opcode.copy_from_slice(&number(wrong).to_le_bytes());
         }
     }
-    scratch.write(name, library);
+    scratch.write("planted.so", library);
 }
 
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn a_wrong_instruction_in_a_pattern_is_a_regression() {
     let scratch = Scratch::new();
-    plant(&scratch, "planted.so", "IMUL32rr", "XOR32rr");
+    plant(&scratch, "x86_64", "IMUL32rr", "XOR32rr");
     scratch.write("product.ll", PRODUCT);
     let output = scratch
         .run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 -i product.ll --runs 100 --seed 1 --fail-on-new -o out");
@@ -40,6 +40,19 @@ fn a_wrong_instruction_in_a_pattern_is_a_regression() {
     assert!(first["class"] == "wrong-code" && first["baseline"] == "passes" && first["priority"] == "high", "{first}");
     let focus = &scratch.json("out/targets/x86_64/stats.json")["focus"];
     assert!(focus["patterns_selected"].as_u64() > Some(0) && focus["differing"].as_u64() > Some(0), "{focus}");
+}
+
+#[test]
+#[ignore = "needs lld-16 and llvm-22-dev"]
+fn a_change_that_makes_the_driver_loop_is_still_judged() {
+    let scratch = Scratch::new();
+    plant(&scratch, "wasm32", "BR_UNLESS", "BR_IF");
+    let body = "%c = icmp ne i32 %a, 0\nbr i1 %c, label %then, label %end\nthen:\nstore i32 %a, ptr %p\nbr label %end";
+    scratch.write("branch.ll", format!("define void @f(i32 %a, ptr %p) {{\n{body}\nend:\nret void\n}}"));
+    let words = "-t wasm32 --execute --llvm ./planted.so branch.ll";
+    assert!(scratch.refuse(&format!("repro {words}")).contains("a system call that the driver never makes"));
+    let (status, answer) = scratch.repro(&format!("{words} --baseline 22"));
+    assert!(status == Some(1) && answer["class"] == "wrong-code" && answer["baseline"] == "passes", "{answer}");
 }
 
 #[test]

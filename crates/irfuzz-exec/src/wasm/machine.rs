@@ -96,15 +96,20 @@ fn system_call(mut caller: Caller<UnixStream>, arguments: &[Val], results: &mut 
     let word =
         |at: usize| arguments[at].i32().map(|it| it as u32 as usize).or(arguments[at].i64().map(|it| it as usize));
     let [start, length, number] = [1, 2, 4].map(|at| word(at).unwrap_or_default());
+    results[0] = arguments[2].clone();
+    // There are no signals. A miscompiled driver may repeat this call for ever, so it earns no fuel.
+    if number as u32 == WASM_CALLS.sigaction {
+        return Ok(());
+    }
     caller.set_fuel(FUEL)?;
     let memory = caller.get_export("memory").and_then(Extern::into_memory).ok_or(TrapCode::MemoryOutOfBounds)?;
     let (bytes, line) = memory.data_and_store_mut(&mut caller);
     let bytes = bytes.get_mut(start..start.saturating_add(length)).ok_or(TrapCode::MemoryOutOfBounds)?;
+    // Any other call must use the line, since closing that is the only way to end this thread.
     let done = match number as u32 {
-        number if number == WASM_CALLS.read => line.read_exact(bytes),
-        number if number == WASM_CALLS.write => line.write_all(bytes),
-        _ => Ok(()),
+        number if number == WASM_CALLS.read && length > 0 => line.read_exact(bytes),
+        number if number == WASM_CALLS.write && length > 0 => line.write_all(bytes),
+        _ => return Err(Error::host(Stop::Trapped("a system call that the driver never makes".into()))),
     };
-    results[0] = arguments[2].clone();
     done.map_err(|error| Error::new(error.to_string()))
 }

@@ -108,6 +108,7 @@ fn an_unfit_reference_for_an_intrinsic_gives_no_wrong_code() {
         ("mips64el:mips64r5:+msa,+fp64", "msa-zero-divisor", "unchecked"),
         ("ppc64le:pwr9", "altivec-denormals", "ok"),
         ("ppc64le:pwr9", "altivec-one-lane", "unchecked"),
+        ("ppc64le:pwr9", "amo-stray-register", "unchecked"),
         ("ppc", "slow-clock", "unchecked"),
         ("riscv64::+m,+a,+f,+d,+v -O0", "rvv-empty-agnostic", "ok"),
         ("x86_64:haswell", "avx-predicate", "ok"),

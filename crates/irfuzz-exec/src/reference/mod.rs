@@ -69,6 +69,7 @@ impl Intrinsics {
 
     fn check_admission(&self, call: &TargetCall) -> Result<(), Halt> {
         let reason = call.inst.callee().and_then(|name| self.catalogue.reason_to_leave_out(name));
+        let reason = reason.or(open_lanes::is_all_open(call).then_some("is not defined for these operands"));
         reason.map_or(Ok(()), |reason| Err(left_out(call, reason)))
     }
 }

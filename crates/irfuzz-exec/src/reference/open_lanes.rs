@@ -1,4 +1,4 @@
-//! The lanes that an intrinsic may fill as it likes. Two runs of one compilation agree on them, so they must be known.
+//! What an intrinsic may do as it likes. Two runs of one compilation agree on it, so it must be known.
 
 use irfuzz_ir::{
     Scalar,
@@ -15,6 +15,16 @@ const DIVISIONS: [&str; 7] = [
     "mips.mod.",
     "ppc.altivec.vdive",
 ];
+
+/// With this function code, PowerPC's atomic loads compare and swap.
+const COMPARE_AND_SWAP: u32 = 16;
+
+/// Whether all that a call does is open. PowerPC's compare and swap reads one more register than these intrinsics set.
+pub fn is_all_open(call: &TargetCall) -> bool {
+    let name = call.inst.callee().map_or("", |it| it.as_str());
+    ["llvm.ppc.amo.ldat", "llvm.ppc.amo.lwat"].contains(&name.trim_end_matches(".cond"))
+        && call.arguments.last().is_some_and(|code| *code.lane(0) == Lane::number(COMPARE_AND_SWAP))
+}
 
 /// Whether a lane of the result is open. It has the given bits in the reference. `variables` has the positions of the
 /// arguments that need not be constants.

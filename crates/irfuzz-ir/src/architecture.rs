@@ -24,6 +24,8 @@ pub struct Architecture {
     pub scalable_bits: &'static [u64],
     /// What the names of the calling conventions that it implements start with, besides `fastcc` and `coldcc`.
     pub conventions: &'static [&'static str],
+    /// Whether C and Rust pass a large struct as a pointer to the caller's own copy, and so never with `byval`.
+    pub passes_copies: bool,
     /// A feature without which LLVM's disassembler misreads its object files.
     pub disassembler_feature: Option<&'static str>,
 }
@@ -40,6 +42,7 @@ const fn family(name: &'static str) -> Architecture {
         c_floats: &[],
         scalable_bits: &[],
         conventions: &[],
+        passes_copies: false,
         disassembler_feature: None,
     }
 }
@@ -52,6 +55,7 @@ const AARCH64: Architecture = Architecture {
     c_floats: &[Half, BFloat, Fp128],
     scalable_bits: &[128],
     conventions: &["aarch64_", "win64", "tail", "swift", "preserve_", "cxx_fast_tls", "ghc"],
+    passes_copies: true,
     ..family("aarch64")
 };
 const AMD: Architecture = Architecture {
@@ -66,7 +70,8 @@ const ARM: Architecture = Architecture {
     conventions: &["arm_", "tail", "swift", "cxx_fast_tls", "ghc"],
     ..family("arm")
 };
-const LOONGARCH: Architecture = Architecture { c_floats: &[Half, BFloat, Fp128], ..family("loongarch") };
+const LOONGARCH: Architecture =
+    Architecture { c_floats: &[Half, BFloat, Fp128], passes_copies: true, ..family("loongarch") };
 const MIPS: Architecture = Architecture {
     interrupt_attributes: &[r#""interrupt"="sw0""#, r#""interrupt"="eic""#],
     c_floats: &[Fp128],
@@ -85,12 +90,13 @@ const RISCV: Architecture = Architecture {
     c_floats: &[Half, BFloat, Fp128],
     scalable_bits: &[8, 16, 32, 64, 128, 256, 512],
     conventions: &["riscv_", "preserve_most", "ghc"],
+    passes_copies: true,
     ..family("riscv")
 };
 const SPIRV: Architecture =
     Architecture { address_spaces: &[1, 2, 3, 4], c_floats: &[Half], conventions: &["spir_"], ..family("spv") };
 const SYSTEMZ: Architecture =
-    Architecture { c_floats: &[Half, Fp128], conventions: &["swiftcc", "ghc"], ..family("s390") };
+    Architecture { c_floats: &[Half, Fp128], conventions: &["swiftcc", "ghc"], passes_copies: true, ..family("s390") };
 const X86: Architecture = Architecture {
     class_prefixes: &["X86", "FPS::"],
     own_float: Some(X86Fp80),

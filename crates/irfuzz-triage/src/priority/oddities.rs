@@ -71,7 +71,7 @@ pub fn oddities(module: &Module, architecture: Option<&Architecture>) -> BTreeSe
         found.extend(conventions.filter_map(|convention| of_convention(convention.as_str(), architecture)));
         let of_values = function.params.iter().map(|it| &it.attributes).chain(calls().flat_map(|it| &it.arguments));
         let lists = of_values.chain([&function.attributes, &function.return_attributes]);
-        found.extend(lists.flat_map(|list| list.iter()).filter_map(of_attribute));
+        found.extend(lists.flat_map(|list| list.iter()).filter_map(|it| of_attribute(it, architecture)));
     }
     found
 }
@@ -252,8 +252,11 @@ fn of_convention(name: &str, architecture: Option<&Architecture>) -> Option<Oddi
     }
 }
 
-fn of_attribute(attribute: &Attribute) -> Option<Oddity> {
+fn of_attribute(attribute: &Attribute, architecture: Option<&Architecture>) -> Option<Oddity> {
     static ORDINARY: LazyLock<Regex> = LazyLock::new(|| Regex::new(ORDINARY_ATTRIBUTES).expect("it is valid"));
     let name = attribute.name();
-    rare(format_args!("the attribute `{name}`")).filter(|_| !ORDINARY.is_match(name))
+    match name {
+        "byval" if architecture.is_some_and(|it| it.passes_copies) => rare("`byval` for this target"),
+        _ => rare(format_args!("the attribute `{name}`")).filter(|_| !ORDINARY.is_match(name)),
+    }
 }

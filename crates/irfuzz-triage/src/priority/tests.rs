@@ -46,6 +46,13 @@ fn the_least_usual_thing_decides_and_is_the_reason() {
 }
 
 #[test]
+fn byval_is_ordinary_only_where_the_abi_has_it() {
+    let module = irfuzz_ir::parse("define void @f(ptr byval([9 x i64]) %a) {\nret void\n}").unwrap();
+    let priority = |target: &str| Rank::of(&module, &target.parse().unwrap()).priority;
+    assert_eq!(["x86_64", "ppc64le", "s390x", "riscv64"].map(priority), [High, High, Normal, Normal]);
+}
+
+#[test]
 fn a_function_of_libm_is_ordinary_only_with_the_integers_of_c() {
     let priority = |pointer_bits: u32| {
         let text = format!(

@@ -5,11 +5,12 @@
 //! fails, the intrinsic itself may be broken.
 
 use std::{
+    cell::LazyCell,
     collections::HashMap,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use irfuzz_ir::{Function, Inst, Module, interpret::base_name};
+use irfuzz_ir::{Function, Inst, Module, Symbol, Type, interpret::base_name};
 
 /// An intrinsic is reported when this many calls have failed and none has compiled.
 const FAILURES: u32 = 3;
@@ -39,23 +40,29 @@ impl IntrinsicGuesses {
         module.symbols().filter(|name| self.is_ours(name)).map(base_name).collect()
     }
 
-    fn fingerprints(&self, module: &Module) -> Vec<u64> {
-        let is_our_call = |inst: &&Inst| inst.callee().is_some_and(|name| self.is_ours(name.as_str()));
-        module.definitions().flat_map(Function::insts).filter(is_our_call).map(fingerprint).collect()
+    fn our_callee<'a>(&self, inst: &'a Inst) -> Option<&'a str> {
+        inst.callee().map(Symbol::as_str).filter(|name| self.is_ours(name))
     }
 
+    /// A call whose result is not used proves nothing, since LLVM may delete it before the backend sees it.
     pub fn count_success(&mut self, module: &Module) {
-        for name in self.names(module) {
-            self.failures.insert(name.into(), None);
-        }
-        for call in self.fingerprints(module) {
-            self.compiled[call as usize % SLOTS] = call;
+        for function in module.definitions() {
+            let uses = LazyCell::new(|| function.use_counts());
+            for (_, id) in function.positions() {
+                let call = &function[id];
+                if let Some(name) = self.our_callee(call).filter(|_| call.ty == Type::Void || uses[id.index()] > 0) {
+                    self.failures.insert(base_name(name).into(), None);
+                    let (slot, fingerprint) = fingerprint(call);
+                    self.compiled[slot] = fingerprint;
+                }
+            }
         }
     }
 
     /// Whether each of its calls has compiled before, with the same types and constants.
     pub fn has_only_proven_calls(&self, module: &Module) -> bool {
-        self.fingerprints(module).into_iter().all(|call| self.compiled[call as usize % SLOTS] == call)
+        let calls = module.definitions().flat_map(Function::insts).filter(|inst| self.our_callee(inst).is_some());
+        calls.map(fingerprint).all(|(slot, fingerprint)| self.compiled[slot] == fingerprint)
     }
 
     /// Says whether this failure should be examined.
@@ -71,11 +78,12 @@ impl IntrinsicGuesses {
     }
 }
 
-/// The callee is the first constant, and its name has the types.
-fn fingerprint(call: &Inst) -> u64 {
+/// With its slot. The callee is the first constant, and its name has the types.
+fn fingerprint(call: &Inst) -> (usize, u64) {
     let mut hasher = DefaultHasher::new();
     call.operands.iter().for_each(|operand| operand.as_constant().hash(&mut hasher));
-    hasher.finish()
+    let hash = hasher.finish();
+    (hash as usize % SLOTS, hash)
 }
 
 #[cfg(test)]
@@ -84,12 +92,15 @@ mod tests {
 
     #[test]
     fn an_intrinsic_is_reported_once_and_only_if_it_has_never_compiled() {
-        let [broken, sound] =
-            ["broken.i8", "sound"].map(|it| irfuzz_ir::parse(&format!("declare void @llvm.ve.{it}()")).unwrap());
+        let [broken, unused, sound] = [("broken.i8", "%a"), ("unused", "0"), ("sound", "%a")].map(|(name, result)| {
+            let body = format!("%a = call i8 @llvm.ve.{name}()\nret i8 {result}");
+            irfuzz_ir::parse(&format!("declare i8 @llvm.ve.{name}()\ndefine i8 @f() {{\n{body}\n}}")).unwrap()
+        });
         let mut guesses = IntrinsicGuesses::new(Some("llvm.ve.".into()));
+        guesses.count_success(&unused);
         guesses.count_success(&sound);
         let reports = |module| (0..10).filter(|_| guesses.count_failure(module)).count();
-        assert_eq!([&broken, &sound].map(reports), [1, 0]);
+        assert_eq!([&broken, &unused, &sound].map(reports), [1, 1, 0]);
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! `patterns`, and aiming at them, as a user sees it.
 
-use std::process::Command;
+use std::{collections::BTreeMap, process::Command};
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::common::{self, IRFUZZ, Scratch, files_in};
@@ -92,6 +93,26 @@ fn the_intrinsics_of_hardware_loops_are_left_to_the_backend() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_example_has_the_shape_that_only_the_backends_cpp_asks_for() {
+    let scratch = Scratch::new();
+    for (target, instruction, tree, expected) in [
+        ("aarch64", "STRQpre", "v4i32", "getelementptr"),
+        ("ppc64le:pwr9", "STDU", "store", "getelementptr"),
+        ("aarch64", "URSHRv4i32_shift", "URSHR_I", "neon.urshl"),
+        ("aarch64", "SMULLv8i16_v4i32", "^\\(AArch64ISD::SMULL", "shufflevector"),
+        ("aarch64", "UADDLv8i8_v8i16", "any_extend", " and "),
+    ] {
+        let options = format!("-t {target} --llvm 22");
+        let rows = patterns(&scratch, &format!("{options} --reachable --instruction ^{instruction}$"));
+        let tree = Regex::new(tree).unwrap();
+        let row = rows.iter().find(|row| tree.is_match(row["tree"].as_str().unwrap())).expect(instruction);
+        let example = scratch.succeed(&format!("patterns {options} --example {}", row["id"])).stdout;
+        assert!(example.contains(expected), "{instruction}: {example}");
+    }
+}
+
+#[test]
 #[ignore = "needs llvm-16-dev and scripts/install-llvms"]
 fn an_example_is_made_for_a_pattern_that_no_file_selects() {
     let scratch = Scratch::new();
@@ -106,6 +127,9 @@ fn an_example_is_made_for_a_pattern_that_no_file_selects() {
     }
 }
 
+/// The selector names these, but they may reach the machine function as a `COPY`.
+const COPIES: [&str; 2] = ["COPY_TO_REGCLASS", "EXTRACT_SUBREG"];
+
 /// Pseudo-instructions are expanded by `finalize-isel`, so this looks just before it.
 fn assert_aim_is_true(target: &str) {
     let scratch = Scratch::new();
@@ -119,17 +143,22 @@ fn assert_aim_is_true(target: &str) {
 
     assert!(covered.iter().all(|row| row["shadowed_by"].is_null() && row["illegal_type"].is_null()));
 
-    let named = covered
-        .iter()
-        .filter_map(|row| Some((row["instructions"].as_array()?.last()?.as_str()?, row["file"].as_str()?)));
-    let sample: Vec<_> = named.step_by(covered.len() / 12).collect();
-    let is_emitted = |(instruction, file): &&(&str, &str)| {
+    let selected_in = |file: &str| {
         let mut llc = scratch.command("llc-22", "-stop-before=finalize-isel -o -");
         llc.args(stats["llc_args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap())).arg(file);
-        common::output(&mut llc).stdout.split_whitespace().any(|word| word == *instruction)
+        common::output(&mut llc).stdout
     };
+    let mut selected = BTreeMap::new();
+    let mut named = Vec::new();
+    for row in &covered {
+        let mut instructions = row["instructions"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+        let Some(instruction) = instructions.rfind(|it| !COPIES.contains(it)) else { continue };
+        let code = selected.entry(row["file"].as_str().unwrap()).or_insert_with_key(|file| selected_in(file));
+        named.push((instruction, code.split_whitespace().any(|word| word == instruction)));
+    }
     // A backend may rewrite an instruction as soon as it is selected.
-    assert!(2 * sample.iter().filter(is_emitted).count() > sample.len(), "{target}: {sample:?}");
+    let missing = Vec::from_iter(named.iter().filter(|(_, is_emitted)| !is_emitted));
+    assert!(5 * missing.len() < named.len(), "{target}: of {}, these are missing: {missing:?}", named.len());
 }
 
 #[test]

@@ -15,6 +15,9 @@ use super::{
 };
 use crate::{editor::Editor, feature::Feature, random::Random};
 
+/// The child of an indexed store that says how far it advances its address.
+const OFFSET: usize = 3;
+
 /// Any address space that can be read, and written if need be.
 pub fn space(editor: &mut Editor, is_written: bool) -> AddressSpace {
     let capabilities = editor.capabilities;
@@ -165,13 +168,32 @@ pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site
         }
     };
     let address = builder.address(editor, address, &width.stored, space)?;
+    let (address, next) = match site.node.ty.and(site.node.children.get(OFFSET)).filter(|_| !is_atomic) {
+        Some(offset) => {
+            let next = advance(builder, editor, address.clone(), offset, space)?;
+            (if editor.random.flip() { next.clone() } else { address }, Some(next))
+        }
+        None => (address, None),
+    };
     let value = width.narrow(builder, editor, value, &ty)?;
     let store = match access {
         Some(access) => editor.emit(Inst::new(Op::Store(access), Type::Void, vec![value, address])),
         None => editor.store_to(value, address),
     };
     vary_alignment(editor, store);
-    Some(store.into())
+    Some(next.unwrap_or(store.into()))
+}
+
+/// The result of an indexed store. The store is either to that address or to the old one.
+fn advance<'a>(
+    builder: &mut Builder<'a>,
+    editor: &mut Editor<'a>,
+    address: Operand,
+    offset: &Node,
+    space: AddressSpace,
+) -> Option<Operand> {
+    let bytes = builder.operand(editor, offset, &Type::int(editor.capabilities.layout.pointer_bits(space)))?;
+    editor.compute(Op::GetElementPtr(Type::I8), vec![address, bytes])
 }
 
 pub fn update<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site, op: RmwOp) -> Option<Operand> {

@@ -29,6 +29,25 @@ pub struct Synthesiser<'a> {
     pub recipes: &'a Recipes,
 }
 
+pub struct Blueprint<'a> {
+    pub root: &'a Node<'a>,
+    /// One for each of the root's descendants, and a last one for the function around them.
+    pub genes: &'a [u64],
+    pub attributes: &'a [&'a str],
+    /// The chance in percent that an operand which the tree leaves open is more than a plain parameter.
+    pub looseness: u32,
+    /// For each immediate of which nothing is known. Without it, each gets a guess of its own.
+    pub literal: Option<u32>,
+    /// Whether the CPU disables the tree's pattern. It then lacks the intrinsics that are named for its nodes too.
+    pub is_disabled: bool,
+}
+
+impl<'a> Blueprint<'a> {
+    pub fn new(root: &'a Node<'a>, genes: &'a [u64]) -> Self {
+        Self { root, genes, attributes: &[], looseness: 0, literal: None, is_disabled: false }
+    }
+}
+
 /// A node, and what has been settled about it.
 pub struct Site<'n> {
     pub node: &'n Node<'n>,
@@ -45,16 +64,28 @@ impl<'n> Site<'n> {
 
 pub struct Builder<'a> {
     pub synthesiser: Synthesiser<'a>,
+    pub blueprint: &'a Blueprint<'a>,
     pub genes: Vec<(&'a Node<'a>, u64)>,
     pub labelled: FxHashMap<u16, Operand>,
+    /// The blueprint's, except below a matcher in C++.
     pub looseness: u32,
-    pub literal: Option<u32>,
-    pub is_disabled: bool,
     pub doubt: Doubt,
     pub recipes: Vec<RecipeUse>,
 }
 
 impl<'a> Builder<'a> {
+    pub fn new(synthesiser: Synthesiser<'a>, blueprint: &'a Blueprint<'a>) -> Self {
+        Self {
+            synthesiser,
+            blueprint,
+            genes: blueprint.root.descendants().into_iter().zip(blueprint.genes.iter().copied()).collect(),
+            labelled: FxHashMap::default(),
+            looseness: blueprint.looseness,
+            doubt: Doubt::None,
+            recipes: Vec::new(),
+        }
+    }
+
     /// A value for a node. It may have another type than the wanted one, or than the node's.
     pub fn value(&mut self, editor: &mut Editor<'a>, node: &Node, want: Option<&Type>) -> Option<Operand> {
         if let Some(earlier) = node.label.and_then(|label| self.labelled.get(&label)) {

@@ -145,7 +145,7 @@ impl<'a> Builder<'a> {
             }
             _ if kinds::is_checked(node) => leaves::immediate(&mut editor.random, bits),
             _ => {
-                let value = builder.literal.unwrap_or_else(|| guess_literal(&mut editor.random));
+                let value = builder.blueprint.literal.unwrap_or_else(|| guess_literal(&mut editor.random));
                 builder.doubt = if value == 0 { builder.doubt } else { Doubt::Literal };
                 value.into()
             }

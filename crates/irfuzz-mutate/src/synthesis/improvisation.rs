@@ -21,7 +21,7 @@ impl<'a> Builder<'a> {
     pub(super) fn improvise(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
         let ty = ty.filter(|_| !editor.random.is_plain())?;
         let namesake = editor.random.pick(namesakes(node, ty, self.synthesiser.capabilities));
-        match namesake.filter(|_| !self.is_disabled && (!ty.is_float() || editor.random.flip())) {
+        match namesake.filter(|_| !self.blueprint.is_disabled && (!ty.is_float() || editor.random.flip())) {
             Some(signature) => {
                 let arguments: Vec<_> = node.children.iter().skip_while(|child| kinds::is_chain(child)).collect();
                 self.call(editor, signature, Some(ty), &arguments, false)
@@ -52,11 +52,14 @@ fn own_name(node: &str) -> Option<&str> {
     Some(node.split_once("::")?.1)
 }
 
-/// The target's intrinsics that can give this type, and that have a part of the node's name as a word of theirs.
+/// The target's intrinsics that can give this type, and that have a part of the node's name as a word of theirs. One
+/// letter may differ, as `AArch64ISD::SRSHR_I` is `llvm.aarch64.neon.srshl` by a negative amount.
 fn namesakes<'c>(node: &Node, ty: &Type, capabilities: &'c TargetCapabilities) -> Vec<&'c Intrinsic> {
     let name = own_name(kinds::name(node)).unwrap_or_default().to_lowercase();
-    let is_named =
-        |intrinsic: &&String| intrinsic.split('.').any(|word| word.len() >= SHORTEST_WORD && name.contains(word));
+    let stem = name.split('_').next().unwrap_or_default();
+    let is_part = |word: &str| word.len() >= SHORTEST_WORD && name.contains(word);
+    let is_near = |word: &str| word.len() > SHORTEST_WORD && strsim::hamming(word, stem) == Ok(1);
+    let is_named = |intrinsic: &&String| intrinsic.split('.').any(|word| is_part(word) || is_near(word));
     let gives_type = |signature: &&Intrinsic| !matches!(&signature.result, Shape::Fixed(result) if result != ty);
     let named = capabilities.own_intrinsics.iter().filter(is_named);
     named.filter_map(|intrinsic| capabilities.intrinsics.get(intrinsic)).filter(gives_type).collect()

@@ -21,11 +21,10 @@ mod wiring;
 
 use irfuzz_ir::{BigInt, BinaryOp, Constant, Module, Op, Operand, Type, ValueId};
 use irfuzz_patterns::Node;
-use rustc_hash::FxHashMap;
 
 use self::builder::{Builder, branch, coerce};
 pub use self::{
-    builder::{Doubt, Synthesiser},
+    builder::{Blueprint, Doubt, Synthesiser},
     calls::guess_literal,
     kinds::{name as node_name, operation},
     nodes::{NODES, gives_float, known_name, needs_recipe},
@@ -41,25 +40,6 @@ use crate::{
 
 /// The chances that are drawn from, for each value of an extracted expression to become a parameter.
 const CUT_PERCENT: [u32; 4] = [0, 30, 60, 100];
-
-pub struct Blueprint<'a> {
-    pub root: &'a Node<'a>,
-    /// One for each of the root's descendants, and a last one for the function around them.
-    pub genes: &'a [u64],
-    pub attributes: &'a [&'a str],
-    /// The chance in percent that an operand which the tree leaves open is more than a plain parameter.
-    pub looseness: u32,
-    /// For each immediate of which nothing is known. Without it, each gets a guess of its own.
-    pub literal: Option<u32>,
-    /// Whether the CPU disables the tree's pattern. It then lacks the intrinsics that are named for its nodes too.
-    pub is_disabled: bool,
-}
-
-impl<'a> Blueprint<'a> {
-    pub fn new(root: &'a Node<'a>, genes: &'a [u64]) -> Self {
-        Self { root, genes, attributes: &[], looseness: 0, literal: None, is_disabled: false }
-    }
-}
 
 pub struct Built {
     pub module: Module,
@@ -109,16 +89,7 @@ impl<'a> Synthesiser<'a> {
         let number = function::add_empty(&mut module, &mut random, self.capabilities);
         let mut editor = Editor::new(module, number, self.capabilities, random, None);
         editor.function.attributes = blueprint.attributes.iter().copied().collect();
-        let mut builder = Builder {
-            synthesiser: self,
-            genes: blueprint.root.descendants().into_iter().zip(blueprint.genes.iter().copied()).collect(),
-            labelled: FxHashMap::default(),
-            looseness: blueprint.looseness,
-            literal: blueprint.literal,
-            is_disabled: blueprint.is_disabled,
-            doubt: Doubt::None,
-            recipes: Vec::new(),
-        };
+        let mut builder = Builder::new(self, blueprint);
         let result = make(&mut builder, &mut editor)?;
         keep_alive(&mut editor, result);
         strict::constrain(&mut editor);

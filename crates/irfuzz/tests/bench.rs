@@ -30,9 +30,19 @@ fn a_trial_is_scored_as_cov_would_and_is_not_run_twice() {
 #[ignore = "needs lld-16 and llvm-22-dev"]
 fn a_fuzzer_is_measured_against_a_suite_and_against_planted_faults() {
     let scratch = Scratch::new();
-    scratch.write("suite/add.ll", "define i32 @f(i32 %a, i32 %b) {\n  %c = add i32 %a, %b\n  ret i32 %c\n}");
-    let words = "bench baselines -t wasm32 --llvm 22 --time 2s --fuzzers paper-operations --suite suite --faults 12";
-    let page = scratch.succeed(words).stdout;
+    scratch.write("suite/less.ll", "define i1 @f(i32 %a, i32 %b) {\n  %c = icmp slt i32 %a, %b\n  ret i1 %c\n}");
+    // What a fuzzer makes in its time depends on the machine, so a seed has all that this test needs of it.
+    let comparisons = [("icmp", "i32", "eq ne sgt sge slt sle"), ("fcmp", "float", "oeq une ogt oge olt ole")];
+    let mut seed = String::new();
+    for (opcode, ty, predicates) in comparisons {
+        for predicate in predicates.split(' ') {
+            let body = format!("%c = {opcode} {predicate} {ty} %a, %b\nret i1 %c");
+            seed += &format!("define i1 @{predicate}({ty} %a, {ty} %b) {{\n{body}\n}}\n");
+        }
+    }
+    scratch.write("seed.ll", seed);
+    let words = "bench baselines -t wasm32 --llvm 22 --time 1s --fuzzers paper-operations --suite suite --faults 12";
+    let page = scratch.succeed(&format!("{words} -i seed.ll")).stdout;
     let row = regex::Regex::new(r"\| paper-operations \| ([\d.]+)% \| (\d+).0 of 12 \|")
         .unwrap()
         .captures(&page)

@@ -43,10 +43,15 @@ fn a_campaign_outlives_its_workers_and_ctrl_c_ends_it_with_a_summary() {
     let killed = campaign.descendants();
     killed.iter().for_each(|&worker| _ = kill(worker, Signal::SIGKILL));
     wait_for_more_files(&scratch, 3);
-    let workers = campaign.descendants();
+    let mut workers = Vec::new();
+    wait_until(|| {
+        workers = campaign.descendants();
+        !workers.is_empty()
+    });
     assert!(campaign.end(Signal::SIGINT).success() && scratch.read("log.txt").contains("matcher table"));
-    assert!(!killed.is_empty() && !workers.is_empty() && workers.iter().all(has_ended));
-    assert!(scratch.json(STATS)["runs"].as_u64() > Some(0));
+    // A process that dies with its parent is not gone at once.
+    wait_until(|| workers.iter().all(has_ended));
+    assert!(!killed.is_empty() && scratch.json(STATS)["runs"].as_u64() > Some(0));
     assert!(!scratch.succeed("findings out --all").stdout.contains("KILL"));
 }
 

@@ -11,6 +11,8 @@ use crate::{runner::Runner, stop::Stop};
 
 /// In wall-clock time. No call takes the interpreter this long, and compiled code is quicker even in an emulator.
 const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// Loading an emulator or a large program on a busy machine can take long.
+pub const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The driver sends this in place of a routine's number, with an address.
 const ILLEGAL_INSTRUCTION: u32 = u32::MAX;
@@ -65,14 +67,14 @@ impl GuestProcess {
         spawn: impl FnOnce(UnixStream) -> io::Result<Box<dyn Runner>>,
         is_big_endian: bool,
         has_guard: bool,
+        start_timeout: Duration,
     ) -> io::Result<Result<Self, Stop>> {
         let (line, theirs) = UnixStream::pair()?;
-        // Loading an emulator on a busy machine can take long.
-        line.set_read_timeout(Some(60 * CALL_TIMEOUT))?;
-        line.set_write_timeout(Some(60 * CALL_TIMEOUT))?;
+        line.set_read_timeout(Some(start_timeout))?;
+        line.set_write_timeout(Some(LOAD_TIMEOUT))?;
         let mut process = Self { runner: Some(spawn(theirs)?), line, is_big_endian, has_guard, unsent: Vec::new() };
         if let Err(stop) = process.receive(&mut [0; 64]) {
-            return Ok(Err(Stop::DidNotStart(stop.to_string())));
+            return Ok(Err(stop));
         }
         process.line.set_read_timeout(Some(CALL_TIMEOUT))?;
         process.runner.iter().try_for_each(|runner| runner.seal()).map(|()| Ok(process))

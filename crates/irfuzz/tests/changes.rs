@@ -9,6 +9,16 @@ use serde_json::Value;
 use crate::common::{Scratch, case, files_in, llvm, run_lit_test, worker};
 
 const PRODUCT: &str = "define i32 @f(i32 %a, i32 %b) {\n%c = mul i32 %a, %b\nret i32 %c\n}\n";
+const BRANCH: &str = "
+define void @f(i32 %a, ptr %p) {
+  %c = icmp ne i32 %a, 0
+  br i1 %c, label %then, label %end
+then:
+  store i32 %a, ptr %p
+  br label %end
+end:
+  ret void
+}";
 
 /// Writes `planted.so`, a copy of LLVM 22 in which a target's patterns emit one instruction in place of another.
 fn plant(scratch: &Scratch, target: &str, right: &str, wrong: &str) {
@@ -47,11 +57,20 @@ fn a_wrong_instruction_in_a_pattern_is_a_regression() {
 fn a_change_that_makes_the_driver_loop_is_still_judged() {
     let scratch = Scratch::new();
     plant(&scratch, "wasm32", "BR_UNLESS", "BR_IF");
-    let body = "%c = icmp ne i32 %a, 0\nbr i1 %c, label %then, label %end\nthen:\nstore i32 %a, ptr %p\nbr label %end";
-    scratch.write("branch.ll", format!("define void @f(i32 %a, ptr %p) {{\n{body}\nend:\nret void\n}}"));
+    scratch.write("branch.ll", BRANCH);
     let words = "-t wasm32 --execute --llvm ./planted.so branch.ll";
     assert!(scratch.refuse(&format!("repro {words}")).contains("a system call that the driver never makes"));
     let (status, answer) = scratch.repro(&format!("{words} --baseline 22"));
+    assert!(status == Some(1) && answer["class"] == "wrong-code" && answer["baseline"] == "passes", "{answer}");
+}
+
+#[test]
+#[ignore = "needs lld-16, llvm-22-dev and qemu-user"]
+fn a_change_that_makes_the_driver_hang_in_an_emulator_is_still_judged() {
+    let scratch = Scratch::new();
+    plant(&scratch, "riscv64", "BEQ", "BNE");
+    scratch.write("branch.ll", BRANCH);
+    let (status, answer) = scratch.repro("-t riscv64 --execute --llvm ./planted.so --baseline 22 branch.ll");
     assert!(status == Some(1) && answer["class"] == "wrong-code" && answer["baseline"] == "passes", "{answer}");
 }
 

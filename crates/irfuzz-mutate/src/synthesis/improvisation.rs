@@ -13,6 +13,7 @@ use crate::{TargetCapabilities, editor::Editor, tables::flags};
 pub const FAST_MATH: [&str; 2] = [r#""no-nans-fp-math"="true""#, r#""no-signed-zeros-fp-math"="true""#];
 /// A shorter word of an intrinsic's name says nothing.
 const SHORTEST_WORD: usize = 4;
+const AFRESH_PERCENT: u32 = 10;
 /// A relative is one of this many nodes with the most similar names.
 const RELATIVES: usize = 3;
 
@@ -20,15 +21,33 @@ impl<'a> Builder<'a> {
     /// A plain gene makes no guess, since a recipe tends to turn up during a pattern's first tries.
     pub(super) fn improvise(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
         let ty = ty.filter(|_| !editor.random.is_plain())?;
-        let namesake = editor.random.pick(namesakes(node, ty, self.synthesiser.capabilities));
-        match namesake.filter(|_| !self.blueprint.is_disabled && (!ty.is_float() || editor.random.flip())) {
-            Some(signature) => {
-                let arguments: Vec<_> = node.children.iter().skip_while(|child| kinds::is_chain(child)).collect();
-                self.call(editor, signature, Some(ty), &arguments, false)
-            }
+        match self.namesake(editor, node, ty).filter(|_| !ty.is_float() || editor.random.flip()) {
+            Some(signature) => self.call_namesake(editor, signature, node, ty),
             None if ty.is_float() => self.vary_relative(editor, node, ty),
             None => None,
         }
+    }
+
+    /// Now and then a node that has recipes is guessed too. They may all stem from one that does something else besides.
+    pub(super) fn start_afresh(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
+        let ty = ty.filter(|_| !editor.random.is_plain() && editor.random.percent(AFRESH_PERCENT))?;
+        let signature = self.namesake(editor, node, ty)?;
+        self.call_namesake(editor, signature, node, ty)
+    }
+
+    fn namesake(&self, editor: &mut Editor, node: &Node, ty: &Type) -> Option<&'a Intrinsic> {
+        editor.random.pick(namesakes(node, ty, self.synthesiser.capabilities)).filter(|_| !self.blueprint.is_disabled)
+    }
+
+    fn call_namesake(
+        &mut self,
+        editor: &mut Editor<'a>,
+        signature: &Intrinsic,
+        node: &Node,
+        ty: &Type,
+    ) -> Option<Operand> {
+        let arguments: Vec<_> = node.children.iter().skip_while(|child| kinds::is_chain(child)).collect();
+        self.call(editor, signature, Some(ty), &arguments, false)
     }
 
     /// Follows the recipe of a node with a similar name, either under fast math or with some operands negated.

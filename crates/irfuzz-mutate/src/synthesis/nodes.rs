@@ -188,7 +188,8 @@ impl<'a> Builder<'a> {
             return self.narrow_access(editor, node, own.as_ref());
         }
         if let Some(choice) = self.recipe_for(editor, node, own.as_ref().or(want)) {
-            return self.by_recipe(editor, node, choice);
+            let fresh = self.start_afresh(editor, node, own.as_ref().or(want));
+            return fresh.or_else(|| self.by_recipe(editor, node, choice));
         }
         match node.op {
             NodeOp::Intrinsic(name) => {

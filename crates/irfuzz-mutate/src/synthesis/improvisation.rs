@@ -13,6 +13,7 @@ use crate::{TargetCapabilities, editor::Editor, tables::flags};
 pub const FAST_MATH: [&str; 2] = [r#""no-nans-fp-math"="true""#, r#""no-signed-zeros-fp-math"="true""#];
 /// A shorter word of an intrinsic's name says nothing.
 const SHORTEST_WORD: usize = 4;
+/// A node that has recipes is guessed this often all the same.
 const AFRESH_PERCENT: u32 = 10;
 /// A relative is one of this many nodes with the most similar names.
 const RELATIVES: usize = 3;
@@ -28,7 +29,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Now and then a node that has recipes is guessed too. They may all stem from one that does something else besides.
+    /// A node's recipes may all stem from one that does something else besides. A guess gives a clean one.
     pub(super) fn start_afresh(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
         let ty = ty.filter(|_| !editor.random.is_plain() && editor.random.percent(AFRESH_PERCENT))?;
         let signature = self.namesake(editor, node, ty)?;

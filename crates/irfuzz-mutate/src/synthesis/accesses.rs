@@ -168,9 +168,11 @@ pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site
         }
     };
     let address = builder.address(editor, address, &width.stored, space)?;
+    // An indexed store gives the advanced address, and stores either there or at the old one.
     let (address, next) = match site.node.ty.and(site.node.children.get(OFFSET)).filter(|_| !is_atomic) {
         Some(offset) => {
-            let next = advance(builder, editor, address.clone(), offset, space)?;
+            let bytes = builder.operand(editor, offset, &Type::int(editor.capabilities.layout.pointer_bits(space)))?;
+            let next = editor.element(&address, &Type::I8, bytes);
             (if editor.random.flip() { next.clone() } else { address }, Some(next))
         }
         None => (address, None),
@@ -182,18 +184,6 @@ pub fn store<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site
     };
     vary_alignment(editor, store);
     Some(next.unwrap_or(store.into()))
-}
-
-/// The result of an indexed store. The store is either to that address or to the old one.
-fn advance<'a>(
-    builder: &mut Builder<'a>,
-    editor: &mut Editor<'a>,
-    address: Operand,
-    offset: &Node,
-    space: AddressSpace,
-) -> Option<Operand> {
-    let bytes = builder.operand(editor, offset, &Type::int(editor.capabilities.layout.pointer_bits(space)))?;
-    editor.compute(Op::GetElementPtr(Type::I8), vec![address, bytes])
 }
 
 pub fn update<'a>(builder: &mut Builder<'a>, editor: &mut Editor<'a>, site: &Site, op: RmwOp) -> Option<Operand> {

@@ -1,0 +1,1 @@
+//! The interpreter agrees with the language reference, as seen from the command line.

@@ -44,7 +44,7 @@ pub use findings::{
 };
 pub use job::{JobContext, SlicedJob};
 pub use misuse::is_restrictive_feature;
-pub use oracle::{Comparison, Corroboration, Depth, Oracle, OracleKind, Usage, Verdict};
+pub use oracle::{Comparison, Corroboration, Depth, Inapplicable, Oracle, OracleKind, Usage, Verdict, applicable};
 pub use priority::{Priority, Rank, is_ordinary};
 pub use report::Report;
 pub use reproducer::Reproducer;

@@ -212,7 +212,7 @@ impl Reproducer {
     }
 
     fn passes(&mut self, module: &Module) -> Result<bool> {
-        Ok(matches!(self.check(module.to_string().as_bytes())?, Verdict::Passes | Verdict::Unchecked))
+        Ok(matches!(self.check(module.to_string().as_bytes())?, Verdict::Passes))
     }
 }
 

@@ -6,13 +6,18 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use irfuzz_exec::FunctionVerdict;
 use irfuzz_ir::{Module, Symbol};
-use irfuzz_llvm::{Limits, Llvm, Outcome, Target};
+use irfuzz_llvm::{Limits, Llvm, Outcome, SetupError, Target, WorkerError};
 
 use crate::{Compiler, Report, culprit::Culprit, import::Refusal};
 
 pub trait Oracle {
     /// A compiler for the oracle's target, with no instrumentation.
     fn compiler(&mut self) -> &mut dyn Compiler;
+
+    /// Whether it saves time to link a campaign's inputs and check them together.
+    fn takes_batches(&self) -> bool {
+        true
+    }
 
     /// Takes text or bitcode. The limits are for each compilation.
     fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict>;
@@ -46,8 +51,8 @@ pub enum Depth {
 #[derive(Debug)]
 pub enum Verdict {
     Passes,
-    /// The input compiles, but the oracle could not judge any of it.
-    Unchecked,
+    /// The oracle could not tell, for this reason. That never counts as passing.
+    Unchecked(String),
     /// The input is not IR for this LLVM.
     Refused(Refusal),
     Fails(Box<Report>),
@@ -98,6 +103,24 @@ pub struct Corroboration {
 }
 
 pub type StartOracle = fn(&Llvm, &Target, Limits) -> Result<Box<dyn Oracle>>;
+
+/// An oracle gives this when it is started, if LLVM lacks something that it needs, such as a disassembler.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Inapplicable(pub String);
+
+/// Tells an oracle that did not start because it does not apply to this LLVM and target from real trouble.
+pub fn applicable<T>(started: Result<T>) -> Result<Result<T, Inapplicable>> {
+    let is_refusal =
+        |error: &WorkerError| matches!(error, WorkerError::Setup(it) if !matches!(it, SetupError::System(_)));
+    let Err(error) = started else { return started.map(Ok) };
+    let does_not_apply = match error.downcast_ref() {
+        Some(irfuzz_exec::Error::Platform(_) | irfuzz_exec::Error::Unusable { .. }) => true,
+        Some(irfuzz_exec::Error::Worker(error)) => is_refusal(error),
+        _ => error.is::<Inapplicable>() || error.downcast_ref().is_some_and(is_refusal),
+    };
+    if does_not_apply { Ok(Err(Inapplicable(error.to_string()))) } else { Err(error) }
+}
 
 /// An entry of [`ALL`](crate::oracles::ALL).
 pub struct OracleKind {

@@ -62,6 +62,10 @@ pub struct ThroughOracle {
 }
 
 impl BatchCompiler for ThroughOracle {
+    fn takes_batches(&self) -> bool {
+        self.oracle.takes_batches()
+    }
+
     fn compile(&mut self, text: &str, _: usize) -> Result<(Verdict, Coverage)> {
         Ok((self.oracle.check(text.as_bytes(), self.limits, Depth::Screening)?, Coverage::default()))
     }

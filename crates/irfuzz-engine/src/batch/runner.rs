@@ -12,7 +12,7 @@ use super::BatchCompiler;
 pub enum BatchOutcome<T> {
     /// These inputs compiled as one module, whose text this is. `overhead` is the work on that module as a whole.
     Passed { inputs: Vec<(T, Trace)>, overhead: Trace, text: String },
-    /// This input fails, or is not valid IR.
+    /// This input fails, is not valid IR, or could not be judged.
     Failed { input: T, trace: Trace, text: String, verdict: Verdict },
     /// No input fails in this way alone, so the whole batch is the reproducer. Its inputs have had their own outcomes.
     FailedTogether { text: String, verdict: Verdict },
@@ -49,7 +49,7 @@ impl<T> Shortcuts<T> for NoShortcuts {}
 pub struct BatchRunner<T> {
     /// The last is done first.
     tasks: Vec<Task<T>>,
-    /// For each failure that has been given as an outcome, its signature, or nothing for invalid IR.
+    /// For each failure that has been given as an outcome, its signature, or nothing if it has no report.
     failures: Vec<Option<Signature>>,
 }
 
@@ -128,7 +128,7 @@ impl<T: Borrow<Module>> BatchRunner<T> {
         let text = linked.to_string();
         let (verdict, mut coverage) = compiler.compile(&text, inputs.len())?;
         let mut traces = traces_of(inputs.iter().map(T::borrow), &mut coverage);
-        if matches!(verdict, Verdict::Passes | Verdict::Unchecked) {
+        if matches!(verdict, Verdict::Passes) {
             let inputs = inputs.into_iter().zip(traces).collect();
             return Ok(Some(BatchOutcome::Passed { inputs, overhead: coverage.module, text }));
         }

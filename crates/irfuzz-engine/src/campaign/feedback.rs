@@ -339,7 +339,7 @@ impl Feedback {
                 }
                 Ok(())
             }
-            Verdict::Passes | Verdict::Unchecked => Ok(()),
+            Verdict::Passes | Verdict::Unchecked(_) => Ok(()),
         }
     }
 

@@ -160,7 +160,7 @@ impl Loader<'_> {
     fn compile(&mut self, input: &[u8]) -> Result<Result<Coverage, Refusal>> {
         let Compilation { outcome, coverage } = self.worker.compile(input)?;
         Ok(match Verdict::of_outcome(&outcome, 0) {
-            Verdict::Passes | Verdict::Unchecked => {
+            Verdict::Passes | Verdict::Unchecked(_) => {
                 self.feedback.add_coverage(&coverage);
                 Ok(coverage)
             }

@@ -13,8 +13,10 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Backend, Pause, Target, Trace, WorkerError};
-use irfuzz_triage::{BaselineJudge, Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Usage, oracles};
+use irfuzz_llvm::{Backend, Pause, Target, Trace};
+use irfuzz_triage::{
+    BaselineJudge, Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Usage, applicable, oracles,
+};
 
 use crate::{
     Shared,
@@ -220,9 +222,8 @@ impl Screener {
         context: &Arc<JobContext>,
     ) -> Result<Option<Self>> {
         let limits = shared.options.mutant_limits;
-        let mut oracle = match (kind.start)(&shared.llvm.with_pause(context.clone()), target, limits) {
-            Err(error) if matches!(error.downcast_ref(), Some(WorkerError::Setup(_))) => return Ok(None),
-            oracle => oracle?,
+        let Ok(mut oracle) = applicable((kind.start)(&shared.llvm.with_pause(context.clone()), target, limits))? else {
+            return Ok(None);
         };
         let backend = oracle.compiler().backend().clone();
         let recorder = Recorder { target: target.clone(), backend, varied_from: varied_from.cloned() };

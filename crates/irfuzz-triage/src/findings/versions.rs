@@ -69,7 +69,7 @@ fn judge(reproducer: &mut Reproducer, input: &[u8], right: &mut Vec<RightVersion
     match reproducer.check(&input)? {
         Verdict::Refused(refusal) => Err(refused(refusal)),
         Verdict::Fails(report) => Ok(Standing::Fails(reproducer.without_misuse(&input, *report)?.1.class)),
-        Verdict::Unchecked => Ok(Standing::Unchecked),
+        Verdict::Unchecked(_) => Ok(Standing::Unchecked),
         Verdict::Passes => {
             let version = reproducer.toolchain.version();
             let assembly = reproducer.oracle.compiler().assembly(&input, reproducer.limits)?;

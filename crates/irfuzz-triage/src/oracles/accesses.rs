@@ -46,7 +46,9 @@ impl Oracle for AccessOracle {
     }
 
     fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
-        let Ok(module) = self.worker.import(input, limits)? else { return Ok(Verdict::Unchecked) };
+        let Ok(module) = self.worker.import(input, limits)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
         if !module.definitions().flat_map(Function::insts).any(is_ordered) {
             return Ok(Verdict::Passes);
         }

@@ -89,7 +89,7 @@ impl Oracle for DebugInfoOracle {
             return Ok(Verdict::Passes);
         }
         if varies(&mut self.worker, &stripped, Emit::Assembly, &outputs[1])? {
-            return Ok(Verdict::Unchecked);
+            return Ok(Verdict::Unchecked("the code varies from one compilation to the next".into()));
         }
         if depth != Depth::Reducing || self.last_pass.is_none() {
             self.last_pass = self.diverging_pass(&input, &stripped)?;

@@ -59,16 +59,22 @@ impl Oracle for DisassemblyOracle {
     fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
         self.worker.limits = limits;
         let (prepared, _) = import::with_data_layout(input, self.worker.backend());
-        let Outcome::Done(object) = self.worker.emit(&prepared, Emit::Object)? else { return Ok(Verdict::Unchecked) };
+        let Outcome::Done(object) = self.worker.emit(&prepared, Emit::Object)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
         let functions = functions(&object);
         let code = Vec::from_iter(functions.iter().map(|function| function.bytes));
-        let Outcome::Done(Some(decoded)) = self.worker.disassemble(&code)? else { return Ok(Verdict::Unchecked) };
+        let Outcome::Done(Some(decoded)) = self.worker.disassemble(&code)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
         let ends = decoded.iter().map(|instructions| instructions.last().map_or(0, |last| last.bytes.end));
         let suspects = Vec::from_iter(functions.iter().zip(ends).filter(|(function, end)| *end < function.bytes.len()));
         if suspects.is_empty() {
             return Ok(Verdict::Passes);
         }
-        let Ok(module) = self.worker.import(input, limits)? else { return Ok(Verdict::Unchecked) };
+        let Ok(module) = self.worker.import(input, limits)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
         let assembly = self.worker.assembly(input, limits)?.unwrap_or_default();
         let faulty = suspects.into_iter().find(|(function, _)| is_plain_code(function.name, &module, &assembly));
         Ok(faulty.map_or(Verdict::Passes, |(function, offset)| {

@@ -93,7 +93,7 @@ impl Oracle for ExecutionOracle {
         }
         self.verdicts = subject.module().definitions().map(|function| function.name.clone()).zip(verdicts).collect();
 
-        let mut verdict = Verdict::Unchecked;
+        let mut verdict = Verdict::Unchecked("no function could be run".into());
         for (_, of_function) in &self.verdicts {
             match of_function {
                 FunctionVerdict::Wrong(mismatch) => {

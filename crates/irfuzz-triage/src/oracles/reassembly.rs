@@ -66,12 +66,20 @@ impl Oracle for ReassemblyOracle {
     fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
         self.worker.limits = limits;
         let (input, _) = import::with_data_layout(input, self.worker.backend());
-        let Outcome::Done(direct) = self.worker.emit(&input, Emit::Object)? else { return Ok(Verdict::Unchecked) };
-        let Outcome::Done(text) = self.worker.emit(&input, Emit::Assembly)? else { return Ok(Verdict::Unchecked) };
-        let Outcome::Done(assembled) = self.worker.assemble(&text)? else { return Ok(Verdict::Unchecked) };
+        let Outcome::Done(direct) = self.worker.emit(&input, Emit::Object)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
+        let Outcome::Done(text) = self.worker.emit(&input, Emit::Assembly)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
+        let Outcome::Done(assembled) = self.worker.assemble(&text)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
         Ok(match self.compare_objects(&direct, &assembled)? {
             None => Verdict::Passes,
-            Some(_) if varies(&mut self.worker, &input, Emit::Object, &direct)? => Verdict::Unchecked,
+            Some(_) if varies(&mut self.worker, &input, Emit::Object, &direct)? => {
+                Verdict::Unchecked("LLVM does not give what it compares".into())
+            }
             Some(report) => Verdict::Fails(report.into()).by_oracle(NAME),
         })
     }

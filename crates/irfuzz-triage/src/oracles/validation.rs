@@ -39,10 +39,14 @@ impl Oracle for ValidationOracle {
     fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
         self.worker.limits = limits;
         let (input, _) = import::with_data_layout(input, self.worker.backend());
-        let Outcome::Done(object) = self.worker.emit(&input, Emit::Object)? else { return Ok(Verdict::Unchecked) };
+        let Outcome::Done(object) = self.worker.emit(&input, Emit::Object)? else {
+            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        };
         Ok(match Validator::new_with_features(WasmFeatures::all()).validate_all(&object) {
             Ok(_) => Verdict::Passes,
-            Err(error) if is_beyond_validator(&error) => Verdict::Unchecked,
+            Err(error) if is_beyond_validator(&error) => {
+                Verdict::Unchecked("LLVM does not give what it compares".into())
+            }
             Err(error) => Verdict::Fails(self.report(&error).into()).by_oracle(NAME),
         })
     }

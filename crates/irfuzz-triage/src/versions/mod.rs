@@ -36,7 +36,7 @@ impl Standing {
     pub fn of(verdict: &Verdict) -> Self {
         match verdict {
             Verdict::Passes => Self::Ok,
-            Verdict::Unchecked => Self::Unchecked,
+            Verdict::Unchecked(_) => Self::Unchecked,
             Verdict::Refused(_) => Self::NotApplicable,
             Verdict::Fails(report) => Self::Fails(report.class.clone()),
         }

@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<()> {
     let report = match verdict {
         Verdict::Fails(report) => report,
         Verdict::Refused(refusal) => return Err(refused(refusal)),
-        Verdict::Passes | Verdict::Unchecked => {
+        Verdict::Passes | Verdict::Unchecked(_) => {
             let and = if args.execute { " and no run goes wrong" } else { "" };
             bail!("{} compiles for {target}{and}, so there is nothing to reduce", args.file.display())
         }

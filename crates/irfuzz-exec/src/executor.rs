@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use irfuzz_ir::{
-    FloatKind, Module, Type,
+    Module, Type,
     interpret::{Machine, Program},
 };
-use irfuzz_llvm::{Emit, Limits, Llvm, Target, shell_words};
+use irfuzz_llvm::{Emit, Target, shell_words};
 
 use crate::{
-    Basis, Effort, Error, FunctionVerdict, Mismatch, Result, Skip, Subject,
+    Effort, FunctionVerdict, Mismatch, Result, Subject,
     batch::{Build, ProgramBatch},
     compilers::{Compilers, Role},
     executable::Executable,
-    library::LibraryCall,
-    platform::{Platform, RunnerKind},
+    platform::RunnerKind,
     reference::{CallSite, Intrinsics, Pretending, Running},
     runtime::{Purpose, Runtime},
     search::has_run,
@@ -24,43 +23,29 @@ use crate::{
 pub struct Executor {
     pub(crate) compilers: Compilers,
     pub(crate) runtime: Runtime,
-    intrinsics: Intrinsics,
+    pub(crate) intrinsics: Intrinsics,
+    driver_failure: Option<String>,
+    keeps_caveats: bool,
 }
 
 impl Executor {
-    /// The limits are LLVM's, for each object file.
-    pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
-        // An incomplete GlobalISel cannot select the calls and the loads of a harness.
-        let mut target = Target { falls_back: true, ..target.clone() };
-        if let Some(platform) = Platform::of(&target.triple) {
-            target.triple = platform.linkable_triple(&target.triple);
-            let needed = platform.abi.option.map(String::from);
-            target.options.extend(needed.filter(|option| !target.options.contains(option)));
-        }
-        // A change may break even the driver.
-        let runtime = match (Runtime::new(llvm, &target), llvm.baseline()) {
-            (Err(Error::Unusable { .. }), Some(baseline)) => Runtime::new(&baseline, &target)?,
-            (runtime, _) => runtime?,
-        };
-        let compilers = Compilers::new(llvm, target, limits);
-        let mut executor = Self { compilers, runtime, intrinsics: Intrinsics::default() };
-        executor.learn_conventions().map(|()| executor)
+    pub(crate) fn with(compilers: Compilers, runtime: Runtime, driver_failure: Option<String>) -> Self {
+        Self { compilers, runtime, intrinsics: Intrinsics::default(), driver_failure, keeps_caveats: false }
     }
 
-    /// Which registers LLVM uses to pass a library routine a 16-bit float differs among targets and versions.
-    fn learn_conventions(&mut self) -> Result<()> {
-        let samples = irfuzz_ir::parse(include_str!("conversions.ll")).expect("it is valid");
-        let subjects: Vec<_> =
-            samples.split().map(|it| Subject::new(it, 1, self.machine(), Effort::thorough(&samples))).collect();
-        for (kind, verdicts) in
-            [FloatKind::Half, FloatKind::Half, FloatKind::BFloat].into_iter().zip(self.check(&subjects)?)
-        {
-            use {FunctionVerdict::*, Skip::*};
-            if let [Wrong(_) | Skipped(MissingRoutine(_) | DoesNotLink(_))] = verdicts[..] {
-                self.runtime.stubs.pass_as_integer(kind);
-            }
-        }
-        Ok(())
+    /// From now on a mismatch with a [`Caveat`](crate::Caveat) is `Wrong`, and not `Skipped`.
+    pub fn keep_caveats(&mut self) {
+        self.keeps_caveats = true;
+    }
+
+    /// What goes wrong with the driver as the tested LLVM compiles it, if the baseline's works and is used in its place.
+    pub fn driver_failure(&self) -> Option<&str> {
+        self.driver_failure.as_deref()
+    }
+
+    /// The module of the driver, which is the input that a [`driver_failure`](Self::driver_failure) is about.
+    pub fn driver(&self) -> Module {
+        Module { data_layout: self.machine().layout.clone(), ..self.runtime.driver() }
     }
 
     pub fn machine(&self) -> &Machine {
@@ -141,73 +126,14 @@ impl Executor {
                 if let FunctionVerdict::Wrong(mismatch) = verdict {
                     *verdict = self.review(subject, function, mismatch.clone(), build)?;
                 }
+                if let FunctionVerdict::Wrong(mismatch) = verdict
+                    && let Some(caveat) = mismatch.caveat.take_if(|_| !self.keeps_caveats)
+                {
+                    *verdict = FunctionVerdict::Skipped(caveat.into());
+                }
             }
         }
         Ok(verdicts)
-    }
-
-    /// Says what a mismatch rests on, unless the fault turns out not to be the tested compiler's.
-    fn review(
-        &mut self,
-        subject: &Subject,
-        function: usize,
-        mut mismatch: Box<Mismatch>,
-        build: Build,
-    ) -> Result<FunctionVerdict> {
-        if let Some(skip) = self.unfit_runtime(subject, &mismatch) {
-            return Ok(FunctionVerdict::Skipped(skip));
-        }
-        let sites: Vec<_> = CallSite::all_in(subject.module()).collect();
-        if build == Build::Apart {
-            match self.check_alone(subject, function, Role::Tested)? {
-                FunctionVerdict::Wrong(mismatch) => return self.review(subject, function, mismatch, Build::Together),
-                FunctionVerdict::Agrees(_) if self.check_alone(subject, function, Role::OtherSelector)?.agrees() => {}
-                verdict => return Ok(verdict),
-            }
-            let other = self.compilers.target_of(Role::OtherSelector).to_string();
-            mismatch.basis = Basis::SeparateCompilation { other };
-            // One compilation of it would be right.
-            mismatch.reproducer = None;
-        } else if !sites.is_empty() {
-            let (role, other) = self.compilers.reference();
-            self.intrinsics.verify(&sites, &mut self.runtime, self.compilers.worker(role)?)?;
-            if subject.revision != self.intrinsics.revision {
-                return self.check_afresh(subject, function);
-            }
-            mismatch.basis = Basis::Disagreement { other };
-        }
-        mismatch.vscale = self.depends_on_vscale(subject.module()).then_some(subject.machine().vscale);
-        Ok(match self.faulty_instruction(subject, function)? {
-            Some(mnemonic) => {
-                FunctionVerdict::Skipped(Skip::EmulatorFault(format!("it is known to run `{mnemonic}` wrongly")))
-            }
-            None => FunctionVerdict::Wrong(mismatch),
-        })
-    }
-
-    /// The driver and the stubs are compiled for the target, and know nothing of what one module asks for.
-    fn unfit_runtime(&self, subject: &Subject, mismatch: &Mismatch) -> Option<Skip> {
-        if subject.needs_erlang() {
-            return Some(Skip::Unsupported("the stack checks of Erlang's runtime".into()));
-        }
-        let is_served = |name: &&String| LibraryCall::named(name, self.runtime.platform.abi, self.machine()).is_some();
-        let routine = match subject.has_own_integer_abi() {
-            true => mismatch.routines.first(),
-            false => mismatch.routines.iter().find(is_served).filter(|_| subject.has_own_float_abi()),
-        };
-        routine.cloned().map(Skip::MissingRoutine)
-    }
-
-    /// Looks for the function's runs again, with the wrappers as they are now.
-    fn check_afresh(&mut self, subject: &Subject, function: usize) -> Result<FunctionVerdict> {
-        let subject = self.subject(subject.module().clone(), function + 1, subject.effort)?;
-        if let Err(skip) = &subject.runs[function] {
-            return Ok(FunctionVerdict::Skipped(skip.clone()));
-        }
-        match self.check_alone(&subject, function, Role::Tested)? {
-            FunctionVerdict::Wrong(mismatch) => self.review(&subject, function, mismatch, Build::Together),
-            verdict => Ok(verdict),
-        }
     }
 
     /// Whether a mismatch's reproducer fails too, as a program that a command could run.

@@ -48,26 +48,15 @@ impl Executor {
         if !of_callee.agrees() || !matches!(check([Role::OtherLevel, Role::Tested])?, FunctionVerdict::Wrong(_)) {
             return Ok(None);
         }
+        Ok(Some((of_callee, self.with_caller(subject, function))))
+    }
+
+    /// The subject's module, with the harness of one of its functions in it as an ordinary `@caller`.
+    pub fn with_caller(&self, subject: &Subject, function: usize) -> Module {
         let mut module = subject.module().clone();
         let name = module.fresh_symbol("caller");
         add_harness(&mut module, subject.function(function), name, self.machine());
-        Ok(Some((of_callee, module)))
-    }
-
-    /// An instruction in the subject's code that the emulator is known to run wrongly. It is no excuse if the code of
-    /// another level has it too, and is right.
-    pub(crate) fn faulty_instruction(&mut self, subject: &Subject, function: usize) -> Result<Option<String>> {
-        if self.runtime.tools.faults.is_empty() {
-            return Ok(None);
-        }
-        let assembly = self.compilers.assembly(Role::Tested, subject.harnessed(&[function]))?;
-        let mut suspects = self.runtime.tools.faults.all_in(&assembly);
-        if !suspects.is_empty() && self.check_alone(subject, function, Role::OtherLevel)?.agrees() {
-            let other = self.compilers.assembly(Role::OtherLevel, subject.harnessed(&[function]))?;
-            let cleared = self.runtime.tools.faults.all_in(&other);
-            suspects.retain(|mnemonic| !cleared.contains(mnemonic));
-        }
-        Ok(suspects.first().map(|&it| it.into()))
+        module
     }
 
     pub(crate) fn check_alone(&mut self, subject: &Subject, function: usize, role: Role) -> Result<FunctionVerdict> {

@@ -16,7 +16,7 @@ mod atomics;
 mod batch;
 mod builder;
 mod compilers;
-mod deprecated;
+mod deadline;
 mod emulator;
 mod executable;
 mod executor;
@@ -30,6 +30,7 @@ mod platform;
 mod process;
 mod reference;
 mod reproducer;
+mod review;
 mod runner;
 mod runtime;
 mod sandbox;
@@ -37,6 +38,7 @@ mod script;
 mod search;
 mod separation;
 mod session;
+mod setup;
 mod stand_in;
 mod steering;
 mod stop;
@@ -51,8 +53,6 @@ mod verdict;
 mod wasm;
 
 pub use arguments::ARGUMENT_SETS;
-#[allow(deprecated)]
-pub use deprecated::*;
 pub use executor::Executor;
 pub use platform::can_run;
 pub use sandbox::confine_if_asked;
@@ -61,7 +61,7 @@ pub use stand_in::add_stand_ins;
 pub use steering::steer;
 pub use subject::Subject;
 pub use tools::has_linker;
-pub use verdict::{Basis, FunctionVerdict, Mismatch, Skip};
+pub use verdict::{Basis, Caveat, FunctionVerdict, Mismatch, Skip};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -7,12 +7,18 @@ use std::{
     time::Duration,
 };
 
-use crate::{runner::Runner, stop::Stop};
+use crate::{
+    deadline::{Deadline, LOOK_PERIOD},
+    runner::Runner,
+    stop::Stop,
+};
 
-/// In wall-clock time. No call takes the interpreter this long, and compiled code is quicker even in an emulator.
-const CALL_TIMEOUT: Duration = Duration::from_secs(1);
-/// Loading an emulator or a large program on a busy machine can take long.
-pub const LOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// No call takes the interpreter this long, and compiled code is quicker even in an emulator.
+const CALL_TIME: Duration = Duration::from_secs(1);
+/// For loading an emulator and a large program.
+const LOAD_TIME: Duration = Duration::from_secs(3);
+/// In wall-clock time. A program that has not taken its orders by then never will.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The driver sends this in place of a routine's number, with an address.
 const ILLEGAL_INSTRUCTION: u32 = u32::MAX;
@@ -67,16 +73,14 @@ impl GuestProcess {
         spawn: impl FnOnce(UnixStream) -> io::Result<Box<dyn Runner>>,
         is_big_endian: bool,
         has_guard: bool,
-        start_timeout: Duration,
     ) -> io::Result<Result<Self, Stop>> {
         let (line, theirs) = UnixStream::pair()?;
-        line.set_read_timeout(Some(start_timeout))?;
-        line.set_write_timeout(Some(LOAD_TIMEOUT))?;
+        line.set_read_timeout(Some(LOOK_PERIOD))?;
+        line.set_write_timeout(Some(WRITE_TIMEOUT))?;
         let mut process = Self { runner: Some(spawn(theirs)?), line, is_big_endian, has_guard, unsent: Vec::new() };
-        if let Err(stop) = process.receive(&mut [0; 64]) {
+        if let Err(stop) = process.receive(&mut [0; 64], LOAD_TIME) {
             return Ok(Err(stop));
         }
-        process.line.set_read_timeout(Some(CALL_TIMEOUT))?;
         process.runner.iter().try_for_each(|runner| runner.seal()).map(|()| Ok(process))
     }
 
@@ -103,7 +107,7 @@ impl GuestProcess {
             ranges.iter().for_each(|&(address, length)| self.order(DriverRequest::Peek, address, length as u64));
             let start = bytes.len();
             bytes.resize(start + ranges.iter().map(|(_, length)| length).sum::<usize>(), 0);
-            self.receive(&mut bytes[start..])?;
+            self.receive(&mut bytes[start..], CALL_TIME)?;
         }
         Ok(bytes)
     }
@@ -146,7 +150,7 @@ impl GuestProcess {
         let number = if self.is_big_endian { u32::from_be_bytes } else { u32::from_le_bytes };
         for _ in 0..=most_routines {
             let mut mailbox = [0; 64];
-            self.receive(&mut mailbox)?;
+            self.receive(&mut mailbox, CALL_TIME)?;
             let (head, values) = mailbox.split_last_chunk().expect("the values fit");
             match number(*head.first_chunk().expect("a number fits")) {
                 0 => return Ok(values[..4] != [0; 4]),
@@ -162,13 +166,30 @@ impl GuestProcess {
         Err(Stop::OutOfTime)
     }
 
-    fn receive(&mut self, bytes: &mut [u8]) -> Result<(), Stop> {
-        let result = self.line.write_all(&self.unsent).and_then(|()| self.line.read_exact(bytes));
+    fn receive(&mut self, bytes: &mut [u8], limit: Duration) -> Result<(), Stop> {
+        let result = self.line.write_all(&self.unsent).and_then(|()| self.read(bytes, limit));
         self.unsent.clear();
         result.map_err(|error| match (self.end(), error.kind()) {
-            (Some(stop), kind) if !matches!(kind, io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => stop,
+            (Some(stop), kind) if kind != io::ErrorKind::WouldBlock => stop,
             _ => Stop::OutOfTime,
         })
+    }
+
+    fn read(&mut self, mut bytes: &mut [u8], limit: Duration) -> io::Result<()> {
+        let mut deadline = Deadline::after(limit);
+        while !bytes.is_empty() {
+            match self.line.read(bytes) {
+                Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(count) => bytes = &mut bytes[count..],
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+                Err(error) if self.runner.as_ref().is_none_or(|it| deadline.has_passed(&it.thread())) => {
+                    return Err(error);
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(())
     }
 
     fn end(&mut self) -> Option<Stop> {

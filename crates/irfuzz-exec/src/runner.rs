@@ -3,6 +3,7 @@
 use std::{
     io,
     os::{fd::OwnedFd, unix::net::UnixStream},
+    path::PathBuf,
     process::{Child, Command, Stdio},
 };
 
@@ -14,6 +15,9 @@ pub trait Runner {
     fn seal(&self) -> io::Result<()> {
         Ok(())
     }
+
+    /// The directory in `/proc` of the thread that runs the program.
+    fn thread(&self) -> PathBuf;
 
     /// Ends the program if it still runs, once its line is closed, and says how it stopped.
     fn end(self: Box<Self>) -> Stop;
@@ -27,6 +31,10 @@ pub fn spawn(mut command: Command, line: UnixStream) -> io::Result<Box<dyn Runne
 impl Runner for Child {
     fn seal(&self) -> io::Result<()> {
         sandbox::seal(self)
+    }
+
+    fn thread(&self) -> PathBuf {
+        format!("/proc/{0}/task/{0}", self.id()).into()
     }
 
     fn end(mut self: Box<Self>) -> Stop {

@@ -1,6 +1,6 @@
 //! What every program for one target is made of and run with: the driver, the stubs of library routines, the tools.
 
-use std::{collections::HashMap, env, fs, io, path::PathBuf, time::Duration};
+use std::{collections::HashMap, env, fs, io, path::PathBuf};
 
 use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
 use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker};
@@ -9,7 +9,7 @@ use crate::{
     Error, Result,
     compilers::{compile, first_line},
     platform::{Platform, RunnerKind, System, SystemCalls},
-    process::{GuestProcess, LOAD_TIMEOUT, Unsupervised},
+    process::{GuestProcess, Unsupervised},
     stop::Stop,
     stubs::{Stubs, routines_needed_by},
     tools::{LinkerOutput, Stepping, Tools},
@@ -19,10 +19,6 @@ use crate::{
 
 /// A link is tried this often if its directory is removed under it.
 const LINK_ATTEMPTS: usize = 3;
-
-/// With a baseline, an empty program gets only this long to start. Little is lost if it was merely slow, since the
-/// baseline then compiles the driver.
-const SHORT_LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Every object of a program must agree on these.
 const ABI_OPTIONS: [&str; 4] = ["-target-abi=", "-float-abi=", "-meabi=", "-hexagon-small-data-threshold="];
@@ -52,8 +48,8 @@ pub struct Runtime {
     pub helper: Worker,
     /// The object file of `window.ll`.
     pub window: Option<Vec<u8>>,
-    /// It is left out if it needs an instruction that the emulator lacks.
-    has_guard: bool,
+    /// Why calls do not go through the guard, which may need an instruction that the emulator lacks.
+    pub guard_failure: Option<String>,
     directory: GuardedDirectory,
     /// The objects that end every program. The driver's arena would put any after it out of a small code model's reach.
     support: Vec<Vec<u8>>,
@@ -98,20 +94,19 @@ impl Runtime {
             vscales: Vec::new(),
             has_scalable_registers: false,
             window: None,
-            has_guard: true,
+            guard_failure: None,
             directory: GuardedDirectory::new(&env::temp_dir())?,
             support: Vec::new(),
             platform,
             helper,
         };
-        let start_timeout = if llvm.baseline().is_some() { SHORT_LOAD_TIMEOUT } else { LOAD_TIMEOUT };
-        let outcome = runtime.set_up(target, start_timeout)?;
+        let outcome = runtime.set_up(target)?;
         outcome
             .map(|()| runtime)
             .map_err(|cause| Error::Unusable { target: target.to_string(), cause: first_line(&cause) })
     }
 
-    fn set_up(&mut self, target: &Target, start_timeout: Duration) -> Result<Result<(), String>> {
+    fn set_up(&mut self, target: &Target) -> Result<Result<(), String>> {
         let probe = irfuzz_ir::parse(include_str!("probe.ll")).expect("it is valid");
         self.trap = Trap::of_probe(&self.build(probe.clone(), Emit::Object)?.unwrap_or_default());
         let (assembly, driver) = match (self.build(probe, Emit::Assembly)?, self.build(self.driver(), Emit::Object)?) {
@@ -133,10 +128,10 @@ impl Runtime {
             let window = irfuzz_ir::parse(include_str!("reference/window.ll")).expect("it is valid");
             self.window = self.build(window, Emit::Object)?.ok();
         }
-        self.choose_cpu(&target.triple, start_timeout)
+        self.choose_cpu(&target.triple)
     }
 
-    fn driver(&self) -> Module {
+    pub fn driver(&self) -> Module {
         let text = concat!(include_str!("driver.ll"), include_str!("guard.ll"), include_str!("script.ll"));
         let mut driver = irfuzz_ir::parse(text).expect("it is valid");
         self.platform.add_start(&mut driver, "irfuzz_main");
@@ -177,29 +172,28 @@ impl Runtime {
     }
 
     /// Takes the first of the emulator's CPUs that runs an empty program, with the guard if any can.
-    fn choose_cpu(&mut self, triple: &str, start_timeout: Duration) -> Result<Result<(), String>> {
+    fn choose_cpu(&mut self, triple: &str) -> Result<Result<(), String>> {
         let idle = match self.link(&[], Purpose::Test)? {
             Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
             Err(complaint) => return Ok(Err(complaint)),
         };
-        let mut outcome = Ok(());
+        let mut failure = String::new();
         for has_guard in [true, false] {
+            self.guard_failure = (!has_guard).then(|| format!("a call with many live registers ends with {failure}"));
             for cpu in self.platform.cpus_for(triple) {
-                self.has_guard = has_guard;
                 self.tools.cpu = cpu;
-                let process = match self.start_within(Purpose::Test, Stepping::Off, start_timeout)? {
+                let process = match self.start_process(Purpose::Test, Stepping::Off)? {
                     // Another CPU would not help a driver that LLVM has miscompiled.
                     Err(Stop::OutOfTime) => return Ok(Err("the driver that this LLVM compiled hangs".into())),
                     process => process,
                 };
-                let called = process.and_then(|mut it| it.call(idle, 0, 0, &Unsupervised));
-                outcome = called.map_err(|stop| stop.to_string());
-                if outcome.is_ok() {
-                    return Ok(outcome);
+                match process.and_then(|mut it| it.call(idle, 0, 0, &Unsupervised)) {
+                    Ok(()) => return Ok(Ok(())),
+                    Err(stop) => failure = stop.to_string(),
                 }
             }
         }
-        Ok(outcome)
+        Ok(Err(failure))
     }
 
     /// For the processes that are started from now on.
@@ -255,17 +249,11 @@ impl Runtime {
 
     /// Starts the program that was linked last for the purpose.
     pub fn start(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
-        let process = self.start_within(purpose, stepping, LOAD_TIMEOUT)?;
-        Ok(process.map_err(|stop| Stop::DidNotStart(stop.to_string())))
+        Ok(self.start_process(purpose, stepping)?.map_err(|stop| Stop::DidNotStart(stop.to_string())))
     }
 
-    fn start_within(
-        &self,
-        purpose: Purpose,
-        stepping: Stepping,
-        timeout: Duration,
-    ) -> Result<Result<GuestProcess, Stop>> {
+    fn start_process(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
         let spawn = |line| self.tools.spawn(&self.path_of(purpose), stepping, line);
-        Ok(GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.has_guard, timeout)?)
+        Ok(GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.guard_failure.is_none())?)
     }
 }

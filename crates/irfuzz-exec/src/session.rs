@@ -3,7 +3,7 @@
 use irfuzz_ir::interpret::Run;
 
 use crate::{
-    Basis, FunctionVerdict, Mismatch, Result, Skip, Subject,
+    Basis, Caveat, FunctionVerdict, Mismatch, Result, Skip, Subject,
     executable::Executable,
     memory_image::MemoryImage,
     process::GuestProcess,
@@ -60,15 +60,13 @@ impl<'a> Session<'a> {
             }
             match fault.map(|fault| (fault.excuse(), fault)) {
                 None => agreed += 1,
-                Some((Some(skip), _)) if agreed == 0 => return Ok(FunctionVerdict::Skipped(skip)),
-                Some((Some(_), _)) => break,
-                Some((None, fault)) if self.is_emulators_fault(trial, &fault)? => {
-                    let evidence = "it is right when it translates one instruction at a time";
-                    return Ok(FunctionVerdict::Skipped(Skip::EmulatorFault(evidence.into())));
-                }
+                Some((Some(skip), _)) => return Ok(FunctionVerdict::Skipped(skip)),
                 Some((None, fault)) => {
+                    let evidence = "it is right when it translates one instruction at a time";
+                    let caveat =
+                        self.is_emulators_fault(trial, &fault)?.then(|| Caveat::EmulatorFault(evidence.into()));
                     let mismatch = self.report(subject, number, sets[agreed], &trial.image, fault);
-                    return Ok(FunctionVerdict::Wrong(mismatch.into()));
+                    return Ok(FunctionVerdict::Wrong(Mismatch { caveat, ..mismatch }.into()));
                 }
             }
             is_quick = agreed == 1;
@@ -119,6 +117,7 @@ impl<'a> Session<'a> {
             routines: self.executable.linked.routines.clone(),
             basis: Basis::Interpreter,
             vscale: None,
+            caveat: None,
             reproducer: reproducer.map(|module| module.to_string()),
             place,
             expected,

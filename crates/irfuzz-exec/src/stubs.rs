@@ -51,8 +51,13 @@ impl Stubs {
         self.provided.extend(Symbols::of(object).defined.into_keys());
     }
 
-    pub fn pass_as_integer(&mut self, kind: FloatKind) {
-        self.as_integers.push(kind);
+    pub fn passes_as_integer(&self, kind: FloatKind) -> bool {
+        self.as_integers.contains(&kind)
+    }
+
+    pub fn pass_as_integer(&mut self, kind: FloatKind, as_integer: bool) {
+        self.as_integers.retain(|&other| other != kind);
+        self.as_integers.extend(as_integer.then_some(kind));
         self.routines.clear();
     }
 

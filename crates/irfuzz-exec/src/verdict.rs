@@ -18,7 +18,7 @@ impl FunctionVerdict {
     }
 }
 
-/// Why there is no verdict. Each converts to a short name, under which it is counted.
+/// Why irfuzz could not tell whether a function is right. Each converts to a short name, under which it is counted.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Skip {
@@ -42,6 +42,29 @@ pub enum Skip {
     EmulatorFault(String),
     #[error("the emulator or the system ended it: {0}")]
     Aborted(String),
+}
+
+/// Evidence that a mismatch may not be the tested compiler's fault. Each converts to a short name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Caveat {
+    #[error("the fault is the emulator's: {0}")]
+    EmulatorFault(String),
+    #[error("it needs another runtime than irfuzz's: {0}")]
+    UnfitRuntime(String),
+    /// Holds the target that compiled the callers and the callees.
+    #[error("it is wrong only beside the code of {0}, which is not right alone either")]
+    OtherCompilation(String),
+}
+
+/// The skip under which a mismatch is counted once its caveat is accepted.
+impl From<Caveat> for Skip {
+    fn from(caveat: Caveat) -> Self {
+        match caveat {
+            Caveat::EmulatorFault(evidence) => Self::EmulatorFault(evidence),
+            other => Self::Unsupported(format!("it, since {other}")),
+        }
+    }
 }
 
 /// What says that the code is wrong. `other` is the target of the other compilation.
@@ -75,6 +98,8 @@ pub struct Mismatch {
     /// There is one if the code depends on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vscale: Option<u32>,
+    #[serde(skip)]
+    pub caveat: Option<Caveat>,
     /// The number of its set of arguments.
     #[serde(skip)]
     pub set: u32,

@@ -1,8 +1,11 @@
 //! Interprets a linked module of WebAssembly, and serves its system calls on the line.
 
 use std::{
+    fs,
     io::{self, Read, Write},
     os::unix::net::UnixStream,
+    path::PathBuf,
+    sync::mpsc,
     thread::{self, JoinHandle},
 };
 
@@ -43,13 +46,27 @@ pub fn function_addresses(program: &[u8]) -> Result<Vec<(String, u64)>, String> 
     Ok(exported_functions(&module).into_iter().map(String::from).zip(table.minimum()..).collect())
 }
 
-pub fn spawn(program: Vec<u8>, line: UnixStream) -> io::Result<Box<dyn Runner>> {
-    Ok(Box::new(thread::Builder::new().spawn(move || run(&program, line))?))
+struct InterpreterThread {
+    handle: JoinHandle<Result<(), Error>>,
+    directory: PathBuf,
 }
 
-impl Runner for JoinHandle<Result<(), Error>> {
+pub fn spawn(program: Vec<u8>, line: UnixStream) -> io::Result<Box<dyn Runner>> {
+    let (sender, receiver) = mpsc::channel();
+    let handle = thread::Builder::new().spawn(move || {
+        let _ = sender.send(fs::canonicalize("/proc/thread-self"));
+        run(&program, line)
+    })?;
+    Ok(Box::new(InterpreterThread { handle, directory: receiver.recv().map_err(io::Error::other)?? }))
+}
+
+impl Runner for InterpreterThread {
+    fn thread(&self) -> PathBuf {
+        self.directory.clone()
+    }
+
     fn end(self: Box<Self>) -> Stop {
-        let Ok(Err(error)) = self.join() else { return Stop::DidNotStart("the interpreter has failed".into()) };
+        let Ok(Err(error)) = self.handle.join() else { return Stop::DidNotStart("the interpreter has failed".into()) };
         match (error.as_trap_code(), error.kind()) {
             (Some(TrapCode::OutOfFuel), _) => Stop::OutOfTime,
             (Some(code), _) if code != TrapCode::OutOfSystemMemory => Stop::Trapped(format!("a trap: {code}")),

@@ -13,7 +13,6 @@ mod attribute;
 mod cfg;
 mod constant;
 mod debug_info;
-mod deprecated;
 mod float_text;
 mod function;
 mod ids;

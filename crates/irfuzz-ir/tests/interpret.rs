@@ -2,9 +2,11 @@
 
 use irfuzz_ir::{
     Constant, DataLayout, Module, Op, Type,
-    interpret::{ArgumentList, Machine, Program},
+    interpret::{ArgumentList, Lane, Machine, Program, Run},
     parse,
 };
+
+const ARENA: std::ops::Range<u64> = 0x2b_9d40_0000..0x2b_9e40_0000;
 
 const SURROUNDINGS: &str = r#"
 @text = constant [3 x i8] c"hi\00"
@@ -76,6 +78,34 @@ fn memory_that_is_read_first_is_made_up_by_its_type() {
                 %w = load i16, ptr %q\n%sum = add i16 %v, %w\nret i16 %sum\n}";
     assert_eq!(outcome(parse(text).unwrap(), Machine::new(DataLayout::new("e"))), "i16 0x8");
     assert_eq!(outcome(parse(text).unwrap(), Machine::new(DataLayout::new("E"))), "i16 0x10e");
+}
+
+fn run_in_arena(text: &str) -> Run {
+    let machine = Machine { arena: Some(ARENA), ..Machine::new(DataLayout::default()) };
+    let program = Program::new(parse(text).unwrap(), machine);
+    let mut draw = |scalar| Constant::int(&Type::from(scalar), 7);
+    program.run(&program.module().functions[0], &mut draw, &mut 10_000).unwrap()
+}
+
+#[test]
+fn a_pointer_has_an_address_in_the_arena() {
+    let run =
+        run_in_arena("define i64 @f(ptr %p, ptr %q) {\nstore i8 1, ptr %q\n%a = ptrtoint ptr %p to i64\nret i64 %a\n}");
+    let [p, q] = [0, 1].map(|object| run.objects[object].address.unwrap());
+    assert!(run.uses_addresses() && ARENA.contains(&p) && ARENA.contains(&q) && p != q);
+    assert_eq!(*run.result.lane(0), Lane::number(p));
+    assert!(!run_in_arena("define void @f(ptr %p) {\nstore i8 1, ptr %p\nret void\n}").uses_addresses());
+}
+
+#[test]
+fn an_integer_that_becomes_a_pointer_is_made_up_as_an_address() {
+    let run = run_in_arena(
+        "define i64 @f(i64 %base, i64 %index) {\n%scaled = shl i64 %index, 2\n%a = add i64 %base, %scaled\n\
+         %p = inttoptr i64 %a to ptr\nstore i32 1, ptr %p\nret i64 %a\n}",
+    );
+    let object = &run.objects[0];
+    assert_eq!(*run.result.lane(0), Lane::number(object.address.unwrap() + 28));
+    assert_eq!(Vec::from_iter(object.written.keys().copied()), [28, 29, 30, 31]);
 }
 
 #[test]

@@ -150,6 +150,15 @@ impl Machine {
 }
 
 impl Byte {
+    /// The bits that it is sure to have, and the mask of those, if there are any.
+    pub fn known_bits(self) -> Option<(u8, u8)> {
+        match self {
+            Self::Bits(bits) => Some((bits, u8::MAX)),
+            Self::Ragged { bits, mask, .. } => (mask != 0).then_some((bits & mask, mask)),
+            Self::Nan { .. } | Self::Pointer { .. } | Self::Vague(_) => None,
+        }
+    }
+
     /// What a load makes of it if it does not fit.
     fn nondeterminism(self) -> Nondeterministic {
         if let Self::Vague(nondeterministic) = self { nondeterministic } else { Nondeterministic::Unspecified }

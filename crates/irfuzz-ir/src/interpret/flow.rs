@@ -4,7 +4,7 @@ use super::{
     Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, observation::TraceStep,
     value::lanewise,
 };
-use crate::{Access, BlockId, Function, Inst, IntPredicate, Op, Operand, Scalar, Type};
+use crate::{Access, BlockId, CastOp, Function, Inst, IntPredicate, Op, Operand, Scalar, Type};
 
 /// One call in progress.
 pub(super) struct Frame<'a> {
@@ -148,9 +148,12 @@ impl State<'_> {
     }
 
     /// An instruction that has no effect.
-    pub(super) fn compute(&self, inst: &Inst, operands: &[Value]) -> Result<Value> {
+    pub(super) fn compute(&mut self, inst: &Inst, operands: &[Value]) -> Result<Value> {
         match (&inst.op, operands) {
             (Op::GetElementPtr(source), [_, ..]) => self.element_pointer(source, inst.flags, operands),
+            (Op::Cast(op @ (CastOp::PtrToInt | CastOp::PtrToAddr | CastOp::IntToPtr)), [a]) => {
+                Ok(self.cast_address(*op, a, &inst.ty))
+            }
             (Op::ICmp(predicate), [a, b]) if matches!(a.scalar(), Scalar::Pointer(_)) => {
                 Ok(lanewise([a, b], Scalar::Int(1), |[a, b]| self.compare_pointers(*predicate, inst.flags, a, b)))
             }

@@ -1,19 +1,30 @@
 //! What a result depends on besides the IR: the data layout, and a few traits of the processor.
 
+use std::ops::Range;
+
 use super::{Lane, Result, Value, unsupported};
 use crate::{AddressSpace, DataLayout, Scalar, Type};
 
 /// Walking a larger struct could take for ever, since named ones share their parts.
 const MOST_LEAVES: u64 = 1 << 20;
 
+/// The last version of LLVM whose language reference the interpreter knows.
+const NEWEST_MAJOR: u32 = 23;
+
 #[derive(Clone, Debug)]
 pub struct Machine {
+    /// The version of LLVM whose language reference holds.
+    pub major: u32,
     pub layout: DataLayout,
     pub vscale: u32,
     /// Without them, as in ARM's NEON, nothing is concluded from an operation that meets a denormal number.
     pub has_denormals: bool,
     /// Without that, as on the x87, nothing is concluded from an inexact result of fewer than 80 bits.
     pub rounds_each_step: bool,
+    /// Whether a signalling NaN keeps its bits when it is only moved. The x87 quiets it, and MIPS may take it for quiet.
+    pub keeps_signalling_nans: bool,
+    /// The memory in which made-up objects lie. Without it, no address is known as a number.
+    pub arena: Option<Range<u64>>,
     /// Without one, variable arguments are unsupported.
     pub argument_list: Option<ArgumentList>,
     /// Whether an exception can be thrown.
@@ -30,11 +41,25 @@ pub struct ArgumentList {
 
 impl Machine {
     pub fn new(layout: DataLayout) -> Self {
-        Self { layout, vscale: 1, has_denormals: true, rounds_each_step: true, argument_list: None, unwinds: false }
+        Self {
+            major: NEWEST_MAJOR,
+            keeps_signalling_nans: false,
+            arena: None,
+            layout,
+            vscale: 1,
+            has_denormals: true,
+            rounds_each_step: true,
+            argument_list: None,
+            unwinds: false,
+        }
     }
 
     pub fn bits(&self, scalar: Scalar) -> u32 {
-        scalar.bits().unwrap_or_else(|| self.layout.pointer_bits(AddressSpace(0)))
+        scalar.bits().unwrap_or_else(|| self.pointer_bits())
+    }
+
+    pub(super) fn pointer_bits(&self) -> u32 {
+        self.layout.pointer_bits(AddressSpace(0))
     }
 
     pub fn lane_count(&self, ty: &Type) -> usize {

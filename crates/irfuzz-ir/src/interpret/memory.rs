@@ -20,7 +20,17 @@ impl State<'_> {
         let blank = (!matches!(kind, ObjectKind::Input | ObjectKind::Declared(_)))
             .then_some(Byte::Vague(Nondeterministic::Unspecified));
         let (initial, written) = Default::default();
-        self.objects.push(Object { kind, bounds, align, initial, written, blank, is_live: true });
+        self.objects.push(Object {
+            kind,
+            bounds,
+            align,
+            address: None,
+            is_pinned: false,
+            initial,
+            written,
+            blank,
+            is_live: true,
+        });
         Pointer { object: ObjectId(self.objects.len() - 1), offset: 0 }
     }
 
@@ -38,16 +48,20 @@ impl State<'_> {
         };
         let count = self.machine.lane_count(ty);
         let mut lane = |_| match scalar {
-            Scalar::Pointer(_) => {
-                let start = self.create(ObjectKind::Input, 0, INPUT_ALIGNMENT);
-                Ok(Lane::Pointer(Pointer { offset: self.input_offset, ..start }))
-            }
-            _ => {
-                let number = (self.draw)(scalar);
-                self.constant(&number).map(|value| value.lane(0).clone())
-            }
+            Scalar::Pointer(_) => Ok(Lane::Pointer(self.invent_pointer())),
+            _ => match (self.draw)(scalar) {
+                Some(number) => self.constant(&number).map(|value| value.lane(0).clone()),
+                None => {
+                    let pointer = self.invent_pointer();
+                    self.pin(pointer).ok_or(Halt::Undefined("its objects do not fit in memory"))
+                }
+            },
         };
         Ok(Value::Lanes(scalar, (0..count).map(&mut lane).collect::<Result<_>>()?))
+    }
+
+    fn invent_pointer(&mut self) -> Pointer {
+        Pointer { offset: self.input_offset, ..self.create(ObjectKind::Input, 0, INPUT_ALIGNMENT) }
     }
 
     pub(super) fn is_aligned(&self, pointer: Pointer, align: u64) -> bool {
@@ -74,7 +88,12 @@ impl State<'_> {
         let size = self.machine.size(ty);
         let from = self.reach(address, size, align)?;
         self.invent_contents(ty, from)?;
-        Ok(self.machine.decode(&self.read(from, size)?, ty))
+        let mut bytes = self.read(from, size)?;
+        if ty.is_int() || ty.is_float() {
+            self.expose(&mut bytes);
+        }
+        let value = self.machine.decode(&bytes, ty);
+        Ok(if ty.is_pointer() { value.map(&mut |_, lane| self.resolve(lane)) } else { value })
     }
 
     /// Fills untouched memory with a value that suits the type which is read from it.

@@ -2,16 +2,19 @@
 //!
 //! The interpreter makes up the arguments, and the contents of any memory that the function reads without having
 //! written it. Where the reference allows more than one result, a value is [`Nondeterministic`], and no conclusion may
-//! be drawn from it. Pointers are offsets into objects, so that a run holds wherever those are placed.
+//! be drawn from it. Pointers are offsets into objects, which get real addresses if the machine has an arena.
 
 mod accesses;
+mod addresses;
 mod admission;
 mod assembly;
 mod bytes;
 mod calls;
 mod casts;
+mod comparison;
 mod constants;
 mod double_double;
+mod draws;
 mod exact;
 mod exceptions;
 mod fast_math;
@@ -35,8 +38,6 @@ mod value;
 mod variadic;
 mod vectors;
 
-use std::collections::HashMap;
-
 pub use self::{
     bytes::Byte,
     exceptions::THROW,
@@ -50,12 +51,14 @@ pub use self::{
     value::{Lane, Nondeterministic, ObjectId, Pointer, Value},
 };
 use self::{
+    draws::Draws,
     halt::{Result, require, unsupported},
     state::State,
 };
-#[allow(deprecated)]
-pub use crate::deprecated::*;
 use crate::{Constant, Function, Module, Scalar, ValueId};
+
+/// How many times a run is repeated in search of the integers that should be addresses.
+const MOST_ADDRESS_GUESSES: usize = 8;
 
 /// A valid module, on one machine.
 #[derive(Clone, Debug)]
@@ -120,42 +123,69 @@ impl Program {
     pub fn run_under(
         &self,
         function: &Function,
-        Conditions { input_offset, reference }: Conditions,
+        mut conditions: Conditions,
         draw: &mut dyn FnMut(Scalar) -> Constant,
         fuel: &mut u64,
     ) -> Result<Run> {
+        let address_type = self.machine.arena.as_ref().map(|_| Scalar::Int(self.machine.pointer_bits()));
+        let mut draws = Draws::new(draw, address_type);
+        let mut best = self.attempt(function, &mut conditions, &mut draws, fuel);
+        for _ in 0..MOST_ADDRESS_GUESSES {
+            let Some(guess) = best.address_sources.pop() else { break };
+            draws.addresses.push(guess);
+            let next = self.attempt(function, &mut conditions, &mut draws, fuel);
+            if next.steps > best.steps || !matches!(next.outcome, Err(Halt::Undefined(_))) {
+                best = next;
+            } else {
+                draws.addresses.pop();
+            }
+        }
+        best.outcome
+    }
+
+    fn attempt(&self, function: &Function, conditions: &mut Conditions, draws: &mut Draws, fuel: &mut u64) -> Attempt {
         let tank = *fuel;
-        let mut state = State {
-            module: &self.module,
-            machine: &self.machine,
-            objects: Vec::new(),
-            symbols: HashMap::new(),
-            inputs: Vec::new(),
-            input_offset,
-            depth: 0,
-            stack_size: 0,
-            variable_arguments: Vec::new(),
-            exception: Default::default(),
-            trace: Vec::new(),
-            reference: reference.map(|it| it as _),
-            draw,
-            fuel,
-        };
-        let arguments = function.argument_types().map(|ty| state.invent(ty)).collect::<Result<Vec<_>>>()?;
-        let result = state.enter(function, arguments.clone(), &[])?;
-        Ok(Run {
+        draws.rewind();
+        let mut draw = |scalar| draws.next(scalar);
+        let reference = conditions.reference.as_deref_mut().map(|it| it as _);
+        let mut state = State::new(&self.module, &self.machine, conditions.input_offset, reference, &mut draw, fuel);
+        let ending = state.call_with_made_up_arguments(function);
+        let steps = tank - *state.fuel;
+        let stray = state.stray_address.filter(|_| matches!(ending, Err(Halt::Undefined(_))));
+        let outcome = ending.map(|(arguments, result)| Run {
             arguments,
             result,
-            steps: tank - *state.fuel,
+            steps,
             has_thrown: state.is_unwinding(),
             observed: observation::observations(function, &state.trace),
             inputs: state.inputs,
             objects: state.objects,
-        })
+        });
+        Attempt { outcome, steps, address_sources: stray.map_or_else(Vec::new, |it| draws.sources_of(it)) }
+    }
+}
+
+struct Attempt {
+    outcome: Result<Run>,
+    steps: u64,
+    /// The draws that may have failed it by not being addresses.
+    address_sources: Vec<usize>,
+}
+
+impl State<'_> {
+    fn call_with_made_up_arguments(&mut self, function: &Function) -> Result<(Vec<Value>, Value)> {
+        let arguments = function.argument_types().map(|ty| self.invent(ty)).collect::<Result<Vec<_>>>()?;
+        let result = self.enter(function, arguments.clone(), &[])?;
+        self.lay_out().map(|()| (arguments, result))
     }
 }
 
 impl Run {
+    /// Whether it took an address as a number, and so holds only with each object at its [`Object::address`].
+    pub fn uses_addresses(&self) -> bool {
+        self.objects.iter().any(|it| it.is_pinned)
+    }
+
     /// Whether the instruction's result has reached the output.
     pub fn observes(&self, inst: ValueId) -> bool {
         self.observed.binary_search_by_key(&inst, |it| it.inst).is_ok()

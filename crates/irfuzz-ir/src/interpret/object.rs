@@ -30,6 +30,10 @@ pub struct Object {
     pub kind: ObjectKind,
     pub bounds: Range<i64>,
     pub align: u64,
+    /// Where its offset 0 lies. Only a made-up object has one, and only if the machine has an arena.
+    pub address: Option<u64>,
+    /// Whether the run has used its address as a number.
+    pub(super) is_pinned: bool,
     /// What it held at the start, as far as that was needed.
     pub initial: BTreeMap<i64, Byte>,
     pub written: BTreeMap<i64, Byte>,

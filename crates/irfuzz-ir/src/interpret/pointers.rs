@@ -1,11 +1,11 @@
-//! Arithmetic on pointers, and comparisons of them. Nothing may depend on where an object really is.
+//! Arithmetic on pointers, comparisons of them, and casts to and from integers.
 
 use super::{
     Lane, Nondeterministic, ObjectKind, Pointer, Result, State, Value,
     integers::{Width, judge},
-    value::{Computed, poison_if, unspecified_if},
+    value::{Computed, UNSPECIFIED, lanewise, poison_if, unspecified_if},
 };
-use crate::{AddressSpace, BigInt, Flags, IntPredicate, Scalar, Type};
+use crate::{AddressSpace, BigInt, CastOp, Flags, IntPredicate, Scalar, Type};
 
 impl State<'_> {
     fn pointer_width(&self) -> Width {
@@ -65,7 +65,36 @@ impl State<'_> {
         unspecified_if(!stays && !may_wrap).map(|()| Lane::Pointer(end))
     }
 
-    pub(super) fn compare_pointers(&self, predicate: IntPredicate, flags: Flags, a: &Lane, b: &Lane) -> Computed {
+    /// The address as an integer of a pointer's width.
+    fn address(&mut self, pointer: &Lane) -> Lane {
+        match *pointer {
+            Lane::Pointer(pointer) => self.pin(pointer).unwrap_or(UNSPECIFIED),
+            _ => pointer.clone(),
+        }
+    }
+
+    pub(super) fn cast_address(&mut self, op: CastOp, value: &Value, ty: &Type) -> Value {
+        let integer = Scalar::Int(self.machine.pointer_bits());
+        let scalar = ty.scalar().unwrap_or(integer);
+        if op == CastOp::IntToPtr {
+            let addresses = self.machine.cast(CastOp::ZExt, Flags::empty(), value, &ty.with_scalar(integer));
+            return lanewise([&addresses], scalar, |[address]| Ok(self.resolve(address.clone())));
+        }
+        let addresses = Value::Lanes(integer, value.lanes().iter().map(|it| self.address(it)).collect());
+        self.machine.cast(CastOp::ZExt, Flags::empty(), &addresses, ty)
+    }
+
+    pub(super) fn compare_pointers(&mut self, predicate: IntPredicate, flags: Flags, a: &Lane, b: &Lane) -> Computed {
+        match self.compare_anywhere(predicate, flags, a, b) {
+            Err(Nondeterministic::Unspecified) => {
+                self.pointer_width().compare(predicate, flags, &self.address(a), &self.address(b))
+            }
+            known => known,
+        }
+    }
+
+    /// What holds wherever the objects lie.
+    fn compare_anywhere(&self, predicate: IntPredicate, flags: Flags, a: &Lane, b: &Lane) -> Computed {
         let is_equality = matches!(predicate, IntPredicate::Eq | IntPredicate::Ne);
         // Whether nothing else can have the address. Made-up objects lie closer together than their bounds say.
         let is_unique = |lane: &Lane| match lane {

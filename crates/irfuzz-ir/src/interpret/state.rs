@@ -21,11 +21,44 @@ pub struct State<'a> {
     pub(super) exception: Exception,
     pub(super) trace: Vec<TraceStep>,
     pub reference: Option<&'a mut dyn Reference>,
-    pub draw: &'a mut dyn FnMut(Scalar) -> Constant,
+    /// The objects whose addresses have been used as numbers.
+    pub pinned: Vec<ObjectId>,
+    /// The last number that became a pointer to no object.
+    pub stray_address: Option<u64>,
+    /// Gives no number where an address is wanted.
+    pub draw: &'a mut dyn FnMut(Scalar) -> Option<Constant>,
     pub fuel: &'a mut u64,
 }
 
-impl State<'_> {
+impl<'a> State<'a> {
+    pub fn new(
+        module: &'a Module,
+        machine: &'a Machine,
+        input_offset: i64,
+        reference: Option<&'a mut dyn Reference>,
+        draw: &'a mut dyn FnMut(Scalar) -> Option<Constant>,
+        fuel: &'a mut u64,
+    ) -> Self {
+        Self {
+            module,
+            machine,
+            objects: Vec::new(),
+            symbols: HashMap::new(),
+            inputs: Vec::new(),
+            input_offset,
+            depth: 0,
+            stack_size: 0,
+            variable_arguments: Vec::new(),
+            exception: Exception::None,
+            trace: Vec::new(),
+            reference,
+            pinned: Vec::new(),
+            stray_address: None,
+            draw,
+            fuel,
+        }
+    }
+
     /// Only the steps of the outermost call are kept.
     pub(super) fn record(&mut self, step: impl FnOnce() -> TraceStep) {
         if self.depth == 1 {

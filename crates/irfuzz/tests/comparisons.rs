@@ -1,6 +1,6 @@
 //! The oracles that compare compilations, each on a real bug.
 
-use crate::common::{Scratch, files_in, fixture, run_lit_test};
+use crate::common::{Scratch, files_in, fixture, plant, run_lit_test, trap};
 
 /// A seed becomes one confirmed finding, whose lit test fails on it and passes on harmless IR.
 fn assert_is_caught(version: u32, target: &str, file: &str, oracle: &str, part_of_signature: &str) {
@@ -59,4 +59,24 @@ fn the_instructions_of_big_endian_targets_are_read_in_their_own_order() {
         let (status, json) = scratch.repro(&format!("-t {target} --llvm 16,22 add.ll"));
         assert_eq!(status, Some(0), "{json:#}");
     }
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_object_of_webassembly_must_be_valid() {
+    let scratch = Scratch::new();
+    plant(&scratch, "wasm32", "MUL_I32", "MUL_I64");
+    scratch.write("a.ll", "define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}\n");
+    let (status, json) = scratch.repro("-t wasm32 --llvm ./planted.so a.ll");
+    assert!(status == Some(1) && json["class"] == "validation", "{json:#}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_trapped_function_crashes() {
+    let scratch = Scratch::new();
+    trap(&scratch, "RISCVTargetLowering::LowerCall");
+    scratch.write("a.ll", "define void @f() {\n  call void @f()\n  ret void\n}\n");
+    let (status, json) = scratch.repro("-t riscv64 --llvm ./planted.so a.ll");
+    assert!(status == Some(1) && json["class"] == "crash", "{json:#}");
 }

@@ -2,12 +2,12 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use iced_x86::{Decoder, DecoderOptions};
-use irfuzz_bench::faults::PlantedFault;
+use irfuzz_bench::faults::{PlantedFault, file_offset};
 use irfuzz_llvm::Llvm;
 use irfuzz_probe::{Image, demangle};
-use object::{Object, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSymbol, SymbolKind};
 
 /// The lowest bit of a conditional jump's opcode negates its condition.
 const NEGATION: u8 = 1;
@@ -31,7 +31,7 @@ pub fn all_faults(llvm: &Llvm, library: &[u8], backend: &str) -> Result<Vec<(Ran
         if !is_own || !is_wanted || is_template_or_constructor {
             continue;
         }
-        let start = file_offset(&file, symbol.range.start as u64).context("a function lies outside the file")?;
+        let start = file_offset(&file, symbol.range.start as u64)?;
         for jump in Decoder::new(64, image.bytes(&symbol), DecoderOptions::NONE) {
             if jump.is_jcc_short_or_near() {
                 let distance_size = if jump.is_jcc_short() { 1 } else { 4 };
@@ -57,9 +57,4 @@ fn local_to(file: &object::File, backend: &str) -> HashSet<u64> {
         }
     }
     addresses
-}
-
-fn file_offset(file: &object::File, address: u64) -> Option<usize> {
-    let segment = file.segments().find(|it| (it.address()..it.address() + it.size()).contains(&address))?;
-    Some((segment.file_range().0 + address - segment.address()) as usize)
 }

@@ -4,6 +4,7 @@
 
 mod planting;
 mod siblings;
+mod traps;
 
 use std::{fs, path::Path};
 
@@ -17,6 +18,7 @@ use rand_pcg::Pcg64Mcg;
 pub use self::{
     planting::{PlantedFault, plant},
     siblings::PatternPlanter,
+    traps::{file_offset, trap_at, traps_named},
 };
 use crate::{score, trial::BenchTrial};
 

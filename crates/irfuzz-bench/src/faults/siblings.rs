@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use irfuzz_patterns::{Catalogue, Node, NodeOp, PatternId, Survey};
 use rand::{Rng, seq::IndexedRandom};
 
@@ -65,6 +65,21 @@ impl PatternPlanter {
             faults.extend(siblings.choose(rng).map(|&sibling| (pattern, self.swap(pattern, sibling))));
         }
         faults
+    }
+
+    /// The faults that make each pattern of the one instruction `right` emit `wrong`.
+    pub fn replacing(&self, right: &str, wrong: &str) -> Result<Vec<PlantedFault>> {
+        let number = self.instructions.iter().position(|it| it == wrong);
+        let number = u16::try_from(number.with_context(|| format!("the backend has no instruction `{wrong}`"))?)?;
+        let patterns =
+            self.catalogue.table().patterns().filter(|&id| self.catalogue.pattern(id).instructions == [right]);
+        let faults = Vec::from_iter(patterns.filter_map(|id| self.opcode_offset(id)).map(|offset| PlantedFault {
+            offset: self.table_start + offset,
+            bytes: number.to_le_bytes().into(),
+            description: format!("{right} -> {wrong}"),
+        }));
+        ensure!(!faults.is_empty(), "no pattern emits `{right}` alone");
+        Ok(faults)
     }
 
     fn swap(&self, pattern: PatternId, sibling: PatternId) -> PlantedFault {

@@ -1,5 +1,6 @@
 //! What the tests share. They all run the real program on a real LLVM.
 
+mod planting;
 mod running;
 
 use std::{
@@ -12,7 +13,10 @@ use std::{
 
 use irfuzz_llvm::{Instrumentation, Llvm, Worker};
 
-pub use self::running::{Running, wait_until};
+pub use self::{
+    planting::{plant, trap},
+    running::{Running, wait_until},
+};
 
 pub const IRFUZZ: &str = env!("CARGO_BIN_EXE_irfuzz");
 

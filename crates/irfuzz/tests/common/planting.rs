@@ -1,0 +1,25 @@
+//! Copies of LLVM 22 with a fault. Each is written to `planted.so`.
+
+use std::fs;
+
+use irfuzz_bench::faults::{self, PatternPlanter, PlantedFault};
+use irfuzz_llvm::Instrumentation;
+
+use super::{Scratch, llvm, worker};
+
+/// Writes a copy in which a target's patterns emit one instruction in place of another.
+pub fn plant(scratch: &Scratch, target: &str, right: &str, wrong: &str) {
+    let survey = worker(Some("22"), target, Instrumentation::On).surveys.measured.take().unwrap().unwrap();
+    write_copy(scratch, |library| PatternPlanter::new(survey, library)?.replacing(right, wrong));
+}
+
+/// Writes a copy that crashes when it enters one function, such as `AArch64TargetLowering::LowerDYNAMIC_STACKALLOC`.
+pub fn trap(scratch: &Scratch, part_of_function_name: &str) {
+    write_copy(scratch, |library| faults::traps_named(library, part_of_function_name));
+}
+
+fn write_copy(scratch: &Scratch, faults_of: impl FnOnce(&[u8]) -> anyhow::Result<Vec<PlantedFault>>) {
+    let original = llvm(Some("22"));
+    let faults = faults_of(&fs::read(original.library()).unwrap()).unwrap();
+    faults::plant(&faults, original.library(), &scratch.path("planted.so")).unwrap();
+}

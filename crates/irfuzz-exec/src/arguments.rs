@@ -3,7 +3,7 @@
 
 use std::hash::BuildHasher;
 
-use irfuzz_ir::{BigInt, Constant, Function, Literal, Operand, Scalar, Type};
+use irfuzz_ir::{BigInt, Constant, FloatKind, Function, Literal, Operand, Scalar, Type};
 use rand::{RngExt, SeedableRng, seq::IndexedRandom};
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -16,6 +16,9 @@ const SMALL_SHARES: [f64; 4] = [0.0, 0.9, 0.1, 0.5];
 
 /// In turn, how far a set's pointers are from an aligned address. Some processors need other instructions then.
 const POINTER_OFFSETS: [i64; 13] = [0, 0, 1, 0, 0, 2, 0, 0, 4, 0, 0, 8, 0];
+
+/// Of one float in ten, this share is a signalling NaN.
+const SIGNALLING_SHARE: f64 = 0.3;
 
 pub fn pointer_offset(set: u32) -> i64 {
     POINTER_OFFSETS[set as usize % POINTER_OFFSETS.len()]
@@ -74,11 +77,21 @@ impl<'a> Arguments<'a> {
                 }
                 _ => None,
             },
+            (Scalar::Float(kind), 5) if rng.random_bool(SIGNALLING_SHARE) => signalling_nan(kind, rng.random()),
             _ => None,
         };
         earlier.push(number.unwrap_or(edge));
         earlier[earlier.len() - 1].clone()
     }
+}
+
+/// It takes its sign and its payload from the noise. There is none in a format that is not IEEE's.
+fn signalling_nan(kind: FloatKind, noise: u128) -> Option<Constant> {
+    let sign = 1 << (kind.bits() - 1);
+    let quiet = 1 << (kind.fields().1 - 1);
+    let exponent = sign - 2 * quiet;
+    let is_ieee = !matches!(kind, FloatKind::X86Fp80 | FloatKind::PpcFp128);
+    is_ieee.then(|| Constant::float(kind, noise & (sign | (quiet - 1)) | exponent | 1))
 }
 
 fn near(constant: &Constant, step: i32) -> Constant {

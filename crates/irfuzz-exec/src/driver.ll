@@ -1,7 +1,8 @@
 ; The server that each program is linked with. `process.rs` is the other end of its standard input.
 ; `guard.ll` and `script.ll` are part of it.
 
-@irfuzz.arena = global [33554432 x i8] zeroinitializer, align 4096
+; Holds the frame of a harness, and a script.
+@irfuzz.scratch = global [8388608 x i8] zeroinitializer, align 4096
 ; What has happened, and from byte 16 on the values that go with that.
 @irfuzz.mailbox = global [64 x i8] zeroinitializer, align 16
 ; What to do, an address, and a length or an argument.
@@ -15,6 +16,7 @@
 @irfuzz.mips_action = internal global { i32, ptr, [2 x i64] } { i32 8, ptr @irfuzz.illegal, [2 x i64] zeroinitializer }
 
 declare ptr @irfuzz_system(ptr, ptr, ptr, ptr, ptr)
+declare void @irfuzz.map_arena()
 
 define internal void @irfuzz.transfer(ptr %system_call, ptr %start, i32 %length) noinline nounwind {
 entry:
@@ -67,6 +69,7 @@ entry:
   %number = inttoptr i32 %code to ptr
   call ptr @irfuzz_system(ptr inttoptr (i32 4 to ptr), ptr @irfuzz.action, ptr null, ptr inttoptr (i32 8 to ptr), ptr %number)
   call ptr @irfuzz_system(ptr inttoptr (i32 4 to ptr), ptr @irfuzz.mips_action, ptr null, ptr inttoptr (i32 16 to ptr), ptr %number)
+  call void @irfuzz.map_arena()
   call void @irfuzz.serve(i32 signext 0)
   ret i32 0
 }

@@ -88,7 +88,9 @@ impl Executor {
         let reference = &mut Running(&mut self.intrinsics, &self.runtime);
         let subject = |(module, count, effort)| {
             let program = Program::new(module, self.runtime.machine.clone());
-            Subject { revision, ..Subject::search(program, count, effort, Some(reference)) }
+            let mut subject = Subject::search(program, count, effort, Some(reference));
+            subject.revision = revision;
+            subject
         };
         Ok(modules.into_iter().map(subject).collect())
     }

@@ -26,8 +26,13 @@ pub fn cpu_attributes(function: &Function) -> impl Iterator<Item = &Attribute> {
     function.attributes.iter().filter(|it| OF_THE_CPU.contains(&it.name()))
 }
 
+/// It has no character that means something to a linker, as `@` does.
 pub fn harness_name(function: &Symbol) -> Symbol {
-    function.with_prefix("run.")
+    let plain = |byte: u8| match byte {
+        b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'.' => char::from(byte).into(),
+        _ => format!("${byte:02x}"),
+    };
+    format!("run.{}", function.as_str().bytes().map(plain).collect::<String>()).as_str().into()
 }
 
 /// The harness becomes the last of the module's functions. It takes the address of the function's [`HarnessFrame`].

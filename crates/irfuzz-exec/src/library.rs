@@ -186,7 +186,7 @@ impl LibraryCall {
 
     /// Compiled code may call a routine on lanes that do not matter, so an undefined result is zero.
     pub fn serve(&self, values: &Values, machine: &Machine) -> Values {
-        let machine = Machine::new(machine.layout.clone());
+        let machine = Machine { major: machine.major, ..Machine::new(machine.layout.clone()) };
         let ty = Type::from(self.result);
         let operand = |(&scalar, bytes): (&Scalar, &[u8])| {
             let bytes: Vec<_> =

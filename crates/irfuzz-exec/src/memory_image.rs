@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use irfuzz_ir::{
-    Function, Scalar, Type,
-    interpret::{Byte, INPUT_ALIGNMENT, Lane, Machine, Object, ObjectKind, Pointer, REACH, Run, Value},
+    Function, Symbol, Type,
+    interpret::{Byte, INPUT_ALIGNMENT, Machine, Object, ObjectKind, Pointer, Run, Value},
 };
 
 use crate::{frame::HarnessFrame, harness::CAUGHT};
@@ -68,47 +68,25 @@ impl<'a> MemoryImage<'a> {
         self.run.objects.get(object).map_or(&ObjectKind::Input, |it| &it.kind)
     }
 
-    /// The address of each object that has a known one, if the inputs fit the arena.
-    pub fn addresses(
-        &self,
-        arena: Range<u64>,
-        of_symbol: impl Fn(&irfuzz_ir::Symbol) -> Option<u64>,
-    ) -> Option<Vec<Option<u64>>> {
-        let mut free = arena.start + REACH as u64;
-        let place = |(object, extent): (usize, &Range<i64>)| match self.kind(object) {
-            ObjectKind::Input => {
-                let address = free + extent.start.unsigned_abs();
-                free = (address + extent.end as u64).next_multiple_of(INPUT_ALIGNMENT);
-                Some(address)
-            }
+    /// The address of each object that has a known one, if all that are patched have one.
+    pub fn addresses(&self, frame: u64, of_symbol: impl Fn(&Symbol) -> Option<u64>) -> Option<Vec<Option<u64>>> {
+        let place = |object: &Object| match &object.kind {
             ObjectKind::Declared(name) | ObjectKind::Initialised(name) | ObjectKind::Constant(name) => of_symbol(name),
-            _ => None,
+            _ => object.address,
         };
-        let addresses: Vec<_> = self.extents.iter().enumerate().map(place).collect();
-        let is_whole = self.patches.iter().all(|patch| addresses[patch.object].is_some());
-        (is_whole && free + REACH as u64 <= arena.end).then_some(addresses)
+        let addresses: Vec<_> = self.run.objects.iter().map(place).chain([Some(frame)]).collect();
+        self.patches.iter().all(|patch| addresses[patch.object].is_some()).then_some(addresses)
     }
 
     pub fn realise(&self, byte: Byte, addresses: &[Option<u64>]) -> Option<u8> {
-        self.machine.realise(byte, |Pointer { object, offset }| Some(addresses[object.0]?.wrapping_add_signed(offset)))
+        self.machine.realise(byte, |pointer| address_of(pointer, addresses))
     }
 
     /// `actual` has the bytes of each patch.
     pub fn compare(&self, actual: &[&[u8]], addresses: &[Option<u64>]) -> Option<Difference> {
         self.patches.iter().zip(actual).enumerate().find_map(|(patch, (Patch { after, .. }, actual))| {
-            let differs = |&index: &usize| match after[index] {
-                Byte::Ragged { bits, mask, .. } => (bits ^ actual[index]) & mask != 0,
-                // Any NaN will do.
-                Byte::Nan { kind, .. } => {
-                    let ty = Scalar::Float(kind).into();
-                    let lane = |bytes: &[Byte]| self.machine.decode(bytes, &ty).lane(0).clone();
-                    let range = index..index + kind.bits() as usize / 8;
-                    after.get(range.clone()).is_some_and(|bytes| matches!(lane(bytes), Lane::Nan { .. }))
-                        && matches!(lane(&as_bytes(&actual[range])), found @ Lane::Bits(_) if !found.is_nan(kind))
-                }
-                byte => self.realise(byte, addresses).is_some_and(|it| it != actual[index]),
-            };
-            (0..after.len()).find(differs).map(|index| Difference { patch, index })
+            let index = self.machine.first_difference(after, actual, |pointer| address_of(pointer, addresses))?;
+            Some(Difference { patch, index })
         })
     }
 
@@ -134,11 +112,10 @@ impl<'a> MemoryImage<'a> {
         }
         let first = index.saturating_sub((start + index as i64).rem_euclid(16) as usize);
         let range = first..after.len().min(first + 16);
-        let expected = after[range.clone()].iter().map(|&byte| match (byte, self.realise(byte, addresses)) {
+        let expected = after[range.clone()].iter().map(|&byte| match (byte, byte.known_bits()) {
             (Byte::Nan { .. }, _) => "nn".into(),
-            (Byte::Ragged { bits, mask, width: 0 }, _) => format!("{bits:02x}&{mask:02x}"),
-            (_, Some(bits)) => format!("{bits:02x}"),
-            (_, None) => "??".into(),
+            (_, Some((bits, mask))) if mask != u8::MAX => format!("{bits:02x}&{mask:02x}"),
+            _ => self.realise(byte, addresses).map_or("??".into(), |bits| format!("{bits:02x}")),
         });
         let place = Pointer { object: irfuzz_ir::interpret::ObjectId(*object), offset: start + first as i64 };
         [
@@ -162,8 +139,8 @@ fn alignment_bits(byte: Byte, run: &Run, machine: &Machine) -> Option<Byte> {
     })
 }
 
-fn as_bytes(bytes: &[u8]) -> Vec<Byte> {
-    bytes.iter().map(|&bits| Byte::Bits(bits)).collect()
+fn address_of(Pointer { object, offset }: Pointer, addresses: &[Option<u64>]) -> Option<u64> {
+    Some(addresses[object.0]?.wrapping_add_signed(offset))
 }
 
 /// Something that a stray store is unlikely to write.

@@ -6,7 +6,7 @@ use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
 use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker};
 
 use crate::{
-    Error, Result,
+    Error, Result, arena,
     compilers::{compile, first_line},
     platform::{Platform, RunnerKind, System, SystemCalls},
     process::{GuestProcess, Unsupervised},
@@ -51,7 +51,7 @@ pub struct Runtime {
     /// Why calls do not go through the guard, which may need an instruction that the emulator lacks.
     pub guard_failure: Option<String>,
     directory: GuardedDirectory,
-    /// The objects that end every program. The driver's arena would put any after it out of a small code model's reach.
+    /// The objects that end every program. The driver's scratch memory would put any after it out of a small code model's reach.
     support: Vec<Vec<u8>>,
 }
 
@@ -85,9 +85,17 @@ impl Runtime {
         let platform = Platform::of(&backend.triple).ok_or_else(|| Error::Platform(target.triple.clone()))?;
         let layout = DataLayout::new(&backend.data_layout);
         let Platform { has_denormals, argument_list, .. } = *platform;
+        let pointer_bits = layout.pointer_bits(Default::default());
+        let arena = Some(arena::range(platform, pointer_bits));
         let mut runtime = Self {
-            tools: Tools::find(platform, llvm.worker_program(), layout.pointer_bits(Default::default()) == 64)?,
-            machine: Machine { has_denormals, argument_list, ..Machine::new(layout) },
+            tools: Tools::find(platform, llvm.worker_program(), pointer_bits == 64)?,
+            machine: Machine {
+                major: backend.version.major,
+                has_denormals,
+                argument_list,
+                arena,
+                ..Machine::new(layout)
+            },
             trap: Trap::default(),
             stubs: Stubs::default(),
             unwinder: None,
@@ -117,6 +125,8 @@ impl Runtime {
             return Ok(Err("lld cannot link PowerPC's ELFv1 ABI; add -target-abi=elfv2".into()));
         }
         self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
+        let quiets = self.platform.name == "i686" || self.platform.name.starts_with("mips");
+        self.machine.keeps_signalling_nans = self.machine.rounds_each_step && !quiets;
         self.learn_vscales(&assembly, target);
         let has_own_model = target.options.iter().any(|option| option.starts_with("-exception-model"));
         if self.platform.abi.system == System::Elf && !has_own_model {
@@ -135,8 +145,9 @@ impl Runtime {
         let text = concat!(include_str!("driver.ll"), include_str!("guard.ll"), include_str!("script.ll"));
         let mut driver = irfuzz_ir::parse(text).expect("it is valid");
         self.platform.add_start(&mut driver, "irfuzz_main");
+        arena::add_mapping(&mut driver, self.platform, &self.machine);
         self.platform.add_system_call(&mut driver);
-        let SystemCalls { read, write, sigaction } = self.platform.calls;
+        let SystemCalls { read, write, sigaction, .. } = self.platform.calls;
         for (name, number) in [("irfuzz.read", read), ("irfuzz.write", write), ("irfuzz.sigaction", sigaction)] {
             let global = driver.globals.iter_mut().find(|it| it.name.as_str() == name).expect("the driver has it");
             global.initialiser = Some(Constant::int(&Type::I32, number));

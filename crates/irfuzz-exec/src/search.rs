@@ -59,18 +59,26 @@ struct Search<'a> {
     obstacle: Option<Skip>,
 }
 
+/// What a search has found for one function.
+pub struct Searched {
+    /// Each with the number of its set, or why there are none.
+    pub runs: Result<Vec<(u32, Run)>, Skip>,
+    /// Whether some try met what the interpreter cannot run.
+    pub is_incomplete: bool,
+}
+
 pub fn find_runs<'a>(
     program: &'a Program,
     function: &'a Function,
     effort: Effort,
     reference: Option<&'a mut dyn Reference>,
-) -> Result<Vec<(u32, Run)>, Skip> {
+) -> Searched {
     Search { unobserved: function.observable(), ..Search::new(program, function, effort.runs, reference) }
         .finish(effort)
 }
 
 pub fn has_run(program: &Program, function: &Function, effort: Effort, reference: &mut dyn Reference) -> bool {
-    Search::new(program, function, 1, Some(reference)).finish(effort).is_ok()
+    Search::new(program, function, 1, Some(reference)).finish(effort).runs.is_ok()
 }
 
 pub fn is_fully_observed(function: &Function, runs: &[(u32, Run)]) -> bool {
@@ -97,14 +105,16 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn finish(mut self, effort: Effort) -> Result<Vec<(u32, Run)>, Skip> {
+    fn finish(mut self, effort: Effort) -> Searched {
         let sets = (effort.first_set..).map(|set| set % ARGUMENT_SETS).take(effort.tries as usize).collect();
         let unfinished = self.try_sets(sets, effort.fuel.min(SHORT_RUN), FULL_TRIES * effort.fuel);
         if effort.fuel > SHORT_RUN {
             let fuel = if self.runs.is_empty() { effort.fuel } else { effort.fuel.min(LONG_RUN) };
             self.try_sets(unfinished, fuel, FULL_TRIES * fuel);
         }
-        if self.runs.is_empty() { Err(self.obstacle.unwrap_or(Skip::TooLong)) } else { Ok(self.runs) }
+        let is_incomplete = matches!(self.obstacle, Some(Skip::Unsupported(_)));
+        let runs = if self.runs.is_empty() { Err(self.obstacle.unwrap_or(Skip::TooLong)) } else { Ok(self.runs) };
+        Searched { runs, is_incomplete }
     }
 
     /// Each try gets `fuel`, until they have taken the `budget`. Gives the sets for which that was too little.
@@ -178,7 +188,7 @@ mod tests {
                     %more = icmp ult i32 %next, %n\nbr i1 %more, label %loop, label %done\ndone:\nret i32 %i\n}";
         let program = Program::new(irfuzz_ir::parse(text).unwrap(), Machine::new(DataLayout::default()));
         let module = program.module();
-        let runs = find_runs(&program, &module.functions[0], Effort::thorough(module), None).unwrap();
+        let runs = find_runs(&program, &module.functions[0], Effort::thorough(module), None).runs.unwrap();
         let long = runs.iter().filter(|(_, run)| run.steps > SHORT_RUN).count();
         assert!(runs.len() > 400 && long < 20, "{} runs, {long} of them long", runs.len());
     }

@@ -15,8 +15,8 @@ impl Executor {
         let (runtime, driver_failure) = working_runtime(llvm, &target)?;
         let mut executor = Self::with(Compilers::new(llvm, target, limits), runtime, driver_failure);
         let undecided = executor.learn_conventions()?;
-        if !undecided.is_empty()
-            && let Some(Ok(baseline)) = llvm.baseline().map(|it| Self::new(&it, &executor.compilers.target, limits))
+        if let Some(baseline) = llvm.baseline().filter(|_| !undecided.is_empty())
+            && let Some(baseline) = if_usable(Self::new(&baseline, &executor.compilers.target, limits))?
         {
             for kind in undecided {
                 executor.runtime.stubs.pass_as_integer(kind, baseline.runtime.stubs.passes_as_integer(kind));
@@ -53,6 +53,14 @@ impl Executor {
     }
 }
 
+/// Gives nothing if the LLVM cannot run code for the target. Any other error is trouble with the set-up.
+fn if_usable<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Unusable { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// The target as it must be for its code to be linked with a harness.
 fn linkable(target: &Target) -> Target {
     // An incomplete GlobalISel cannot select the calls and the loads of a harness.
@@ -74,8 +82,9 @@ fn working_runtime(llvm: &Llvm, target: &Target) -> Result<(Runtime, Option<Stri
         Err(Error::Unusable { cause, .. }) => Some(cause.clone()),
         Err(_) => None,
     };
-    match llvm.baseline().filter(|_| failure.is_some()).map(|baseline| Runtime::new(&baseline, target)) {
-        Some(Ok(runtime)) if own.is_err() || runtime.guard_failure.is_none() => Ok((runtime, failure)),
+    let Some(baseline) = llvm.baseline().filter(|_| failure.is_some()) else { return Ok((own?, None)) };
+    match if_usable(Runtime::new(&baseline, target))? {
+        Some(runtime) if own.is_err() || runtime.guard_failure.is_none() => Ok((runtime, failure)),
         _ => Ok((own?, None)),
     }
 }

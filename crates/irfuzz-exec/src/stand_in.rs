@@ -1,9 +1,9 @@
 //! Gives bodies to the functions that a module only declares, so that both sides of each call are tested.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use irfuzz_ir::{
-    Attribute, Attributes, Function, Global, Module, Op, Type,
+    Attribute, Attributes, Function, Global, Module, Op, Symbol, Type,
     interpret::{Machine, THROW},
 };
 
@@ -16,20 +16,11 @@ const PLAIN_CONVENTIONS: [&str; 2] = ["fastcc", "tailcc"];
 /// variable also gets an address on the stack, which shows whether that is aligned, and says whether to throw an
 /// exception. The bodies come after the other definitions.
 pub fn add_stand_ins(module: &mut Module, machine: &Machine) {
-    let mut called = Vec::new();
-    for inst in module.definitions().flat_map(|it| it.insts()) {
-        called.extend(inst.callee().filter(|name| !name.is_reserved() && name.as_str() != THROW).cloned());
-    }
+    let called = declared_callees(module);
     let may_throw = machine.unwinds && module.functions.iter().all(is_plain);
     let has_values = |ty: &Type| *ty == Type::Void || ty.is_vector() || ty.leaves().is_some_and(|leaves| leaves <= 256);
-    let stand_ins: Vec<_> = module
-        .functions
-        .extract_if(.., |it| {
-            !it.is_definition()
-                && called.contains(&it.name)
-                && it.param_types().chain([&it.return_type]).all(has_values)
-        })
-        .collect();
+    let has_frame = |it: &Function| it.param_types().chain([&it.return_type]).all(has_values);
+    let stand_ins: Vec<_> = module.functions.extract_if(.., |it| called.contains(&it.name) && has_frame(it)).collect();
     // LLVM knows what a function such as `memcmp` does, and may do that in place of the call.
     let renamed: HashMap<_, _> = (stand_ins.iter().map(|it| it.name.clone()))
         .map(|name| (name.clone(), name.with_prefix("stand_in.")))
@@ -44,8 +35,17 @@ pub fn add_stand_ins(module: &mut Module, machine: &Machine) {
     }
 }
 
+/// The functions with no body that an instruction calls, or takes the address of.
+pub fn declared_callees(module: &Module) -> HashSet<Symbol> {
+    let operands = module.definitions().flat_map(Function::insts).flat_map(|inst| &inst.operands);
+    let named = operands.filter_map(|it| it.as_constant()?.as_symbol());
+    let ordinary = named.filter(|name| !name.is_reserved() && name.as_str() != THROW);
+    ordinary.filter(|name| module.function(name).is_some_and(|it| !it.is_definition())).cloned().collect()
+}
+
 fn is_plain(function: &Function) -> bool {
-    function.convention.as_ref().is_none_or(|it| PLAIN_CONVENTIONS.contains(&it.name()))
+    !function.attributes.has(r#""no_caller_saved_registers""#)
+        && function.convention.as_ref().is_none_or(|it| PLAIN_CONVENTIONS.contains(&it.name()))
 }
 
 fn define(module: &mut Module, function: Function, throws: bool, machine: &Machine) {

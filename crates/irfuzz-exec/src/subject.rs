@@ -2,13 +2,14 @@
 
 use irfuzz_ir::{
     Attribute, Function, Module,
-    interpret::{Machine, Program, Reference, Run, THROW},
+    interpret::{Machine, Program, Reference, Run},
 };
 
 use crate::{
     Effort, FunctionVerdict, Skip,
     harness::{add_harness, cpu_attributes, harness_name, make_freestanding},
     search::{find_runs, is_fully_observed},
+    stand_in::declared_callees,
 };
 
 /// Each takes the floating-point registers away.
@@ -20,6 +21,8 @@ pub struct Subject {
     pub(crate) program: Program,
     /// For each of the definitions that are to be checked: its runs with the numbers of their sets, or why it has none.
     pub(crate) runs: Vec<Result<Vec<(u32, Run)>, Skip>>,
+    /// Whether some try met what the interpreter cannot run.
+    is_incomplete: bool,
     pub(crate) effort: Effort,
     /// That of the wrappers which its runs have asked.
     pub(crate) revision: u32,
@@ -39,8 +42,9 @@ impl Subject {
     ) -> Self {
         let mut search = |program: Program| {
             let runs_of = |function| find_runs(&program, function, effort, reference.as_deref_mut().map(|it| it as _));
-            let runs = program.module().definitions().take(count).map(runs_of).collect();
-            Self { program, runs, effort, revision: 0 }
+            let searched: Vec<_> = program.module().definitions().take(count).map(runs_of).collect();
+            let is_incomplete = searched.iter().any(|it| it.is_incomplete);
+            Self { program, runs: searched.into_iter().map(|it| it.runs).collect(), is_incomplete, effort, revision: 0 }
         };
         let strict = search(program);
         if !strict.is_undefined() {
@@ -80,14 +84,9 @@ impl Subject {
             && checked.all(|(function, runs)| runs.as_ref().is_ok_and(|runs| is_fully_observed(function, runs)))
     }
 
-    /// Whether a call of a function that has no body may be why another has no run.
+    /// Whether a call of a function that has no body may be why some path has no run.
     pub fn needs_declared_function(&self) -> bool {
-        let calls_declared = |function: &Function| {
-            let mut callees = function.insts().filter_map(|inst| self.module().function(inst.callee()?));
-            callees.any(|callee| !callee.is_definition() && !callee.name.is_reserved() && callee.name.as_str() != THROW)
-        };
-        self.module().definitions().any(calls_declared)
-            && self.runs.iter().any(|runs| matches!(runs, Err(Skip::Unsupported(_))))
+        self.is_incomplete && !declared_callees(self.module()).is_empty()
     }
 
     /// Whether a function's own attributes change how it passes floating-point numbers to a library routine.

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use irfuzz_ir::Symbol;
 use object::{Object, ObjectSymbol};
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo, TypeRef};
 
@@ -19,14 +20,33 @@ impl Symbols {
         }
         let mut symbols = Self::default();
         for symbol in object::File::parse(file).iter().flat_map(|file| file.symbols()) {
-            match symbol.name() {
-                Ok("") | Err(_) => {}
-                Ok(name) if symbol.is_undefined() => symbols.needed.push(name.into()),
-                Ok(name) => _ = symbols.defined.insert(name.into(), symbol.address()),
+            match String::from_utf8_lossy(symbol.name_bytes().unwrap_or_default()) {
+                name if name.is_empty() => {}
+                name if symbol.is_undefined() => symbols.needed.push(name.into()),
+                name => _ = symbols.defined.insert(name.into(), symbol.address()),
             }
         }
         symbols
     }
+}
+
+/// What an object file calls a symbol of the IR that has been given the prefix.
+pub fn linked_name(symbol: &Symbol, prefix: &str) -> String {
+    let symbol = symbol.with_prefix(prefix);
+    let mut bytes = Vec::new();
+    let mut rest = symbol.as_str().trim_matches('"').as_bytes();
+    while let Some((&first, after)) = rest.split_first() {
+        let escaped = || u8::from_str_radix(str::from_utf8(after.get(..2)?).ok()?, 16).ok();
+        let (byte, length) = match (first, after) {
+            (b'\\', [b'\\', ..]) => (first, 2),
+            (b'\\', _) => escaped().map_or((first, 1), |byte| (byte, 3)),
+            _ => (first, 1),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
+    }
+    // This byte only asks LLVM not to mangle the name.
+    String::from_utf8_lossy(bytes.strip_prefix(b"\x01").unwrap_or(&bytes)).into()
 }
 
 /// Nothing has an address until it is linked.

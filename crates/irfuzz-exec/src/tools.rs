@@ -14,7 +14,7 @@ use irfuzz_llvm::{GuardedDirectory, shell_words};
 use which::which;
 
 use crate::{
-    Error, Result,
+    Error, Result, arena,
     emulator::Emulator,
     faults::Faults,
     platform::{Platform, RunnerKind, START},
@@ -115,7 +115,7 @@ impl Tools {
         let mut command = directory.command(self.linker);
         command.args(self.linker_options()).arg("-o").arg(program).args(objects);
         if self.runner == RunnerKind::Wasmi {
-            command.arg("-Map").arg(&map);
+            command.arg("-Map").arg(&map).arg(format!("--global-base={}", arena::OF_WEBASSEMBLY.end));
         } else {
             command.arg(format!("--section-start=.window={WINDOW_ADDRESS:#x}"));
         }

@@ -13,10 +13,11 @@ use crate::{
     process::GuestProcess,
     script::{SCRIPT_SIZE, Script},
     stop::Stop,
+    symbols::linked_name,
 };
 
-/// As in `driver.ll`. A script takes the end of it.
-const ARENA_SIZE: u64 = 32 << 20;
+/// As in `driver.ll`. The frame of a harness takes the start of it, and a script the end.
+const SCRATCH_SIZE: u64 = 8 << 20;
 
 pub struct RunTrial<'a> {
     pub image: MemoryImage<'a>,
@@ -49,9 +50,9 @@ impl<'a> RunTrial<'a> {
         machine: &'a Machine,
     ) -> Option<Self> {
         let image = MemoryImage::new(function, run, machine);
-        let of_symbol = |name: &Symbol| executable.address_of(name.with_prefix(prefix).as_str().trim_matches('"'));
-        let arena = executable.address_of("irfuzz.arena")?;
-        let addresses = image.addresses(arena..arena + ARENA_SIZE - SCRIPT_SIZE, of_symbol)?;
+        let of_symbol = |name: &Symbol| executable.address_of(&linked_name(name, prefix));
+        let fits = image.patches[0].before.len() as u64 <= SCRATCH_SIZE - SCRIPT_SIZE;
+        let addresses = image.addresses(executable.address_of("irfuzz.scratch").filter(|_| fits)?, of_symbol)?;
         Some(Self { harness: of_symbol(&harness_name(&function.name))?, image, addresses })
     }
 
@@ -93,11 +94,11 @@ impl<'a> RunTrial<'a> {
 
 /// Whether all of the trials could be made in one go, and went right.
 pub fn all_agree(trials: &[RunTrial], process: &mut GuestProcess, executable: Executable) -> bool {
-    let Some((arena, runner)) = executable.address_of("irfuzz.arena").zip(executable.address_of("irfuzz.script"))
+    let Some((scratch, runner)) = executable.address_of("irfuzz.scratch").zip(executable.address_of("irfuzz.script"))
     else {
         return false;
     };
-    let mut script = Script::at(arena + ARENA_SIZE - SCRIPT_SIZE);
+    let mut script = Script::at(scratch + SCRATCH_SIZE - SCRIPT_SIZE);
     for trial in trials {
         let places = trial.places();
         trial.lay_out(false, |address, bytes| script.poke(address, bytes));

@@ -5,12 +5,12 @@ mod table;
 
 use irfuzz_ir::{Architecture, Attribute, Module, Op};
 
-pub use self::row::{Abi, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
+pub use self::row::{Abi, Mapping, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
 use self::table::PLATFORMS;
 
 /// What the program's entry point is called.
 pub const START: &str = "irfuzz_start";
-const SYSTEM_CALL: &str = "irfuzz_system";
+pub const SYSTEM_CALL: &str = "irfuzz_system";
 
 /// The routines that Windows has for touching each page of a large frame. Linux needs no such thing, but those of
 /// 32-bit code also move the stack pointer.

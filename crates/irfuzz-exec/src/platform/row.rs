@@ -14,7 +14,8 @@ pub struct Platform {
     pub argument_list: Option<ArgumentList>,
     /// Calls `MAIN`, and exits with its result.
     pub(super) start: &'static str,
-    /// A function that makes a system call with its first four arguments. The fifth is the number.
+    /// A function that makes a system call with its first four arguments. The fifth is the number. Where `mmap`
+    /// checks its sixth argument, the offset, that is zero.
     pub(super) system: &'static str,
     pub calls: SystemCalls,
     pub abi: Abi,
@@ -35,10 +36,22 @@ pub struct SystemCalls {
     pub read: u32,
     pub write: u32,
     pub sigaction: u32,
+    /// There is none where all memory is there from the start.
+    pub mapping: Option<Mapping>,
+}
+
+/// How to call `mmap`, or `mmap2` where there is one.
+#[derive(Clone, Copy)]
+pub struct Mapping {
+    pub number: u64,
+    /// The value of `MAP_ANONYMOUS`.
+    pub anonymous: u64,
+    /// Whether it takes the address of a list of its arguments.
+    pub is_indirect: bool,
 }
 
 /// irfuzz itself answers these.
-pub const WASM_CALLS: SystemCalls = SystemCalls { read: 0, write: 1, sigaction: 2 };
+pub const WASM_CALLS: SystemCalls = SystemCalls { read: 0, write: 1, sigaction: 2, mapping: None };
 
 /// Whose calling conventions and frames the code has. Code for Darwin or Windows is put in ELF objects all the same.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{FloatKind, interpret::ArgumentList};
 
-use super::row::{Abi, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
+use super::row::{Abi, Mapping, Platform, RunnerKind, System, SystemCalls, WASM_CALLS};
 
 const USUAL: Abi = Abi { system: System::Elf, long_double: Some(FloatKind::Fp128), sign_extends: false, option: None };
 
@@ -21,6 +21,15 @@ const fn opaque_list_of(size: u64) -> Option<ArgumentList> {
     Some(ArgumentList { size, has_va_arg: false })
 }
 
+const fn calls(read: u32, write: u32, sigaction: u32, mmap: u64) -> SystemCalls {
+    SystemCalls { read, write, sigaction, mapping: Some(Mapping { number: mmap, anonymous: 0x20, is_indirect: false }) }
+}
+
+const fn mips_calls(read: u32, write: u32, sigaction: u32, mmap: u64) -> SystemCalls {
+    let mapping = Mapping { number: mmap, anonymous: 0x800, is_indirect: false };
+    SystemCalls { read, write, sigaction, mapping: Some(mapping) }
+}
+
 const X86_64: Platform = Platform {
     name: "x86_64",
     runner: RunnerKind::Native,
@@ -28,8 +37,8 @@ const X86_64: Platform = Platform {
     plain_cpus: X86_LEVELS,
     argument_list: list_of(24),
     start: "call MAIN; movl %eax, %edi; movl $60, %eax; syscall",
-    system: "movq %rcx, %r10; movl %r8d, %eax; syscall; ret",
-    calls: SystemCalls { read: 0, write: 1, sigaction: 13 },
+    system: "movq %rcx, %r10; movl %r8d, %eax; xorl %r9d, %r9d; syscall; ret",
+    calls: calls(0, 1, 13, 9),
     abi: Abi { long_double: None, ..USUAL },
     has_denormals: true,
 };
@@ -43,7 +52,7 @@ const I686: Platform = Platform {
     start: "call MAIN; movl %eax, %ebx; movl $1, %eax; int $0x80",
     system: "pushl %ebx; pushl %esi; movl 12(%esp), %ebx; movl 16(%esp), %ecx; movl 20(%esp), %edx; \
                  movl 24(%esp), %esi; movl 28(%esp), %eax; int $0x80; popl %esi; popl %ebx; ret",
-    calls: SystemCalls { read: 3, write: 4, sigaction: 174 },
+    calls: calls(3, 4, 174, 192),
     abi: Abi { long_double: None, ..USUAL },
     has_denormals: true,
 };
@@ -58,8 +67,9 @@ const AARCH64: Platform = Platform {
     plain_cpus: &[&[r#""target-cpu"="generic""#, r#""target-features"="+neon""#]],
     argument_list: opaque_list_of(32),
     start: "bl MAIN; mov x8, #93; svc #0",
-    system: "mov x8, x4; svc #0; ret",
-    calls: SystemCalls { read: 63, write: 64, sigaction: 134 },
+    // A feature can make `x8` callee-saved.
+    system: "mov x6, x8; mov x8, x4; mov x5, #0; svc #0; mov x8, x6; ret",
+    calls: calls(63, 64, 134, 222),
     abi: USUAL,
     has_denormals: true,
 };
@@ -72,7 +82,7 @@ const ARM: Platform = Platform {
     argument_list: list_of(4),
     start: "bl MAIN; movs r7, #1; svc #0",
     system: "push {r7, lr}; ldr r7, [sp, #8]; svc #0; pop {r7, pc}",
-    calls: SystemCalls { read: 3, write: 4, sigaction: 174 },
+    calls: calls(3, 4, 174, 192),
     abi: USUAL,
     has_denormals: false,
 };
@@ -86,8 +96,8 @@ const PPC64LE: Platform = Platform {
     // The two words are `vxor 0, 0, 0` and `mtvscr 0`, after which AltiVec keeps denormal numbers.
     start: "addis 2, 12, .TOC.-irfuzz_start@ha; addi 2, 2, .TOC.-irfuzz_start@l; .long 0x100004c4, 0x10000644; \
             stdu 1, -128(1); bl MAIN; nop; li 0, 1; sc",
-    system: "mr 0, 7; sc; blr",
-    calls: SystemCalls { read: 3, write: 4, sigaction: 173 },
+    system: "mr 0, 7; li 8, 0; sc; blr",
+    calls: calls(3, 4, 173, 90),
     abi: Abi { long_double: Some(FloatKind::PpcFp128), ..USUAL },
     has_denormals: true,
 };
@@ -102,7 +112,7 @@ const RISCV64: Platform = Platform {
     plain_cpus: &[],
     argument_list: list_of(8),
     start: "call MAIN; li a7, 93; ecall",
-    system: "mv a7, a4; ecall; ret",
+    system: "mv a7, a4; li a5, 0; ecall; ret",
     abi: Abi { sign_extends: true, ..USUAL },
     ..AARCH64
 };
@@ -114,8 +124,8 @@ const MIPS64EL: Platform = Platform {
     plain_cpus: &[],
     argument_list: list_of(8),
     start: "dla $25, MAIN; jalr $25; nop; move $4, $2; li $2, 5058; syscall",
-    system: "move $2, $8; syscall; jr $31; nop",
-    calls: SystemCalls { read: 5000, write: 5001, sigaction: 5013 },
+    system: "move $2, $8; move $9, $0; syscall; jr $31; nop",
+    calls: mips_calls(5000, 5001, 5013, 5009),
     abi: Abi { sign_extends: true, ..USUAL },
     has_denormals: true,
 };
@@ -128,7 +138,7 @@ const MIPSEL: Platform = Platform {
     start: "lui $25, %hi(MAIN); addiu $25, $25, %lo(MAIN); addiu $sp, $sp, -16; jalr $25; nop; move $4, $2; \
             li $2, 4001; syscall",
     system: "lw $2, 16($sp); syscall; jr $31; nop",
-    calls: SystemCalls { read: 4003, write: 4004, sigaction: 4194 },
+    calls: mips_calls(4003, 4004, 4194, 4210),
     ..MIPS64EL
 };
 
@@ -173,7 +183,7 @@ pub const PLATFORMS: &[Platform] = &[
         argument_list: opaque_list_of(32),
         start: "aghi %r15, -160; brasl %r14, MAIN; svc 1",
         system: "lgr %r1, %r6; svc 0; br %r14",
-        calls: SystemCalls { read: 3, write: 4, sigaction: 174 },
+        calls: SystemCalls { mapping: Some(Mapping { number: 90, anonymous: 0x20, is_indirect: true }), ..ARM.calls },
         abi: USUAL,
         has_denormals: true,
     },
@@ -186,7 +196,7 @@ pub const PLATFORMS: &[Platform] = &[
         runner: RunnerKind::Qemu("loongarch64"),
         cpus: &["la464"],
         start: "bl MAIN; ori $a7, $zero, 93; syscall 0",
-        system: "move $a7, $a4; syscall 0; jr $ra",
+        system: "move $a7, $a4; move $a5, $zero; syscall 0; jr $ra",
         ..RISCV64
     },
     Platform {
@@ -195,8 +205,8 @@ pub const PLATFORMS: &[Platform] = &[
         cpus: &["TI-UltraSparc-II"],
         start: "sub %sp, 192, %sp; call MAIN; nop; mov 1, %g1; ta 0x6d",
         // Its `sigaction` takes the size of a set of signals as a fifth argument.
-        system: "mov %o4, %g1; mov %o3, %o4; ta 0x6d; retl; nop",
-        calls: SystemCalls { read: 3, write: 4, sigaction: 102 },
+        system: "mov %o4, %g1; mov %o3, %o4; mov 0, %o5; ta 0x6d; retl; nop",
+        calls: calls(3, 4, 102, 71),
         argument_list: opaque_list_of(8),
         abi: USUAL,
         ..RISCV64
@@ -208,7 +218,7 @@ pub const PLATFORMS: &[Platform] = &[
         plain_cpus: &[],
         argument_list: None,
         start: "call MAIN; r6 = #93; trap0(#1)",
-        system: "r6 = r4; trap0(#1); jumpr r31",
+        system: "r6 = r4; r5 = #0; trap0(#1); jumpr r31",
         abi: Abi { option: Some("-hexagon-small-data-threshold=0"), ..USUAL },
         ..AARCH64
     },

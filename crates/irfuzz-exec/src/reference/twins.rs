@@ -106,7 +106,7 @@ impl Twins {
         };
         let arguments: Vec<_> = wrapper.loaded.iter().map(argument).collect();
         let frame: Vec<_> = wrapper.frame.with_arguments(&arguments, machine).iter().map(realise).collect();
-        let frame_address = address_of("irfuzz.arena");
+        let frame_address = address_of("irfuzz.scratch");
         if let Some(scrub) = program.address_of("irfuzz.scrub").filter(|_| twin == 1) {
             process.poke(frame_address, &[JUNK[twin]; SCRUBBED_BYTES]);
             process.call(scrub, frame_address, MOST_ROUTINES, &program)?;

@@ -12,12 +12,14 @@ use object::{Object, ObjectSection};
 
 use self::{
     call_sites::{Action, Bytes, action_at},
-    registers::{Bank, PLACE, RegisterFile},
+    registers::{Bank, JUNK_PLACE, PLACE, RegisterFile},
 };
 use crate::{platform::add_function, process::GuestProcess, stop::Stop};
 
 /// As in `throw.ll`.
 const SAVED_BYTES: usize = 2048;
+/// Fills the registers that a call may change. A real unwinder leaves anything in them.
+const JUNK: u8 = 0xd7;
 /// No run of the interpreter goes this deep.
 const MOST_FRAMES: usize = 100;
 /// Programs lie below this. An AArch64 return address may be signed in the bits above.
@@ -68,7 +70,8 @@ impl StackUnwinder {
         module
     }
 
-    /// Changes the registers that a program has saved at an address into those of the landing pad.
+    /// Changes the registers that a program has saved at an address into those of the landing pad. That address also
+    /// stands for the exception.
     pub fn find_pad(&self, process: &mut GuestProcess, program: &[u8], saved: u64) -> Result<(), Stop> {
         let file = object::File::parse(program).map_err(|error| Stop::CannotUnwind(error.to_string()))?;
         let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
@@ -104,6 +107,8 @@ impl StackUnwinder {
                     registers.set(self.file.stack_pointer, stack_pointer + row.saved_args_size())?;
                     registers.set(self.file.return_address, entry.initial_address() + pad)?;
                     registers.set(self.file.selector, selector as u64)?;
+                    self.file.exception.into_iter().try_for_each(|register| registers.set(register, saved))?;
+                    registers.bytes[JUNK_PLACE..].fill(JUNK);
                     process.poke(saved, &registers.bytes);
                     return Ok(());
                 }

@@ -1,9 +1,11 @@
-//! The registers that an unwinder restores on each platform, and the assembly that moves them to and from memory.
+//! The registers that an unwinder restores or clobbers on each platform, and the assembly that moves them to and from memory.
 
 use std::ops::Range;
 
 /// Each register has this many bytes in `@irfuzz.registers`.
 pub const PLACE: usize = 16;
+/// The last place is no register's. Those that a call may change are loaded from there.
+pub const JUNK_PLACE: usize = 127 * PLACE;
 
 pub struct RegisterFile {
     platforms: &'static [&'static str],
@@ -11,6 +13,8 @@ pub struct RegisterFile {
     pub return_address: u16,
     /// Where a landing pad finds the selector.
     pub selector: u16,
+    /// Where it finds the exception, unless that is the register in which `irfuzz_restore` gets its argument.
+    pub exception: Option<u16>,
     /// How far the canonical frame address is above the caller's stack pointer.
     pub bias: u64,
     /// These begin and end both routines. The end jumps to the return address.
@@ -26,15 +30,23 @@ pub struct RegisterFile {
 pub struct Bank {
     /// Runs of DWARF numbers, each with the name of its first register. A number at the end of a name counts up.
     runs: &'static [(Range<u16>, &'static str)],
+    /// Runs of those that a call may change, each as the name of the first and a count.
+    scratch: &'static [(&'static str, u16)],
     pub bytes: usize,
     store: &'static str,
     load: &'static str,
+}
+
+/// A bank in which a call may change every register.
+const fn scratch(scratch: &'static [(&'static str, u16)], load: &'static str) -> Bank {
+    Bank { runs: &[], scratch, bytes: PLACE, store: "", load }
 }
 
 const RISCV_WORDS: &[(Range<u16>, &str)] = &[(1..3, "x1"), (8..10, "x8"), (11..12, "x11"), (18..28, "x18")];
 const RISCV_FLOATS: Bank = Bank {
     runs: &[(40..42, "f8"), (50..60, "f18")],
     bytes: 8,
+    scratch: &[("f0", 8), ("f10", 8), ("f28", 4)],
     store: "fsd REG, OFFSET(a0)",
     load: "fld REG, OFFSET(a0)",
 };
@@ -43,11 +55,18 @@ const RISCV64: RegisterFile = RegisterFile {
     stack_pointer: 2,
     return_address: 1,
     selector: 11,
+    exception: None,
     bias: 0,
     entry: "",
     exit: "ret",
-    general: &[Bank { runs: RISCV_WORDS, bytes: 8, store: "sd REG, OFFSET(a0)", load: "ld REG, OFFSET(a0)" }],
-    optional: &[RISCV_FLOATS],
+    general: &[Bank {
+        runs: RISCV_WORDS,
+        bytes: 8,
+        scratch: &[("x5", 3), ("x12", 6), ("x28", 4)],
+        store: "sd REG, OFFSET(a0)",
+        load: "ld REG, OFFSET(a0)",
+    }],
+    optional: &[RISCV_FLOATS, scratch(&[("v0", 32)], "vl1r.v REG, (a0)")],
 };
 
 const FILES: &[RegisterFile] = &[
@@ -56,22 +75,33 @@ const FILES: &[RegisterFile] = &[
         stack_pointer: 7,
         return_address: 16,
         selector: 1,
+        exception: Some(0),
         bias: 0,
         entry: "popq %rcx",
         exit: "jmp *%rcx",
         general: &[Bank {
-            runs: &[(1..2, "rdx"), (3..4, "rbx"), (6..7, "rbp"), (7..8, "rsp"), (12..16, "r12"), (16..17, "rcx")],
+            runs: &[
+                (0..1, "rax"),
+                (1..2, "rdx"),
+                (3..4, "rbx"),
+                (6..7, "rbp"),
+                (7..8, "rsp"),
+                (12..16, "r12"),
+                (16..17, "rcx"),
+            ],
             bytes: 8,
+            scratch: &[("rsi", 1), ("r8", 4)],
             store: "movq %REG, OFFSET(%rdi)",
             load: "movq OFFSET(%rdi), %REG",
         }],
-        optional: &[],
+        optional: &[scratch(&[("xmm0", 16)], "movups OFFSET(%rdi), %REG")],
     },
     RegisterFile {
         platforms: &["i686"],
         stack_pointer: 4,
         return_address: 8,
         selector: 2,
+        exception: None,
         bias: 0,
         entry: "popl %ecx; movl (%esp), %eax",
         exit: "jmp *%ecx",
@@ -86,27 +116,31 @@ const FILES: &[RegisterFile] = &[
                 (8..9, "ecx"),
             ],
             bytes: 4,
+            scratch: &[],
             store: "movl %REG, OFFSET(%eax)",
             load: "movl OFFSET(%eax), %REG",
         }],
-        optional: &[],
+        optional: &[scratch(&[("xmm0", 8)], "movups OFFSET(%eax), %REG")],
     },
     RegisterFile {
         platforms: &["aarch64", "aarch64_be"],
         stack_pointer: 31,
         return_address: 30,
         selector: 1,
+        exception: None,
         bias: 0,
         entry: "mov x9, sp",
         exit: "mov sp, x9; ret",
         general: &[Bank {
             runs: &[(1..2, "x1"), (19..31, "x19"), (31..32, "x9")],
+            scratch: &[("x2", 7), ("x10", 8)],
             bytes: 8,
             store: "str REG, [x0, #OFFSET]",
             load: "ldr REG, [x0, #OFFSET]",
         }],
         optional: &[Bank {
             runs: &[(72..80, "d8")],
+            scratch: &[("d0", 8), ("d16", 16)],
             bytes: 8,
             store: "str REG, [x0, #OFFSET]",
             load: "ldr REG, [x0, #OFFSET]",
@@ -115,7 +149,13 @@ const FILES: &[RegisterFile] = &[
     RISCV64,
     RegisterFile {
         platforms: &["riscv32"],
-        general: &[Bank { runs: RISCV_WORDS, bytes: 4, store: "sw REG, OFFSET(a0)", load: "lw REG, OFFSET(a0)" }],
+        general: &[Bank {
+            runs: RISCV_WORDS,
+            bytes: 4,
+            scratch: &[("x5", 3), ("x12", 6), ("x28", 4)],
+            store: "sw REG, OFFSET(a0)",
+            load: "lw REG, OFFSET(a0)",
+        }],
         ..RISCV64
     },
     RegisterFile {
@@ -123,36 +163,43 @@ const FILES: &[RegisterFile] = &[
         stack_pointer: 15,
         return_address: 14,
         selector: 7,
+        exception: Some(6),
         bias: 160,
         entry: "",
         exit: "br %r14",
         general: &[Bank {
             runs: &[(6..16, "r6")],
             bytes: 8,
+            scratch: &[("r0", 2), ("r3", 3)],
             store: "stg %REG, OFFSET(%r2)",
             load: "lg %REG, OFFSET(%r2)",
         }],
-        optional: &[Bank {
-            runs: &[
-                (24..25, "f8"),
-                (25..26, "f10"),
-                (26..27, "f12"),
-                (27..28, "f14"),
-                (28..29, "f9"),
-                (29..30, "f11"),
-                (30..31, "f13"),
-                (31..32, "f15"),
-            ],
-            bytes: 8,
-            store: "std %REG, OFFSET(%r2)",
-            load: "ld %REG, OFFSET(%r2)",
-        }],
+        optional: &[
+            Bank {
+                runs: &[
+                    (24..25, "f8"),
+                    (25..26, "f10"),
+                    (26..27, "f12"),
+                    (27..28, "f14"),
+                    (28..29, "f9"),
+                    (29..30, "f11"),
+                    (30..31, "f13"),
+                    (31..32, "f15"),
+                ],
+                bytes: 8,
+                scratch: &[("f0", 8)],
+                store: "std %REG, OFFSET(%r2)",
+                load: "ld %REG, OFFSET(%r2)",
+            },
+            scratch(&[("v16", 16)], "vl %REG, OFFSET(%r2)"),
+        ],
     },
     RegisterFile {
         platforms: &["ppc64", "ppc64le"],
         stack_pointer: 1,
         return_address: 65,
         selector: 4,
+        exception: None,
         bias: 0,
         entry: "mflr 5",
         exit: "mtlr 5; blr",
@@ -160,6 +207,7 @@ const FILES: &[RegisterFile] = &[
             Bank {
                 runs: &[(1..2, "1"), (4..5, "4"), (14..32, "14"), (65..66, "5")],
                 bytes: 8,
+                scratch: &[("6", 7)],
                 store: "std REG, OFFSET(3)",
                 load: "ld REG, OFFSET(3)",
             },
@@ -167,12 +215,19 @@ const FILES: &[RegisterFile] = &[
             Bank {
                 runs: &[(70..73, "2")],
                 bytes: 4,
+                scratch: &[("0", 2), ("5", 3)],
                 store: "mfcr 0; stw 0, OFFSET(3)",
                 load: "lwz 0, OFFSET(3); mtcrf 128>>REG, 0",
             },
-            Bank { runs: &[(46..64, "14")], bytes: 8, store: "stfd REG, OFFSET(3)", load: "lfd REG, OFFSET(3)" },
+            Bank {
+                runs: &[(46..64, "14")],
+                bytes: 8,
+                scratch: &[("0", 14)],
+                store: "stfd REG, OFFSET(3)",
+                load: "lfd REG, OFFSET(3)",
+            },
         ],
-        optional: &[],
+        optional: &[scratch(&[("0", 20)], "lvx REG, 0, 3")],
     },
     RegisterFile {
         platforms: &["loongarch64"],
@@ -182,12 +237,14 @@ const FILES: &[RegisterFile] = &[
         general: &[Bank {
             runs: &[(1..2, "r1"), (3..4, "r3"), (5..6, "r5"), (22..32, "r22")],
             bytes: 8,
+            scratch: &[("r6", 15)],
             store: "st.d $REG, $a0, OFFSET",
             load: "ld.d $REG, $a0, OFFSET",
         }],
         optional: &[Bank {
             runs: &[(56..64, "f24")],
             bytes: 8,
+            scratch: &[("f0", 24)],
             store: "fst.d $REG, $a0, OFFSET",
             load: "fld.d $REG, $a0, OFFSET",
         }],
@@ -202,11 +259,10 @@ impl RegisterFile {
 
     /// The bodies of `irfuzz_save` and `irfuzz_restore`. Each takes the address of `@irfuzz.registers`.
     pub fn routines(&self, banks: &[&Bank]) -> [String; 2] {
-        let routine = |template: fn(&Bank) -> &str| {
-            let moves = banks.iter().flat_map(|bank| bank.instructions(template(bank)));
-            [self.entry.into()].into_iter().chain(moves).chain([self.exit.into()]).collect::<Vec<_>>().join("; ")
-        };
-        [routine(|bank| bank.store), routine(|bank| bank.load)]
+        let routine = |moves: Vec<String>| [&[self.entry.into()], &moves[..], &[self.exit.into()]].concat().join("; ");
+        let stores = banks.iter().flat_map(|bank| bank.moves(bank.store));
+        let loads = banks.iter().flat_map(|bank| bank.clobbers().chain(bank.moves(bank.load)));
+        [routine(stores.collect()), routine(loads.collect())]
     }
 }
 
@@ -215,17 +271,23 @@ impl Bank {
         self.runs.iter().any(|(numbers, _)| numbers.contains(&number))
     }
 
-    fn instructions(&self, template: &str) -> Vec<String> {
-        let mut instructions = Vec::new();
-        for (numbers, first) in self.runs {
-            let stem = first.trim_end_matches(char::is_numeric);
-            for (step, number) in (0..).zip(numbers.clone()) {
-                let name =
-                    first[stem.len()..].parse().map_or(stem.into(), |start: u16| format!("{stem}{}", start + step));
-                instructions
-                    .push(template.replace("REG", &name).replace("OFFSET", &(usize::from(number) * PLACE).to_string()));
-            }
-        }
-        instructions
+    /// An instruction for each register that has a place.
+    fn moves(&self, template: &str) -> impl Iterator<Item = String> {
+        self.runs.iter().flat_map(move |(numbers, first)| {
+            let place = |number| usize::from(number) * PLACE;
+            numbers.clone().map(move |number| instruction(template, first, number - numbers.start, place(number)))
+        })
     }
+
+    fn clobbers(&self) -> impl Iterator<Item = String> {
+        let run = move |&(first, count)| (0..count).map(move |step| instruction(self.load, first, step, JUNK_PLACE));
+        self.scratch.iter().flat_map(run)
+    }
+}
+
+/// For the register that comes `step` after `first`.
+fn instruction(template: &str, first: &str, step: u16, offset: usize) -> String {
+    let stem = first.trim_end_matches(char::is_numeric);
+    let name = first[stem.len()..].parse().map_or(stem.into(), |start: u16| format!("{stem}{}", start + step));
+    template.replace("REG", &name).replace("OFFSET", &offset.to_string())
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 pub use machine::{function_addresses, spawn};
 
-/// The stack comes first, so that it overflows into nothing. A call with the wrong signature would link as a trap, but
+/// The stack comes first, so that it overflows into nothing, and ends where the arena starts. A call with the wrong signature would link as a trap, but
 /// for the last option.
 pub const LINKER_OPTIONS: [&str; 12] = [
     "--no-entry",

@@ -2,9 +2,36 @@
 
 use irfuzz_ir::{
     Constant, DataLayout, Module, Op, Type,
-    interpret::{ArgumentList, Lane, Machine, Program, Run},
+    interpret::{ArgumentList, Byte, Lane, Machine, Program, Run},
     parse,
 };
+use proptest::{prelude::*, sample::select};
+
+/// Each has the operands `A` and `B`, and may use the name `T`.
+const OPERATIONS: [&str; 22] = [
+    "add i8 A, B",
+    "add nuw i8 A, B",
+    "sub i8 A, B",
+    "sub nsw i8 A, B",
+    "mul i8 A, B",
+    "mul nsw i8 A, B",
+    "and i8 A, B",
+    "or i8 A, B",
+    "or disjoint i8 A, B",
+    "xor i8 A, B",
+    "shl i8 A, B",
+    "shl nsw i8 A, B",
+    "lshr i8 A, B",
+    "ashr i8 A, B",
+    "urem i8 A, B",
+    "udiv i8 A, B",
+    "T = trunc i8 A to i3; zext i3 T to i8",
+    "T = trunc i8 A to i3; sext i3 T to i8",
+    "T = icmp sge i8 A, B; sext i1 T to i8",
+    "T = icmp ne i8 A, B; zext i1 T to i8",
+    "T = icmp ugt i8 A, B; select i1 T, i8 A, i8 B",
+    "call i8 @llvm.smax.i8(i8 A, i8 B)",
+];
 
 const ARENA: std::ops::Range<u64> = 0x2b_9d40_0000..0x2b_9e40_0000;
 
@@ -16,6 +43,18 @@ declare i8 @outside()
 define i8 @first(ptr noalias %p, ptr %q) {
   store i8 1, ptr %p
   ret i8 1
+}
+define i32 @both_ways(i32 %n) {
+entry:
+  %is_five = icmp eq i32 %n, 5
+  switch i32 %n, label %other [ i32 5, label %five ]
+five:
+  %a = zext i1 %is_five to i32
+  ret i32 %a
+other:
+  %is_other = icmp ne i32 %n, 5
+  %b = zext i1 %is_other to i32
+  ret i32 %b
 }
 define i32 @factorial(i32 %n) {
 entry:
@@ -56,8 +95,12 @@ fn each_operation_gives_what_the_language_reference_says() {
     let rows = include_str!("semantics.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let wrong = rows.filter_map(|row| {
         let (layout, row) = row.strip_prefix("E ").map_or(("e", row), |row| ("E", row));
+        let versioned = row.split_once(' ').and_then(|(major, row)| Some((major.parse().ok()?, row)));
+        let usual = Machine::new(DataLayout::new(layout));
+        let (major, row) = versioned.unwrap_or((usual.major, row));
         let (expected, instructions) = row.split_once(" | ").unwrap();
-        let actual = outcome(module_of(instructions), Machine { vscale: 2, ..Machine::new(DataLayout::new(layout)) });
+        let actual =
+            outcome(module_of(instructions), Machine { major, vscale: 2, keeps_signalling_nans: true, ..usual });
         (actual != expected).then(|| format!("{row} gave {actual}"))
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
@@ -70,6 +113,87 @@ fn nothing_is_concluded_where_the_processor_is_known_to_deviate() {
     assert_eq!(outcome(tiny.clone(), usual()), "half 0x200");
     assert_eq!(outcome(tiny, Machine { has_denormals: false, ..usual() }), "half unspecified");
     assert_eq!(outcome(inexact, Machine { rounds_each_step: false, ..usual() }), "half unspecified");
+    assert_eq!(
+        outcome(module_of("fneg half 0xH7C01"), Machine { keeps_signalling_nans: false, ..usual() }),
+        "half snan"
+    );
+}
+
+/// Whether a conclusive run of the instructions allows their last value to be each of these, given as its bits.
+fn allows<const N: usize>(instructions: &str, results: [u128; N]) -> [bool; N] {
+    let program = Program::new(module_of(instructions), Machine::new(DataLayout::default()));
+    let function = &program.module().functions[0];
+    let run = program.run(function, &mut |_| unreachable!(), &mut 1000).unwrap();
+    assert!(run.is_conclusive(), "{instructions}");
+    let expected = program.machine().encode(&run.result, &function.return_type);
+    results.map(|bits| program.machine().first_difference(&expected, &bits.to_le_bytes(), |_| None).is_none())
+}
+
+#[test]
+fn a_result_with_several_right_values_allows_those_and_no_others() {
+    assert_eq!(allows("fsub nsz half 0xH3C00, 0xH3C00", [0, 0x8000, 1]), [true, true, false]);
+    let rounded = "call i16 @llvm.umul.fix.i16(i16 511, i16 1, i32 1)";
+    assert_eq!(allows(rounded, [0xff, 0x100, 0, 0x1ff]), [true, true, false, false]);
+    assert_eq!(allows("zext i8 undef to i16", [0xab, 0x100]), [true, false]);
+    let sums = "call <2 x i16> @llvm.vector.partial.reduce.add.v2i16.v2i16(<2 x i16> <i16 1, i16 2>, <2 x i16> <i16 3, i16 4>)";
+    assert_eq!(allows(sums, [0x4_0006, 0xffff_000b, 0x4_0007]), [true, true, false]);
+    let splat = "%f = freeze <1 x i8> poison; shufflevector <1 x i8> %f, <1 x i8> poison, <2 x i32> zeroinitializer";
+    assert_eq!(allows(splat, [0x5555, 0x5556]), [true, false]);
+}
+
+#[test]
+fn an_inexact_pair_of_doubles_may_be_off_only_in_its_last_bits() {
+    let third = "%a = sitofp i32 1 to ppc_fp128; %b = sitofp i32 3 to ppc_fp128; fdiv ppc_fp128 %a, %b";
+    let nearest = 0x3c75_5555_5555_5555_3fd5_5555_5555_5555;
+    let results = [nearest, nearest + (3 << 64), nearest + (1 << 80), nearest + 1, nearest & u128::from(u64::MAX)];
+    assert_eq!(allows(third, results), [true, true, false, false, false]);
+}
+
+#[test]
+fn memory_may_hold_what_either_way_of_a_branch_on_a_frozen_value_leaves() {
+    let run = run_in_arena(
+        "define void @f(ptr %p) {\n%old = load i8, ptr %p\n%c = freeze i1 poison\nbr i1 %c, label %store, label %done\n\
+         store:\nstore i8 1, ptr %p\nbr label %done\ndone:\nret void\n}",
+    );
+    let expected = [run.objects[0].after(0).unwrap()];
+    let machine = Machine::new(DataLayout::default());
+    let allowed = (0..=u8::MAX).filter(|&byte| machine.first_difference(&expected, &[byte], |_| None).is_none());
+    assert_eq!(Vec::from_iter(allowed), [1, 7]);
+}
+
+proptest! {
+    /// A frozen value may be any number, so what is said of it must hold of each.
+    #[test]
+    fn what_is_concluded_of_frozen_values_holds_of_every_choice(
+        steps in prop::collection::vec((select(&OPERATIONS[..]), any::<[u8; 2]>()), 1..8),
+        numbers: [i8; 4],
+    ) {
+        let text = |frozen: [String; 2]| {
+            let mut lines = Vec::from_iter(frozen.map(|it| format!("freeze i8 {it}")));
+            lines.extend([numbers[2], numbers[3] & 7].map(|it| format!("freeze i8 {it}")));
+            for (operation, operands) in &steps {
+                let [a, b] = operands.map(|it| format!("%v{}", usize::from(it) % lines.len()));
+                lines.push(operation.replace('A', &a).replace('B', &b).replace('T', &format!("%t{}", lines.len())));
+            }
+            let named = |(number, line): (usize, &String)| match line.rsplit_once("; ") {
+                Some((earlier, last)) => format!("{earlier}; %v{number} = {last}; "),
+                None => format!("%v{number} = {line}; "),
+            };
+            format!("{}add i8 %v{}, 0", String::from_iter(lines.iter().enumerate().map(named)), lines.len() - 1)
+        };
+        let machine = Machine::new(DataLayout::default());
+        let result = |frozen| {
+            let program = Program::new(module_of(&text(frozen)), machine.clone());
+            let run = program.run(&program.module().functions[0], &mut |_| unreachable!(), &mut 10_000);
+            run.map(|run| machine.encode(&run.result, &Type::I8))
+        };
+        if let Ok(expected) = result(["poison", "poison"].map(String::from)) {
+            match result([numbers[0], numbers[1]].map(|it| it.to_string())).unwrap()[..] {
+                [Byte::Bits(actual)] => prop_assert_eq!(machine.first_difference(&expected, &[actual], |_| None), None),
+                _ => prop_assert!(matches!(expected[..], [Byte::Vague(_)]), "poison was taken for {:?}", expected),
+            }
+        }
+    }
 }
 
 #[test]

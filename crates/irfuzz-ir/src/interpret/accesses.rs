@@ -1,9 +1,9 @@
-//! Atomic operations, and the intrinsics that access memory. There is only one thread.
+//! Atomic operations, and the intrinsics that access memory lane by lane. There is only one thread.
 
 use super::{
     Lane, Result, State, Value,
     integers::Width,
-    predicated, require, unsupported,
+    predicated, unsupported,
     value::{POISON, lanewise},
 };
 use crate::{Flags, IntPredicate, RmwOp, Scalar, Type};
@@ -67,33 +67,36 @@ impl State<'_> {
         Ok(Value::Members(vec![old, Value::single(Scalar::Int(1), is_equal)]))
     }
 
-    /// An intrinsic that accesses memory, if the name is one's. `types` are those of the result and the arguments.
-    /// An alignment that the call has as an attribute has been checked.
+    /// An intrinsic that accesses memory lane by lane, if the name is one's. An alignment that the call has as an
+    /// attribute has been checked.
     pub(super) fn access(
         &mut self,
         name: &str,
         all: &[Value],
-        types: [&Type; 2],
+        argument_types: &[&Type],
+        result: &Type,
         has_align: bool,
     ) -> Result<Option<Value>> {
-        let mut operands = all.to_vec();
-        match (name.trim_end_matches(".inline"), all) {
-            ("memcpy" | "memmove" | "memset", [to, source, length, _]) => {
-                return self.copy(name, to.lane(0), source, length.lane(0).index()? as u64).map(Some);
-            }
-            ("lifetime.start" | "lifetime.end", [.., slot]) => {
-                return self.set_live(slot.lane(0), name.ends_with("start")).map(|()| Some(Value::VOID));
-            }
-            _ => {}
+        if let (Some(operation), [addresses, amount, mask]) = (name.strip_prefix("vector.histogram."), all) {
+            return self.update_histogram(operation, addresses, amount, mask).map(|()| Some(Value::VOID));
         }
+        if let ("vp.load.ff", [from, mask, length], Some(vector)) = (name, all, result.member(0)) {
+            // It may stop after any lane but the first.
+            let most = length.lane(0).index()?;
+            let length = Value::single(length.scalar(), Lane::number(most - self.choices.choose(most)?));
+            let operands = [from.clone(), mask.clone(), length.clone()];
+            let loaded = self.access("vp.load", &operands, argument_types, vector, has_align)?;
+            return Ok(loaded.map(|loaded| Value::Members(vec![loaded, length])));
+        }
+        let mut operands = all.to_vec();
         let Some((family, name)) =
             name.split_once('.').filter(|(family, name)| matches!(*family, "masked" | "vp") && is_masked_access(name))
         else {
             return Ok(None);
         };
-        let is_load = *types[0] != Type::Void;
+        let is_load = *result != Type::Void;
         let machine = self.machine;
-        let ty = types[usize::from(!is_load)];
+        let ty = argument_types.first().copied().filter(|_| !is_load).unwrap_or(result);
         let element = Type::from(ty.scalar().unwrap_or(Scalar::Int(8)));
         let (mask, otherwise, stated) = if family == "vp" {
             let (rest, enabled) = predicated::split(all)?;
@@ -161,18 +164,14 @@ impl State<'_> {
         Ok(places)
     }
 
-    fn copy(&mut self, name: &str, to: &Lane, source: &Value, length: u64) -> Result<Value> {
-        let to = self.reach(to, length, 1)?;
-        self.spend(length / 4 + 1)?;
-        let bytes = if name.starts_with("memset") {
-            self.machine.encode(source, &Type::I8).repeat(length as usize)
-        } else {
-            let from = self.reach(source.lane(0), length, 1)?;
-            let overlaps = from.object == to.object && (1..length).contains(&from.offset.abs_diff(to.offset));
-            require(name == "memmove" || !overlaps, "a memcpy overlaps itself")?;
-            self.read(from, length)?
-        };
-        self.write(to, bytes).map(|()| Value::VOID)
+    /// Lanes with the same address each update it in turn.
+    fn update_histogram(&mut self, operation: &str, addresses: &Value, amount: &Value, mask: &Value) -> Result<()> {
+        let ty = Type::from(amount.scalar());
+        for (_, address, align) in self.places(&Addressing::Scattered(self.machine.align(&ty)), addresses, mask, &ty)? {
+            let old = self.load(&ty, &address, align)?;
+            self.store(&self.machine.evaluate(operation, &[old, amount.clone()], &ty)?, &ty, &address, align)?;
+        }
+        Ok(())
     }
 }
 

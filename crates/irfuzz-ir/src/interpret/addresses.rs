@@ -2,14 +2,19 @@
 //!
 //! An object is *pinned* when the run first uses its address as a number. How much of it the run will touch is not
 //! known then, so pinned objects lie far apart, in the upper half of the arena. The others are packed into the lower
-//! half once the run has ended.
+//! half once the run has ended. The address of any other object is an unknown number with known low bits.
 
 use std::ops::Range;
 
 use super::{
-    Byte, Lane, Object, ObjectId, ObjectKind, Pointer, Result, State, integers::Width, memory::INPUT_ALIGNMENT, require,
+    Byte, Lane, Object, ObjectId, ObjectKind, Pointer, Result, State, Value,
+    integers::Width,
+    known_bits::KnownBits,
+    linear_form::{LinearForm, UnknownNumber},
+    memory::{INPUT_ALIGNMENT, NO_ROOM},
+    require,
 };
-use crate::BigInt;
+use crate::{BigInt, Scalar};
 
 /// The distance between pinned objects. It is an odd multiple of their alignment, so that many bits differ.
 const SPACING: u64 = 0x1_6b00;
@@ -17,7 +22,20 @@ const SPACING: u64 = 0x1_6b00;
 const MARGIN: i64 = 64;
 
 impl State<'_> {
-    /// The address as a number. Only a made-up object has one, and only while the arena has room.
+    /// The address as an integer of a pointer's width.
+    pub(super) fn address(&mut self, lane: &Lane) -> Lane {
+        let &Lane::Pointer(pointer) = lane else { return lane.clone() };
+        self.objects[pointer.object.0].is_exposed = true;
+        self.pin(pointer).unwrap_or_else(|| {
+            let width = self.machine.pointer_bits();
+            let known = KnownBits::new(pointer.offset.into(), -BigInt::from(self.objects[pointer.object.0].align));
+            let form = LinearForm::unknown(UnknownNumber::Address(pointer.object.0));
+            let form = form.plus(1, &LinearForm::constant(pointer.offset));
+            Lane::symbolic(known.truncated(width), Some(form.wrapped(width)))
+        })
+    }
+
+    /// The real address. Only a made-up object has one, and only while the arena has room.
     pub(super) fn pin(&mut self, pointer: Pointer) -> Option<Lane> {
         let arena = self.machine.arena.as_ref()?;
         let object = &mut self.objects[pointer.object.0];
@@ -31,8 +49,16 @@ impl State<'_> {
         Some(Width(self.machine.pointer_bits()).wrap(BigInt::from(object.address?) + pointer.offset))
     }
 
-    /// The pointer that has this address: one into the nearest pinned object, or else one that leads to none.
+    /// The pointer that has this address. It leads to the object that the address was taken from or lies near, if any.
     pub(super) fn resolve(&mut self, address: Lane) -> Lane {
+        if let Lane::Symbolic(symbolic) = &address
+            && let Some(form) = &symbolic.form
+            && let Some(UnknownNumber::Address(object)) = form.only_term()
+            && let Ok(offset) = Width(self.machine.pointer_bits()).read(&Lane::Bits(form.constant.clone()), true)
+            && let Ok(offset) = offset.try_into()
+        {
+            return Lane::Pointer(Pointer { object: ObjectId(object), offset });
+        }
         let Lane::Bits(bits) = &address else { return address };
         let near = |&object: &ObjectId| {
             let offset = i64::try_from(bits - self.objects[object.0].address?).ok()?;
@@ -47,11 +73,11 @@ impl State<'_> {
 
     /// Turns the bytes of pointers into those of their addresses, for a load of another type.
     pub(super) fn expose(&mut self, bytes: &mut [Byte]) {
+        let integer = Scalar::Int(self.machine.pointer_bits());
         for byte in bytes {
-            if let Byte::Pointer { pointer, index } = *byte
-                && let Some(address) = self.pin(pointer)
-            {
-                *byte = self.machine.encode_lane(&address, crate::Scalar::Pointer(Default::default()))[index as usize];
+            if let Byte::Pointer { pointer, index } = *byte {
+                let address = Value::single(integer, self.address(&Lane::Pointer(pointer)));
+                *byte = self.encode(&address, &integer.into())[usize::from(index)];
             }
         }
     }
@@ -73,7 +99,7 @@ impl State<'_> {
         taken.sort_by_key(|it| it.start);
         let is_apart = taken.windows(2).all(|pair| pair[0].end <= pair[1].start);
         let is_inside = taken.iter().all(|it| arena.start <= it.start && it.end <= arena.end);
-        require(is_apart && is_inside, "its objects do not fit in memory")
+        require(is_apart && is_inside, NO_ROOM)
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     integers::Width,
     promises::BINDING,
     require, unsupported,
-    value::{POISON, UNSPECIFIED, poison_if},
+    value::{POISON, UNSPECIFIED, lanewise, poison_if},
 };
 use crate::{Attribute, Attributes, BigInt};
 
@@ -24,6 +24,7 @@ impl State<'_> {
                         (Lane::Bits(it), "align") if it % number(attribute) != 0.into() => POISON,
                         (Lane::Pointer(it), "nonnull") if !self.is_in_bounds(*it) => UNSPECIFIED,
                         (Lane::Bits(it), "nonnull") if it.bits() == 0 => POISON,
+                        (Lane::OneOf(_) | Lane::Symbolic(_), _) => UNSPECIFIED,
                         _ => lane,
                     })
                 }
@@ -70,8 +71,7 @@ impl State<'_> {
         let distance = |from: &BigInt, to: &BigInt| width.wrap(to - from).bits().ok().cloned();
         let is_within =
             |bits: &BigInt| ends.as_chunks().0.iter().any(|[start, end]| distance(start, bits) < distance(start, end));
-        let kept = |lane: Lane| poison_if(!is_within(lane.bits()?)).map(|()| lane);
-        Ok(value.map(&mut |_, lane| kept(lane).into()))
+        Ok(lanewise([&value], value.scalar(), |[lane]| poison_if(!is_within(lane.bits()?)).map(|()| lane.clone())))
     }
 
     /// `noalias` surely holds if the argument is the callee's only way to its object. Nothing is known otherwise.
@@ -82,7 +82,9 @@ impl State<'_> {
         let passed = lanes.filter(|lane| matches!(lane, Lane::Pointer(it) if it.object == object)).count();
         let mut bytes = self.objects.iter().flat_map(|it| it.initial.values().chain(it.written.values()));
         let is_stored = bytes.any(|byte| matches!(byte, Byte::Pointer { pointer, .. } if pointer.object == object));
-        let is_nameless = matches!(self.objects[object.0].kind, ObjectKind::Input | ObjectKind::Stack);
+        let object = &self.objects[object.0];
+        let is_nameless =
+            matches!(object.kind, ObjectKind::Input | ObjectKind::Stack) && !object.is_exposed && !object.is_pinned;
         require(passed == 1 && !is_stored && is_nameless, "a `noalias` argument may have an alias")
     }
 }

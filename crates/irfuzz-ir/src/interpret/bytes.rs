@@ -3,54 +3,44 @@
 use num_bigint::Sign;
 
 use super::{
-    Lane, Machine, Nondeterministic, Pointer, Value,
+    Byte, Lane, Machine, Nondeterministic, Pointer, Value,
     casts::regroup,
     floats,
     machine::members,
+    open_bytes::StoredLanes,
     value::{Computed, unspecified_if},
 };
 use crate::{BigInt, FloatKind, Scalar, Type};
 
-/// An `index` counts the bytes of one value in the order in which they lie in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Byte {
-    Bits(u8),
-    /// Part of a value whose `width` is no whole number of bytes. Only a load of that width can read it, and only
-    /// the bits of the `mask` have a place that others can rely on.
-    Ragged {
-        bits: u8,
-        mask: u8,
-        width: u32,
-    },
-    Nan {
-        kind: FloatKind,
-        is_quiet: bool,
-        index: u8,
-    },
-    Pointer {
-        pointer: Pointer,
-        index: u8,
-    },
-    Vague(Nondeterministic),
-}
-
 impl Machine {
     /// As many bytes as a store writes. The lanes of `ty` may be wider than those of the value.
     pub fn encode(&self, value: &Value, ty: &Type) -> Vec<Byte> {
+        self.encode_keeping(value, ty, &mut StoredLanes::new())
+    }
+
+    pub(super) fn encode_keeping(&self, value: &Value, ty: &Type, stored: &mut StoredLanes) -> Vec<Byte> {
         let size = self.size(ty) as usize;
         let Some(scalar) = ty.scalar() else {
             let mut bytes = vec![Byte::Vague(Nondeterministic::Unspecified); size];
             let Value::Members(values) = value else { return bytes };
             for (index, (value, member)) in values.iter().zip(members(ty)).enumerate() {
                 let start = self.offset(ty, index as u64) as usize;
-                let part = self.encode(value, member);
+                let part = self.encode_keeping(value, member, stored);
                 bytes[start..start + part.len()].copy_from_slice(&part);
             }
             return bytes;
         };
         let bits = self.bits(scalar);
         if bits.is_multiple_of(8) {
-            return value.lanes().iter().flat_map(|lane| self.encode_lane(lane, scalar)).collect();
+            let encode = |lane: &Lane| match lane {
+                Lane::OneOf(_) | Lane::Symbolic(_) | Lane::Between(_) => {
+                    self.encode_open(lane, value.scalar(), scalar, stored)
+                }
+                _ => self.encode_lane(lane, scalar),
+            };
+            let mut bytes: Vec<_> = value.lanes().iter().flat_map(encode).collect();
+            self.mark_addends(value, &mut bytes);
+            return bytes;
         }
         let packed = regroup(value.lanes(), bits, 8, size, self.layout.is_big_endian);
         let byte = |(index, lane): (usize, &Lane)| match lane.index() {
@@ -87,7 +77,12 @@ impl Machine {
         }
     }
 
-    fn in_order(&self, bits: &BigInt, size: usize) -> Vec<u8> {
+    pub(super) fn number_of(&self, bytes: &[u8]) -> BigInt {
+        let read = if self.layout.is_big_endian { BigInt::from_bytes_be } else { BigInt::from_bytes_le };
+        read(Sign::Plus, bytes)
+    }
+
+    pub(super) fn in_order(&self, bits: &BigInt, size: usize) -> Vec<u8> {
         let (_, mut bytes) = bits.to_bytes_le();
         bytes.resize(size, 0);
         if self.layout.is_big_endian {
@@ -98,16 +93,22 @@ impl Machine {
 
     /// There must be as many bytes as a store writes.
     pub fn decode(&self, bytes: &[Byte], ty: &Type) -> Value {
+        self.decode_recalling(bytes, ty, &StoredLanes::new())
+    }
+
+    pub(super) fn decode_recalling(&self, bytes: &[Byte], ty: &Type, stored: &StoredLanes) -> Value {
         let Some(scalar) = ty.scalar() else {
             let member = |(index, member): (usize, &Type)| {
-                self.decode(&bytes[self.offset(ty, index as u64) as usize..][..self.size(member) as usize], member)
+                let start = self.offset(ty, index as u64) as usize;
+                self.decode_recalling(&bytes[start..][..self.size(member) as usize], member, stored)
             };
             return Value::Members(members(ty).enumerate().map(member).collect());
         };
         let bits = self.bits(scalar);
         if bits.is_multiple_of(8) {
-            let lanes = bytes.chunks(bits as usize / 8).map(|bytes| self.decode_lane(bytes, scalar).into());
-            return Value::Lanes(scalar, lanes.collect());
+            let lane =
+                |bytes| self.recall(bytes, scalar, stored).unwrap_or_else(|| self.decode_lane(bytes, scalar).into());
+            return Value::Lanes(scalar, bytes.chunks(bits as usize / 8).map(lane).collect());
         }
         let lane = |(index, byte): (usize, &Byte)| match *byte {
             Byte::Bits(bits) | Byte::Ragged { bits, .. } if *byte == self.packed_byte(ty, index, bits) => {
@@ -125,11 +126,11 @@ impl Machine {
             (Byte::Nan { is_quiet, .. }, Scalar::Float(_)) => Lane::Nan { is_quiet },
             (Byte::Pointer { pointer, .. }, Scalar::Pointer(_)) => Lane::Pointer(pointer),
             _ => {
-                let plain =
-                    |byte: &Byte| if let Byte::Bits(bits) = byte { Ok(*bits) } else { Err(byte.nondeterminism()) };
-                let bytes = bytes.iter().map(plain).collect::<Result<Vec<_>, _>>()?;
-                let read = if self.layout.is_big_endian { BigInt::from_bytes_be } else { BigInt::from_bytes_le };
-                return Ok(Lane::of(scalar, read(Sign::Plus, &bytes)));
+                let plain = |byte: &Byte| if let Byte::Bits(bits) = byte { Some(*bits) } else { None };
+                return match bytes.iter().map(plain).collect::<Option<Vec<_>>>() {
+                    Some(plain) => Ok(self.lane_of(scalar, self.number_of(&plain))),
+                    None => self.decode_open(bytes, scalar),
+                };
             }
         };
         unspecified_if(self.encode_lane(&whole, scalar) != bytes).map(|()| whole)
@@ -138,29 +139,14 @@ impl Machine {
     /// One of the values that a byte may have in real memory, if something is known of it.
     pub fn realise(&self, byte: Byte, address: impl Fn(Pointer) -> Option<u64>) -> Option<u8> {
         let (whole, bits, index) = match byte {
-            Byte::Bits(bits) | Byte::Ragged { bits, .. } => return Some(bits),
+            Byte::Partial { bits: 0, mask: 0, .. } | Byte::Addend { .. } | Byte::Vague(_) => return None,
+            Byte::Bits(bits) | Byte::Ragged { bits, .. } | Byte::Partial { bits, .. } => return Some(bits),
+            Byte::OneOf { choices, .. } => return Some(choices[0]),
             Byte::Nan { kind, is_quiet, index } => (floats::nan_bits(kind, is_quiet).into(), kind.bits(), index),
             Byte::Pointer { pointer, index } => {
                 (address(pointer)?.into(), self.layout.pointer_bits(Default::default()), index)
             }
-            Byte::Vague(_) => return None,
         };
         self.in_order(&whole, bits as usize / 8).get(usize::from(index)).copied()
-    }
-}
-
-impl Byte {
-    /// The bits that it is sure to have, and the mask of those, if there are any.
-    pub fn known_bits(self) -> Option<(u8, u8)> {
-        match self {
-            Self::Bits(bits) => Some((bits, u8::MAX)),
-            Self::Ragged { bits, mask, .. } => (mask != 0).then_some((bits & mask, mask)),
-            Self::Nan { .. } | Self::Pointer { .. } | Self::Vague(_) => None,
-        }
-    }
-
-    /// What a load makes of it if it does not fit.
-    fn nondeterminism(self) -> Nondeterministic {
-        if let Self::Vague(nondeterministic) = self { nondeterministic } else { Nondeterministic::Unspecified }
     }
 }

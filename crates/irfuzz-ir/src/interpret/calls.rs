@@ -25,32 +25,14 @@ impl State<'_> {
         let (callee, arguments) = operands.split_at(operands.len() - call.arguments.len());
         let arguments =
             arguments.iter().zip(&call.arguments).map(|(it, attributes)| self.admit(it.clone(), attributes));
-        let mut arguments = arguments.collect::<Result<Vec<_>>>()?;
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
         let caller = frame.function;
         let types: Vec<_> = inst.operands[1..].iter().map(|it| caller.type_of(it)).collect();
         let result = match (callee, inst.callee()) {
             ([], Some(intrinsic)) if intrinsic.is_target_intrinsic() => self.ask_reference(caller, inst, &arguments)?,
             ([], Some(intrinsic)) => {
                 let name = base_name(intrinsic.as_str());
-                if let ("vector.insert", [_, _, start]) = (name, &mut arguments[..])
-                    && types[1].is_scalable()
-                {
-                    let scaled = start.lane(0).index()?.saturating_mul(self.machine.vscale as usize);
-                    *start = Value::single(start.scalar(), Lane::number(scaled));
-                }
-                let has_align = call.arguments.iter().any(|it| it.has("align"));
-                let types = [&inst.ty, types.first().unwrap_or(&&Type::Void)];
-                if let Some(result) = self.access(name, &arguments, types, has_align)? {
-                    result
-                } else if let Some(result) = self.on_list(frame, name, &arguments)? {
-                    result
-                } else if let Some(result) = self.on_stack(frame, name, &arguments)? {
-                    result
-                } else if let ("eh.typeid.for", [type_info]) = (name, &arguments[..]) {
-                    self.type_id(type_info)
-                } else {
-                    self.machine.evaluate(name, &arguments, &inst.ty)?
-                }
+                self.intrinsic(frame, name, call, arguments, &types, &inst.ty)?
             }
             (_, Some(name)) if name.as_str() == THROW && arguments.len() == 1 => self.throw_if(&arguments[0])?,
             _ => {
@@ -71,7 +53,7 @@ impl State<'_> {
     }
 
     /// `stacksave` gives an empty slot, which `stackrestore` finds among those of the frame.
-    fn on_stack(&mut self, frame: &mut Frame, name: &str, operands: &[Value]) -> Result<Option<Value>> {
+    pub(super) fn on_stack(&mut self, frame: &mut Frame, name: &str, operands: &[Value]) -> Result<Option<Value>> {
         match (name, operands) {
             ("stacksave", []) => {
                 let mark = self.allocate(0, 1)?;

@@ -1,27 +1,62 @@
 //! Whether the bytes that compiled code has left are ones that a run allows.
 
-use super::{Byte, Lane, Machine, Pointer};
-use crate::Scalar;
+use std::collections::HashMap;
+
+use super::{Byte, Lane, Machine, Pointer, byte::alternatives, known_bits::low_bits};
+use crate::{BigInt, FloatKind, Scalar};
 
 impl Machine {
-    /// The place of the first of the `actual` bytes that is not as `expected`. Any NaN matches a computed one.
+    /// The place of the first of the `actual` bytes that is not as `expected`.
     pub fn first_difference(
         &self,
         expected: &[Byte],
         actual: &[u8],
         address: impl Fn(Pointer) -> Option<u64>,
     ) -> Option<usize> {
-        let differs = |&index: &usize| match expected[index] {
-            Byte::Nan { kind, .. } => {
-                let lane = |bytes: &[Byte]| self.decode_lane(bytes, Scalar::Float(kind));
-                let range = index..index + kind.bits() as usize / 8;
-                let found = || lane(&Vec::from_iter(actual[range.clone()].iter().copied().map(Byte::Bits)));
-                expected.get(range.clone()).is_some_and(|bytes| matches!(lane(bytes), Ok(Lane::Nan { .. })))
-                    && matches!(found(), Ok(found @ Lane::Bits(_)) if !found.is_nan(kind))
+        let mut copies = HashMap::new();
+        (0..expected.len()).find(|&place| {
+            let expected = &expected[place..];
+            let actual = &actual[place..];
+            let origin = expected[0].origin().filter(|it| it.is_fixed);
+            origin.is_some_and(|origin| *copies.entry(origin).or_insert(actual[0]) != actual[0])
+                || match expected[0] {
+                    Byte::Nan { kind, .. } => self.lacks_nan(kind, expected, actual),
+                    byte @ Byte::Pointer { .. } => self.realise(byte, &address).is_some_and(|it| it != actual[0]),
+                    Byte::OneOf { choices, size, .. } => {
+                        let values = expected.get(..size.into()).and_then(alternatives);
+                        !choices.contains(&actual[0])
+                            || values.is_some_and(|it| !it.iter().any(|it| actual.starts_with(it)))
+                    }
+                    Byte::Addend { .. } => self.has_wrong_total(expected, actual),
+                    byte => byte.known_bits().is_some_and(|(bits, mask)| actual[0] & mask != bits),
+                }
+        })
+    }
+
+    /// Whether a whole computed NaN is expected first, and a number is there. Any NaN will do.
+    fn lacks_nan(&self, kind: FloatKind, expected: &[Byte], actual: &[u8]) -> bool {
+        let scalar = Scalar::Float(kind);
+        let size = kind.bits() as usize / 8;
+        expected.get(..size).is_some_and(|bytes| matches!(self.decode_lane(bytes, scalar), Ok(Lane::Nan { .. })))
+            && matches!(self.lane_of(scalar, self.number_of(&actual[..size])), found @ Lane::Bits(_) if !found.is_nan(kind))
+    }
+
+    /// Whether a whole vector of addends is expected first, and the lanes that are there have another sum.
+    fn has_wrong_total(&self, expected: &[Byte], actual: &[u8]) -> bool {
+        let Byte::Addend { lanes, vector: first, origin, .. } = expected[0] else { return false };
+        let size = usize::from(origin.size);
+        let total_of = |(at, byte): (usize, &Byte)| match *byte {
+            Byte::Addend { total, place, vector, origin, .. } => {
+                (vector == first && usize::from(place) * size + usize::from(origin.index) == at).then_some(total)
             }
-            byte @ Byte::Pointer { .. } => self.realise(byte, &address).is_some_and(|it| it != actual[index]),
-            byte => byte.known_bits().is_some_and(|(bits, mask)| actual[index] & mask != bits),
+            _ => None,
         };
-        (0..expected.len()).find(differs)
+        let whole = expected.get(..size * usize::from(lanes));
+        whole.and_then(|bytes| bytes.iter().enumerate().map(total_of).collect::<Option<Vec<_>>>()).is_some_and(
+            |totals| {
+                let sum: BigInt = actual[..totals.len()].chunks(size).map(|lane| self.number_of(lane)).sum();
+                sum & low_bits(8 * size as u64) != self.number_of(&totals[..size])
+            },
+        )
     }
 }

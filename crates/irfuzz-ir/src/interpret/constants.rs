@@ -15,9 +15,10 @@ impl State<'_> {
         self.spend(machine.weigh(ty)?)?;
         let lane = match (constant.literal(), ty.scalar()) {
             (Literal::Int(number), Some(scalar)) => Width(machine.bits(scalar)).wrap(number.clone()),
-            (Literal::Float(bits), Some(scalar)) => Lane::of(scalar, (*bits).into()),
+            (Literal::Float(bits), Some(scalar)) => machine.lane_of(scalar, (*bits).into()),
             (Literal::Zero, _) => Lane::number(0),
             (Literal::Poison, _) => POISON,
+            (Literal::Undef, _) => return Ok(machine.undef(ty)),
             (Literal::Splat(element), _) => self.constant(element)?.lane(0).clone(),
             (Literal::Address(symbol), _) => Lane::Pointer(self.address_of(symbol)?),
             (Literal::Elements(elements), scalar) => {
@@ -114,7 +115,8 @@ impl State<'_> {
                 self.spend(self.machine.size(ty) / 4)?;
                 // An initialiser can lead to another global, and so on through the whole module.
                 let value = self.deeper(|state| state.constant(initialiser))?;
-                self.objects[pointer.object.0].initial.extend((0..).zip(self.machine.encode(&value, ty)));
+                let bytes = self.encode(&value, ty);
+                self.objects[pointer.object.0].initial.extend((0..).zip(bytes));
             }
             None => {}
         }

@@ -11,6 +11,7 @@ use super::{
     Lane, Machine, Nondeterministic, Value, double_double,
     exact::Exact,
     integers::Width,
+    intervals,
     value::{Computed, UNSPECIFIED, lanewise, three, unspecified_if},
 };
 use crate::{FloatKind, FloatPredicate, Scalar, Type};
@@ -34,10 +35,29 @@ macro_rules! in_format {
     };
 }
 
-/// LLVM does not say how exact these are.
-const APPROXIMATE: [&str; 19] = [
-    "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "sincos", "pow", "powi", "exp",
-    "exp2", "exp10", "log", "log2", "log10",
+/// LLVM does not say how exact these are, or in which order they add.
+const APPROXIMATE: [&str; 21] = [
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "sinh",
+    "cosh",
+    "tanh",
+    "sincos",
+    "sincospi",
+    "pow",
+    "powi",
+    "exp",
+    "exp2",
+    "exp10",
+    "log",
+    "log2",
+    "log10",
+    "vector.partial.reduce.fadd",
 ];
 
 fn convert<A: FloatConvert<B>, B: Float>(number: A) -> StatusAnd<B> {
@@ -48,20 +68,6 @@ fn widen<F: FloatConvert<Quad>>(number: F) -> Quad {
     convert(number).value
 }
 
-pub(super) fn from_bits(kind: FloatKind, bits: u128) -> Lane {
-    if kind == FloatKind::PpcFp128 {
-        return double_double::from_bits(bits);
-    }
-    // The x87 stores the leading bit, and LLVM says little of numbers in which it is wrong.
-    let is_malformed = kind == FloatKind::X86Fp80 && (bits >> 63 & 1 == 1) != (bits >> 64 & 0x7fff != 0);
-    in_format!(kind, F => match F::from_bits(bits) {
-        _ if is_malformed => UNSPECIFIED,
-        // Some processors, such as the x87, quiet one when they only move it.
-        number if number.is_signaling() => Lane::Nan { is_quiet: false },
-        _ => Lane::number(bits),
-    })
-}
-
 pub(super) fn nan_bits(kind: FloatKind, is_quiet: bool) -> u128 {
     in_format!(kind, F => if is_quiet { F::NAN } else { F::snan(None) }.to_bits())
 }
@@ -69,7 +75,11 @@ pub(super) fn nan_bits(kind: FloatKind, is_quiet: bool) -> u128 {
 pub(super) fn number_in(kind: FloatKind, lane: &Lane) -> Result<Quad, Nondeterministic> {
     match lane {
         Lane::Nan { is_quiet } => Ok(if *is_quiet { Quad::NAN } else { Quad::snan(None) }),
-        _ => lane.bits().map(|bits| in_format!(kind, F => widen(F::from_bits(bits.try_into().unwrap_or_default())))),
+        _ => Ok(in_format!(kind, F => match F::from_bits(lane.bits()?.try_into().unwrap_or_default()) {
+            // A conversion would quiet it.
+            number if number.is_signaling() => Quad::snan(None),
+            number => widen(number),
+        })),
     }
 }
 
@@ -77,6 +87,10 @@ impl Lane {
     /// Whether it is known to be a NaN of this format.
     pub fn is_nan(&self, kind: FloatKind) -> bool {
         number_in(kind, self).is_ok_and(|number| number.is_nan())
+    }
+
+    pub(super) fn is_signalling(&self, kind: FloatKind) -> bool {
+        number_in(kind, self).is_ok_and(|number| number.is_signaling())
     }
 
     pub fn is_denormal(&self, kind: FloatKind) -> bool {
@@ -93,6 +107,19 @@ pub(super) struct FloatFormat<'a> {
 }
 
 impl FloatFormat<'_> {
+    pub fn lane_of(self, bits: u128) -> Lane {
+        if self.kind == FloatKind::PpcFp128 {
+            return double_double::from_bits(bits);
+        }
+        // The x87 stores the leading bit, and LLVM says little of numbers in which it is wrong.
+        let is_malformed = self.kind == FloatKind::X86Fp80 && (bits >> 63 & 1 == 1) != (bits >> 64 & 0x7fff != 0);
+        in_format!(self.kind, F => match F::from_bits(bits) {
+            _ if is_malformed => UNSPECIFIED,
+            number if number.is_signaling() && !self.machine.keeps_signalling_nans => Lane::Nan { is_quiet: false },
+            _ => Lane::number(bits),
+        })
+    }
+
     fn least_normal(self) -> Quad {
         in_format!(self.kind, F => widen(F::smallest_normalized()))
     }
@@ -112,7 +139,9 @@ impl FloatFormat<'_> {
         let may_be_flushed = || self.is_denormal(value) || is_inexact && value.abs() == self.least_normal();
         unspecified_if(!self.machine.has_denormals && may_be_flushed())?;
         unspecified_if(!self.machine.rounds_each_step && is_inexact && self.kind.bits() < 80)?;
-        unspecified_if(self.kind == FloatKind::PpcFp128 && (is_inexact || double_double::split(value).is_none()))?;
+        if self.kind == FloatKind::PpcFp128 && (is_inexact || double_double::split(value).is_none()) {
+            return Ok(double_double::approximate([value; 2]));
+        }
         Ok(match value.is_nan() {
             true => Lane::Nan { is_quiet: !value.is_signaling() },
             false => Lane::number(in_format!(self.kind, F => convert::<_, F>(value).value.to_bits())),
@@ -120,7 +149,11 @@ impl FloatFormat<'_> {
     }
 
     pub fn write_rounded(self, number: Quad) -> Computed {
-        let rounded = || in_format!(self.kind, F => convert::<_, F>(number).map(widen));
+        self.write_directed(number, Round::NearestTiesToEven)
+    }
+
+    pub fn write_directed(self, number: Quad, round: Round) -> Computed {
+        let rounded = || in_format!(self.kind, F => FloatConvert::<F>::convert_r(number, round, &mut false).map(widen));
         self.write(if number.is_nan() { Status::OK.and(number) } else { rounded() })
     }
 
@@ -129,17 +162,25 @@ impl FloatFormat<'_> {
     }
 
     fn is_negative(self, lane: &Lane) -> Result<bool, Nondeterministic> {
-        self.read(lane).and(lane.bits()).map(|bits| bits.bit(self.sign_bit()))
+        lane.bits().map(|bits| bits.bit(self.sign_bit()))
     }
 
     /// Every other bit stays, even in a NaN.
     fn with_sign(self, lane: &Lane, is_negative: Result<bool, Nondeterministic>) -> Computed {
-        let _ = self.read(lane)?;
-        let mut signed = lane.clone();
-        if let Lane::Bits(bits) = &mut signed {
-            bits.set_bit(self.sign_bit(), is_negative?);
+        if let Lane::Nan { .. } = lane {
+            return Ok(lane.clone());
         }
-        Ok(signed)
+        let mut bits = lane.bits()?.clone();
+        bits.set_bit(self.sign_bit(), is_negative?);
+        Ok(Lane::Bits(bits))
+    }
+
+    /// A computed NaN has either sign.
+    fn copy_sign(self, lane: &Lane, source: &Lane) -> Computed {
+        match source {
+            Lane::Nan { .. } => Ok(Lane::one_of([self.with_sign(lane, Ok(false))?, self.with_sign(lane, Ok(true))?])),
+            _ => self.with_sign(lane, Ok(self.is_negative(source)?)),
+        }
     }
 
     fn sign_bit(self) -> u64 {
@@ -174,10 +215,16 @@ impl FloatFormat<'_> {
         }
     }
 
-    /// `minnum` and `maxnum` may give either zero, and may or may not pass over a signalling NaN.
+    /// `minnum` and `maxnum` may or may not pass over a signalling NaN. They may give either zero: newer references
+    /// order the two, but warn that backends do not yet.
     fn extreme(self, name: &str, a: Quad, b: Quad) -> Computed {
-        let is_open = a.is_signaling() || b.is_signaling() || a.is_zero() && b.is_zero() && !a.bitwise_eq(b);
-        unspecified_if(is_open && matches!(name, "minnum" | "maxnum"))?;
+        if matches!(name, "minnum" | "maxnum") {
+            unspecified_if(a.is_signaling() || b.is_signaling())?;
+            if a.is_zero() && b.is_zero() {
+                let ordered = if name == "minnum" { a.minimum(b) } else { a.maximum(b) };
+                return Ok(Lane::one_of([ordered, a, b].map(|it| self.write_rounded(it).into())));
+            }
+        }
         self.write_rounded(match name {
             _ if name.ends_with("num") && a.is_nan() => b,
             _ if name.ends_with("num") && b.is_nan() => a,
@@ -187,9 +234,15 @@ impl FloatFormat<'_> {
     }
 
     /// Whether a number is of a class in the mask of `llvm.is.fpclass`.
-    fn is_of_class(self, number: Quad, mask: usize) -> Computed {
+    fn is_of_class(self, lane: &Lane, mask: usize) -> Computed {
+        let number = self.read(lane)?;
         if number.is_nan() {
-            return unspecified_if(matches!(mask & 3, 1 | 2)).map(|()| Lane::number(mask & 1));
+            let is_known = match lane {
+                Lane::Nan { is_quiet } => *is_quiet && self.machine.keeps_signalling_nans,
+                _ => true,
+            };
+            let is_in_mask = mask >> u8::from(!number.is_signaling()) & 1;
+            return unspecified_if(!is_known && matches!(mask & 3, 1 | 2)).map(|()| Lane::number(is_in_mask));
         }
         let rank = [!number.is_zero(), number.abs() >= self.least_normal(), number.is_infinite()];
         let rank = rank.into_iter().filter(|holds| *holds).count();
@@ -197,8 +250,10 @@ impl FloatFormat<'_> {
     }
 
     pub fn compare(self, predicate: FloatPredicate, a: &Lane, b: &Lane) -> Computed {
+        let has_interval = matches!(a, Lane::Between(_)) || matches!(b, Lane::Between(_));
+        let [a, b] = if has_interval { intervals::apart(a, b)? } else { [self.read(a)?, self.read(b)?] };
         // In LLVM's order of the predicates, each of four bits stands for one relation.
-        let bit = match self.read(a)?.partial_cmp(&self.read(b)?) {
+        let bit = match a.partial_cmp(&b) {
             Some(Equal) => 0,
             Some(Greater) => 1,
             Some(Less) => 2,
@@ -217,10 +272,10 @@ impl FloatFormat<'_> {
         let numeric = |compute: &dyn Fn([Quad; 3]) -> Computed| {
             lanewise(operands, scalar, |[a, b, c]| {
                 let numbers = [self.read(a)?, self.read(b)?, self.read(c)?];
-                compute(numbers).map(|lane| match lane {
-                    Lane::Nan { .. } => Lane::Nan { is_quiet: !numbers.iter().any(|it| it.is_signaling()) },
-                    _ => lane,
-                })
+                Ok(Lane::over_alternatives([&compute(numbers)?], &mut |[lane]| match lane {
+                    Lane::Nan { .. } => Ok(Lane::Nan { is_quiet: !numbers.iter().any(|it| it.is_signaling()) }),
+                    _ => Ok(lane.clone()),
+                }))
             })
         };
         let integral = |round| numeric(&|[a, ..]| self.write_rounded(a.round_to_integral(round).value));
@@ -243,7 +298,7 @@ impl FloatFormat<'_> {
             "frem" => numeric(&|[a, b, _]| self.remainder(a, b)),
             "fneg" => lanewise(operands, scalar, |[a, ..]| self.with_sign(a, self.is_negative(a).map(|it| !it))),
             "fabs" => lanewise(operands, scalar, |[a, ..]| self.with_sign(a, Ok(false))),
-            "copysign" => lanewise(operands, scalar, |[a, b, _]| self.with_sign(a, Ok(self.is_negative(b)?))),
+            "copysign" => lanewise(operands, scalar, |[a, b, _]| self.copy_sign(a, b)),
             "canonicalize" | "arithmetic.fence" => numeric(&|[a, ..]| self.write_rounded(a)),
             "sqrt" => numeric(&|[a, ..]| match Exact::of(a) {
                 _ if a < Quad::ZERO => self.write_rounded(Quad::NAN),
@@ -255,8 +310,7 @@ impl FloatFormat<'_> {
                 let product = self.read(&self.arithmetic("fmul", a, b)?)?;
                 // Under `ninf`, such a product is poison once LLVM has split the operation.
                 unspecified_if(product.is_infinite() && a.is_finite() && b.is_finite())?;
-                let apart = self.arithmetic("fadd", product, c)?;
-                unspecified_if(apart != self.fused(a, b, c)?).map(|()| apart)
+                Ok(Lane::one_of([self.arithmetic("fadd", product, c)?, self.fused(a, b, c)?]))
             }),
             "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum" => {
                 numeric(&|[a, b, _]| self.extreme(name, a, b))
@@ -281,7 +335,7 @@ impl FloatFormat<'_> {
                 };
                 Ok(width.saturate(Exact::of(a).map_or_else(beyond, |it| it.truncated()), name == "fptosi.sat"))
             }),
-            "is.fpclass" => lanewise(operands, scalar, |[a, mask, _]| self.is_of_class(self.read(a)?, mask.index()?)),
+            "is.fpclass" => lanewise(operands, scalar, |[a, mask, _]| self.is_of_class(a, mask.index()?)),
             "ldexp" => lanewise(operands, scalar, |[a, power, _]| {
                 let a = self.read(a)?;
                 let power = Width(self.machine.bits(operands[1].scalar())).read(power, true)?;

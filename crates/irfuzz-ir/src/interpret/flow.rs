@@ -1,10 +1,10 @@
 //! Steps through the body of a function.
 
 use super::{
-    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::relax, observation::TraceStep,
-    value::lanewise,
+    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::open_zeros, integers::Width,
+    observation::TraceStep, value::lanewise,
 };
-use crate::{Access, BlockId, CastOp, Function, Inst, IntPredicate, Op, Operand, Scalar, Type};
+use crate::{Access, BlockId, CastOp, Flags, Function, Inst, IntPredicate, Op, Operand, Scalar, Type, ValueId};
 
 /// One call in progress.
 pub(super) struct Frame<'a> {
@@ -27,8 +27,8 @@ impl State<'_> {
                 let result = match &inst.op {
                     Op::Ret | Op::Br | Op::Switch | Op::IndirectBr | Op::Unreachable => Value::VOID,
                     _ => {
-                        let result = relax(inst.flags, &operands, self.execute(frame, inst, &operands)?);
-                        self.admit_by_metadata(result, &inst.metadata)?
+                        let result = self.execute(frame, id, &operands)?;
+                        self.admit_by_metadata(self.machine.relax(inst, &operands, result), &inst.metadata)?
                     }
                 };
                 self.record(|| TraceStep::of_result(id, inst, &operands, &result));
@@ -54,27 +54,31 @@ impl State<'_> {
     fn operands(&mut self, frame: &Frame, inst: &Inst) -> Result<Vec<Value>> {
         let is_intrinsic = inst.callee().is_some_and(|callee| callee.is_reserved());
         let skipped = usize::from(is_intrinsic || inst.inline_asm().is_some());
-        inst.operands[skipped..].iter().map(|operand| self.operand(frame, operand)).collect()
+        let operand = |operand| Ok(open_zeros(inst.flags, self.operand(frame, operand)?));
+        let mut operands = inst.operands[skipped..].iter().map(operand).collect::<Result<Vec<_>>>()?;
+        if let (Op::Select, [Value::Lanes(_, condition), ..]) = (&inst.op, &mut operands[..])
+            && let [condition] = &mut condition[..]
+        {
+            *condition = self.decide_select(condition)?;
+        }
+        Ok(operands)
     }
 
     fn operand(&mut self, frame: &Frame, operand: &Operand) -> Result<Value> {
         match operand {
             Operand::Value(id) => {
                 let value = &frame.values[id.index()];
-                self.spend(value.lanes().len() as u64 / 4).map(|()| value.clone())
+                self.spend(value.lanes().len() as u64 / 4).map(|()| self.refine(value.clone()))
             }
             Operand::Constant(constant) => self.constant(constant),
         }
     }
 
     /// Gives a place among the instruction's targets.
-    fn successor(&self, function: &Function, inst: &Inst, operands: &[Value]) -> Result<usize> {
+    fn successor(&mut self, function: &Function, inst: &Inst, operands: &[Value]) -> Result<usize> {
         Ok(match (&inst.op, operands) {
-            (Op::Br, [condition]) => usize::from(!condition.lane(0).is_true()?),
-            (Op::Switch, [key, cases @ ..]) => {
-                key.lane(0).bits()?;
-                cases.iter().position(|case| case == key).map_or(0, |place| place + 1)
-            }
+            (Op::Br, [condition]) => usize::from(!self.decide(condition.lane(0))?),
+            (Op::Switch, [key, cases @ ..]) => self.case_of(key, cases)?.map_or(0, |place| place + 1),
             (Op::IndirectBr, [address]) => {
                 let kind = self.named_by(address.lane(0));
                 let place =
@@ -85,6 +89,22 @@ impl State<'_> {
             // No assembly jumps, so a `callbr` goes on normally.
             _ => 0,
         })
+    }
+
+    fn case_of(&mut self, key: &Value, cases: &[Value]) -> Result<Option<usize>> {
+        let alternatives = key.lane(0).alternatives();
+        let lane = &alternatives[self.choices.choose(alternatives.len())?];
+        if !lane.is_fixed_symbol() {
+            lane.bits()?;
+            return Ok(cases.iter().position(|case| case.lane(0) == lane));
+        }
+        let width = Width(self.machine.bits(key.scalar()));
+        for (place, case) in cases.iter().enumerate() {
+            if self.decide(&width.compare(IntPredicate::Eq, Flags::empty(), lane, case.lane(0))?)? {
+                return Ok(Some(place));
+            }
+        }
+        Ok(None)
     }
 
     /// The function or block that has this address.
@@ -102,7 +122,7 @@ impl State<'_> {
         for id in function.phis(to) {
             let phi = &function[id];
             let Some(incoming) = phi.targets.iter().position(|block| *block == from) else { continue };
-            let value = relax(phi.flags, &[], self.operand(frame, &phi.operands[incoming])?);
+            let value = self.machine.relax(phi, &[], self.operand(frame, &phi.operands[incoming])?);
             self.record(|| TraceStep::of_phi(id, incoming, &value));
             taken.push((id, value));
         }
@@ -110,8 +130,9 @@ impl State<'_> {
         Ok(())
     }
 
-    fn execute(&mut self, frame: &mut Frame, inst: &Inst, operands: &[Value]) -> Result<Value> {
+    fn execute(&mut self, frame: &mut Frame, id: ValueId, operands: &[Value]) -> Result<Value> {
         let function = frame.function;
+        let inst = &function[id];
         let machine = self.machine;
         let type_of = |slot: usize| function.type_of(&inst.operands[slot]);
         let align = |access: &Access, ty| access.align.unwrap_or(machine.align(ty));
@@ -122,6 +143,7 @@ impl State<'_> {
                 let count = count.first().map_or(Ok(1), |it| it.lane(0).index())? as u64;
                 let size = machine.stride(allocated).saturating_mul(count);
                 let slot = self.allocate(size, align.unwrap_or(machine.align(allocated)))?;
+                self.objects[slot.object.0].is_dormant = self.awaits_start(function, id);
                 frame.stack_slots.push(slot.object);
                 Ok(machine.fill(&Type::PTR, &Lane::Pointer(slot)))
             }
@@ -151,6 +173,7 @@ impl State<'_> {
     pub(super) fn compute(&mut self, inst: &Inst, operands: &[Value]) -> Result<Value> {
         match (&inst.op, operands) {
             (Op::GetElementPtr(source), [_, ..]) => self.element_pointer(source, inst.flags, operands),
+            (Op::Freeze, [a]) => Ok(self.freeze(a.clone())),
             (Op::Cast(op @ (CastOp::PtrToInt | CastOp::PtrToAddr | CastOp::IntToPtr)), [a]) => {
                 Ok(self.cast_address(*op, a, &inst.ty))
             }

@@ -2,7 +2,7 @@
 
 use super::{
     Lane, Nondeterministic, Result, Value, require,
-    value::{Computed, lanewise, poison_if, three, unspecified_if},
+    value::{Computed, lanewise, poison_if, three},
 };
 use crate::{BigInt, BinaryOp, Flags, IntPredicate, Scalar, Type};
 
@@ -41,7 +41,7 @@ impl Width {
     }
 
     /// For the operations that can overflow.
-    fn exactly(self, op: BinaryOp, is_signed: bool, a: &Lane, b: &Lane) -> Result<BigInt, Nondeterministic> {
+    pub fn exactly(self, op: BinaryOp, is_signed: bool, a: &Lane, b: &Lane) -> Result<BigInt, Nondeterministic> {
         let a = self.read(a, is_signed)?;
         Ok(match op {
             BinaryOp::Add => a + self.read(b, is_signed)?,
@@ -63,6 +63,9 @@ impl Width {
         }
         let must_be_zero = |flag, lost: BigInt| poison_if(flags.contains(flag) && lost != BigInt::ZERO);
         Ok(lanewise([a, b], a.scalar(), |[a, b]| {
+            if a.is_symbolic() || b.is_symbolic() {
+                return self.symbolic_binary(op, flags, a, b);
+            }
             let x = self.read(a, is_signed)?;
             let y = self.read(b, is_signed)?;
             Ok(self.wrap(match op {
@@ -89,6 +92,9 @@ impl Width {
         use IntPredicate::*;
         let is_negative = |lane| self.read(lane, true).map(|it| it < BigInt::ZERO);
         poison_if(flags.contains(Flags::SAMESIGN) && is_negative(a)? != is_negative(b)?)?;
+        if a.is_symbolic() || b.is_symbolic() {
+            return self.symbolic_compare(predicate, a, b);
+        }
         let is_signed = matches!(predicate, Sgt | Sge | Slt | Sle);
         Ok(judge(predicate, self.read(a, is_signed)?.cmp(&self.read(b, is_signed)?)))
     }
@@ -105,7 +111,8 @@ impl Width {
         let moved = |a: &BigInt, to: &dyn Fn(u64) -> u64| {
             (0..bits).filter(|&bit| a.bit(bit)).map(|bit| BigInt::from(1) << to(bit)).sum()
         };
-        Some(Ok(match name {
+        let named = |result| self.name_results(name, operands, result);
+        let result = match name {
             "abs" => each(&|[a, flag, _]| {
                 let magnitude = BigInt::from(self.read(a, true)?.into_parts().1);
                 poison_if(flag.is_true()? && !self.holds(&magnitude, true)).map(|()| magnitude)
@@ -126,8 +133,17 @@ impl Width {
                 let amount = u64::try_from(amount.bits()? % bits).unwrap_or_default();
                 Ok((high.bits()? << bits | low.bits()?) >> if name == "fshl" { bits - amount } else { amount })
             }),
-            _ => return self.evaluate_with_sign(name, operands, scalar),
-        }))
+            "pdep" | "pext" => each(&|[a, mask, _]| {
+                let a = a.bits()?;
+                let mask = mask.bits()?;
+                let places = (0..bits).filter(|&bit| mask.bit(bit)).zip(0u64..);
+                let moves =
+                    places.map(|(spread, packed)| if name == "pdep" { (packed, spread) } else { (spread, packed) });
+                Ok(moves.map(|(from, to)| BigInt::from(a.bit(from)) << to).sum())
+            }),
+            _ => return Some(self.evaluate_with_sign(name, operands, scalar)?.map(named)),
+        };
+        Some(Ok(named(result)))
     }
 
     /// The operations that come in a signed and an unsigned form.
@@ -161,19 +177,26 @@ impl Width {
     /// An inexact result may be rounded either way.
     fn fixed_point(self, divides: bool, is_signed: bool, saturates: bool, [a, b, scale]: [&Value; 3]) -> Result<Value> {
         let one = BigInt::from(1) << scale.lane(0).index()?.min(self.0 as usize);
-        let lane = |(a, b): (&Lane, &Lane)| {
+        let roundings = |a: &Lane, b: &Lane| -> Result<_, Nondeterministic> {
             let a = self.read(a, is_signed)?;
             let b = self.read(b, is_signed)?;
             let (dividend, divisor) = if divides { (a * &one, b) } else { (a * b, one.clone()) };
-            require(divisor != BigInt::ZERO, "it divides by zero")?;
-            let quotient = &dividend / &divisor;
-            let is_inexact = dividend % divisor != BigInt::ZERO;
-            let margin = i32::from(is_inexact);
-            let fits = [-margin, margin].iter().all(|step| self.holds(&(&quotient + step), is_signed));
-            require(saturates || fits, "a fixed-point operation overflows")?;
-            Ok(unspecified_if(is_inexact).map(|()| self.saturate(quotient, is_signed)).into())
+            let towards_zero = &dividend / &divisor;
+            let away = &towards_zero + BigInt::from_biguint((dividend % &divisor * divisor).sign(), 1u8.into());
+            Ok([towards_zero, away])
         };
-        Ok(Value::Lanes(a.scalar(), a.lanes().iter().zip(b.lanes()).map(lane).collect::<Result<_>>()?))
+        for (a, b) in a.lanes().iter().zip(b.lanes()) {
+            require(!divides || b.is_true()?, "it divides by zero")?;
+            if !saturates {
+                for (a, b) in a.alternatives().iter().flat_map(|a| b.alternatives().iter().map(move |b| (a, b))) {
+                    let fits = roundings(a, b)?.iter().all(|it| self.holds(it, is_signed));
+                    require(fits, "a fixed-point operation overflows")?;
+                }
+            }
+        }
+        Ok(lanewise([a, b], a.scalar(), |[a, b]| {
+            Ok(Lane::one_of(roundings(a, b)?.map(|it| self.saturate(it, is_signed))))
+        }))
     }
 }
 

@@ -2,14 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Lane, Result, Value, unsupported};
+use super::{Lane, Result, Value, unsupported, versions::NEWEST};
 use crate::{AddressSpace, DataLayout, Scalar, Type};
 
 /// Walking a larger struct could take for ever, since named ones share their parts.
 const MOST_LEAVES: u64 = 1 << 20;
-
-/// The last version of LLVM whose language reference the interpreter knows.
-const NEWEST_MAJOR: u32 = 23;
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -42,7 +39,7 @@ pub struct ArgumentList {
 impl Machine {
     pub fn new(layout: DataLayout) -> Self {
         Self {
-            major: NEWEST_MAJOR,
+            major: NEWEST,
             keeps_signalling_nans: false,
             arena: None,
             layout,

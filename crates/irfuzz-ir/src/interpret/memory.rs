@@ -1,10 +1,8 @@
 //! Makes objects, and loads from and stores to them.
 
-use std::collections::BTreeMap;
-
 use super::{
     Byte, Halt, Lane, Nondeterministic, Object, ObjectId, ObjectKind, Pointer, Result, State, Value, machine::members,
-    require, unsupported,
+    require, value::POISON, versions::REVISED_LIFETIMES,
 };
 use crate::{Scalar, Type};
 
@@ -13,12 +11,13 @@ pub const REACH: i64 = 1 << 20;
 pub const INPUT_ALIGNMENT: u64 = 256;
 /// Well within any real stack.
 const MOST_STACK: u64 = 1 << 20;
+pub(super) const NO_ROOM: &str = "its objects do not fit in memory";
+const OUTSIDE_LIFETIME: &str = "it accesses a stack slot outside its lifetime";
 
 impl State<'_> {
     pub(super) fn create(&mut self, kind: ObjectKind, size: u64, align: u64) -> Pointer {
         let bounds = if kind == ObjectKind::Input { -REACH..REACH } else { 0..size.min(i32::MAX as u64) as i64 };
-        let blank = (!matches!(kind, ObjectKind::Input | ObjectKind::Declared(_)))
-            .then_some(Byte::Vague(Nondeterministic::Unspecified));
+        let blank = (!matches!(kind, ObjectKind::Input | ObjectKind::Declared(_))).then_some(Byte::UNDEF);
         let (initial, written) = Default::default();
         self.objects.push(Object {
             kind,
@@ -26,6 +25,8 @@ impl State<'_> {
             align,
             address: None,
             is_pinned: false,
+            is_exposed: false,
+            is_dormant: false,
             initial,
             written,
             blank,
@@ -53,7 +54,7 @@ impl State<'_> {
                 Some(number) => self.constant(&number).map(|value| value.lane(0).clone()),
                 None => {
                     let pointer = self.invent_pointer();
-                    self.pin(pointer).ok_or(Halt::Undefined("its objects do not fit in memory"))
+                    self.pin(pointer).ok_or(Halt::Undefined(NO_ROOM))
                 }
             },
         };
@@ -70,6 +71,12 @@ impl State<'_> {
 
     /// Checks that this many bytes can be accessed at an address.
     pub(super) fn reach(&self, address: &Lane, size: u64, align: u64) -> Result<Pointer> {
+        let pointer = self.locate(address, size, align)?;
+        require(!self.objects[pointer.object.0].is_dormant, OUTSIDE_LIFETIME).map(|()| pointer)
+    }
+
+    /// Checks that this many bytes at an address belong to an object, whatever its lifetime markers say.
+    fn locate(&self, address: &Lane, size: u64, align: u64) -> Result<Pointer> {
         let &Lane::Pointer(pointer) = address else {
             return Err(address
                 .bits()
@@ -79,20 +86,24 @@ impl State<'_> {
         let Object { bounds, is_live, .. } = &self.objects[pointer.object.0];
         let fits = bounds.start <= pointer.offset && pointer.offset.saturating_add_unsigned(size) <= bounds.end;
         require(fits, "it accesses memory out of bounds")?;
-        require(*is_live, "it accesses a stack slot outside its lifetime")?;
+        require(*is_live, OUTSIDE_LIFETIME)?;
         require(self.is_aligned(pointer, align), "an access is misaligned").map(|()| pointer)
     }
 
     pub(super) fn load(&mut self, ty: &Type, address: &Lane, align: u64) -> Result<Value> {
         self.machine.check_size(ty)?;
         let size = self.machine.size(ty);
-        let from = self.reach(address, size, align)?;
+        let from = self.locate(address, size, align)?;
+        if self.objects[from.object.0].is_dormant {
+            return require(self.machine.major >= REVISED_LIFETIMES, OUTSIDE_LIFETIME)
+                .map(|()| self.machine.fill(ty, &POISON));
+        }
         self.invent_contents(ty, from)?;
         let mut bytes = self.read(from, size)?;
         if ty.is_int() || ty.is_float() {
             self.expose(&mut bytes);
         }
-        let value = self.machine.decode(&bytes, ty);
+        let value = self.machine.decode_recalling(&bytes, ty, &self.stored_lanes);
         Ok(if ty.is_pointer() { value.map(&mut |_, lane| self.resolve(lane)) } else { value })
     }
 
@@ -116,7 +127,8 @@ impl State<'_> {
             ty.is_scalar() || (machine.lane_count(ty) as u32 * ty.scalar_bits().unwrap_or(8)).is_multiple_of(8);
         if has_known_layout && offsets.all(|offset| object.after(offset).is_none()) {
             let value = self.invent(ty)?;
-            self.objects[at.object.0].initial.extend((at.offset..).zip(machine.encode(&value, ty)));
+            let bytes = self.encode(&value, ty);
+            self.objects[at.object.0].initial.extend((at.offset..).zip(bytes));
             self.inputs.push((at, value));
         }
         Ok(())
@@ -136,7 +148,12 @@ impl State<'_> {
     pub(super) fn store(&mut self, value: &Value, ty: &Type, address: &Lane, align: u64) -> Result<()> {
         self.machine.check_size(ty)?;
         let to = self.reach(address, self.machine.size(ty), align)?;
-        self.write(to, self.machine.encode(value, ty))
+        let bytes = self.encode(value, ty);
+        self.write(to, bytes)
+    }
+
+    pub(super) fn encode(&mut self, value: &Value, ty: &Type) -> Vec<Byte> {
+        self.machine.encode_keeping(value, ty, &mut self.stored_lanes)
     }
 
     pub(super) fn write(&mut self, to: Pointer, bytes: Vec<Byte>) -> Result<()> {
@@ -144,16 +161,6 @@ impl State<'_> {
         let object = &mut self.objects[to.object.0];
         require(!matches!(object.kind, ObjectKind::Constant(_)), "it writes to a constant")?;
         object.written.extend((to.offset..).zip(bytes));
-        Ok(())
-    }
-
-    /// For `llvm.lifetime.start` and `llvm.lifetime.end`.
-    pub(super) fn set_live(&mut self, address: &Lane, is_live: bool) -> Result<()> {
-        let slot = if let Lane::Pointer(Pointer { object, offset: 0 }) = address { Some(object.0) } else { None };
-        let Some(object) = slot.map(|slot| &mut self.objects[slot]).filter(|it| it.kind == ObjectKind::Stack) else {
-            return unsupported("the lifetime of what is no stack slot");
-        };
-        (object.is_live, object.written) = (is_live, BTreeMap::new());
         Ok(())
     }
 }

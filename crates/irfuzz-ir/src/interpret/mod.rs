@@ -1,16 +1,22 @@
 //! Works out what a function computes, as LLVM's language reference defines it, with no LLVM behind it.
 //!
 //! The interpreter makes up the arguments, and the contents of any memory that the function reads without having
-//! written it. Where the reference allows more than one result, a value is [`Nondeterministic`], and no conclusion may
-//! be drawn from it. Pointers are offsets into objects, which get real addresses if the machine has an arena.
+//! written it. Where the reference allows more than one result, a [`Lane`] says which: a few alternatives, some known bits,
+//! an interval, or anything at all. Pointers are offsets into objects, which get real addresses if the machine has an
+//! arena.
 
 mod accesses;
+mod address_intrinsics;
 mod addresses;
 mod admission;
+mod alternatives;
 mod assembly;
+mod blocks;
+mod byte;
 mod bytes;
 mod calls;
 mod casts;
+mod choices;
 mod comparison;
 mod constants;
 mod double_double;
@@ -22,24 +28,36 @@ mod floats;
 mod flow;
 mod halt;
 mod integers;
+mod intervals;
+mod intrinsics;
+mod known_bits;
+mod lifetimes;
+mod linear_form;
 mod machine;
 mod memory;
 mod object;
 mod observation;
+mod open_bytes;
+mod open_results;
 mod operations;
 mod pairs;
+mod paths;
 mod pointers;
 mod predicated;
 mod promises;
 mod reference;
+mod run;
 mod state;
+mod symbolic;
 mod target_calls;
 mod value;
 mod variadic;
+mod vector_tails;
 mod vectors;
+mod versions;
 
 pub use self::{
-    bytes::Byte,
+    byte::{Byte, LaneOrigin},
     exceptions::THROW,
     halt::Halt,
     machine::{ArgumentList, Machine},
@@ -48,14 +66,15 @@ pub use self::{
     observation::Observation,
     operations::base_name,
     reference::{Effects, Reference, TargetCall, Window},
-    value::{Lane, Nondeterministic, ObjectId, Pointer, Value},
+    run::Run,
+    value::{Lane, Nondeterministic, ObjectId, Pointer, Symbolic, Value},
 };
 use self::{
     draws::Draws,
     halt::{Result, require, unsupported},
     state::State,
 };
-use crate::{Constant, Function, Module, Scalar, ValueId};
+use crate::{Constant, Function, Module, Scalar};
 
 /// How many times a run is repeated in search of the integers that should be addresses.
 const MOST_ADDRESS_GUESSES: usize = 8;
@@ -65,22 +84,6 @@ const MOST_ADDRESS_GUESSES: usize = 8;
 pub struct Program {
     module: Module,
     machine: Machine,
-}
-
-/// One call of a function, with all that went in and came out.
-#[derive(Clone, Debug)]
-pub struct Run {
-    pub arguments: Vec<Value>,
-    /// What was made up as the contents of memory, in the order in which it was read.
-    pub inputs: Vec<(Pointer, Value)>,
-    pub result: Value,
-    /// By [`ObjectId`].
-    pub objects: Vec<Object>,
-    /// The fuel that it took.
-    pub steps: u64,
-    /// Whether it ended with an exception, and so has no result.
-    pub has_thrown: bool,
-    pub observed: Vec<Observation>,
 }
 
 /// What a run depends on besides the numbers that are drawn.
@@ -143,7 +146,13 @@ impl Program {
         best.outcome
     }
 
-    fn attempt(&self, function: &Function, conditions: &mut Conditions, draws: &mut Draws, fuel: &mut u64) -> Attempt {
+    fn attempt(
+        &self,
+        function: &Function,
+        conditions: &mut Conditions,
+        draws: &mut Draws,
+        fuel: &mut u64,
+    ) -> RunAttempt {
         let tank = *fuel;
         draws.rewind();
         let mut draw = |scalar| draws.next(scalar);
@@ -161,11 +170,11 @@ impl Program {
             inputs: state.inputs,
             objects: state.objects,
         });
-        Attempt { outcome, steps, address_sources: stray.map_or_else(Vec::new, |it| draws.sources_of(it)) }
+        RunAttempt { outcome, steps, address_sources: stray.map_or_else(Vec::new, |it| draws.sources_of(it)) }
     }
 }
 
-struct Attempt {
+struct RunAttempt {
     outcome: Result<Run>,
     steps: u64,
     /// The draws that may have failed it by not being addresses.
@@ -175,69 +184,7 @@ struct Attempt {
 impl State<'_> {
     fn call_with_made_up_arguments(&mut self, function: &Function) -> Result<(Vec<Value>, Value)> {
         let arguments = function.argument_types().map(|ty| self.invent(ty)).collect::<Result<Vec<_>>>()?;
-        let result = self.enter(function, arguments.clone(), &[])?;
+        let result = self.run_paths(function, &arguments)?;
         self.lay_out().map(|()| (arguments, result))
-    }
-}
-
-impl Run {
-    /// Whether it took an address as a number, and so holds only with each object at its [`Object::address`].
-    pub fn uses_addresses(&self) -> bool {
-        self.objects.iter().any(|it| it.is_pinned)
-    }
-
-    /// Whether the instruction's result has reached the output.
-    pub fn observes(&self, inst: ValueId) -> bool {
-        self.observed.binary_search_by_key(&inst, |it| it.inst).is_ok()
-    }
-
-    /// Whether a caller could see anything that has only one right value.
-    pub fn is_conclusive(&self) -> bool {
-        let is_placed = |pointer: &Pointer| self.objects[pointer.object.0].kind.is_visible();
-        let is_definite = |lane: &Lane| match lane {
-            Lane::Pointer(pointer) => is_placed(pointer),
-            _ => !lane.is_nondeterministic(),
-        };
-        let mut written = self.objects.iter().filter(|it| it.kind.is_visible()).flat_map(|it| it.written.values());
-        self.has_thrown
-            || self.result.leaves().into_iter().flat_map(Value::lanes).any(is_definite)
-            || written.any(|byte| match byte {
-                Byte::Pointer { pointer, .. } => is_placed(pointer),
-                Byte::Ragged { mask, .. } => *mask != 0,
-                _ => !matches!(byte, Byte::Vague(_)),
-            })
-    }
-
-    /// Numbers, floating-point ones too, are shown as their bits.
-    pub fn show(&self, value: &Value) -> String {
-        let lane = |lane: &Lane| match lane {
-            Lane::Bits(bits) => format!("{bits:#x}"),
-            Lane::Nan { is_quiet } => if *is_quiet { "nan" } else { "snan" }.into(),
-            Lane::Pointer(pointer) => self.show_pointer(*pointer),
-            Lane::Vague(nondeterministic) => nondeterministic.to_string(),
-        };
-        match value {
-            Value::Lanes(scalar, lanes) if lanes.len() == 1 => format!("{scalar} {}", lane(&lanes[0])),
-            Value::Lanes(scalar, lanes) => {
-                format!("<{} x {scalar}> <{}>", lanes.len(), lanes.iter().map(lane).collect::<Vec<_>>().join(", "))
-            }
-            Value::Members(members) => {
-                format!("{{ {} }}", members.iter().map(|it| self.show(it)).collect::<Vec<_>>().join(", "))
-            }
-            Value::Word(word) => word.to_string(),
-        }
-    }
-
-    pub fn show_pointer(&self, Pointer { object, offset }: Pointer) -> String {
-        let name = match &self.objects[object.0].kind {
-            ObjectKind::Input => format!("@input{}", object.0),
-            ObjectKind::Declared(name)
-            | ObjectKind::Initialised(name)
-            | ObjectKind::Constant(name)
-            | ObjectKind::Function(name) => name.to_string(),
-            ObjectKind::Stack => "a stack slot".into(),
-            ObjectKind::Block(..) => "a block".into(),
-        };
-        if offset == 0 { name } else { format!("{name}{offset:+}") }
     }
 }

@@ -32,14 +32,18 @@ pub struct Object {
     pub align: u64,
     /// Where its offset 0 lies. Only a made-up object has one, and only if the machine has an arena.
     pub address: Option<u64>,
-    /// Whether the run has used its address as a number.
+    /// Whether the run has used that address as a number.
     pub(super) is_pinned: bool,
+    /// Whether an integer may lead to it, even if its address is unknown.
+    pub(super) is_exposed: bool,
     /// What it held at the start, as far as that was needed.
     pub initial: BTreeMap<i64, Byte>,
     pub written: BTreeMap<i64, Byte>,
     /// What all the other bytes are, unless they are made up.
     pub(super) blank: Option<Byte>,
     pub(super) is_live: bool,
+    /// Whether it is a stack slot outside the lifetime that its markers give it.
+    pub(super) is_dormant: bool,
 }
 
 impl Object {

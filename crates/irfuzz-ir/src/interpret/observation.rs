@@ -27,7 +27,7 @@ impl TraceStep {
             _ => None,
         };
         let class = match (&inst.op, operands.first()) {
-            (Op::Store(_) | Op::Ret, Some(value)) => class_of(value, &[]),
+            (Op::Store(_) | Op::Ret, Some(value)) => class_of(value, &[]).filter(|_| can_be_compared(value)),
             _ if *result == Value::VOID => Some(0),
             _ => class_of(result, operands),
         };
@@ -43,11 +43,19 @@ impl TraceStep {
     }
 }
 
+fn can_be_compared(value: &Value) -> bool {
+    match value {
+        Value::Members(members) => members.iter().any(can_be_compared),
+        _ => value.lanes().iter().any(|lane| lane.can_be_compared(value.scalar())) || value.total().is_some(),
+    }
+}
+
 /// Goes by the first lane that has a value: whether it is zero, has its top bit set, or is one of the operands.
 fn class_of(result: &Value, operands: &[Value]) -> Option<u8> {
     let first = if let Value::Members(_) = result { *result.leaves().last()? } else { result };
-    let Some((index, lane)) = first.lanes().iter().enumerate().find(|(_, lane)| !lane.is_nondeterministic()) else {
-        return result.leaves().into_iter().flat_map(Value::lanes).any(|it| !it.is_nondeterministic()).then_some(0);
+    let has_value = |lane: &Lane| !lane.is_nondeterministic() || lane.can_be_compared(first.scalar());
+    let Some((index, lane)) = first.lanes().iter().enumerate().find(|(_, lane)| has_value(lane)) else {
+        return can_be_compared(result).then_some(0);
     };
     let top = u64::from(first.scalar().bits().unwrap_or(1)) - 1;
     let is_operand = |place: usize| operands.get(place).is_some_and(|it| it.lane(index) == lane);

@@ -4,9 +4,35 @@ use super::{
     Lane, Machine, Nondeterministic, Result, Value,
     integers::Width,
     require, unsupported,
-    value::{POISON, UNSPECIFIED, lanewise},
+    value::{POISON, lanewise, poison_if},
+    versions::SHUFFLES_GIVE_POISON,
 };
-use crate::{BinaryOp, CastOp, Flags, Op, Scalar, Type};
+use crate::{BinaryOp, CastOp, Flags, FloatKind, Op, Scalar, Type};
+
+/// These intrinsics give their first operand.
+const IDENTITIES: [&str; 8] = [
+    "expect",
+    "expect.with.probability",
+    "ssa.copy",
+    "launder.invariant.group",
+    "strip.invariant.group",
+    "threadlocal.address",
+    "annotation",
+    "ptr.annotation",
+];
+
+/// These intrinsics do nothing that a program can see.
+const WITHOUT_EFFECT: [&str; 9] = [
+    "donothing",
+    "sideeffect",
+    "prefetch",
+    "noalias.scope.decl",
+    "fake.use",
+    "var.annotation",
+    "codeview.annotation",
+    "pseudoprobe",
+    "eh.unwind.init",
+];
 
 /// An intrinsic's name without `llvm.`, `experimental.` and its overloads.
 pub fn base_name(name: &str) -> &str {
@@ -35,15 +61,12 @@ impl Machine {
             (Op::FCmp(predicate), [a, b], Scalar::Float(kind)) => {
                 lanewise([a, b], mask, |[a, b]| self.format(kind).compare(*predicate, a, b))
             }
-            (Op::Freeze, [a], _) => {
-                a.clone().map(&mut |_, lane| if lane.is_nondeterministic() { UNSPECIFIED } else { lane })
-            }
             (Op::Select, [condition, a, b], _) if condition.lanes().len() == 1 => match condition.lane(0).is_true() {
                 Ok(holds) => if holds { a } else { b }.clone(),
-                Err(nondeterministic) => self.fill(ty, &Lane::Vague(nondeterministic)),
+                Err(_) => a.clone().zip(b, &mut |a, b| condition.lane(0).select(a, b).into()),
             },
             (Op::Select, [condition, a, b], _) => {
-                lanewise([condition, a, b], a.scalar(), |[it, a, b]| Ok(if it.is_true()? { a } else { b }.clone()))
+                a.clone().map(&mut |index, a| condition.lane(index).select(&a, b.lane(index)).into())
             }
             (Op::ExtractElement, [vector, index], _) => {
                 lanewise([index], first, |[index]| Ok(vector.lanes().get(index.index()?).cloned().unwrap_or(POISON)))
@@ -54,8 +77,9 @@ impl Machine {
                 }
                 index => self.fill(ty, &Lane::Vague(index.err().unwrap_or(Nondeterministic::Poison))),
             },
-            (Op::ShuffleVector, [a, b, mask], _) => lanewise([mask], first, |[index]| {
-                Ok(a.lanes().iter().chain(b.lanes()).nth(index.index()?).cloned().unwrap_or(POISON))
+            (Op::ShuffleVector, [a, b, mask], _) => lanewise([mask], first, |[index]| match index.index() {
+                Ok(index) => Ok(a.lanes().iter().chain(b.lanes()).nth(index).cloned().unwrap_or(POISON)),
+                Err(_) => Ok(if self.major >= SHUFFLES_GIVE_POISON { POISON } else { width.undef() }),
             }),
             (Op::ExtractValue(path), [whole], _) => member_at(&mut whole.clone(), path)?.clone(),
             (Op::InsertValue(path), [whole, new], _) => {
@@ -75,23 +99,32 @@ impl Machine {
         if let Some(name) = name.strip_prefix("vp.") {
             return self.predicated(name, operands, ty);
         }
+        if let ("masked.udiv" | "masked.sdiv" | "masked.urem" | "masked.srem", [a, b, mask]) = (name, operands) {
+            return self.divide_enabled(name.trim_start_matches("masked."), [a, b], mask, ty);
+        }
         let on_numbers = match operands.first().map(Value::scalar) {
+            Some(Scalar::Float(kind @ FloatKind::PpcFp128)) => {
+                self.format(kind).evaluate(name, operands, ty).map(|it| Ok(self.on_intervals(name, operands, it)))
+            }
             Some(Scalar::Float(kind)) => self.format(kind).evaluate(name, operands, ty).map(Ok),
             Some(Scalar::Int(bits)) => Width(bits).evaluate(name, operands, ty),
             _ => None,
         };
-        if let Some(result) = on_numbers.or_else(|| self.on_vectors(name, operands, ty)) {
+        if let Some(result) = on_numbers
+            .or_else(|| self.on_vectors(name, operands, ty))
+            .or_else(|| self.convert_float(name, operands, ty).map(Ok))
+        {
             return result;
         }
         let (op, operands) = match (name, operands) {
-            ("vscale", _) => return Ok(self.fill(ty, &Width(ty.scalar_bits().unwrap_or(1)).wrap(self.vscale.into()))),
-            ("get.rounding", _) => return Ok(self.fill(ty, &Lane::number(1))),
-            ("expect" | "expect.with.probability" | "ssa.copy", [value, ..]) => return Ok(value.clone()),
-            ("launder.invariant.group" | "strip.invariant.group" | "threadlocal.address", [pointer]) => {
-                return Ok(pointer.clone());
+            ("vscale", _) => {
+                let fits = Width(ty.scalar_bits().unwrap_or(1)).holds(&self.vscale.into(), false);
+                return Ok(self.fill(ty, &poison_if(!fits).map(|()| Lane::number(self.vscale)).into()));
             }
+            ("get.rounding", _) => return Ok(self.fill(ty, &Lane::number(1))),
+            (_, [value, ..]) if IDENTITIES.contains(&name) => return Ok(value.clone()),
             ("assume", [it]) => return require(it.lane(0).is_true()?, "an assumption is false").map(|()| Value::VOID),
-            ("donothing" | "sideeffect" | "prefetch" | "noalias.scope.decl", _) => return Ok(Value::VOID),
+            _ if WITHOUT_EFFECT.contains(&name) || name.starts_with("dbg.") => return Ok(Value::VOID),
             ("icmp", [.., Value::Word(word)]) => (word.parse().ok().map(Op::ICmp), &operands[..operands.len() - 1]),
             ("fcmp" | "fcmps", [.., Value::Word(word)]) => {
                 (word.parse().ok().map(Op::FCmp), &operands[..operands.len() - 1])

@@ -4,7 +4,7 @@ use rustc_apfloat::{Float, ieee::Quad};
 
 use super::{
     Byte, Lane, Machine, Nondeterministic,
-    double_double::{from_bits, split},
+    double_double::{from_bits, nearest_pair, split},
 };
 use crate::{FloatKind, Scalar};
 
@@ -22,6 +22,17 @@ impl Machine {
             bytes[if self.layout.is_big_endian { 8 } else { 15 }] = SIGN_OF_ZERO;
         }
         bytes
+    }
+
+    /// Of each double, the leading bits are known that it has at both ends. The others are those of the middle.
+    pub(super) fn encode_interval(&self, ends: [u128; 2]) -> Vec<Byte> {
+        let [least, most] = ends.map(Quad::from_bits);
+        let middle = (least + most).value.scalbn(-1);
+        let [least, most, middle] = [least, most, middle].map(|it| nearest_pair(it).map(|it| it.to_bits() as u64));
+        let common = |half: usize| !u64::MAX.unbounded_shr((least[half] ^ most[half]).leading_zeros());
+        let masks = [common(0), if least[0] == most[0] { common(1) } else { 0 }];
+        let bytes = |halves: [u64; 2]| halves.into_iter().flat_map(|half| self.in_order(&half.into(), 8));
+        bytes(middle).zip(bytes(masks)).map(|(bits, mask)| Byte::Partial { bits, mask, origin: None }).collect()
     }
 
     pub(super) fn decode_pair(&self, bytes: &[Byte]) -> Result<Lane, Nondeterministic> {

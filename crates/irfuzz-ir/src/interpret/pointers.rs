@@ -3,13 +3,14 @@
 use super::{
     Lane, Nondeterministic, ObjectKind, Pointer, Result, State, Value,
     integers::{Width, judge},
-    value::{Computed, UNSPECIFIED, lanewise, poison_if, unspecified_if},
+    value::{Computed, lanewise, poison_if, unspecified_if},
+    versions::ZERO_INDICES_ARE_IN_BOUNDS,
 };
 use crate::{AddressSpace, BigInt, CastOp, Flags, IntPredicate, Scalar, Type};
 
 impl State<'_> {
-    fn pointer_width(&self) -> Width {
-        Width(self.machine.layout.pointer_bits(AddressSpace(0)))
+    pub(super) fn pointer_width(&self) -> Width {
+        Width(self.machine.pointer_bits())
     }
 
     /// Its end counts too.
@@ -27,6 +28,10 @@ impl State<'_> {
 
     fn element_lane(&self, source: &Type, flags: Flags, operands: &[Value], lane: usize) -> Computed {
         let mut address = operands[0].lane(lane).clone();
+        let is_zero = |index: &Value| index.lane(lane).is_true() == Ok(false);
+        if self.machine.major >= ZERO_INDICES_ARE_IN_BOUNDS && operands[1..].iter().all(is_zero) {
+            return Ok(address);
+        }
         let mut outer = None::<Type>;
         for operand in &operands[1..] {
             let index = Width(self.machine.bits(operand.scalar())).read(operand.lane(lane), true)?;
@@ -54,8 +59,14 @@ impl State<'_> {
         let width = self.pointer_width();
         let may_wrap = !flags.intersects(Flags::INBOUNDS | Flags::NUSW | Flags::NUW);
         let &Lane::Pointer(start) = address else {
-            poison_if(!may_wrap && distance != BigInt::ZERO)?;
-            return Ok(width.wrap(address.bits()? + distance));
+            let is_negative = distance < BigInt::ZERO;
+            poison_if(
+                flags.contains(Flags::INBOUNDS) && distance != BigInt::ZERO
+                    || flags.contains(Flags::NUW) && is_negative,
+            )?;
+            let is_short = width.holds(&distance, true);
+            let end = address.bits()? + distance;
+            return poison_if(!(may_wrap || is_short && width.holds(&end, false))).map(|()| width.wrap(end));
         };
         poison_if(!may_wrap && !width.holds(&distance, true) || flags.contains(Flags::NUW) && distance < BigInt::ZERO)?;
         let offset = width.read(&width.wrap(distance + start.offset), true)?;
@@ -65,14 +76,6 @@ impl State<'_> {
         unspecified_if(!stays && !may_wrap).map(|()| Lane::Pointer(end))
     }
 
-    /// The address as an integer of a pointer's width.
-    fn address(&mut self, pointer: &Lane) -> Lane {
-        match *pointer {
-            Lane::Pointer(pointer) => self.pin(pointer).unwrap_or(UNSPECIFIED),
-            _ => pointer.clone(),
-        }
-    }
-
     pub(super) fn cast_address(&mut self, op: CastOp, value: &Value, ty: &Type) -> Value {
         let integer = Scalar::Int(self.machine.pointer_bits());
         let scalar = ty.scalar().unwrap_or(integer);
@@ -80,13 +83,13 @@ impl State<'_> {
             let addresses = self.machine.cast(CastOp::ZExt, Flags::empty(), value, &ty.with_scalar(integer));
             return lanewise([&addresses], scalar, |[address]| Ok(self.resolve(address.clone())));
         }
-        let addresses = Value::Lanes(integer, value.lanes().iter().map(|it| self.address(it)).collect());
+        let addresses = lanewise([value], integer, |[pointer]| Ok(self.address(pointer)));
         self.machine.cast(CastOp::ZExt, Flags::empty(), &addresses, ty)
     }
 
     pub(super) fn compare_pointers(&mut self, predicate: IntPredicate, flags: Flags, a: &Lane, b: &Lane) -> Computed {
         match self.compare_anywhere(predicate, flags, a, b) {
-            Err(Nondeterministic::Unspecified) => {
+            Err(Nondeterministic::Unspecified) if !(a.is_nondeterministic() || b.is_nondeterministic()) => {
                 self.pointer_width().compare(predicate, flags, &self.address(a), &self.address(b))
             }
             known => known,
@@ -101,7 +104,10 @@ impl State<'_> {
             Lane::Pointer(Pointer { object, offset }) => match &self.objects[object.0] {
                 object if object.kind == ObjectKind::Input => *offset == self.input_offset,
                 object => {
-                    object.is_live && object.bounds.contains(offset) && !matches!(object.kind, ObjectKind::Constant(_))
+                    object.is_live
+                        && !object.is_dormant
+                        && object.bounds.contains(offset)
+                        && !matches!(object.kind, ObjectKind::Constant(_))
                 }
             },
             _ => lane.is_true() == Ok(false),

@@ -1,7 +1,9 @@
 //! The `llvm.vp` intrinsics: operations on the lanes that a mask and a length enable.
 
 use super::{
-    Lane, Machine, Result, Value, require, unsupported,
+    Lane, Machine, Result, Value,
+    integers::Width,
+    require, unsupported,
     value::{POISON, poison_if},
     vectors::chosen,
 };
@@ -32,29 +34,56 @@ impl Machine {
             let selected = self.operate(&Op::Select, Flags::empty(), &all[..3], ty)?;
             return Ok(selected.map(&mut |index, lane| if index < length { lane } else { beyond(index) }));
         }
-        let (mut operands, enabled) = split(all)?;
-        let result = match (name, &mut operands[..]) {
+        if let ("splice", [a, b, offset, mask, first_length, length]) = (name, all) {
+            let (_, enabled) = split(&[mask.clone(), length.clone()])?;
+            return Ok(only_enabled(splice(a, length_of(first_length, a)?, b, offset)?, &enabled));
+        }
+        let (operands, enabled) = split(all)?;
+        let result = match (name, &operands[..]) {
             (_, [start, vector]) if name.starts_with("reduce.") => {
-                let lanes = start.lanes().iter().chain(chosen(vector, &enabled)?);
-                return self.reduce(name.trim_start_matches("reduce."), lanes, ty);
+                return match chosen(vector, &enabled) {
+                    Ok(lanes) => self.reduce(name.trim_start_matches("reduce."), start.lanes().iter().chain(lanes), ty),
+                    Err(nondeterministic) => Ok(self.fill(ty, &Lane::Vague(nondeterministic))),
+                };
             }
             ("reverse", [vector]) => {
                 let length = length_of(&all[all.len() - 1], vector)?;
                 vector.clone().map(&mut |index, _| vector.lane(length.wrapping_sub(index + 1)).clone())
             }
-            ("udiv" | "sdiv" | "urem" | "srem", [_, Value::Lanes(_, divisors)]) => {
-                for (divisor, is_enabled) in divisors.iter_mut().zip(enabled.lanes()) {
-                    if !is_enabled.is_true()? {
-                        *divisor = Lane::number(1);
-                    }
-                }
-                // The one of a single bit is minus one, which can overflow. That costs a verdict at worst.
-                self.evaluate(name, &operands, ty)?
+            ("udiv" | "sdiv" | "urem" | "srem", [a, b]) => return self.divide_enabled(name, [a, b], &enabled, ty),
+            ("cttz.elts", [vector, flag]) => {
+                let zero = Lane::number(0);
+                let length = length_of(&all[all.len() - 1], vector)?;
+                let lanes = (0..length).map(|index| enabled.lane(index).select(vector.lane(index), &zero).into());
+                return self.evaluate(name, &[Value::Lanes(vector.scalar(), lanes.collect()), flag.clone()], ty);
             }
-            ("splice" | "cttz.elts" | "splat", _) => return unsupported(format!("llvm.vp.{name}")),
+            ("splat", [scalar]) => self.fill(ty, scalar.lane(0)),
+            ("roundtozero", _) => self.evaluate("trunc", &operands, ty)?,
             _ => self.evaluate(name, &operands, ty)?,
         };
-        Ok(result
-            .map(&mut |index, lane| enabled.lane(index).is_true().and_then(|it| poison_if(!it)).map(|()| lane).into()))
+        Ok(only_enabled(result, &enabled))
     }
+
+    /// A lane that is not enabled may divide by anything.
+    pub(super) fn divide_enabled(&self, name: &str, [a, b]: [&Value; 2], enabled: &Value, ty: &Type) -> Result<Value> {
+        let enabled_lanes = enabled.lanes().iter().map(Lane::is_true).collect::<Result<Vec<_>, _>>()?;
+        let or_else = |value: &Value, other: u8| {
+            value.clone().map(&mut |index, lane| if enabled_lanes[index] { lane } else { Lane::number(other) })
+        };
+        Ok(only_enabled(self.evaluate(name, &[or_else(a, 0), or_else(b, 1)], ty)?, enabled))
+    }
+}
+
+/// The other lanes are poison.
+pub(super) fn only_enabled(result: Value, enabled: &Value) -> Value {
+    result.map(&mut |index, lane| enabled.lane(index).is_true().and_then(|it| poison_if(!it)).map(|()| lane).into())
+}
+
+/// The lanes from an offset on, in the first `length` of `a` followed by those of `b`.
+fn splice(a: &Value, length: usize, b: &Value, offset: &Value) -> Result<Value> {
+    let offset = i64::try_from(Width(32).read(offset.lane(0), true)?).unwrap_or_default();
+    let length = length as i64;
+    require((-length..length).contains(&offset), "a splice starts outside its first vector")?;
+    let lanes = a.lanes()[offset.rem_euclid(length) as usize..length as usize].iter().chain(b.lanes());
+    Ok(Value::Lanes(a.scalar(), lanes.take(a.lanes().len()).cloned().collect()))
 }

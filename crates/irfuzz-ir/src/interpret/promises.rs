@@ -41,7 +41,12 @@ pub fn remove(module: &mut Module, vscale: u32) {
             inst.metadata.retain(|it| HINTS.contains(&it.name()) || NARROWING.contains(&it.name()));
             // A weak `cmpxchg` may fail for no reason.
             inst.flags.remove(Flags::WEAK);
+            let is_assumption = inst.callee().is_some_and(|it| it.as_str() == "llvm.assume");
             if let Op::Call(call) = &mut inst.op {
+                if is_assumption {
+                    call.bundles.clear();
+                    inst.operands.truncate(1 + call.arguments.len());
+                }
                 of_function(&mut call.attributes);
                 call.arguments.iter_mut().chain([&mut call.return_attributes]).for_each(of_value);
             }

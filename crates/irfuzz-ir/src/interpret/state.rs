@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Halt, Machine, Object, ObjectId, Pointer, Reference, Result, Value, observation::TraceStep};
+use super::{
+    Halt, Machine, Object, ObjectId, Pointer, Reference, Result, Value, choices::PathChoices, observation::TraceStep,
+    open_bytes::StoredLanes,
+};
 use crate::{Constant, Module, Scalar, Symbol};
 
 pub struct State<'a> {
@@ -21,6 +24,12 @@ pub struct State<'a> {
     pub(super) exception: Exception,
     pub(super) trace: Vec<TraceStep>,
     pub reference: Option<&'a mut dyn Reference>,
+    pub(super) choices: PathChoices,
+    /// How many unknown values have been made.
+    pub fresh_values: u64,
+    pub(super) stored_lanes: StoredLanes,
+    /// For each function that has allocated a slot: which of its values have a `lifetime.start`.
+    pub marked_slots: HashMap<Symbol, Vec<bool>>,
     /// The objects whose addresses have been used as numbers.
     pub pinned: Vec<ObjectId>,
     /// The last number that became a pointer to no object.
@@ -52,6 +61,10 @@ impl<'a> State<'a> {
             exception: Exception::None,
             trace: Vec::new(),
             reference,
+            choices: PathChoices::default(),
+            fresh_values: 0,
+            stored_lanes: StoredLanes::new(),
+            marked_slots: HashMap::new(),
             pinned: Vec::new(),
             stray_address: None,
             draw,

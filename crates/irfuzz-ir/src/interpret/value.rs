@@ -1,38 +1,53 @@
 //! The values that the interpreter computes with.
 
-use super::{Halt, Result};
+use std::sync::Arc;
+
+use super::{Halt, Result, known_bits::KnownBits, linear_form::LinearForm};
 use crate::{BigInt, Scalar, Text};
 
 /// A value that could be anything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Nondeterministic {
     Poison,
-    /// One of several that LLVM allows, such as a frozen poison or an address as a number. It spreads as poison does.
+    /// LLVM allows results that are not followed, such as those of `sin`. Poison may be among them.
     Unspecified,
 }
 
 /// A place in [`Run::objects`](super::Run::objects).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectId(pub usize);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pointer {
     pub object: ObjectId,
     pub offset: i64,
 }
 
 /// A scalar, or one element of a vector.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// Never negative, and never those of a signalling NaN. As a pointer, it leads to no object.
+    /// Never negative, and those of a signalling NaN only if the machine keeps them. As a pointer, it leads to no object.
     Bits(BigInt),
     /// With any sign and payload. One that is not known to be quiet may be signalling.
     Nan {
         is_quiet: bool,
     },
     Pointer(Pointer),
+    /// One of two to four lanes of the kinds above.
+    OneOf(Arc<[Lane]>),
+    Symbolic(Arc<Symbolic>),
+    /// An inexact `ppc_fp128`: the least and the greatest that it may be, as the bits of an `fp128`.
+    Between(Box<[u128; 2]>),
     Vague(Nondeterministic),
+}
+
+/// A value of which some bits are unknown, but which is not poison.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Symbolic {
+    pub(super) known: KnownBits,
+    /// There is none if each use may see another value, as with `undef`.
+    pub(super) form: Option<LinearForm>,
 }
 
 /// What an operation on lanes gives, so that `?` passes on a nondeterministic operand.
@@ -54,20 +69,43 @@ impl Lane {
         Self::Bits(number.into())
     }
 
+    /// Whether it may be poison, or another value at each use.
     pub fn is_nondeterministic(&self) -> bool {
-        matches!(self, Self::Vague(_))
+        match self {
+            Self::Symbolic(symbolic) => symbolic.form.is_none(),
+            _ => matches!(self, Self::Vague(_)),
+        }
+    }
+
+    /// Whether some value of the type would be wrong in its place.
+    pub(super) fn can_be_compared(&self, scalar: Scalar) -> bool {
+        match self {
+            Self::Symbolic(symbolic) => {
+                scalar.bits().is_some_and(|bits| symbolic.known.unknown.magnitude().count_ones() < bits.into())
+            }
+            Self::OneOf(lanes) => scalar != Scalar::Int(1) && lanes.iter().all(|it| matches!(it, Self::Bits(_))),
+            _ => !matches!(self, Self::Vague(_)),
+        }
+    }
+
+    pub(super) fn is_symbolic(&self) -> bool {
+        matches!(self, Self::Symbolic(_))
     }
 
     pub(super) fn bits(&self) -> Result<&BigInt, Nondeterministic> {
         match self {
             Self::Bits(bits) => Ok(bits),
             Self::Vague(nondeterministic) => Err(*nondeterministic),
-            Self::Nan { .. } | Self::Pointer(_) => Err(Nondeterministic::Unspecified),
+            _ => Err(Nondeterministic::Unspecified),
         }
     }
 
     pub(super) fn is_true(&self) -> Result<bool, Nondeterministic> {
-        Ok(*self.bits()? != BigInt::ZERO)
+        match self {
+            Self::Symbolic(symbolic) if symbolic.known.ones != BigInt::ZERO => Ok(true),
+            Self::OneOf(lanes) if lanes.iter().all(|it| it.is_true() == Ok(true)) => Ok(true),
+            _ => Ok(*self.bits()? != BigInt::ZERO),
+        }
     }
 
     /// An index that is too large for any vector or object saturates.
@@ -144,23 +182,31 @@ impl Value {
 
     /// Gives each lane, with its position, to `change`.
     pub(super) fn map(self, change: &mut dyn FnMut(usize, Lane) -> Lane) -> Self {
+        self.map_typed(&mut |_, index, lane| change(index, lane))
+    }
+
+    /// Gives each lane, with its type and its position, to `change`.
+    pub(super) fn map_typed(self, change: &mut dyn FnMut(Scalar, usize, Lane) -> Lane) -> Self {
         match self {
             Self::Lanes(scalar, lanes) => {
-                Self::Lanes(scalar, lanes.into_iter().enumerate().map(|(index, lane)| change(index, lane)).collect())
+                let lanes = lanes.into_iter().enumerate().map(|(index, lane)| change(scalar, index, lane));
+                Self::Lanes(scalar, lanes.collect())
             }
-            Self::Members(members) => Self::Members(members.into_iter().map(|it| it.map(change)).collect()),
+            Self::Members(members) => Self::Members(members.into_iter().map(|it| it.map_typed(change)).collect()),
             Self::Word(_) => self,
         }
     }
 }
 
+/// `compute` sees each alternative of a [`Lane::OneOf`] in turn.
 pub(super) fn lanewise<const N: usize>(
     operands: [&Value; N],
     result: Scalar,
     mut compute: impl FnMut([&Lane; N]) -> Computed,
 ) -> Value {
     let count = operands.iter().map(|it| it.lanes().len()).max().unwrap_or(0);
-    Value::Lanes(result, (0..count).map(|index| compute(operands.map(|it| it.lane(index))).into()).collect())
+    let lane = |index| Lane::over_alternatives(operands.map(|it| it.lane(index)), &mut compute);
+    Value::Lanes(result, (0..count).map(lane).collect())
 }
 
 /// The first three, with the last standing in for any that are missing.

@@ -3,10 +3,11 @@
 use std::iter;
 
 use super::{
-    Lane, Machine, Result, Value,
+    Lane, Machine, Nondeterministic, Result, Value,
     integers::Width,
     require, unsupported,
     value::{Computed, POISON, poison_if, unspecified_if},
+    versions::{EMPTY_LANE_MASKS, STEPS_WRAP},
 };
 use crate::Type;
 
@@ -35,6 +36,7 @@ impl Machine {
         let fitted = |number: usize| unspecified_if(!width.holds(&number.into(), false)).map(|()| Lane::number(number));
         Ok(Some(match (name, operands) {
             ("reverse", [a]) => a.lanes().iter().rev().cloned().collect(),
+            ("stepvector", []) if self.major >= STEPS_WRAP => each(&|index| Ok(width.wrap(index.into()))),
             ("stepvector", []) => each(&fitted),
             ("splice" | "splice.left" | "splice.right", [a, b, offset]) => each(&|index| {
                 let offset = i64::try_from(Width(32).read(offset.lane(0), name == "splice")?).unwrap_or_default();
@@ -67,7 +69,8 @@ impl Machine {
             }
             ("get.active.lane.mask", [base, end]) => each(&|index| {
                 let end = end.lane(0);
-                poison_if(!end.is_true()?).and(Ok(Lane::number(base.lane(0).bits()? + index < *end.bits()?)))
+                poison_if(!end.is_true()? && self.major < EMPTY_LANE_MASKS)?;
+                Ok(Lane::number(base.lane(0).bits()? + index < *end.bits()?))
             }),
             ("cttz.elts", [mask, flag]) => {
                 require(width.holds(&mask.lanes().len().into(), false), "a count of lanes does not fit its type")?;
@@ -77,13 +80,17 @@ impl Machine {
                     poison_if(first.is_none() && flag.lane(0).is_true()?).and(fitted(first.unwrap_or(set.len())))
                 })
             }
-            ("compress", [a, mask, rest]) => {
-                let chosen = chosen(a, mask)?;
-                chosen.iter().copied().chain(rest.lanes().iter().skip(chosen.len())).cloned().collect()
-            }
+            ("compress", [a, mask, rest]) => match chosen(a, mask) {
+                Ok(chosen) => chosen.iter().copied().chain(rest.lanes().iter().skip(chosen.len())).cloned().collect(),
+                Err(nondeterministic) => each(&|_| Err(nondeterministic)),
+            },
             ("extract.last.active", [a, mask, otherwise]) => {
-                vec![chosen(a, mask)?.pop().unwrap_or(otherwise.lane(0)).clone()]
+                each(&|_| Ok(chosen(a, mask)?.pop().unwrap_or(otherwise.lane(0)).clone()))
             }
+            ("match", [a, wanted, mask]) => each(&|index| {
+                let is_equal = |found: bool, lane: &Lane| Ok(found | (lane.bits()? == a.lane(index).bits()?));
+                Ok(Lane::number(mask.lane(index).is_true()? && wanted.lanes().iter().try_fold(false, is_equal)?))
+            }),
             _ => return Ok(None),
         }))
     }
@@ -116,7 +123,7 @@ impl Machine {
 }
 
 /// The lanes for which the mask is set.
-pub(super) fn chosen<'a>(vector: &'a Value, mask: &Value) -> Result<Vec<&'a Lane>> {
+pub(super) fn chosen<'a>(vector: &'a Value, mask: &Value) -> Result<Vec<&'a Lane>, Nondeterministic> {
     let choice = |(lane, is_set): (&'a Lane, &Lane)| is_set.is_true().map(|is_set| is_set.then_some(lane)).transpose();
-    Ok(iter::zip(vector.lanes(), mask.lanes()).filter_map(choice).collect::<Result<_, _>>()?)
+    iter::zip(vector.lanes(), mask.lanes()).filter_map(choice).collect()
 }

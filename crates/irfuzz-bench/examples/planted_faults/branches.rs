@@ -6,8 +6,9 @@ use anyhow::Result;
 use iced_x86::{Decoder, DecoderOptions};
 use irfuzz_bench::faults::{PlantedFault, file_offset};
 use irfuzz_llvm::Llvm;
-use irfuzz_probe::{Image, demangle};
-use object::{Object, ObjectSymbol, SymbolKind};
+use irfuzz_probe::Image;
+
+use crate::backend::{BackendFunction, own_functions};
 
 /// The lowest bit of a conditional jump's opcode negates its condition.
 const NEGATION: u8 = 1;
@@ -15,46 +16,29 @@ const NEGATION: u8 = 1;
 /// One fault for each branch, with the blocks of its function.
 pub fn all_faults(llvm: &Llvm, library: &[u8], backend: &str) -> Result<Vec<(Range<u32>, PlantedFault)>> {
     let file = object::File::parse(library)?;
-    let local_to_backend = local_to(&file, backend);
     let image = Image::open(llvm.library())?;
-    let code = llvm.code_map()?;
-    let names: Vec<_> = image.functions().iter().map(|it| demangle(it.name)).collect();
-    let passes: HashSet<_> = names.iter().filter_map(|it| it.strip_suffix("::runOnMachineFunction")).collect();
+    let functions = own_functions(llvm, &image, &file, backend)?;
+    let passes: HashSet<_> = functions.iter().filter_map(|it| it.name.strip_suffix("::runOnMachineFunction")).collect();
 
     let mut faults = Vec::new();
-    for ((function, symbol), name) in code.functions().zip(image.functions()).zip(&names) {
+    for BackendFunction { name, symbol, blocks } in &functions {
         let (class, own_name) = name.rsplit_once("::").unwrap_or(("", name));
-        let is_own = name.contains(backend) || local_to_backend.contains(&(symbol.range.start as u64));
         let is_wanted =
             ["lower", "combine"].iter().any(|it| name.to_lowercase().contains(it)) || passes.contains(class);
         let is_template_or_constructor = name.contains('<') || class.ends_with(own_name);
-        if !is_own || !is_wanted || is_template_or_constructor {
+        if !is_wanted || is_template_or_constructor {
             continue;
         }
         let start = file_offset(&file, symbol.range.start as u64)?;
-        for jump in Decoder::new(64, image.bytes(&symbol), DecoderOptions::NONE) {
+        for jump in Decoder::new(64, image.bytes(symbol), DecoderOptions::NONE) {
             if jump.is_jcc_short_or_near() {
                 let distance_size = if jump.is_jcc_short() { 1 } else { 4 };
                 let offset = start + jump.next_ip() as usize - distance_size - 1;
                 let description = format!("{name}+{:#x}", jump.ip());
                 let fault = PlantedFault { offset, bytes: vec![library[offset] ^ NEGATION], description };
-                faults.push((code.blocks(function), fault));
+                faults.push((blocks.clone(), fault));
             }
         }
     }
     Ok(faults)
-}
-
-/// The addresses of the static functions in the source files that are named for the backend.
-fn local_to(file: &object::File, backend: &str) -> HashSet<u64> {
-    let mut is_in_backend = false;
-    let mut addresses = HashSet::new();
-    for symbol in file.symbols() {
-        match symbol.kind() {
-            SymbolKind::File => is_in_backend = symbol.name().is_ok_and(|name| name.starts_with(backend)),
-            SymbolKind::Text if is_in_backend && symbol.is_local() => _ = addresses.insert(symbol.address()),
-            _ => {}
-        }
-    }
-    addresses
 }

@@ -1,19 +1,30 @@
-//! What both benchmarks need: the original library, the inputs that it compiles, and ways to run irfuzz.
+//! What the benchmarks need: the original library, the inputs that it compiles, and ways to run irfuzz.
 
 use std::{
     collections::HashSet,
     fs::{self, File},
     path::{Path, PathBuf},
-    process::{Command, Output},
+    process::{Command, ExitStatus, Output},
+    thread,
+    time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use irfuzz_bench::faults::{PatternPlanter, PlantedFault, plant};
 use irfuzz_engine::setup::Setup;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Llvm, Outcome, Worker};
 use irfuzz_patterns::PatternId;
-use irfuzz_triage::import::{self, SeedCpu};
+use irfuzz_triage::{
+    Finding, Folder, Status,
+    import::{self, SeedCpu},
+};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+const POLL_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct Experiment {
     irfuzz: PathBuf,
@@ -62,6 +73,35 @@ impl Experiment {
         command.args(["fuzz", "-j", "1", "-t", &self.target, "--llvm"]).arg(library).arg("-o").arg(output);
         command.stdout(log.try_clone()?).stderr(log);
         Ok(command)
+    }
+
+    /// Fuzzes a copy against the original library, and gives the regressions. The campaign is stopped once it has
+    /// confirmed one that is wanted.
+    pub fn fuzz_until_regression(
+        &self,
+        planted: &Path,
+        output: &Path,
+        options: &[&str],
+        is_wanted: impl Fn(&Finding) -> bool,
+    ) -> Result<(ExitStatus, Vec<(Folder, Finding)>)> {
+        // The findings of an earlier run would be taken for this one's.
+        ensure!(!output.exists(), "{} is left from an earlier run", output.display());
+        let mut command = self.fuzz(planted, output)?;
+        let mut campaign =
+            command.args(options).args(["--time", &self.time, "--baseline"]).arg(&self.library).spawn()?;
+        let regressions = || {
+            let mut all = Folder::all_in(&output.join("findings")).unwrap_or_default();
+            all.retain(|(_, it)| it.is_regression() && it.is_bug());
+            all
+        };
+        while campaign.try_wait()?.is_none() {
+            if regressions().iter().any(|(_, it)| it.details.status == Status::Confirmed && is_wanted(it)) {
+                kill(Pid::from_raw(campaign.id() as i32), Signal::SIGINT)?;
+                break;
+            }
+            thread::sleep(POLL_PERIOD);
+        }
+        Ok((campaign.wait()?, regressions()))
     }
 
     pub fn repro(&self, library: &Path, target: &str, input: &Path) -> Result<Output> {

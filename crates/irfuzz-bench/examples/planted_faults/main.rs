@@ -3,11 +3,14 @@
 //! ```text
 //! planted_faults execute IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY
 //! planted_faults baseline IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY TESTS
+//! planted_faults traps IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY TESTS
 //! ```
 
+mod backend;
 mod branches;
 mod experiment;
 mod regressions;
+mod traps;
 mod wrong_code;
 
 use std::{collections::BTreeMap, env};
@@ -18,7 +21,8 @@ use rand_pcg::Pcg64Mcg;
 
 use self::experiment::Experiment;
 
-const USAGE: &str = "usage: planted_faults execute|baseline IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY [TESTS]";
+const USAGE: &str =
+    "usage: planted_faults execute|baseline|traps IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY [TESTS]";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -30,6 +34,7 @@ fn main() -> Result<()> {
     let scores = match (&mode[..], tests) {
         ("execute", []) => wrong_code::run(&mut experiment, count.parse()?, &mut rng)?,
         ("baseline", [tests]) => regressions::run(&mut experiment, count.parse()?, tests.as_ref(), &mut rng)?,
+        ("traps", [tests]) => traps::run(&mut experiment, count.parse()?, tests.as_ref(), &mut rng)?,
         _ => bail!(USAGE),
     };
     let mut tally: BTreeMap<_, usize> = BTreeMap::new();

@@ -2,12 +2,7 @@
 //!
 //! A fault is used only if it breaks a function of LLVM's own tests. The campaigns do not see those tests.
 
-use std::{
-    fs,
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, time::Instant};
 
 use anyhow::Result;
 use irfuzz_bench::faults::PlantedFault;
@@ -15,10 +10,6 @@ use irfuzz_engine::seeds;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Emit, Outcome, Worker};
 use irfuzz_triage::{Finding, Folder, Status};
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use rand::{
     Rng,
     seq::{IndexedRandom, SliceRandom},
@@ -33,7 +24,6 @@ const TEST_FILES: usize = 250;
 /// At most this many witnesses of a fault are compiled, and this many of those whose code differs are run.
 const MOST_COMPILED: usize = 200;
 const MOST_RUN: usize = 3;
-const POLL_PERIOD: Duration = Duration::from_millis(500);
 
 /// Half of the faults are in patterns, and half in branches.
 pub fn run(experiment: &mut Experiment, count: usize, tests: &Path, rng: &mut impl Rng) -> Result<Vec<String>> {
@@ -70,7 +60,9 @@ fn score_harmful<'a>(
         let planted = experiment.plant([&fault], &format!("{name}.so"))?;
         if is_harmful(experiment, &planted, witnesses)? {
             let started = Instant::now();
-            let regressions = fuzz_until_regression(experiment, &planted, &experiment.directory.join(&name))?;
+            let output = experiment.directory.join(&name);
+            let (_, mut regressions) = experiment.fuzz_until_regression(&planted, &output, &[], |_| true)?;
+            regressions.retain(|(_, it)| it.details.status == Status::Confirmed);
             let seconds = started.elapsed().as_secs();
             let score = format!("{kind}, {}", score(experiment, &regressions)?);
             println!("{score:<18} {seconds:>4} s  {}", fault.description);
@@ -104,25 +96,6 @@ fn is_harmful(experiment: &mut Experiment, planted: &Path, mut witnesses: Vec<&M
 fn code_of(worker: &mut Worker, module: &Module) -> Result<Option<Vec<u8>>> {
     let outcome = worker.emit(module.to_string().as_bytes(), Emit::Assembly)?;
     Ok(if let Outcome::Done(code) = outcome { Some(code) } else { None })
-}
-
-/// Gives the confirmed regressions. The campaign is stopped once it has one.
-fn fuzz_until_regression(experiment: &Experiment, planted: &Path, output: &Path) -> Result<Vec<(Folder, Finding)>> {
-    let mut command = experiment.fuzz(planted, output)?;
-    let mut campaign = command.args(["--time", &experiment.time, "--baseline"]).arg(&experiment.library).spawn()?;
-    let confirmed = || {
-        let mut all = Folder::all_in(&output.join("findings")).unwrap_or_default();
-        all.retain(|(_, it)| it.is_regression() && it.is_bug() && it.details.status == Status::Confirmed);
-        all
-    };
-    while campaign.try_wait()?.is_none() {
-        if !confirmed().is_empty() {
-            kill(Pid::from_raw(campaign.id() as i32), Signal::SIGINT)?;
-            campaign.wait()?;
-        }
-        thread::sleep(POLL_PERIOD);
-    }
-    Ok(confirmed())
 }
 
 /// A regression whose input also fails with the original library is an old bug.

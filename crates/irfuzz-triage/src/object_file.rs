@@ -1,54 +1,129 @@
 //! Finds the code and the data in the object files that LLVM writes.
 
+use std::fmt;
+
 use object::{
-    File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget, Section, SectionKind,
-    SymbolKind,
+    Architecture, File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget, Section,
+    SectionKind, Symbol, SymbolKind,
 };
 
-/// A function or a section.
-pub struct NamedBytes<'a> {
+/// A function's instructions, or those between two pieces of data in it.
+pub struct CodePiece<'a> {
+    pub name: &'a str,
+    /// From the function's start.
+    pub offset: usize,
+    pub bytes: &'a [u8],
+    pub ends_function: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct SectionBytes<'a> {
     pub name: &'a str,
     pub bytes: &'a [u8],
+    pub is_code: bool,
 }
 
-/// The functions that have a size, which only ELF gives them.
-pub fn functions(object: &[u8]) -> Vec<NamedBytes<'_>> {
-    let Ok(file) = File::parse(object) else { return Vec::new() };
-    let with_code = |symbol: object::Symbol<'_, '_>| {
-        let section = file.section_by_index(symbol.section_index()?).ok()?;
-        // An odd address marks Thumb and microMIPS code. Only X86 starts a function at one.
-        let is_marked = matches!(file.architecture(), object::Architecture::Arm | object::Architecture::Mips);
-        let address = symbol.address() & !u64::from(is_marked);
-        Some((symbol.index(), section.data_range(address, symbol.size()).ok()??))
-    };
-    let symbols = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-    let named = |(index, bytes)| Some(NamedBytes { name: file.symbol_by_index(index).ok()?.name().ok()?, bytes });
-    symbols.filter_map(with_code).filter_map(named).collect()
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct RelocationEntry<'a> {
+    pub section: &'a str,
+    pub offset: u64,
+    kind: u32,
+    /// The target. A local symbol is given by its section, since the assembler makes up the names of some.
+    pub base: &'a str,
+    addend: i64,
+    pub is_to_global: bool,
 }
 
-/// The sections of code and of variables that are not empty, each with whether it has code.
-pub fn sections(object: &[u8]) -> Vec<(NamedBytes<'_>, bool)> {
-    let Ok(file) = File::parse(object) else { return Vec::new() };
-    let named = file.sections().filter(is_code_or_data).filter_map(|section| {
-        let is_code = section.kind() == SectionKind::Text;
-        Some((NamedBytes { name: section.name().ok()?, bytes: section.data().ok()? }, is_code))
-    });
-    named.filter(|(section, _)| !section.bytes.is_empty()).collect()
+/// The sections of code and of variables, and their relocations in order.
+pub struct ObjectContents<'a> {
+    sections: Vec<SectionBytes<'a>>,
+    pub relocations: Vec<RelocationEntry<'a>>,
 }
 
-/// A line for each relocation of those sections, in order. Each starts with the relocation's type and a colon.
-pub fn relocations(object: &[u8]) -> Vec<String> {
-    let Ok(file) = File::parse(object) else { return Vec::new() };
-    let mut lines = Vec::new();
-    for section in file.sections().filter(is_code_or_data) {
-        let name = section.name().unwrap_or_default();
-        for (offset, relocation) in section.relocations() {
-            let target = target_of(&relocation, &file).unwrap_or_default();
-            lines.push(format!("type {}: {target} at {name}+{offset:#x}", type_of(&relocation)));
+/// The code of the functions that have a size, which only ELF gives them. There is none if the file cannot be read.
+pub fn functions(object: &[u8]) -> Option<Vec<CodePiece<'_>>> {
+    let file = File::parse(object).ok()?;
+    // An odd address marks Thumb and microMIPS code. Only X86 starts a function at one.
+    let mode_bit = u64::from(matches!(file.architecture(), Architecture::Arm | Architecture::Mips));
+    let mut marks = Vec::from_iter(file.symbols().filter(|it| marks_data(it).is_some()));
+    marks.sort_by_key(Symbol::address);
+    let mut pieces = Vec::new();
+    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0) {
+        let Some(index) = symbol.section_index() else { continue };
+        let section = file.section_by_index(index).ok()?;
+        // The symbol of a function may be that of its descriptor, which is data.
+        if section.kind() != SectionKind::Text {
+            continue;
+        }
+        let name = symbol.name().ok()?;
+        let start = symbol.address() & !mode_bit;
+        let bytes = section.data_range(start, symbol.size()).ok()??;
+        let inside = marks.iter().filter(|it| it.section_index() == Some(index));
+        let inside = inside.filter(|it| (start..start + symbol.size()).contains(&it.address()));
+        let edges = inside.map(|mark| ((mark.address() - start) as usize, marks_data(mark) == Some(true)));
+        let edges = Vec::from_iter([(0, false)].into_iter().chain(edges).chain([(bytes.len(), true)]));
+        for (&(offset, is_data), &(end, _)) in edges.iter().zip(&edges[1..]) {
+            let piece = CodePiece { name, offset, bytes: &bytes[offset..end], ends_function: end == bytes.len() };
+            pieces.extend((!is_data).then_some(piece));
         }
     }
-    lines.sort();
-    lines
+    Some(pieces)
+}
+
+/// Whether data or code starts at a *mapping symbol*, as ARM, AArch64 and RISC-V have them. Other symbols give nothing.
+fn marks_data(symbol: &Symbol) -> Option<bool> {
+    let name = symbol.name().ok().filter(|_| symbol.is_local() && symbol.size() == 0)?;
+    match name.get(..2)? {
+        "$d" => Some(true),
+        "$a" | "$t" | "$x" => Some(false),
+        _ => None,
+    }
+}
+
+impl<'a> ObjectContents<'a> {
+    /// There are none if the file is no ELF, Mach-O or COFF object.
+    pub fn read(object: &'a [u8]) -> Option<Self> {
+        let file = File::parse(object).ok()?;
+        let mut sections = Vec::new();
+        let mut relocations = Vec::new();
+        for section in file.sections().filter(is_code_or_data) {
+            let name = section.name().ok()?;
+            sections.push(SectionBytes {
+                name,
+                bytes: section.data().ok()?,
+                is_code: section.kind() == SectionKind::Text,
+            });
+            for (offset, relocation) in section.relocations() {
+                let (base, place, is_to_global) = target_of(&relocation, &file).unwrap_or_default();
+                let addend = relocation.addend().wrapping_add_unsigned(place);
+                let kind = type_of(&relocation);
+                relocations.push(RelocationEntry { section: name, offset, kind, base, addend, is_to_global });
+            }
+        }
+        sections.retain(|section| !section.bytes.is_empty());
+        relocations.sort();
+        Some(Self { sections, relocations })
+    }
+
+    /// Each section of either object, with the one of that name in the other. One that an object lacks is empty there.
+    pub fn pair_sections(&self, other: &Self) -> Vec<(SectionBytes<'a>, SectionBytes<'a>)> {
+        let emptied = |section| SectionBytes { bytes: &[], ..section };
+        let mut unpaired = other.sections.clone();
+        let mut pairs = Vec::new();
+        for &section in &self.sections {
+            let twin = unpaired.iter().position(|it| it.name == section.name);
+            pairs.push((section, twin.map_or(emptied(section), |at| unpaired.remove(at))));
+        }
+        pairs.extend(unpaired.into_iter().map(|section| (emptied(section), section)));
+        pairs
+    }
+}
+
+/// Its type and its target, as in `type 4: f-4`.
+impl fmt::Display for RelocationEntry<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "type {}: {}{:+}", self.kind, self.base, self.addend)
+    }
 }
 
 fn is_code_or_data(section: &Section) -> bool {
@@ -65,13 +140,12 @@ fn type_of(relocation: &Relocation) -> u32 {
     }
 }
 
-/// A local symbol is given by its place, since the assembler makes up the names of some.
-fn target_of(relocation: &Relocation, file: &File) -> Option<String> {
+/// The name of a global symbol or of a local one's section, the offset from that, and whether it is the former.
+fn target_of<'a>(relocation: &Relocation, file: &File<'a>) -> Option<(&'a str, u64, bool)> {
     let RelocationTarget::Symbol(index) = relocation.target() else { return None };
     let symbol = file.symbol_by_index(index).ok()?;
-    let (base, offset) = match symbol.section_index().filter(|_| symbol.is_local()) {
-        Some(section) => (file.section_by_index(section).ok()?.name().ok()?, symbol.address()),
-        None => (symbol.name().ok()?, 0),
-    };
-    Some(format!("{base}{:+}", relocation.addend().wrapping_add_unsigned(offset)))
+    Some(match symbol.section_index().filter(|_| symbol.is_local()) {
+        Some(section) => (file.section_by_index(section).ok()?.name().ok()?, symbol.address(), false),
+        None => (symbol.name().ok()?, 0, true),
+    })
 }

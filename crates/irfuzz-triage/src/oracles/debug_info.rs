@@ -9,7 +9,7 @@ use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 use regex::Regex;
 
-use super::nondeterminism::varies;
+use super::nondeterminism::{VARIES, varies};
 use crate::{
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
@@ -67,6 +67,7 @@ impl Oracle for DebugInfoOracle {
     }
 
     fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
+        // An input with no debug information has none that could change its code.
         if !import::is_bitcode(input) && !String::from_utf8_lossy(input).contains("!llvm.dbg.cu") {
             return Ok(Verdict::Passes);
         }
@@ -74,13 +75,16 @@ impl Oracle for DebugInfoOracle {
         let (input, added_lines) = import::with_data_layout(input, self.worker.backend());
         let stripped = match self.worker.upgrade(&input)? {
             Outcome::Done(text) => text.into_bytes(),
-            failed => return Ok(Verdict::of_outcome(&failed, added_lines)),
+            failed => return Ok(Verdict::of_outcome(&failed, added_lines).by_oracle(NAME)),
         };
         let mut outputs = Vec::new();
         for input in [&input, &stripped] {
             match self.worker.emit(input, Emit::Assembly)? {
                 Outcome::Done(assembly) => outputs.push(assembly),
                 failed if outputs.is_empty() => return Ok(Verdict::of_outcome(&failed, added_lines)),
+                Outcome::Invalid(_) => {
+                    return Ok(Verdict::Unchecked("LLVM rejects the input without its debug information".into()));
+                }
                 failed => return Ok(Verdict::of_outcome(&failed, added_lines).by_oracle(NAME)),
             }
         }
@@ -89,7 +93,7 @@ impl Oracle for DebugInfoOracle {
             return Ok(Verdict::Passes);
         }
         if varies(&mut self.worker, &stripped, Emit::Assembly, &outputs[1])? {
-            return Ok(Verdict::Unchecked("the code varies from one compilation to the next".into()));
+            return Ok(Verdict::Unchecked(VARIES.into()));
         }
         if depth != Depth::Reducing || self.last_pass.is_none() {
             self.last_pass = self.diverging_pass(&input, &stripped)?;

@@ -6,11 +6,13 @@ use anyhow::Result;
 use irfuzz_ir::{Function, Module};
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 
+use super::objects::{NO_DISASSEMBLER, needed, sample_object};
 use crate::{
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
-    assembly::{listings, llc_run},
+    assembly::{Listing, listings, llc_run},
     import,
-    object_file::{NamedBytes, functions},
+    object_file::{CodePiece, functions},
+    oracle::Inapplicable,
     signature::Symptom,
 };
 
@@ -28,8 +30,23 @@ pub const ORACLE: OracleKind = OracleKind {
 };
 
 /// A function with any other directive may have data among its instructions, or instructions of another mode.
-const HARMLESS_DIRECTIVES: [&str; 9] =
-    [".cfi_", ".loc", ".p2align", ".reloc", ".save", ".vsave", ".pad", ".setfp", ".set\tno"];
+const HARMLESS_DIRECTIVES: &[&str] = &[
+    ".cfi_",
+    ".loc",
+    ".p2align",
+    ".reloc",
+    ".save",
+    ".vsave",
+    ".pad",
+    ".setfp",
+    ".set\tno",
+    ".set\tat",
+    ".set\tmacro",
+    ".set\treorder",
+    ".end\t",
+];
+/// The directives whose one value has the same size on every target.
+const DATA_DIRECTIVES: [(&str, usize); 4] = [(".byte", 1), (".short", 2), (".long", 4), (".quad", 8)];
 /// These choose other instructions than the target's.
 const OWN_CPU: [&str; 4] = [r#""target-cpu""#, r#""target-features""#, r#""micromips""#, r#""mips16""#];
 const QUOTED_BYTES: usize = 8;
@@ -43,7 +60,14 @@ fn lit_runs(target: &Target) -> Vec<String> {
 }
 
 fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    Ok(Box::new(DisassemblyOracle { worker: Worker::start(llvm, target, Instrumentation::Off)? }))
+    let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
+    if functions(&sample_object(&mut worker)?).is_none_or(|pieces| pieces.is_empty()) {
+        return Err(Inapplicable("this target's objects do not say where a function's code ends".into()).into());
+    }
+    if matches!(worker.disassemble(&[])?, Outcome::Done(None)) {
+        return Err(Inapplicable(NO_DISASSEMBLER.into()).into());
+    }
+    Ok(Box::new(DisassemblyOracle { worker }))
 }
 
 struct DisassemblyOracle {
@@ -58,50 +82,81 @@ impl Oracle for DisassemblyOracle {
     /// Another oracle objects when LLVM cannot write the object.
     fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
         self.worker.limits = limits;
-        let (prepared, _) = import::with_data_layout(input, self.worker.backend());
-        let Outcome::Done(object) = self.worker.emit(&prepared, Emit::Object)? else {
-            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        let (prepared, added_lines) = import::with_data_layout(input, self.worker.backend());
+        let object = match needed(self.worker.emit(&prepared, Emit::Object)?, "write the object file", added_lines) {
+            Ok(object) => object,
+            Err(verdict) => return Ok(verdict),
         };
-        let functions = functions(&object);
-        let code = Vec::from_iter(functions.iter().map(|function| function.bytes));
-        let Outcome::Done(Some(decoded)) = self.worker.disassemble(&code)? else {
-            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        let Some(pieces) = functions(&object) else {
+            return Ok(Verdict::Unchecked("the object file cannot be read".into()));
+        };
+        let decoded = match self.worker.disassemble(&Vec::from_iter(pieces.iter().map(|piece| piece.bytes)))? {
+            Outcome::Done(Some(decoded)) => decoded,
+            Outcome::Done(None) => return Ok(Verdict::Unchecked(NO_DISASSEMBLER.into())),
+            failed => return Ok(Verdict::of_outcome(&failed, added_lines).by_oracle(NAME)),
         };
         let ends = decoded.iter().map(|instructions| instructions.last().map_or(0, |last| last.bytes.end));
-        let suspects = Vec::from_iter(functions.iter().zip(ends).filter(|(function, end)| *end < function.bytes.len()));
-        if suspects.is_empty() {
+        let suspects = Vec::from_iter(pieces.iter().zip(ends).filter(|(piece, end)| *end < piece.bytes.len()));
+        // A private function has no symbol, so its code is not among the pieces.
+        let may_hide_code = import::is_bitcode(input) || String::from_utf8_lossy(input).contains("define private");
+        if suspects.is_empty() && !may_hide_code {
             return Ok(Verdict::Passes);
         }
-        let Ok(module) = self.worker.import(input, limits)? else {
-            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+
+        let module = match self.worker.import(input, limits)? {
+            Ok(module) => module,
+            Err(refusal) => return Ok(Verdict::Unchecked(format!("the input {refusal}"))),
         };
-        let assembly = self.worker.assembly(input, limits)?.unwrap_or_default();
-        let faulty = suspects.into_iter().find(|(function, _)| is_plain_code(function.name, &module, &assembly));
-        Ok(faulty.map_or(Verdict::Passes, |(function, offset)| {
-            Verdict::Fails(self.report(function, offset).into()).by_oracle(NAME)
-        }))
+        let Some(assembly) = self.worker.assembly(input, limits)? else {
+            return Ok(Verdict::Unchecked("LLVM fails to print the assembly".into()));
+        };
+        let listings = listings(&assembly, &module);
+        let is_hidden = |function: &Function| function.linkage.has("private");
+        let mut doubt = module.definitions().any(is_hidden).then_some("a private function has no symbol to find it by");
+        for (piece, end) in suspects {
+            match data_after_code(piece.name, &module, &listings) {
+                Ok(data) if piece.ends_function && end + data >= piece.bytes.len() => {}
+                Ok(_) => return Ok(Verdict::Fails(self.report(piece, end).into()).by_oracle(NAME)),
+                Err(reason) => doubt = Some(reason),
+            }
+        }
+        Ok(doubt.map_or(Verdict::Passes, |reason| Verdict::Unchecked(reason.into())))
     }
 }
 
 impl DisassemblyOracle {
-    fn report(&self, NamedBytes { name, bytes }: &NamedBytes, offset: usize) -> Report {
+    /// `end` is where the instructions of the piece end.
+    fn report(&self, CodePiece { name, offset, bytes, .. }: &CodePiece, end: usize) -> Report {
         let symptom = Symptom::Message("the object has bytes that are no instruction of this CPU".into());
-        let quoted = &bytes[offset..bytes.len().min(offset + QUOTED_BYTES)];
-        let message = format!("At offset {offset} of `{name}`, the disassembler rejects {quoted:02x?}.");
+        let quoted = &bytes[end..bytes.len().min(end + QUOTED_BYTES)];
+        let message = format!("At offset {} of `{name}`, the disassembler rejects {quoted:02x?}.", offset + end);
         let signature = Signature::new(&self.worker.backend().name, symptom);
         Report { ir_function: Some((*name).into()), ..Report::new(Class::OfOracle(NAME.into()), signature, message) }
     }
 }
 
-/// Whether the function should be nothing but instructions of the target's CPU.
-fn is_plain_code(name: &str, module: &Module, assembly: &str) -> bool {
-    let has_own_code = |function: &Function| function.attributes.has_any(&OWN_CPU) || function.clauses.has("prologue");
+/// How many bytes of data end a function, as a traceback table does on PowerPC. The rest must be instructions of the
+/// target's CPU, and the error says why they need not be.
+fn data_after_code(name: &str, module: &Module, listings: &[Listing]) -> Result<usize, &'static str> {
+    let (Some(function), Some(listing)) = (module.function(&name.into()), listings.iter().find(|it| it.name == name))
+    else {
+        return Err("bytes that are no instruction lie outside the functions that the assembly shows");
+    };
+    if function.attributes.has_any(&OWN_CPU) {
+        return Err("a function has a CPU of its own");
+    }
+    let data_size = |line: &&str| {
+        let directive = line.split_whitespace().next().filter(|_| !line.contains(','))?;
+        DATA_DIRECTIVES.iter().find(|(name, _)| *name == directive).map(|(_, size)| *size)
+    };
     let is_harmless = |line: &&str| {
         line.strip_prefix('\t')
             .is_none_or(|it| !it.starts_with('.') || HARMLESS_DIRECTIVES.iter().any(|start| it.starts_with(start)))
     };
-    module.function(&name.into()).is_some_and(|function| !has_own_code(function))
-        && listings(assembly, module)
-            .iter()
-            .any(|listing| listing.name == name && listing.lines.iter().all(is_harmless))
+    let sizes = Vec::from_iter(listing.lines.iter().rev().map_while(data_size));
+    let code = &listing.lines[..listing.lines.len() - sizes.len()];
+    if function.clauses.has("prologue") || !code.iter().all(is_harmless) {
+        return Err("a function may have data among its instructions");
+    }
+    Ok(sizes.iter().sum())
 }

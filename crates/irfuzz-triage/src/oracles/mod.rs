@@ -1,5 +1,7 @@
 //! The oracles. To add one, write its file and give it a line here.
 
+mod objects;
+
 use irfuzz_llvm::Target;
 
 use crate::{OracleKind, Usage};

@@ -80,6 +80,9 @@ impl NondeterminismOracle {
     }
 }
 
+/// The reason of an oracle that leaves an input unchecked because it [`varies`].
+pub(super) const VARIES: &str = "the code varies from one compilation to the next";
+
 /// Whether an input also compiles to something else than `output`. Other comparisons then mean nothing.
 pub(super) fn varies(worker: &mut Worker, input: &[u8], emit: Emit, output: &[u8]) -> Result<bool> {
     Ok(!matches!(worker.emit_on_shuffled_heap(input, emit, 0)?, Outcome::Done(again) if again == output))

@@ -1,9 +1,10 @@
 //! Puts an object file of WebAssembly to a validator, which every engine runs before it runs any code.
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
-use wasmparser::{BinaryReaderError, Validator, WasmFeatures};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker};
+use wasmparser::{BinaryReaderError, Parser, ValidPayload, Validator, WasmFeatures};
 
+use super::objects::{needed, sample_object};
 use crate::{
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, assembly::llc_run,
     import, signature::Symptom,
@@ -23,7 +24,9 @@ pub const ORACLE: OracleKind = OracleKind {
 };
 
 fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    Ok(Box::new(ValidationOracle { worker: Worker::start(llvm, target, Instrumentation::Off)? }))
+    let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
+    sample_object(&mut worker)?;
+    Ok(Box::new(ValidationOracle { worker }))
 }
 
 struct ValidationOracle {
@@ -38,16 +41,16 @@ impl Oracle for ValidationOracle {
     /// Another oracle objects when LLVM cannot write the object.
     fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
         self.worker.limits = limits;
-        let (input, _) = import::with_data_layout(input, self.worker.backend());
-        let Outcome::Done(object) = self.worker.emit(&input, Emit::Object)? else {
-            return Ok(Verdict::Unchecked("LLVM does not give what it compares".into()));
+        let (input, added_lines) = import::with_data_layout(input, self.worker.backend());
+        let object = match needed(self.worker.emit(&input, Emit::Object)?, "write the object file", added_lines) {
+            Ok(object) => object,
+            Err(verdict) => return Ok(verdict),
         };
-        Ok(match Validator::new_with_features(WasmFeatures::all()).validate_all(&object) {
-            Ok(_) => Verdict::Passes,
-            Err(error) if is_beyond_validator(&error) => {
-                Verdict::Unchecked("LLVM does not give what it compares".into())
-            }
-            Err(error) => Verdict::Fails(self.report(&error).into()).by_oracle(NAME),
+        let errors = errors_in(&object);
+        Ok(match (errors.iter().find(|error| !is_beyond_validator(error)), errors.first()) {
+            (Some(error), _) => Verdict::Fails(self.report(error).into()).by_oracle(NAME),
+            (None, Some(error)) => Verdict::Unchecked(format!("the validator cannot go on: {}", error.message())),
+            (None, None) => Verdict::Passes,
         })
     }
 }
@@ -60,6 +63,26 @@ impl ValidationOracle {
         let signature = Signature::new(&self.worker.backend().name, symptom);
         Report::new(Class::OfOracle(NAME.into()), signature, format!("The validator says: {error}."))
     }
+}
+
+/// The first error of each function, so that one which is beyond the validator hides no other. An error outside the
+/// functions ends the list.
+fn errors_in(object: &[u8]) -> Vec<BinaryReaderError> {
+    let mut validator = Validator::new_with_features(WasmFeatures::all());
+    let mut errors = Vec::new();
+    for payload in Parser::new(0).parse_all(object) {
+        match payload.and_then(|payload| validator.payload(&payload)) {
+            Ok(ValidPayload::Func(function, body)) => {
+                errors.extend(function.into_validator(Default::default()).validate(&body).err());
+            }
+            Ok(_) => {}
+            Err(error) => {
+                errors.push(error);
+                break;
+            }
+        }
+    }
+    errors
 }
 
 /// LLVM has proposals that the validator lacks, such as the instructions on `half`, and none of its limits on size.

@@ -14,7 +14,7 @@ use std::{
 use irfuzz_llvm::{Instrumentation, Llvm, Worker};
 
 pub use self::{
-    planting::{plant, trap},
+    planting::{plant, replace_function, swap_strings, trap},
     running::{Running, wait_until},
 };
 

@@ -18,6 +18,30 @@ pub fn trap(scratch: &Scratch, part_of_function_name: &str) {
     write_copy(scratch, |library| faults::traps_named(library, part_of_function_name));
 }
 
+/// Writes a copy in which one function has this machine code in place of its own.
+pub fn replace_function(scratch: &Scratch, part_of_function_name: &str, code: &[u8]) {
+    let with_code = |trap| PlantedFault { bytes: code.into(), ..trap };
+    write_copy(scratch, |library| {
+        Ok(faults::traps_named(library, part_of_function_name)?.into_iter().map(with_code).collect())
+    });
+}
+
+/// Writes a copy in which two C strings of one length have changed places, such as two mnemonics of a printer.
+pub fn swap_strings(scratch: &Scratch, one: &str, other: &str) {
+    write_copy(scratch, |library| {
+        let mut faults = Vec::new();
+        for (old, new) in [(one, other), (other, one)] {
+            let fault = |end: usize| PlantedFault {
+                offset: end + 1,
+                bytes: new.into(),
+                description: format!("{old} -> {new}"),
+            };
+            faults.extend(memchr::memmem::find_iter(library, &format!("\0{old}\0")).map(fault));
+        }
+        Ok(faults)
+    });
+}
+
 fn write_copy(scratch: &Scratch, faults_of: impl FnOnce(&[u8]) -> anyhow::Result<Vec<PlantedFault>>) {
     let original = llvm(Some("22"));
     let faults = faults_of(&fs::read(original.library()).unwrap()).unwrap();

@@ -86,6 +86,10 @@ pub enum Job {
     Assemble(ByteBuf),
     /// Takes pieces of machine code. It gives nothing if there is no disassembler.
     Disassemble(Vec<ByteBuf>),
+    /// Like `Disassemble`, for this CPU and these features.
+    DisassembleFor(Vec<ByteBuf>, String, String),
+    /// Gives those of the named features that this CPU has with these features.
+    FindEnabledFeatures(Vec<String>, String, String),
     /// Gives the text that the optimiser leaves, or nothing if there is no optimiser.
     Optimise(ByteBuf, OptLevel),
     /// Gives the input as bitcode.

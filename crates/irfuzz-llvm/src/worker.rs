@@ -152,6 +152,28 @@ impl Worker {
         Ok(self.run(job)?.outcome.map(|answer| if let Answer::Instructions(all) = answer { Some(all) } else { None }))
     }
 
+    /// Like `disassemble`, for another CPU and features than the target's. It also gives nothing if LLVM fails.
+    pub fn disassemble_for(
+        &mut self,
+        pieces: &[&[u8]],
+        cpu: &str,
+        features: &str,
+    ) -> Result<Option<Vec<Vec<Disassembled>>>, WorkerError> {
+        let job = Job::DisassembleFor(pieces.iter().copied().map(ByteBuf::from).collect(), cpu.into(), features.into());
+        Ok(if let Outcome::Done(Answer::Instructions(all)) = self.run(job)?.outcome { Some(all) } else { None })
+    }
+
+    /// Those of the backend's features `names` that this CPU and these features imply, if this LLVM tells.
+    pub fn enabled_features(
+        &mut self,
+        names: &[String],
+        cpu: &str,
+        features: &str,
+    ) -> Result<Option<Vec<String>>, WorkerError> {
+        let job = Job::FindEnabledFeatures(names.into(), cpu.into(), features.into());
+        Ok(if let Outcome::Done(Answer::Names(enabled)) = self.run(job)?.outcome { Some(enabled) } else { None })
+    }
+
     /// The text that LLVM's optimiser leaves for this target. There is none if the library has no optimiser.
     pub fn optimise(&mut self, input: &[u8], level: OptLevel) -> Result<Outcome<Option<String>>, WorkerError> {
         let job = Job::Optimise(ByteBuf::from(input), level);

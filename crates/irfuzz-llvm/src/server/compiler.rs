@@ -6,13 +6,14 @@ use std::{
 };
 
 use irfuzz_probe::Probe;
+use serde_bytes::ByteBuf;
 
 use super::{
     api::{Api, Ref, c_string},
     child::exit_at_once,
     disassembler::Disassembler,
     heap,
-    internals::{Cause, Checked, machine, names, options},
+    internals::{Cause, Checked, machine, names, options, subtarget},
     intrinsics,
     module::LlvmModule,
     optimiser,
@@ -150,10 +151,15 @@ impl InProcessLlc {
                 return self.run(&Job::Emit(input.clone(), *emit));
             }
             Job::Assemble(assembly) => Ok(Answer::Bytes(self.assemble(assembly).into())),
-            Job::Disassemble(pieces) => {
-                let disassembler = Disassembler::new(api, &self.triple, &self.target);
-                let decoded = disassembler.map(|it| pieces.iter().map(|code| it.run(code)).collect());
-                Ok(decoded.map_or(Answer::Nothing, Answer::Instructions))
+            Job::Disassemble(pieces) => Ok(self.disassemble(pieces, &self.target)),
+            Job::DisassembleFor(pieces, cpu, features) => {
+                let other = Target { cpu: cpu.clone(), features: vec![features.clone()], ..self.target.clone() };
+                Ok(self.disassemble(pieces, &other))
+            }
+            Job::FindEnabledFeatures(names, cpu, features) => {
+                // SAFETY: the backend is a registered target, and a job's process is free to die.
+                unsafe { subtarget::enabled_features(api, self.backend, &self.triple, [cpu, features], names) }
+                    .map(Answer::Names)
             }
             Job::Optimise(input, level) => self.parse(input).and_then(|module| {
                 module.verify()?;
@@ -175,6 +181,12 @@ impl InProcessLlc {
             Job::Trial => Ok(Answer::Nothing),
         };
         result.map_or_else(Outcome::Invalid, Outcome::Done)
+    }
+
+    fn disassemble(&self, pieces: &[ByteBuf], target: &Target) -> Answer {
+        let disassembler = Disassembler::new(self.api, &self.triple, target);
+        disassembler
+            .map_or(Answer::Nothing, |it| Answer::Instructions(pieces.iter().map(|code| it.run(code)).collect()))
     }
 
     /// Some backends exit after printing the list, and none prints it twice.

@@ -12,7 +12,7 @@ use super::{Cause, StringRef, symbols};
 use crate::server::api::{Api, Ref};
 
 /// `llvm::Target` has at least this many words.
-const TARGET_WORDS: usize = 24;
+pub(super) const TARGET_WORDS: usize = 24;
 /// More than any `TargetMachine` has virtual methods.
 const METHODS: usize = 128;
 /// A table of virtual methods is preceded by an offset and the type's information.

@@ -1,7 +1,8 @@
 //! Every use of LLVM's C++ internals: mangled names, the layouts of objects, and the numbering of enums.
 //!
 //! None of it is stable, and a mangled name does not even fix a return type. So each use runs first in a child that
-//! may die, and its answer is checked: see `checks` and `survey`. Nothing here is called unless it passed.
+//! may die, and its answer is checked: see `checks` and `survey`. Nothing here is called unless it passed, except
+//! `subtarget`, which is a job of its own and checks its answer each time.
 
 mod checked;
 mod function;
@@ -10,6 +11,7 @@ pub mod names;
 pub mod options;
 pub mod signatures;
 pub mod stack_dump;
+pub mod subtarget;
 pub mod symbols;
 
 use self::function::StringRef;

@@ -21,6 +21,9 @@ functions! {
     SET_ATTRIBUTES_AND_TUNE "codegen::setFunctionAttributes" "_ZN4llvm7codegen21setFunctionAttributesERNS_6ModuleENS_9StringRefES3_";
     MACHINE_CONSTRUCTOR "RegisterTargetMachine::Allocator" "_ZN4llvm21RegisterTargetMachineI";
 
+    TRIPLE_CONSTRUCTOR "Triple::Triple" "_ZN4llvm6TripleC2ERKNS_5TwineE";
+    CHECK_FEATURES "MCSubtargetInfo::checkFeatures" "_ZNK4llvm15MCSubtargetInfo13checkFeaturesENS_9StringRefE";
+
     STACK_DUMP_HEAD "SavePrettyStackState" "_ZN4llvm20SavePrettyStackStateEv";
     STANDARD_ERROR "errs" "_ZN4llvm4errsEv";
 
@@ -59,6 +62,11 @@ pub fn adds_passes(name: &str) -> bool {
         && !name.starts_with("_ZN4llvm13TargetMachine19")
 }
 
+/// Whether this makes a backend's `MCSubtargetInfo` from a triple, a CPU and features.
+pub fn creates_subtarget(name: &str) -> bool {
+    name.ends_with('_') && name.contains("6TripleENS_9StringRefES") && name.contains("SubtargetInfo")
+}
+
 /// A method of a backend's selector.
 pub const TYPE_FOR_MODE: &str = "21getValueTypeForHwModeEj";
 
@@ -69,7 +77,10 @@ pub fn is_wanted(name: &str) -> bool {
         let last = prefix.len() - 1;
         last < name.len() && name.as_bytes()[last] == prefix.as_bytes()[last] && name.starts_with(prefix)
     };
-    name.ends_with(TYPE_FOR_MODE) || adds_passes(name) || FUNCTIONS.iter().any(|function| has(function.prefix))
+    name.ends_with(TYPE_FOR_MODE)
+        || adds_passes(name)
+        || creates_subtarget(name)
+        || FUNCTIONS.iter().any(|function| has(function.prefix))
 }
 
 /// The selector whose matcher table has this mangled name.

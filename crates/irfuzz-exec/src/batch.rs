@@ -7,10 +7,10 @@ use irfuzz_ir::{Function, Module, Symbol};
 use crate::{
     FunctionVerdict, Result, Skip, Subject,
     compilers::{Compilers, Role, first_line},
-    executable::Executable,
-    runtime::{Purpose, Runtime},
+    inspection::{self, LinkedFunction},
+    link_failure,
+    runtime::Runtime,
     separation::{Callees, separate},
-    session::Session,
 };
 
 /// This many subjects share an object file, and so the cost of setting up LLVM's passes. If LLVM fails on one, the work
@@ -42,7 +42,7 @@ struct Unit {
 pub struct ProgramBatch<'a> {
     compilers: &'a mut Compilers,
     runtime: &'a mut Runtime,
-    subjects: &'a [Subject],
+    subjects: &'a [&'a Subject],
     build: Build,
     verdicts: Vec<Vec<FunctionVerdict>>,
     /// The parts of each program that is still to be made.
@@ -50,7 +50,13 @@ pub struct ProgramBatch<'a> {
 }
 
 impl<'a> ProgramBatch<'a> {
-    pub fn new(compilers: &'a mut Compilers, runtime: &'a mut Runtime, subjects: &'a [Subject], build: Build) -> Self {
+    /// The runtime must be fitted to each of the subjects.
+    pub fn new(
+        compilers: &'a mut Compilers,
+        runtime: &'a mut Runtime,
+        subjects: &'a [&'a Subject],
+        build: Build,
+    ) -> Self {
         let mut batch = Self { compilers, runtime, subjects, build, verdicts: Vec::new(), programs: vec![Vec::new()] };
         for (number, subject) in subjects.iter().enumerate() {
             let presumed = |runs: &Result<_, Skip>| {
@@ -100,7 +106,8 @@ impl<'a> ProgramBatch<'a> {
         let is_named = |part: &Part| complaint.contains(&format!("function '@{}", part.prefix));
         match parts.iter().position(is_named).or((parts.len() == 1).then_some(0)) {
             Some(culprit) => {
-                self.give_up(parts.remove(culprit), Skip::DoesNotCompile(first_line(&complaint)));
+                let skip = Skip::DoesNotCompile(first_line(&complaint));
+                self.give_up(parts.remove(culprit), |_| FunctionVerdict::Skipped(skip));
                 self.compile(parts)
             }
             None => {
@@ -115,14 +122,21 @@ impl<'a> ProgramBatch<'a> {
             return Ok(());
         }
         let objects: Vec<_> = units.iter().flat_map(|unit| &unit.objects).map(Vec::as_slice).collect();
-        match self.runtime.link(&objects, Purpose::Test)? {
+        let subjects = self.subjects;
+        let parts = || units.iter().flat_map(|unit| &unit.parts);
+        let modules: Vec<_> = parts().map(|part| subjects[part.subject].module()).collect();
+        match self.runtime.link_for_test(&objects, &modules)? {
             Ok(linked) => {
-                let mut session = Session::new(Executable { runtime: self.runtime, linked: &linked });
-                for Part { subject, functions, prefix } in units.iter().flat_map(|it| &it.parts) {
-                    for &function in functions {
-                        self.verdicts[*subject][function] =
-                            session.check(&self.subjects[*subject], function, prefix)?;
-                    }
+                let places: Vec<_> =
+                    parts().flat_map(|part| part.functions.iter().map(move |&it| (part, it))).collect();
+                let functions = places.iter().map(|&(part, number)| LinkedFunction {
+                    subject: subjects[part.subject],
+                    number,
+                    prefix: &part.prefix,
+                });
+                let verdicts = inspection::check(self.runtime, &linked, &functions.collect::<Vec<_>>())?;
+                for ((part, number), verdict) in places.into_iter().zip(verdicts) {
+                    self.verdicts[part.subject][number] = verdict;
                 }
             }
             Err(_) if units.len() > 1 => {
@@ -132,7 +146,11 @@ impl<'a> ProgramBatch<'a> {
             Err(complaint) => {
                 let mut parts = units.remove(0).parts;
                 match parts.len() {
-                    1 => self.give_up(parts.remove(0), Skip::DoesNotLink(complaint)),
+                    1 => {
+                        let subject = subjects[parts[0].subject];
+                        let complaint = complaint.replace(&parts[0].prefix, "");
+                        self.give_up(parts.remove(0), |function| link_failure::verdict(subject, function, complaint));
+                    }
                     count => self.programs.extend([parts.split_off(count / 2), parts]),
                 }
             }
@@ -141,9 +159,9 @@ impl<'a> ProgramBatch<'a> {
     }
 
     /// One function's harness must not cost the others their verdicts, so each half of them gets another try.
-    fn give_up(&mut self, mut part: Part, skip: Skip) {
+    fn give_up(&mut self, mut part: Part, verdict: impl FnOnce(usize) -> FunctionVerdict) {
         match part.functions[..] {
-            [only] => self.verdicts[part.subject][only] = FunctionVerdict::Skipped(skip),
+            [only] => self.verdicts[part.subject][only] = verdict(only),
             _ => {
                 let functions = part.functions.split_off(part.functions.len() / 2);
                 self.programs.extend([vec![Part { functions, prefix: part.prefix.clone(), ..part }], vec![part]]);

@@ -1,11 +1,14 @@
-//! Finds the newest QEMU for an architecture.
+//! Finds the newest QEMU for an architecture, and asks it which CPUs it takes.
 
-use std::{os::unix::process::CommandExt, path::PathBuf, process::Command};
+use std::{collections::BTreeMap, os::unix::process::CommandExt, path::PathBuf, process::Command, sync::Mutex};
 
 use crate::{Error, Result};
 
 /// The first version that has `-one-insn-per-tb` in place of `-singlestep`.
 const RENAMED_STEPPING: [u32; 2] = [8, 1];
+
+/// What each emulator has said of each value of `-cpu`.
+static COMPLAINTS: Mutex<BTreeMap<(PathBuf, String), Vec<u8>>> = Mutex::new(BTreeMap::new());
 
 pub struct Emulator {
     pub path: PathBuf,
@@ -26,10 +29,32 @@ impl Emulator {
         found.into_iter().rev().max_by_key(|it| it.version).ok_or_else(|| Error::NoEmulator(names[0].clone()))
     }
 
+    /// Whether it has nothing against a CPU's properties. `VLEN` and `VBYTES` may stand in them.
+    pub fn takes_cpu(&self, cpu: &str) -> Result<bool> {
+        let model = cpu.split(',').next().unwrap_or_default();
+        Ok(self.complaint(&with_vscale(cpu, 2))? == self.complaint(model)?)
+    }
+
+    /// QEMU makes its CPU before it finds that the program is none.
+    fn complaint(&self, cpu: &str) -> Result<Vec<u8>> {
+        let key = (self.path.clone(), cpu.to_owned());
+        let mut complaints = COMPLAINTS.lock().expect("no thread panics with it");
+        if !complaints.contains_key(&key) {
+            let output = Command::new(&self.path).args(["-cpu", cpu, "/dev/null"]).process_group(0).output()?;
+            complaints.insert(key.clone(), output.stderr);
+        }
+        Ok(complaints[&key].clone())
+    }
+
     /// Makes it translate one instruction at a time, which leaves its optimiser nothing to do.
     pub fn stepping_option(&self) -> &'static str {
         if self.version < RENAMED_STEPPING { "-singlestep" } else { "-one-insn-per-tb" }
     }
+}
+
+/// Fills in the lengths of vector registers in a value of `-cpu`.
+pub fn with_vscale(cpu: &str, vscale: u32) -> String {
+    cpu.replace("VLEN", &(64 * vscale).to_string()).replace("VBYTES", &(16 * vscale).to_string())
 }
 
 fn version_in(banner: &str) -> [u32; 2] {

@@ -24,7 +24,7 @@ impl Executable<'_> {
         self.linked.addresses.get(symbol).copied()
     }
 
-    /// Tells an illegal instruction that is the code's own fault from one that the emulator lacks.
+    /// Tells a trap, or a jump into data, from any other illegal instruction.
     pub fn blame(self, stop: Stop) -> Stop {
         self.runtime.trap.blame(stop, &self.linked.bytes)
     }

@@ -1,9 +1,9 @@
 //! Finds runs for the functions of modules, and gives each function its verdict.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use irfuzz_ir::{
-    Module, Type,
+    Function, Module,
     interpret::{Machine, Program},
 };
 use irfuzz_llvm::{Emit, Target, shell_words};
@@ -13,11 +13,13 @@ use crate::{
     batch::{Build, ProgramBatch},
     compilers::{Compilers, Role},
     executable::Executable,
+    harness::cpu_attributes,
     platform::RunnerKind,
     reference::{CallSite, Intrinsics, Pretending, Running},
     runtime::{Purpose, Runtime},
     search::has_run,
     session::Session,
+    setting::RunSetting,
 };
 
 pub struct Executor {
@@ -59,16 +61,50 @@ impl Executor {
 
     /// Whether the module's code could be right for one `vscale` and wrong for another.
     pub fn depends_on_vscale(&self, module: &Module) -> bool {
-        let depends = |ty: &Type| ty.is_scalable() || ty.is_vector() && self.runtime.has_scalable_registers;
-        module.definitions().any(|function| function.types().any(depends))
+        let depends = |function: &Function| {
+            // Even vectors of a fixed length may then lie in scalable registers.
+            let may_scale = function.attributes.has("vscale_range")
+                || self.runtime.platform.is_riscv()
+                    && (self.runtime.cpus.target.has("zve32x") || cpu_attributes(function).next().is_some());
+            function.types().any(|ty| ty.is_scalable() || ty.is_vector() && may_scale)
+        };
+        module.definitions().any(depends)
     }
 
-    /// For the subjects that are made from now on.
+    /// For the subjects that are made from now on. A module that rules it out gets one of its own in its place.
     pub fn set_vscale(&mut self, vscale: u32) {
-        if vscale != self.machine().vscale {
-            self.runtime.set_vscale(vscale);
+        self.apply(&RunSetting { vscale, ..self.runtime.setting() });
+    }
+
+    fn apply(&mut self, setting: &RunSetting) {
+        if *setting != self.runtime.setting() {
+            self.runtime.apply(setting);
             self.intrinsics.rest();
         }
+    }
+
+    pub(crate) fn with_setting<T>(&mut self, setting: &RunSetting, work: impl FnOnce(&mut Self) -> T) -> T {
+        let usual = self.runtime.setting();
+        self.apply(setting);
+        let result = work(self);
+        self.apply(&usual);
+        result
+    }
+
+    /// Does the work once for all the items that have the same setting. It gives a result for each, in their order.
+    fn by_setting<I, T>(
+        &mut self,
+        items: Vec<(RunSetting, I)>,
+        mut work: impl FnMut(&mut Self, Vec<I>) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let mut pending: Vec<_> = items.into_iter().enumerate().collect();
+        let mut results = BTreeMap::new();
+        while let Some(setting) = pending.first().map(|(_, (setting, _))| setting.clone()) {
+            let alike = pending.extract_if(.., |(_, (other, _))| *other == setting);
+            let (places, items): (Vec<_>, Vec<_>) = alike.map(|(place, (_, item))| (place, item)).unzip();
+            results.extend(places.into_iter().zip(self.with_setting(&setting, |this| work(this, items))?));
+        }
+        Ok(results.into_values().collect())
     }
 
     /// Ends its processes until they are needed again.
@@ -80,6 +116,16 @@ impl Executor {
 
     /// Like [`Subject::new`] for each module, count and effort. These subjects may call the target's intrinsics too.
     pub fn subjects(&mut self, modules: Vec<(Module, usize, Effort)>) -> Result<Vec<Subject>> {
+        let vscale = self.machine().vscale;
+        let mut set = Vec::new();
+        for item in modules {
+            let vscale = self.runtime.vscale_for(&item.0, vscale)?;
+            set.push((self.runtime.setting_of(&item.0, vscale)?, item));
+        }
+        self.by_setting(set, Self::search)
+    }
+
+    fn search(&mut self, modules: Vec<(Module, usize, Effort)>) -> Result<Vec<Subject>> {
         let sites: Vec<_> = modules.iter().flat_map(|(module, ..)| CallSite::all_in(module)).collect();
         if !sites.is_empty() {
             self.intrinsics.prepare(&sites, &mut self.runtime, self.compilers.worker(self.compilers.reference().0)?)?;
@@ -110,7 +156,7 @@ impl Executor {
         all_run(&program) || program.without_narrowing_promises().is_some_and(|program| all_run(&program))
     }
 
-    /// For each subject, a verdict on each function that it checks. The subjects must have one `vscale`.
+    /// For each subject, a verdict on each function that it checks.
     pub fn check(&mut self, subjects: &[Subject]) -> Result<Vec<Vec<FunctionVerdict>>> {
         self.check_built(subjects, Build::Together)
     }
@@ -121,7 +167,12 @@ impl Executor {
     }
 
     fn check_built(&mut self, subjects: &[Subject], build: Build) -> Result<Vec<Vec<FunctionVerdict>>> {
-        subjects.first().into_iter().for_each(|subject| self.set_vscale(subject.machine().vscale));
+        let setting = |subject: &Subject| self.runtime.setting_of(subject.module(), subject.machine().vscale);
+        let settings: Vec<_> = subjects.iter().map(setting).collect::<Result<_>>()?;
+        self.by_setting(settings.into_iter().zip(subjects).collect(), |this, alike| this.check_alike(&alike, build))
+    }
+
+    fn check_alike(&mut self, subjects: &[&Subject], build: Build) -> Result<Vec<Vec<FunctionVerdict>>> {
         let mut verdicts = ProgramBatch::new(&mut self.compilers, &mut self.runtime, subjects, build).check()?;
         for (subject, verdicts) in subjects.iter().zip(&mut verdicts) {
             for (function, verdict) in verdicts.iter_mut().enumerate() {
@@ -138,13 +189,16 @@ impl Executor {
         Ok(verdicts)
     }
 
-    /// Whether a mismatch's reproducer fails too, as a program that a command could run.
+    /// Whether a mismatch's reproducer fails too, as a program that a command could run. That command then has the
+    /// reproducer's CPU.
     pub fn reproduces(&mut self, mismatch: &Mismatch) -> Result<bool> {
         let reproducer = mismatch.reproducer.as_deref().filter(|_| self.runtime.platform.runner != RunnerKind::Wasmi);
         let Some(mut module) = reproducer.and_then(|it| irfuzz_ir::parse(it).ok()) else {
             return Ok(false);
         };
-        self.set_vscale(mismatch.vscale.unwrap_or(self.vscales()[0]));
+        let vscale = self.runtime.vscale_for(&module, mismatch.vscale.unwrap_or(self.vscales()[0]))?;
+        let setting = self.runtime.setting_of(&module, vscale)?;
+        self.apply(&setting);
         // The driver has the entry point.
         let mut start = Module::default();
         self.runtime.platform.add_start(&mut start, "main");

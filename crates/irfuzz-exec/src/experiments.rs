@@ -6,11 +6,10 @@ use irfuzz_llvm::{Emit, Outcome};
 use crate::{
     Executor, FunctionVerdict, Result, Skip, Subject,
     compilers::{Role, first_line},
-    executable::Executable,
     harness::add_harness,
-    runtime::Purpose,
+    inspection::{self, LinkedFunction},
+    link_failure,
     separation::{Callees, separate},
-    session::Session,
 };
 
 impl Executor {
@@ -76,12 +75,15 @@ impl Executor {
     }
 
     fn run_objects(&mut self, subject: &Subject, function: usize, objects: &[Vec<u8>]) -> Result<FunctionVerdict> {
-        self.set_vscale(subject.machine().vscale);
-        match self.runtime.link(&objects.iter().map(Vec::as_slice).collect::<Vec<_>>(), Purpose::Test)? {
-            Ok(linked) => {
-                Session::new(Executable { runtime: &self.runtime, linked: &linked }).check(subject, function, "")
+        let setting = self.runtime.setting_of(subject.module(), subject.machine().vscale)?;
+        self.with_setting(&setting, |Self { runtime, .. }| {
+            match runtime.link_for_test(&objects.iter().map(Vec::as_slice).collect::<Vec<_>>(), &[subject.module()])? {
+                Ok(linked) => {
+                    let function = LinkedFunction { subject, number: function, prefix: "" };
+                    Ok(inspection::check(runtime, &linked, &[function])?.remove(0))
+                }
+                Err(complaint) => Ok(link_failure::verdict(subject, function, complaint)),
             }
-            Err(complaint) => Ok(FunctionVerdict::Skipped(Skip::DoesNotLink(complaint))),
-        }
+        })
     }
 }

@@ -1,5 +1,4 @@
-; Its assembly shows whether the target computes on the x87 or has function descriptors, and names the length of
-; RISC-V's vector registers.
+; Its assembly shows whether the target computes on the x87 or has function descriptors.
 define void @probe(ptr %at) nounwind {
   %number = load double, ptr %at
   %twice = fadd double %number, %number

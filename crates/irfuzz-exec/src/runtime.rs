@@ -1,6 +1,6 @@
 //! What every program for one target is made of and run with: the driver, the stubs of library routines, the tools.
 
-use std::{collections::HashMap, env, fs, io, path::PathBuf};
+use std::{cell::LazyCell, collections::HashMap, env, fs, io, path::PathBuf, rc::Rc};
 
 use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
 use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker};
@@ -8,10 +8,14 @@ use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker}
 use crate::{
     Error, Result, arena,
     compilers::{compile, first_line},
+    cpu::{Cpu, Cpus, Emulation, VscaleBounds},
+    link_failure::unknown_routine,
     platform::{Platform, RunnerKind, System, SystemCalls},
     process::{GuestProcess, Unsupervised},
+    sandbox::CANNOT_START,
     stop::Stop,
     stubs::{Stubs, routines_needed_by},
+    symbols::linked_name,
     tools::{LinkerOutput, Stepping, Tools},
     traps::Trap,
     unwind::StackUnwinder,
@@ -23,14 +27,9 @@ const LINK_ATTEMPTS: usize = 3;
 /// Every object of a program must agree on these.
 const ABI_OPTIONS: [&str; 4] = ["-target-abi=", "-float-abi=", "-meabi=", "-hexagon-small-data-threshold="];
 
-/// QEMU's vector registers for RISC-V have at most this `vscale`.
-const MOST_VSCALE: u32 = 16;
-
 /// Whether an option of `llc` lets the code assume something that the interpreter or the emulator does not.
 fn changes_results(option: &str) -> bool {
-    let is_our_length = option.starts_with("-aarch64-sve-vector-bits-") && option.ends_with("=256");
-    let loosens = ["fp-math", "-fp-contract=fast", "-limit-float-precision", "vector-bits"];
-    loosens.iter().any(|part| option.contains(part)) && !is_our_length
+    ["fp-math", "-fp-contract=fast", "-limit-float-precision"].iter().any(|part| option.contains(part))
 }
 
 pub struct Runtime {
@@ -40,10 +39,17 @@ pub struct Runtime {
     pub trap: Trap,
     pub stubs: Stubs,
     pub unwinder: Option<StackUnwinder>,
+    pub cpus: Cpus,
+    /// For the processes that are started from now on.
+    pub emulation: Rc<Emulation>,
+    /// That for each list of `cpus`.
+    pub emulations: HashMap<Vec<*const Cpu>, Rc<Emulation>>,
+    /// Those that the target's options and the emulator allow.
+    pub vscale_bounds: VscaleBounds,
     /// Those with which the target's code must be right. The first is the usual one.
     pub vscales: Vec<u32>,
-    /// Whether even vectors of a fixed length lie in scalable registers.
-    pub has_scalable_registers: bool,
+    /// The target's options, which may name routines.
+    options: String,
     /// Compiles for the target's CPU and ABI with the default options, whatever is being tested.
     pub helper: Worker,
     /// The object file of `window.ll`.
@@ -80,7 +86,8 @@ impl Runtime {
         }
         options.retain(|option| ABI_OPTIONS.iter().any(|name| option.starts_with(name)));
         let plain = Target { triple, cpu, features, options, ..Target::default() };
-        let helper = Worker::start(llvm, &plain, Instrumentation::Off)?;
+        let mut helper = Worker::start(llvm, &plain, Instrumentation::Off)?;
+        let cpus = Cpus::new(target, &mut helper)?;
         let backend = helper.backend();
         let platform = Platform::of(&backend.triple).ok_or_else(|| Error::Platform(target.triple.clone()))?;
         let layout = DataLayout::new(&backend.data_layout);
@@ -99,8 +106,12 @@ impl Runtime {
             trap: Trap::default(),
             stubs: Stubs::default(),
             unwinder: None,
+            cpus,
+            emulation: Rc::default(),
+            emulations: HashMap::new(),
+            vscale_bounds: VscaleBounds::of_target(target, platform),
             vscales: Vec::new(),
-            has_scalable_registers: false,
+            options: target.options.join(" "),
             window: None,
             guard_failure: None,
             directory: GuardedDirectory::new(&env::temp_dir())?,
@@ -108,6 +119,11 @@ impl Runtime {
             platform,
             helper,
         };
+        runtime.fit_target()?;
+        if !runtime.emulation.lacking.is_empty() {
+            let features = plain.features.iter().cloned().chain(runtime.emulation.removals()).collect();
+            runtime.helper = Worker::start(llvm, &Target { features, ..plain }, Instrumentation::Off)?;
+        }
         let outcome = runtime.set_up(target)?;
         outcome
             .map(|()| runtime)
@@ -127,9 +143,10 @@ impl Runtime {
         self.machine.rounds_each_step = !(self.platform.is_x86() && assembly.contains("fadd"));
         let quiets = self.platform.name == "i686" || self.platform.name.starts_with("mips");
         self.machine.keeps_signalling_nans = self.machine.rounds_each_step && !quiets;
-        self.learn_vscales(&assembly, target);
         let has_own_model = target.options.iter().any(|option| option.starts_with("-exception-model"));
-        if self.platform.abi.system == System::Elf && !has_own_model {
+        // No unwinder restores the registers that these features make callee-saved.
+        let saves_more = self.cpus.target.enabled.iter().any(|feature| feature.starts_with("call-saved-"));
+        if self.platform.abi.system == System::Elf && !has_own_model && !saves_more {
             self.add_unwinder()?;
         }
         self.support.push(driver);
@@ -153,21 +170,6 @@ impl Runtime {
             global.initialiser = Some(Constant::int(&Type::I32, number));
         }
         driver
-    }
-
-    /// The probe's assembly names the least length of RISC-V's registers.
-    fn learn_vscales(&mut self, assembly: &str, target: &Target) {
-        let lengths = assembly.split("zvl").skip(1).filter_map(|rest| rest.split_once('b')?.0.parse().ok());
-        let least = lengths.fold(128u32, u32::max) / 64;
-        self.has_scalable_registers = assembly.contains("zvl");
-        self.vscales = match self.platform.name {
-            _ if target.options.iter().any(|option| option.contains("vector-bits")) => vec![2],
-            "riscv32" | "riscv64" => [least, 2 * least, 4 * least].into_iter().collect(),
-            "aarch64" | "aarch64_be" => vec![2, 1, 4],
-            _ => vec![2],
-        };
-        self.vscales.retain(|&vscale| vscale == least || vscale <= MOST_VSCALE);
-        self.set_vscale(self.vscales[0]);
     }
 
     fn add_unwinder(&mut self) -> Result<()> {
@@ -207,14 +209,21 @@ impl Runtime {
         Ok(Err(failure))
     }
 
-    /// For the processes that are started from now on.
-    pub fn set_vscale(&mut self, vscale: u32) {
-        self.machine.vscale = vscale;
-        self.tools.vscale = vscale;
-    }
-
     pub fn build(&mut self, module: Module, emit: Emit) -> Result<Result<Vec<u8>, String>> {
         compile(&mut self.helper, Module { data_layout: self.machine.layout.clone(), ..module }, emit)
+    }
+
+    /// Like `link`, for the objects of these modules. It also fails where a real link would, for want of a routine.
+    pub fn link_for_test(&mut self, objects: &[&[u8]], modules: &[&Module]) -> Result<Result<Linked, String>> {
+        let texts = LazyCell::new(|| modules.iter().map(|it| it.to_string()).collect::<String>() + &self.options);
+        let is_named = |name: &str| {
+            let mut declared = modules.iter().flat_map(|it| &it.functions).filter(|it| !it.is_definition());
+            name.starts_with("irfuzz") || declared.any(|it| linked_name(&it.name, "") == name) || texts.contains(name)
+        };
+        match unknown_routine(&routines_needed_by(objects), is_named) {
+            Some(complaint) => Ok(Err(complaint)),
+            None => self.link(objects, Purpose::Test),
+        }
     }
 
     /// The inner error is the linker's complaint.
@@ -265,6 +274,11 @@ impl Runtime {
 
     fn start_process(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
         let spawn = |line| self.tools.spawn(&self.path_of(purpose), stepping, line);
-        Ok(GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.guard_failure.is_none())?)
+        match GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.guard_failure.is_none())? {
+            Err(Stop::Ended(status, printed)) if status.code() == Some(CANNOT_START) => {
+                Err(io::Error::other(first_line(&printed)).into())
+            }
+            process => Ok(process),
+        }
     }
 }

@@ -20,6 +20,9 @@ use seccompiler::{
 /// Turns the program into one that confines itself, and then becomes the command that follows.
 const ARGUMENT: &str = "--internal-sandbox";
 
+/// The exit status if the system does not let the command start.
+pub const CANNOT_START: i32 = 126;
+
 const LIMITS: [(Resource, u64); 5] = [
     (Resource::Data, 1 << 30),
     (Resource::Stack, 8 << 20),
@@ -84,7 +87,7 @@ pub fn confine_if_asked() {
     {
         let error = confine().err().unwrap_or_else(|| Command::new(program).args(rest).env_clear().exec().into());
         eprintln!("cannot confine and start {}: {error}", program.display());
-        process::exit(126);
+        process::exit(CANNOT_START);
     }
 }
 

@@ -3,7 +3,7 @@
 use irfuzz_ir::interpret::Run;
 
 use crate::{
-    Basis, Caveat, FunctionVerdict, Mismatch, Result, Skip, Subject,
+    Caveat, FunctionVerdict, Mismatch, Result, Skip, Subject,
     executable::Executable,
     memory_image::MemoryImage,
     process::GuestProcess,
@@ -31,64 +31,66 @@ impl<'a> Session<'a> {
         Self { executable, process: None }
     }
 
-    /// Checks a definition of a subject whose symbols have the prefix.
-    pub fn check(&mut self, subject: &Subject, number: usize, prefix: &str) -> Result<FunctionVerdict> {
+    /// Checks a definition of a subject whose symbols have the prefix. If it is wrong, this also gives how it stopped.
+    pub fn check(&mut self, subject: &Subject, number: usize, prefix: &str) -> Result<(FunctionVerdict, Option<Stop>)> {
         let function = subject.function(number);
-        let executable = self.executable;
-        let trial = |run| RunTrial::new(executable, function, prefix, run, subject.machine());
-        let (sets, trials): (Vec<u32>, Vec<_>) =
-            subject.runs[number].iter().flatten().filter_map(|(set, run)| Some((set, trial(run)?))).unzip();
-        // The first run is made alone, since a function that cannot be run at all would end two processes otherwise.
-        let mut is_quick = false;
-        let mut agreed = 0;
-        while let Some(trial) = trials.get(agreed) {
-            if let Some(process) = self.process.as_mut().filter(|_| is_quick) {
-                let chunk = &trials[agreed..trials.len().min(agreed + PER_SCRIPT)];
-                is_quick = all_agree(chunk, process, executable);
-                if is_quick {
-                    agreed += chunk.len();
-                } else {
-                    self.process = None;
-                }
-                continue;
-            }
-            let is_used = self.process.is_some();
-            let mut fault = self.perform(trial)?;
-            // An earlier function may be to blame.
-            if is_used && fault.as_ref().is_some_and(|it| it.excuse().is_none()) {
-                fault = self.perform(trial)?;
-            }
-            match fault.map(|fault| (fault.excuse(), fault)) {
-                None => agreed += 1,
-                Some((Some(skip), _)) => return Ok(FunctionVerdict::Skipped(skip)),
-                Some((None, fault)) => {
-                    let evidence = "it is right when it translates one instruction at a time";
-                    let caveat =
-                        self.is_emulators_fault(trial, &fault)?.then(|| Caveat::EmulatorFault(evidence.into()));
-                    let mismatch = self.report(subject, number, sets[agreed], &trial.image, fault);
-                    return Ok(FunctionVerdict::Wrong(Mismatch { caveat, ..mismatch }.into()));
-                }
-            }
-            is_quick = agreed == 1;
+        let runs = subject.runs[number].as_deref().unwrap_or_default();
+        let trial = |run| RunTrial::new(self.executable, function, prefix, run, subject.machine());
+        let (sets, trials): (Vec<u32>, Vec<_>) = runs.iter().filter_map(|(set, run)| Some((set, trial(run)?))).unzip();
+        let Some((place, fault)) = self.first_fault(&trials)? else {
+            let unplaced = || FunctionVerdict::Skipped(Skip::DoesNotLink("its memory cannot be laid out".into()));
+            let is_whole = !trials.is_empty() && trials.len() == runs.len();
+            return Ok((if is_whole { FunctionVerdict::Agrees(trials.len()) } else { unplaced() }, None));
+        };
+        if let Some(skip) = fault.stop().and_then(Stop::skip) {
+            return Ok((FunctionVerdict::Skipped(skip), None));
         }
-        Ok(if agreed > 0 {
-            FunctionVerdict::Agrees(agreed)
-        } else {
-            FunctionVerdict::Skipped(Skip::DoesNotLink("its memory cannot be laid out".into()))
-        })
+        let caveat = self.evidence_against_emulator(&trials[place], &fault)?.map(Caveat::EmulatorFault);
+        let mismatch = Mismatch { caveat, ..self.report(subject, number, sets[place], &trials[place].image, &fault) };
+        Ok((FunctionVerdict::Wrong(mismatch.into()), if let Fault::Stopped(stop) = fault { Some(stop) } else { None }))
     }
 
-    fn is_emulators_fault(&mut self, trial: &RunTrial, fault: &Fault) -> Result<bool> {
-        if !self.executable.runtime.tools.is_emulated() || matches!(fault, Fault::Stopped(Stop::OutOfTime)) {
-            return Ok(false);
-        }
-        for _ in 0..STEPPING_ROUNDS {
-            let Ok(mut process) = self.executable.start(Stepping::On)? else { return Ok(false) };
-            if trial.perform(&mut process, self.executable).is_some() || self.perform(trial)?.is_none() {
-                return Ok(false);
+    /// The first of the trials that goes wrong in a process that has run no other function.
+    fn first_fault(&mut self, trials: &[RunTrial]) -> Result<Option<(usize, Fault)>> {
+        let Some((first, rest)) = trials.split_first() else { return Ok(None) };
+        let is_new = self.process.is_none();
+        // The first is made alone, since a function that cannot be run at all would end two processes otherwise.
+        if let Some(fault) = self.perform(first)? {
+            let is_own =
+                fault.stop().is_some_and(|it| matches!(it, Stop::IllegalInstruction(_)) || it.skip().is_some());
+            if is_new || is_own {
+                return Ok(Some((0, fault)));
             }
         }
-        Ok(true)
+        if let Some(process) = &mut self.process
+            && rest.chunks(PER_SCRIPT).all(|chunk| all_agree(chunk, process, self.executable))
+        {
+            return Ok(None);
+        }
+        // All are made again, since the code may be wrong only with what an earlier call has left in a register.
+        self.process = None;
+        for (place, trial) in trials.iter().enumerate() {
+            if let Some(fault) = self.perform(trial)? {
+                return Ok(Some((place, fault)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn evidence_against_emulator(&mut self, trial: &RunTrial, fault: &Fault) -> Result<Option<String>> {
+        match fault.stop() {
+            _ if self.executable.runtime.tools.emulator.is_none() => return Ok(None),
+            Some(stop) if stop.is_emulator_crash() => return Ok(Some(format!("it crashes with {stop}"))),
+            Some(Stop::OutOfTime | Stop::IllegalInstruction(_)) => return Ok(None),
+            _ => {}
+        }
+        for _ in 0..STEPPING_ROUNDS {
+            let Ok(mut process) = self.executable.start(Stepping::On)? else { return Ok(None) };
+            if trial.perform(&mut process, self.executable).is_some() || self.perform(trial)?.is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some("it is right when it translates one instruction at a time".into()))
     }
 
     fn perform(&mut self, trial: &RunTrial) -> Result<Option<Fault>> {
@@ -102,28 +104,22 @@ impl<'a> Session<'a> {
         Ok(fault)
     }
 
-    fn report(&self, subject: &Subject, number: usize, set: u32, image: &MemoryImage, fault: Fault) -> Mismatch {
-        let ending = |stop: Stop| ["how it ends".into(), "a return".into(), stop.to_string()];
-        let (misbehaviour, [place, expected, actual]) = match fault {
-            Fault::Differs(difference, description) => (Misbehaviour::Differs(difference), description),
+    fn report(&self, subject: &Subject, number: usize, set: u32, image: &MemoryImage, fault: &Fault) -> Mismatch {
+        let ending = |stop: &Stop| ["how it ends".into(), "a return".into(), stop.to_string()];
+        let (misbehaviour, description) = match fault {
+            Fault::Differs(difference, description) => (Misbehaviour::Differs(*difference), description.clone()),
             Fault::Stopped(stop @ Stop::ClobberedCaller) => (Misbehaviour::ClobbersCaller, ending(stop)),
             Fault::Stopped(stop) => (Misbehaviour::DoesNotReturn, ending(stop)),
         };
         let reproducer = reproducer::build(subject, number, image, misbehaviour, self.executable.runtime.platform);
         Mismatch {
-            function: subject.function(number).name.to_string(),
             arguments: image.run.arguments.iter().map(|it| image.run.show(it)).collect(),
             memory: inputs_of(image.run),
             routines: self.executable.linked.routines.clone(),
-            basis: Basis::Interpreter,
-            vscale: None,
-            caveat: None,
             reproducer: reproducer.map(|module| module.to_string()),
-            place,
-            expected,
-            actual,
             set,
             steps: image.run.steps,
+            ..subject.mismatch(number, description)
         }
     }
 
@@ -134,7 +130,7 @@ impl<'a> Session<'a> {
             return Ok(false);
         };
         let outcome = process.call_for_status(main, 0, most_routines(steps), &self.executable);
-        Ok(outcome.unwrap_or_else(|stop| self.executable.blame(stop).excuse().is_none()))
+        Ok(outcome.unwrap_or_else(|stop| stop.skip().is_none()))
     }
 }
 

@@ -6,6 +6,8 @@ use crate::Skip;
 
 /// What QEMU prints when the fault is its own.
 const EMULATOR_FAILURES: [&str; 4] = ["Assertion", "ERROR:", "QEMU internal", "fatal"];
+/// These signals come from the system or the user, and never from an instruction.
+const FROM_OUTSIDE: [i32; 5] = [libc::SIGKILL, libc::SIGXCPU, libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
 
 #[derive(Debug, thiserror::Error)]
 pub enum Stop {
@@ -26,22 +28,29 @@ pub enum Stop {
 }
 
 impl Stop {
-    /// Why it need not be the compiler's fault.
-    pub fn excuse(&self) -> Option<Skip> {
-        match (self, self.signal()) {
-            (Self::MissingRoutine(name), _) => Some(Skip::MissingRoutine(name.clone())),
-            (Self::CannotUnwind(_), _) => Some(Skip::Unsupported(self.to_string())),
-            (Self::IllegalInstruction(_), _) | (_, Some(libc::SIGILL)) => Some(Skip::IllegalInstruction),
-            (Self::OutOfTime | Self::ClobberedCaller | Self::Trapped(_), _) => None,
-            (_, Some(libc::SIGSEGV | libc::SIGBUS | libc::SIGFPE | libc::SIGTRAP)) => None,
-            _ => Some(Skip::Aborted(self.to_string())),
+    /// Why it shows nothing about the code.
+    pub fn skip(&self) -> Option<Skip> {
+        match self {
+            Self::MissingRoutine(name) => Some(Skip::MissingRoutine(name.clone())),
+            Self::CannotUnwind(_) => Some(Skip::Unsupported(self.to_string())),
+            Self::DidNotStart(_) => Some(Skip::Aborted(self.to_string())),
+            Self::Ended(status, _) if status.signal().is_some_and(|it| FROM_OUTSIDE.contains(&it)) => {
+                Some(Skip::Aborted(self.to_string()))
+            }
+            _ => None,
         }
     }
 
+    /// Whether QEMU itself has failed. Wrong code can make it do so too.
+    pub fn is_emulator_crash(&self) -> bool {
+        let Self::Ended(status, printed) = self else { return false };
+        status.signal() == Some(libc::SIGABRT) || EMULATOR_FAILURES.iter().any(|it| printed.contains(it))
+    }
+
     /// The signal that the program's own code got.
-    fn signal(&self) -> Option<i32> {
+    pub fn signal(&self) -> Option<i32> {
         match self {
-            Self::Ended(status, printed) if !EMULATOR_FAILURES.iter().any(|it| printed.contains(it)) => status.signal(),
+            Self::Ended(status, _) if !self.is_emulator_crash() => status.signal(),
             _ => None,
         }
     }

@@ -6,7 +6,7 @@ use irfuzz_ir::{
 };
 
 use crate::{
-    Effort, FunctionVerdict, Skip,
+    Effort, FunctionVerdict, Mismatch, Skip,
     harness::{add_harness, cpu_attributes, harness_name, make_freestanding},
     search::{find_runs, is_fully_observed},
     stand_in::declared_callees,
@@ -116,6 +116,19 @@ impl Subject {
 
     pub(crate) fn function(&self, number: usize) -> &Function {
         self.module().definitions().nth(number).expect("it is one of those that are checked")
+    }
+
+    /// A mismatch in one of the functions that names no run. It takes what differs, what is right, and what is there.
+    pub(crate) fn mismatch(&self, number: usize, [place, expected, actual]: [String; 3]) -> Mismatch {
+        let set = self.runs[number].iter().flatten().next().map_or(0, |(set, _)| *set);
+        Mismatch {
+            function: self.function(number).name.to_string(),
+            place,
+            expected,
+            actual,
+            set,
+            ..Mismatch::default()
+        }
     }
 
     /// The module with a harness for each of these definitions.

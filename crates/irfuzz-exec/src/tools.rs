@@ -5,7 +5,7 @@ use std::{
     env,
     ffi::OsString,
     fs, io,
-    os::unix::net::UnixStream,
+    os::unix::{net::UnixStream, process::ExitStatusExt},
     path::{Path, PathBuf},
     sync::LazyLock,
 };
@@ -15,7 +15,7 @@ use which::which;
 
 use crate::{
     Error, Result, arena,
-    emulator::Emulator,
+    emulator::{Emulator, with_vscale},
     faults::Faults,
     platform::{Platform, RunnerKind, START},
     runner::{self, Runner},
@@ -36,6 +36,17 @@ static LINKER: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         .or_else(|| which("ld.lld").ok())
         .or_else(with_version)
 });
+
+/// What a linker prints when the trouble is the system's, and not an object's.
+const OF_THE_SYSTEM: [&str; 7] = [
+    "cannot open",
+    "failed to open",
+    "failed to write",
+    "No space left",
+    "quota exceeded",
+    "out of memory",
+    "error while loading shared libraries",
+];
 
 /// Where the page of `window.ll` lies. Nothing else is near.
 pub const WINDOW_ADDRESS: u64 = 0x3000_0000;
@@ -59,10 +70,12 @@ pub struct Tools {
     runner: RunnerKind,
     has_wide_pointers: bool,
     linker: &'static Path,
-    emulator: Option<Emulator>,
+    pub emulator: Option<Emulator>,
     pub faults: Faults,
     /// One of the platform's.
     pub cpu: &'static str,
+    /// One that is made for the target, and takes its place.
+    pub own_cpu: Option<String>,
     pub vscale: u32,
 }
 
@@ -80,12 +93,9 @@ impl Tools {
             emulator,
             faults: faults.unwrap_or_default(),
             cpu: "",
+            own_cpu: None,
             vscale: 1,
         })
-    }
-
-    pub fn is_emulated(&self) -> bool {
-        self.emulator.is_some()
     }
 
     fn linker_options(&self) -> Vec<&str> {
@@ -125,6 +135,12 @@ impl Tools {
         if !output.status.success() {
             let printed = String::from_utf8_lossy(&output.stderr);
             let complaint = printed.lines().find_map(|line| line.split_once("error: ")).map_or(&*printed, |it| it.1);
+            // A full disk shows as `SIGBUS` where the output is mapped, and a lack of memory as `SIGKILL`.
+            if OF_THE_SYSTEM.iter().any(|part| printed.contains(part))
+                || matches!(output.status.signal(), Some(libc::SIGBUS | libc::SIGKILL | libc::SIGXFSZ))
+            {
+                return Err(io::Error::other(format!("{} ({}): {complaint}", self.linker.display(), output.status)));
+            }
             return Ok(Err(complaint.into()));
         }
         let bytes = fs::read(program)?;
@@ -148,8 +164,7 @@ impl Tools {
     fn run_words(&self, program: &Path, stepping: Stepping) -> Vec<OsString> {
         let mut words = Vec::new();
         if let Some(emulator) = &self.emulator {
-            let cpu = self.cpu.replace("VLEN", &(64 * self.vscale).to_string());
-            let cpu = cpu.replace("VBYTES", &(16 * self.vscale).to_string());
+            let cpu = with_vscale(self.own_cpu.as_deref().unwrap_or(self.cpu), self.vscale);
             words.extend([emulator.path.clone().into(), "-cpu".into(), cpu.into()]);
             words.extend((stepping == Stepping::On).then(|| emulator.stepping_option().into()));
         }

@@ -6,7 +6,6 @@ use irfuzz_ir::{
 };
 
 use crate::{
-    Skip,
     executable::Executable,
     harness::harness_name,
     memory_image::{Difference, MemoryImage},
@@ -33,10 +32,8 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Why it need not be the compiler's.
-    pub fn excuse(&self) -> Option<Skip> {
-        let Self::Stopped(stop) = self else { return None };
-        stop.excuse()
+    pub fn stop(&self) -> Option<&Stop> {
+        if let Self::Stopped(stop) = self { Some(stop) } else { None }
     }
 }
 

@@ -36,6 +36,8 @@ pub enum Skip {
     DoesNotLink(String),
     #[error("it has an instruction that the processor or the emulator lacks")]
     IllegalInstruction,
+    #[error("the processor or the emulator is not the target's: {0}")]
+    OtherMachine(String),
     #[error("it calls `{0}`, a library routine that irfuzz lacks")]
     MissingRoutine(String),
     #[error("it goes wrong, but the fault is the emulator's: {0}")]
@@ -55,6 +57,11 @@ pub enum Caveat {
     /// Holds the target that compiled the callers and the callees.
     #[error("it is wrong only beside the code of {0}, which is not right alone either")]
     OtherCompilation(String),
+    /// Holds an intrinsic that the function calls, or says that it has assembly.
+    #[error("it may have asked for that instruction itself, with {0}")]
+    RequestedInstruction(String),
+    #[error("it does not link: {0}")]
+    Linking(String),
 }
 
 /// The skip under which a mismatch is counted once its caveat is accepted.
@@ -62,6 +69,8 @@ impl From<Caveat> for Skip {
     fn from(caveat: Caveat) -> Self {
         match caveat {
             Caveat::EmulatorFault(evidence) => Self::EmulatorFault(evidence),
+            Caveat::RequestedInstruction(_) => Self::IllegalInstruction,
+            Caveat::Linking(evidence) => Self::DoesNotLink(evidence),
             other => Self::Unsupported(format!("it, since {other}")),
         }
     }
@@ -80,8 +89,8 @@ pub enum Basis {
     SeparateCompilation { other: String },
 }
 
-/// A run in which the compiled code did not do what the interpreter did.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A run in which the compiled code did not do what the interpreter did, or code that could not run on the target.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Mismatch {
     pub function: String,
     pub arguments: Vec<String>,

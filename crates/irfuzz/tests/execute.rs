@@ -167,7 +167,7 @@ fn corrupted_code_is_caught() {
         ("5DCBA", r"\xeb\xfe\x90\x90\x90", 1, "an endless loop"),
         ("5DCBA", r"\x4d\x31\xed\x90\x90", 1, "a callee-saved register"),
         ("5DCBA", r"\x0f\x0b\x90\x90\x90", 1, "a trap instruction"),
-        ("5DCBA", r"\x0f\x0e\x90\x90\x90", 0, "an instruction that the processor or the emulator lacks"),
+        ("5DCBA", r"\x0f\x0e\x90\x90\x90", 1, "`femms` of 3dnow, which the target lacks"),
     ] {
         let output = repro(from, to);
         assert!(

@@ -80,6 +80,10 @@ impl Platform {
         matches!(self.name, "x86_64" | "i686")
     }
 
+    pub fn is_riscv(&self) -> bool {
+        self.name.starts_with("riscv")
+    }
+
     pub fn add_start(&self, module: &mut Module, main: &str) {
         add_function(module, START, &self.start.replace("MAIN", main));
         let probes = STACK_PROBES.iter().filter(|(name, ..)| (*name, System::Windows) == (self.name, self.abi.system));

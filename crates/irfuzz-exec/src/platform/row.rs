@@ -6,9 +6,12 @@ pub struct Platform {
     /// That of its [`Architecture`].
     pub name: &'static str,
     pub runner: RunnerKind,
-    /// The emulator's. The first that runs an empty program is used. `VLEN` stands for the bits of a vector register
+    /// The emulator's. The first that runs an empty program is used, unless one is made for the target.
+    /// `VLEN` stands for the bits of a vector register
     /// of RISC-V, and `VBYTES` for the bytes of one of SVE.
-    pub(super) cpus: &'static [&'static str],
+    pub cpus: &'static [&'static str],
+    /// LLVM's features for extensions that the emulator can run. They are left out if its disassembler ignores them.
+    pub extensions: &'static str,
     /// The attributes of functions for CPUs with few optional features, the plainest first.
     pub plain_cpus: &'static [&'static [&'static str]],
     pub argument_list: Option<ArgumentList>,

@@ -6,7 +6,7 @@
 mod catalogue;
 mod encoding;
 mod open_lanes;
-mod twins;
+mod replicas;
 mod wrapper;
 
 use std::collections::BTreeMap;
@@ -17,17 +17,18 @@ use irfuzz_llvm::Worker;
 pub use self::wrapper::CallSite;
 use self::{
     catalogue::WrapperCatalogue,
-    twins::{Silence, Twins},
+    replicas::{NoAnswer, Replicas},
 };
 use crate::{
-    Result, Skip,
+    Result,
     runtime::{Purpose, Runtime},
+    stop::Stop,
 };
 
 #[derive(Default)]
 pub struct Intrinsics {
     catalogue: WrapperCatalogue,
-    twins: Option<Twins>,
+    replicas: Option<Replicas>,
     /// Counts the wrappers that have turned out to be unfit.
     pub revision: u32,
 }
@@ -46,10 +47,11 @@ impl Intrinsics {
         for &site in sites {
             wrappers.extend(self.catalogue.add(site, runtime, worker)?.map(|it| (it.name.as_str().to_owned(), it)));
         }
-        let is_linked = |name| self.twins.as_ref().is_some_and(|twins| twins.linked.addresses.contains_key(name));
+        let is_linked =
+            |name| self.replicas.as_ref().is_some_and(|replicas| replicas.linked.addresses.contains_key(name));
         if !wrappers.keys().all(is_linked) {
             let objects: Vec<_> = wrappers.values().map(|wrapper| &wrapper.object[..]).collect();
-            self.twins = runtime.link(&objects, Purpose::Reference)?.ok().map(Twins::new);
+            self.replicas = runtime.link(&objects, Purpose::Reference)?.ok().map(Replicas::new);
         }
         Ok(())
     }
@@ -64,7 +66,7 @@ impl Intrinsics {
 
     /// Ends the processes until they are needed again.
     pub fn rest(&mut self) {
-        self.twins.iter_mut().for_each(Twins::rest);
+        self.replicas.iter_mut().for_each(Replicas::rest);
     }
 
     fn check_admission(&self, call: &TargetCall) -> Result<(), Halt> {
@@ -83,20 +85,22 @@ impl Reference for Running<'_> {
         let Self(intrinsics, runtime) = self;
         intrinsics.check_admission(call)?;
         let wrapper = intrinsics.catalogue.find(call.caller, call.inst, &runtime.machine);
-        let (Some(wrapper), Some(twins)) = (wrapper, &mut intrinsics.twins) else {
+        let (Some(wrapper), Some(replicas)) = (wrapper, &mut intrinsics.replicas) else {
             return Err(left_out(call, "does not compile on its own with these operands"));
         };
-        let reason = match twins.ask(runtime, &wrapper, call) {
+        let reason = match replicas.ask(runtime, &wrapper, call) {
             Ok(effects) => return Ok(effects),
-            Err(Silence::Disagreement) if call.window.is_some() => {
+            Err(NoAnswer::Disagreement) if call.window.is_some() => {
                 return Err(Halt::Undefined("a target's intrinsic depends on an address, or on memory with no value"));
             }
-            Err(Silence::Disagreement) => "reads hidden state",
-            Err(Silence::Stopped(stop)) => match stop.excuse() {
-                Some(Skip::IllegalInstruction) => "needs an instruction that the processor or the emulator lacks",
-                // Starting a process again costs as much as a hundred runs.
-                _ => "faults on some operands",
-            },
+            Err(NoAnswer::Disagreement) => "reads hidden state",
+            Err(NoAnswer::Stopped(stop))
+                if matches!(stop, Stop::IllegalInstruction(_)) || stop.signal() == Some(libc::SIGILL) =>
+            {
+                "needs an instruction that the processor or the emulator lacks"
+            }
+            // Starting a process again costs as much as a hundred runs.
+            Err(NoAnswer::Stopped(_)) => "faults on some operands",
         };
         call.inst.callee().into_iter().for_each(|name| intrinsics.catalogue.leave_out(name, reason));
         Err(left_out(call, reason))

@@ -2,7 +2,7 @@
 
 use irfuzz_ir::{
     Scalar,
-    interpret::{Lane, TargetCall},
+    interpret::{Lane, TargetCall, Value},
 };
 
 /// The manuals let these give anything in a lane whose divisor is zero.
@@ -19,6 +19,10 @@ const DIVISIONS: [&str; 7] = [
 /// With this function code, PowerPC's atomic loads compare and swap.
 const COMPARE_AND_SWAP: u32 = 16;
 
+/// The bits of a RISC-V intrinsic's policy.
+const TAIL_AGNOSTIC: u64 = 0;
+const MASK_AGNOSTIC: u64 = 1;
+
 /// Whether all that a call does is open. PowerPC's compare and swap reads one more register than these intrinsics set.
 pub fn is_all_open(call: &TargetCall) -> bool {
     let name = call.inst.callee().map_or("", |it| it.as_str());
@@ -26,9 +30,8 @@ pub fn is_all_open(call: &TargetCall) -> bool {
         && call.arguments.last().is_some_and(|code| *code.lane(0) == Lane::number(COMPARE_AND_SWAP))
 }
 
-/// Whether a lane of the result is open. It has the given bits in the reference. `variables` has the positions of the
-/// arguments that need not be constants.
-pub fn is_open(call: &TargetCall, variables: &[usize], scalar: Scalar, index: usize, lane: &Lane) -> bool {
+/// Whether a lane of the result is open. `variables` has the positions of the arguments that need not be constants.
+pub fn is_open(call: &TargetCall, variables: &[usize], scalar: Scalar, index: usize) -> bool {
     let name = call.inst.callee().map_or("", |it| irfuzz_ir::interpret::base_name(it.as_str()));
     let ty = call.inst.ty.member(0).unwrap_or(&call.inst.ty);
     if name.starts_with("aarch64.sve.") && name.ends_with(".u") {
@@ -41,23 +44,22 @@ pub fn is_open(call: &TargetCall, variables: &[usize], scalar: Scalar, index: us
     if name.starts_with("ppc.") && ["bcd", "2packed", "packed2"].iter().any(|part| name.contains(part)) {
         return ty.is_vector();
     }
-    if !(name.starts_with("riscv.") && ty.is_scalable()) {
-        return false;
-    }
-    // QEMU fills the lanes that an instruction is agnostic about with ones, unless the vector length is zero. For a
-    // mask, that length is the last argument.
-    let has_only_ones = matches!(lane, Lane::Bits(bits) if Some(bits.magnitude().count_ones() as u32) == scalar.bits());
-    let is_nan = matches!(scalar, Scalar::Float(kind) if lane.is_nan(kind));
-    let is_mask_tail = || {
-        let length = call.arguments.last().map(|it| it.lane(0));
-        scalar == Scalar::Int(1) && matches!(length, Some(Lane::Bits(length)) if *length <= index.into())
-    };
-    has_only_ones || is_nan || is_mask_tail() || is_all_agnostic(call, variables)
+    name.starts_with("riscv.") && ty.is_scalable() && is_agnostic(call, variables, scalar, index)
 }
 
-/// Whether a RISC-V intrinsic has a vector length of zero, and a policy that leaves the tail open. The length is its
-/// last variable, and the policy is the constant after that.
-fn is_all_agnostic(call: &TargetCall, variables: &[usize]) -> bool {
-    let Some([length, policy]) = variables.last().map(|&place| &call.arguments[place..]) else { return false };
-    *length.lane(0) == Lane::number(0) && matches!(policy.lane(0), Lane::Bits(policy) if policy.bit(0))
+/// Whether a RISC-V intrinsic is agnostic about a lane. Its last variable is the vector length, and the constant after
+/// that is the policy. Without a policy the lanes that it leaves out are those of its first operand, which show as open
+/// if that is poison.
+fn is_agnostic(call: &TargetCall, variables: &[usize], scalar: Scalar, index: usize) -> bool {
+    let Some((operands, [length, rest @ ..])) = variables.last().map(|&place| call.arguments.split_at(place)) else {
+        return false;
+    };
+    let has_policy = |bit| matches!(rest, [policy] if matches!(policy.lane(0), Lane::Bits(bits) if bits.bit(bit)));
+    if matches!(length.lane(0), Lane::Bits(length) if *length <= index.into()) {
+        let ty = call.inst.ty.member(0).unwrap_or(&call.inst.ty);
+        let has_passthru = call.inst.operands.get(1).is_some_and(|first| call.caller.type_of(first) == ty);
+        return has_policy(TAIL_AGNOSTIC) || scalar == Scalar::Int(1) || !has_passthru;
+    }
+    let mask = operands.iter().rfind(|operand| matches!(operand, Value::Lanes(Scalar::Int(1), _)));
+    has_policy(MASK_AGNOSTIC) && mask.is_some_and(|mask| mask.lanes().get(index) == Some(&Lane::number(0)))
 }

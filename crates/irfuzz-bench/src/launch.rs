@@ -5,7 +5,7 @@ use std::{fs::File, path::Path, time::Instant};
 use anyhow::{Context, Result, ensure};
 use irfuzz_engine::{coverage::Covered, options::MUTANT_TIME, output::OutputDirectory, stats::Stats};
 use irfuzz_llvm::{Instrumentation, Limits, Outcome, Worker};
-use irfuzz_triage::{Failure, FindingStore, LlvmToolchain, Report, files, import};
+use irfuzz_triage::{Circumstance, Failure, FindingStore, LlvmToolchain, Report, classify, files, import};
 use nix::{
     sys::wait::{Id, WaitPidFlag, waitid},
     unistd::Pid,
@@ -93,8 +93,8 @@ impl BenchTrial<'_> {
     /// Every peer is fed through the same worker as irfuzz, and keeps what covers something new.
     fn run_peer(&self, mut peer: Box<dyn Peer + '_>, directory: &OutputDirectory) -> Result<TrialEffort> {
         let target = directory.claim(&self.target_name())?;
-        let findings =
-            FindingStore::open(directory.findings(), LlvmToolchain::new(&self.bench.llvm, self.bench.version))?;
+        let toolchain = LlvmToolchain::new(&self.bench.llvm, self.bench.version)?;
+        let findings = FindingStore::open(directory.findings(), directory.excused(), toolchain)?;
         let mut worker = self.worker(Instrumentation::On)?;
         worker.limits = Limits { time: MUTANT_TIME, ..worker.limits };
         let mut covered = Covered::new(worker.backend(), None);
@@ -110,7 +110,8 @@ impl BenchTrial<'_> {
                 // A failure of the bitcode reader is no bug of a backend.
                 Outcome::Failed(_) if run.coverage.last_function.is_none() && !is_valid(&mut worker, &input)? => {}
                 Outcome::Failed(failure) => {
-                    findings.record(Failure::new(&input, Report::of_log(failure), self.target, worker.backend()))?
+                    let classified = classify(Report::of_log(failure), Circumstance::Plain, &worker.backend().name);
+                    findings.record(Failure::new(&input, classified, self.target, worker.backend()))?
                 }
                 _ => run.coverage.traces().for_each(|trace| is_new |= covered.add(trace).is_any()),
             }

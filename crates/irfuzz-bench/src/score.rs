@@ -95,7 +95,8 @@ pub fn kept_by(trial: &BenchTrial) -> Result<Vec<(Duration, PathBuf)>> {
 
 /// Hangs take too long to confirm, so none counts.
 fn confirmed_bugs(trial: &BenchTrial, directory: &OutputDirectory, limits: Limits) -> Result<Vec<(Folder, Finding)>> {
-    let store = FindingStore::open(directory.findings(), LlvmToolchain::new(&trial.bench.llvm, trial.bench.version))?;
+    let toolchain = LlvmToolchain::new(&trial.bench.llvm, trial.bench.version)?;
+    let store = FindingStore::open(directory.findings(), directory.excused(), toolchain)?;
     let limits = Limits { time: MUTANT_TIME, ..limits };
     let options = ExaminationOptions { limits, reduction_time: REDUCTION_TIME };
     while store.examine_next(options, |finding| !finding.class.is_runaway() && !finding.urgency.is_spare())? {}

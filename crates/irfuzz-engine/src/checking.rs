@@ -39,7 +39,9 @@ pub fn check_patterns(setup: &mut Setup, worker: &mut Worker, paths: &[PathBuf],
                 covered.add_checked(&patterns);
             }
             for verdict in verdicts {
-                if let FunctionVerdict::Wrong(mismatch) = verdict {
+                if let FunctionVerdict::Wrong(mismatch) = verdict
+                    && mismatch.caveat.is_none()
+                {
                     warn!("{}: {} goes wrong; see `irfuzz repro --execute`", path.display(), mismatch.function);
                 }
             }

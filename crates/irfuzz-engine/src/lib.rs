@@ -34,6 +34,8 @@ pub mod output;
 mod packed;
 pub mod plan;
 pub mod progress;
+mod recorder;
+pub mod retrials;
 mod run;
 mod run_lines;
 pub mod seeds;

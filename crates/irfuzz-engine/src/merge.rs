@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_triage::{Folder, files};
+use irfuzz_triage::{ExcusedFailures, Folder, files};
 
 use crate::{
     marks::PatternMarks,
@@ -58,6 +58,7 @@ pub fn merge(paths: &[PathBuf], into: &Path) -> Result<Merged> {
         files += directory.corpus_size();
     }
     drop(progress);
+    ExcusedFailures::merge(&Vec::from_iter(sources.iter().map(OutputDirectory::excused)), &output.excused())?;
     let bugs = merge_findings(&sources, &output)?;
     Ok(Merged { directories: sources.len(), targets: targets.len(), files, bugs })
 }

@@ -45,8 +45,6 @@ pub struct Options {
     pub file_limits: Limits,
     /// The part of the time, from 0 to 1, that may go to further oracles and to examining findings.
     pub triage_share: f64,
-    /// Whether every new failure is examined before the run ends, so that the exit status can depend on it.
-    pub settles_findings: bool,
     pub vary: bool,
     pub execute: bool,
     pub seed_cpu: SeedCpu,

@@ -89,6 +89,11 @@ impl OutputDirectory {
         self.path().join("fixed")
     }
 
+    /// The counts and the examples of the failures that a rule has excused.
+    pub fn excused(&self) -> PathBuf {
+        self.0.join("excused")
+    }
+
     pub fn tables(&self) -> PathBuf {
         self.0.join("tables")
     }

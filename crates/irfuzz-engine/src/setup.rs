@@ -5,7 +5,8 @@
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
-use irfuzz_llvm::{Instrumentation, IntrinsicNames, Llvm, Outcome, Target, Worker};
+use irfuzz_ir::Module;
+use irfuzz_llvm::{FailureLog, Instrumentation, IntrinsicNames, Llvm, Outcome, Target, Worker};
 use irfuzz_mutate::{DirectedGenerator, Mutator, OperationSet, TargetCapabilities};
 use irfuzz_patterns::Catalogue;
 use tracing::warn;
@@ -35,11 +36,13 @@ pub struct Setup {
     pub target: Target,
     /// Has no instrumentation, so that asking it things uses up no coverage.
     pub plain: Worker,
+    /// The samples of features on which LLVM failed when the mutator was made.
+    pub failed_samples: Vec<(Module, FailureLog)>,
 }
 
 impl Setup {
     pub fn new(target: Target, llvm: Llvm) -> Result<Self> {
-        Ok(Self { plain: start(&llvm, &target, Instrumentation::Off, &[])?, llvm, target })
+        Ok(Self { plain: start(&llvm, &target, Instrumentation::Off, &[])?, llvm, target, failed_samples: Vec::new() })
     }
 
     pub fn instrumented(&self) -> Result<Worker> {
@@ -55,8 +58,13 @@ impl Setup {
         let backend = self.plain.backend().clone();
         let intrinsics = self.plain.intrinsics(TargetCapabilities::intrinsic_names())?;
         let mut trouble = Ok(());
-        let compiles = |module: &irfuzz_ir::Module| match self.plain.compile(module.to_string().as_bytes()) {
-            Ok(run) => matches!(run.outcome, Outcome::Done(())),
+        let compiles = |module: &Module| match self.plain.compile(module.to_string().as_bytes()).map(|run| run.outcome)
+        {
+            Ok(Outcome::Failed(log)) => {
+                self.failed_samples.push((module.clone(), log));
+                false
+            }
+            Ok(outcome) => matches!(outcome, Outcome::Done(())),
             Err(error) => {
                 trouble = Err(error);
                 false

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use irfuzz_exec::FunctionVerdict;
+use irfuzz_exec::{FunctionVerdict, Skip};
 use irfuzz_llvm::Target;
 use irfuzz_mutate::{Family, Mutator};
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,8 @@ pub struct Stats {
     pub refused: u64,
     /// Inputs that the further oracles screened.
     pub audited: u64,
+    /// Those of them that an oracle could not judge, by its name.
+    pub unchecked: BTreeMap<String, u64>,
     /// Inputs that were compiled with varied options.
     pub varied: u64,
     /// Inputs of other shards and sibling targets that were tried, and those of them that covered something new.
@@ -80,13 +82,19 @@ impl Executed {
         self.functions += 1;
         match verdict {
             FunctionVerdict::Agrees(runs) => (self.agreed, self.runs) = (self.agreed + 1, self.runs + *runs as u64),
-            FunctionVerdict::Wrong(_) => self.wrong += 1,
-            FunctionVerdict::Skipped(reason) => *self.skipped.entry(<&str>::from(reason).into()).or_default() += 1,
+            FunctionVerdict::Wrong(mismatch) => match &mismatch.caveat {
+                Some(caveat) => self.skip(&caveat.clone().into()),
+                None => self.wrong += 1,
+            },
+            FunctionVerdict::Skipped(reason) => self.skip(reason),
         }
     }
 
-    fn plus(mut self, other: Self) -> Self {
-        other.skipped.into_iter().for_each(|(reason, count)| *self.skipped.entry(reason).or_default() += count);
+    fn skip(&mut self, reason: &Skip) {
+        *self.skipped.entry(<&str>::from(reason).into()).or_default() += 1;
+    }
+
+    fn plus(self, other: Self) -> Self {
         Self {
             seconds: self.seconds + other.seconds,
             functions: self.functions + other.functions,
@@ -94,9 +102,14 @@ impl Executed {
             runs: self.runs + other.runs,
             wrong: self.wrong + other.wrong,
             discarded: self.discarded + other.discarded,
-            ..self
+            skipped: sum_by_name(self.skipped, other.skipped),
         }
     }
+}
+
+pub(crate) fn sum_by_name(mut counts: BTreeMap<String, u64>, more: BTreeMap<String, u64>) -> BTreeMap<String, u64> {
+    more.into_iter().for_each(|(name, count)| *counts.entry(name).or_default() += count);
+    counts
 }
 
 impl Display for Executed {
@@ -164,6 +177,7 @@ impl Stats {
             failures: earlier.failures + self.failures,
             invalid: earlier.invalid + self.invalid,
             audited: earlier.audited + self.audited,
+            unchecked: sum_by_name(earlier.unchecked.clone(), self.unchecked.clone()),
             refused: earlier.refused + self.refused,
             varied: earlier.varied + self.varied,
             offered: earlier.offered + self.offered,

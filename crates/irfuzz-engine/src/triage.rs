@@ -13,13 +13,13 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use irfuzz_llvm::Limits;
-use irfuzz_triage::{Class, Examination, ExaminationOptions, FindingStore, Urgency, Usage, Waiting, oracles};
+use irfuzz_triage::{Class, Examination, ExaminationOptions, FindingStore, Gate, Urgency, Usage, Waiting, oracles};
 
 /// How long a job runs before the campaign's next batch.
 pub const SLICE: Duration = Duration::from_millis(200);
@@ -48,8 +48,7 @@ pub struct TriageScheduler {
     options: ExaminationOptions,
     /// Without `--execute` there may be no emulator.
     executes: bool,
-    /// Whether the grace lasts until nothing urgent waits.
-    settles_findings: bool,
+    gate: Option<Arc<Gate>>,
     queues: Mutex<TriageQueues>,
 }
 
@@ -62,6 +61,8 @@ enum Queue {
     Spare,
     /// Those that were set aside. None begins here.
     Slow,
+    /// Those that the exit status depends on, once the fuzzing is over.
+    Gate,
 }
 
 struct TriageJob {
@@ -89,7 +90,7 @@ struct TriageQueues {
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
     /// The time that each queue has had. The one with the least goes first.
-    charged: [Duration; 5],
+    charged: [Duration; 6],
     last_seeds: usize,
     has_settled_runaway: bool,
 }
@@ -116,10 +117,15 @@ pub struct TriageStatus {
 }
 
 impl TriageScheduler {
-    pub fn new(mutant_limits: Limits, executes: bool, settles_findings: bool) -> Self {
+    pub fn new(mutant_limits: Limits, executes: bool, gate: Option<Arc<Gate>>) -> Self {
         let limits = Limits { time: mutant_limits.time.saturating_mul(HANG_FACTOR), ..mutant_limits };
         let options = ExaminationOptions { limits, reduction_time: REDUCTION_TIME };
-        Self { options, executes, settles_findings, queues: Mutex::default() }
+        Self { options, executes, gate, queues: Mutex::default() }
+    }
+
+    /// Those of an examination.
+    pub fn limits(&self) -> Limits {
+        self.options.limits
     }
 
     fn queues(&self) -> MutexGuard<'_, TriageQueues> {
@@ -198,14 +204,17 @@ impl TriageScheduler {
     fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<Examination>> {
         let is_next = |finding: &Waiting| match queue {
             _ if finding.is_being_examined => false,
-            Queue::Slow => false,
+            Queue::Slow | Queue::Gate => false,
             Queue::Spare => finding.urgency.is_spare(),
             Queue::Quick | Queue::WrongCode if finding.urgency.is_spare() => false,
             Queue::Quick => !finding.class.is_runaway() && finding.class != Class::WrongCode,
             Queue::WrongCode => finding.class == Class::WrongCode,
             Queue::Runaway => self.queues().accepted.contains_key(&finding.id),
         };
-        let next = self.waiting(findings).into_iter().find(is_next);
+        let next = match &self.gate {
+            Some(gate) if queue == Queue::Gate => findings.next_for(gate),
+            _ => self.waiting(findings).into_iter().find(is_next),
+        };
         next.map_or(Ok(None), |finding| findings.begin(&finding.id, self.options))
     }
 
@@ -245,6 +254,11 @@ impl TriageScheduler {
         Ok(false)
     }
 
+    /// Runs a slice of an examination that the exit status depends on, and says whether there was any.
+    pub fn run_gate_slice(&self, findings: &FindingStore) -> Result<bool> {
+        self.advance(findings, Queue::Gate, SLICE)
+    }
+
     fn may_begin_last(&self, findings: &FindingStore, queue: Queue, overtime: Duration) -> bool {
         let is_in_queue = |it: &&Waiting| (it.class == Class::WrongCode) == (queue == Queue::WrongCode);
         let waiting = self.waiting(findings);
@@ -258,7 +272,7 @@ impl TriageScheduler {
                 queues.last_seeds += 1;
                 true
             }
-            _ => self.settles_findings || overtime < GRACE,
+            _ => overtime < GRACE,
         }
     }
 
@@ -266,6 +280,7 @@ impl TriageScheduler {
     pub fn abandon(&self, findings: &FindingStore) {
         let mut queues = self.queues();
         queues.activities.clear();
+        queues.accepted.clear();
         queues.paused.drain(..).for_each(|job| findings.abandon(job.examination));
     }
 
@@ -278,8 +293,6 @@ impl TriageScheduler {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use irfuzz_ir::Module;
     use irfuzz_triage::{
         Status,
@@ -299,10 +312,12 @@ mod tests {
 
     impl Fixture {
         fn new(directory: &TempDir, inputs: &[Module]) -> Self {
-            let findings = FindingStore::open(directory.path().into(), Arc::new(FakeToolchain)).unwrap();
+            let findings =
+                FindingStore::open(directory.path().into(), directory.path().join(".excused"), Arc::new(FakeToolchain))
+                    .unwrap();
             inputs.iter().for_each(|input| findings.record(fake::failure(&input.to_string())).unwrap());
             let limits = Limits { time: MUTANT_TIME, ..Limits::default() };
-            Self { findings, scheduler: TriageScheduler::new(limits, false, false) }
+            Self { findings, scheduler: TriageScheduler::new(limits, false, None) }
         }
 
         fn run_slices(&self, count: usize, time_left: Duration, has_credit: bool) {

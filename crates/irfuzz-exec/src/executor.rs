@@ -27,17 +27,11 @@ pub struct Executor {
     pub(crate) runtime: Runtime,
     pub(crate) intrinsics: Intrinsics,
     driver_failure: Option<String>,
-    keeps_caveats: bool,
 }
 
 impl Executor {
     pub(crate) fn with(compilers: Compilers, runtime: Runtime, driver_failure: Option<String>) -> Self {
-        Self { compilers, runtime, intrinsics: Intrinsics::default(), driver_failure, keeps_caveats: false }
-    }
-
-    /// From now on a mismatch with a [`Caveat`](crate::Caveat) is `Wrong`, and not `Skipped`.
-    pub fn keep_caveats(&mut self) {
-        self.keeps_caveats = true;
+        Self { compilers, runtime, intrinsics: Intrinsics::default(), driver_failure }
     }
 
     /// What goes wrong with the driver as the tested LLVM compiles it, if the baseline's works and is used in its place.
@@ -178,11 +172,6 @@ impl Executor {
             for (function, verdict) in verdicts.iter_mut().enumerate() {
                 if let FunctionVerdict::Wrong(mismatch) = verdict {
                     *verdict = self.review(subject, function, mismatch.clone(), build)?;
-                }
-                if let FunctionVerdict::Wrong(mismatch) = verdict
-                    && let Some(caveat) = mismatch.caveat.take_if(|_| !self.keeps_caveats)
-                {
-                    *verdict = FunctionVerdict::Skipped(caveat.into());
                 }
             }
         }

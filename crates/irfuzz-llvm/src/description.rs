@@ -53,6 +53,23 @@ pub struct Backend {
 }
 
 impl Backend {
+    /// For one that no worker has described.
+    pub fn unknown(version: Version, name: &str, triple: &str) -> Self {
+        Self {
+            version,
+            name: name.into(),
+            intrinsic_prefix: None,
+            triple: triple.into(),
+            data_layout: "e".into(),
+            table_selector: None,
+            table_size: 0,
+            block_count: 0,
+            syntax: Syntax::default(),
+            host: Host::default(),
+            losses: Vec::new(),
+        }
+    }
+
     pub fn has(&self, capability: Capability) -> bool {
         self.losses.iter().all(|loss| loss.capability != capability)
     }

@@ -6,11 +6,11 @@
 //! This crate serves irfuzz, and its interface may change in any release.
 
 mod capability;
-mod deprecated;
 mod description;
 mod guarded;
 mod install;
 mod llc;
+mod omissions;
 mod outcome;
 mod pause;
 mod process;
@@ -22,8 +22,6 @@ mod transcript;
 mod worker;
 
 pub use capability::{Capability, Loss};
-#[allow(deprecated)]
-pub use deprecated::*;
 pub use description::{
     Backend, Disassembled, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
 };
@@ -35,7 +33,7 @@ pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits,
 pub use pause::Pause;
 pub use process::WorkerError;
 pub use protocol::Instrumentation;
-pub use server::serve_if_worker;
+pub use server::{EMPTY, serve_if_worker};
 pub use setup_error::SetupError;
 pub use target::{CodeModel, Emit, Host, OptLevel, RelocationModel, Selector, Target, TargetError, shell_words};
 pub use worker::{Worker, architectures, llc_options, release_free_memory};

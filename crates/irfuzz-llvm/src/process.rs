@@ -6,6 +6,7 @@ use std::{
         fd::{AsFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
+    path::PathBuf,
     process::{Child, Command, Stdio},
     sync::Arc,
 };
@@ -35,6 +36,16 @@ pub enum WorkerError {
     Lost(String),
     #[error("LLVM failed to describe itself: {0}")]
     Query(String),
+    #[error("{} was replaced or removed while irfuzz was using it; start again once it is built", .0.display())]
+    Changed(PathBuf),
+}
+
+impl Llvm {
+    /// Fails if it or its baseline is no longer the build that was found. Results would then be of another LLVM.
+    pub fn check_unchanged(&self) -> Result<(), WorkerError> {
+        self.changed_library().map_or(Ok(()), |path| Err(WorkerError::Changed(path.into())))?;
+        self.baseline().iter().try_for_each(Self::check_unchanged)
+    }
 }
 
 pub struct WorkerProcess {
@@ -58,8 +69,9 @@ impl WorkerProcess {
             .spawn()
             .map_err(WorkerError::Start)?;
         let mut process = Self { child, channel: Channel(ours), pause: llvm.pause.clone() };
-        let answer = process.ask::<Result<T, SetupError>>(greeting)??;
-        Ok((process, answer))
+        let answer = process.ask::<Result<T, SetupError>>(greeting);
+        llvm.check_unchanged()?;
+        Ok((process, answer??))
     }
 
     pub fn ask<T: DeserializeOwned>(&mut self, message: &impl serde::Serialize) -> Result<T, WorkerError> {

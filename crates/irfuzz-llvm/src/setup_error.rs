@@ -4,7 +4,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Version;
+use crate::{FailureLog, Version};
 
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum SetupError {
@@ -23,7 +23,20 @@ pub enum SetupError {
     #[error("LLVM {version} has no GlobalISel for {triple}")]
     NoGlobalIsel { version: Version, triple: String },
     #[error("LLVM {version} cannot compile even an empty function for {target}: {cause}")]
-    Unusable { version: Version, target: String, cause: String },
+    Unusable {
+        version: Version,
+        target: String,
+        cause: String,
+        /// There is none if LLVM came back.
+        failure: Option<Box<FailureLog>>,
+    },
+}
+
+impl SetupError {
+    /// Whether LLVM has turned the target down. Otherwise the trouble is with the library or the machine.
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self, Self::System(_) | Self::MissingFunction(_))
+    }
 }
 
 fn hint(near: &Option<String>) -> String {

@@ -38,6 +38,24 @@ impl Worker {
         instrumentation: Instrumentation,
         blocks: &[u32],
     ) -> Result<Self, WorkerError> {
+        let Some(omissions) = &llvm.omissions else {
+            return Self::start_exactly(llvm, target, instrumentation, blocks);
+        };
+        loop {
+            let (target, _) = omissions.apply(target);
+            match Self::start_exactly(llvm, &target, instrumentation, blocks) {
+                Err(WorkerError::Setup(error)) if omissions.learn(&target, &error) => {}
+                started => return started,
+            }
+        }
+    }
+
+    fn start_exactly(
+        llvm: &Llvm,
+        target: &Target,
+        instrumentation: Instrumentation,
+        blocks: &[u32],
+    ) -> Result<Self, WorkerError> {
         let greeting = |checked| Greeting::Serve {
             files: llvm.files.clone(),
             checked,
@@ -254,7 +272,11 @@ impl Worker {
                 Some(process) => process,
                 None => WorkerProcess::start::<Welcome>(&self.llvm, &self.greeting)?.0,
             };
-            let run = process.ask(request)?;
+            let run: Compilation<Answer> = process.ask(request)?;
+            // A process crashes when its library is written over.
+            if matches!(run.outcome, Outcome::Failed(_)) {
+                self.llvm.check_unchanged()?;
+            }
             self.process = Some(process);
             Ok(run)
         })

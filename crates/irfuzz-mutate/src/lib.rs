@@ -16,7 +16,6 @@ mod backoff;
 mod capabilities;
 mod constants;
 mod constraint;
-mod deprecated;
 mod discovery;
 mod editor;
 mod feature;
@@ -40,8 +39,6 @@ mod weights;
 pub use aim::{Aim, Candidate, DirectedGenerator, Experience};
 pub use capabilities::TargetCapabilities;
 pub use constants::edge_value;
-#[allow(deprecated)]
-pub use deprecated::*;
 pub use mutator::{ConstraintTrial, Mutant, Mutator};
 pub use operation_set::OperationSet;
 pub use reduce::{lone_calls, reduce, reduce_preferring, without_calls};

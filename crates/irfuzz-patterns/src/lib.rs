@@ -11,7 +11,6 @@
 mod catalogue;
 mod dag;
 mod decode;
-mod deprecated;
 mod encoding;
 mod error;
 mod format;
@@ -25,8 +24,6 @@ mod table;
 mod tree;
 
 pub use catalogue::{Catalogue, Obstacle, Survey};
-#[allow(deprecated)]
-pub use deprecated::*;
 pub use error::DecodeError;
 pub use format::{Format, FormatError, TableKind};
 pub use names::Names;

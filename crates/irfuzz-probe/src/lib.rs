@@ -19,7 +19,6 @@ compile_error!("irfuzz runs on x86-64 Linux only; it can fuzz any backend from t
 mod attach;
 mod breakpoints;
 mod code_map;
-mod deprecated;
 mod difference;
 mod image;
 mod library;
@@ -38,8 +37,6 @@ use std::{io, path::PathBuf};
 
 pub use attach::Watch;
 pub use code_map::{COLD_PART, CodeMap, FunctionId, SourceLine, demangle};
-#[allow(deprecated)]
-pub use deprecated::*;
 pub use difference::ChangedFunction;
 pub use image::{ElfSymbol, Image};
 pub use library::Library;

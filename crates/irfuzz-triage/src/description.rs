@@ -5,7 +5,7 @@ use irfuzz_ir::{Architecture, DataLayout, Module};
 use irfuzz_llvm::Target;
 
 use crate::{
-    Class, Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Verdict,
+    Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Verdict,
     diagnosis::{self, subject},
 };
 
@@ -19,7 +19,7 @@ pub struct Description {
 
 impl Reproducer {
     /// `drawn` are those of the target's features that irfuzz chose, and not the user.
-    pub fn describe(
+    pub(crate) fn describe(
         &mut self,
         report: &Report,
         reduced: Option<&Module>,
@@ -29,7 +29,6 @@ impl Reproducer {
         let mut signature = report.signature.clone();
         let culprit = corroboration.culprit.as_ref().map(|it| it.pass.clone());
         let rank = match reduced {
-            _ if report.class == Class::Unsupported => Rank::unsupported(),
             None => Rank::unknown(),
             Some(module) => {
                 signature.subject = subject::of(report, module, Architecture::of(&self.target.triple));
@@ -84,6 +83,7 @@ impl Reproducer {
             return Ok(None);
         }
         let Ok(mut plain) = self.restart(&without(&self.target, &suspects)) else { return Ok(None) };
+        let report = &Report { baseline: None, ..report.clone() };
         let cpus = plain.oracle.compiler().processors()?.cpus;
         for cpu in [None].into_iter().chain(cpus.iter().map(Some)) {
             let mut module = module.clone();

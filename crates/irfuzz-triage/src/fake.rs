@@ -18,7 +18,8 @@ use irfuzz_llvm::{
 };
 
 use crate::{
-    Compiler, Failure, Oracle, OracleKind, Report, Toolchain, import::Refusal, oracles::compilation::CompilationOracle,
+    Circumstance, Compiler, Failure, Oracle, OracleKind, Report, Toolchain, classify, import::Refusal,
+    oracles::compilation::CompilationOracle,
 };
 
 pub const VERSION: Version = Version { major: 99, minor: 0, patch: 0 };
@@ -40,7 +41,8 @@ pub fn failure(input: &str) -> Failure<'_> {
     let Ok(Compilation { outcome: Outcome::Failed(log), .. }) = compiler.compile(input.as_bytes(), limits) else {
         panic!("this compiles:\n{input}")
     };
-    Failure::new(input.as_bytes(), Report::of_log(&log), &"fake".parse().expect("it is valid"), &compiler.backend)
+    let classified = classify(Report::of_log(&log), Circumstance::Plain, &compiler.backend.name);
+    Failure::new(input.as_bytes(), classified, &"fake".parse().expect("it is valid"), &compiler.backend)
 }
 
 pub struct FakeCompiler {
@@ -52,20 +54,7 @@ pub struct FakeCompiler {
 
 impl Default for FakeCompiler {
     fn default() -> Self {
-        let backend = Backend {
-            version: VERSION,
-            name: "Fake".into(),
-            intrinsic_prefix: None,
-            triple: "fake".into(),
-            data_layout: "e".into(),
-            table_selector: None,
-            table_size: 0,
-            block_count: 0,
-            syntax: Default::default(),
-            host: Default::default(),
-            losses: Vec::new(),
-        };
-        Self { names_suspects: true, backend, pause: None }
+        Self { names_suspects: true, backend: Backend::unknown(VERSION, "Fake", "fake"), pause: None }
     }
 }
 

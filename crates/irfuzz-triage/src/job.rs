@@ -37,14 +37,7 @@ impl<T: Send + 'static> SlicedJob<T> {
         let (paused, pauses) = mpsc::channel();
         let log = dispatcher::get_default(Clone::clone);
         let thread = thread::Builder::new().stack_size(STACK).spawn(move || {
-            let mut state = SliceState {
-                granted,
-                paused,
-                activity: "",
-                earlier: Duration::ZERO,
-                started: Instant::now(),
-                length: Duration::ZERO,
-            };
+            let mut state = SliceState::new(granted, paused, Duration::ZERO);
             state.begin_slice();
             dispatcher::with_default(&log, || work(Arc::new(JobContext(Mutex::new(state)))))
         })?;
@@ -86,6 +79,10 @@ struct SliceState {
 }
 
 impl SliceState {
+    fn new(granted: Receiver<Duration>, paused: Sender<&'static str>, length: Duration) -> Self {
+        Self { granted, paused, activity: "", earlier: Duration::ZERO, started: Instant::now(), length }
+    }
+
     fn begin_slice(&mut self) {
         // Unlike a panic, this prints nothing.
         self.length = self.granted.recv().unwrap_or_else(|cancelled| panic::resume_unwind(Box::new(cancelled)));
@@ -94,6 +91,11 @@ impl SliceState {
 }
 
 impl JobContext {
+    /// For work that has its thread to itself, and never pauses.
+    pub fn unsliced() -> Self {
+        Self(Mutex::new(SliceState::new(mpsc::channel().1, mpsc::channel().0, Duration::MAX)))
+    }
+
     fn state(&self) -> MutexGuard<'_, SliceState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,32 +1,36 @@
 //! Turns inputs on which LLVM fails into reduced and confirmed findings.
 //!
-//! An [`Oracle`] says whether an input fails, and gives a [`Report`] with a [`Signature`]. The [`FindingStore`] saves
-//! the first failure with each signature, and samples of the later ones. It examines each in a [`SlicedJob`], which
-//! reduces and confirms it through a [`Reproducer`] of the oracle that objected. The [`Description`] of the reduced
-//! input then says which finding it is, and how much that matters.
+//! Every failure takes one path. An [`Oracle`] gives a [`Report`] on it, the [`Baseline`] says whether it is old, and
+//! [`classify`] whether it has an excuse. The [`FindingStore`] saves the first failure with each [`Signature`], and
+//! samples of the later ones. Each becomes a [`Case`], which is reduced and confirmed through a [`Reproducer`] of the
+//! oracle that objected. The [`Gate`] then says which findings fail a job.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
 #![forbid(unsafe_code)]
 
 pub mod assembly;
+mod baseline;
+mod broken_target;
 mod class;
+mod classify;
 mod compiler;
 mod culprit;
 mod description;
 mod diagnosis;
+mod examination;
 #[cfg(any(test, feature = "fake"))]
 pub mod fake;
 pub mod files;
 mod findings;
 pub mod import;
+mod inspection;
 mod job;
 mod misuse;
 mod object_file;
 mod oracle;
 pub mod oracles;
 mod priority;
-mod regression;
 mod report;
 mod reproducer;
 mod signature;
@@ -35,20 +39,27 @@ mod toolchain;
 pub mod versions;
 mod vocabulary;
 
+pub use baseline::Baseline;
+pub use broken_target::BrokenTarget;
 pub use class::Class;
+pub use classify::{Circumstance, Classified, EXCUSES, Excuse, Misuse, classify};
 pub use compiler::Compiler;
 pub use description::Description;
+pub use examination::{Case, ConfirmedBug, ExaminationOptions, Examined};
 pub use findings::{
-    BaselineJudge, Examination, ExaminationOptions, Failure, Finding, FindingStore, Folder, Known, Provenance, Status,
-    Urgency, Waiting, exact_lit_test,
+    Examination, ExcuseLog, ExcusedExample, ExcusedFailures, Failure, Finding, FindingStore, Folder, Gate, Known,
+    Provenance, Retrial, Ruling, Status, Urgency, Waiting, exact_lit_test,
 };
+pub use inspection::{Inspection, Inspector, Objection};
 pub use job::{JobContext, SlicedJob};
 pub use misuse::is_restrictive_feature;
-pub use oracle::{Comparison, Corroboration, Depth, Inapplicable, Oracle, OracleKind, Usage, Verdict, applicable};
+pub use oracle::{
+    Comparison, Corroboration, Depth, FunctionResult, Inapplicable, Oracle, OracleKind, Usage, Verdict, applicable,
+};
 pub use priority::{Priority, Rank, is_ordinary};
 pub use report::Report;
-pub use reproducer::Reproducer;
+pub use reproducer::{BASELINE_HANG_DIVISOR, Reproducer};
 pub use signature::Signature;
-pub use standing::BaselineStanding;
+pub use standing::{BaselineOutcome, BaselineStanding, BaselineVerdict};
 pub use toolchain::{LlvmToolchain, Toolchain};
 pub use vocabulary::IrVocabulary;

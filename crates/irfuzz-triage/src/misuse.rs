@@ -1,20 +1,24 @@
-//! Finds the calls of target intrinsics that LLVM is not meant to compile. A call is excused only on evidence.
+//! Looks for evidence that a call of a target intrinsic is one that LLVM is not meant to compile.
 
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use irfuzz_ir::{Attribute, Constant, Function, Module, Operand, ValueId};
+use irfuzz_ir::{Attribute, BigInt, Constant, Function, Module, Operand, ValueId};
 use regex::Regex;
 
 use crate::{
-    Class, Priority, Rank, Report, Reproducer, Verdict, assembly, diagnosis::without_overloads,
-    import::may_call_intrinsics,
+    BaselineOutcome, Circumstance, Classified, Misuse, Priority, Rank, Report, Reproducer, Verdict, assembly, classify,
+    diagnosis::without_overloads, import::may_call_intrinsics,
 };
 
 /// At most this many of an input's calls of target intrinsics are tried alone.
 const MOST_LONE_CALLS: usize = 100;
 /// Most ranges of immediates have two of these. One alone says little, since LLVM may fold the call away for it.
 const USUAL_IMMEDIATES: [i32; 7] = [0, 1, 2, 4, 8, 16, 32];
+/// A range of immediates is followed this far.
+const LONGEST_RANGE: u32 = 256;
+/// A shorter one is as likely to be a list of modes as a field of bits.
+const SHORTEST_FIELD: u32 = 8;
 
 /// These features make another machine of the target, or take things away from it.
 const RESTRICTIVE_FEATURES: &str = r"mode|^\d+bit|soft|^no|reserve|wavefront|^e$|only|^ptx|^sm_";
@@ -22,18 +26,6 @@ const RESTRICTIVE_FEATURES: &str = r"mode|^\d+bit|soft|^no|reserve|wavefront|^e$
 pub fn is_restrictive_feature(name: &str) -> bool {
     static RESTRICTIVE: LazyLock<Regex> = LazyLock::new(|| Regex::new(RESTRICTIVE_FEATURES).expect("it is valid"));
     RESTRICTIVE.is_match(name)
-}
-
-#[derive(Clone, Copy, strum::Display)]
-enum Excuse {
-    #[strum(serialize = "is another target's")]
-    Foreign,
-    #[strum(serialize = "has patterns only for other CPUs")]
-    DisabledPatterns,
-    #[strum(serialize = "needs a feature that this CPU lacks")]
-    MissingFeature,
-    #[strum(serialize = "has an immediate out of range")]
-    BadImmediate,
 }
 
 /// A call that fails with nothing around it.
@@ -79,26 +71,30 @@ impl LoneCall {
 }
 
 impl Reproducer {
-    /// Takes the misused intrinsics out of a failing input, and gives the input to go on with and its report.
-    ///
-    /// If the rest fails too, that is the bug. If it does not, the failure is `unsupported`.
-    pub fn without_misuse(&mut self, input: &[u8], mut report: Report) -> Result<(Vec<u8>, Report)> {
-        let module = if report.may_be_misuse() && may_call_intrinsics(input) { self.import(input)?.ok() } else { None };
-        let Some(module) = module else { return Ok((input.into(), report)) };
+    /// Classifies a failure by its report, and then by experiments on its calls of target intrinsics. Also gives the input
+    /// to go on with: the rest without any misused calls if that fails too, and otherwise the first such call.
+    pub fn classify(&mut self, input: &[u8], report: Report) -> Result<(Vec<u8>, Classified)> {
+        let backend = self.backend().name.clone();
+        let mut plain = classify(report, Circumstance::Plain, &backend);
+        let is_open = plain.excuse.is_none()
+            && plain.report.baseline_outcome() != Some(BaselineOutcome::Passes)
+            && plain.report.may_be_misuse()
+            && may_call_intrinsics(input);
+        let module = if is_open { self.import(input)?.ok() } else { None };
+        let Some(module) = module else { return Ok((input.into(), plain)) };
         let mut misused = Vec::new();
         for call in self.failing_lone_calls(&module)? {
-            misused.extend(self.excuse(&call)?.map(|excuse| (call, excuse)));
+            misused.extend(self.misuse(&call)?.map(|misuse| (call, misuse)));
         }
-        let Some((first, excuse)) = misused.first() else { return Ok((input.into(), report)) };
+        let Some((first, misuse)) = misused.first() else { return Ok((input.into(), plain)) };
         let rest = irfuzz_mutate::without_calls(&module, |name| misused.iter().any(|(it, _)| it.name == name.as_str()));
         let rest = rest.to_string().into_bytes();
         if let Verdict::Fails(other) = self.check(&rest)? {
-            return Ok((rest, *other));
+            let other = if plain.report.baseline.is_some() { self.compare(&rest, *other)? } else { *other };
+            return Ok((rest, classify(other, Circumstance::Plain, &backend)));
         }
-        report.class = Class::Unsupported;
-        report.signature.component = self.backend().name.clone();
-        report.signature.subject = Some(format!("{} {excuse}", without_overloads(&first.name)));
-        Ok((first.module.to_string().into(), report))
+        plain.report.signature.subject = Some(format!("{} {misuse}", without_overloads(&first.name)));
+        Ok((first.module.to_string().into(), classify(plain.report, Circumstance::Misuse(*misuse), &backend)))
     }
 
     /// The highest rank that a failure can have if a call in its input fails alone, with no excuse.
@@ -140,19 +136,19 @@ impl Reproducer {
         Ok(failing)
     }
 
-    fn excuse(&mut self, call: &LoneCall) -> Result<Option<Excuse>> {
+    fn misuse(&mut self, call: &LoneCall) -> Result<Option<Misuse>> {
         let is_foreign = self.backend().intrinsic_prefix.as_ref().is_some_and(|ours| !call.name.starts_with(ours));
         Ok(match call.is_enabled {
-            Some(false) => Some(Excuse::DisabledPatterns),
-            None if is_foreign => Some(Excuse::Foreign),
-            _ if self.has_bad_immediate(call)? => Some(Excuse::BadImmediate),
+            Some(false) => Some(Misuse::DisabledPatterns),
+            None if is_foreign => Some(Misuse::Foreign),
+            _ if self.has_bad_immediate(call)? => Some(Misuse::BadImmediate),
             // Its patterns are for these very types, so a feature that avoids the failure does not excuse it.
             Some(true) if !call.is_overloaded() => None,
-            _ => self.needs_feature(call)?.then_some(Excuse::MissingFeature),
+            _ => self.needs_feature(call)?.then_some(Misuse::MissingFeature),
         })
     }
 
-    /// Whether other values compile. A literal is not out of range if a variable, or the values on both sides, do too.
+    /// Whether other values compile. A literal is not out of range if a variable does too.
     fn has_bad_immediate(&mut self, call: &LoneCall) -> Result<bool> {
         let literals = call.literals();
         for (position, literal) in &literals {
@@ -162,12 +158,33 @@ impl Reproducer {
                 caller[id].operands[*position] = caller.add_param(literal.ty().clone(), Default::default()).into()
             });
             if self.has_other_values(call, &one)? {
-                let is_inside = self.passes(&with_value(call, &one, value - 1))?
-                    && self.passes(&with_value(call, &one, value + 1))?;
-                return Ok(!is_inside && !self.passes(&as_variable)?);
+                return Ok(self.is_outside_range(call, &one, value)? && !self.passes(&as_variable)?);
             }
         }
         Ok(literals.len() > 1 && self.has_other_values(call, &literals)?)
+    }
+
+    /// A value beside the range that compiles may be its true end. It is taken for that if it fails in another way than
+    /// the next one out, or if it would make the range a whole field of bits, as 31 does for 0 to 30.
+    fn is_outside_range(&mut self, call: &LoneCall, literal: &[(usize, Constant)], value: &BigInt) -> Result<bool> {
+        let mut verdict_at = |offset: i64| self.check(with_value(call, literal, value + offset).to_string().as_bytes());
+        let (inwards, beyond) = match [verdict_at(-1)?, verdict_at(1)?] {
+            [Verdict::Passes, Verdict::Passes] => return Ok(false),
+            [Verdict::Passes, beyond] => (-1, beyond),
+            [beyond, Verdict::Passes] => (1, beyond),
+            _ => return Ok(true),
+        };
+        if !verdict_at(0)?.report().zip(beyond.report()).is_some_and(|(own, beyond)| own.is_like(beyond)) {
+            return Ok(false);
+        }
+        let mut length = 2;
+        while length <= LONGEST_RANGE && matches!(verdict_at(inwards * i64::from(length))?, Verdict::Passes) {
+            length += 1;
+        }
+        // A field counts from 0, from 1 or from its negative half.
+        let other_end = value + inwards * i64::from(length - 1);
+        let starts = [0, 1, -i64::from(length / 2)].map(BigInt::from);
+        Ok(!(length >= SHORTEST_FIELD && length.is_power_of_two() && starts.contains(value.min(&other_end))))
     }
 
     fn has_other_values(&mut self, call: &LoneCall, literals: &[(usize, Constant)]) -> Result<bool> {
@@ -216,7 +233,7 @@ impl Reproducer {
     }
 }
 
-fn with_value(call: &LoneCall, literals: &[(usize, Constant)], value: irfuzz_ir::BigInt) -> Module {
+fn with_value(call: &LoneCall, literals: &[(usize, Constant)], value: BigInt) -> Module {
     call.changed(|caller, id| {
         for (position, old) in literals {
             caller[id].operands[*position] = Operand::from(Constant::int(old.ty(), value.clone()));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use irfuzz_exec::FunctionVerdict;
 use irfuzz_ir::{Module, Symbol};
-use irfuzz_llvm::{Limits, Llvm, Outcome, SetupError, Target, WorkerError};
+use irfuzz_llvm::{Limits, Llvm, Outcome, Target, WorkerError};
 
 use crate::{Compiler, Report, culprit::Culprit, import::Refusal};
 
@@ -22,20 +22,30 @@ pub trait Oracle {
     /// Takes text or bitcode. The limits are for each compilation.
     fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict>;
 
+    /// Like `check`, but only for the part of the input that an earlier report is about. An oracle that judges
+    /// functions one by one gives its verdict on the report's function.
+    fn check_for(&mut self, _report: &Report, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
+        self.check(input, limits, depth)
+    }
+
     /// Looks for evidence from outside this oracle, once `check` has confirmed the report.
     fn corroborate(&mut self, _input: &[u8], _report: &Report, _limits: Limits) -> Result<Corroboration> {
         Ok(Corroboration::default())
     }
 
     /// What the latest `check` made of each function, if this oracle judges them one by one.
-    fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
+    fn function_results(&self) -> &[FunctionResult] {
         &[]
     }
+}
 
-    /// The input of the latest `check` with some code of this oracle's own, if it is that code which LLVM gets wrong.
-    fn own_failing_input(&self) -> Option<&Module> {
-        None
-    }
+#[derive(Clone)]
+pub struct FunctionResult {
+    pub name: Symbol,
+    /// That of the function itself, even if LLVM gets the oracle's call of it wrong.
+    pub verdict: FunctionVerdict,
+    /// The failure of the function, or else that of the oracle's call of it.
+    pub report: Option<Report>,
 }
 
 /// How hard an oracle should look.
@@ -111,8 +121,7 @@ pub struct Inapplicable(pub String);
 
 /// Tells an oracle that did not start because it does not apply to this LLVM and target from real trouble.
 pub fn applicable<T>(started: Result<T>) -> Result<Result<T, Inapplicable>> {
-    let is_refusal =
-        |error: &WorkerError| matches!(error, WorkerError::Setup(it) if !matches!(it, SetupError::System(_)));
+    let is_refusal = |error: &WorkerError| matches!(error, WorkerError::Setup(it) if it.is_refusal());
     let Err(error) = started else { return started.map(Ok) };
     let does_not_apply = match error.downcast_ref() {
         Some(irfuzz_exec::Error::Platform(_) | irfuzz_exec::Error::Unusable { .. }) => true,
@@ -141,6 +150,8 @@ pub enum Usage {
     /// It compares compilations. Campaigns screen their inputs with it, and `repro` and `reduce` ask it about a file
     /// that compiles.
     Comparison(Comparison),
+    /// It does what a source of inputs does, and only the failures of that are put to it.
+    Source,
 }
 
 pub struct Comparison {
@@ -160,7 +171,7 @@ impl OracleKind {
     /// The target for which a campaign screens its inputs with this oracle, if it does.
     pub fn screening_target(&self, target: &Target) -> Option<Target> {
         match &self.usage {
-            Usage::Compilation | Usage::Flag(_) => None,
+            Usage::Compilation | Usage::Flag(_) | Usage::Source => None,
             Usage::LlcOption(add) => Some(add(target)).filter(|with_option| with_option != target),
             Usage::Comparison(comparison) => (comparison.suits)(target).then(|| target.clone()),
         }

@@ -1,8 +1,8 @@
 //! What an oracle says about an input that fails.
 
-use irfuzz_exec::{Basis, Mismatch};
+use irfuzz_exec::{Basis, Caveat, Mismatch};
 
-use crate::{Class, Signature, signature::Symptom};
+use crate::{BaselineOutcome, BaselineVerdict, Class, Signature, signature::Symptom};
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -19,6 +19,10 @@ pub struct Report {
     pub oracle: Option<&'static str>,
     /// For wrong code, the run that went wrong.
     pub mismatch: Option<Mismatch>,
+    /// The input with the oracle's own call of a function, if it is that call which LLVM gets wrong.
+    pub with_caller: Option<String>,
+    /// There is none until the baseline has been asked.
+    pub baseline: Option<BaselineVerdict>,
 }
 
 pub(crate) fn is_of_separate_compilation(mismatch: &Mismatch) -> bool {
@@ -36,6 +40,8 @@ impl Report {
             ir_function: None,
             oracle: None,
             mismatch: None,
+            with_caller: None,
+            baseline: None,
         }
     }
 
@@ -47,13 +53,22 @@ impl Report {
         )
     }
 
-    /// Whether a misuse could cause it even though the baseline compiles the input, by undefined behaviour in LLVM.
-    pub fn may_be_luck(&self) -> bool {
-        self.class.is_crash_or_assertion()
+    pub fn baseline_outcome(&self) -> Option<BaselineOutcome> {
+        self.baseline.as_ref().map(|verdict| verdict.outcome)
     }
 
-    /// Whether the report on a smaller input still shows this failure.
+    /// The evidence that wrong code may not be LLVM's fault.
+    pub(crate) fn caveat(&self) -> Option<&Caveat> {
+        self.mismatch.as_ref()?.caveat.as_ref()
+    }
+
+    /// Whether the report on a smaller input still shows this failure, and as surely.
     pub fn is_kept_by(&self, other: &Self) -> bool {
+        self.is_like(other) && other.with_caller.is_none() && (other.caveat().is_none() || self.caveat().is_some())
+    }
+
+    /// Whether another report may be of the same bug.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         match self.class {
             Class::Hang | Class::OutOfMemory => other.class.is_runaway() && self.pass == other.pass,
             Class::WrongCode => other.class == Class::WrongCode,

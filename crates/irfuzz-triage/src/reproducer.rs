@@ -1,22 +1,35 @@
 //! Puts one input to an oracle, to say whether it fails and to reduce it.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::HashSet, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module, Operand, Symbol, Type};
 use irfuzz_llvm::{Backend, Limits, Pause, Target};
 
 use crate::{
-    BaselineStanding, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain, Verdict,
+    Baseline, BaselineOutcome, BaselineVerdict, Class, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain,
+    Verdict,
     import::{self, Refusal},
     priority::strangeness,
     report::is_of_separate_compilation,
+    versions::{Translator, adapt},
 };
 
 /// While a hang is being reduced, a candidate that takes this long counts as one.
 const REDUCED_HANG_TIME: Duration = Duration::from_millis(300);
 /// Any other candidate gets the time limit divided by this.
 const CANDIDATE_TIME_DIVISOR: u32 = 5;
+/// Where this LLVM breaks a time limit, the baseline must keep to that limit divided by this. An input that takes both
+/// about as long as the limit is no regression.
+pub const BASELINE_HANG_DIVISOR: u32 = 4;
+
+/// A regression must fail here and pass on the baseline this often in a row, in new processes. A failure that depends
+/// on addresses could otherwise be taken for one.
+const ROUNDS: usize = 4;
+const ROUNDS_OF_WRONG_CODE: usize = 2;
+/// One that comes and goes must fail this often within so many rounds, and pass on the baseline in each.
+const INTERMITTENT_FAILURES: usize = 8;
+const MOST_ROUNDS: usize = 32;
 
 pub struct Reproducer {
     pub oracle: Box<dyn Oracle>,
@@ -26,8 +39,8 @@ pub struct Reproducer {
     pub limits: Limits,
     pub(crate) toolchain: Arc<dyn Toolchain>,
     pub(crate) pause: Option<Arc<dyn Pause>>,
-    /// While a regression is being reduced: the baseline, on which each candidate must pass.
-    baseline: Option<Box<Reproducer>>,
+    /// It is started when it is first asked.
+    baseline: Option<Baseline>,
 }
 
 impl Reproducer {
@@ -47,28 +60,62 @@ impl Reproducer {
         Self::start(Arc::clone(&self.toolchain), self.kind, target, self.limits, self.pause.clone())
     }
 
-    /// Checks an input. If it passes, the other oracles are asked in turn, and the first that objects takes over.
-    pub fn check_with_others(&mut self, others: &[&'static OracleKind], input: &[u8]) -> Result<Verdict> {
-        let objects = |verdict: &Verdict| matches!(verdict, Verdict::Fails(_) | Verdict::Refused(_));
-        let first = self.check(input)?;
-        for kind in others.iter().filter(|kind| !objects(&first) && kind.screening_target(&self.target).is_some()) {
-            let mut other =
-                Self::start(Arc::clone(&self.toolchain), kind, &self.target, self.limits, self.pause.clone())?;
-            let verdict = other.check(input)?;
-            if objects(&verdict) {
-                *self = other;
-                return Ok(verdict);
-            }
-        }
-        Ok(first)
-    }
-
     pub fn backend(&mut self) -> &Backend {
         self.oracle.compiler().backend()
     }
 
     pub fn check(&mut self, input: &[u8]) -> Result<Verdict> {
         self.oracle.check(input, self.limits, Depth::Full)
+    }
+
+    /// As [`adapt`].
+    pub fn adapt<'a>(&mut self, input: &'a [u8]) -> Result<Result<Cow<'a, [u8]>, Refusal>> {
+        adapt(self.oracle.compiler(), input, self.limits)
+    }
+
+    /// Gives the report with the verdict of the baseline, if there is one.
+    pub fn compare(&mut self, input: &[u8], report: Report) -> Result<Report> {
+        let divisor = if report.class.is_runaway() { BASELINE_HANG_DIVISOR } else { 1 };
+        let limits = Limits { time: self.limits.time / divisor, ..self.limits };
+        Ok(Report { baseline: self.ask_baseline(input, &report, limits, Depth::Full)?, ..report })
+    }
+
+    pub(crate) fn ask_baseline(
+        &mut self,
+        input: &[u8],
+        report: &Report,
+        limits: Limits,
+        depth: Depth,
+    ) -> Result<Option<BaselineVerdict>> {
+        if self.baseline.is_none() {
+            self.baseline =
+                Baseline::start(self.toolchain.as_ref(), self.kind, &self.target, self.limits, self.pause.clone())?;
+        }
+        self.baseline.as_mut().map(|baseline| baseline.judge(input, report, limits, depth)).transpose()
+    }
+
+    /// Like `compare`, for an input that has just failed and will be reduced no further. A regression is tried on both
+    /// again and again. There is no report if it fails too seldom to tell.
+    pub(crate) fn compare_steadily(&mut self, input: &[u8], mut report: Report) -> Result<Option<Report>> {
+        let in_a_row = match report.class {
+            Class::Hang | Class::OutOfMemory => 1,
+            Class::WrongCode => ROUNDS_OF_WRONG_CODE,
+            _ => ROUNDS,
+        };
+        let mut failures = 1;
+        for round in 1..=MOST_ROUNDS {
+            self.baseline = None;
+            report = self.compare(input, report)?;
+            let is_sure = failures == round && failures == in_a_row || failures == INTERMITTENT_FAILURES;
+            if is_sure || report.baseline_outcome() != Some(BaselineOutcome::Passes) {
+                return Ok(Some(Report { baseline: report.baseline.take().map(BaselineVerdict::settled), ..report }));
+            }
+            // What LLVM does with memory that it has not written depends on its earlier work, so both get the same.
+            let mut again = self.restart(&self.target)?;
+            let _ = Translator::default().translate(again.oracle.compiler(), input, self.limits)?;
+            failures += usize::from(again.check(input)?.report().is_some());
+        }
+        Ok(None)
     }
 
     /// Whether a name is that of an intrinsic of this target or of another.
@@ -81,41 +128,30 @@ impl Reproducer {
         self.oracle.compiler().import(input, self.limits)
     }
 
+    /// Whether a module fails as the report says. If the baseline passed then, it must pass now.
     pub(crate) fn still_fails(&mut self, module: &Module, report: &Report, depth: Depth) -> Result<bool> {
         let time =
             if report.class.is_runaway() { REDUCED_HANG_TIME } else { self.limits.time / CANDIDATE_TIME_DIVISOR };
-        let text = module.to_string();
-        let verdict = self.oracle.check(text.as_bytes(), Limits { time, ..self.limits }, depth)?;
+        self.fails_like(module.to_string().as_bytes(), report, Limits { time, ..self.limits }, depth)
+    }
+
+    pub(crate) fn fails_like(&mut self, input: &[u8], report: &Report, limits: Limits, depth: Depth) -> Result<bool> {
+        let verdict = self.oracle.check(input, limits, depth)?;
         let Some(other) = verdict.report().filter(|other| report.is_kept_by(other)) else { return Ok(false) };
-        let Some(baseline) = &mut self.baseline else { return Ok(true) };
-        baseline.limits.time = time;
+        if report.baseline_outcome() != Some(BaselineOutcome::Passes) {
+            return Ok(true);
+        }
         // Only a full check compiles callers and callees apart.
         let is_apart = other.mismatch.as_ref().is_some_and(is_of_separate_compilation);
-        let depth = if is_apart { Depth::Full } else { Depth::Screening };
-        Ok(baseline.standing(text.as_bytes(), other.mismatch.as_ref(), depth)? == BaselineStanding::Passes)
+        let baseline =
+            self.ask_baseline(input, other, limits, if is_apart { Depth::Full } else { Depth::Screening })?;
+        Ok(baseline.is_some_and(|verdict| verdict.outcome == BaselineOutcome::Passes))
     }
 
     /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`
     /// holds. There is none if the failure needs something that irfuzz drops, such as its own debug information. It
     /// gains no word that the vocabulary lacks, and a regression stays one. A hang must be confirmed again afterwards.
     pub fn reduce(
-        &mut self,
-        input: &[u8],
-        report: &Report,
-        vocabulary: &IrVocabulary,
-        has_time: impl Fn() -> bool,
-    ) -> Result<Option<Module>> {
-        if let Some(mut baseline) = self.on_baseline()
-            && baseline.standing(input, report.mismatch.as_ref(), Depth::Full)? == BaselineStanding::Passes
-        {
-            self.baseline = Some(baseline.into());
-        }
-        let reduced = self.reduce_module(input, report, vocabulary, has_time);
-        self.baseline = None;
-        reduced
-    }
-
-    fn reduce_module(
         &mut self,
         input: &[u8],
         report: &Report,

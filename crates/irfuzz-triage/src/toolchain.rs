@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, file_stamp, shell_words};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, shell_words};
 use irfuzz_patterns::Catalogue;
 
 use crate::{Class, Oracle, OracleKind, Usage, files};
@@ -36,6 +36,11 @@ pub trait Toolchain: Send + Sync {
         None
     }
 
+    /// What its oracles leave out of a target, in words. Only a baseline leaves out anything.
+    fn omitted_from(&self, _target: &Target) -> Vec<String> {
+        Vec::new()
+    }
+
     fn oracle(
         &self,
         kind: &OracleKind,
@@ -52,6 +57,11 @@ pub trait Toolchain: Send + Sync {
     fn command(&self, _kind: &OracleKind, target: &Target, _class: &Class, file: &str) -> String {
         target.command(file)
     }
+
+    /// Like `command`, for a failure that `llc` does not show.
+    fn own_command(&self, _kind: &OracleKind, target: &Target, file: &str) -> String {
+        target.command(file)
+    }
 }
 
 pub struct LlvmToolchain {
@@ -66,20 +76,16 @@ pub struct LlvmToolchain {
 }
 
 impl LlvmToolchain {
-    pub fn new(llvm: &Llvm, version: Version) -> Arc<Self> {
-        let baseline = llvm.baseline().and_then(|it| Some(Self::new(&it, irfuzz_llvm::architectures(&it).ok()?.0)));
-        let stamps: Vec<_> = llvm.libraries().iter().map(|path| file_stamp(path).ok()).collect();
-        Arc::new(Self {
+    pub fn new(llvm: &Llvm, version: Version) -> Result<Arc<Self>> {
+        let of_baseline = |it: Llvm| Self::new(&it, irfuzz_llvm::architectures(&it)?.0);
+        Ok(Arc::new(Self {
             llvm: llvm.clone(),
             version,
-            identity: format!(
-                "{version} ({})",
-                &files::short_hash(format!("{stamps:?}").as_bytes())[..IDENTITY_DIGITS]
-            ),
-            baseline,
+            identity: format!("{version} ({})", &files::short_hash(llvm.stamp().as_bytes())[..IDENTITY_DIGITS]),
+            baseline: llvm.baseline().map(of_baseline).transpose()?,
             tools: Llc::directory(llvm, version),
             patterns: Mutex::default(),
-        })
+        }))
     }
 
     /// The command of `llc` for a file. It names this LLVM's own `llc`, if there is one.
@@ -94,19 +100,6 @@ impl LlvmToolchain {
     fn pausing(&self, pause: Option<Arc<dyn Pause>>) -> Llvm {
         pause.map_or(self.llvm.clone(), |pause| self.llvm.with_pause(pause))
     }
-
-    fn repro_command(&self, kind: &OracleKind, target: &Target, file: &str) -> String {
-        let irfuzz = env::current_exe().unwrap_or("irfuzz".into());
-        let word_for = |llvm: &Llvm| {
-            let path = if llvm.origin().is_dir() { llvm.prefix() } else { llvm.origin() };
-            shell_words(&[path::absolute(path).unwrap_or(path.into())])
-        };
-        let flag = if let Usage::Flag(flag) = kind.usage { format!(" {flag}") } else { String::new() };
-        let baseline = self.llvm.baseline().map(|it| format!(" --baseline {}", word_for(&it))).unwrap_or_default();
-        let irfuzz = shell_words(&[irfuzz]);
-        let llvm = word_for(&self.llvm);
-        format!("{irfuzz} repro{flag} --llvm {llvm}{baseline} -t {} {file}", shell_words(&[target.to_string()]))
-    }
 }
 
 impl Toolchain for LlvmToolchain {
@@ -120,6 +113,10 @@ impl Toolchain for LlvmToolchain {
 
     fn baseline(&self) -> Option<Arc<dyn Toolchain>> {
         self.baseline.clone().map(|baseline| baseline as _)
+    }
+
+    fn omitted_from(&self, target: &Target) -> Vec<String> {
+        self.llvm.omitted_from(target)
     }
 
     fn oracle(
@@ -151,7 +148,7 @@ impl Toolchain for LlvmToolchain {
     /// It runs `llc` if this LLVM has one that shows the failure, and otherwise irfuzz.
     fn command(&self, kind: &OracleKind, target: &Target, class: &Class, file: &str) -> String {
         let Some(tools) = self.tools_for(target).filter(|_| kind.is_llc()) else {
-            return self.repro_command(kind, target, file);
+            return self.own_command(kind, target, file);
         };
         let llc = target.command_in(tools, file);
         match class {
@@ -159,5 +156,18 @@ impl Toolchain for LlvmToolchain {
             Class::OutOfMemory => format!("(ulimit -v {MEMORY_KILOBYTES}; {llc})"),
             _ => llc,
         }
+    }
+
+    fn own_command(&self, kind: &OracleKind, target: &Target, file: &str) -> String {
+        let irfuzz = env::current_exe().unwrap_or("irfuzz".into());
+        let word_for = |llvm: &Llvm| {
+            let path = if llvm.origin().is_dir() { llvm.prefix() } else { llvm.origin() };
+            shell_words(&[path::absolute(path).unwrap_or(path.into())])
+        };
+        let flag = if let Usage::Flag(flag) = kind.usage { format!(" {flag}") } else { String::new() };
+        let baseline = self.llvm.baseline().map(|it| format!(" --baseline {}", word_for(&it))).unwrap_or_default();
+        let irfuzz = shell_words(&[irfuzz]);
+        let llvm = word_for(&self.llvm);
+        format!("{irfuzz} repro{flag} --llvm {llvm}{baseline} -t {} {file}", shell_words(&[target.to_string()]))
     }
 }

@@ -4,10 +4,9 @@ use std::fs;
 
 use irfuzz_exec::Executor;
 use irfuzz_llvm::{Instrumentation, Limits};
-use irfuzz_patterns::Catalogue;
 use serde_json::Value;
 
-use crate::common::{Scratch, case, files_in, llvm, run_lit_test, worker};
+use crate::common::{Scratch, case, files_in, llvm, plant, run_lit_test};
 
 const PRODUCT: &str = "define i32 @f(i32 %a, i32 %b) {\n%c = mul i32 %a, %b\nret i32 %c\n}\n";
 const BRANCH: &str = "
@@ -20,22 +19,6 @@ then:
 end:
   ret void
 }";
-
-/// Writes `planted.so`, a copy of LLVM 22 in which a target's patterns emit one instruction in place of another.
-fn plant(scratch: &Scratch, target: &str, right: &str, wrong: &str) {
-    let survey = worker(Some("22"), target, Instrumentation::On).surveys.measured.take().unwrap().unwrap();
-    let number = |name| survey.names.instructions.iter().position(|it| it == name).unwrap() as u16;
-    let mut library = fs::read(llvm(Some("22")).library()).unwrap();
-    let start = memchr::memmem::find(&library, &survey.bytes).unwrap();
-    let catalogue = Catalogue::new(survey.clone()).unwrap();
-    for id in catalogue.table().patterns() {
-        let opcode = &mut library[start + catalogue.table().leaf(id) as usize + 1..][..2];
-        if catalogue.pattern(id).instructions == [right] && *opcode == number(right).to_le_bytes() {
-            opcode.copy_from_slice(&number(wrong).to_le_bytes());
-        }
-    }
-    scratch.write("planted.so", library);
-}
 
 #[test]
 #[ignore = "needs llvm-22-dev"]

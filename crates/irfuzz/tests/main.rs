@@ -13,6 +13,7 @@ mod execute_calls;
 mod failures;
 mod findings;
 mod fleet;
+mod gate;
 mod internals;
 mod machines;
 mod options;

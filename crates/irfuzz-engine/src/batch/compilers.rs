@@ -7,7 +7,7 @@ use irfuzz_llvm::{Capability, Compilation, Coverage, Limits, Outcome};
 use irfuzz_triage::{Compiler, Depth, Oracle, Verdict};
 
 /// In a batch, each function gets the time limit divided by this. A slower one gets the full limit alone.
-const BATCH_TIME_DIVISOR: u32 = 12;
+pub const BATCH_TIME_DIVISOR: u32 = 12;
 
 pub trait BatchCompiler {
     /// Whether it can take more than one input at a time.

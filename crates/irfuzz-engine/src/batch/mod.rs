@@ -10,6 +10,6 @@ mod runner;
 mod tests;
 
 pub use self::{
-    compilers::{BatchCompiler, Direct, ThroughOracle},
+    compilers::{BATCH_TIME_DIVISOR, BatchCompiler, Direct, ThroughOracle},
     runner::{BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction, traces_of},
 };

@@ -19,7 +19,7 @@ pub enum BatchOutcome<T> {
     /// LLVM had selected this input's instructions before the batch failed, and a second try was not wanted.
     NotRetried { input: T, trace: Trace },
     /// This input was a suspect, and was not wanted enough to be compiled alone.
-    Dropped(T),
+    Dropped { input: T, text: String, report: Box<Report> },
 }
 
 /// Lets a caller skip compilations that would tell it nothing new.
@@ -176,7 +176,7 @@ impl<T: Borrow<Module>> BatchRunner<T> {
         let text = input.borrow().to_string();
         match shortcuts.on_suspect(&input, &trace, &text, &report) {
             SuspectAction::Blame => Some(BatchOutcome::Failed { input, trace, text, verdict: Verdict::Fails(report) }),
-            SuspectAction::Drop => Some(BatchOutcome::Dropped(input)),
+            SuspectAction::Drop => Some(BatchOutcome::Dropped { input, text, report }),
             SuspectAction::CompileAlone => {
                 self.tasks.push(Task::Compile(vec![input]));
                 None

@@ -38,7 +38,7 @@ fn outcomes(instructions: &[&str], names_suspects: bool, shortcuts: &impl Shortc
                 all.push((usize::MAX, format!("together: {}", verdict.report().unwrap().signature)));
             }
             BatchOutcome::NotRetried { input, .. } => all.push((input.0, "not retried".into())),
-            BatchOutcome::Dropped(input) => all.push((input.0, "dropped".into())),
+            BatchOutcome::Dropped { input, .. } => all.push((input.0, "dropped".into())),
         }
     }
     all.sort();

@@ -105,7 +105,13 @@ pub fn save(feedback: &mut Feedback) -> Result<()> {
         parents: table.parents(corpus),
         ordinary_parents: table.parents(ordinary),
         experience: directed.as_ref().map(DirectedGenerator::experience),
-        unscreened: feedback.screening.backlog.iter().map(|packed| table.id(packed)).collect(),
+        unscreened: feedback
+            .screening
+            .seeds
+            .iter()
+            .chain(&feedback.screening.backlog)
+            .map(|packed| table.id(packed))
+            .collect(),
         unexecuted: unexecuted.map(|(module, unchecked)| (table.id_of_module(module), unchecked.into())).collect(),
         modules: table.into_modules(),
     };

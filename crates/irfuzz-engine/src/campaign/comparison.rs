@@ -10,12 +10,13 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Coverage, Emit, Instrumentation, Llvm, Outcome, Target, Worker};
-use irfuzz_triage::{Class, Failure, Report, Verdict, assembly::mnemonics};
+use irfuzz_llvm::{Backend, Coverage, Emit, Instrumentation, Llvm, Outcome, Target, Worker};
+use irfuzz_triage::{Circumstance, Classified, Failure, Report, Verdict, applicable, assembly::mnemonics, classify};
 
 use crate::{
     Shared,
     batch::{BatchCompiler, BatchOutcome, BatchRunner, NoShortcuts},
+    recorder::{Recorder, Sighting},
 };
 
 const BATCH_SIZE: usize = 32;
@@ -32,7 +33,6 @@ const TELLING_DIRECTIVES: [&str; 9] =
     [".cfi", ".byte", ".short", ".hword", ".half", ".word", ".long", ".quad", ".xword"];
 
 pub struct BuildComparison {
-    shared: Arc<Shared>,
     target: Target,
     builds: BothBuilds,
     /// For each of the shares: its inputs, and the time that it has had.
@@ -53,6 +53,36 @@ pub enum Promise {
     Elsewhere,
 }
 
+/// An input that the baseline does not compile to the same code.
+pub struct CodeDifference {
+    pub module: Rc<Module>,
+    /// A hash of the mnemonics that only one build has. There is none if the baseline gives no code.
+    pub kind: Option<u64>,
+    pub fix: Option<Fix>,
+}
+
+/// A bug that only the baseline has, unless the code for its input is now wrong.
+pub struct Fix {
+    text: String,
+    classified: Classified,
+    target: Target,
+    backend: Backend,
+}
+
+impl Fix {
+    pub fn record(self, shared: &Shared) -> Result<()> {
+        let failure = Failure::new(self.text.as_bytes(), self.classified, &self.target, &self.backend);
+        shared.fixed.as_ref().map_or(Ok(()), |fixed| fixed.record(failure))
+    }
+}
+
+impl CodeDifference {
+    fn new(module: Rc<Module>, ours: &str, theirs: &str) -> Self {
+        let kind = BuildHasherDefault::<DefaultHasher>::default().hash_one(&mnemonics(ours) ^ &mnemonics(theirs));
+        Self { module, kind: Some(kind), fix: None }
+    }
+}
+
 /// A batch passes if both compile it.
 struct BothBuilds {
     ours: Worker,
@@ -66,10 +96,13 @@ impl BothBuilds {
         !self.assemblies.is_empty()
     }
 
-    /// Whether the baseline writes an object, and ours writes another or none.
-    fn have_other_objects(&mut self, text: &str) -> Result<bool> {
-        let Outcome::Done(theirs) = self.theirs.emit(text.as_bytes(), Emit::Object)? else { return Ok(false) };
-        Ok(!matches!(self.ours.emit(text.as_bytes(), Emit::Object)?, Outcome::Done(ours) if ours == theirs))
+    /// Whether the baseline writes an object, and ours writes another or none. Also gives our failure.
+    fn have_other_objects(&mut self, text: &str) -> Result<(bool, Option<Report>)> {
+        let Outcome::Done(theirs) = self.theirs.emit(text.as_bytes(), Emit::Object)? else { return Ok((false, None)) };
+        Ok(match self.ours.emit(text.as_bytes(), Emit::Object)? {
+            Outcome::Done(ours) => (ours != theirs, None),
+            failed => (true, Verdict::of_outcome(&failed, 0).into_report()),
+        })
     }
 }
 
@@ -94,9 +127,9 @@ impl BuildComparison {
             worker.limits = shared.options.mutant_limits;
             anyhow::Ok(worker)
         };
-        let Some(Ok(mut theirs)) = shared.llvm.baseline().as_ref().map(start) else { return Ok(None) };
+        let Some(baseline) = shared.llvm.baseline() else { return Ok(None) };
+        let Ok(mut theirs) = applicable(start(&baseline))? else { return Ok(None) };
         Ok(Some(Self {
-            shared: Arc::clone(shared),
             target: target.clone(),
             shares: if has_changed_set_up { SHARES_AFTER_SET_UP } else { SHARES },
             alike_batches: theirs.can_emit(Emit::Object)?.then_some(0),
@@ -117,9 +150,9 @@ impl BuildComparison {
         queue.truncate(LONGEST_BACKLOG);
     }
 
-    /// Compares a batch from a queue that has had less than its share of the time. Gives each input whose code
-    /// differs, with a hash of the mnemonics that only one build has.
-    pub fn run_batch(&mut self, elapsed: Duration) -> Result<Vec<(Rc<Module>, u64)>> {
+    /// Compares a batch from a queue that has had less than its share of the time. The recorder gets what only
+    /// our build fails on.
+    pub fn run_batch(&mut self, elapsed: Duration, recorder: &mut Recorder) -> Result<Vec<CodeDifference>> {
         let is_due = |&place: &usize| {
             !self.queues[place].0.is_empty() && self.queues[place].1 < elapsed.mul_f64(self.shares[place])
         };
@@ -134,44 +167,58 @@ impl BuildComparison {
                     self.compared += inputs.len() as u64;
                     let inputs: Vec<_> = inputs.into_iter().map(|(input, _)| input).collect();
                     let others = self.with_other_assembly(&inputs);
-                    differing.extend(if others.is_empty() { self.with_other_objects(inputs, &text)? } else { others });
+                    differing.extend(match others.is_empty() {
+                        true => self.with_other_objects(inputs, &text, recorder)?,
+                        false => others,
+                    });
                 }
-                // It may fail only without instrumentation, or only among these inputs.
-                BatchOutcome::Failed { input, .. } if self.builds.has_baseline_passed() => {
+                // It may fail only without instrumentation.
+                BatchOutcome::Failed { input, text, verdict, .. } if self.builds.has_baseline_passed() => {
                     self.compared += 1;
-                    differing.push((input, difference("", "")));
+                    differing.push(CodeDifference::new(input, "", ""));
+                    verdict.into_report().map(|it| recorder.record(Sighting::new(text.as_bytes(), it))).transpose()?;
                 }
-                BatchOutcome::Failed { input, text, verdict: Verdict::Fails(report), .. } => {
-                    self.record_fix(&input, &text, *report)?
+                BatchOutcome::Failed { input, text, verdict, .. } => {
+                    let fix = verdict.into_report().map(|report| self.fix(&input, text, report)).transpose()?.flatten();
+                    differing.push(CodeDifference { module: input, kind: None, fix });
                 }
                 _ => {}
             }
         }
-        self.differing += differing.len() as u64;
+        self.differing += differing.iter().filter(|difference| difference.kind.is_some()).count() as u64;
         self.queues[place].1 += started.elapsed();
         Ok(differing)
     }
 
     /// The inputs must be the latest batch, which has passed.
-    fn with_other_assembly(&self, inputs: &[Rc<Module>]) -> Vec<(Rc<Module>, u64)> {
+    fn with_other_assembly(&self, inputs: &[Rc<Module>]) -> Vec<CodeDifference> {
         let [theirs, ours] = &self.builds.assemblies[..] else { unreachable!("both have compiled it") };
         let mut pairs = functions_in(ours).zip(functions_in(theirs));
         let differing = inputs.iter().filter_map(|input| {
             let own: Vec<_> = pairs.by_ref().take(input.definitions().count()).collect();
-            own.iter().find(|(a, b)| a != b).map(|(a, b)| (Rc::clone(input), difference(a, b)))
+            own.iter().find(|(a, b)| a != b).map(|(a, b)| CodeDifference::new(Rc::clone(input), a, b))
         });
         differing.collect()
     }
 
     /// A change in an encoding or a fixup shows only in objects. `text` is that of the inputs together.
-    fn with_other_objects(&mut self, inputs: Vec<Rc<Module>>, text: &str) -> Result<Vec<(Rc<Module>, u64)>> {
+    fn with_other_objects(
+        &mut self,
+        inputs: Vec<Rc<Module>>,
+        text: &str,
+        recorder: &mut Recorder,
+    ) -> Result<Vec<CodeDifference>> {
         let is_due = self.alike_batches.is_some_and(|count| count.is_multiple_of(OBJECT_PERIOD));
         self.alike_batches.iter_mut().for_each(|count| *count += 1);
         let mut differing = Vec::new();
-        if is_due && self.builds.have_other_objects(text)? {
+        if is_due && self.builds.have_other_objects(text)?.0 {
             for input in inputs {
-                if self.builds.have_other_objects(&input.to_string())? {
-                    differing.push((input, difference("", "")));
+                let text = input.to_string();
+                let (differs, failure) = self.builds.have_other_objects(&text)?;
+                differing.extend(differs.then(|| CodeDifference::new(input, "", "")));
+                if let Some(report) = failure {
+                    let target = Some(Target { emit: Emit::Object, ..self.target.clone() });
+                    recorder.record(Sighting { target, ..Sighting::new(text.as_bytes(), report) })?;
                 }
             }
         }
@@ -180,16 +227,16 @@ impl BuildComparison {
 
     /// The baseline takes an intrinsic that it lacks for an ordinary function, and may well fail on that. A misused
     /// intrinsic of the target may crash one build and not the other, by luck.
-    fn record_fix(&mut self, input: &Module, text: &str, report: Report) -> Result<()> {
+    fn fix(&mut self, input: &Module, text: String, report: Report) -> Result<Option<Fix>> {
+        let backend = self.builds.theirs.backend().clone();
         let names = input.functions.iter().filter(|it| it.name.is_reserved()).map(|it| it.name.as_str().into());
-        let may_be_luck = report.may_be_luck() && input.functions.iter().any(|it| it.name.is_target_intrinsic());
-        let is_bug = report.class != Class::Unsupported && !report.class.is_runaway() && !may_be_luck;
-        if let Some(fixed) = self.shared.fixed.as_ref().filter(|_| is_bug)
-            && self.builds.theirs.unknown_intrinsics(names.collect())?.is_empty()
-        {
-            fixed.record(Failure::new(text.as_bytes(), report, &self.target, self.builds.theirs.backend()))?;
-        }
-        Ok(())
+        let calls_own = input.functions.iter().any(|it| it.name.is_target_intrinsic());
+        let is_unsure = report.class.is_runaway() || report.class.is_crash_or_assertion() && calls_own;
+        let classified = classify(report, Circumstance::Plain, &backend.name);
+        let is_bug = !is_unsure
+            && classified.excuse.is_none()
+            && self.builds.theirs.unknown_intrinsics(names.collect())?.is_empty();
+        Ok(is_bug.then(|| Fix { text, classified, target: self.target.clone(), backend }))
     }
 
     /// Ends its processes until they are needed again.
@@ -207,10 +254,6 @@ fn functions_in(assembly: &str) -> impl Iterator<Item = String> {
         is_instruction || TELLING_DIRECTIVES.iter().any(|directive| word.starts_with(directive))
     };
     assembly.split("-- End function").map(move |function| function.lines().filter(tells).collect::<Vec<_>>().join("\n"))
-}
-
-fn difference(ours: &str, theirs: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(&mnemonics(ours) ^ &mnemonics(theirs))
 }
 
 #[cfg(test)]

@@ -1,13 +1,18 @@
 //! Hands the inputs that have compiled to the further oracles, to the baseline and to execution.
 
-use std::{mem, rc::Rc, time::Duration};
+use std::{mem, rc::Rc, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::Trace;
 use rand::RngExt;
 
-use super::{comparison::Promise, execution::Execution, feedback::Feedback, pursuit::LEAD_WEIGHT};
+use super::{
+    comparison::{CodeDifference, Promise},
+    execution::Execution,
+    feedback::Feedback,
+    pursuit::LEAD_WEIGHT,
+};
 use crate::{focus::LeadKind, stats::Executed, sweep::SweptCell};
 
 /// This share of the inputs that cover nothing new go to the further oracles too.
@@ -23,20 +28,49 @@ impl Feedback {
         } else if self.generation.rng.random_bool(SCREENED_SHARE) {
             self.screening.submit_last(module);
         }
-        if let Some(execution) = self.execution.as_mut().filter(|_| self.shared.options.execute) {
+        // Where the baseline lacks the target, any input may have new code.
+        let is_uncompared = is_new && self.pursuit.as_ref().is_some_and(|pursuit| pursuit.comparison.is_none());
+        if let Some(execution) = self.execution.as_mut().filter(|_| self.shared.options.execute || is_uncompared) {
             execution.submit(module, self.covered.unchecked_in(trace), cell);
         }
+    }
+
+    /// With a baseline a seed is run even without `--execute`, and whatever its code is there.
+    pub fn submit_seed(&mut self, module: &Rc<Module>, trace: &Trace) {
+        if let Some(pursuit) = self.pursuit.as_mut().filter(|_| self.shared.findings.vocabulary.admits(module)) {
+            pursuit.follow(module, trace, true, &mut self.generation.leads);
+        }
+        self.screening.submit_seed(module);
+        self.execution.iter_mut().for_each(|execution| execution.submit_seed(module, self.covered.unchecked_in(trace)));
+    }
+
+    /// Puts the seeds that still wait to the further oracles, and runs them.
+    pub fn check_waiting_seeds(&mut self) -> Result<()> {
+        let shared = Arc::clone(&self.shared);
+        while shared.options.triage_share > 0.0 && self.screening.has_seeds() && !shared.clock.is_stopped() {
+            self.screening.screen_one_batch(&mut self.stats)?;
+        }
+        while self.execution.as_ref().is_some_and(Execution::has_seeds) && !shared.clock.is_stopped() {
+            self.execute_waiting()?;
+        }
+        Ok(())
     }
 
     /// An input whose code differs from the baseline's is the best lead, and every oracle gets it first.
     pub fn compare_with_baseline(&mut self, elapsed: Duration) -> Result<()> {
         let Some(comparison) = self.pursuit.as_mut().and_then(|it| it.comparison.as_mut()) else { return Ok(()) };
-        for (module, difference) in comparison.run_batch(elapsed)? {
-            if self.generation.leads.add(&module, [(LeadKind::Difference(difference), LEAD_WEIGHT)]) {
+        for difference in comparison.run_batch(elapsed, &mut self.recorder)? {
+            let CodeDifference { module, kind, .. } = &difference;
+            if let Some(kind) = *kind
+                && self.generation.leads.add(module, [(LeadKind::Difference(kind), LEAD_WEIGHT)])
+            {
                 self.job.directory.add_to_corpus(&module.to_string())?;
             }
-            self.screening.submit_first(&module);
-            self.execution.iter_mut().for_each(|execution| execution.submit_lead(&module, difference));
+            self.screening.submit_first(module);
+            match &mut self.execution {
+                Some(execution) => execution.submit_lead(difference),
+                None => difference.fix.into_iter().try_for_each(|fix| fix.record(&self.shared))?,
+            }
         }
         Ok(())
     }

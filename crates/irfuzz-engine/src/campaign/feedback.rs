@@ -6,7 +6,7 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, Coverage, Trace};
 use irfuzz_mutate::InputResult;
-use irfuzz_triage::{BaselineJudge, Failure, Provenance, Report, Verdict, files, is_ordinary};
+use irfuzz_triage::{Circumstance, Provenance, Report, Verdict, files, is_ordinary};
 use rand::RngExt;
 use tracing::warn;
 
@@ -25,6 +25,7 @@ use crate::{
     coverage::{Covered, Gain},
     options::FeedbackMode,
     packed::PackedModule,
+    recorder::{Recorder, Sighting},
     sources::{BatchStats, Generation, Input, Lesson, Source},
     stats::{self, Stats},
     sweep::Stage,
@@ -40,7 +41,6 @@ const NEW_FAILURE_CREDIT: f32 = 150.0;
 pub struct Feedback {
     pub shared: Arc<Shared>,
     pub job: Arc<FuzzJob>,
-    pub backend: Backend,
     pub generation: Generation,
     pub covered: Covered,
     /// The name of the listing of the table's patterns.
@@ -58,7 +58,7 @@ pub struct Feedback {
     pub execution: Option<Execution>,
     /// There is none unless the run has a focus.
     pub pursuit: Option<Pursuit>,
-    baseline: BaselineJudge,
+    pub recorder: Recorder,
 }
 
 impl Feedback {
@@ -74,16 +74,15 @@ impl Feedback {
         let mut feedback = Self {
             shared: Arc::clone(shared),
             job: Arc::clone(job),
-            backend: backend.clone(),
             seconds_before: stats.seconds,
             batch: BatchStats::default(),
             rarity: Rarity::default(),
             writer: CorpusWriter::default(),
             guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
             screening: Screening::new(Arc::clone(shared), job.target.clone()),
-            execution: Execution::start(shared, &shared.llvm, &job.target, &job.target, backend)?,
+            execution: Execution::start(shared, &shared.llvm, Recorder::new(shared, &job.target, backend))?,
             pursuit: None,
-            baseline: BaselineJudge::new(shared.findings.toolchain(), shared.options.mutant_limits, None),
+            recorder: Recorder::new(shared, &job.target, backend),
             generation,
             covered,
             listing,
@@ -116,6 +115,10 @@ impl Feedback {
                 break;
             }
         }
+        for failure in mem::take(&mut self.generation.failures) {
+            let sighting = Sighting::new(failure.text.as_bytes(), failure.report);
+            self.recorder.record(Sighting { target: failure.target, ..sighting })?;
+        }
         Ok(inputs)
     }
 
@@ -136,7 +139,11 @@ impl Feedback {
                 input.origin.cell().inspect(|cell| cell.pass(Stage::Compiled));
                 self.settle(input, &self.lesson(InputResult::NothingNew, &trace, Gain::default()));
             }
-            BatchOutcome::Dropped(input) => self.settle(input, &Lesson::FAILED),
+            BatchOutcome::Dropped { input, text, report } => {
+                let sighting = Sighting::new(text.as_bytes(), *report);
+                self.recorder.record(Sighting { circumstance: Circumstance::Unfinished, ..sighting })?;
+                self.settle(input, &Lesson::FAILED);
+            }
         }
         self.job.status().stats.iter_mut().for_each(|shown| shown.runs = self.stats.runs);
         Ok(())
@@ -144,41 +151,38 @@ impl Feedback {
 
     fn process_failed(&mut self, input: Input, trace: &Trace, text: &str, verdict: Verdict) -> Result<()> {
         self.pursuit.iter_mut().for_each(|pursuit| pursuit.count_entered(&trace.blocks));
-        input.origin.cell().zip(verdict.report()).inspect(|(cell, report)| cell.fail(report));
         let mut lesson = Lesson::FAILED;
-        if self.is_excused(&input, trace, &verdict) {
-            self.stats.refused += 1;
-            verdict.into_report().map_or(Ok(()), |report| self.record_excused(&input, text, report))?;
-        } else if let Verdict::Fails(report) = verdict {
-            self.stats.failures += 1;
-            let is_new = self.record_failure(text.as_bytes(), *report, input.origin.provenance())?;
-            let is_rewarded = is_new && self.shared.options.feedback != FeedbackMode::None;
-            lesson.reward = is_rewarded.then(|| (NEW_FAILURE_CREDIT, self.cost(trace)));
-        } else {
-            self.record(text, verdict)?;
+        match verdict {
+            Verdict::Fails(report) => {
+                let mut sighting = self.sighting(&input, trace, text, *report);
+                let is_guess = sighting.provenance == Provenance::Guess;
+                *(if is_guess { &mut self.stats.refused } else { &mut self.stats.failures }) += 1;
+                // If no call of an intrinsic compiles, the fault may not be in the guesses.
+                if sighting.circumstance == Circumstance::Guess && self.guesses.count_failure(&input.module) {
+                    sighting.circumstance = Circumstance::Plain;
+                }
+                let recorded = self.recorder.record(sighting)?;
+                input.origin.cell().inspect(|cell| cell.fail(&recorded.report));
+                let is_rewarded = recorded.is_novel && !is_guess && self.shared.options.feedback != FeedbackMode::None;
+                lesson.reward = is_rewarded.then(|| (NEW_FAILURE_CREDIT, self.cost(trace)));
+            }
+            _ if input.origin.is_trial() || input.origin.is_guess(&trace.entries) => self.stats.refused += 1,
+            verdict => self.record(text, verdict)?,
         }
         self.settle(input, &lesson);
         Ok(())
     }
 
-    /// A guess that has passed the verifier is excused only by a call that has never compiled.
-    fn is_excused(&self, input: &Input, trace: &Trace, verdict: &Verdict) -> bool {
-        let is_valid_guess = !input.origin.is_trial() && verdict.report().is_some();
-        input.origin.excuses_failure(&trace.entries)
-            && !(is_valid_guess && self.guesses.has_only_proven_calls(&input.module))
-    }
-
-    /// A failure that LLVM may be right to have is recorded only if it is suspicious, or a regression.
-    fn record_excused(&mut self, input: &Input, text: &str, report: Report) -> Result<()> {
-        let is_suspicious = match input.origin.is_trial() {
-            true => report.class.is_crash_or_assertion(),
-            false => self.guesses.count_failure(&input.module),
+    /// A call that has compiled before is no longer a guess.
+    fn sighting<'a>(&self, input: &Input, trace: &Trace, text: &'a str, report: Report) -> Sighting<'a> {
+        let (circumstance, provenance) = if input.origin.is_trial() {
+            (Circumstance::Trial, Provenance::Guess)
+        } else if input.origin.is_guess(&trace.entries) && !self.guesses.has_only_proven_calls(&input.module) {
+            (Circumstance::Guess, Provenance::Guess)
+        } else {
+            (Circumstance::Plain, input.origin.provenance())
         };
-        let failure = self.baseline.judge(self.failure(text.as_bytes(), report).with_provenance(Provenance::Guess))?;
-        if is_suspicious || failure.is_regression() {
-            self.shared.findings.record(failure)?;
-        }
-        Ok(())
+        Sighting { circumstance, provenance, ..Sighting::new(text.as_bytes(), report) }
     }
 
     pub fn finish_batch(&mut self, source: &dyn Source) -> BatchStats {
@@ -290,17 +294,28 @@ impl Feedback {
         coverage.traces().for_each(|trace| _ = self.covered.add(trace));
     }
 
-    /// Makes a parent of a function of the old corpus or of a seed, and gives it to every oracle, unless it leaves
-    /// the vocabulary.
+    /// Takes in a function of the old corpus, unless it leaves the vocabulary.
     pub fn adopt(&mut self, module: Module, trace: &Trace) {
-        if !self.shared.findings.vocabulary.admits(&module) {
-            return;
+        if self.shared.findings.vocabulary.admits(&module) {
+            let module = Rc::new(module);
+            self.submit_to_oracles(&module, trace, true, None);
+            self.add_old_parent(&module, trace);
         }
+    }
+
+    /// A seed meets every oracle, even if it leaves the vocabulary. It then becomes no parent.
+    pub fn adopt_seed(&mut self, module: Module, trace: &Trace) {
         let module = Rc::new(module);
-        self.generation.observe(&module, trace);
-        self.guesses.count_success(&module);
-        self.submit_to_oracles(&module, trace, true, None);
-        self.add_parent(&module, trace, Gain::default());
+        self.submit_seed(&module, trace);
+        if self.shared.findings.vocabulary.admits(&module) {
+            self.add_old_parent(&module, trace);
+        }
+    }
+
+    fn add_old_parent(&mut self, module: &Rc<Module>, trace: &Trace) {
+        self.generation.observe(module, trace);
+        self.guesses.count_success(module);
+        self.add_parent(module, trace, Gain::default());
     }
 
     pub fn receive_from_other_jobs(&mut self) {
@@ -314,21 +329,9 @@ impl Feedback {
         }
     }
 
-    fn failure<'a>(&self, input: &'a [u8], report: Report) -> Failure<'a> {
-        Failure::new(input, report, &self.job.target, &self.backend)
-    }
-
-    /// Says whether it may be a new bug. With a baseline, only a regression is one.
-    pub fn record_failure(&mut self, input: &[u8], report: Report, provenance: Provenance) -> Result<bool> {
-        let failure = self.baseline.judge(self.failure(input, report).with_provenance(provenance))?;
-        let Shared { findings, fixed, .. } = &*self.shared;
-        let is_new = !findings.knows(&failure) && (fixed.is_none() || failure.is_regression());
-        findings.record(failure).map(|()| is_new)
-    }
-
     fn record(&mut self, text: &str, verdict: Verdict) -> Result<()> {
         match verdict {
-            Verdict::Fails(report) => self.record_failure(text.as_bytes(), *report, Provenance::Generated).map(drop),
+            Verdict::Fails(report) => self.recorder.record(Sighting::new(text.as_bytes(), *report)).map(drop),
             // A mutant must be valid, so this is our bug and not LLVM's. The first is saved for a bug report.
             Verdict::Refused(refusal) => {
                 self.stats.invalid += 1;
@@ -346,7 +349,7 @@ impl Feedback {
     /// Ends its processes until they are needed again.
     pub fn sleep(&mut self) {
         self.screening.sleep();
-        self.baseline.sleep();
+        self.recorder.sleep();
         self.pursuit.iter_mut().flat_map(|it| &mut it.comparison).for_each(|comparison| comparison.sleep());
         self.execution.iter_mut().for_each(Execution::sleep);
     }
@@ -379,11 +382,10 @@ impl Shortcuts<Input> for FeedbackShortcuts<'_> {
 
     /// The suspect is compiled alone only if that could add to the findings.
     fn on_suspect(&self, suspect: &Input, trace: &Trace, text: &str, report: &Report) -> SuspectAction {
-        let failure = || self.feedback.failure(text.as_bytes(), report.clone());
-        let is_known = || self.feedback.shared.findings.knows(&failure().with_provenance(suspect.origin.provenance()));
+        let is_known = || self.feedback.recorder.knows(self.feedback.sighting(suspect, trace, text, report.clone()));
         match report.class.is_runaway() {
             true if !self.has_time_for_slow => SuspectAction::Drop,
-            false if suspect.origin.excuses_failure(&trace.entries) || is_known() => SuspectAction::Blame,
+            false if suspect.origin.is_guess(&trace.entries) || is_known() => SuspectAction::Blame,
             _ => SuspectAction::CompileAlone,
         }
     }

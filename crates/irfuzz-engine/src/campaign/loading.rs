@@ -10,7 +10,7 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Compilation, Coverage, Worker};
 use irfuzz_triage::{
-    Class, Provenance, Verdict, files,
+    BaselineOutcome, Class, Report, Verdict, files,
     import::{self, Refusal},
 };
 use tracing::{info, warn};
@@ -19,6 +19,7 @@ use super::{checkpoint, feedback::Feedback, job::Activity, seed_progress::SeedPr
 use crate::{
     batch::traces_of,
     clock::Pace,
+    recorder::Sighting,
     seeds::{self, SeedCounts},
 };
 
@@ -70,12 +71,12 @@ impl Loader<'_> {
         let parts: Vec<_> = match import::bytes(self.reader, &input)? {
             Ok(module) if module.definitions().count() > 1 => module.split().collect(),
             Ok(module) => vec![module],
-            Err(refusal) => return Ok(Err(refusal)),
+            Err(refusal) => return self.try_unread(&input, &refusal).map(|()| Err(refusal)),
         };
-        let mut compiled = self.compile(&input)?;
+        let mut compiled = self.compile(&input, None)?;
         if compiled.is_err() {
             // Some failures depend on what the process compiled before, and after a failure there is a new process.
-            compiled = self.compile(&input)?;
+            compiled = self.compile(&input, None)?;
         }
         match compiled {
             Ok(mut coverage) => {
@@ -106,13 +107,14 @@ impl Loader<'_> {
             job.status().activity = activity;
             let Some(done) = progress.begin(path) else { continue };
             let seed = self.read_seed(path, &mut counts)?;
-            for part in seed.iter().flat_map(seeds::parts).skip(done) {
+            let parts = seed.iter().flat_map(|(module, file)| seeds::parts(module).map(move |part| (part, file)));
+            for (part, file) in parts.skip(done) {
                 if shared.clock.is_over() {
                     info!("stopped before all the seeds were loaded; the next run goes on from there");
                     progress.interrupt();
                     break 'files;
                 }
-                counts.count(path, &self.load_seed(part)?);
+                counts.count(path, &self.load_seed(part, file)?);
                 progress.count_part();
                 if pace.is_due() {
                     self.feedback.publish(started.elapsed(), activity);
@@ -123,54 +125,96 @@ impl Loader<'_> {
         progress.save()?;
         job.status().seeds = Some(counts);
         if shared.options.triage_share > 0.0 && !shared.clock.is_over() {
-            self.feedback.stats.audited += self.feedback.screening.screen_one_batch()?;
+            self.feedback.screening.screen_one_batch(&mut self.feedback.stats)?;
         }
         Ok(())
     }
 
-    fn read_seed(&mut self, path: &Path, counts: &mut SeedCounts) -> Result<Option<Module>> {
-        let seed = import::file(self.reader, path)?;
-        if let Err(refusal) = &seed {
-            counts.skip(path, refusal);
-            if let Refusal::CrashesReader(input, report) = refusal {
-                self.feedback.record_failure(input, *report.clone(), Provenance::Seed)?;
+    /// Gives the module with the file's own bytes.
+    fn read_seed(&mut self, path: &Path, counts: &mut SeedCounts) -> Result<Option<(Module, Vec<u8>)>> {
+        let Ok(file) = import::read(path).inspect_err(|refusal| counts.skip(path, refusal)) else { return Ok(None) };
+        match import::bytes(self.reader, &file)? {
+            Ok(module) => Ok(Some((module, file))),
+            Err(refusal) => {
+                counts.skip(path, &refusal);
+                self.try_unread(&file, &refusal).map(|()| None)
             }
         }
-        Ok(seed.ok())
     }
 
-    fn load_seed(&mut self, seed: Module) -> Result<Result<(), Refusal>> {
+    /// LLVM may have a bug on a file that irfuzz can make no use of.
+    fn try_unread(&mut self, file: &[u8], refusal: &Refusal) -> Result<()> {
+        let report = match refusal {
+            Refusal::CrashesReader(report) => Some(*report.clone()),
+            Refusal::NotModelled(_) => self.failure_on(file)?,
+            _ => None,
+        };
+        report
+            .into_iter()
+            .try_for_each(|report| self.feedback.recorder.record(Sighting::of_seed(file, report)).map(drop))
+    }
+
+    fn failure_on(&mut self, file: &[u8]) -> Result<Option<Report>> {
+        let (input, _) = import::with_data_layout(file, self.reader.backend());
+        Ok(Verdict::of_outcome(&self.reader.compile(&input)?.outcome, 0).into_report())
+    }
+
+    /// `file` is the one that the seed is a part of. If the seed fails, its functions are tried one by one.
+    fn load_seed(&mut self, seed: Module, file: &[u8]) -> Result<Result<(), Refusal>> {
         let module = match import::retarget(seed, self.reader.backend(), self.feedback.shared.options.seed_cpu) {
             Ok(module) => module,
             Err(refusal) => return Ok(Err(refusal)),
         };
         let text = module.to_string();
-        let trace = match self.compile(text.as_bytes())? {
+        let trace = match self.compile(text.as_bytes(), Some(file))? {
             Ok(mut coverage) => traces_of([&module].into_iter(), &mut coverage).remove(0),
-            Err(refusal) => return Ok(Err(refusal)),
+            Err(refusal) => {
+                // A part can keep a second function that its first one needs, and must not be split for ever.
+                let count = module.definitions().count();
+                for part in module.split().filter(|part| part.definitions().count() < count) {
+                    let _ = self.load_seed(part, file)?;
+                }
+                return Ok(Err(refusal));
+            }
         };
         let job = &self.feedback.job;
         job.directory.add_to_corpus(&text)?;
         job.sync.send(job.rank, Some(&module), &trace);
-        self.feedback.adopt(module, &trace);
+        self.feedback.adopt_seed(module, &trace);
         Ok(Ok(()))
     }
 
-    /// Counts the coverage of an input that compiles, and records the failure of one that does not.
-    fn compile(&mut self, input: &[u8]) -> Result<Result<Coverage, Refusal>> {
+    /// Counts the coverage of an input that compiles, and records the failure of one that does not. The baseline gets
+    /// the user's `file` as it came, if it cannot read the input as this LLVM spells it.
+    fn compile(&mut self, input: &[u8], file: Option<&[u8]>) -> Result<Result<Coverage, Refusal>> {
         let Compilation { outcome, coverage } = self.worker.compile(input)?;
-        Ok(match Verdict::of_outcome(&outcome, 0) {
+        let mut sighting = match Verdict::of_outcome(&outcome, 0) {
+            Verdict::Fails(report) => Sighting::of_seed(input, *report),
+            Verdict::Refused(refusal) => return Ok(Err(refusal)),
             Verdict::Passes | Verdict::Unchecked(_) => {
                 self.feedback.add_coverage(&coverage);
-                Ok(coverage)
+                return Ok(Ok(coverage));
             }
-            Verdict::Refused(refusal) => Err(refusal),
-            Verdict::Fails(report) => {
-                let refusal = if report.class == Class::Unsupported { Refusal::Unsupported } else { Refusal::Fails };
-                let signature = report.signature.to_string();
-                self.feedback.record_failure(input, *report, Provenance::Seed)?;
-                Err(refusal(signature))
+        };
+        self.feedback
+            .pursuit
+            .iter_mut()
+            .for_each(|it| coverage.traces().for_each(|trace| it.count_entered(&trace.blocks)));
+        self.feedback.recorder.compare(&mut sighting)?;
+        if let Some(file) = file.filter(|_| sighting.report.baseline_outcome() == Some(BaselineOutcome::CannotJudge))
+            && let Some(report) = self.failure_on(file)?
+            && sighting.report.is_kept_by(&report)
+            && sighting.report.ir_function == report.ir_function
+        {
+            let mut as_it_came = Sighting::of_seed(file, report);
+            self.feedback.recorder.compare(&mut as_it_came)?;
+            // Any other outcome may be due to another function of the file.
+            if as_it_came.report.baseline_outcome().is_some_and(|outcome| !outcome.is_provisional()) {
+                sighting = as_it_came;
             }
-        })
+        }
+        let report = self.feedback.recorder.record(sighting)?.report;
+        let refusal = if report.class == Class::Unsupported { Refusal::Unsupported } else { Refusal::Fails };
+        Ok(Err(refusal(report.signature.to_string())))
     }
 }

@@ -12,6 +12,7 @@ mod loading;
 mod objects;
 mod pursuit;
 mod saving;
+mod screener;
 mod screening;
 mod seed_progress;
 mod sync;
@@ -20,6 +21,7 @@ mod variants;
 
 use std::{
     cell::RefCell,
+    mem,
     rc::Rc,
     sync::Arc,
     time::{Duration, Instant},
@@ -212,7 +214,7 @@ impl Campaign {
             while self.examine_for_a_slice(batch_time)? && started.elapsed() < batch_time {}
             let allowed = self.stopwatch.elapsed().mul_f64(options.triage_share * SCREENING_PART);
             self.cells.iter_mut().for_each(|cells| cells.feed(&mut self.feedback));
-            self.feedback.stats.audited += self.feedback.screening.run_slice(allowed)?;
+            self.feedback.screening.run_slice(allowed, &mut self.feedback.stats)?;
         }
         self.feedback.compact_if_due(self.stopwatch.elapsed(), &mut self.compiler)?;
         if options.vary {
@@ -270,6 +272,13 @@ impl Campaign {
 
     /// Leaves a checkpoint. Without one nothing is lost but the time to replay the corpus.
     pub fn unload(mut self) {
+        // The exit status must not depend on whether there was time for a seed.
+        if self.shared.gate.is_some() {
+            if let Err(error) = self.feedback.check_waiting_seeds() {
+                self.shared.note_trouble(format!("not every seed was checked: {error:#}"));
+            }
+            self.publish();
+        }
         if let Err(error) = checkpoint::save(&mut self.feedback) {
             warn!("{error:#}");
         }
@@ -294,7 +303,9 @@ fn prepare_feedback(
     worker: &mut Worker,
 ) -> Result<Feedback> {
     let Options { operations, feedback, .. } = shared.options;
+    let limits = mem::replace(&mut setup.plain.limits, shared.options.mutant_limits);
     let mut mutator = setup.mutator(operations)?;
+    setup.plain.limits = limits;
     let catalogue = setup::catalogue_or_warn(worker);
     let aims = feedback == FeedbackMode::All && operations == OperationSet::All;
     let directed = aims.then(|| setup.directed_generator(&mut mutator, worker, catalogue.clone())).transpose()?;
@@ -311,11 +322,15 @@ fn prepare_feedback(
         ordinary: Corpus::default(),
         leads: Leads::default(),
         unreached: Vec::new(),
+        failures: Vec::new(),
         rng,
     };
     let backend = worker.backend();
     let mut feedback =
         Feedback::new(shared, job, backend, generation, Covered::new(backend, catalogue.clone()), listing)?;
+    if job.rank == 0 && runs_before == 0 {
+        feedback.recorder.record_samples(mem::take(&mut setup.failed_samples))?;
+    }
     if let Some(focus) = &shared.focus {
         let patterns = focus.patterns(&shared.llvm, &job.target, catalogue.as_deref())?;
         let comparison = BuildComparison::start(shared, &job.target, focus.includes_set_up(&worker.set_up_blocks))?;
@@ -359,7 +374,7 @@ fn generating_sources(
         let worker = Rc::new(RefCell::new(worker));
         sources.push(Box::new(Ordinary));
         sources.push(Box::new(Instructions::new(Rc::clone(&worker))));
-        sources.push(Box::new(Optimiser::new(worker, job.directory.path())));
+        sources.push(Box::new(Optimiser::new(worker)));
         sources.push(Box::new(Builds::default()));
         sources.push(Box::new(Constraints::new(generation)));
     }

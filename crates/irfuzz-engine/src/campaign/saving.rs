@@ -129,7 +129,7 @@ fn save_apart(
             BatchOutcome::Failed { text, verdict, .. } | BatchOutcome::FailedTogether { text, verdict } => {
                 recompilation.failures.push((text, verdict));
             }
-            BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => unreachable!("there are no shortcuts"),
+            BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped { .. } => unreachable!("there are no shortcuts"),
         }
     }
     Ok(recompilation)

@@ -2,7 +2,7 @@
 
 use std::{
     borrow::Borrow,
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     mem,
     sync::{
         Arc,
@@ -13,15 +13,14 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Backend, Pause, Target, Trace};
-use irfuzz_triage::{
-    BaselineJudge, Failure, FindingStore, JobContext, OracleKind, Report, SlicedJob, Usage, applicable, oracles,
-};
+use irfuzz_llvm::{Pause, Target};
+use irfuzz_triage::{JobContext, OracleKind, Provenance, SlicedJob, Usage, oracles};
 
+use super::screener::{Screened, Screener};
 use crate::{
     Shared,
-    batch::{BatchOutcome, BatchRunner, Shortcuts, SuspectAction, ThroughOracle},
     packed::PackedModule,
+    stats::{Stats, sum_by_name},
     sweep::{Stage, SweptCell},
     triage::SLICE,
 };
@@ -30,13 +29,15 @@ use crate::{
 const MOST_INPUTS: usize = 64;
 const BATCH_INSTRUCTIONS: usize = 400;
 const LONGEST_BACKLOG: usize = 10_000;
-/// One batch in this many is of the sweep's cells, while there are any.
-const SWEEP_PERIOD: u64 = 3;
+/// One batch in this many is of the sweep's cells, while there are any. The same goes for the seeds.
+const PERIOD: u64 = 3;
 
 pub struct Screening {
     shared: Arc<Shared>,
     target: Target,
     pub backlog: VecDeque<PackedModule>,
+    /// Each stays here until it has been screened.
+    pub seeds: VecDeque<PackedModule>,
     /// The next batch of the sweep's cells.
     pub cells: Vec<ScreenedInput>,
     batches: u64,
@@ -51,12 +52,18 @@ pub struct ScreenedInput {
     pub cell: Option<SweptCell>,
 }
 
+struct ScreeningBatch {
+    inputs: Vec<ScreenedInput>,
+    provenance: Provenance,
+}
+
 struct ScreeningJob {
     job: SlicedJob<Result<()>>,
-    batches: Sender<Vec<ScreenedInput>>,
-    /// Gets the size of each batch that is done.
-    done: Receiver<u64>,
-    has_batch: bool,
+    batches: Sender<ScreeningBatch>,
+    /// For each batch that is done, gets how many inputs each oracle could not judge.
+    done: Receiver<BTreeMap<String, u64>>,
+    /// The size and the provenance of the batch that it is working on.
+    batch: Option<(usize, Provenance)>,
 }
 
 impl Borrow<Module> for ScreenedInput {
@@ -71,6 +78,7 @@ impl Screening {
             shared,
             target,
             backlog: VecDeque::new(),
+            seeds: VecDeque::new(),
             cells: Vec::new(),
             batches: 0,
             job: None,
@@ -88,64 +96,75 @@ impl Screening {
         self.backlog.truncate(LONGEST_BACKLOG);
     }
 
-    /// Runs a slice if screening has had less than the allowed time so far. Gives the number of inputs that it
-    /// finished.
-    pub fn run_slice(&mut self, allowed: Duration) -> Result<u64> {
+    pub fn submit_seed(&mut self, module: &Module) {
+        self.seeds.push_back(PackedModule::of(module));
+    }
+
+    pub fn has_seeds(&self) -> bool {
+        !self.seeds.is_empty()
+    }
+
+    /// Runs a slice if screening has had less than the allowed time so far.
+    pub fn run_slice(&mut self, allowed: Duration, stats: &mut Stats) -> Result<()> {
         if self.spent >= allowed {
-            return Ok(0);
+            return Ok(());
         }
         let started = Instant::now();
-        self.run(SLICE).inspect(|_| self.spent += started.elapsed())
+        self.run(SLICE, false, stats).inspect(|()| self.spent += started.elapsed())
     }
 
-    /// Screens the next batch to its end, so that even the shortest run gives a few seeds to every oracle.
-    pub fn screen_one_batch(&mut self) -> Result<u64> {
-        self.run(Duration::MAX)
+    /// Screens a batch to its end. It is one of seeds, unless another has begun.
+    pub fn screen_one_batch(&mut self, stats: &mut Stats) -> Result<()> {
+        self.run(Duration::MAX, true, stats)
     }
 
-    fn run(&mut self, slice: Duration) -> Result<u64> {
+    fn run(&mut self, slice: Duration, prefers_seeds: bool, stats: &mut Stats) -> Result<()> {
         let mut job = match self.job.take() {
             Some(job) => job,
-            None if !self.has_inputs() => return Ok(0),
+            None if !self.has_inputs() => return Ok(()),
             None => self.start()?,
         };
-        if !job.has_batch && self.has_inputs() {
-            job.has_batch = job.batches.send(self.next_batch()?).is_ok();
+        if job.batch.is_none() && self.has_inputs() {
+            let batch = self.next_batch(prefers_seeds)?;
+            let contents = (batch.inputs.len(), batch.provenance);
+            job.batch = job.batches.send(batch).ok().map(|()| contents);
         }
-        if job.has_batch
+        if job.batch.is_some()
             && let Some(ended) = job.job.run(slice)
         {
-            return ended.map(|()| 0);
+            return ended;
         }
-        let screened = job.done.try_recv().inspect(|_| job.has_batch = false);
+        if let Ok(unchecked) = job.done.try_recv()
+            && let Some((size, provenance)) = job.batch.take()
+        {
+            stats.audited += size as u64;
+            stats.unchecked = sum_by_name(mem::take(&mut stats.unchecked), unchecked);
+            self.seeds.drain(..if provenance == Provenance::Seed { size } else { 0 });
+        }
         self.job = Some(job);
-        Ok(screened.unwrap_or(0))
+        Ok(())
     }
 
     fn has_inputs(&self) -> bool {
-        !self.backlog.is_empty() || !self.cells.is_empty()
+        !self.backlog.is_empty() || !self.cells.is_empty() || self.has_seeds()
     }
 
-    fn next_batch(&mut self) -> Result<Vec<ScreenedInput>> {
+    fn next_batch(&mut self, prefers_seeds: bool) -> Result<ScreeningBatch> {
         self.batches += 1;
-        if self.backlog.is_empty() || self.batches.is_multiple_of(SWEEP_PERIOD) && !self.cells.is_empty() {
-            return Ok(mem::take(&mut self.cells));
+        let is_turn = |remainder| self.backlog.is_empty() || self.batches % PERIOD == remainder;
+        if self.has_seeds() && (prefers_seeds || is_turn(1)) {
+            return Ok(ScreeningBatch { inputs: batch_from(&self.seeds)?, provenance: Provenance::Seed });
         }
-        let mut batch = Vec::new();
-        let mut instructions = 0;
-        while batch.len() < MOST_INPUTS
-            && instructions < BATCH_INSTRUCTIONS
-            && let Some(packed) = self.backlog.pop_front()
-        {
-            let module = packed.unpack()?;
-            instructions += module.size();
-            batch.push(ScreenedInput { module, cell: None });
+        if is_turn(0) && !self.cells.is_empty() {
+            return Ok(ScreeningBatch { inputs: mem::take(&mut self.cells), provenance: Provenance::Sweep });
         }
-        Ok(batch)
+        let inputs = batch_from(&self.backlog)?;
+        self.backlog.drain(..inputs.len());
+        Ok(ScreeningBatch { inputs, provenance: Provenance::Generated })
     }
 
     fn start(&self) -> Result<ScreeningJob> {
-        let (batches, received) = mpsc::channel::<Vec<ScreenedInput>>();
+        let (batches, received) = mpsc::channel::<ScreeningBatch>();
         let (report_done, done) = mpsc::channel();
         let shared = Arc::clone(&self.shared);
         let target = self.target.clone();
@@ -153,30 +172,50 @@ impl Screening {
             let mut screeners = start_screeners(&shared, &target, &context)?;
             let mut number = 0;
             for batch in received {
+                let mut unchecked = BTreeMap::new();
                 for (kind, screener) in &mut screeners {
-                    let inputs = inputs_for(kind, &batch, number);
-                    let inputs = inputs.filter(|it| shared.findings.vocabulary.admits(&it.module));
-                    screener.check(inputs, &shared.findings, |it, report| _ = it.cell.inspect(|it| it.fail(report)))?;
+                    for (input, result) in screener.check(batch.inputs_for(kind, number, &shared), batch.provenance)? {
+                        match result {
+                            Screened::Passed => {}
+                            Screened::Unchecked => *unchecked.entry(kind.name.into()).or_default() += 1,
+                            Screened::Failed(report) => input.cell.iter().for_each(|cell| cell.fail(&report)),
+                        }
+                    }
                 }
-                batch.iter().flat_map(|input| &input.cell).for_each(|cell| cell.pass(Stage::Screened));
-                number += u64::from(batch.iter().all(|input| input.cell.is_none()));
-                let _ = report_done.send(batch.len() as u64);
+                batch.inputs.iter().flat_map(|input| &input.cell).for_each(|cell| cell.pass(Stage::Screened));
+                number += u64::from(batch.provenance == Provenance::Generated);
+                let _ = report_done.send(unchecked);
                 context.wait();
             }
             Ok(())
         })?;
-        Ok(ScreeningJob { job, batches, done, has_batch: false })
+        Ok(ScreeningJob { job, batches, done, batch: None })
     }
 
-    /// Ends the oracles' processes. A batch that they were in the middle of is not screened.
+    /// Ends the oracles' processes. A batch that they were in the middle of is not screened, unless it is of seeds.
     pub fn sleep(&mut self) {
         self.job = None;
     }
 }
 
+/// A batch from the front of a queue.
+fn batch_from(queue: &VecDeque<PackedModule>) -> Result<Vec<ScreenedInput>> {
+    let mut batch = Vec::new();
+    let mut instructions = 0;
+    for packed in queue.iter().take(MOST_INPUTS) {
+        let module = packed.unpack()?;
+        instructions += module.size();
+        batch.push(ScreenedInput { module, cell: None });
+        if instructions >= BATCH_INSTRUCTIONS {
+            break;
+        }
+    }
+    Ok(batch)
+}
+
 /// Each oracle that the target does not use already and that the backend has.
 fn start_screeners(
-    shared: &Shared,
+    shared: &Arc<Shared>,
     target: &Target,
     context: &Arc<JobContext>,
 ) -> Result<Vec<(&'static OracleKind, Screener)>> {
@@ -188,107 +227,16 @@ fn start_screeners(
     Ok(screeners)
 }
 
-/// What an oracle gets of the batch with this number. Every oracle gets the sweep's cells.
-fn inputs_for(kind: &OracleKind, batch: &[ScreenedInput], number: u64) -> impl Iterator<Item = ScreenedInput> {
-    let comparison = if let Usage::Comparison(comparison) = &kind.usage { Some(comparison) } else { None };
-    let is_due = comparison.is_none_or(|it| number.is_multiple_of(it.period));
-    batch.iter().filter(move |input| is_due || input.cell.is_some()).cloned().map(move |mut input| {
-        comparison.inspect(|it| (it.prepare)(&mut input.module));
-        input
-    })
-}
-
-/// One oracle for one target, whose objections become findings.
-pub struct Screener {
-    compiler: ThroughOracle,
-    recorder: Recorder,
-    baseline: BaselineJudge,
-}
-
-struct Recorder {
-    target: Target,
-    backend: Backend,
-    /// The campaign's own target, if this one is a variant of it.
-    varied_from: Option<Target>,
-}
-
-impl Screener {
-    /// There is none if LLVM refuses the target.
-    pub fn start(
-        kind: &OracleKind,
-        shared: &Shared,
-        target: &Target,
-        varied_from: Option<&Target>,
-        context: &Arc<JobContext>,
-    ) -> Result<Option<Self>> {
-        let limits = shared.options.mutant_limits;
-        let Ok(mut oracle) = applicable((kind.start)(&shared.llvm.with_pause(context.clone()), target, limits))? else {
-            return Ok(None);
-        };
-        let backend = oracle.compiler().backend().clone();
-        let recorder = Recorder { target: target.clone(), backend, varied_from: varied_from.cloned() };
-        let baseline = BaselineJudge::new(shared.findings.toolchain(), limits, Some(context.clone()));
-        Ok(Some(Self { compiler: ThroughOracle { oracle, limits }, recorder, baseline }))
-    }
-
-    pub fn backend(&self) -> &Backend {
-        &self.recorder.backend
-    }
-
-    /// Records the failures, and gives the inputs that pass.
-    pub fn check<T: Borrow<Module>>(
-        &mut self,
-        batch: impl Iterator<Item = T>,
-        findings: &FindingStore,
-        on_failure: impl Fn(T, &Report),
-    ) -> Result<Vec<T>> {
-        let mut runner = BatchRunner::new(batch, &self.compiler);
-        let mut passed = Vec::new();
-        while let Some(outcome) =
-            runner.next(&mut self.compiler, &ScreenShortcuts { recorder: &self.recorder, findings })?
-        {
-            let (input, text, verdict) = match outcome {
-                BatchOutcome::Passed { inputs, .. } => {
-                    passed.extend(inputs.into_iter().map(|(input, _)| input));
-                    continue;
-                }
-                BatchOutcome::Failed { input, text, verdict, .. } => (Some(input), text, verdict),
-                BatchOutcome::FailedTogether { text, verdict } => (None, text, verdict),
-                BatchOutcome::NotRetried { .. } | BatchOutcome::Dropped(_) => continue,
-            };
-            if let Some(report) = verdict.into_report().filter(|report| self.recorder.counts(report)) {
-                input.into_iter().for_each(|input| on_failure(input, &report));
-                findings.record(self.baseline.judge(self.recorder.failure(&text, report))?)?;
-            }
-        }
-        Ok(passed)
-    }
-}
-
-impl Recorder {
-    /// A further oracle can be much slower than the plain compilation that the input has passed, so a limit that it
-    /// breaks says nothing. A variant is a plain compilation.
-    fn counts(&self, report: &Report) -> bool {
-        self.varied_from.is_some() || !report.class.is_runaway()
-    }
-
-    fn failure<'a>(&self, text: &'a str, report: Report) -> Failure<'a> {
-        let failure = Failure::new(text.as_bytes(), report, &self.target, &self.backend);
-        self.varied_from.iter().fold(failure, Failure::varied_from)
-    }
-}
-
-struct ScreenShortcuts<'a> {
-    recorder: &'a Recorder,
-    findings: &'a FindingStore,
-}
-
-impl<T> Shortcuts<T> for ScreenShortcuts<'_> {
-    fn on_suspect(&self, _: &T, _: &Trace, text: &str, report: &Report) -> SuspectAction {
-        if !report.class.is_runaway() && self.findings.knows(&self.recorder.failure(text, report.clone())) {
-            SuspectAction::Blame
-        } else {
-            SuspectAction::CompileAlone
-        }
+impl ScreeningBatch {
+    /// What an oracle gets of it. `number` counts the batches of generated inputs, of which some oracles skip some.
+    fn inputs_for(&self, kind: &OracleKind, number: u64, shared: &Shared) -> impl Iterator<Item = ScreenedInput> {
+        let comparison = if let Usage::Comparison(comparison) = &kind.usage { Some(comparison) } else { None };
+        let is_due =
+            self.provenance != Provenance::Generated || comparison.is_none_or(|it| number.is_multiple_of(it.period));
+        let prepared = self.inputs.iter().filter(move |_| is_due).cloned().map(move |mut input| {
+            comparison.inspect(|it| (it.prepare)(&mut input.module));
+            input
+        });
+        prepared.filter(|input| self.provenance == Provenance::Seed || shared.findings.vocabulary.admits(&input.module))
     }
 }

@@ -10,17 +10,22 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Llvm, Target};
 use irfuzz_triage::{
-    JobContext, SlicedJob,
+    JobContext, Provenance, SlicedJob,
     import::{self, SeedCpu},
     oracles::compilation,
 };
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
-use super::{execution::Execution, screening::Screener, variant_choice::VariantChoice};
+use super::{
+    execution::Execution,
+    screener::{Screened, Screener},
+    variant_choice::VariantChoice,
+};
 use crate::{
     Shared,
     packed::PackedModule,
+    recorder::Recorder,
     setup::Setup,
     sources::Generation,
     stats::{Executed, Stats},
@@ -110,18 +115,21 @@ impl Variant {
         };
         let llvm = shared.llvm.with_pause(context.clone());
         let mut execution = None;
+        let recorder = Recorder::new(shared, target, screener.backend()).in_job(context.clone(), Some(plain));
         if target.triple != plain.triple {
-            sample = self.for_other_system(sample, &llvm)?;
+            sample = self.for_other_system(sample, &llvm, recorder)?;
         } else if target.options == plain.options {
-            execution = Execution::start(shared, &llvm, target, plain, screener.backend())?;
+            execution = Execution::start(shared, &llvm, recorder)?;
         }
         let deadline = context.spent() + VARIANT_TIME;
         let sample: Vec<_> =
             sample.into_iter().filter(|it| shared.findings.vocabulary.admits(it)).map(Rc::new).collect();
         for batch in sample.chunks(BATCH_SIZE).take_while(|_| context.spent() < deadline) {
             counts.compiled += batch.len() as u64;
-            for module in screener.check(batch.iter().cloned(), &shared.findings, |_, _| {})? {
-                execution.iter_mut().for_each(|execution| execution.submit(&module, Vec::new(), None));
+            for (module, result) in screener.check(batch.iter().cloned(), Provenance::Generated)? {
+                if let (Some(execution), Screened::Passed) = (&mut execution, result) {
+                    execution.submit(&module, Vec::new(), None);
+                }
             }
         }
         counts.executed = execution.as_mut().map(Execution::run_last).transpose()?;
@@ -130,9 +138,11 @@ impl Variant {
 
     /// Each system has its own sections, exceptions and hardening. So only the plain inputs of the corpus are kept, and
     /// new ones are made for the system. Every other batch gets the flags of one build.
-    fn for_other_system(&self, sample: Vec<Module>, llvm: &Llvm) -> Result<Vec<Module>> {
+    fn for_other_system(&self, sample: Vec<Module>, llvm: &Llvm, mut recorder: Recorder) -> Result<Vec<Module>> {
         let mut setup = Setup::new(self.target.clone(), llvm.clone())?;
+        setup.plain.limits = self.shared.options.mutant_limits;
         let mutator = setup.mutator(self.shared.options.operations)?;
+        recorder.record_samples(setup.failed_samples)?;
         let mut rng = Pcg64Mcg::seed_from_u64(self.seed);
         let mut inputs = Vec::new();
         for module in sample.into_iter().filter(Module::is_linkable) {

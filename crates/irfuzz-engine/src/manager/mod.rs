@@ -17,8 +17,9 @@ use std::{
 
 use anyhow::{Result, ensure};
 use irfuzz_llvm::WorkerError;
+use irfuzz_triage::{BrokenTarget, Report};
 use procfs::process::Process;
-use tracing::{dispatcher, warn};
+use tracing::dispatcher;
 
 pub use self::targets::{TargetStatus, Targets};
 use self::{
@@ -26,7 +27,11 @@ use self::{
     thread::{Order, TurnResult},
 };
 pub use crate::campaign::Activity;
-use crate::{Shared, TriageStatus, clock::Pace};
+use crate::{
+    Shared, TriageStatus,
+    clock::Pace,
+    recorder::{Recorder, Sighting},
+};
 
 /// The longest time between two calls of the view.
 const TICK: Duration = Duration::from_millis(100);
@@ -63,6 +68,9 @@ pub fn run(
     let log = dispatcher::get_default(Clone::clone);
     let (send_result, results) = mpsc::channel();
     let fuzzed = std::thread::scope(|scope| {
+        if jobs.is_empty() {
+            return Ok(());
+        }
         let mut threads = Vec::new();
         for (number, job) in jobs.iter().enumerate() {
             let (orders, received) = mpsc::channel();
@@ -79,18 +87,41 @@ pub fn run(
     // After an error, as much is saved as can be.
     let finished = fuzzed.and(targets.save()).and_then(|()| finish_triage(shared, targets, view));
     shared.triage.abandon(&shared.findings);
-    finished.and(shared.findings.flush()).and(shared.fixed.iter().try_for_each(|fixed| fixed.flush()))
+    let saved = finished.and(shared.findings.flush()).and(shared.fixed.iter().try_for_each(|fixed| fixed.flush()));
+    for target in targets.unstarted().filter(|_| shared.gate.is_some() && !shared.clock.is_stopped()) {
+        shared.note_trouble(format!("the time was up before {target} had a turn"));
+    }
+    // A changed library explains any other error.
+    shared.llvm.check_unchanged()?;
+    saved
+}
+
+/// Records the failure of a target for which LLVM cannot compile even an empty function.
+pub fn record_broken(shared: &Arc<Shared>, broken: &BrokenTarget) -> Result<()> {
+    let sighting = Sighting::of_seed(irfuzz_llvm::EMPTY.as_bytes(), Report::of_log(&broken.log));
+    Recorder::new(shared, &broken.target, &broken.backend).record(sighting).map(drop)
 }
 
 fn finish_triage(shared: &Shared, targets: &Targets, view: &mut dyn FnMut(&RunStatus)) -> Result<()> {
+    let Shared { options, clock, findings, triage, .. } = shared;
     let started = Instant::now();
-    while shared.options.triage_share > 0.0
-        && !shared.clock.is_stopped()
-        && shared.triage.run_last_slice(&shared.findings, started.elapsed())?
-    {
-        view(&RunStatus { shared, targets, is_finishing: true });
+    let mut show = || view(&RunStatus { shared, targets, is_finishing: true });
+    while options.triage_share > 0.0 && !clock.is_stopped() && triage.run_last_slice(findings, started.elapsed())? {
+        show();
     }
-    Ok(())
+    // Another campaign in the same directory may examine and move findings at any time.
+    loop {
+        triage.abandon(findings);
+        shared.reload_findings()?;
+        let mut has_examined = false;
+        while !clock.is_stopped() && triage.run_gate_slice(findings)? {
+            has_examined = true;
+            show();
+        }
+        if !has_examined {
+            return Ok(());
+        }
+    }
 }
 
 struct Manager<'a> {
@@ -109,6 +140,7 @@ impl Manager<'_> {
             if let Ok((job, result)) = self.results.recv_timeout(TICK) {
                 self.end_turn(job, result)?;
             }
+            self.shared.llvm.check_unchanged()?;
             view(&RunStatus { shared: self.shared, targets: self.targets, is_finishing: false });
             if saving.is_due() {
                 self.targets.save().and(self.shared.findings.flush())?;
@@ -142,7 +174,7 @@ impl Manager<'_> {
         match result {
             Err(error) if error.is::<WorkerError>() => {
                 ensure!(self.scheduler.retire(job), error);
-                warn!("giving up {}: {error:#}", self.targets.jobs()[job].target);
+                self.shared.note_trouble(format!("giving up {}: {error:#}", self.targets.jobs()[job].target));
             }
             result => self.scheduler.finish(job, result?),
         }

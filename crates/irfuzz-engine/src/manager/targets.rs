@@ -82,6 +82,11 @@ impl Targets {
         self.0.iter().flat_map(|target| target.jobs.clone()).collect()
     }
 
+    /// Those that have not been fuzzed at all.
+    pub(super) fn unstarted(&self) -> impl Iterator<Item = &Target> {
+        self.0.iter().filter(|target| target.stats().is_none()).map(|target| &target.jobs[0].target)
+    }
+
     pub fn status(&self) -> Vec<TargetStatus> {
         let status = |target: &TargetJobs| TargetStatus {
             activity: target.jobs.iter().map(|job| job.status().activity).min().unwrap_or_default(),

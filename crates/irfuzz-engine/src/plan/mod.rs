@@ -5,10 +5,10 @@ mod sets;
 
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use irfuzz_exec::{Error, Executor};
 use irfuzz_llvm::{Backend, Instrumentation, Limits, Llvm, RegisteredTarget, Selector, Target, Worker, WorkerError};
-
+use irfuzz_triage::{BrokenTarget, Report};
 use tracing::warn;
 
 use crate::progress::Progress;
@@ -33,7 +33,7 @@ impl FromStr for Shard {
 impl Shard {
     /// The shards deal the targets out among them. If there are too few, several shards have the same one.
     pub fn select<T>(self, targets: Vec<T>) -> Vec<T> {
-        let shares = self.count.min(targets.len());
+        let shares = self.count.min(targets.len()).max(1);
         targets
             .into_iter()
             .enumerate()
@@ -50,12 +50,55 @@ struct WantedTarget {
     is_named: bool,
 }
 
-/// The targets of a run. There is at least one, and each works with this LLVM. `named` may have sets, and `resumed`
-/// are those of an output directory. With `vary`, each is followed by its GlobalISel form.
-pub fn targets(named: Vec<Target>, resumed: Vec<Target>, llvm: &Llvm, vary: bool) -> Result<Vec<(Target, Backend)>> {
+/// The targets of a run. There is at least one.
+#[derive(Default)]
+pub struct TargetPlan {
+    pub working: Vec<(Target, Backend)>,
+    /// Those for which LLVM fails on even an empty function, each with whether the user named it.
+    pub broken: Vec<(BrokenTarget, bool)>,
+}
+
+impl TargetPlan {
+    /// Adds a target that LLVM has been asked for. The error is LLVM's refusal, or other trouble.
+    fn add(&mut self, llvm: &Llvm, target: &Target, is_named: bool) -> Result<(), WorkerError> {
+        match Worker::start(llvm, target, Instrumentation::Off) {
+            Ok(_) if self.working.iter().any(|(other, _)| other == target) => {}
+            Ok(worker) => self.working.push((target.clone(), worker.backend().clone())),
+            Err(error) => {
+                let Some(broken) = BrokenTarget::of(llvm, target, &error)? else { return Err(error) };
+                warn!(
+                    "{target} is not fuzzed, since even an empty function fails: {}",
+                    Report::of_log(&broken.log).signature
+                );
+                self.broken.push((broken, is_named));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `named` may have sets, and `resumed` are those of an output directory. With `vary`, each is followed by its
+/// GlobalISel form.
+pub fn targets(named: Vec<Target>, resumed: Vec<Target>, llvm: &Llvm, vary: bool) -> Result<TargetPlan> {
     let mut wanted = wanted_targets(named, llvm, &irfuzz_llvm::architectures(llvm)?.1)?;
     wanted.extend(resumed.into_iter().map(|target| WantedTarget { targets: vec![target], is_named: false }));
     keep_working(&wanted, llvm, vary)
+}
+
+/// A baseline may lack a target, but it must not be broken for one.
+pub fn check_baseline(targets: &[(Target, Backend)], llvm: &Llvm) -> Result<()> {
+    let Some(baseline) = llvm.baseline() else { return Ok(()) };
+    let mut progress = Progress::new("checking the baseline", targets.len());
+    for (target, _) in targets {
+        progress.step();
+        let Err(error) = Worker::start(&baseline, target, Instrumentation::Off) else { continue };
+        let is_refusal = matches!(&error, WorkerError::Setup(cause) if cause.is_refusal());
+        if !is_refusal || BrokenTarget::of(&baseline, target, &error)?.is_some() {
+            return Err(error).context("the baseline does not work");
+        }
+        warn!("every failure of {target} counts as new, since the baseline lacks it: {error}");
+    }
+    Ok(())
 }
 
 /// Among several targets, those whose code cannot be run are only compiled.
@@ -76,34 +119,33 @@ pub fn check_execution(targets: &[(Target, Backend)], llvm: &Llvm) -> Result<()>
 
 /// Replaces each set by those of its members that work with this LLVM.
 pub fn expand(named: Vec<Target>, llvm: &Llvm) -> Result<Vec<Target>> {
-    Ok(targets(named, Vec::new(), llvm, false)?.into_iter().map(|(target, _)| target).collect())
+    let TargetPlan { working, broken } = targets(named, Vec::new(), llvm, false)?;
+    ensure!(broken.iter().all(|(_, is_named)| !is_named), "LLVM cannot compile for a target that was named");
+    Ok(working.into_iter().map(|(target, _)| target).collect())
 }
 
-fn keep_working(wanted: &[WantedTarget], llvm: &Llvm, vary: bool) -> Result<Vec<(Target, Backend)>> {
-    let check = |target: &Target| {
-        Worker::start(llvm, target, Instrumentation::Off).map(|it| (target.clone(), it.backend().clone()))
-    };
+fn keep_working(wanted: &[WantedTarget], llvm: &Llvm, vary: bool) -> Result<TargetPlan> {
     let mut progress = Progress::new("checking targets", wanted.len());
-    let mut targets = Vec::new();
-    let mut add =
-        |checked: (Target, Backend)| targets.extend(targets.iter().all(|(it, _)| *it != checked.0).then_some(checked));
+    let mut plan = TargetPlan::default();
     for one in wanted {
         progress.step();
-        match one.targets[1..].iter().fold(check(&one.targets[0]), |checked, next| checked.or_else(|_| check(next))) {
+        let mut add = |target: &Target| plan.add(llvm, target, one.is_named).map(|()| target.clone());
+        let first = add(&one.targets[0]);
+        let target = match one.targets[1..].iter().fold(first, |added, next| added.or_else(|_| add(next))) {
             Err(WorkerError::Setup(cause)) if !one.is_named => {
-                warn!("leaving out {}: {cause}", one.targets[0])
+                warn!("leaving out {}: {cause}", one.targets[0]);
+                continue;
             }
-            checked => {
-                // GlobalISel has a table of its own, so it needs a campaign of its own.
-                let checked = checked?;
-                let global = Target { selector: Some(Selector::Global), ..checked.0.clone() };
-                add(checked);
-                vary.then(|| check(&global).ok()).flatten().into_iter().for_each(&mut add);
-            }
+            added => added?,
+        };
+        // GlobalISel has a table of its own, so it needs a campaign of its own.
+        match vary.then(|| plan.add(llvm, &Target { selector: Some(Selector::Global), ..target }, false)) {
+            Some(Err(WorkerError::Setup(_))) | None => {}
+            Some(added) => added?,
         }
     }
-    ensure!(!targets.is_empty(), "this LLVM can compile for none of the targets");
-    Ok(targets)
+    ensure!(!plan.working.is_empty() || !plan.broken.is_empty(), "this LLVM can compile for none of the targets");
+    Ok(plan)
 }
 
 fn wanted_targets(named: Vec<Target>, llvm: &Llvm, architectures: &[RegisteredTarget]) -> Result<Vec<WantedTarget>> {

@@ -66,8 +66,8 @@ impl Source for Directed {
 }
 
 impl Origin for Aim {
-    fn excuses_failure(&self, entries: &[u32]) -> bool {
-        Aim::excuses_failure(self, entries)
+    fn is_guess(&self, entries: &[u32]) -> bool {
+        Aim::is_guess(self, entries)
     }
 
     fn learn(self: Box<Self>, lesson: &Lesson, generation: &mut Generation) {

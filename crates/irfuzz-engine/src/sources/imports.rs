@@ -118,7 +118,7 @@ impl Source for Imports {
 }
 
 impl Origin for Imported {
-    fn excuses_failure(&self, _: &[u32]) -> bool {
+    fn is_guess(&self, _: &[u32]) -> bool {
         self.calls_target_intrinsic
     }
 }

@@ -5,9 +5,10 @@ use std::{cell::RefCell, collections::HashSet, rc::Rc};
 
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
+use irfuzz_triage::Report;
 use rand::RngExt;
 
-use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source, WeightFactors};
+use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source, SourceFailure, WeightFactors};
 
 const LINES_OF_AN_INPUT: usize = 6;
 /// This many parents are compiled in search of new instructions, before the source gives up its turn.
@@ -18,6 +19,8 @@ pub struct Instructions {
     worker: Rc<RefCell<Worker>>,
     /// The keyword of inline assembly for the syntax that the worker prints, unless that is the usual one.
     dialect: Option<&'static str>,
+    /// The worker's, unless it is the campaign's.
+    target: Option<Target>,
     /// The lines so far, without their digits.
     seen: HashSet<String>,
     waiting: Vec<String>,
@@ -34,7 +37,7 @@ impl Origin for Quoted {
 
 impl Instructions {
     pub fn new(worker: Rc<RefCell<Worker>>) -> Self {
-        Self { worker, dialect: None, seen: HashSet::new(), waiting: Vec::new() }
+        Self { worker, dialect: None, target: None, seen: HashSet::new(), waiting: Vec::new() }
     }
 
     /// For X86's second syntax, which is the usual one in Rust and on Windows.
@@ -43,7 +46,7 @@ impl Instructions {
         target.apply(&["-x86-asm-syntax=intel"])?;
         let mut worker = Worker::start(llvm, &target, Instrumentation::Off)?;
         worker.limits = limits;
-        Ok(Self { dialect: Some("inteldialect"), ..Self::new(Rc::new(RefCell::new(worker))) })
+        Ok(Self { dialect: Some("inteldialect"), target: Some(target), ..Self::new(Rc::new(RefCell::new(worker))) })
     }
 
     fn collect(&mut self, assembly: &str) {
@@ -68,12 +71,17 @@ impl Source for Instructions {
         MINOR_WEIGHT / 2.0
     }
 
-    fn next(&mut self, Generation { mutator, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(&mut self, Generation { mutator, corpus, failures, rng, .. }: &mut Generation) -> Result<Option<Input>> {
         for _ in 0..ATTEMPTS {
             let Some(parent) = corpus.any(rng).filter(|_| self.waiting.len() < LINES_OF_AN_INPUT) else { break };
-            let outcome = self.worker.borrow_mut().emit(parent.text()?.as_bytes(), Emit::Assembly)?;
-            if let Outcome::Done(assembly) = outcome {
-                self.collect(&String::from_utf8_lossy(&assembly));
+            let text = parent.text()?;
+            let outcome = self.worker.borrow_mut().emit(text.as_bytes(), Emit::Assembly)?;
+            match outcome {
+                Outcome::Done(assembly) => self.collect(&String::from_utf8_lossy(&assembly)),
+                Outcome::Failed(log) => {
+                    failures.push(SourceFailure { text, report: Report::of_log(&log), target: self.target.clone() })
+                }
+                Outcome::Invalid(_) => {}
             }
         }
         let lines = self.waiting.split_off(self.waiting.len().saturating_sub(LINES_OF_AN_INPUT));

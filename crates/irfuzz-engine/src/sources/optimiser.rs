@@ -1,35 +1,26 @@
 //! Mutants as LLVM's own optimiser leaves them for the target. A backend sees little else from a real build.
 
-use std::{
-    cell::RefCell,
-    path::{Path, PathBuf},
-    rc::Rc,
-};
+use std::{cell::RefCell, rc::Rc};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{OptLevel, Outcome, Worker};
-use irfuzz_triage::{Report, files};
+use irfuzz_triage::{Report, oracles::optimiser};
 use rand::RngExt;
-use tracing::info;
 
 use super::{
     mutation::{mutant, ordinary_mutant},
-    source::{Generation, Input, MINOR_WEIGHT, Origin, Source, WeightFactors},
+    source::{Generation, Input, MINOR_WEIGHT, Origin, Source, SourceFailure, WeightFactors},
 };
 
 /// Building a pipeline costs more than running it on a small function, so this many mutants share one.
 const MUTANTS: usize = 12;
-/// In a target's directory.
-const FAILING_INPUT: &str = "optimiser-failure.ll";
 
 pub struct Optimiser {
     /// Has no instrumentation.
     worker: Rc<RefCell<Worker>>,
-    directory: PathBuf,
     /// The last is taken first.
     functions: Vec<Module>,
-    has_failed: bool,
 }
 
 struct Optimised;
@@ -37,8 +28,8 @@ struct Optimised;
 impl Origin for Optimised {}
 
 impl Optimiser {
-    pub fn new(worker: Rc<RefCell<Worker>>, target_directory: &Path) -> Self {
-        Self { worker, directory: target_directory.into(), functions: Vec::new(), has_failed: false }
+    pub fn new(worker: Rc<RefCell<Worker>>) -> Self {
+        Self { worker, functions: Vec::new() }
     }
 
     fn refill(&mut self, generation: &mut Generation) -> Result<()> {
@@ -59,12 +50,9 @@ impl Optimiser {
                 let module = worker.backend().syntax.parse(&optimised);
                 self.functions.extend(module.iter().flat_map(Module::split));
             }
-            // That is no bug of a backend, so it is no finding. The first is saved for whoever wants to report it.
-            Outcome::Failed(log) if !self.has_failed => {
-                self.has_failed = true;
-                let path = self.directory.join(FAILING_INPUT);
-                files::write(&path, text)?;
-                info!("`opt -{level:?}` fails on {}: {}", path.display(), Report::of_log(&log).signature);
+            Outcome::Failed(log) => {
+                let report = Report { oracle: Some(optimiser::ORACLE.name), ..Report::of_log(&log) };
+                generation.failures.push(SourceFailure { text, report, target: None });
             }
             _ => {}
         }

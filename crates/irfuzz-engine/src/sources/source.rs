@@ -4,9 +4,9 @@ use std::{borrow::Borrow, rc::Rc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::Trace;
+use irfuzz_llvm::{Target, Trace};
 use irfuzz_mutate::{DirectedGenerator, InputResult, Mutator};
-use irfuzz_triage::Provenance;
+use irfuzz_triage::{Provenance, Report};
 use rand_pcg::Pcg64Mcg;
 
 use crate::{corpus::Corpus, focus::Leads, sweep::SweptCell};
@@ -61,9 +61,9 @@ pub struct Input {
 
 /// What a source remembers of how it made one input.
 pub trait Origin {
-    /// Whether LLVM may rightly fail on the input, given the table entries that it had read by then.
-    fn excuses_failure(&self, _entries: &[u32]) -> bool {
-        self.is_trial()
+    /// Whether LLVM may have failed on a guessed call of an intrinsic, given the table entries that it had read by then.
+    fn is_guess(&self, _entries: &[u32]) -> bool {
+        false
     }
 
     /// Whether the input asks the backend if it has something. A diagnostic is then only its answer.
@@ -71,7 +71,7 @@ pub trait Origin {
         false
     }
 
-    /// For a failure that is not excused.
+    /// For a failure that is of no guess or trial.
     fn provenance(&self) -> Provenance {
         Provenance::Generated
     }
@@ -105,7 +105,16 @@ pub struct Generation {
     pub leads: Leads,
     /// The names of the functions of the focus that have not been reached.
     pub unreached: Vec<String>,
+    /// What LLVM has failed on while the sources made their inputs.
+    pub failures: Vec<SourceFailure>,
     pub rng: Pcg64Mcg,
+}
+
+pub struct SourceFailure {
+    pub text: String,
+    pub report: Report,
+    /// There is none for the campaign's own.
+    pub target: Option<Target>,
 }
 
 impl Input {

@@ -74,7 +74,6 @@ impl WrapperCatalogue {
             return Ok(needs_constants);
         };
         let (module, _) = site.wrap("wrapper".into(), &usage, &[], &runtime.machine);
-        eprintln!("DEBUG {needs_constants} {:?}", usage.immediates);
         if is_encodable(Module { data_layout: runtime.machine.layout.clone(), ..module }, worker)? {
             return Ok(needs_constants);
         }

@@ -22,7 +22,6 @@ pub fn is_encodable(module: Module, worker: &mut Worker) -> Result<bool> {
     let assembly = String::from_utf8_lossy(&assembly);
     let printed = mnemonics(assembly.lines().filter(|line| line.starts_with('\t')));
     let decoded = mnemonics(pieces.iter().flatten().flat_map(|instruction| instruction.text.lines()));
-    eprintln!("DEBUG {printed:?} {decoded:?}");
     // Constants among the code only add to what is decoded, and bytes that are no instruction only take from it.
     Ok(printed.is_subset(&decoded) || decoded.is_subset(&printed))
 }

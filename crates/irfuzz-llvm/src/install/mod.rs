@@ -14,6 +14,7 @@ use std::{
     path::{Path, PathBuf},
     process::Command,
     sync::{Arc, OnceLock},
+    time::SystemTime,
 };
 
 pub(crate) use self::sanitizer::Sanitizer;
@@ -25,7 +26,7 @@ use self::{
     files::{file_name, open, prefix_of},
 };
 pub use self::{error::FindError, files::file_stamp};
-use crate::{Pause, protocol::Files, server::Checked};
+use crate::{Pause, Target, omissions::Omissions, protocol::Files, server::Checked};
 
 use crate::{ChangedFunction, CodeMap};
 
@@ -38,6 +39,8 @@ const SIGN_OF_ASSERTIONS: &str = "cast<Ty>() argument of incompatible type!";
 #[derive(Clone, Debug)]
 pub struct Llvm {
     pub(crate) files: Files,
+    /// Those of its libraries when it was found.
+    stamps: Vec<Option<(u64, SystemTime)>>,
     origin: PathBuf,
     worker_program: PathBuf,
     has_assertions: bool,
@@ -46,6 +49,8 @@ pub struct Llvm {
     pub(crate) checked: Arc<OnceLock<Checked>>,
     pub(crate) pause: Option<Arc<dyn Pause>>,
     baseline: Option<Arc<Llvm>>,
+    /// Only a baseline has these. Any other LLVM refuses a target that it lacks a part of.
+    pub(crate) omissions: Option<Arc<Omissions>>,
 }
 
 impl Llvm {
@@ -74,6 +79,7 @@ impl Llvm {
         Ok(Self {
             has_assertions: image.imports().contains(&"__assert_fail") && !image.strings(SIGN_OF_ASSERTIONS).is_empty(),
             sanitizer: Sanitizer::needed_by(&image, &cmake)?,
+            stamps: libraries.iter().map(|path| file_stamp(path).ok()).collect(),
             files: Files { libraries, headers: headers.collect() },
             origin,
             // This name still leads to the running program after its file has been replaced.
@@ -81,6 +87,7 @@ impl Llvm {
             checked: Arc::default(),
             pause: None,
             baseline: None,
+            omissions: None,
         })
     }
 
@@ -94,14 +101,32 @@ impl Llvm {
         Self { pause: Some(pause), ..self.clone() }
     }
 
-    /// The baseline is the LLVM that this one is judged against, such as the same one before a patch.
+    /// The baseline is the LLVM that this one is judged against, such as the same one before a patch. Its workers
+    /// leave out any option, feature or CPU that it lacks.
     pub fn with_baseline(self, baseline: Self) -> Self {
+        let baseline = Self { omissions: Some(Arc::default()), ..baseline };
         Self { baseline: Some(baseline.into()), ..self }
     }
 
     /// It has the same pause.
     pub fn baseline(&self) -> Option<Self> {
         self.baseline.as_deref().map(|baseline| Self { pause: self.pause.clone(), ..baseline.clone() })
+    }
+
+    /// What its workers have left out of a target so far, in words.
+    pub fn omitted_from(&self, target: &Target) -> Vec<String> {
+        self.omissions.as_ref().map(|omissions| omissions.apply(target).1).unwrap_or_default()
+    }
+
+    /// Tells it from other builds.
+    pub fn stamp(&self) -> String {
+        format!("{:?}", self.stamps)
+    }
+
+    /// A library that has been replaced or removed since this LLVM was found.
+    pub(crate) fn changed_library(&self) -> Option<&Path> {
+        let mut libraries = self.libraries().iter().zip(&self.stamps);
+        libraries.find(|(path, stamp)| file_stamp(path).ok() != **stamp).map(|(path, _)| path.as_path())
     }
 
     /// Reads its libraries, which takes about a second.

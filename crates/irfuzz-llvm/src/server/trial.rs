@@ -11,7 +11,7 @@ use super::{
     internals::{Cause, Checked},
 };
 use crate::{
-    Emit, Limits, Outcome, Target,
+    Emit, FailureLog, Limits, Outcome, Target,
     protocol::{Answer, Job, Request},
 };
 
@@ -19,6 +19,8 @@ pub struct Trial {
     /// What the work gave, unless the child died.
     result: Option<Result<String, Cause>>,
     pub printed: String,
+    /// How the child died.
+    pub failure: Option<FailureLog>,
 }
 
 impl Trial {
@@ -56,10 +58,12 @@ pub fn in_child(work: impl Fn() -> Result<String, Cause>) -> io::Result<Trial> {
     };
     let (outcome, printed) = attempt().and_then(|first| if first.0.was_killed() { attempt() } else { Ok(first) })?;
     Ok(match outcome {
-        Outcome::Done(Answer::Text(text)) => Trial { result: Some(Ok(text)), printed },
+        Outcome::Done(Answer::Text(text)) => Trial { result: Some(Ok(text)), printed, failure: None },
         Outcome::Done(_) => unreachable!("a trial is answered with text"),
-        Outcome::Invalid(cause) => Trial { result: Some(Err(cause)), printed },
-        Outcome::Failed(it) => Trial { result: None, printed: format!("{}\n{}", it.message.trim_end(), it.ending) },
+        Outcome::Invalid(cause) => Trial { result: Some(Err(cause)), printed, failure: None },
+        Outcome::Failed(it) => {
+            Trial { result: None, printed: format!("{}\n{}", it.message.trim_end(), it.ending), failure: Some(it) }
+        }
     })
 }
 

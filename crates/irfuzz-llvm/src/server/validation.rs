@@ -6,11 +6,12 @@ use std::io;
 
 use super::{
     api::Api,
+    backtrace::Backtraces,
     compiler::{self, EMPTY, InProcessLlc},
     internals::Checked,
     trial::{Trials, in_child},
 };
-use crate::{Capability, LlcOption, Processors, Selector, SetupError, Target};
+use crate::{Capability, FailureLog, LlcOption, Processors, Selector, SetupError, Target};
 
 pub fn check_triple(api: &Api, target: &Target) -> Result<(), SetupError> {
     if api.look_up(&target.triple).is_some() {
@@ -44,8 +45,17 @@ pub fn check_target(trials: Trials, target: &Target) -> Result<(), SetupError> {
     } else if target.selector == Some(Selector::Global) && trial.printed.contains("can't emit a file of this type") {
         Err(SetupError::NoGlobalIsel { version, triple })
     } else {
-        Err(SetupError::Unusable { version, target: target.to_string(), cause: trial.complaint() })
+        let failure = failure_on_empty_function(trials, target)?.map(Box::new);
+        Err(SetupError::Unusable { version, target: target.to_string(), cause: trial.complaint(), failure })
     }
+}
+
+/// Tries again with backtraces, since LLVM may have a bug and not merely refuse the target.
+fn failure_on_empty_function(trials: Trials, target: &Target) -> Result<Option<FailureLog>, SetupError> {
+    let mut backtraces = Backtraces::install(trials.api, trials.checked)?;
+    let failure = trials.compile(|| Ok(()), target, EMPTY)?.failure;
+    let (_, backend) = trials.api.look_up(&target.triple).expect("the triple was checked");
+    Ok(failure.map(|it| FailureLog { stacks: backtraces.take(), backend: trials.api.backend_name(backend), ..it }))
 }
 
 fn check_option(api: &Api, checked: &Checked, option: &str) -> Result<(), SetupError> {

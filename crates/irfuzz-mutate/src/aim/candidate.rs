@@ -21,7 +21,7 @@ pub struct Aim {
 
 impl Aim {
     /// Whether LLVM may rightly reject the candidate, or fail on it, given the entries that it had read by then.
-    pub fn excuses_failure(&self, entries: &[u32]) -> bool {
+    pub fn is_guess(&self, entries: &[u32]) -> bool {
         match self.doubt {
             Doubt::None => false,
             Doubt::Call => !matches!(&self.goal, Goal::Pattern(attempt) if entries.contains(&attempt.leaf)),

@@ -3,12 +3,11 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
-use irfuzz_ir::Module;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::traits::traits_of;
-use crate::signature::Trait;
+use crate::{Class, signature::Trait};
 
 /// Operations that one piece of LLVM handles or forgets together. Each name is true of every member.
 #[rustfmt::skip]
@@ -57,25 +56,20 @@ pub fn group_of(operation: &str) -> &str {
     RULES.iter().find(|(pattern, _)| pattern.is_match(operation)).map_or(operation, |(_, name)| name)
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Clues(BTreeSet<Trait>);
 
 impl Clues {
-    pub fn of(module: &Module) -> Self {
+    /// There are none for bitcode. Wrong code has no message to tell its bugs apart, so its operations are not grouped.
+    pub fn of(input: &[u8], class: &Class) -> Self {
         let grouped = |found: Trait| match found {
-            Trait::Operation { name, kinds } => Trait::Operation { name: group_of(&name).into(), kinds },
+            Trait::Operation { name, kinds } if *class != Class::WrongCode => {
+                Trait::Operation { name: group_of(&name).into(), kinds }
+            }
             other => other,
         };
-        Self(traits_of(module).into_iter().map(grouped).collect())
-    }
-
-    /// There are none for bitcode.
-    pub fn of_text(input: &[u8]) -> Self {
-        str::from_utf8(input)
-            .ok()
-            .and_then(|text| irfuzz_ir::parse(text).ok())
-            .map(|it| Self::of(&it))
-            .unwrap_or_default()
+        let module = str::from_utf8(input).ok().and_then(|text| irfuzz_ir::parse(text).ok());
+        Self(module.iter().flat_map(traits_of).map(grouped).collect())
     }
 
     /// Adds the node that LLVM could not select, if the signature does not name it.
@@ -113,7 +107,7 @@ mod tests {
     use super::*;
 
     fn clues(ty: &str, body: &str) -> Clues {
-        Clues::of_text(format!("define {ty} @f({ty} %a) {{\n{body}\nret {ty} %a\n}}").as_bytes())
+        Clues::of(format!("define {ty} @f({ty} %a) {{\n{body}\nret {ty} %a\n}}").as_bytes(), &Class::Crash)
     }
 
     #[test]

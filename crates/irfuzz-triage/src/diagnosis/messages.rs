@@ -44,9 +44,9 @@ const LLVM_MESSAGES: &[MessageRule] = &[
     (r"(?s)^(?:warning: [^\n]*\n)*([^\n]*).*LLVM ERROR: Broken (?:function|module) found", Verifier, "a pass leaves invalid IR: $1"),
 
     // These are the failures on which GlobalISel falls back to SelectionDAG, unless it is told to abort.
-    (r"LLVM ERROR: cannot select: .*G_INTRINSIC\w* intrinsic\(", Unsupported, "cannot select an intrinsic"),
-    (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", Unsupported, "unable to $1 $2"),
-    (r"LLVM ERROR: (unable to (?:translate [a-z]+|lower (?:arguments|function))(?:: [a-z]+)?)", Unsupported, "$1"),
+    (r"LLVM ERROR: cannot select: .*G_INTRINSIC\w* intrinsic\(", MissingPattern, "cannot select an intrinsic"),
+    (r"LLVM ERROR: unable to (legalize|map) instruction: (?:[^=\n]*= )?(?:[a-z]+ )*([A-Z]\w+)", FatalError, "unable to $1 $2"),
+    (r"LLVM ERROR: (unable to (?:translate [a-z]+|lower (?:arguments|function))(?:: [a-z]+)?)", FatalError, "$1"),
 
     (r"LLVM ERROR: Cannot select: (?:target )?intrinsic", MissingPattern, "cannot select an intrinsic"),
     // These are WebAssembly's references, which are no addresses.
@@ -74,11 +74,6 @@ const LLVM_MESSAGES: &[MessageRule] = &[
     (r"LLVM ERROR: (Undefined external symbol)", FatalError, "$1"),
     (r"LLVM ERROR: (.*)", FatalError, "$1"),
 ];
-
-/// A diagnostic with one of these objects to the code that LLVM has made, and not to its input. The MC layer gives no
-/// column for a place that is not in any inline assembly.
-const OWN_FAULTS: &str =
-    r"(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers|illegal .*copy";
 
 /// Symptoms which suggest that the backend is not meant to take the input. They are no evidence, so they only lower a
 /// finding's priority.
@@ -147,16 +142,18 @@ pub fn recognise(log: &FailureLog) -> Option<(Class, Symptom)> {
         }
     }
 
-    let has_exited = matches!(log.ending, Ending::Exit(_));
-    let line = message.lines().find(|line| has_exited && line.contains("error: "))?;
+    let line = diagnostic_in(&message).filter(|_| matches!(log.ending, Ending::Exit(_)))?;
     let diagnostic = normalise(line.rsplit_once("error: ")?.1.into());
     if message.contains(ASSEMBLING) {
         let text = normalise(format!("the assembler rejects the output: {diagnostic}"));
         return Some((Verifier, Symptom::RejectedAssembly(shorten(&text))));
     }
-    static OWN_FAULT: LazyLock<Regex> = LazyLock::new(|| compile(OWN_FAULTS));
-    let class = if OWN_FAULT.is_match(line) { FatalError } else { Unsupported };
-    Some((class, Symptom::Message(shorten(&normalise(diagnostic)))))
+    Some((FatalError, Symptom::Message(shorten(&normalise(diagnostic)))))
+}
+
+/// The line of the first error that LLVM's handler of diagnostics printed.
+pub fn diagnostic_in(message: &str) -> Option<&str> {
+    message.lines().find(|line| line.contains("error: "))
 }
 
 /// Why a failure with this symptom may be no bug.

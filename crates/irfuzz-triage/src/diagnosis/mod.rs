@@ -11,8 +11,8 @@ use irfuzz_llvm::{Ending, FailureLog};
 use self::stacks::Blame;
 pub use self::{
     clues::Clues,
-    messages::{doubt_about, without_overloads},
-    traits::traits_of,
+    messages::{diagnostic_in, doubt_about, without_overloads},
+    traits::{reachable, traits_of},
 };
 use crate::{Class, Report, Signature, signature::Symptom};
 
@@ -66,7 +66,7 @@ fn is_in_shared_code(class: &Class, symptom: &Symptom, blame: &Blame) -> bool {
         // The allocator notices this far from its cause.
         (_, Symptom::CorruptHeap) => false,
         // Shared code notices these, but only the backend can mend them.
-        (Class::MissingPattern | Class::Verifier | Class::Unsupported | Class::Hang | Class::OutOfMemory, _) => false,
+        (Class::MissingPattern | Class::Verifier | Class::Hang | Class::OutOfMemory, _) => false,
         _ => blame.function.is_some() && !blame.is_in_backend,
     }
 }
@@ -74,6 +74,7 @@ fn is_in_shared_code(class: &Class, symptom: &Symptom, blame: &Blame) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Circumstance, classify};
 
     /// A log has the class and signature that it must get, how it ended and its backend; then its stacks, one to a
     /// line with ` < ` between the frames; then an empty line and the message.
@@ -94,7 +95,8 @@ mod tests {
                 stacks,
                 backend: backend.into(),
             };
-            let Report { class, signature, .. } = Report::of_log(&failure);
+            let Report { class, signature, .. } =
+                classify(Report::of_log(&failure), Circumstance::Plain, backend).report;
             assert_eq!(format!("{class} {signature}"), expected);
         }
     }

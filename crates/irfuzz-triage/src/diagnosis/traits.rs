@@ -45,7 +45,7 @@ impl Signature {
 }
 
 /// The definition, and those that it refers to.
-fn reachable<'a>(module: &'a Module, name: &'a str) -> Vec<&'a Function> {
+pub fn reachable<'a>(module: &'a Module, name: &'a str) -> Vec<&'a Function> {
     let mut found = Vec::<&Function>::new();
     let mut wanted = vec![name];
     while let Some(name) = wanted.pop() {

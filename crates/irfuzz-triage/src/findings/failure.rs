@@ -3,31 +3,39 @@
 use irfuzz_llvm::{Backend, Target};
 
 use super::{Finding, Provenance};
-use crate::{Report, diagnosis::Clues};
+use crate::{BaselineOutcome, Class, Classified, Excuse, diagnosis::Clues};
 
 pub struct Failure<'a> {
     pub(super) input: &'a [u8],
     pub(super) message: String,
     pub(super) provenance: Provenance,
+    pub(super) excuse: Option<&'static Excuse>,
     /// The finding that it would be if it were the first of its kind.
     pub(super) draft: Finding,
 }
 
 impl<'a> Failure<'a> {
-    pub fn new(input: &'a [u8], report: Report, target: &Target, backend: &Backend) -> Self {
+    pub fn new(input: &'a [u8], Classified { report, excuse }: Classified, target: &Target, backend: &Backend) -> Self {
         let mut draft = Finding::new(&report, target, backend);
-        if draft.is_waiting() {
-            draft.details.clues = Some(Clues::of_text(input).with_node(report.unnamed_node()));
+        draft.details.excuse = excuse.map(|excuse| excuse.name.into());
+        if excuse.is_none() {
+            draft.details.clues = Some(Clues::of(input, &report.class).with_node(report.unnamed_node()));
         }
-        Self { input, draft, message: report.message, provenance: Provenance::Generated }
+        Self { input, draft, excuse, message: report.message, provenance: Provenance::Generated }
     }
 
-    pub fn is_regression(&self) -> bool {
-        self.draft.is_regression()
+    /// Whether it is a bug or an unsupported input. Any other is only counted under its excuse.
+    pub(super) fn is_finding(&self) -> bool {
+        self.excuse.is_none() || self.draft.class == Class::Unsupported
     }
 
     pub fn with_provenance(self, provenance: Provenance) -> Self {
-        Self { provenance, ..self }
+        // That the baseline compiles the input shows that a guess was right.
+        let is_proven = self.draft.details.baseline_outcome == Some(BaselineOutcome::Passes);
+        Self {
+            provenance: if provenance == Provenance::Guess && is_proven { Provenance::Generated } else { provenance },
+            ..self
+        }
     }
 
     /// Says that the target is a variant of `plain`. The examination then drops the options that the failure does not

@@ -6,14 +6,12 @@ use super::{
     Finding, Folder, Status,
     folder::{Evidence, REDUCED},
 };
-use crate::{Class, diagnosis::Clues, files};
+use crate::{Class, files};
 
 /// Where an examined failure ended up.
 pub struct Filed {
     pub folder: Folder,
     pub finding: Finding,
-    /// Those of the failure's own reduced input, which need not be the finding's.
-    pub clues: Option<Clues>,
     /// Whether no examined finding had that bug before.
     pub is_new: bool,
 }
@@ -21,13 +19,12 @@ pub struct Filed {
 /// If the bug has a finding already, the better input becomes its main one, and the other is kept beside it.
 pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<Filed> {
     let _lock = old.lock();
-    let clues = finding.details.clues.clone();
     let folder = same_cause(old, &finding)?.unwrap_or_else(|| Folder(old.0.with_file_name(finding.id())));
     let is_moved = folder.0 != old.0;
     let there = folder.load_or_set_aside()?;
-    let is_new = there.as_ref().is_none_or(|there| {
-        there.details.status != Status::Confirmed || !there.is_regression() && finding.is_regression()
-    });
+    let is_new = there
+        .as_ref()
+        .is_none_or(|there| there.details.status != Status::Confirmed || !there.is_new() && finding.is_new());
     let earlier: Vec<_> = there.clone().into_iter().chain(if is_moved { old.load()? } else { None }).collect();
 
     match there {
@@ -53,11 +50,12 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
         folder.copy_other_files(old)?;
         files::remove_directory(&old.0)?;
     }
-    Ok(Filed { folder, finding, clues, is_new })
+    Ok(Filed { folder, finding, is_new })
 }
 
 /// The confirmed wrong code with the same culprit as this, and with the same operations or suspect instructions. One of
-/// a lower priority does not count, since it would bury this one.
+/// a lower priority does not count, since it would bury this one. Nor does one with only some of the operations: the
+/// reducer has shown that this failure needs the others too.
 fn same_cause(old: &Folder, finding: &Finding) -> Result<Option<Folder>> {
     let Some(directory) = old.0.parent().filter(|_| finding.class == Class::WrongCode) else { return Ok(None) };
     let suspects =
@@ -65,11 +63,11 @@ fn same_cause(old: &Folder, finding: &Finding) -> Result<Option<Folder>> {
     let is_same = |other: &Finding| {
         let clues = other.details.clues.as_ref().zip(finding.details.clues.as_ref());
         other.details.status == Status::Confirmed
-            && other.is_regression() == finding.is_regression()
+            && other.details.baseline_outcome == finding.details.baseline_outcome
             && other.details.culprit.is_some()
             && other.rank.priority >= finding.rank.priority
             && (&other.component, &other.details.culprit) == (&finding.component, &finding.details.culprit)
-            && (clues.is_some_and(|(theirs, ours)| theirs.explain(ours))
+            && (clues.is_some_and(|(theirs, ours)| theirs == ours)
                 || suspects(other).is_some_and(|theirs| Some(theirs) == suspects(finding)))
     };
     let all = Folder::all_in(directory)?;

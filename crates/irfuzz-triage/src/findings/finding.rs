@@ -11,8 +11,8 @@ use irfuzz_llvm::{Backend, Emit, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BaselineStanding, Class, Description, OracleKind, Rank, Report, Signature, diagnosis::Clues, files, oracles,
-    versions::Standing,
+    BaselineOutcome, BaselineStanding, BaselineVerdict, Class, Description, OracleKind, Rank, Report, Signature,
+    Toolchain, diagnosis::Clues, files, oracles, signature::Symptom, versions::Standing,
 };
 
 /// An id has this many digits of its signature's hash.
@@ -25,7 +25,7 @@ pub enum Status {
     /// It has been seen, but not examined.
     #[default]
     Pending,
-    /// It did not happen again without instrumentation, or with `llc`.
+    /// It did not happen again without instrumentation. Without a baseline, `llc` must show it too.
     Flaky,
     Confirmed,
 }
@@ -83,11 +83,21 @@ pub struct Details {
     /// Why, for each version that is `n/a`.
     pub version_reasons: BTreeMap<String, String>,
     pub trend: Option<String>,
-    /// What the baseline makes of it, and which LLVM that is. Both are missing unless one was given.
+    /// What the baseline makes of it. These three are missing unless one was given, and the tested LLVM fails.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<BaselineStanding>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline_outcome: Option<BaselineOutcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline_reason: Option<String>,
+    /// The two builds that were last compared on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline_llvm: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tested_llvm: Option<String>,
+    /// The rule that makes it `unsupported`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excuse: Option<String>,
     /// The pass at fault, where it was found.
     pub culprit: Option<String>,
     /// Of the reduced input, or else of the input as it was met. A finding that an earlier release saved has none.
@@ -121,13 +131,13 @@ impl Finding {
             evidence: None,
             suspects: BTreeSet::new(),
         });
-        Self {
+        let mut finding = Self {
             class: report.class.clone(),
             signature: report.signature.to_string(),
             family: report.signature.family().to_string(),
             component: report.signature.component.clone(),
             signature_parts: Some(report.signature.clone()),
-            oracle: report.oracle.unwrap_or(oracles::compiling_for(target).name).into(),
+            oracle: oracles::objecting(report, target).name.into(),
             pass: report.pass.clone(),
             backtrace: report.backtrace.clone(),
             llc_args: target.llc_args(),
@@ -141,7 +151,38 @@ impl Finding {
                 wrong_code,
                 ..Details::default()
             },
+        };
+        finding.set_baseline(report.baseline.clone());
+        finding
+    }
+
+    /// As much of the report that it was made from as it keeps.
+    pub(super) fn report(&self, message: String) -> Report {
+        let of_text = || Signature::new(&self.component, Symptom::Message(self.signature.clone()));
+        let report = Report::new(self.class.clone(), self.signature_parts.clone().unwrap_or_else(of_text), message);
+        Report { mismatch: self.details.wrong_code.as_ref().map(|it| it.mismatch.clone()), ..report }
+    }
+
+    pub(super) fn set_baseline(&mut self, verdict: Option<BaselineVerdict>) {
+        let outcome = verdict.as_ref().map(|verdict| verdict.outcome);
+        self.details.baseline = outcome.map(BaselineOutcome::standing);
+        self.details.baseline_outcome = outcome;
+        self.details.baseline_reason = verdict.and_then(|verdict| verdict.reason);
+        self.rank.set_regression(self.is_regression() && self.class != Class::Unsupported);
+    }
+
+    /// Notes that its verdict is that of this LLVM and its baseline, if there is one.
+    pub(super) fn set_builds(&mut self, toolchain: &dyn Toolchain) {
+        if let Some(baseline) = toolchain.baseline() {
+            self.details.baseline_llvm = Some(baseline.identity());
+            self.details.tested_llvm = Some(toolchain.identity());
         }
+    }
+
+    /// Whether its verdict is that of this LLVM and its baseline.
+    pub fn is_of_builds(&self, toolchain: &dyn Toolchain) -> bool {
+        self.details.baseline_llvm == toolchain.baseline().map(|baseline| baseline.identity())
+            && self.details.tested_llvm == Some(toolchain.identity())
     }
 
     /// The family stays what the report gave.
@@ -150,6 +191,7 @@ impl Finding {
         self.component.clone_from(&signature.component);
         self.signature_parts = Some(signature);
         self.rank = rank;
+        self.rank.set_regression(self.is_regression());
         self.details.culprit = culprit;
     }
 
@@ -165,6 +207,7 @@ impl Finding {
             };
             self.oracle = kind.name.into();
         }
+        self.details.baseline_outcome = self.details.baseline_outcome.or(self.details.baseline.map(Into::into));
         self
     }
 
@@ -184,7 +227,7 @@ impl Finding {
 
     /// Lists and pages are in this order, the most important first.
     pub fn importance(&self) -> impl Ord + use<> {
-        (!self.is_regression(), Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
+        (!self.is_regression(), !self.is_new(), Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
     }
 
     pub fn target(&self) -> Result<Target> {
@@ -202,6 +245,7 @@ impl Finding {
     pub fn merit(&self) -> impl Ord {
         (
             self.is_regression(),
+            self.is_new(),
             self.details.status,
             self.rank.priority,
             Reverse(self.details.instructions.unwrap_or(usize::MAX)),
@@ -217,12 +261,17 @@ impl Finding {
     }
 
     pub fn is_regression(&self) -> bool {
-        self.details.baseline == Some(BaselineStanding::Passes)
+        self.details.baseline_outcome.is_some_and(BaselineOutcome::is_regression)
     }
 
-    /// Whether it has been tried on a baseline, and is no regression.
-    pub fn is_old(&self) -> bool {
-        self.details.baseline.is_some() && !self.is_regression()
+    /// Whether it was tried on a baseline, and that was not seen to have it too.
+    pub fn is_new(&self) -> bool {
+        self.details.baseline_outcome.is_some_and(BaselineOutcome::is_new)
+    }
+
+    /// Whether it is new, or only an examination can say that it is not.
+    pub fn may_be_new(&self) -> bool {
+        self.details.baseline_outcome.is_some_and(|outcome| outcome != BaselineOutcome::Fails)
     }
 
     /// Whether it has yet to be examined.

@@ -36,7 +36,7 @@ impl Known {
         finding.is_bug() && finding.is_waiting() && !self.names(id, finding) && self.0.iter().any(may_name)
     }
 
-    fn names(&self, id: &str, finding: &Finding) -> bool {
+    pub(super) fn names(&self, id: &str, finding: &Finding) -> bool {
         let texts = [finding.signature.clone(), finding.family.clone(), format!("{}{OLD_SUFFIX}", finding.family)];
         let is_named =
             |text: &String| self.0.contains(text) || self.0.contains(&format!("{}-{}", finding.class, hash_of(text)));

@@ -39,6 +39,9 @@ impl Display for WriteUp<'_> {
             writeln!(f, "The options of `llc` are `{}`.\n", shell_words(&self.target.llc_args()))?;
         }
         writeln!(f, "Its priority is {}: {}.\n", rank.priority, rank.priority_reason)?;
+        if let Some((standing, reason)) = details.baseline.zip(details.baseline_reason.as_ref()) {
+            writeln!(f, "On the baseline: {standing}; {}.\n", escaped(reason))?;
+        }
         if let Some(wrong_code) = &details.wrong_code {
             self.failing_run(f, wrong_code)?;
         } else {

@@ -1,14 +1,17 @@
 //! Findings: one directory for each bug, with the most ordinary input that shows it.
 
-mod baseline;
-mod examination;
+mod conclusion;
+mod excused;
 mod failure;
 mod filing;
 mod finding;
 mod folder;
+mod gate;
+mod index;
 mod known;
 mod lit;
 mod markdown;
+mod retrial;
 mod sampler;
 mod store;
 #[cfg(test)]
@@ -16,13 +19,14 @@ mod tests;
 mod versions;
 
 pub use self::{
-    baseline::BaselineJudge,
-    examination::ExaminationOptions,
+    excused::{ExcuseLog, ExcusedExample, ExcusedFailures},
     failure::Failure,
     finding::{Finding, Status},
     folder::Folder,
+    gate::{Gate, Ruling},
     known::Known,
     lit::exact_lit_test,
+    retrial::Retrial,
     sampler::{Provenance, Urgency},
     store::{Examination, FindingStore, Waiting},
 };

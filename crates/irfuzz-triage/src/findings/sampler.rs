@@ -3,6 +3,8 @@
 //!
 //! A failure is *explained* if its input has all the clues of one that has been reduced, and is otherwise *novel*.
 
+use std::collections::HashSet;
+
 use crate::diagnosis::Clues;
 
 /// Novel failures are urgent until this many in a row have turned out to be known bugs.
@@ -23,6 +25,8 @@ pub enum Provenance {
     Sweep,
     /// A guess at how to call a target intrinsic. Most that fail are misuses.
     Guess,
+    /// One of very many that went wrong in one program, most likely for one reason.
+    Bulk,
 }
 
 /// Why a failure was saved. The first is examined first.
@@ -35,6 +39,8 @@ pub enum Urgency {
     /// It is novel, and would not be generated again.
     Swept,
     Guess,
+    /// It is explained, but is the first wrong code with just these traits.
+    Explained,
     Routine,
 }
 
@@ -47,7 +53,7 @@ impl Urgency {
     /// How many failures with one signature may wait for this reason.
     pub(super) fn room(self) -> usize {
         match self {
-            Self::Seed | Self::Swept | Self::Guess => 1000,
+            Self::Seed | Self::Swept | Self::Guess | Self::Explained => 1000,
             Self::Novel | Self::Doubtful => 2,
             Self::Routine => 1,
         }
@@ -58,6 +64,8 @@ impl Urgency {
 pub struct Sampler {
     /// Each with the id of the finding that it stands for.
     explanations: Vec<(Clues, String)>,
+    /// The ids of the wrong code that this run has saved. Each stands for a set of traits.
+    pub saved_wrong_code: HashSet<String>,
     /// How many of its failures this run has examined.
     pub examined: u32,
     /// How many of the latest of those gave no new finding.
@@ -77,13 +85,25 @@ impl Sampler {
         let hit = self.explained_hits + 1;
         match provenance {
             Provenance::Seed => Some(Urgency::Seed),
-            Provenance::Guess => Some(Urgency::Guess),
             _ if self.explaining(clues).is_some() => {
                 (hit >= FIRST_ROUTINE_HIT && hit == 4u64.pow(hit.ilog(4))).then_some(Urgency::Routine)
             }
+            Provenance::Guess => Some(Urgency::Guess),
+            Provenance::Bulk => None,
             _ if self.fruitless < URGENT_TRIES => Some(Urgency::Novel),
             Provenance::Sweep => Some(Urgency::Swept),
             Provenance::Generated => self.novel_hits.is_multiple_of(period).then_some(Urgency::Doubtful),
+        }
+    }
+
+    /// For the first wrong code with some traits. It has no message, so the clues of another are weak evidence that it
+    /// is the same bug, and it is never passed over.
+    pub fn urgency_of_wrong_code(&self, clues: &Clues, provenance: Provenance) -> Urgency {
+        match provenance {
+            Provenance::Seed => Urgency::Seed,
+            _ if self.explaining(clues).is_some() => Urgency::Explained,
+            Provenance::Bulk => Urgency::Swept,
+            _ => Urgency::Novel,
         }
     }
 

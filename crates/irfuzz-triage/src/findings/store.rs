@@ -3,7 +3,6 @@
 //! A new failure is saved at once, so that nothing is lost. Other processes may be writing to the same directories.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     fs, mem,
     path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -14,10 +13,12 @@ use anyhow::Result;
 use tracing::warn;
 
 use super::{
-    ExaminationOptions, Failure, Finding, Folder, Provenance, Status, Urgency, examination::examine, filing::Filed,
-    folder::Evidence, sampler::Sampler,
+    ExcuseLog, Failure, Finding, Folder, Gate, Ruling, Status, Urgency,
+    conclusion::{Conclusion, Examiner},
+    folder::Evidence,
+    index::{FindingIndex, Tracked},
 };
-use crate::{Class, IrVocabulary, SlicedJob, Toolchain, files, is_ordinary};
+use crate::{BaselineOutcome, Class, ExaminationOptions, IrVocabulary, SlicedJob, Toolchain, files, is_ordinary};
 
 /// Failures on ordinary IR get this many turns at being examined for each that the others get.
 const ORDINARY_FACTOR: u32 = 3;
@@ -27,32 +28,8 @@ pub struct FindingStore {
     toolchain: Arc<dyn Toolchain>,
     /// What the inputs of this run, and their reductions, keep to.
     pub vocabulary: Arc<IrVocabulary>,
+    pub excused: Arc<ExcuseLog>,
     index: Mutex<FindingIndex>,
-}
-
-#[derive(Default)]
-struct FindingIndex {
-    /// The findings and the samples, by the names of their directories.
-    records: BTreeMap<String, Tracked>,
-    /// By [`Finding::group`].
-    samplers: BTreeMap<String, Sampler>,
-}
-
-/// A finding or a sample, and what this run knows about it that is not on disk.
-struct Tracked {
-    finding: Finding,
-    group: String,
-    /// There is none unless it waits for this run to examine it.
-    urgency: Option<Urgency>,
-    input_size: u64,
-    unsaved_count: u64,
-    unsaved_backends: BTreeSet<String>,
-    /// Whether a front end could have emitted its input, and so its reduced one. It is known only of a new failure.
-    is_ordinary: bool,
-    is_sample: bool,
-    is_inherited: bool,
-    is_met: bool,
-    is_being_examined: bool,
 }
 
 /// A finding or a sample that this LLVM has yet to examine.
@@ -69,7 +46,7 @@ pub struct Waiting {
 /// An examination that has begun. It must be given to [`FindingStore::advance`] until it is over, or be abandoned.
 pub struct Examination {
     pub id: String,
-    job: SlicedJob<Result<Option<Filed>>>,
+    job: SlicedJob<Result<Conclusion>>,
 }
 
 impl Examination {
@@ -80,37 +57,56 @@ impl Examination {
 }
 
 impl FindingStore {
-    /// Takes over what earlier runs have found, and what they left waiting.
-    pub fn open(directory: PathBuf, toolchain: Arc<dyn Toolchain>) -> Result<Self> {
-        let _lock = files::lock(&directory);
+    /// Takes over what earlier runs have found, and what they left waiting. With a baseline, the findings should have
+    /// had their [`Retrial`](super::Retrial).
+    pub fn open(directory: PathBuf, excused: PathBuf, toolchain: Arc<dyn Toolchain>) -> Result<Self> {
+        let lock = files::lock(&directory);
         files::sweep(&directory);
-        let mut index = FindingIndex::default();
-        let version = toolchain.version().to_string();
-        let baseline = toolchain.baseline().map(|it| it.identity());
-        for (folder, mut finding) in Folder::all_in(&directory)?.into_iter().chain(Folder::samples_in(&directory)?) {
-            // What another baseline made of it says nothing about this one.
-            if baseline.is_some()
-                && finding.details.baseline_llvm.is_some()
-                && finding.details.baseline_llvm != baseline
-            {
-                finding.forget_baseline();
-                folder.save(&finding)?;
+        drop(lock);
+        let index = FindingIndex { has_baseline: toolchain.baseline().is_some(), ..FindingIndex::default() };
+        let excused = ExcuseLog::new(excused).into();
+        let store = Self { directory, toolchain, vocabulary: Arc::default(), excused, index: index.into() };
+        store.reload().map(|()| store)
+    }
+
+    /// Takes in what other processes have saved, examined or moved. What is new by this run's baseline counts as met.
+    pub fn reload(&self) -> Result<()> {
+        self.flush()?;
+        let index = &mut *self.index();
+        let _lock = files::lock(&self.directory);
+        let mut before = mem::take(&mut index.records);
+        let mut stored = Folder::all_in(&self.directory)?;
+        stored.extend(Folder::samples_in(&self.directory)?);
+        let version = self.toolchain.version().to_string();
+        for (folder, mut finding) in stored {
+            if index.has_baseline && !finding.is_of_builds(self.toolchain.as_ref()) && finding.may_be_new() {
+                finding.set_baseline(None);
             }
-            let is_ours = finding.llvm_version == version;
+            let is_due = if index.has_baseline { finding.may_be_new() } else { finding.llvm_version == version };
             let urgency = if folder.is_sample() { Urgency::Doubtful } else { Urgency::Novel };
-            let urgency =
-                (is_ours && finding.is_waiting() && !(baseline.is_some() && finding.is_old())).then_some(urgency);
-            // An old bug must not explain a regression away.
-            let explains =
-                finding.details.status == Status::Confirmed && (baseline.is_none() || finding.is_regression());
-            if let Some(clues) = finding.details.clues.clone().filter(|_| explains) {
-                index.samplers.entry(finding.group()).or_default().learn(clues, &folder.name());
+            let mut tracked = index.track(&folder, finding);
+            tracked.urgency = (is_due && tracked.finding.is_waiting()).then_some(urgency);
+            tracked.is_met = index.has_baseline && is_due;
+            tracked.is_inherited = true;
+            if let Some(known) = before.remove(&folder.name()) {
+                tracked.is_met |= known.is_met;
+                tracked.is_inherited = known.is_inherited;
+                // One that could not be examined is not tried again.
+                if known.group == tracked.group && known.finding.is_waiting() {
+                    tracked.urgency = tracked.urgency.and(known.urgency);
+                }
             }
-            index
-                .records
-                .insert(folder.name(), Tracked { urgency, is_inherited: true, ..Tracked::new(&folder, finding) });
+            if let (Status::Confirmed, Some(clues)) = (tracked.finding.details.status, &tracked.finding.details.clues) {
+                index.samplers.entry(tracked.group.clone()).or_default().learn(clues.clone(), &folder.name());
+            }
+            index.records.insert(folder.name(), tracked);
         }
-        Ok(Self { directory, toolchain, vocabulary: Arc::default(), index: index.into() })
+        index.moved.extend(before.values().filter(|it| it.is_met).map(|it| it.finding.group()));
+        for tracked in index.records.values_mut().filter(|it| !it.is_sample) {
+            tracked.is_met |= index.moved.contains(&tracked.finding.group());
+        }
+        Vec::from_iter(index.samplers.keys().cloned()).iter().for_each(|group| index.demote_explained(group));
+        Ok(())
     }
 
     pub fn toolchain(&self) -> &dyn Toolchain {
@@ -127,20 +123,33 @@ impl FindingStore {
 
     /// Whether recording this failure would only add one to a count.
     pub fn knows(&self, failure: &Failure) -> bool {
-        self.index().urgency(failure).is_none()
+        !failure.is_finding() || self.is_old(failure) || self.index().urgency(failure).is_none()
     }
 
-    /// Saves a failure as a pending finding or as a sample, or else only counts it.
-    pub fn record(&self, failure: Failure) -> Result<()> {
+    fn is_old(&self, failure: &Failure) -> bool {
+        failure.draft.details.baseline_outcome == Some(BaselineOutcome::Fails)
+    }
+
+    /// Saves a failure as a pending finding or as a sample, or else only counts it. One that has an excuse is counted
+    /// under that.
+    pub fn record(&self, mut failure: Failure) -> Result<()> {
+        self.excused.record(&failure, self.toolchain())?;
+        if !failure.is_finding() {
+            return Ok(());
+        }
+        failure.draft.set_builds(self.toolchain());
         let index = &mut *self.index();
         let id = failure.draft.id();
-        if failure.draft.is_old() {
+        if self.is_old(&failure) {
             return self.record_old(id, &failure, index);
         }
         let urgency = index.urgency(&failure).filter(|_| !self.has_input(&id, &failure, index));
-        let sampler = index.samplers.entry(failure.draft.group()).or_default();
+        let sampler = index.samplers.entry(index.group_of(&failure.draft)).or_default();
         let explaining = failure.draft.details.clues.as_ref().and_then(|it| sampler.explaining(it)).map(String::from);
         sampler.count(explaining.is_some());
+        if urgency.is_some() && failure.draft.class == Class::WrongCode {
+            sampler.saved_wrong_code.insert(id.clone());
+        }
 
         // A failure counts for the finding that it probably is, even if it is sampled too.
         let likely = explaining.or(Some(id.clone())).and_then(|id| index.records.get_mut(&id));
@@ -148,44 +157,51 @@ impl FindingStore {
         let Some(urgency) = urgency else { return Ok(()) };
         let is_sample =
             failure.draft.is_waiting() && (is_counted || index.records.contains_key(&id) || urgency.is_spare());
-        let name = if is_sample { Folder::sample_name(failure.input, &failure.draft) } else { id };
-        if let Entry::Vacant(entry) = index.records.entry(name) {
-            let mut tracked = self.save_new(&self.folder(entry.key()), &failure, urgency)?;
-            if !is_counted {
-                tracked.count(&failure);
-            }
-            tracked.is_met = true;
-            entry.insert(tracked);
+        let mut name = if is_sample { Folder::sample_name(failure.input, &failure.draft) } else { id };
+        if index.records.get(&name).is_some_and(|it| it.group == index.group_of(&failure.draft)) {
+            return Ok(());
         }
+        let mut tracked = self.save_new(&self.folder(&name), &failure, urgency, index)?;
+        // Another process has saved an old bug under this name in the meantime.
+        if !is_sample && failure.draft.is_waiting() && tracked.group != index.group_of(&failure.draft) {
+            name = Folder::sample_name(failure.input, &failure.draft);
+            tracked = self.save_new(&self.folder(&name), &failure, urgency, index)?;
+        }
+        if !is_counted {
+            tracked.count(&failure);
+        }
+        tracked.is_met = true;
+        index.records.insert(name, tracked);
         Ok(())
     }
 
     /// One input is kept for each signature, and is not examined.
     fn record_old(&self, id: String, failure: &Failure, index: &mut FindingIndex) -> Result<()> {
-        let tracked = match index.records.entry(id) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let saved = self.save_new(&self.folder(entry.key()), failure, Urgency::Routine)?;
-                entry.insert(Tracked { urgency: None, ..saved })
-            }
-        };
-        if !tracked.finding.is_regression() {
-            tracked.count(failure);
+        if !index.records.contains_key(&id) {
+            let mut saved = self.save_new(&self.folder(&id), failure, Urgency::Routine, index)?;
+            saved.urgency = None;
+            index.records.insert(id.clone(), saved);
         }
+        index.records.get_mut(&id).filter(|it| !it.finding.is_new()).into_iter().for_each(|it| it.count(failure));
         Ok(())
     }
 
     /// Whether this very input is pending already, as a seed is on a second run.
     fn has_input(&self, id: &str, failure: &Failure, index: &FindingIndex) -> bool {
-        let is_alike = |it: &Tracked| it.urgency.is_some() && it.input_size == failure.input.len() as u64;
+        let is_alike = |it: &Tracked| {
+            it.urgency.is_some()
+                && it.group == index.group_of(&failure.draft)
+                && it.input_size == failure.input.len() as u64
+        };
         index.records.get(id).is_some_and(is_alike)
             && fs::read(self.folder(id).input()).is_ok_and(|it| it == failure.input)
     }
 
-    /// What another process has saved under this name in the meantime stays.
-    fn save_new(&self, folder: &Folder, failure: &Failure, urgency: Urgency) -> Result<Tracked> {
+    /// What another process has saved under this name in the meantime stays, unless it is this very input with an
+    /// earlier verdict.
+    fn save_new(&self, folder: &Folder, failure: &Failure, urgency: Urgency, index: &FindingIndex) -> Result<Tracked> {
         let _lock = folder.lock();
-        let finding = match folder.load_or_set_aside()? {
+        let finding = match folder.load_or_set_aside()?.filter(|_| !folder.is_sample()) {
             Some(finding) => finding,
             None => {
                 let Failure { input, message, draft, .. } = failure;
@@ -197,8 +213,10 @@ impl FindingStore {
             }
         };
         let module = str::from_utf8(failure.input).ok().and_then(|text| irfuzz_ir::parse(text).ok());
-        let is_ordinary = module.is_some_and(|module| is_ordinary(&module));
-        Ok(Tracked { urgency: finding.is_waiting().then_some(urgency), is_ordinary, ..Tracked::new(folder, finding) })
+        let mut tracked = index.track(folder, finding);
+        tracked.urgency = tracked.finding.is_waiting().then_some(urgency);
+        tracked.is_ordinary = module.is_some_and(|module| is_ordinary(&module));
+        Ok(tracked)
     }
 
     /// In the order in which they should be examined. The runaways, which take long, come last. Among the equally
@@ -222,6 +240,30 @@ impl FindingStore {
         waiting.into_iter().map(describe).collect()
     }
 
+    /// The next that must be examined before the job has its exit status. Once a confirmed finding fails the job, that
+    /// is only what is urgent and no wrong code, since one miscompile can leave hundreds waiting.
+    pub fn next_for(&self, gate: &Gate) -> Option<Waiting> {
+        let waiting = self.waiting();
+        let index = self.index();
+        let is_decided = index.is_decided(gate);
+        waiting.into_iter().find(|it| {
+            let is_open =
+                index.records.get(&it.id).is_some_and(|tracked| tracked.ruling(&it.id, gate) != Ruling::Passes);
+            let is_urgent = !it.urgency.is_spare() && it.class != Class::WrongCode;
+            is_open && !it.is_being_examined && (!is_decided || is_urgent)
+        })
+    }
+
+    /// The findings and samples that keep the job from passing, the most important first.
+    pub fn rulings(&self, gate: &Gate) -> Vec<(String, Finding, Ruling)> {
+        let index = self.index();
+        let all = index.records.iter().map(|(id, it)| (id, it, it.ruling(id, gate)));
+        let open = all.filter(|(.., ruling)| *ruling != Ruling::Passes);
+        let mut rulings = Vec::from_iter(open.map(|(id, it, ruling)| (id.clone(), it.finding.clone(), ruling)));
+        rulings.sort_by_cached_key(|(_, finding, _)| finding.importance());
+        rulings
+    }
+
     /// Whether a regression waits, and none has been confirmed. The user would then rather hear of that one than of more.
     pub fn awaits_first_regression(&self) -> bool {
         let index = self.index();
@@ -238,9 +280,12 @@ impl FindingStore {
         if tracked.unsaved_count > 0 {
             tracked.save(&folder)?;
         }
-        let toolchain = Arc::clone(&self.toolchain);
-        let vocabulary = Arc::clone(&self.vocabulary);
-        let job = SlicedJob::new(move |context| examine(&folder, toolchain, vocabulary, options, context))?;
+        let examiner = Examiner {
+            toolchain: Arc::clone(&self.toolchain),
+            vocabulary: Arc::clone(&self.vocabulary),
+            excused: Arc::clone(&self.excused),
+        };
+        let job = SlicedJob::new(move |context| examiner.examine(&folder, options, context))?;
         tracked.is_being_examined = true;
         Ok(Some(Examination { id: id.into(), job }))
     }
@@ -252,7 +297,7 @@ impl FindingStore {
         let index = &mut *self.index();
         let mut old = index.records.remove(&examination.id).expect("a record stays while it is being examined");
         match result {
-            Ok(filed) => index.settle(old, filed),
+            Ok(conclusion) => index.settle(old, conclusion),
             Err(error) => {
                 warn!("{} stays pending: {error:#}", examination.id);
                 old.urgency = None;
@@ -287,8 +332,11 @@ impl FindingStore {
                 gone.push(id.clone());
             }
         }
-        gone.iter().for_each(|id| _ = index.records.remove(id));
-        Ok(())
+        for id in gone {
+            let group = index.records.remove(&id).map(|tracked| tracked.finding.group());
+            index.moved.extend(group);
+        }
+        self.excused.flush()
     }
 
     /// The findings that this run has met, with their ids, the most important first.
@@ -298,90 +346,5 @@ impl FindingStore {
         let mut met: Vec<_> = met.map(|(id, it)| (id.clone(), it.finding.clone())).collect();
         met.sort_by_cached_key(|(_, finding)| finding.importance());
         met
-    }
-}
-
-impl FindingIndex {
-    /// There is none if the failure is only to be counted.
-    fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
-        let is_first =
-            self.records.get(&draft.id()).is_none_or(|it| !it.finding.is_regression() && draft.is_regression());
-        let Some(clues) = &draft.details.clues else { return is_first.then_some(Urgency::Novel) };
-        let group = draft.group();
-        let new_sampler = Sampler::default();
-        let sampler = self.samplers.get(&group).unwrap_or(&new_sampler);
-        // Wrong code is rare and precious, so none that is novel is passed over.
-        if draft.class == Class::WrongCode
-            && *provenance == Provenance::Generated
-            && sampler.explaining(clues).is_none()
-        {
-            return is_first.then_some(Urgency::Novel);
-        }
-        let has_room = |urgency: &Urgency| {
-            let rivals: Vec<_> =
-                self.records.values().filter(|it| it.urgency == Some(*urgency) && it.group == group).collect();
-            let has_twin = rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
-            rivals.len() < urgency.room() && (*urgency == Urgency::Seed || !has_twin)
-        };
-        let urgency = sampler.urgency(clues, *provenance)?;
-        let fallback = (*provenance == Provenance::Sweep && urgency == Urgency::Novel).then_some(Urgency::Swept);
-        [urgency].into_iter().chain(fallback).find(has_room)
-    }
-
-    /// Learns from an examination that is over.
-    fn settle(&mut self, old: Tracked, filed: Option<Filed>) {
-        let sampler = self.samplers.entry(old.group.clone()).or_default();
-        sampler.count_examination(filed.as_ref().is_some_and(|filed| filed.is_new));
-        let Some(Filed { folder, finding, clues, .. }) = filed else { return };
-        if let Some(clues) = clues {
-            let before = old.finding.details.clues.map(|original| original.before(&clues)).filter(|it| !it.is_empty());
-            [clues].into_iter().chain(before).for_each(|clues| sampler.learn(clues, &folder.name()));
-        }
-        // What is explained now may still be another bug, so it only goes to the back of the queue.
-        for other in self.records.values_mut().filter(|it| it.group == old.group && it.urgency > Some(Urgency::Seed)) {
-            if other.finding.details.clues.as_ref().is_some_and(|clues| sampler.explaining(clues).is_some()) {
-                other.urgency = Some(Urgency::Routine);
-            }
-        }
-        let tracked = self.records.entry(folder.name()).or_insert_with(|| Tracked::new(&folder, finding.clone()));
-        tracked.finding = finding;
-        tracked.urgency = None;
-        tracked.is_met |= old.is_met;
-        tracked.unsaved_count += old.unsaved_count;
-        tracked.unsaved_backends.extend(old.unsaved_backends);
-    }
-}
-
-impl Tracked {
-    fn new(folder: &Folder, finding: Finding) -> Self {
-        Self {
-            group: finding.group(),
-            finding,
-            urgency: None,
-            input_size: fs::metadata(folder.input()).map_or(0, |file| file.len()),
-            unsaved_count: 0,
-            unsaved_backends: BTreeSet::new(),
-            is_ordinary: false,
-            is_sample: folder.is_sample(),
-            is_inherited: false,
-            is_met: false,
-            is_being_examined: false,
-        }
-    }
-
-    fn count(&mut self, failure: &Failure) {
-        self.is_met = true;
-        self.unsaved_count += 1;
-        self.unsaved_backends.extend(failure.draft.details.backends.iter().cloned());
-    }
-
-    /// Adds to the count on disk. Says whether the finding is still there: another process may have examined and moved
-    /// it, and the user may have removed or damaged it.
-    fn save(&mut self, folder: &Folder) -> Result<bool> {
-        let _lock = folder.lock();
-        let Ok(Some(saved)) = folder.load() else { return Ok(false) };
-        self.finding = Finding { count: saved.count + mem::take(&mut self.unsaved_count), ..saved };
-        self.finding.details.backends.append(&mut self.unsaved_backends);
-        folder.save(&self.finding).map(|()| true)
     }
 }

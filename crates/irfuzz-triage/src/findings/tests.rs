@@ -6,9 +6,9 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::Limits;
 use tempfile::TempDir;
 
-use super::{ExaminationOptions, Finding, FindingStore, Folder, Known, Provenance, Status};
+use super::{Finding, FindingStore, Folder, Known, Provenance, Status};
 use crate::{
-    Class,
+    Class, ExaminationOptions,
     fake::{self, FakeToolchain, HANG_SLICES},
 };
 
@@ -19,7 +19,8 @@ fn options() -> ExaminationOptions {
 
 fn store_with(inputs: &[Module]) -> (TempDir, FindingStore) {
     let directory = tempfile::tempdir().unwrap();
-    let store = FindingStore::open(directory.path().into(), Arc::new(FakeToolchain)).unwrap();
+    let store = FindingStore::open(directory.path().into(), directory.path().join(".excused"), Arc::new(FakeToolchain))
+        .unwrap();
     inputs.iter().for_each(|input| store.record(fake::failure(&input.to_string())).unwrap());
     (directory, store)
 }
@@ -98,7 +99,9 @@ fn a_sample_outlasts_its_run() {
     let (directory, store) = store_with(&[fake::module(&["and"]), fake::module(&["ashr"])]);
     drop(store);
     assert_eq!(Folder::all_in(directory.path()).unwrap().len(), 1);
-    let resumed = FindingStore::open(directory.path().into(), Arc::new(FakeToolchain)).unwrap();
+    let resumed =
+        FindingStore::open(directory.path().into(), directory.path().join(".excused"), Arc::new(FakeToolchain))
+            .unwrap();
     assert_eq!(examined(&directory, &resumed).len(), 2);
     assert!(Folder::samples_in(directory.path()).unwrap().is_empty());
 }

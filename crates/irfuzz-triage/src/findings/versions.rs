@@ -11,7 +11,7 @@ use super::{
     lit::LitTest,
 };
 use crate::{
-    Class, Reproducer, Toolchain, Verdict,
+    Class, Depth, Report, Reproducer, Toolchain, Verdict,
     assembly::code_of,
     files,
     import::{self, Refusal},
@@ -33,11 +33,12 @@ impl Folder {
         let input = import::read(&path).with_context(|| format!("cannot try {}", path.display()))?;
         let kind = finding.oracle()?;
         let target = finding.target()?;
+        let seen = finding.report(String::new());
         let mut right = Vec::new();
         for toolchain in toolchains {
             let version = toolchain.version().to_string();
             let started = Reproducer::start(Arc::clone(toolchain), kind, &target, limits(input.len()), None);
-            let tried = started.and_then(|mut reproducer| judge(&mut reproducer, &input, &mut right));
+            let tried = started.and_then(|mut reproducer| judge(&mut reproducer, &seen, &input, &mut right));
             let details = &mut finding.details;
             details.version_reasons.remove(&version);
             details.version_reasons.extend(tried.as_ref().err().map(|error| (version.clone(), format!("{error:#}"))));
@@ -63,12 +64,12 @@ impl Folder {
 }
 
 /// The error says why this version cannot judge the input.
-fn judge(reproducer: &mut Reproducer, input: &[u8], right: &mut Vec<RightVersion>) -> Result<Standing> {
+fn judge(reproducer: &mut Reproducer, seen: &Report, input: &[u8], right: &mut Vec<RightVersion>) -> Result<Standing> {
     let refused = |refusal: Refusal| anyhow::anyhow!(refusal.about("the input".as_ref()));
     let input: Cow<_> = reproducer.adapt(input)?.map_err(refused)?;
-    match reproducer.check(&input)? {
+    match reproducer.oracle.check_for(seen, &input, reproducer.limits, Depth::Full)? {
         Verdict::Refused(refusal) => Err(refused(refusal)),
-        Verdict::Fails(report) => Ok(Standing::Fails(reproducer.without_misuse(&input, *report)?.1.class)),
+        Verdict::Fails(report) => Ok(Standing::of_failure(&reproducer.classify(&input, *report)?.1)),
         Verdict::Unchecked(_) => Ok(Standing::Unchecked),
         Verdict::Passes => {
             let version = reproducer.toolchain.version();

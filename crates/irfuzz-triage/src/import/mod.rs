@@ -39,13 +39,13 @@ pub fn bytes(worker: &mut Worker, input: &[u8]) -> Result<Result<Module, Refusal
         Outcome::Invalid(message) => Err(Refusal::invalid(&message, added_lines)),
         // The reader itself runs the verifier on a module with debug information, and aborts if that objects.
         Outcome::Failed(log) if log.message.contains("Broken module") => Err(Refusal::invalid(&log.message, 0)),
-        Outcome::Failed(log) => Err(Refusal::CrashesReader(input.into(), Report::of_log(&log).into())),
+        Outcome::Failed(log) => Err(Refusal::CrashesReader(Report::of_log(&log).into())),
     })
 }
 
 /// Gives text the target's data layout, from which the parser fills in missing alignments as it does for `llc`. Also
 /// gives the number of lines that were put in front.
-pub(crate) fn with_data_layout(input: &[u8], backend: &Backend) -> (Vec<u8>, usize) {
+pub fn with_data_layout(input: &[u8], backend: &Backend) -> (Vec<u8>, usize) {
     static LAYOUT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?mR-u)^[ \t]*target[ \t]+datalayout[ \t]*=[ \t]*"[^"\n]*""#).expect("it is valid")
     });

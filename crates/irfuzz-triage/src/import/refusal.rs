@@ -22,7 +22,7 @@ pub enum Refusal {
     #[error("calls an intrinsic that this LLVM lacks")]
     UnknownIntrinsic(String),
     #[error("makes LLVM's reader fail")]
-    CrashesReader(Vec<u8>, Box<Report>),
+    CrashesReader(Box<Report>),
     #[error("has IR that irfuzz cannot carry")]
     NotModelled(irfuzz_ir::ParseError),
     #[error("is tied to another target")]
@@ -47,12 +47,17 @@ impl Refusal {
         })
     }
 
+    /// Whether LLVM's parser objects, and not its verifier.
+    pub fn is_syntax_error(&self) -> bool {
+        matches!(self, Self::Invalid(cause) if cause.starts_with("line "))
+    }
+
     /// For the user: the file, the kind of trouble, and its cause.
     pub fn about(&self, path: &Path) -> String {
         let detail = match self {
             Self::Io(error) => format!(": {error}"),
             Self::NotModelled(error) => format!(": {}", error.message),
-            Self::CrashesReader(_, report) => format!(": {}", report.signature),
+            Self::CrashesReader(report) => format!(": {}", report.signature),
             Self::Invalid(cause)
             | Self::UnknownIntrinsic(cause)
             | Self::Foreign(cause)

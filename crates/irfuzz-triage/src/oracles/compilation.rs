@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, OptLevel, Target, Worker};
 
-use crate::{Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration};
+use crate::{BrokenTarget, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration};
 
 pub const ORACLE: OracleKind = OracleKind { name: "compilation", usage: Usage::Compilation, start };
 pub const MACHINE_VERIFIER: OracleKind =
@@ -23,7 +23,10 @@ const fn with_option(name: &'static str, add: fn(&Target) -> Target) -> OracleKi
 }
 
 fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    let compiler = Box::new(Worker::start(llvm, target, Instrumentation::Off)?);
+    let compiler: Box<dyn Compiler> = match Worker::start(llvm, target, Instrumentation::Off) {
+        Ok(worker) => Box::new(worker),
+        Err(error) => Box::new(BrokenTarget::of(llvm, target, &error)?.ok_or(error)?),
+    };
     Ok(Box::new(CompilationOracle { compiler, target: target.clone(), llvm: Some(llvm.clone()) }))
 }
 

@@ -1,14 +1,15 @@
 //! Runs the compiled functions of an input, and objects if one does not do what the interpreter does.
 
 use anyhow::Result;
-use irfuzz_exec::{Basis, Effort, Executor, FunctionVerdict, Mismatch, Subject, add_stand_ins};
-use irfuzz_ir::{Module, Symbol};
-use irfuzz_llvm::{Limits, Llc, Llvm, OptLevel, Selector, Target};
+use irfuzz_exec::{Basis, Effort, Executor, FunctionVerdict, Mismatch, Skip, Subject, add_stand_ins};
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Emit, Limits, Llc, Llvm, OptLevel, Selector, Target};
 
 use super::compilation;
 use crate::{
-    Class, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    Class, Compiler, Depth, FunctionResult, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     culprit::{Culprit, CulpritSearch},
+    diagnosis::reachable,
     oracle::Corroboration,
     report::is_of_separate_compilation,
     versions::Standing,
@@ -33,8 +34,27 @@ fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>
 /// The report on a function of the module that went wrong.
 pub fn report(module: &Module, mismatch: Mismatch, target: &Target, backend: &str) -> Report {
     let signature = Signature::of_wrong_code(module, &mismatch.function, target, backend);
-    let message = mismatch.to_string().trim_end().into();
+    let caveat = mismatch.caveat.as_ref().map(|caveat| format!("perhaps   {caveat}"));
+    let message = format!("{mismatch}{}", caveat.unwrap_or_default()).trim_end().into();
     Report { oracle: Some(ORACLE.name), mismatch: Some(mismatch), ..Report::new(Class::WrongCode, signature, message) }
+}
+
+/// The module with no definitions but one and those that it refers to. The oracle reports one function of its input, so
+/// each of several that go wrong needs an input of its own.
+pub fn with_callees(module: &Module, name: &str) -> Module {
+    let kept = reachable(module, name);
+    let mut part = module.clone();
+    for function in part.functions.iter_mut().filter(|function| function.is_definition()) {
+        if kept.iter().all(|it| it.name != function.name) {
+            *function = function.declaration();
+        }
+    }
+    part
+}
+
+/// How a module is compiled with its harness in it.
+pub fn harness_target(target: &Target) -> Target {
+    Target { emit: Emit::Object, falls_back: target.selector == Some(Selector::Global), ..target.clone() }
 }
 
 #[derive(Clone, Copy)]
@@ -49,14 +69,14 @@ struct ExecutionOracle {
     compilation: Box<dyn Oracle>,
     llvm: Llvm,
     target: Target,
-    verdicts: Vec<(Symbol, FunctionVerdict)>,
+    /// Compiles to objects. It is started when LLVM first fails on a harness.
+    object_writer: Option<Box<dyn Oracle>>,
+    results: Vec<FunctionResult>,
     /// The set of arguments with which the latest failing input went wrong.
     failing_set: u32,
     /// How that input was run. A candidate of its reduction is run in no other way.
     failing_setup: Option<RunSetup>,
-    /// The latest input with a harness that LLVM miscompiles.
-    with_caller: Option<Module>,
-    /// From then on, the reducer must not be allowed to leave the failing call to the harness again.
+    /// Whether LLVM has miscompiled a harness. From then on, the reducer must not be allowed to leave the failing call to the harness again.
     has_blamed_harness: bool,
     /// Whether the input needs bodies for its declared functions. If it does not, a candidate of its reduction gets
     /// none, or it could lose the function that LLVM miscompiles.
@@ -68,46 +88,26 @@ impl Oracle for ExecutionOracle {
         self.compilation.compiler()
     }
 
-    /// The report is on the first function that goes wrong.
+    /// The report is on the function that is most surely wrong. An input passes only if each of its functions does.
     fn check(&mut self, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
-        self.verdicts.clear();
-        self.with_caller = None;
-        let module = match self.compilation.check(input, limits, depth)? {
-            Verdict::Passes => self.compiler().import(input, limits)?,
-            other => return Ok(other),
-        };
-        let module = match module {
-            Ok(module) => module,
-            Err(refusal) => return Ok(Verdict::Refused(refusal)),
-        };
-        let (subject, mut verdicts) = self.run(&module, depth)?;
-        for (function, verdict) in verdicts.iter_mut().enumerate() {
-            if matches!(verdict, FunctionVerdict::Wrong(it) if !is_of_separate_compilation(it))
-                && (depth == Depth::Full || self.has_blamed_harness)
-                && let Some((of_callee, with_caller)) = self.executor.blame_harness(&subject, function)?
-            {
-                *verdict = of_callee;
-                self.with_caller.get_or_insert(with_caller);
-                self.has_blamed_harness = true;
-            }
-        }
-        self.verdicts = subject.module().definitions().map(|function| function.name.clone()).zip(verdicts).collect();
+        let setup = self.failing_setup.filter(|_| depth == Depth::Reducing);
+        Ok(match self.check_functions(input, limits, depth, setup)? {
+            Verdict::Passes => verdict_on(&self.results),
+            verdict => verdict,
+        })
+    }
 
-        let mut verdict = Verdict::Unchecked("no function could be run".into());
-        for (_, of_function) in &self.verdicts {
-            match of_function {
-                FunctionVerdict::Wrong(mismatch) => {
-                    self.failing_set = mismatch.set;
-                    let backend = &self.compilation.compiler().backend().name;
-                    return Ok(Verdict::Fails(
-                        report(subject.module(), *mismatch.clone(), &self.target, backend).into(),
-                    ));
-                }
-                FunctionVerdict::Agrees(_) => verdict = Verdict::Passes,
-                FunctionVerdict::Skipped(_) => {}
-            }
-        }
-        Ok(verdict)
+    fn check_for(&mut self, report: &Report, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
+        let Some(mismatch) = &report.mismatch else { return self.check(input, limits, depth) };
+        let vscales = self.executor.vscales();
+        let vscale = mismatch.vscale.filter(|it| vscales.contains(it)).unwrap_or(vscales[0]);
+        let setup = RunSetup { vscale, is_apart: is_of_separate_compilation(mismatch) };
+        let compiled = self.check_functions(input, limits, depth, Some(setup))?;
+        let result = self.results.iter().find(|result| result.name.to_string() == mismatch.function);
+        Ok(match compiled {
+            Verdict::Passes => verdict_on(result.map_or(&self.results[..], std::slice::from_ref)),
+            verdict => verdict,
+        })
     }
 
     /// The emulator can be wrong too, and so can the interpreter. Either would show in which other targets agree.
@@ -135,13 +135,23 @@ impl Oracle for ExecutionOracle {
         Ok(corroboration)
     }
 
-    fn own_failing_input(&self) -> Option<&Module> {
-        self.with_caller.as_ref()
+    fn function_results(&self) -> &[FunctionResult] {
+        &self.results
     }
+}
 
-    fn function_verdicts(&self) -> &[(Symbol, FunctionVerdict)] {
-        &self.verdicts
+fn verdict_on(results: &[FunctionResult]) -> Verdict {
+    let reports = results.iter().flat_map(|result| &result.report);
+    if let Some(report) = reports.min_by_key(|report| (report.caveat().is_some(), report.with_caller.is_some())) {
+        return Verdict::Fails(report.clone().into());
     }
+    let skipped = results.iter().find_map(|result| match &result.verdict {
+        FunctionVerdict::Skipped(reason) => Some(format!("{} is not run: {reason}", result.name)),
+        _ => None,
+    });
+    skipped
+        .or(results.is_empty().then(|| "there is no function to run".into()))
+        .map_or(Verdict::Passes, Verdict::Unchecked)
 }
 
 impl ExecutionOracle {
@@ -151,10 +161,10 @@ impl ExecutionOracle {
             compilation: (compilation::ORACLE.start)(llvm, target, limits)?,
             llvm: llvm.clone(),
             target: target.clone(),
-            verdicts: Vec::new(),
+            object_writer: None,
+            results: Vec::new(),
             failing_set: 0,
             failing_setup: None,
-            with_caller: None,
             has_blamed_harness: false,
             has_stand_ins: false,
         })
@@ -169,21 +179,93 @@ impl ExecutionOracle {
         Ok(Self { failing_set: self.failing_set, failing_setup, has_stand_ins: self.has_stand_ins, ..other })
     }
 
+    /// Fills `results` if the input compiles, which is all that the verdict is about. It is run in every setup, unless
+    /// one is given.
+    fn check_functions(
+        &mut self,
+        input: &[u8],
+        limits: Limits,
+        depth: Depth,
+        setup: Option<RunSetup>,
+    ) -> Result<Verdict> {
+        self.results.clear();
+        let module = match self.compilation.check(input, limits, depth)? {
+            Verdict::Passes => self.compiler().import(input, limits)?,
+            other => return Ok(other),
+        };
+        let module = match module {
+            Ok(module) => module,
+            Err(refusal) => return Ok(Verdict::Refused(refusal)),
+        };
+        let setups = setup.map_or_else(|| self.setups(&module, depth), |setup| vec![setup]);
+        let (subject, verdicts) = self.run(&module, setups, depth)?;
+        for (function, verdict) in verdicts.into_iter().enumerate() {
+            let result = self.result_of(&subject, function, verdict, limits, depth)?;
+            self.results.push(result);
+        }
+        let mismatch = verdict_on(&self.results).into_report().and_then(|report| report.mismatch);
+        self.failing_set = mismatch.map_or(self.failing_set, |mismatch| mismatch.set);
+        Ok(Verdict::Passes)
+    }
+
+    /// LLVM can fail on the harness too, or miscompile it. That is a failure of the module with the harness in it.
+    fn result_of(
+        &mut self,
+        subject: &Subject,
+        function: usize,
+        mut verdict: FunctionVerdict,
+        limits: Limits,
+        depth: Depth,
+    ) -> Result<FunctionResult> {
+        let name = subject.module().definitions().nth(function).expect("it was run").name.clone();
+        let report = match &verdict {
+            FunctionVerdict::Wrong(mismatch) => {
+                let backend = &self.compilation.compiler().backend().name;
+                let mut report = report(subject.module(), *mismatch.clone(), &self.target, backend);
+                if !is_of_separate_compilation(mismatch)
+                    && (depth == Depth::Full || self.has_blamed_harness)
+                    && let Some((of_callee, with_caller)) = self.executor.blame_harness(subject, function)?
+                {
+                    verdict = of_callee;
+                    report.with_caller = Some(with_caller.to_string());
+                    self.has_blamed_harness = true;
+                }
+                Some(report)
+            }
+            FunctionVerdict::Skipped(Skip::DoesNotCompile(_)) if depth == Depth::Full => {
+                let text = self.executor.with_caller(subject, function).to_string();
+                let target = harness_target(&self.target);
+                let mut writer = self
+                    .object_writer
+                    .take()
+                    .map_or_else(|| (compilation::OBJECT.start)(&self.llvm, &target, limits), Ok)?;
+                let report = writer.check(text.as_bytes(), limits, depth)?.into_report();
+                self.object_writer = Some(writer);
+                report.map(|report| Report {
+                    oracle: Some(compilation::OBJECT.name),
+                    with_caller: Some(text),
+                    ..report
+                })
+            }
+            _ => None,
+        };
+        Ok(FunctionResult { name, verdict, report })
+    }
+
     /// The usual one is first.
     fn setups(&self, module: &Module, depth: Depth) -> Vec<RunSetup> {
-        if let Some(setup) = self.failing_setup.filter(|_| depth == Depth::Reducing) {
-            return vec![setup];
-        }
         let vscales = self.executor.vscales();
         let vscales = if self.executor.depends_on_vscale(module) { vscales } else { &vscales[..1] };
         let apart = (depth != Depth::Screening).then_some(RunSetup { vscale: vscales[0], is_apart: true });
         vscales.iter().map(|&vscale| RunSetup { vscale, is_apart: false }).chain(apart).collect()
     }
 
-    /// The verdicts of the first setup in which a function goes wrong, or else those of the usual one.
-    fn run(&mut self, module: &Module, depth: Depth) -> Result<(Subject, Vec<FunctionVerdict>)> {
+    /// The verdicts of the first setup in which a function surely goes wrong, or else of the first in which one goes
+    /// wrong with a caveat, or else those of the usual one.
+    fn run(&mut self, module: &Module, setups: Vec<RunSetup>, depth: Depth) -> Result<(Subject, Vec<FunctionVerdict>)> {
         let mut usual: Option<(Subject, Vec<FunctionVerdict>)> = None;
-        for setup in self.setups(module, depth) {
+        let mut with_caveat = None;
+        for setup in setups {
             self.executor.set_vscale(setup.vscale);
             let subjects = match &usual {
                 Some((subject, _)) if setup.is_apart => [subject.clone()],
@@ -192,13 +274,22 @@ impl ExecutionOracle {
             let check = if setup.is_apart { Executor::check_apart } else { Executor::check };
             let verdicts = check(&mut self.executor, &subjects)?.concat();
             let [subject] = subjects;
-            if verdicts.iter().any(|verdict| matches!(verdict, FunctionVerdict::Wrong(_))) {
-                self.failing_setup = Some(setup);
-                return Ok((subject, verdicts));
+            let mismatches =
+                verdicts.iter().filter_map(|it| if let FunctionVerdict::Wrong(it) = it { Some(it) } else { None });
+            match mismatches.map(|mismatch| mismatch.caveat.is_some()).min() {
+                Some(false) => {
+                    self.failing_setup = Some(setup);
+                    return Ok((subject, verdicts));
+                }
+                Some(true) if with_caveat.is_none() => {
+                    self.failing_setup = Some(setup);
+                    with_caveat = Some((subject.clone(), verdicts.clone()));
+                }
+                _ => {}
             }
             usual.get_or_insert((subject, verdicts));
         }
-        Ok(usual.expect("there is a setup"))
+        Ok(with_caveat.or(usual).expect("there is a setup"))
     }
 
     /// There is none unless the program fails, and `llc` and the linker are all that it needs.
@@ -218,8 +309,9 @@ impl ExecutionOracle {
         for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
             let mut standing = Standing::NotApplicable;
             if let Ok(mut oracle) = self.for_other(&other, limits) {
-                standing = Standing::of(&oracle.check(input, limits, Depth::Reducing)?);
+                let verdict = oracle.check(input, limits, Depth::Reducing)?;
                 let compiler = oracle.compiler();
+                standing = Standing::of(verdict, &compiler.backend().name);
                 let is_elsewhere = compiler.backend().name != backend;
                 corroboration.is_shared |= is_elsewhere && standing == Standing::Fails(Class::WrongCode);
                 if standing == Standing::Ok

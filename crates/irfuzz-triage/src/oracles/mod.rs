@@ -4,7 +4,7 @@ mod objects;
 
 use irfuzz_llvm::Target;
 
-use crate::{OracleKind, Usage};
+use crate::{OracleKind, Report, Usage};
 
 /// Declares the module of each line, and lists its oracles.
 macro_rules! register {
@@ -20,6 +20,7 @@ register! {
     disassembly: ORACLE;
     execution: ORACLE;
     nondeterminism: ORACLE;
+    optimiser: ORACLE;
     reassembly: ORACLE;
     validation: ORACLE;
     accesses: ORACLE;
@@ -35,7 +36,7 @@ pub fn compiling_for(target: &Target) -> &'static OracleKind {
     ALL.iter().find(has_option).unwrap_or(&compilation::ORACLE)
 }
 
-/// The oracles to ask about a user's file once it has passed the first.
-pub fn comparisons() -> Vec<&'static OracleKind> {
-    ALL.iter().filter(|kind| matches!(kind.usage, Usage::Comparison(_))).collect()
+/// The oracle that it takes to see a failure on this target.
+pub fn objecting(report: &Report, target: &Target) -> &'static OracleKind {
+    report.oracle.and_then(named).unwrap_or_else(|| compiling_for(target))
 }

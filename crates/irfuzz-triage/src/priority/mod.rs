@@ -48,11 +48,11 @@ impl Rank {
     }
 
     /// For an input that has not been reduced. What is odd about it may have nothing to do with the failure.
-    pub(crate) fn unknown() -> Self {
+    pub fn unknown() -> Self {
         Self::new(Priority::Normal, "its input has not been reduced")
     }
 
-    pub(crate) fn unsupported() -> Self {
+    pub fn unsupported() -> Self {
         Self::new(Priority::Low, "LLVM is not meant to compile it")
     }
 
@@ -60,12 +60,12 @@ impl Rank {
         if other.priority < self.priority { other } else { self }
     }
 
-    pub fn of_regression() -> Self {
-        Self::new(Priority::High, "it is a regression: the baseline gets it right")
+    fn of_regression() -> Self {
+        Self::new(Priority::High, "it is a regression: the baseline does not have it")
     }
 
     /// Makes it that of a regression, or else gives back what it was before.
-    pub(crate) fn set_regression(&mut self, is_regression: bool) {
+    pub fn set_regression(&mut self, is_regression: bool) {
         let as_old_bug = self.priority_as_old_bug.take().map_or_else(|| self.clone(), |rank| *rank);
         *self = match is_regression {
             true => Self { priority_as_old_bug: Some(as_old_bug.into()), ..Self::of_regression() },

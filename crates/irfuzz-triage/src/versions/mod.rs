@@ -1,18 +1,13 @@
 //! Compares what several versions of LLVM make of one input.
 
 mod rewrite;
+mod translation;
 
-use std::borrow::Cow;
-
-use anyhow::Result;
-use irfuzz_ir::Module;
 use irfuzz_llvm::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Class, Priority, Rank, Reproducer, Verdict,
-    import::{self, Refusal},
-};
+pub use self::translation::{Translator, adapt};
+use crate::{Circumstance, Class, Classified, Priority, Rank, Verdict, classify};
 
 /// What one LLVM makes of an input.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
@@ -33,12 +28,20 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub fn of(verdict: &Verdict) -> Self {
+    pub fn of(verdict: Verdict, backend: &str) -> Self {
         match verdict {
             Verdict::Passes => Self::Ok,
             Verdict::Unchecked(_) => Self::Unchecked,
             Verdict::Refused(_) => Self::NotApplicable,
-            Verdict::Fails(report) => Self::Fails(report.class.clone()),
+            Verdict::Fails(report) => Self::of_failure(&classify(*report, Circumstance::Plain, backend)),
+        }
+    }
+
+    /// An excuse such as an emulator's fault leaves open whether the code is right.
+    pub fn of_failure(Classified { report, excuse }: &Classified) -> Self {
+        match excuse {
+            Some(_) if report.class != Class::Unsupported => Self::Unchecked,
+            _ => Self::Fails(report.class.clone()),
         }
     }
 
@@ -73,42 +76,6 @@ impl Trend {
             *rank = Rank::new(Priority::High, format!("it is {self}"));
         } else if let Some(undoubted) = rank.priority_without_doubt.take() {
             *rank = *undoubted;
-        }
-    }
-}
-
-impl Reproducer {
-    /// The input as this LLVM needs it written, or why it cannot be. An LLVM takes an intrinsic that it lacks for an
-    /// ordinary function, and so would pass an input that it knows nothing about.
-    pub fn adapt<'a>(&mut self, input: &'a [u8]) -> Result<Result<Cow<'a, [u8]>, Refusal>> {
-        let obstacle = if import::may_call_intrinsics(input) { self.obstacle(input)? } else { None };
-        let Some(mut obstacle) = obstacle else { return Ok(Ok(input.into())) };
-        let Some(module) = str::from_utf8(input).ok().and_then(|text| irfuzz_ir::parse(text).ok()) else {
-            return Ok(Err(obstacle));
-        };
-        let mut module = Module { syntax: self.backend().syntax, ..module };
-        rewrite::restore_names(&mut module, self.oracle.compiler())?;
-        let renamed = module.to_string();
-        rewrite::restore_signatures(&mut module);
-        for text in [renamed, module.to_string()] {
-            match self.obstacle(text.as_bytes())? {
-                None => return Ok(Ok(text.into_bytes().into())),
-                Some(unknown @ Refusal::UnknownIntrinsic(_)) => obstacle = unknown,
-                Some(_) => {}
-            }
-        }
-        Ok(Err(obstacle))
-    }
-
-    fn obstacle(&mut self, input: &[u8]) -> Result<Option<Refusal>> {
-        match self.import(input)? {
-            Ok(module) => {
-                let called = module.definitions().flat_map(|it| it.insts()).filter_map(|inst| inst.callee());
-                let names = called.filter(|name| name.is_reserved()).map(|name| name.as_str().into()).collect();
-                Ok(self.oracle.compiler().unknown_intrinsics(names)?.pop().map(Refusal::UnknownIntrinsic))
-            }
-            Err(invalid @ Refusal::Invalid(_)) => Ok(Some(invalid)),
-            Err(_) => Ok(None),
         }
     }
 }

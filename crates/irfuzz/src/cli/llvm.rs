@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use irfuzz_llvm::{Llvm, Version};
-use irfuzz_triage::Finding;
 use tracing::info;
 
 #[derive(Args)]
@@ -19,7 +18,7 @@ pub struct LlvmArgs {
 
 #[derive(Args)]
 pub struct BaselineArgs {
-    /// The LLVM before your change, named as for --llvm. Only what it gets right is a regression
+    /// The LLVM before your change, named as for --llvm. A failure is old only if it fails too
     #[arg(long, value_name = "WHICH")]
     baseline: Option<PathBuf>,
 }
@@ -29,16 +28,11 @@ impl BaselineArgs {
         self.baseline.is_some()
     }
 
-    /// With a baseline, only regressions count.
-    pub fn counts(&self, finding: &Finding) -> bool {
-        !self.is_given() || finding.is_regression()
-    }
-
     /// Gives each LLVM the baseline, if there is one.
     pub fn attach(&self, llvms: Vec<(Llvm, Version)>) -> Result<Vec<(Llvm, Version)>> {
         let Some(choice) = &self.baseline else { return Ok(llvms) };
-        let baseline = Llvm::find(Some(choice), &announce_link)?;
-        let (version, _) = irfuzz_llvm::architectures(&baseline)?;
+        let baseline = Llvm::find(Some(choice), &announce_link).context("the baseline")?;
+        let (version, _) = irfuzz_llvm::architectures(&baseline).context("the baseline")?;
         info!("the baseline is LLVM {version} from {}", baseline.origin().display());
         Ok(llvms.into_iter().map(|(llvm, version)| (llvm.with_baseline(baseline.clone()), version)).collect())
     }

@@ -20,7 +20,7 @@ pub use self::{
     choices::one_of,
     config::arguments as config_arguments,
     interrupts::Interrupts,
-    known::{BUG_FOUND, KnownArgs},
+    known::{BUG_FOUND, KnownArgs, exit_status},
     llc::rewrite as rewrite_llc_options,
     llvm::{BaselineArgs, LlvmArgs},
     target::{LlcArgs, TargetArgs},

@@ -10,15 +10,13 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_engine::{output::OutputDirectory, progress::Progress};
-use irfuzz_triage::{
-    BaselineJudge, Class, ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Toolchain,
-};
+use irfuzz_engine::{output::OutputDirectory, progress::Progress, retrials};
+use irfuzz_triage::{Class, ExaminationOptions, Finding, FindingStore, Folder, Gate, LlvmToolchain, Toolchain};
 use serde::Serialize;
 use tracing::{info, warn};
 
 use crate::{
-    cli::{BaselineArgs, KnownArgs, LimitArgs, LlvmArgs},
+    cli::{self, BaselineArgs, KnownArgs, LimitArgs, LlvmArgs},
     view,
 };
 
@@ -33,6 +31,9 @@ pub struct Args {
     /// First confirm and reduce the pending findings and the samples of later failures, with the LLVM that found them
     #[arg(long)]
     examine: bool,
+    /// List the failures that were not counted as bugs, by the rule that excuses them, with examples
+    #[arg(long, conflicts_with_all = ["signatures", "fail_on_new"])]
+    excused: bool,
     /// Print a JSON array with one object for each finding, of every kind
     #[arg(long)]
     json: bool,
@@ -57,52 +58,54 @@ struct FindingRow {
     new: bool,
 }
 
-/// Examines what is pending, each finding with the LLVM that found it.
-fn examine(directory: &Path, toolchains: &[Arc<dyn Toolchain>], limits: &LimitArgs) -> Result<()> {
-    for toolchain in toolchains {
-        let store = FindingStore::open(directory.into(), Arc::clone(toolchain))?;
-        let options = ExaminationOptions { limits: limits.for_verdicts(0), reduction_time: Duration::MAX };
-        let mut progress = Progress::new("examining", store.waiting().len());
-        while store.examine_next(options, |_| true)? {
-            progress.step();
-            store.flush()?;
+/// Examines what is pending, each finding with the LLVM that found it. With a gate, that is only what the exit status
+/// depends on.
+fn examine(output: &OutputDirectory, toolchain: &Arc<dyn Toolchain>, gate: Option<&Gate>, args: &Args) -> Result<()> {
+    let store = FindingStore::open(output.findings(), output.excused(), Arc::clone(toolchain))?;
+    let options = ExaminationOptions { limits: args.limits.for_verdicts(0), reduction_time: Duration::MAX };
+    let mut progress = Progress::new("examining", store.waiting().len());
+    loop {
+        let next = gate.map(|gate| store.next_for(gate).map(|waiting| waiting.id));
+        if !store.examine_next(options, |waiting| next.as_ref().is_none_or(|id| id.as_ref() == Some(&waiting.id)))? {
+            return Ok(());
         }
+        progress.step();
+        store.flush()?;
     }
-    Ok(())
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
-    let known = args.known.load()?;
-    let directory = OutputDirectory::open(&args.directory)?.findings();
+    let gate = args.known.gate(&args.baseline)?;
+    let output = OutputDirectory::open(&args.directory)?;
+    let directory = output.findings();
     let needs_llvm = args.examine || args.llvm.is_given() || args.baseline.is_given();
     let llvms = args.baseline.attach(if needs_llvm { args.llvm.find_all()? } else { Vec::new() })?;
-    let toolchains: Vec<Arc<dyn Toolchain>> =
-        llvms.iter().map(|(llvm, version)| LlvmToolchain::new(llvm, *version) as _).collect();
-    if args.examine {
-        examine(&directory, &toolchains, &args.limits)?;
+    let toolchains = llvms.iter().map(|(llvm, version)| Ok(LlvmToolchain::new(llvm, *version)? as _));
+    let toolchains = toolchains.collect::<Result<Vec<Arc<dyn Toolchain>>>>()?;
+    if gate.has_baseline {
+        retrials::run(&directory, &toolchains, args.limits.for_verdicts(0), |_| true)?;
+    }
+    if args.examine || gate.has_baseline && args.known.fail_on_new {
+        toolchains.iter().try_for_each(|it| examine(&output, it, (!args.examine).then_some(&gate), args))?;
+    }
+    if args.excused {
+        return view::excused::print(&output.excused(), args.json).map(|()| ExitCode::SUCCESS);
     }
 
     let mut rows = Vec::new();
     let all = Folder::all_in(&directory)?;
     let mut progress = Progress::new("comparing versions", all.len());
-    let mut baseline = toolchains.first().map(|it| BaselineJudge::new(it.as_ref(), args.limits.for_verdicts(0), None));
     for (folder, finding) in all {
         progress.step();
-        let mut finding = compare(&folder, finding, &toolchains, args);
-        if let Some(baseline) = baseline.as_mut().filter(|_| finding.is_bug()) {
-            finding = baseline.judge_finding(&folder, finding)?;
-        }
-        rows.push(FindingRow {
-            new: args.baseline.counts(&finding) && known.is_new(&folder.name(), &finding),
-            id: folder.name(),
-            finding,
-        });
+        let finding = compare(&folder, finding, &toolchains, args);
+        rows.push(FindingRow { new: gate.is_new(&folder.name(), &finding), id: folder.name(), finding });
     }
     drop(progress);
+    llvms.iter().try_for_each(|(llvm, _)| llvm.check_unchanged())?;
     rows.sort_by_cached_key(|row| row.finding.importance());
-    let counted = rows.iter().filter(|row| args.baseline.counts(&row.finding));
-    let status = args.known.exit_status(&known, counted.map(|row| (row.id.as_str(), &row.finding)));
-    rows.retain(|row| args.known.has_priority(&row.finding));
+    let rulings =
+        Vec::from_iter(rows.iter().map(|it| (it.id.clone(), it.finding.clone(), gate.rule(&it.id, &it.finding))));
+    rows.retain(|row| gate.has_priority(&row.finding));
 
     let mut bugs = rows.iter().filter(|row| row.finding.is_bug());
     view::print(|out| match args {
@@ -111,7 +114,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         _ => list(&rows, args.all, out),
     })?;
     mention_samples(&directory)?;
-    Ok(status)
+    if args.known.fail_on_new { cli::exit_status(&rulings, &[]) } else { Ok(ExitCode::SUCCESS) }
 }
 
 /// Only the LLVM that found a sample examines it, so the hint names that one.
@@ -163,7 +166,9 @@ fn print_row(FindingRow { id, finding, .. }: &FindingRow, out: &mut impl Write) 
     if finding.is_bug() {
         writeln!(out, "  {:<26} {}: {}", "", rank.priority, rank.priority_reason)?;
     }
-    details.baseline.iter().try_for_each(|standing| writeln!(out, "  {:<26} baseline: {standing}", ""))?;
+    if let Some(standing) = details.baseline {
+        writeln!(out, "  {:<26} {}", "", view::baseline_line(standing, details.baseline_reason.as_deref()))?;
+    }
     if !details.versions.is_empty() {
         let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));
         writeln!(out, "  {:<26} {}", "", results.chain(details.trend.clone()).collect::<Vec<_>>().join("; "))?;

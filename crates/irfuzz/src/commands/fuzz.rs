@@ -8,7 +8,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use irfuzz_engine::{
     Shared,
     clock::Clock,
@@ -17,11 +17,11 @@ use irfuzz_engine::{
     manager::{self, Targets},
     options::{FeedbackMode, Options},
     output::OutputDirectory,
-    plan::{self, Shard},
+    plan::{self, Shard, TargetPlan},
     seeds,
     stats::Stats,
 };
-use irfuzz_llvm::{Backend, Llvm, Target};
+use irfuzz_llvm::Llvm;
 use irfuzz_triage::import::SeedCpu;
 use regex::Regex;
 use tracing::{info, warn};
@@ -101,16 +101,18 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
-    let known = args.known.load()?;
+    let gate = args.known.gate(&args.baseline)?;
     let seeds = seeds::find_files(&args.input)?;
     ensure!(args.input.is_empty() || !seeds.is_empty(), "there is no .ll or .bc file in {}", args.input[0].display());
     let output = args.shard.map_or(args.output.clone(), |shard| OutputDirectory::shard_path(&args.output, shard.index));
     let (llvm, version) = args.baseline.attach(vec![args.target.llvm.find()?])?.remove(0);
-    let targets = args.targets(&llvm, &output)?;
+    let TargetPlan { working: targets, broken } = args.targets(&llvm, &output)?;
+    plan::check_baseline(&targets, &llvm)?;
     if args.execute {
         plan::check_execution(&targets, &llvm)?;
     }
-    let vocabulary = seeds::vocabulary(&args.like, &args.exclude, &llvm, &targets[0].0)?;
+    let vocabulary = targets.first().map(|(target, _)| seeds::vocabulary(&args.like, &args.exclude, &llvm, target));
+    let vocabulary = vocabulary.transpose()?.unwrap_or_default();
     let what = if let [(only, _)] = &targets[..] { only.to_string() } else { format!("{} targets", targets.len()) };
     let seed =
         args.seed.unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64));
@@ -122,13 +124,15 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
         Targets::claim(&directory, targets, args.jobs.get(), seed, args.shard.map_or(0, |shard| shard.index))?;
     let interrupts = Interrupts::catch()?;
     let clock = Clock::new(args.time, Arc::clone(&interrupts.stop));
-    let mut shared = Shared::new(llvm, version, args.options(), clock, directory)?;
+    let mut shared =
+        Shared::new(llvm, version, args.options(), args.known.fail_on_new.then_some(gate), clock, directory)?;
     shared.seeds = seeds;
     shared.focus = focus.map(Arc::new);
     shared.findings.vocabulary = vocabulary.into();
     shared.shards = args.shard.map(|_| args.output.clone());
     let shared = Arc::new(shared);
     info!("fuzzing {what} into {} with --seed {seed}", output.display());
+    broken.iter().try_for_each(|(target, _)| manager::record_broken(&shared, target))?;
     let mut view = View::open(console);
     manager::run(&shared, &mut targets, args.jobs.get(), args.runs, &mut |status| view.show(status))?;
     drop(view);
@@ -136,25 +140,33 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
         warn!("no input had anything called `{name}`, so `--exclude {name}` left nothing out");
     }
 
-    let findings = shared.findings.met();
-    let fixed = shared.fixed.as_ref().map(|store| store.met());
-    let printed =
-        view::print(|out| summary::print(&targets.status(), &findings, fixed.as_deref(), &shared.directory, out));
+    let printed = view::print(|out| summary::print(&targets.status(), &shared, out));
     // After a hang-up there is no terminal to print to.
     printed.or_else(|error| interrupts.status().map(drop).ok_or(error))?;
-    let counted = findings.iter().filter(|(_, finding)| args.baseline.counts(finding));
-    let status = args.known.exit_status(&known, counted.map(|(id, finding)| (id.as_str(), finding)));
-    Ok(interrupts.status().filter(|_| args.fail_if_interrupted).map_or(status, ExitCode::from))
+    let status = match &shared.gate {
+        Some(gate) => cli::exit_status(&shared.findings.rulings(gate), &shared.troubles()),
+        None => Ok(ExitCode::SUCCESS),
+    };
+    if let Some(signal) = interrupts.status().filter(|_| args.fail_if_interrupted) {
+        return Ok(signal.into());
+    }
+    let status = status?;
+    let unfuzzed = broken.iter().find(|(_, is_named)| *is_named || targets.status().is_empty());
+    match unfuzzed.filter(|_| status == ExitCode::SUCCESS) {
+        Some((broken, _)) => bail!("LLVM cannot compile even an empty function for {}", broken.target),
+        None => Ok(status),
+    }
 }
 
 impl Args {
     /// Those that were named, or this shard's part of them, or else those of the output directory.
-    fn targets(&self, llvm: &Llvm, output: &Path) -> Result<Vec<(Target, Backend)>> {
+    fn targets(&self, llvm: &Llvm, output: &Path) -> Result<TargetPlan> {
         let named = self.target.targets()?;
         let directory = OutputDirectory::at(output)?;
         if !named.is_empty() {
             let all = plan::targets(named, Vec::new(), llvm, self.vary)?;
-            return Ok(self.shard.into_iter().fold(all, |all, shard| shard.select(all)));
+            let working = self.shard.into_iter().fold(all.working, |all, shard| shard.select(all));
+            return Ok(TargetPlan { working, ..all });
         }
         let mut resumed = Vec::new();
         for (_, stats) in directory.as_ref().map(Stats::all_in).transpose()?.unwrap_or_default() {
@@ -172,7 +184,6 @@ impl Args {
             mutant_limits: self.limits.for_mutants(),
             file_limits: self.limits.for_files(),
             triage_share: f64::from(self.triage_share) / 100.0,
-            settles_findings: self.known.fail_on_new,
             vary: self.vary,
             execute: self.execute,
             seed_cpu: if self.keep_seed_cpu { SeedCpu::Keep } else { SeedCpu::Remove },

@@ -7,9 +7,8 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use irfuzz_triage::{
-    LlvmToolchain, Reproducer, Verdict, files,
+    Inspector, LlvmToolchain, Objection, files,
     import::{self, Refusal},
-    oracles::{self, compilation, execution},
 };
 use tracing::info;
 
@@ -33,26 +32,23 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let refused = |refusal: Refusal| anyhow!(refusal.about(&args.file));
-    let mut input = import::read(&args.file).map_err(refused)?;
+    let file = import::read(&args.file).map_err(refused)?;
     let (llvm, version) = args.target.llvm.find()?;
-    let target = args.target.target()?;
-    let kind = if args.execute { &execution::ORACLE } else { &compilation::ORACLE };
-    let limits = args.limits.for_verdicts(input.len());
-    let mut reproducer = Reproducer::start(LlvmToolchain::new(&llvm, version), kind, &target, limits, None)?;
-    let mut verdict = reproducer.check_with_others(&oracles::comparisons(), &input)?;
-    if let Some(with_caller) = reproducer.oracle.own_failing_input().filter(|_| verdict.report().is_none()) {
-        info!("LLVM miscompiles irfuzz's call of a function, so that caller is added to the file");
-        input = with_caller.to_string().into();
-        verdict = reproducer.check(&input)?;
-    }
-    let report = match verdict {
-        Verdict::Fails(report) => report,
-        Verdict::Refused(refusal) => return Err(refused(refusal)),
-        Verdict::Passes | Verdict::Unchecked(_) => {
-            let and = if args.execute { " and no run goes wrong" } else { "" };
-            bail!("{} compiles for {target}{and}, so there is nothing to reduce", args.file.display())
-        }
+    let inspector = Inspector {
+        toolchain: LlvmToolchain::new(&llvm, version)?,
+        target: args.target.target()?,
+        limits: args.limits.for_verdicts(file.len()),
+        executes: args.execute,
     };
+    let objection = inspector.first_objection(&file)?.map_err(refused)?;
+    let Some(Objection { kind, target, input, mut report, .. }) = objection else {
+        let and = if args.execute { " and no run goes wrong" } else { "" };
+        bail!("{} compiles for {}{and}, so there is nothing to reduce", args.file.display(), inspector.target)
+    };
+    if report.with_caller.take().is_some() {
+        info!("LLVM gets irfuzz's call of a function wrong, so that caller is added to the file");
+    }
+    let mut reproducer = inspector.start(kind, &target)?;
     let before = reproducer.import(&input)?.map_err(refused)?.size();
     info!("reducing {before} instructions, keeping {}: {}", report.class, report.signature);
 

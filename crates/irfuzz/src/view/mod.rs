@@ -1,6 +1,7 @@
 //! Shows a run as it goes: a screen on a terminal, and otherwise lines for a log.
 
 mod console;
+pub mod excused;
 mod screen;
 pub mod summary;
 mod table;
@@ -17,7 +18,7 @@ use irfuzz_engine::{
     manager::{Activity, RunStatus, TargetStatus},
     stats::Stats,
 };
-use irfuzz_triage::Finding;
+use irfuzz_triage::{BaselineStanding, Finding};
 
 pub use self::{
     console::Console,
@@ -39,6 +40,10 @@ pub fn print(write: impl FnOnce(&mut io::StdoutLock) -> io::Result<()>) -> io::R
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+pub fn baseline_line(standing: BaselineStanding, reason: Option<&str>) -> String {
+    format!("baseline: {standing}{}", reason.map(|reason| format!(" ({reason})")).unwrap_or_default())
 }
 
 pub struct View<'a> {

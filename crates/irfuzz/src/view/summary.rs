@@ -1,37 +1,33 @@
 //! What a run prints when it is over.
 
 use std::{
+    fmt::Display,
     io::{self, Write},
     path::Path,
 };
 
 use irfuzz_engine::{
+    Shared,
     manager::TargetStatus,
     output::OutputDirectory,
     stats::{Stats, Yield},
 };
-use irfuzz_triage::{Class, Finding};
+use irfuzz_triage::{Class, Finding, Status};
 
 use super::table::{HEADINGS, cells};
 
 /// A list of regressions has this many that are pending. One cause of wrong code can give hundreds.
 const MOST_PENDING: usize = 10;
 
-/// `fixed` are the bugs that only the baseline has, if there is a baseline.
-pub fn print(
-    rows: &[TargetStatus],
-    findings: &[(String, Finding)],
-    fixed: Option<&[(String, Finding)]>,
-    directory: &OutputDirectory,
-    out: &mut impl Write,
-) -> io::Result<()> {
+pub fn print(rows: &[TargetStatus], shared: &Shared, out: &mut impl Write) -> io::Result<()> {
+    let findings = &shared.findings.met();
     for row in rows {
         let of = if rows.len() > 1 { format!("for {}: ", row.stats.target) } else { String::new() };
         row.seeds.iter().try_for_each(|counts| writeln!(out, "seeds          {of}{counts}"))?;
     }
     if let [row] = rows {
         print_one(&row.stats, &row.corpus, out)?;
-    } else {
+    } else if !rows.is_empty() {
         let width = rows.iter().map(|row| row.stats.target.len()).max().unwrap_or(0);
         let mut line = |name: &str, cells: [String; 9]| {
             writeln!(out, "{name:<width$}{}", cells.map(|it| format!(" {it:>9}")).concat())
@@ -45,48 +41,71 @@ pub fn print(
     if let Some(focus) = rows.iter().filter_map(|row| row.stats.focus.clone()).reduce(|all, next| all.plus(next)) {
         write!(out, "\n{focus}")?;
     }
-    match fixed {
-        Some(fixed) => print_changes(directory, findings, fixed, out),
-        None => print_findings(&directory.findings(), findings, out),
+    match &shared.fixed {
+        Some(fixed) => print_changes(&shared.directory, findings, &fixed.met(), out)?,
+        None => print_findings(&shared.directory.findings(), findings, out)?,
     }
+    print_counts("excused", shared.findings.excused.counts(), "`irfuzz findings --excused` has examples", out)
 }
 
+/// One line, unless there are none.
+fn print_counts(
+    heading: &str,
+    counts: impl IntoIterator<Item = (impl Display, impl Display)>,
+    remark: &str,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let counts = Vec::from_iter(counts.into_iter().map(|(name, count)| format!("{count} {name}")));
+    if counts.is_empty() { Ok(()) } else { writeln!(out, "{heading:<14} {}; {remark}", counts.join(", ")) }
+}
+
+/// `fixed` are the bugs that only the baseline has.
 fn print_changes(
     directory: &OutputDirectory,
     findings: &[(String, Finding)],
     fixed: &[(String, Finding)],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let with = |is_wanted: fn(&Finding) -> bool| {
-        findings.iter().filter(move |(_, finding)| is_wanted(finding)).collect::<Vec<_>>()
-    };
+    let with = |is_wanted: &dyn Fn(&Finding) -> bool| Vec::from_iter(findings.iter().filter(|(_, it)| is_wanted(it)));
+    let is_open = |it: &Finding| it.is_bug() || it.is_waiting();
     let (pending, examined): (Vec<_>, Vec<_>) =
-        with(|it| it.is_regression() && it.is_bug()).into_iter().partition(|(_, finding)| finding.is_waiting());
+        with(&|it| it.is_regression() && is_open(it)).into_iter().partition(|(_, finding)| finding.is_waiting());
+    let path = directory.findings();
     writeln!(
         out,
         "\nregressions    {} confirmed and {} pending, in {}",
         examined.len(),
         pending.len(),
-        directory.findings().display()
+        path.display()
     )?;
     examined.into_iter().chain(pending.into_iter().take(MOST_PENDING)).try_for_each(|row| print_finding(row, out))?;
-    let lists = [
-        ("now rejected", with(|it| it.is_regression() && it.class == Class::Unsupported), directory.findings()),
-        ("fixed", fixed.iter().collect(), directory.fixed()),
-    ];
-    for (heading, rows, path) in lists {
-        writeln!(out, "\n{heading:<14} {}, in {}", rows.len(), path.display())?;
-        rows.into_iter().try_for_each(|(id, finding)| {
-            writeln!(out, "{:>8}x  {id:<26}  {:.140}", finding.count, finding.signature)
-        })?;
+
+    let unjudged = with(&|it| it.may_be_new() && !it.is_regression() && is_open(it));
+    let flaky = with(&|it| it.may_be_new() && it.details.status == Status::Flaky);
+    for (heading, rows, remark) in [
+        ("not compared", unjudged, "that the baseline was not seen to have; they count as new"),
+        ("flaky", flaky, "that failed here alone, but too seldom to tell"),
+    ] {
+        if !rows.is_empty() {
+            writeln!(out, "\n{heading:<14} {} {remark}", rows.len())?;
+            rows.into_iter().try_for_each(|row| print_finding(row, out))?;
+        }
     }
-    let old = with(|it| !it.is_regression() && it.is_bug()).len();
-    writeln!(out, "\nother bugs     {old} that the baseline has too, or cannot judge; `irfuzz findings` lists them")
+    writeln!(out, "\nfixed          {}, in {}", fixed.len(), directory.fixed().display())?;
+    for (id, finding) in fixed {
+        writeln!(out, "{:>8}x  {id:<26}  {:.140}", finding.count, finding.signature)?;
+    }
+    let old = with(&|it| !it.may_be_new() && it.is_bug()).len();
+    writeln!(out, "\nother bugs     {old} that the baseline has too; `irfuzz findings` lists them")
 }
 
 fn print_finding((id, finding): &(String, Finding), out: &mut impl Write) -> io::Result<()> {
     let Finding { count, details, rank, signature, .. } = finding;
-    writeln!(out, "{count:>8}x  {id:<26}  {:<9}  {:<6}  {signature:.140}", details.status, rank.priority)
+    writeln!(out, "{count:>8}x  {id:<26}  {:<9}  {:<6}  {signature:.140}", details.status, rank.priority)?;
+    let reason = details.baseline_reason.as_ref().filter(|_| finding.may_be_new());
+    reason.iter().try_for_each(|reason| writeln!(out, "{:11}baseline: {reason:.200}", ""))?;
+    let is_denied = finding.is_new() && details.llc_reproduces == Some(false);
+    if is_denied { writeln!(out, "{:11}`llc` does not show it, and may be from before the change", "") } else { Ok(()) }
 }
 
 fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Result<()> {
@@ -95,6 +114,7 @@ fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Res
     let speed = stats.speed();
     writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
     stats.execution.iter().try_for_each(|execution| writeln!(out, "executed       {execution}"))?;
+    print_counts("unchecked", &stats.unchecked, "these oracles could not judge so many inputs", out)?;
     writeln!(out, "{coverage}")?;
     writeln!(out, "corpus         {corpus} files in {}", corpus_path.display())?;
 

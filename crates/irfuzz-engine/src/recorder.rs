@@ -1,0 +1,141 @@
+//! The way from any failure of a run to the store: it asks the baseline, and has the failure classified.
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Backend, FailureLog, Limits, Pause, Target};
+use irfuzz_triage::{
+    BASELINE_HANG_DIVISOR, Baseline, Circumstance, Classified, Depth, Failure, Provenance, Report, classify, oracles,
+};
+
+use crate::{Shared, batch::BATCH_TIME_DIVISOR};
+
+/// It keeps the baseline's processes, which end with the thread that starts them.
+pub struct Recorder {
+    shared: Arc<Shared>,
+    target: Target,
+    pub backend: Backend,
+    /// The campaign's own target, if this one is a variant of it.
+    varied_from: Option<Target>,
+    pause: Option<Arc<dyn Pause>>,
+    /// By the oracle and the target.
+    baselines: HashMap<(&'static str, String), Option<Baseline>>,
+}
+
+/// A failure as it was met.
+pub struct Sighting<'a> {
+    pub input: &'a [u8],
+    /// It has the baseline's verdict if the caller knows that.
+    pub report: Report,
+    pub provenance: Provenance,
+    pub circumstance: Circumstance,
+    /// There is none for the recorder's own.
+    pub target: Option<Target>,
+}
+
+pub struct Recorded {
+    /// As it was classified.
+    pub report: Report,
+    pub is_excused: bool,
+    /// Whether it may be a bug that this run has not met, and that the baseline does not have.
+    pub is_novel: bool,
+}
+
+impl<'a> Sighting<'a> {
+    pub fn new(input: &'a [u8], report: Report) -> Self {
+        Self { input, report, provenance: Provenance::Generated, circumstance: Circumstance::Plain, target: None }
+    }
+
+    pub fn of_seed(input: &'a [u8], report: Report) -> Self {
+        Self { provenance: Provenance::Seed, ..Self::new(input, report) }
+    }
+}
+
+impl Recorder {
+    pub fn new(shared: &Arc<Shared>, target: &Target, backend: &Backend) -> Self {
+        Self {
+            shared: Arc::clone(shared),
+            target: target.clone(),
+            backend: backend.clone(),
+            varied_from: None,
+            pause: None,
+            baselines: HashMap::new(),
+        }
+    }
+
+    /// For a job, whose processes must pause with it. `varied_from` is the campaign's target if this is a variant.
+    pub fn in_job(self, pause: Arc<dyn Pause>, varied_from: Option<&Target>) -> Self {
+        Self { pause: Some(pause), varied_from: varied_from.cloned(), ..self }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Gives the report the verdict of the baseline, if there is one and it has none yet.
+    pub fn compare(&mut self, sighting: &mut Sighting) -> Result<()> {
+        if sighting.report.baseline.is_some() {
+            return Ok(());
+        }
+        let options = self.shared.options;
+        let mut limits =
+            if sighting.provenance == Provenance::Seed { options.file_limits } else { options.mutant_limits };
+        if sighting.circumstance == Circumstance::Unfinished {
+            limits = Limits { time: limits.time / (BATCH_TIME_DIVISOR * BASELINE_HANG_DIVISOR), ..limits };
+        }
+        let target = sighting.target.as_ref().unwrap_or(&self.target);
+        let kind = oracles::objecting(&sighting.report, target);
+        let baseline = match self.baselines.entry((kind.name, target.to_string())) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let toolchain = self.shared.findings.toolchain();
+                entry.insert(Baseline::start(toolchain, kind, target, options.mutant_limits, self.pause.clone())?)
+            }
+        };
+        if let Some(baseline) = baseline {
+            sighting.report.baseline = Some(baseline.judge(sighting.input, &sighting.report, limits, Depth::Full)?);
+        }
+        Ok(())
+    }
+
+    pub fn record(&mut self, mut sighting: Sighting) -> Result<Recorded> {
+        self.compare(&mut sighting)?;
+        let (failure, Classified { report, excuse }) = self.failure(sighting);
+        let is_novel = !self.shared.findings.knows(&failure);
+        self.shared.findings.record(failure).map(|()| Recorded { report, is_excused: excuse.is_some(), is_novel })
+    }
+
+    /// A sample asks whether the target has a feature. If a change breaks the feature, no other input will have it.
+    pub fn record_samples(&mut self, samples: Vec<(Module, FailureLog)>) -> Result<()> {
+        for (module, log) in samples {
+            if self.shared.findings.vocabulary.admits(&module) {
+                let text = module.to_string();
+                let sighting = Sighting::new(text.as_bytes(), Report::of_log(&log));
+                self.record(Sighting { circumstance: Circumstance::Trial, ..sighting })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether recording it would only add to a count, as far as can be told without the baseline.
+    pub fn knows(&self, sighting: Sighting) -> bool {
+        self.shared.findings.knows(&self.failure(sighting).0)
+    }
+
+    fn failure<'a>(&self, sighting: Sighting<'a>) -> (Failure<'a>, Classified) {
+        let classified = classify(sighting.report, sighting.circumstance, &self.backend.name);
+        let target = sighting.target.as_ref().unwrap_or(&self.target);
+        let failure = Failure::new(sighting.input, classified.clone(), target, &self.backend)
+            .with_provenance(sighting.provenance);
+        (self.varied_from.iter().fold(failure, Failure::varied_from), classified)
+    }
+
+    /// Ends its processes until they are needed again.
+    pub fn sleep(&mut self) {
+        self.baselines.clear();
+    }
+}

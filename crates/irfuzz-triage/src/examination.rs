@@ -1,0 +1,212 @@
+//! Takes one failure to its verdict: repeats it, asks the baseline, classifies, reduces, confirms and describes it.
+//! Campaigns, `findings` and `repro` all come here.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+use irfuzz_llvm::{Limits, Target};
+
+use crate::{
+    BaselineOutcome, BaselineVerdict, Circumstance, Classified, Corroboration, Depth, Description, IrVocabulary,
+    JobContext, Report, Reproducer, classify,
+};
+
+/// A failure gets this many chances to happen again.
+const CHANCES: usize = 3;
+/// Until it has been reduced, a hang gets the time limit divided by this. It gets the full limit only once.
+const UNREDUCED_HANG_DIVISOR: u32 = 40;
+/// An input that finishes is still a regression if it breaks the time limit divided by this, and the baseline is this
+/// many times as quick again.
+const SLOWDOWN: u32 = 10;
+
+#[derive(Clone, Copy)]
+pub struct ExaminationOptions {
+    /// An input that breaks these is a hang, and not merely slow.
+    pub limits: Limits,
+    /// The most that one reduction may take.
+    pub reduction_time: Duration,
+}
+
+/// One failure, during its examination.
+pub struct Case<'a> {
+    /// Its target loses the options that the failure does not need.
+    pub reproducer: Reproducer,
+    /// It loses its misused intrinsics, and gains our caller if that is what LLVM gets wrong.
+    pub input: Vec<u8>,
+    /// The target that irfuzz drew this one as a variant of.
+    pub varied_from: Option<Target>,
+    /// Whether a failure that the baseline has too is reduced and described like any other.
+    pub describes_old: bool,
+    pub vocabulary: &'a IrVocabulary,
+    pub reduction_time: Duration,
+    pub job: &'a JobContext,
+}
+
+pub enum Examined {
+    Bug(Box<ConfirmedBug>),
+    Excused(Box<Classified>),
+    /// The baseline fails too. This has the reduced input, if it took that to tell.
+    Old(BaselineVerdict, Option<Module>),
+}
+
+pub struct ConfirmedBug {
+    /// On the reduced input, if there is one.
+    pub report: Report,
+    pub reduced: Option<Module>,
+    pub corroboration: Corroboration,
+    pub description: Description,
+}
+
+impl Reproducer {
+    /// The report on an input, if it fails within a few tries.
+    pub(crate) fn recur(&mut self, input: &[u8], limits: Limits) -> Result<Option<Report>> {
+        for _ in 0..CHANCES {
+            if let Some(report) = self.oracle.check(input, limits, Depth::Full)?.into_report() {
+                return Ok(Some(report));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Case<'_> {
+    /// `seen` is the report with which the failure was met.
+    pub fn examine(&mut self, seen: Report) -> Result<Examined> {
+        self.job.set_activity("reducing");
+        let divisor = if seen.class.is_runaway() { UNREDUCED_HANG_DIVISOR } else { 1 };
+        let brief = Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits };
+        let mut reduced = None;
+        let mut first_outcome = None;
+        if let Some(report) = self.recur(brief)? {
+            let report = self.reproducer.compare(&self.input, report)?;
+            if let Some(verdict) = self.verdict_if_old(&report) {
+                return Ok(Examined::Old(verdict, None));
+            }
+            let classified;
+            (self.input, classified) = self.reproducer.classify(&self.input, report)?;
+            if classified.excuse.is_some() {
+                return Ok(Examined::Excused(classified.into()));
+            }
+            first_outcome = classified.report.baseline_outcome();
+            reduced = self.reduce(&classified.report, brief)?;
+        }
+
+        self.job.set_activity("confirming");
+        // A reduction can lose the failure, or turn a hang into an input that is only slow. The original then stands.
+        if let Some(module) = reduced {
+            match self.confirm(Some(module))? {
+                Some(Examined::Old(..)) if first_outcome == Some(BaselineOutcome::Passes) => {}
+                Some(Examined::Excused(_)) | None => {}
+                Some(examined) => return Ok(examined),
+            }
+        }
+        if let Some(examined) = self.confirm(None)? {
+            return Ok(examined);
+        }
+        if let Some(report) = self.slowdown(&seen)? {
+            return self.describe(report, None);
+        }
+        let circumstance = if seen.class.is_runaway() { Circumstance::Finished } else { Circumstance::NotRepeated };
+        // The baseline's verdict was on a failure that is no longer there.
+        let report = Report { baseline: None, ..seen };
+        Ok(Examined::Excused(classify(report, circumstance, &self.reproducer.backend().name).into()))
+    }
+
+    /// The report on the input, which first gains the oracle's caller if the failure is in that.
+    fn recur(&mut self, limits: Limits) -> Result<Option<Report>> {
+        match self.reproducer.recur(&self.input, limits)? {
+            Some(Report { with_caller: Some(text), .. }) => {
+                self.input = text.into();
+                Ok(self.reproducer.recur(&self.input, limits)?.filter(|report| report.with_caller.is_none()))
+            }
+            report => Ok(report),
+        }
+    }
+
+    fn verdict_if_old(&self, report: &Report) -> Option<BaselineVerdict> {
+        report.baseline.clone().filter(|verdict| verdict.outcome == BaselineOutcome::Fails && !self.describes_old)
+    }
+
+    /// Also drops the options of the target that the failure does not need.
+    fn reduce(&mut self, report: &Report, limits: Limits) -> Result<Option<Module>> {
+        let deadline = self.job.spent().saturating_add(self.reduction_time);
+        let reduced = self.reproducer.reduce(&self.input, report, self.vocabulary, || self.job.spent() < deadline)?;
+        let smallest = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
+        let host = self.reproducer.backend().host.clone();
+        // A target that LLVM refuses counts as one on which the input does not fail.
+        let fails_for = |target: &Target| {
+            let other = self.reproducer.restart(target);
+            other.and_then(|mut other| other.fails_like(&smallest, report, limits, Depth::Full)).unwrap_or(false)
+        };
+        let mut target = self.reproducer.target.clone();
+        if let Some(plain) = &self.varied_from {
+            while let Some(step) = target.steps_towards(plain).into_iter().find(fails_for) {
+                target = step;
+            }
+        }
+        // `-mcpu=native` means another CPU to whoever reads the report. The host's features stay only if they are
+        // needed.
+        let on_host = target.on_host(&host);
+        if on_host != target {
+            target = Some(Target { cpu: on_host.cpu.clone(), ..target }).filter(fails_for).unwrap_or(on_host);
+        }
+        if target != self.reproducer.target {
+            self.reproducer = self.reproducer.restart(&target)?;
+        }
+        Ok(reduced)
+    }
+
+    /// Tries the reduced input, or else the original, under the full limits. Gives nothing unless it fails.
+    fn confirm(&mut self, reduced: Option<Module>) -> Result<Option<Examined>> {
+        let input = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
+        let mut failure = None;
+        // A failure that comes and goes is worth more tries where it may be a regression.
+        let chances = if self.reproducer.toolchain.baseline().is_some() { CHANCES } else { 1 };
+        for _ in 0..chances {
+            // A new process has nothing left over from other inputs.
+            self.reproducer = self.reproducer.restart(&self.reproducer.target)?;
+            failure = self.reproducer.check(&input)?.into_report().filter(|report| report.with_caller.is_none());
+            if failure.is_some() {
+                break;
+            }
+        }
+        let Some(report) = failure else { return Ok(None) };
+        let Some(report) = self.reproducer.compare_steadily(&input, report)? else { return Ok(None) };
+        if let Some(verdict) = self.verdict_if_old(&report) {
+            return Ok(Some(Examined::Old(verdict, reduced)));
+        }
+        match classify(report, Circumstance::Plain, &self.reproducer.backend().name) {
+            Classified { report, excuse: None } => self.describe(report, reduced).map(Some),
+            excused => Ok(Some(Examined::Excused(excused.into()))),
+        }
+    }
+
+    /// The report on an input that finishes, but takes many times as long as on the baseline.
+    fn slowdown(&mut self, seen: &Report) -> Result<Option<Report>> {
+        if !seen.class.is_runaway() || self.reproducer.toolchain.baseline().is_none() {
+            return Ok(None);
+        }
+        let [ours, theirs] = [SLOWDOWN, SLOWDOWN * SLOWDOWN]
+            .map(|divisor| Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits });
+        let verdict = self.reproducer.oracle.check(&self.input, ours, Depth::Full)?;
+        let Some(report) = verdict.into_report().filter(|report| report.class.is_runaway()) else { return Ok(None) };
+        let baseline = self.reproducer.ask_baseline(&self.input, &report, theirs, Depth::Full)?;
+        let reason =
+            format!("it takes under {:?} there; here it finishes, but takes over {:?}", theirs.time, ours.time);
+        let is_regression = baseline.is_some_and(|verdict| verdict.outcome == BaselineOutcome::Passes);
+        Ok(is_regression
+            .then(|| Report { baseline: Some(BaselineVerdict::new(BaselineOutcome::Passes, reason)), ..report }))
+    }
+
+    /// Gathers the outside evidence on a failure that has happened again.
+    fn describe(&mut self, report: Report, reduced: Option<Module>) -> Result<Examined> {
+        let reproducer = &mut self.reproducer;
+        let best = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
+        let corroboration = reproducer.oracle.corroborate(&best, &report, reproducer.limits)?;
+        let mut drawn = reproducer.target.features.clone();
+        drawn.retain(|feature| self.varied_from.as_ref().is_some_and(|plain| !plain.features.contains(feature)));
+        let description = reproducer.describe(&report, reduced.as_ref(), &corroboration, &drawn)?;
+        Ok(Examined::Bug(ConfirmedBug { report, reduced, corroboration, description }.into()))
+    }
+}

@@ -1,0 +1,186 @@
+//! Has a pending finding or a sample examined, and saves what comes of that.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use irfuzz_ir::Module;
+use irfuzz_llvm::Target;
+
+use super::{
+    Failure, Finding, Folder, Status,
+    excused::ExcuseLog,
+    filing::{Filed, file},
+    folder::{Evidence, MESSAGE, RIGHT_CODE, TEST, WRONG_CODE},
+    lit::LitTest,
+};
+use crate::{
+    BaselineOutcome, BaselineVerdict, Case, Classified, ConfirmedBug, Corroboration, ExaminationOptions, Examined,
+    IrVocabulary, JobContext, Rank, Reproducer, Toolchain,
+    assembly::{code_of, mnemonics},
+    diagnosis::Clues,
+    files, import,
+    oracles::execution::PROGRAM,
+};
+
+/// What all the examinations of a run have in common.
+#[derive(Clone)]
+pub struct Examiner {
+    pub toolchain: Arc<dyn Toolchain>,
+    pub vocabulary: Arc<IrVocabulary>,
+    pub excused: Arc<ExcuseLog>,
+}
+
+#[derive(Default)]
+pub struct Conclusion {
+    /// There is none if no directory is left of the failure.
+    pub filed: Option<Filed>,
+    /// Those of its own reduced input, if they explain later failures.
+    pub clues: Option<Clues>,
+    /// Whether another process had taken it away.
+    pub was_moved: bool,
+}
+
+impl Conclusion {
+    fn left_in(folder: &Folder, finding: Finding) -> Self {
+        Self { filed: Some(Filed { folder: folder.clone(), finding, is_new: false }), ..Self::default() }
+    }
+}
+
+impl Examiner {
+    pub fn examine(&self, folder: &Folder, options: ExaminationOptions, job: Arc<JobContext>) -> Result<Conclusion> {
+        let lock = folder.lock();
+        let Some(pending) = folder.load()? else { return Ok(Conclusion { was_moved: true, ..Conclusion::default() }) };
+        if !pending.is_waiting() {
+            return Ok(Conclusion::left_in(folder, pending));
+        }
+        let input =
+            import::read(&folder.input()).with_context(|| format!("cannot read {}", folder.input().display()))?;
+        let seen = pending.report(folder.read(MESSAGE)?.unwrap_or_default());
+        drop(lock);
+        let toolchain = Arc::clone(&self.toolchain);
+        let pause = Some(job.clone() as _);
+        let mut case = Case {
+            reproducer: Reproducer::start(toolchain, pending.oracle()?, &pending.target()?, options.limits, pause)?,
+            input,
+            varied_from: pending.details.varied_from.as_deref().map(Target::from_llc_args).transpose()?,
+            describes_old: false,
+            vocabulary: &self.vocabulary,
+            reduction_time: options.reduction_time,
+            job: &job,
+        };
+        match case.examine(seen)? {
+            Examined::Bug(bug) => self.file_bug(folder, case, *bug),
+            Examined::Excused(classified) => self.excuse(folder, case, *classified, &pending),
+            Examined::Old(verdict, reduced) => {
+                // Only failures that the baseline was seen to have may be taken for this one.
+                let explains = pending.details.baseline_outcome == Some(BaselineOutcome::FailsOtherwise);
+                let clues = reduced.filter(|_| explains).map(|it| Clues::of(it.to_string().as_bytes(), &pending.class));
+                Ok(Conclusion { clues, ..self.leave_as_old(folder, verdict)? })
+            }
+        }
+    }
+
+    fn file_bug(&self, folder: &Folder, mut case: Case, bug: ConfirmedBug) -> Result<Conclusion> {
+        let ConfirmedBug { report, reduced, corroboration, description } = bug;
+        let text = reduced.as_ref().map(Module::to_string);
+        let best = text.as_ref().map_or(&case.input[..], |text| text.as_bytes());
+        let mut evidence =
+            Evidence { input: &case.input, message: &report.message, reduced: text.as_deref(), files: Vec::new() };
+        let (kind, target) = (case.reproducer.kind, case.reproducer.target.clone());
+        let mut finding = Finding::new(&report, &target, case.reproducer.backend());
+        finding.describe(description);
+        finding.set_builds(self.toolchain.as_ref());
+
+        let is_denied = corroboration.llc_reproduces == Some(false);
+        let clues = Some(Clues::of(best, &report.class).with_node(report.unnamed_node()));
+        // A build directory may have an `llc` from before the change.
+        finding.details.status = if is_denied && !finding.is_new() { Status::Flaky } else { Status::Confirmed };
+        let details = &mut finding.details;
+        details.instructions = reduced.as_ref().map(Module::size);
+        details.clues.clone_from(&clues);
+        details.llc_reproduces = corroboration.llc_reproduces;
+        details.command = corroboration.program_command.clone().unwrap_or_else(|| match is_denied {
+            true => self.toolchain.own_command(kind, &target, evidence.best_name()),
+            false => self.toolchain.command(kind, &target, &report.class, evidence.best_name()),
+        });
+        if finding.is_bug() {
+            evidence.files = further_files(&mut finding, &target, best, corroboration);
+        }
+        Ok(Conclusion { filed: Some(file(folder, finding, &evidence)?), clues, was_moved: false })
+    }
+
+    /// An unsupported input is still a finding. So is one that did not fail again, which becomes flaky.
+    fn excuse(&self, folder: &Folder, mut case: Case, classified: Classified, pending: &Finding) -> Result<Conclusion> {
+        let is_flaky = classified.has_gone() && !pending.class.is_runaway();
+        let target = case.reproducer.target.clone();
+        let mut failure = Failure::new(&case.input, classified, &target, case.reproducer.backend());
+        failure.draft.oracle.clone_from(&pending.oracle);
+        self.excused.record(&failure, self.toolchain.as_ref())?;
+        if failure.is_finding() {
+            let Failure { input, message, draft: mut finding, .. } = failure;
+            let evidence = Evidence { input, message: &message, reduced: None, files: Vec::new() };
+            finding.set_builds(self.toolchain.as_ref());
+            finding.details.status = Status::Confirmed;
+            finding.details.command =
+                self.toolchain.command(case.reproducer.kind, &target, &finding.class, evidence.best_name());
+            let clues = Some(Clues::of(input, &finding.class));
+            finding.details.clues.clone_from(&clues);
+            return Ok(Conclusion { filed: Some(file(folder, finding, &evidence)?), clues, was_moved: false });
+        }
+        update_pending(folder, is_flaky, |finding| finding.details.status = Status::Flaky)
+    }
+
+    /// What the baseline has too stays pending.
+    fn leave_as_old(&self, folder: &Folder, verdict: BaselineVerdict) -> Result<Conclusion> {
+        update_pending(folder, true, |finding| {
+            finding.rank = Rank::unknown();
+            finding.set_baseline(Some(verdict));
+            finding.set_builds(self.toolchain.as_ref());
+        })
+    }
+}
+
+/// Changes a finding that is still pending, or removes it. A sample is always removed.
+fn update_pending(folder: &Folder, is_kept: bool, change: impl FnOnce(&mut Finding)) -> Result<Conclusion> {
+    let _lock = folder.lock();
+    let Some(mut finding) = folder.load()? else { return Ok(Conclusion { was_moved: true, ..Conclusion::default() }) };
+    if finding.is_waiting() {
+        if !is_kept || folder.is_sample() {
+            return files::remove_directory(&folder.0).map(|()| Conclusion::default());
+        }
+        change(&mut finding);
+        folder.save(&finding)?;
+    }
+    Ok(Conclusion::left_in(folder, finding))
+}
+
+/// The lit test, and for wrong code the program and the listings. What those show is added to the finding.
+fn further_files(
+    finding: &mut Finding,
+    target: &Target,
+    input: &[u8],
+    found: Corroboration,
+) -> Vec<(&'static str, String)> {
+    let ir = str::from_utf8(input).ok().filter(|_| !import::is_bitcode(input));
+    let module = ir.and_then(|text| irfuzz_ir::parse(text).ok()).unwrap_or_default();
+    let test = ir.map(|ir| {
+        let wrong_assembly = found.wrong_assembly.as_deref();
+        LitTest { finding, target, ir, module: &module }
+            .without_right_version(wrong_assembly, found.right_assembly.as_ref())
+    });
+    let mut files = vec![(TEST, test)];
+    if let Some(details) = &mut finding.details.wrong_code {
+        let wrong = found.wrong_assembly.map(|assembly| code_of(&assembly, &module));
+        let nearest = found.culprit.as_ref().and_then(|culprit| culprit.right_code.clone());
+        let right = nearest.or(found.right_assembly.map(|(_, assembly)| code_of(&assembly, &module)));
+        if let Some((wrong, right)) = wrong.as_ref().zip(right.as_ref()) {
+            details.suspects = mnemonics(wrong).difference(&mnemonics(right)).map(|&it| it.into()).collect();
+        }
+        details.evidence = found.culprit.map(|culprit| culprit.evidence);
+        details.others = found.others;
+        details.program_command = found.program_command;
+        let program = details.mismatch.reproducer.as_ref().map(|text| text.trim_start().into());
+        files.extend([(WRONG_CODE, wrong), (RIGHT_CODE, right), (PROGRAM, program)]);
+    }
+    files.into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
+}

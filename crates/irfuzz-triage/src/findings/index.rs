@@ -1,0 +1,176 @@
+//! What a run knows of the findings and the samples in its directory.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs, mem,
+};
+
+use anyhow::Result;
+
+use super::{
+    Failure, Finding, Folder, Gate, Provenance, Ruling, Status, Urgency, conclusion::Conclusion, filing::Filed,
+    sampler::Sampler,
+};
+use crate::{BaselineOutcome, Class};
+
+/// The failures that share a [`Sampler`]. The baseline's verdict is part of it, so that an old bug cannot explain a
+/// regression away.
+pub type Group = (String, Option<BaselineOutcome>);
+
+#[derive(Default)]
+pub struct FindingIndex {
+    pub has_baseline: bool,
+    /// The findings and the samples, by the names of their directories.
+    pub records: BTreeMap<String, Tracked>,
+    pub samplers: BTreeMap<Group, Sampler>,
+    /// The [groups](Finding::group) of the failures that this run met, and that another process took away to file them.
+    pub moved: BTreeSet<String>,
+}
+
+/// A finding or a sample, and what this run knows about it that is not on disk.
+pub struct Tracked {
+    pub finding: Finding,
+    pub group: Group,
+    /// There is none unless it waits for this run to examine it.
+    pub urgency: Option<Urgency>,
+    pub input_size: u64,
+    pub unsaved_count: u64,
+    unsaved_backends: BTreeSet<String>,
+    /// Whether a front end could have emitted its input, and so its reduced one. It is known only of a new failure.
+    pub is_ordinary: bool,
+    pub is_sample: bool,
+    pub is_inherited: bool,
+    pub is_met: bool,
+    pub is_being_examined: bool,
+}
+
+impl FindingIndex {
+    pub fn group_of(&self, finding: &Finding) -> Group {
+        (finding.group(), finding.details.baseline_outcome.filter(|_| self.has_baseline))
+    }
+
+    /// It waits for nothing, and has not been met.
+    pub fn track(&self, folder: &Folder, finding: Finding) -> Tracked {
+        Tracked {
+            group: self.group_of(&finding),
+            finding,
+            urgency: None,
+            input_size: fs::metadata(folder.input()).map_or(0, |file| file.len()),
+            unsaved_count: 0,
+            unsaved_backends: BTreeSet::new(),
+            is_ordinary: false,
+            is_sample: folder.is_sample(),
+            is_inherited: false,
+            is_met: false,
+            is_being_examined: false,
+        }
+    }
+
+    /// There is none if the failure is only to be counted.
+    pub fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
+        let id = draft.id();
+        let Some(clues) = &draft.details.clues else {
+            return (!self.records.contains_key(&id)).then_some(Urgency::Novel);
+        };
+        let group = self.group_of(draft);
+        let new_sampler = Sampler::default();
+        let sampler = self.samplers.get(&group).unwrap_or(&new_sampler);
+        let has_room = |urgency: &Urgency| {
+            let rivals: Vec<_> =
+                self.records.values().filter(|it| it.urgency == Some(*urgency) && it.group == group).collect();
+            let has_twin = rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
+            rivals.len() < urgency.room() && (*urgency == Urgency::Seed || !has_twin)
+        };
+        let is_waiting = self.records.get(&id).is_some_and(|it| it.urgency.is_some() && it.group == group);
+        if draft.class == Class::WrongCode && *provenance != Provenance::Seed && is_waiting {
+            return None;
+        }
+        if draft.class == Class::WrongCode && !sampler.saved_wrong_code.contains(&id) {
+            return Some(sampler.urgency_of_wrong_code(clues, *provenance)).filter(|it| !it.is_spare() || has_room(it));
+        }
+        let urgency = sampler.urgency(clues, *provenance);
+        // Neither would be saved again later, and no verdict on another input can stand for one that is in doubt.
+        let is_unique = *provenance == Provenance::Sweep || group.1 == Some(BaselineOutcome::CannotJudge);
+        let fallback = (is_unique && sampler.explaining(clues).is_none()).then_some(Urgency::Swept);
+        urgency.into_iter().chain(fallback).find(has_room)
+    }
+
+    /// Learns from an examination that is over.
+    pub fn settle(&mut self, old: Tracked, Conclusion { filed, clues, was_moved }: Conclusion) {
+        if was_moved && old.is_met {
+            self.moved.insert(old.finding.group());
+        }
+        let sampler = self.samplers.entry(old.group.clone()).or_default();
+        sampler.count_examination(filed.as_ref().is_some_and(|filed| filed.is_new));
+        // A regression that turned out to be none must not explain the next.
+        let explains = |filed: &Filed| filed.finding.is_bug() && filed.finding.is_new();
+        if let Some(clues) =
+            clues.filter(|_| old.group.1 != Some(BaselineOutcome::Passes) || filed.iter().any(explains))
+        {
+            let id = filed.as_ref().map_or(old.finding.id(), |filed| filed.folder.name());
+            let before = old.finding.details.clues.map(|original| original.before(&clues)).filter(|it| !it.is_empty());
+            [clues].into_iter().chain(before).for_each(|clues| sampler.learn(clues, &id));
+        }
+        self.demote_explained(&old.group);
+        let Some(Filed { folder, finding, .. }) = filed else { return };
+        let mut tracked = self.track(&folder, finding);
+        if let Some(earlier) = self.records.remove(&folder.name()) {
+            tracked.is_met |= earlier.is_met;
+            tracked.is_being_examined = earlier.is_being_examined;
+            tracked.unsaved_count += earlier.unsaved_count;
+            tracked.unsaved_backends.extend(earlier.unsaved_backends);
+        }
+        tracked.is_met |= old.is_met;
+        tracked.unsaved_count += old.unsaved_count;
+        tracked.unsaved_backends.extend(old.unsaved_backends);
+        self.records.insert(folder.name(), tracked);
+    }
+
+    /// What is explained may still be another bug, so it only goes to the back of the queue.
+    pub fn demote_explained(&mut self, group: &Group) {
+        let Some(sampler) = self.samplers.get(group) else { return };
+        let is_due =
+            |it: &&mut Tracked| it.group == *group && it.urgency.is_some_and(|urgency| urgency > Urgency::Seed);
+        for other in self.records.values_mut().filter(is_due) {
+            if other.finding.details.clues.as_ref().is_some_and(|clues| sampler.explaining(clues).is_some()) {
+                other.urgency = other.urgency.max(Some(Urgency::Explained));
+            }
+        }
+    }
+
+    /// Whether a finding that has been confirmed fails the job.
+    pub fn is_decided(&self, gate: &Gate) -> bool {
+        let is_confirmed = |it: &Tracked| it.finding.details.status == Status::Confirmed;
+        self.records.iter().any(|(id, it)| is_confirmed(it) && it.ruling(id, gate) == Ruling::Fails)
+    }
+}
+
+impl Tracked {
+    pub fn count(&mut self, failure: &Failure) {
+        self.is_met = true;
+        self.unsaved_count += 1;
+        self.unsaved_backends.extend(failure.draft.details.backends.iter().cloned());
+    }
+
+    /// A sample holds a job up only if no examined finding explains it. Without a baseline it must be urgent too.
+    pub fn ruling(&self, id: &str, gate: &Gate) -> Ruling {
+        let is_minor =
+            |urgency: Urgency| if gate.has_baseline { urgency >= Urgency::Explained } else { urgency.is_spare() };
+        match (self.is_met, self.is_sample) {
+            (false, _) => Ruling::Passes,
+            (_, false) => gate.rule(id, &self.finding),
+            (_, true) if self.urgency.is_some_and(is_minor) => Ruling::Passes,
+            (_, true) => gate.rule(id, &self.finding).min(Ruling::Undecided),
+        }
+    }
+
+    /// Adds to the count on disk. Says whether the finding is still there: another process may have examined and moved
+    /// it, and the user may have removed or damaged it.
+    pub fn save(&mut self, folder: &Folder) -> Result<bool> {
+        let _lock = folder.lock();
+        let Ok(Some(saved)) = folder.load() else { return Ok(false) };
+        self.finding = Finding { count: saved.count + mem::take(&mut self.unsaved_count), ..saved };
+        self.finding.details.backends.append(&mut self.unsaved_backends);
+        folder.save(&self.finding).map(|()| true)
+    }
+}

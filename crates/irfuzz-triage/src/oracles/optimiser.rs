@@ -1,0 +1,35 @@
+//! Runs LLVM's optimiser for the target, and objects if it fails. A change to a backend's cost model shows only here.
+
+use anyhow::Result;
+use irfuzz_llvm::{Instrumentation, Limits, Llvm, OptLevel, Outcome, Target, Worker};
+
+use crate::{Compiler, Depth, Oracle, OracleKind, Usage, Verdict, import};
+
+pub const ORACLE: OracleKind = OracleKind { name: "optimiser", usage: Usage::Source, start };
+
+fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
+    Ok(Box::new(OptimiserOracle { worker: Worker::start(llvm, target, Instrumentation::Off)? }))
+}
+
+struct OptimiserOracle {
+    worker: Worker,
+}
+
+impl Oracle for OptimiserOracle {
+    fn compiler(&mut self) -> &mut dyn Compiler {
+        &mut self.worker
+    }
+
+    fn check(&mut self, input: &[u8], limits: Limits, _: Depth) -> Result<Verdict> {
+        self.worker.limits = limits;
+        let (input, added_lines) = import::with_data_layout(input, self.worker.backend());
+        for level in [OptLevel::O2, OptLevel::O3] {
+            match self.worker.optimise(&input, level)? {
+                Outcome::Done(Some(_)) => {}
+                Outcome::Done(None) => return Ok(Verdict::Unchecked("this LLVM has no optimiser".into())),
+                failed => return Ok(Verdict::of_outcome(&failed, added_lines).by_oracle(ORACLE.name)),
+            }
+        }
+        Ok(Verdict::Passes)
+    }
+}

@@ -3,7 +3,7 @@
 use std::{cell::LazyCell, collections::HashMap, env, fs, io, path::PathBuf, rc::Rc};
 
 use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
-use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker};
+use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker, WorkerError};
 
 use crate::{
     Error, Result, arena,
@@ -122,7 +122,13 @@ impl Runtime {
         runtime.fit_target()?;
         if !runtime.emulation.lacking.is_empty() {
             let features = plain.features.iter().cloned().chain(runtime.emulation.removals()).collect();
-            runtime.helper = Worker::start(llvm, &Target { features, ..plain }, Instrumentation::Off)?;
+            runtime.helper = match Worker::start(llvm, &Target { features, ..plain }, Instrumentation::Off) {
+                Err(WorkerError::Setup(error)) => {
+                    let cause = format!("the emulator lacks features that it cannot do without: {error}");
+                    return Err(Error::Unusable { target: target.to_string(), cause });
+                }
+                helper => helper?,
+            };
         }
         let outcome = runtime.set_up(target)?;
         outcome

@@ -5,13 +5,16 @@ use std::{fs, os::unix::fs::symlink};
 use nix::sys::signal::Signal;
 
 use crate::common::{
-    self, IRFUZZ, Output, Running, Scratch, case, files_in, fixture, installed, llvm, plant, trap, wait_until,
+    self, IRFUZZ, Output, Running, Scratch, case, files_in, fixture, installed, llvm, plant, replace_function, trap,
+    wait_until,
 };
 
 const REMAINDER: &str = "define i64 @f(i64 %a, i64 %b) {\n%c = urem i64 %a, %b\nret i64 %c\n}\n";
 /// LLVM 22 crashes on `riscv64-read-reserved-register` with these, and 19 does not.
 const RESERVED: &str = "-t riscv64::+reserve-x26 -verify-machineinstrs --llvm 22 --baseline 19 --operations paper";
 const RESERVED_CRASH: &str = "crash in MachineVerifier::verifyLiveRange";
+/// `mov eax, 2; ret`
+const RETURN_TWO: &[u8] = &[0xb8, 2, 0, 0, 0, 0xc3];
 
 fn job(scratch: &Scratch, words: &str) -> Output {
     scratch.run(&format!("fuzz --fail-on-new --runs 0 -o out {words}"))
@@ -236,4 +239,18 @@ fn a_pending_finding_that_may_be_new_does_not_pass() {
     let seed = case("riscv-select-mask-hang");
     scratch.succeed(&format!("fuzz -t riscv64 --llvm 22 --timeout 100ms --runs 0 --triage-share 0 -o out -i {seed}"));
     assert!(scratch.refuse("findings out --fail-on-new").contains("hang in"));
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_clean_refusal_of_what_the_baseline_compiles_is_a_regression() {
+    let scratch = Scratch::new();
+    // GlobalISel's legalizer says that it is unable.
+    replace_function(&scratch, "LegalizerHelper::lowerRotate", RETURN_TWO);
+    let rotation = "define i8 @f(i8 %a, i8 %b) {\n%c = call i8 @llvm.fshl.i8(i8 %a, i8 %a, i8 %b)\nret i8 %c\n}\n";
+    scratch.write("rotation.ll", rotation);
+    let words = "-t aarch64 -global-isel --llvm ./planted.so rotation.ll";
+    assert_eq!(scratch.repro(words).1["excuse"], "globalisel-fallback");
+    let (status, answer) = scratch.repro(&format!("{words} --baseline 22"));
+    assert!(status == Some(1) && answer["class"] == "fatal-error" && answer["excuse"].is_null(), "{answer:#}");
 }

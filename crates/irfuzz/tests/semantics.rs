@@ -36,6 +36,25 @@ fn a_partial_reduction_that_loses_lanes_is_wrong_code() {
 }
 
 #[test]
+#[ignore = "needs llvm-19-dev and qemu-user"]
+fn an_address_has_an_upper_half() {
+    assert_eq!(verdicts("aarch64-umull-after-preindex.ll", "--llvm 19 -t aarch64"), ["wrong-code"]);
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev and qemu-user"]
+fn the_unwinder_clobbers_what_a_real_one_does() {
+    assert_eq!(verdicts("s390x-hoist-past-landing-pad.ll", "--llvm 19 -t s390x-linux-gnu"), ["wrong-code"]);
+}
+
+#[test]
+#[ignore = "needs qemu-user and scripts/install-llvms, with micromamba"]
+fn a_path_through_a_declared_function_is_run_on_llvm_17_from_conda_forge() {
+    let options = format!("--llvm {} -t aarch64::+mte", common::installed("17"));
+    assert_eq!(verdicts("aarch64-tag-loop-clobbers-flags.ll", &options), ["wrong-code"]);
+}
+
+#[test]
 #[ignore = "needs llvm-22-dev"]
 fn a_store_to_a_slot_before_its_lifetime_is_not_judged() {
     assert_eq!(verdicts("slot-before-its-lifetime.ll", "--llvm 22 -t x86_64"), ["unchecked"]);

@@ -188,3 +188,32 @@ fn a_miscompiled_call_in_the_harness_is_a_finding_that_has_the_caller() {
     let reduced = scratch.read(files_in(scratch.path("out/findings"))[0].join("reduced.ll"));
     assert!(reduced.contains("call tailcc"), "{reduced}");
 }
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_crash_in_one_function_hides_no_wrong_code_in_another() {
+    let answer = repro("--llvm 22 -t x86_64 --execute", "crash-hides-wrong.ll");
+    let classes = Vec::from_iter(answer["failures"].as_array().unwrap().iter().map(|it| text(&it["class"])));
+    assert_eq!(classes, ["crash", "wrong-code"], "{answer:#}");
+}
+
+#[test]
+#[ignore = "needs llvm-19-dev"]
+fn repro_asks_the_oracles_that_screen_a_campaign() {
+    let answer = repro("--llvm 19 -t aarch64:apple-m1", "aarch64-one-lane-rotate.ll");
+    assert_eq!([text(&answer["class"]), text(&answer["oracle"])], ["verifier", "machine-verifier"], "{answer:#}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_excused_failure_is_counted_and_keeps_an_example_that_fails() {
+    let scratch = Scratch::new();
+    scratch.write("seed.ll", "define i64 @f(i64 %a, i64 %b) {\n%c = sdiv i64 %a, %b\nret i64 %c\n}\n");
+    let summary = scratch.succeed("fuzz --llvm 22 -t bpfel --operations paper --runs 0 -o out -i seed.ll").stdout;
+    assert!(summary.lines().any(|it| it.starts_with("excused") && it.contains("declared-unsupported")), "{summary}");
+    let rule = scratch.findings("--excused").into_iter().find(|it| it["rule"] == "declared-unsupported").unwrap();
+    let example = rule["examples"].as_array().unwrap().iter().find(|it| text(&it["signature"]).contains("division"));
+    let file = format!("{}/{}", text(&rule["directory"]), text(&example.unwrap()["file"]));
+    let (status, answer) = scratch.repro(&format!("--llvm 22 -t bpfel {file}"));
+    assert!(status == Some(0) && answer["excuse"] == "declared-unsupported", "{answer:#}");
+}

@@ -49,6 +49,10 @@ impl RiscvCpu {
                 lacking.push(feature.clone());
             }
         }
+        // LLVM refuses a length of vectors on a CPU that has none.
+        if lacking.iter().any(|it| it == "zve32x") {
+            lacking.push("zvl32b".into());
+        }
         let mut option = format!("{model},{VECTOR_PROPERTIES}");
         for name in wanted.iter().chain(DEFAULTS.iter().filter(|it| !wanted.contains(*it))) {
             option.extend(property(name, model, emulator)?.map(|it| format!(",{it}={}", wanted.contains(name))));
@@ -80,7 +84,9 @@ fn is_extension(name: &str) -> bool {
 /// QEMU's name for the switch of an extension. Before version 8.2, some start with a capital.
 fn property(name: &str, model: &str, emulator: &Emulator) -> Result<Option<String>> {
     for spelling in [name.into(), name[..1].to_uppercase() + &name[1..]] {
-        if emulator.takes_cpu(&format!("{model},{spelling}=false"))? || DEFAULTS[..5].contains(&name) {
+        // The default CPU may need the extension, or rule it out.
+        let takes = |value: bool| emulator.takes_cpu(&format!("{model},{spelling}={value}"));
+        if takes(false)? || takes(true)? {
             return Ok(Some(spelling));
         }
     }

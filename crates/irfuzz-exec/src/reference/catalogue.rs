@@ -92,14 +92,15 @@ impl WrapperCatalogue {
             return Ok(false);
         };
         usage.is_probed = true;
-        let mut has_more = false;
+        let declared = usage.immediates.clone();
         for (place, (is_immediate, ty)) in usage.immediates.iter_mut().zip(site.argument_types()).enumerate() {
-            if !*is_immediate && ty.is_int() && !takes_value(site, place, runtime)? {
-                *is_immediate = true;
-                has_more = true;
-            }
+            // Another constant may be needed too. It may also make this operand dead, as a clear mask does.
+            *is_immediate = *is_immediate
+                || ty.is_int()
+                    && !takes_value(site, place, site.constant_integers(), runtime)?
+                    && !takes_value(site, place, declared.clone(), runtime)?;
         }
-        Ok(has_more)
+        Ok(usage.immediates != declared)
     }
 
     fn compile(
@@ -155,9 +156,9 @@ fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Intrinsic
 }
 
 /// Without assertions, LLVM may take a value for a constant with any bits. The code then does not compute that value.
-fn takes_value(site: CallSite, place: usize, runtime: &mut Runtime) -> Result<bool> {
+fn takes_value(site: CallSite, place: usize, kept: Vec<bool>, runtime: &mut Runtime) -> Result<bool> {
     let mut lengths = Vec::new();
-    for probe in site.probes(place, &runtime.machine) {
+    for probe in site.probes(place, kept, &runtime.machine) {
         let Ok(assembly) = runtime.build(probe, Emit::Assembly)? else { return Ok(false) };
         lengths.push(assembly.iter().filter(|&&byte| byte == b'\n').count());
     }

@@ -114,14 +114,16 @@ impl<'a> CallSite<'a> {
         (module, Wrapper { name, object: Vec::new(), frame, loaded, calls: Cell::new(0) })
     }
 
+    /// For each argument, whether it is a constant integer.
+    pub fn constant_integers(self) -> Vec<bool> {
+        self.inst.operands[1..].iter().map(|it| it.as_constant().is_some_and(|it| it.ty().is_int())).collect()
+    }
+
     /// Two modules that make the call with a value as one of its integers. The second first changes that value. The
-    /// other integers stay as they are if they are constants.
-    pub fn probes(self, place: usize, machine: &Machine) -> [Module; 2] {
-        let is_number = |operand: &Operand| operand.as_constant().is_some_and(|it| it.ty().is_int());
-        let kept =
-            self.inst.operands[1..].iter().enumerate().map(|(other, operand)| other != place && is_number(operand));
-        let (plain, _) =
-            self.wrap("probe".into(), &IntrinsicUsage { immediates: kept.collect(), is_probed: true }, &[], machine);
+    /// other arguments stay as they are where `kept` says so.
+    pub fn probes(self, place: usize, mut kept: Vec<bool>, machine: &Machine) -> [Module; 2] {
+        kept[place] = false;
+        let (plain, _) = self.wrap("probe".into(), &IntrinsicUsage { immediates: kept, is_probed: true }, &[], machine);
         let mut changed = plain.clone();
         let function = changed.functions.last_mut().expect("it has the wrapper");
         let (at, call) =

@@ -33,24 +33,24 @@ pub fn check(runtime: &mut Runtime, linked: &Linked, checked: &[LinkedFunction])
     };
     let outcomes: Result<Vec<_>> = checked.iter().map(run).collect();
     drop(session);
-    let mut inspection = Inspection { runtime, code: functions(&linked.bytes) };
+    let mut code = LinkedCode { runtime, code: functions(&linked.bytes) };
     let mut verdicts = Vec::new();
     for (&function, outcome) in checked.iter().zip(outcomes?) {
         verdicts.push(match outcome {
-            (FunctionVerdict::Wrong(mismatch), stop) => inspection.weigh(function, mismatch, stop)?,
+            (FunctionVerdict::Wrong(mismatch), stop) => code.weigh(function, mismatch, stop)?,
             (verdict, _) => verdict,
         });
     }
-    inspection.find_foreign_instructions(checked, &mut verdicts)?;
+    code.find_foreign_instructions(checked, &mut verdicts)?;
     Ok(verdicts)
 }
 
-struct Inspection<'a> {
+struct LinkedCode<'a> {
     runtime: &'a mut Runtime,
     code: Vec<FunctionCode<'a>>,
 }
 
-impl Inspection<'_> {
+impl LinkedCode<'_> {
     /// A run that would have gone right on the target's own CPU shows nothing.
     fn weigh(
         &mut self,

@@ -19,6 +19,8 @@ pub enum Capability {
     IntrinsicSignatures,
     /// Which intrinsics are the target's own.
     TargetIntrinsics,
+    /// Which features a CPU and other features imply.
+    ImpliedFeatures,
     /// Coverage for each function of a module.
     Batches,
     /// The types of GlobalISel's rules, and those that depend on the hardware mode.
@@ -44,6 +46,7 @@ impl fmt::Display for Loss {
             Capability::RunningPass => "findings do not name their pass",
             Capability::IntrinsicSignatures => "no intrinsic is called",
             Capability::TargetIntrinsics => "the target's own intrinsics are not called",
+            Capability::ImpliedFeatures => "code is run without knowing which extensions its CPU has",
             Capability::Batches => "inputs are compiled one at a time",
             Capability::PatternTypes => "some patterns lack their types",
             Capability::LegalTypes => "the patterns with illegal types are not known",

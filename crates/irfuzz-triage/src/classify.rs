@@ -24,6 +24,8 @@ pub enum Circumstance {
     Finished,
     /// The input has passed when it was tried again.
     NotRepeated,
+    /// LLVM's own tools do not fail in the same way.
+    NotInLlc,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -112,6 +114,15 @@ pub const EXCUSES: &[Excuse] = &[
         reason: "the input passes in new processes with no instrumentation",
         is_unsupported: false,
         applies: |_, circumstance| circumstance == Circumstance::NotRepeated,
+    },
+    Excuse {
+        name: "not-in-llc",
+        reason: "the llc or llvm-mc beside the library does not fail in the same way",
+        is_unsupported: false,
+        // A build directory may have an `llc` from before the change.
+        applies: |report, circumstance| {
+            circumstance == Circumstance::NotInLlc && !report.baseline_outcome().is_some_and(BaselineOutcome::is_new)
+        },
     },
     Excuse {
         name: "globalisel-fallback",

@@ -58,6 +58,16 @@ pub struct ConfirmedBug {
     pub description: Description,
 }
 
+impl ConfirmedBug {
+    /// The failure with its excuse, if the outside evidence gives it one.
+    pub fn excused_by_evidence(&self, backend: &str) -> Option<Classified> {
+        let is_denied = self.corroboration.llc_reproduces == Some(false);
+        is_denied
+            .then(|| classify(self.report.clone(), Circumstance::NotInLlc, backend))
+            .filter(|it| it.excuse.is_some())
+    }
+}
+
 impl Reproducer {
     /// The report on an input, if it fails within a few tries.
     pub(crate) fn recur(&mut self, input: &[u8], limits: Limits) -> Result<Option<Report>> {

@@ -175,7 +175,7 @@ fn a_compiler_that_varies_is_caught_reduced_confirmed_and_reproduced() {
         "in/varying.ll",
         DIVISION.replace("ret i32 %b", "%c = mul i32 %b, %a\n  %d = xor i32 %c, 5\n  ret i32 %d"),
     );
-    assert_eq!(run(&scratch, "fuzz -t mips --runs 0 --fail-on-new -o out -i in").status, Some(1));
+    assert_eq!(run(&scratch, "fuzz -t mips --operations paper --runs 0 --fail-on-new -o out -i in").status, Some(1));
     let [id] = &scratch.names_in("out/findings")[..] else { panic!("{:?}", scratch.names_in("out/findings")) };
     let finding = scratch.json(format!("out/findings/{id}/finding.json"));
     for (field, value) in [("class", "nondeterminism"), ("oracle", "nondeterminism"), ("status", "confirmed")] {

@@ -110,7 +110,8 @@ fn only_what_the_baseline_gets_right_fails_a_job() {
     let output = scratch.run(&format!("fuzz {options} --baseline 16 --runs 0 --fail-on-new -o out -i {new} {old}"));
     assert!(output.status == Some(1) && output.stderr.contains("half of all functions differ"), "{}", output.stderr);
     let standings: Vec<_> = scratch.findings("").iter().map(|it| it["baseline"].clone()).collect();
-    assert_eq!(standings, ["passes", "fails"]);
+    // Both LLVMs also crash on the sample of a stack map.
+    assert_eq!(standings, ["passes", "fails", "fails"]);
 
     let is_ranked_as_regression = |it: &Value| it["priority_reason"].as_str().unwrap().contains("regression");
     assert!(scratch.findings("").iter().any(is_ranked_as_regression));

@@ -245,11 +245,11 @@ fn a_pending_finding_that_may_be_new_does_not_pass() {
 #[ignore = "needs llvm-22-dev"]
 fn a_clean_refusal_of_what_the_baseline_compiles_is_a_regression() {
     let scratch = Scratch::new();
-    // GlobalISel's legalizer says that it is unable.
-    replace_function(&scratch, "LegalizerHelper::lowerRotate", RETURN_TWO);
-    let rotation = "define i8 @f(i8 %a, i8 %b) {\n%c = call i8 @llvm.fshl.i8(i8 %a, i8 %a, i8 %b)\nret i8 %c\n}\n";
-    scratch.write("rotation.ll", rotation);
-    let words = "-t aarch64 -global-isel --llvm ./planted.so rotation.ll";
+    // That is `UnableToLegalize`.
+    replace_function(&scratch, "LegalizerHelper::lower", RETURN_TWO);
+    let shift = "define i8 @f(i8 %a, i8 %b) {\n%c = call i8 @llvm.fshl.i8(i8 %a, i8 %b, i8 %b)\nret i8 %c\n}\n";
+    scratch.write("shift.ll", shift);
+    let words = "-t aarch64 -global-isel --llvm ./planted.so shift.ll";
     assert_eq!(scratch.repro(words).1["excuse"], "globalisel-fallback");
     let (status, answer) = scratch.repro(&format!("{words} --baseline 22"));
     assert!(status == Some(1) && answer["class"] == "fatal-error" && answer["excuse"].is_null(), "{answer:#}");

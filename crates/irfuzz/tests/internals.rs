@@ -17,7 +17,7 @@ const USUAL: &str = "loongarch64";
 const GLOBAL: &str = "mipsel -global-isel";
 
 /// Parts of mangled names, the target that needs them, and a part of the warning.
-const INTERNALS: [(&[&str], &str, &str); 23] = [
+const INTERNALS: [(&[&str], &str, &str); 25] = [
     (&["2cl23ParseCommandLineOptions"], USUAL, "only the options in -help-hidden"),
     (&["7codegen20RegisterCodeGenFlagsC"], USUAL, "llc's own options"),
     (&["7codegen20RegisterCodeGenFlagsC", "7codegen17RegisterMTuneFlagC"], USUAL, "llc's own options"),
@@ -30,6 +30,8 @@ const INTERNALS: [(&[&str], &str, &str); 23] = [
     (&["28getIntrinsicInfoTableEntries"], USUAL, "no intrinsic is called"),
     (&["22getArchTypeForLLVMName"], USUAL, "own intrinsics are not called"),
     (&["17getArchTypePrefix"], USUAL, "own intrinsics are not called"),
+    (&["6TripleC2ERKNS_5TwineE"], USUAL, "which extensions its CPU has"),
+    (&["15MCSubtargetInfo13checkFeatures"], USUAL, "which extensions its CPU has"),
     (&["6SDNode16getOperationName"], USUAL, "without its patterns"),
     (&["3EVT12getEVTString"], USUAL, "without its patterns"),
     // Either of the two will do.

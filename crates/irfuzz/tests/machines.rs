@@ -45,12 +45,12 @@ fn an_instruction_that_the_target_lacks_is_wrong_code_although_the_host_runs_it(
 #[ignore = "needs llvm-22-dev and qemu-user"]
 fn an_instruction_that_only_the_emulator_lacks_is_a_skip() {
     let scratch = Scratch::new();
-    // No QEMU has AMD's XOP.
+    // QEMU has no AVX-512.
     scratch.write(
         "shift.ll",
-        "define <16 x i8> @f(<16 x i8> %a, <16 x i8> %b) {\n%c = shl <16 x i8> %a, %b\nret <16 x i8> %c\n}",
+        "define <2 x i64> @f(<2 x i64> %a, <2 x i64> %b) {\n%c = ashr <2 x i64> %a, %b\nret <2 x i64> %c\n}",
     );
-    assert_verdict(&function(&scratch, "--llvm 22 -t i686:bdver2 shift.ll"), "unchecked", "lacks");
+    assert_verdict(&function(&scratch, "--llvm 22 -t i686:skylake-avx512 shift.ll"), "unchecked", "lacks");
 }
 
 #[test]

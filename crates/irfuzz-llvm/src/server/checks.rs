@@ -45,6 +45,7 @@ pub fn run(api: &'static Api, target: &Target, headers: &[PathBuf]) -> io::Resul
         (Capability::IrVerifier, checker.ir_verifier()?),
         (Capability::RunningPass, checker.running_pass()?),
         (Capability::TargetIntrinsics, checker.intrinsic_prefix()?),
+        (Capability::ImpliedFeatures, checker.implied_features()?),
         (Capability::IntrinsicSignatures, reading.clone().map(drop)),
     ];
     let mut checked = Checked { reading: reading.ok(), ..Checked::default() };
@@ -120,6 +121,15 @@ impl InternalsChecker {
         // SAFETY: this child may die.
         let trial = in_child(|| unsafe { names::intrinsic_prefix(self.api, "thumb") })?;
         Ok(trial.check(|it| it.answer() == "arm", symbols::INTRINSIC_PREFIX.misbehaves()))
+    }
+
+    /// No feature has a name that every backend knows, so this asks about none. Each real answer is checked later.
+    fn implied_features(&self) -> io::Result<Result<(), Cause>> {
+        let trial = in_child(|| {
+            let compiler = self.compiler(Some(Capability::ImpliedFeatures), &[])?;
+            compiler.enabled_features(&[], "", "").map(|_| String::new())
+        })?;
+        Ok(trial.check(Trial::is_finished, symbols::CHECK_FEATURES.misbehaves()))
     }
 
     /// The first way of reading descriptors that gives the known signatures.

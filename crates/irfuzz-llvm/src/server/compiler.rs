@@ -13,7 +13,7 @@ use super::{
     child::exit_at_once,
     disassembler::Disassembler,
     heap,
-    internals::{Cause, Checked, machine, names, options, subtarget},
+    internals::{Cause, Checked, machine, names, options, subtarget, symbols},
     intrinsics,
     module::LlvmModule,
     optimiser,
@@ -157,9 +157,7 @@ impl InProcessLlc {
                 Ok(self.disassemble(pieces, &other))
             }
             Job::FindEnabledFeatures(names, cpu, features) => {
-                // SAFETY: the backend is a registered target, and a job's process is free to die.
-                unsafe { subtarget::enabled_features(api, self.backend, &self.triple, [cpu, features], names) }
-                    .map(Answer::Names)
+                self.enabled_features(names, cpu, features).map(Answer::Names)
             }
             Job::Optimise(input, level) => self.parse(input).and_then(|module| {
                 module.verify()?;
@@ -181,6 +179,15 @@ impl InProcessLlc {
             Job::Trial => Ok(Answer::Nothing),
         };
         result.map_or_else(Outcome::Invalid, Outcome::Done)
+    }
+
+    /// Those of `names` that this CPU and these features imply.
+    pub fn enabled_features(&self, names: &[String], cpu: &str, features: &str) -> Result<Vec<String>, Cause> {
+        if !self.checked.has(Capability::ImpliedFeatures) {
+            return Err(symbols::CHECK_FEATURES.misbehaves());
+        }
+        // SAFETY: the backend is a registered target, and only a child that is free to die gets here.
+        unsafe { subtarget::enabled_features(self.api, self.backend, &self.triple, [cpu, features], names) }
     }
 
     fn disassemble(&self, pieces: &[ByteBuf], target: &Target) -> Answer {

@@ -81,6 +81,7 @@ impl Examiner {
     }
 
     fn file_bug(&self, folder: &Folder, mut case: Case, bug: ConfirmedBug) -> Result<Conclusion> {
+        let excused = bug.excused_by_evidence(&case.reproducer.backend().name);
         let ConfirmedBug { report, reduced, corroboration, description } = bug;
         let text = reduced.as_ref().map(Module::to_string);
         let best = text.as_ref().map_or(&case.input[..], |text| text.as_bytes());
@@ -93,8 +94,11 @@ impl Examiner {
 
         let is_denied = corroboration.llc_reproduces == Some(false);
         let clues = Some(Clues::of(best, &report.class).with_node(report.unnamed_node()));
-        // A build directory may have an `llc` from before the change.
-        finding.details.status = if is_denied && !finding.is_new() { Status::Flaky } else { Status::Confirmed };
+        finding.details.status = if excused.is_some() { Status::Flaky } else { Status::Confirmed };
+        if let Some(classified) = excused {
+            let failure = Failure::new(best, classified, &target, case.reproducer.backend());
+            self.excused.record(&failure, self.toolchain.as_ref())?;
+        }
         let details = &mut finding.details;
         details.instructions = reduced.as_ref().map(Module::size);
         details.clues.clone_from(&clues);

@@ -1,8 +1,7 @@
 //! Every use of LLVM's C++ internals: mangled names, the layouts of objects, and the numbering of enums.
 //!
 //! None of it is stable, and a mangled name does not even fix a return type. So each use runs first in a child that
-//! may die, and its answer is checked: see `checks` and `survey`. Nothing here is called unless it passed, except
-//! `subtarget`, which is a job of its own and checks its answer each time.
+//! may die, and its answer is checked: see `checks` and `survey`. Nothing here is called unless it passed.
 
 mod checked;
 mod function;

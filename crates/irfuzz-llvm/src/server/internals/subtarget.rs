@@ -52,7 +52,8 @@ pub unsafe fn enabled_features(
     // The last of the given features overrides all others, which checks the answer.
     let last = features.rsplit(',').next().and_then(|it| it.strip_prefix('+'));
     let is_lost = |name: &str| names.iter().any(|it| it == name) && !enabled.iter().any(|it| it == name);
-    if enabled.len() == names.len() || last.is_some_and(is_lost) {
+    let has_all = !names.is_empty() && enabled.len() == names.len();
+    if has_all || last.is_some_and(is_lost) || !check(subtarget, StringRef::new("")) {
         return Err(symbols::CHECK_FEATURES.misbehaves());
     }
     Ok(enabled)

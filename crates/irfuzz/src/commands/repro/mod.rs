@@ -123,7 +123,14 @@ fn examine(inspector: &Inspector, objection: &Objection, has_time: bool) -> Resu
     };
     let examined = has_time.then(|| case.examine(objection.report.clone())).transpose()?;
     let classified = match examined {
-        Some(Examined::Bug(bug)) => return Ok(FailureResult::of_bug(objection, *bug)),
+        Some(Examined::Bug(bug)) => {
+            // What the user has asked to compile stands, whatever `llc` says.
+            let is_further = objection.target != inspector.target;
+            match bug.excused_by_evidence(&case.reproducer.backend().name).filter(|_| is_further) {
+                Some(classified) => classified,
+                None => return Ok(FailureResult::of_bug(objection, *bug)),
+            }
+        }
         Some(Examined::Excused(classified)) if !classified.has_gone() => *classified,
         // LLVM was seen to fail on the user's file, and that stands even if it does not each time.
         _ => {

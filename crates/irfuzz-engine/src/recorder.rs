@@ -9,7 +9,8 @@ use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Backend, FailureLog, Limits, Pause, Target};
 use irfuzz_triage::{
-    BASELINE_HANG_DIVISOR, Baseline, Circumstance, Classified, Depth, Failure, Provenance, Report, classify, oracles,
+    BASELINE_HANG_DIVISOR, Baseline, BaselineOutcome, BaselineVerdict, Circumstance, Classified, Depth, Failure,
+    Provenance, Report, classify, oracles,
 };
 
 use crate::{Shared, batch::BATCH_TIME_DIVISOR};
@@ -82,11 +83,14 @@ impl Recorder {
             return Ok(());
         }
         let options = self.shared.options;
-        let mut limits =
-            if sighting.provenance == Provenance::Seed { options.file_limits } else { options.mutant_limits };
-        if sighting.circumstance == Circumstance::Unfinished {
-            limits = Limits { time: limits.time / (BATCH_TIME_DIVISOR * BASELINE_HANG_DIVISOR), ..limits };
-        }
+        let Limits { time, .. } = options.mutant_limits;
+        let limits = match sighting.provenance {
+            Provenance::Seed => options.file_limits,
+            Provenance::Unfinished => {
+                Limits { time: time / (BATCH_TIME_DIVISOR * BASELINE_HANG_DIVISOR), ..options.mutant_limits }
+            }
+            _ => options.mutant_limits,
+        };
         let target = sighting.target.as_ref().unwrap_or(&self.target);
         let kind = oracles::objecting(&sighting.report, target);
         let baseline = match self.baselines.entry((kind.name, target.to_string())) {
@@ -97,7 +101,12 @@ impl Recorder {
             }
         };
         if let Some(baseline) = baseline {
-            sighting.report.baseline = Some(baseline.judge(sighting.input, &sighting.report, limits, Depth::Full)?);
+            let mut verdict = baseline.judge(sighting.input, &sighting.report, limits, Depth::Full)?;
+            // So short a limit can show that the baseline is quick, but not that it hangs.
+            if sighting.provenance == Provenance::Unfinished && verdict.outcome == BaselineOutcome::Fails {
+                verdict = BaselineVerdict::new(BaselineOutcome::CannotJudge, "it has not been given time to finish");
+            }
+            sighting.report.baseline = Some(verdict);
         }
         Ok(())
     }
@@ -115,7 +124,7 @@ impl Recorder {
             if self.shared.findings.vocabulary.admits(&module) {
                 let text = module.to_string();
                 let sighting = Sighting::new(text.as_bytes(), Report::of_log(&log));
-                self.record(Sighting { circumstance: Circumstance::Trial, ..sighting })?;
+                self.record(Sighting { circumstance: Circumstance::FeatureSample, ..sighting })?;
             }
         }
         Ok(())

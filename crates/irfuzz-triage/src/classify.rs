@@ -16,10 +16,10 @@ pub enum Circumstance {
     Guess,
     /// The input asks whether the target has something, such as a constraint of inline assembly.
     Trial,
+    /// The input is the one that a campaign compiles at start-up for a feature, such as scalable vectors.
+    FeatureSample,
     /// An experiment has shown this about the one call that fails.
     Misuse(Misuse),
-    /// The input was stopped long before its time limit, and there was no time to try it again.
-    Unfinished,
     /// The input has finished under a longer limit.
     Finished,
     /// The input has passed when it was tried again.
@@ -65,13 +65,19 @@ pub const EXCUSES: &[Excuse] = &[
         name: "guess",
         reason: "LLVM turned down a guess at the types or immediates of a target intrinsic",
         is_unsupported: false,
-        applies: |report, circumstance| circumstance == Circumstance::Guess && is_error(report),
+        applies: |report, circumstance| circumstance == Circumstance::Guess && is_refusal(report),
     },
     Excuse {
         name: "trial",
         reason: "LLVM turned down an input that asks whether the target has something",
         is_unsupported: false,
-        applies: |report, circumstance| circumstance == Circumstance::Trial && is_error(report),
+        applies: |report, circumstance| circumstance == Circumstance::Trial && is_refusal(report),
+    },
+    Excuse {
+        name: "feature-sample",
+        reason: "LLVM stopped with an error on the sample of a feature that a backend need not have",
+        is_unsupported: false,
+        applies: |report, circumstance| circumstance == Circumstance::FeatureSample && is_error(report),
     },
     Excuse {
         name: "foreign-intrinsic",
@@ -96,12 +102,6 @@ pub const EXCUSES: &[Excuse] = &[
         reason: "an immediate of the intrinsic lies outside the range that compiles",
         is_unsupported: true,
         applies: |_, circumstance| circumstance == Circumstance::Misuse(Misuse::BadImmediate),
-    },
-    Excuse {
-        name: "unfinished",
-        reason: "the input was slow in a batch, and there was no time to try it alone",
-        is_unsupported: false,
-        applies: |_, circumstance| circumstance == Circumstance::Unfinished,
     },
     Excuse {
         name: SLOW,
@@ -214,6 +214,12 @@ fn is_error(report: &Report) -> bool {
     matches!(report.class, Class::FatalError | Class::MissingPattern)
 }
 
+/// Whether it is an error, and not one of those with which LLVM owns up to a bug.
+fn is_refusal(report: &Report) -> bool {
+    let is_internal = |frame: &String| has!(Some(frame), "reportFatalInternalError|reportInvalidSizeRequest");
+    report.class == Class::MissingPattern || is_error(report) && !report.backtrace.iter().any(is_internal)
+}
+
 /// The line of a diagnostic that may be about the input.
 fn diagnostic(report: &Report) -> Option<&str> {
     let is_clean = report.class == Class::FatalError && !report.message.contains("LLVM ERROR");
@@ -276,9 +282,19 @@ mod tests {
 
     #[test]
     fn a_guess_or_a_trial_excuses_no_crash() {
-        for circumstance in [Circumstance::Guess, Circumstance::Trial] {
+        for circumstance in [Circumstance::Guess, Circumstance::Trial, Circumstance::FeatureSample] {
             assert!(excuse(report(Ending::Exit(1), "LLVM ERROR: Cannot select: intrinsic"), circumstance).is_some());
             assert_eq!(excuse(report(Ending::Signal(11), ""), circumstance), None);
+        }
+    }
+
+    #[test]
+    fn a_guess_or_a_trial_excuses_no_internal_error() {
+        let error = report(Ending::Signal(6), "LLVM ERROR: Invalid size request on a scalable vector.");
+        let internal = Report { backtrace: vec!["llvm::reportInvalidSizeRequest".into()], ..error.clone() };
+        for circumstance in [Circumstance::Guess, Circumstance::Trial] {
+            assert!(excuse(error.clone(), circumstance).is_some());
+            assert_eq!(excuse(internal.clone(), circumstance), None);
         }
     }
 

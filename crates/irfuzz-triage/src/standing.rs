@@ -72,7 +72,7 @@ impl From<BaselineStanding> for BaselineOutcome {
 impl BaselineVerdict {
     pub const PASSES: Self = Self { outcome: BaselineOutcome::Passes, reason: None };
 
-    pub(crate) fn new(outcome: BaselineOutcome, reason: impl ToString) -> Self {
+    pub fn new(outcome: BaselineOutcome, reason: impl ToString) -> Self {
         Self { outcome, reason: Some(reason.to_string()) }
     }
 

@@ -141,7 +141,7 @@ impl Feedback {
             }
             BatchOutcome::Dropped { input, text, report } => {
                 let sighting = Sighting::new(text.as_bytes(), *report);
-                self.recorder.record(Sighting { circumstance: Circumstance::Unfinished, ..sighting })?;
+                self.recorder.record(Sighting { provenance: Provenance::Unfinished, ..sighting })?;
                 self.settle(input, &Lesson::FAILED);
             }
         }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use irfuzz_llvm::{Compilation, Emit, Target, Trace, Worker};
-use irfuzz_triage::{Circumstance, Verdict};
+use irfuzz_triage::{Provenance, Verdict};
 
 use super::{comparison::Promise, feedback::Feedback};
 use crate::{batch::traces_of, recorder::Sighting, sources::Input};
@@ -29,11 +29,11 @@ impl ObjectSampler {
         let Some(pursuit) = feedback.pursuit.as_mut().filter(|_| is_due) else { return Ok(()) };
         let Compilation { outcome, mut coverage } = worker.compile_to(text.as_bytes(), Emit::Object)?;
         if let Some(report) = Verdict::of_outcome(&outcome, 0).into_report() {
-            let circumstance = if report.class.is_runaway() { Circumstance::Unfinished } else { Circumstance::Plain };
+            let provenance = if report.class.is_runaway() { Provenance::Unfinished } else { Provenance::Generated };
             let target = Some(Target { emit: Emit::Object, ..feedback.job.target.clone() });
             // An old bug in one input must not hide a new one in another, so each is screened too.
             inputs.iter().for_each(|(input, _)| feedback.screening.submit_first(&input.module));
-            feedback.recorder.record(Sighting { circumstance, target, ..Sighting::new(text.as_bytes(), report) })?;
+            feedback.recorder.record(Sighting { provenance, target, ..Sighting::new(text.as_bytes(), report) })?;
         }
         coverage.traces().for_each(|trace| pursuit.count_entered(&trace.blocks));
         let traces = traces_of(inputs.iter().map(|(input, _)| &*input.module), &mut coverage);

@@ -30,12 +30,10 @@ impl<'a> Failure<'a> {
     }
 
     pub fn with_provenance(self, provenance: Provenance) -> Self {
-        // That the baseline compiles the input shows that a guess was right.
-        let is_proven = self.draft.details.baseline_outcome == Some(BaselineOutcome::Passes);
-        Self {
-            provenance: if provenance == Provenance::Guess && is_proven { Provenance::Generated } else { provenance },
-            ..self
-        }
+        // That the baseline compiles the input shows that a guess was right, or that the input is not merely slow.
+        let is_proven = matches!(provenance, Provenance::Guess | Provenance::Unfinished)
+            && self.draft.details.baseline_outcome == Some(BaselineOutcome::Passes);
+        Self { provenance: if is_proven { Provenance::Generated } else { provenance }, ..self }
     }
 
     /// Says that the target is a variant of `plain`. The examination then drops the options that the failure does not

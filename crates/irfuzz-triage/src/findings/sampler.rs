@@ -25,6 +25,8 @@ pub enum Provenance {
     Sweep,
     /// A guess at how to call a target intrinsic. Most that fail are misuses.
     Guess,
+    /// It was slow in a batch, and there was no time to try it alone. Most such inputs finish.
+    Unfinished,
     /// One of very many that went wrong in one program, most likely for one reason.
     Bulk,
 }
@@ -38,7 +40,8 @@ pub enum Urgency {
     Doubtful,
     /// It is novel, and would not be generated again.
     Swept,
-    Guess,
+    /// Most failures of its provenance turn out to be no bugs.
+    Unlikely,
     /// It is explained, but is the first wrong code with just these traits.
     Explained,
     Routine,
@@ -53,7 +56,7 @@ impl Urgency {
     /// How many failures with one signature may wait for this reason.
     pub(super) fn room(self) -> usize {
         match self {
-            Self::Seed | Self::Swept | Self::Guess | Self::Explained => 1000,
+            Self::Seed | Self::Swept | Self::Unlikely | Self::Explained => 1000,
             Self::Novel | Self::Doubtful => 2,
             Self::Routine => 1,
         }
@@ -88,7 +91,7 @@ impl Sampler {
             _ if self.explaining(clues).is_some() => {
                 (hit >= FIRST_ROUTINE_HIT && hit == 4u64.pow(hit.ilog(4))).then_some(Urgency::Routine)
             }
-            Provenance::Guess => Some(Urgency::Guess),
+            Provenance::Guess | Provenance::Unfinished => Some(Urgency::Unlikely),
             Provenance::Bulk => None,
             _ if self.fruitless < URGENT_TRIES => Some(Urgency::Novel),
             Provenance::Sweep => Some(Urgency::Swept),

@@ -158,33 +158,12 @@ impl Reproducer {
                 caller[id].operands[*position] = caller.add_param(literal.ty().clone(), Default::default()).into()
             });
             if self.has_other_values(call, &one)? {
-                return Ok(self.is_outside_range(call, &one, value)? && !self.passes(&as_variable)?);
+                let verdict_at =
+                    |offset: i64| self.check(with_value(call, &one, value + offset).to_string().as_bytes());
+                return Ok(is_outside_range(value, verdict_at)? && !self.passes(&as_variable)?);
             }
         }
         Ok(literals.len() > 1 && self.has_other_values(call, &literals)?)
-    }
-
-    /// A value beside the range that compiles may be its true end. It is taken for that if it fails in another way than
-    /// the next one out, or if it would make the range a whole field of bits, as 31 does for 0 to 30.
-    fn is_outside_range(&mut self, call: &LoneCall, literal: &[(usize, Constant)], value: &BigInt) -> Result<bool> {
-        let mut verdict_at = |offset: i64| self.check(with_value(call, literal, value + offset).to_string().as_bytes());
-        let (inwards, beyond) = match [verdict_at(-1)?, verdict_at(1)?] {
-            [Verdict::Passes, Verdict::Passes] => return Ok(false),
-            [Verdict::Passes, beyond] => (-1, beyond),
-            [beyond, Verdict::Passes] => (1, beyond),
-            _ => return Ok(true),
-        };
-        if !verdict_at(0)?.report().zip(beyond.report()).is_some_and(|(own, beyond)| own.is_like(beyond)) {
-            return Ok(false);
-        }
-        let mut length = 2;
-        while length <= LONGEST_RANGE && matches!(verdict_at(inwards * i64::from(length))?, Verdict::Passes) {
-            length += 1;
-        }
-        // A field counts from 0, from 1 or from its negative half.
-        let other_end = value + inwards * i64::from(length - 1);
-        let starts = [0, 1, -i64::from(length / 2)].map(BigInt::from);
-        Ok(!(length >= SHORTEST_FIELD && length.is_power_of_two() && starts.contains(value.min(&other_end))))
     }
 
     fn has_other_values(&mut self, call: &LoneCall, literals: &[(usize, Constant)]) -> Result<bool> {
@@ -233,10 +212,66 @@ impl Reproducer {
     }
 }
 
+/// A value beside the range that compiles may be its true end. It is taken for that if it fails in another way than
+/// the next one out, or if it would make the range a whole field of bits, as 31 does for 0 to 30.
+/// `verdict_at` takes an offset from the value.
+fn is_outside_range(value: &BigInt, mut verdict_at: impl FnMut(i64) -> Result<Verdict>) -> Result<bool> {
+    let (inwards, beyond) = match [verdict_at(-1)?, verdict_at(1)?] {
+        [Verdict::Passes, Verdict::Passes] => return Ok(false),
+        [Verdict::Passes, beyond] => (-1, beyond),
+        [beyond, Verdict::Passes] => (1, beyond),
+        _ => return Ok(true),
+    };
+    if !verdict_at(0)?.report().zip(beyond.report()).is_some_and(|(own, beyond)| own.is_like(beyond)) {
+        return Ok(false);
+    }
+    let mut length = 2;
+    while length <= LONGEST_RANGE && matches!(verdict_at(inwards * i64::from(length))?, Verdict::Passes) {
+        length += 1;
+    }
+    // A field counts from 0, from 1 or from its negative half.
+    let other_end = value + inwards * i64::from(length - 1);
+    let starts = [0, 1, -i64::from(length / 2)].map(BigInt::from);
+    Ok(!(length >= SHORTEST_FIELD && length.is_power_of_two() && starts.contains(value.min(&other_end))))
+}
+
 fn with_value(call: &LoneCall, literals: &[(usize, Constant)], value: BigInt) -> Module {
     call.changed(|caller, id| {
         for (position, old) in literals {
             caller[id].operands[*position] = Operand::from(Constant::int(old.ty(), value.clone()));
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+    use crate::{Class, Signature, signature::Symptom};
+
+    /// `value` fails with the message `own`, and the others outside `compiling` with "out of range".
+    fn is_excused(value: i64, compiling: Range<i64>, own: &str) -> bool {
+        let failure = |text: &str| {
+            let signature = Signature::new("X86", Symptom::Message(text.into()));
+            Verdict::Fails(Report::new(Class::FatalError, signature, text.into()).into())
+        };
+        let verdict_at = |offset| match offset {
+            0 => Ok(failure(own)),
+            _ if compiling.contains(&(value + offset)) => Ok(Verdict::Passes),
+            _ => Ok(failure("out of range")),
+        };
+        is_outside_range(&value.into(), verdict_at).unwrap()
+    }
+
+    #[test]
+    fn a_failure_at_the_end_of_a_range_of_immediates_is_a_bug() {
+        for (value, compiling) in [(31, 0..31), (32, 1..32), (-16, -15..16), (7, 0..32)] {
+            assert!(!is_excused(value, compiling, "out of range"), "{value}");
+        }
+        assert!(!is_excused(5, 0..5, "cannot select"));
+        for (value, compiling) in [(32, 0..32), (33, 1..33), (-17, -16..16), (5, 0..5), (99, 0..32)] {
+            assert!(is_excused(value, compiling, "out of range"), "{value}");
+        }
+    }
 }

@@ -254,3 +254,15 @@ fn a_clean_refusal_of_what_the_baseline_compiles_is_a_regression() {
     let (status, answer) = scratch.repro(&format!("{words} --baseline 22"));
     assert!(status == Some(1) && answer["class"] == "fatal-error" && answer["excuse"].is_null(), "{answer:#}");
 }
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_crash_on_the_call_in_the_harness_is_a_regression() {
+    let scratch = Scratch::new();
+    trap(&scratch, "SelectionDAG::getMemcpy");
+    // Only a caller copies the argument.
+    scratch
+        .write("copy.ll", "define i64 @f(ptr byval([9 x i64]) align 8 %p) {\n%a = load i64, ptr %p\nret i64 %a\n}\n");
+    let (status, answer) = scratch.repro("-t x86_64 --llvm ./planted.so --baseline 22 --execute copy.ll");
+    assert!(status == Some(1) && answer["caller"]["backtrace"].to_string().contains("getMemcpy"), "{answer:#}");
+}

@@ -192,9 +192,14 @@ fn a_miscompiled_call_in_the_harness_is_a_finding_that_has_the_caller() {
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn a_crash_in_one_function_hides_no_wrong_code_in_another() {
-    let answer = repro("--llvm 22 -t x86_64 --execute", "crash-hides-wrong.ll");
-    let classes = Vec::from_iter(answer["failures"].as_array().unwrap().iter().map(|it| text(&it["class"])));
-    assert_eq!(classes, ["crash", "wrong-code"], "{answer:#}");
+    let scratch = Scratch::new();
+    // With the alias, the function that crashes cannot simply become a declaration.
+    for alias in ["", "@other = alias i8 (ptr, i8), ptr @crash\n"] {
+        scratch.write("both.ll", scratch.read(fault("crash-hides-wrong.ll")) + alias);
+        let (_, answer) = scratch.repro("--llvm 22 -t x86_64 --execute both.ll");
+        let classes = Vec::from_iter(answer["failures"].as_array().unwrap().iter().map(|it| text(&it["class"])));
+        assert_eq!(classes, ["crash", "wrong-code"], "{answer:#}");
+    }
 }
 
 #[test]

@@ -79,7 +79,9 @@ impl FindingIndex {
             let rivals: Vec<_> =
                 self.records.values().filter(|it| it.urgency == Some(*urgency) && it.group == group).collect();
             let has_twin = rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
-            rivals.len() < urgency.room() && (*urgency == Urgency::Seed || !has_twin)
+            // A twin that is merely slow says nothing about a hang.
+            let is_single = matches!(provenance, Provenance::Seed | Provenance::Unfinished) || !has_twin;
+            rivals.len() < urgency.room() && is_single
         };
         let is_waiting = self.records.get(&id).is_some_and(|it| it.urgency.is_some() && it.group == group);
         if draft.class == Class::WrongCode && *provenance != Provenance::Seed && is_waiting {

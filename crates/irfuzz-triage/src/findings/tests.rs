@@ -2,14 +2,16 @@
 
 use std::{fs, sync::Arc, time::Duration};
 
+use irfuzz_exec::Mismatch;
 use irfuzz_ir::Module;
-use irfuzz_llvm::Limits;
+use irfuzz_llvm::{Backend, Limits};
 use tempfile::TempDir;
 
-use super::{Finding, FindingStore, Folder, Known, Provenance, Status};
+use super::{Failure, Finding, FindingStore, Folder, Known, Provenance, Status, Urgency};
 use crate::{
-    Class, ExaminationOptions,
+    Class, Classified, ExaminationOptions,
     fake::{self, FakeToolchain, HANG_SLICES},
+    oracles::execution,
 };
 
 fn options() -> ExaminationOptions {
@@ -159,4 +161,35 @@ fn a_slow_input_is_dropped_but_does_not_hide_a_hang_beside_it() {
         let (finding, input) = examined(&directory, &store).remove(0);
         assert!(finding.is_bug() && input.to_string().contains("sdiv"));
     }
+}
+
+#[test]
+fn a_hang_that_a_campaign_had_no_time_for_is_confirmed_later() {
+    let (directory, store) = store_with(&[]);
+    for instruction in ["srem", "sdiv"] {
+        let input = fake::module(&[instruction]).to_string();
+        store.record(fake::failure(&input).with_provenance(Provenance::Unfinished)).unwrap();
+    }
+    let [(finding, input)] = &examined(&directory, &store)[..] else { panic!("only one of them hangs") };
+    assert!(finding.is_bug() && input.to_string().contains("sdiv"));
+}
+
+#[test]
+fn wrong_code_is_saved_although_it_has_all_that_a_confirmed_finding_has() {
+    let (directory, store) = store_with(&[]);
+    let record = |instructions: &[&str]| {
+        let (module, target) = (fake::module(instructions), "fake".parse().unwrap());
+        let mut mismatch = Mismatch::default();
+        mismatch.function = "@f".into();
+        let classified = Classified { report: execution::report(&module, mismatch, &target, "Fake"), excuse: None };
+        let backend = Backend::unknown(fake::VERSION, "Fake", "fake");
+        store.record(Failure::new(module.to_string().as_bytes(), classified, &target, &backend)).unwrap();
+    };
+    record(&["or"]);
+    let (folder, mut finding) = Folder::all_in(directory.path()).unwrap().remove(0);
+    finding.details.status = Status::Confirmed;
+    folder.save(&finding).unwrap();
+    store.reload().unwrap();
+    ["mul", "udiv", "shl"].into_iter().for_each(|other| record(&["or", other]));
+    assert_eq!(Vec::from_iter(store.waiting().iter().map(|it| it.urgency)), [Urgency::Explained; 3]);
 }

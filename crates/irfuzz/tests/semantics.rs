@@ -73,6 +73,12 @@ fn a_poison_tail_is_no_obstacle_to_an_intrinsic_that_does_not_read_it() {
     assert_eq!(verdicts("rvv-poison-tail.ll", "--llvm 22 -t riscv64::+v"), ["ok", "unchecked"]);
 }
 
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_intrinsic_may_get_a_pointer_to_the_end_of_an_object() {
+    assert_eq!(verdicts("pointer-past-the-end.ll", "--llvm 22 -t x86_64:x86-64-v3"), ["unchecked"]);
+}
+
 /// The names and patterns of `lacking-intrinsics.txt` that hold for this version.
 fn listed_as_lacking(major: u32) -> Vec<&'static str> {
     let lines = include_str!("fixtures/semantics/lacking-intrinsics.txt").lines().filter(|it| !it.starts_with('#'));

@@ -60,7 +60,7 @@ impl Machine {
 
     /// Records in the bytes of a vector what its lanes add up to, if only that is known.
     pub(super) fn mark_addends(&self, value: &Value, bytes: &mut [Byte]) {
-        let (Some(total), Ok(lanes)) = (value.total(), u16::try_from(value.lanes().len())) else { return };
+        let (Some(total), Ok(lanes @ 1..)) = (value.total(), u16::try_from(value.lanes().len())) else { return };
         let totals = self.in_order(&total, bytes.len() / usize::from(lanes));
         let vector = hash_of(value.lanes()) as u16;
         for (place, lane) in (0..lanes).zip(bytes.chunks_mut(totals.len())) {

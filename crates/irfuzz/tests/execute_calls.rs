@@ -113,6 +113,7 @@ fn an_unfit_reference_for_an_intrinsic_gives_no_wrong_code() {
         ("riscv64::+m,+a,+f,+d,+v -O0", "rvv-empty-agnostic", "ok"),
         ("x86_64:haswell", "avx-predicate", "ok"),
         ("x86_64:haswell", "mmx-beside-x87", "unchecked"),
+        ("x86_64:haswell", "status-register", "unchecked"),
     ] {
         let file = fixture(&format!("execute/{name}.ll"));
         assert_eq!(class_on(22, &format!("-t {target}"), &file.to_string_lossy()), class, "{name}");

@@ -147,8 +147,10 @@ fn learn_usage(site: CallSite, runtime: &mut Runtime) -> Result<Result<Intrinsic
     let memory = declared.attributes.iter().find(|it| it.name() == "memory").map_or("any", |it| it.argument());
     let is_through_pointer =
         matches!(memory, "read" | "write") || memory.starts_with("argmem") && !memory.contains(',');
-    // Whatever LLVM says, one with no operands may read a clock that is too slow for two runs to differ.
-    if declared.params.is_empty() || !(memory == "none" || is_through_pointer && site.has_pointer()) {
+    // Whatever LLVM says, one with no input may read a clock or a status that is the same in two runs.
+    let only_writes = memory.trim_start_matches("argmem: ") == "write";
+    let has_input = declared.param_types().any(|ty| !(ty.is_pointer() && only_writes));
+    if !has_input || !(memory == "none" || is_through_pointer && site.has_pointer()) {
         return Ok(Err("has hidden state or side effects"));
     }
     let immediates = declared.params.iter().map(|param| param.attributes.has("immarg")).collect();

@@ -65,13 +65,16 @@ pub const EXCUSES: &[Excuse] = &[
         name: "guess",
         reason: "LLVM turned down a guess at the types or immediates of a target intrinsic",
         is_unsupported: false,
-        applies: |report, circumstance| circumstance == Circumstance::Guess && is_refusal(report),
+        applies: |report, circumstance| circumstance == Circumstance::Guess && turns_down_call(report),
     },
     Excuse {
         name: "trial",
-        reason: "LLVM turned down an input that asks whether the target has something",
+        reason: "a diagnostic objects to a constraint, a register or an instruction that irfuzz was trying out",
         is_unsupported: false,
-        applies: |report, circumstance| circumstance == Circumstance::Trial && is_refusal(report),
+        applies: |report, circumstance| {
+            let names_register = has!(Some(&report.message), r#"LLVM ERROR: .*(?i)register (?:name )?""#);
+            circumstance == Circumstance::Trial && (diagnostic(report).is_some() || names_register)
+        },
     },
     Excuse {
         name: "feature-sample",
@@ -206,18 +209,26 @@ pub const EXCUSES: &[Excuse] = &[
 
 /// A diagnostic with one of these objects to the code that LLVM has made, and not to its input. The MC layer gives no
 /// column for a place that is not in any inline assembly.
-const OWN_FAULTS: &str =
-    r"(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers|illegal .*copy";
+const OWN_FAULTS: &str = concat!(
+    "(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers|illegal .*copy",
+    "|illegal instruction detected",
+    // With no modifier to object to, the printer has failed on an operand that LLVM chose.
+    r"|invalid operand in inline asm: '(?:[^{]|\{(?:\d+|:\w+)\})*$",
+);
 
 /// Whether LLVM stopped with a message, and did not crash or hang.
 fn is_error(report: &Report) -> bool {
     matches!(report.class, Class::FatalError | Class::MissingPattern)
 }
 
-/// Whether it is an error, and not one of those with which LLVM owns up to a bug.
-fn is_refusal(report: &Report) -> bool {
+/// Whether it is an error that a bad call of an intrinsic explains. One that LLVM calls internal is not, and nor is a
+/// generic node with no pattern, which other code may need too.
+fn turns_down_call(report: &Report) -> bool {
     let is_internal = |frame: &String| has!(Some(frame), "reportFatalInternalError|reportInvalidSizeRequest");
-    report.class == Class::MissingPattern || is_error(report) && !report.backtrace.iter().any(is_internal)
+    match report.class {
+        Class::MissingPattern => !has!(Some(&report.message), r"Cannot select: \w+: \S+ = [a-z]"),
+        _ => is_error(report) && !report.backtrace.iter().any(is_internal),
+    }
 }
 
 /// The line of a diagnostic that may be about the input.
@@ -273,6 +284,8 @@ mod tests {
             ("error: <unknown>:0:0: in function f void (): no stack here", Some("declared-unsupported")),
             ("error: <unknown>:0:0: in function f void (): illegal VGPR to SGPR copy", None),
             ("error: <unknown>:0: unsupported relocation type", None),
+            ("error: invalid operand in inline asm: 'mov ${0:q}, $1'", Some("inline-assembly")),
+            ("error: invalid operand in inline asm: '${:comment} ${0} $1'", None),
             ("error: symbol 'x' is already defined", None),
             ("error: Illegal instruction detected: Operand has incorrect register class.", None),
         ] {
@@ -281,21 +294,29 @@ mod tests {
     }
 
     #[test]
-    fn a_guess_or_a_trial_excuses_no_crash() {
-        for circumstance in [Circumstance::Guess, Circumstance::Trial, Circumstance::FeatureSample] {
-            assert!(excuse(report(Ending::Exit(1), "LLVM ERROR: Cannot select: intrinsic"), circumstance).is_some());
-            assert_eq!(excuse(report(Ending::Signal(11), ""), circumstance), None);
+    fn an_input_that_may_be_wrong_excuses_only_the_errors_that_this_explains() {
+        use Circumstance::{FeatureSample, Guess, Trial};
+        for (message, excusing) in [
+            ("LLVM ERROR: Cannot select: intrinsic %llvm.x86.xtest", &[Guess, FeatureSample][..]),
+            ("LLVM ERROR: Cannot select: 0x1: i32,ch = X86ISD::XTEST 0x2", &[Guess, FeatureSample]),
+            ("LLVM ERROR: Cannot select: 0x1: ch = store<(store (s8))> 0x2", &[FeatureSample]),
+            ("LLVM ERROR: Unknown mismatch in getCopyFromParts!", &[Guess, FeatureSample]),
+            ("LLVM ERROR: Invalid register name \"x\".", &[Guess, Trial, FeatureSample]),
+            ("error: all tmm registers must be distinct", &[Guess, Trial, FeatureSample]),
+        ] {
+            for circumstance in [Guess, Trial, FeatureSample] {
+                let is_excused = excuse(report(Ending::Exit(1), message), circumstance).is_some();
+                assert_eq!(is_excused, excusing.contains(&circumstance), "{circumstance:?}: {message}");
+                assert_eq!(excuse(report(Ending::Signal(11), ""), circumstance), None);
+            }
         }
     }
 
     #[test]
-    fn a_guess_or_a_trial_excuses_no_internal_error() {
+    fn a_guess_excuses_no_internal_error() {
         let error = report(Ending::Signal(6), "LLVM ERROR: Invalid size request on a scalable vector.");
         let internal = Report { backtrace: vec!["llvm::reportInvalidSizeRequest".into()], ..error.clone() };
-        for circumstance in [Circumstance::Guess, Circumstance::Trial] {
-            assert!(excuse(error.clone(), circumstance).is_some());
-            assert_eq!(excuse(internal.clone(), circumstance), None);
-        }
+        assert_eq!([error, internal].map(|it| excuse(it, Circumstance::Guess)), [Some("guess"), None]);
     }
 
     #[test]

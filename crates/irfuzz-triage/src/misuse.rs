@@ -1,6 +1,6 @@
 //! Looks for evidence that a call of a target intrinsic is one that LLVM is not meant to compile.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use anyhow::Result;
 use irfuzz_ir::{Attribute, BigInt, Constant, Function, Module, Operand, ValueId};
@@ -13,7 +13,7 @@ use crate::{
 
 /// At most this many of an input's calls of target intrinsics are tried alone.
 const MOST_LONE_CALLS: usize = 100;
-/// Most ranges of immediates have two of these. One alone says little, since LLVM may fold the call away for it.
+/// Most ranges of immediates have two of these.
 const USUAL_IMMEDIATES: [i32; 7] = [0, 1, 2, 4, 8, 16, 32];
 /// A range of immediates is followed this far.
 const LONGEST_RANGE: u32 = 256;
@@ -166,11 +166,15 @@ impl Reproducer {
         Ok(literals.len() > 1 && self.has_other_values(call, &literals)?)
     }
 
+    /// Whether two values compile to different code. LLVM may fold a call away for every value that is out of range.
     fn has_other_values(&mut self, call: &LoneCall, literals: &[(usize, Constant)]) -> Result<bool> {
-        let mut passing = 0;
+        let mut codes = HashSet::new();
         for value in USUAL_IMMEDIATES {
-            passing += usize::from(self.passes(&with_value(call, literals, value.into()))?);
-            if passing == 2 {
+            let module = with_value(call, literals, value.into());
+            if self.passes(&module)? {
+                codes.extend(self.oracle.compiler().assembly(module.to_string().as_bytes(), self.limits)?);
+            }
+            if codes.len() == 2 {
                 return Ok(true);
             }
         }

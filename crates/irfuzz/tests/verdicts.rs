@@ -222,3 +222,14 @@ fn an_excused_failure_is_counted_and_keeps_an_example_that_fails() {
     let (status, answer) = scratch.repro(&format!("--llvm 22 -t bpfel {file}"));
     assert!(status == Some(0) && answer["excuse"] == "declared-unsupported", "{answer:#}");
 }
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_immediate_is_not_out_of_range_because_llvm_folds_away_those_that_are() {
+    let scratch = Scratch::new();
+    // 33 stands for `ne`. The conditions start at 32, and a call with a lower number is poison.
+    let call = "call i64 @llvm.amdgcn.icmp.i64.i1(i1 %a, i1 false, i32 33)";
+    scratch.write("compare.ll", format!("define i64 @f(i1 %a) {{\n%b = {call}\nret i64 %b\n}}\n"));
+    let (status, answer) = scratch.repro("--llvm 22 -t amdgcn-amd-amdhsa:gfx1100 compare.ll");
+    assert!(status == Some(1) && answer["excuse"].is_null(), "{answer:#}");
+}

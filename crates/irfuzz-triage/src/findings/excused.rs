@@ -15,8 +15,8 @@ use super::Failure;
 use crate::{Class, Toolchain, diagnosis::Clues, files, import};
 
 const FILE: &str = "excused.json";
-/// A rule keeps this many examples, and this many with one signature.
-const MOST_EXAMPLES: usize = 100;
+/// A rule keeps this many examples for each component, and this many with one signature.
+const MOST_EXAMPLES: usize = 50;
 const MOST_ALIKE: usize = 4;
 /// An example keeps this many characters of its message.
 const QUOTED: usize = 1000;
@@ -62,8 +62,9 @@ impl ExcusedFailures {
     }
 
     fn has_room_for(&self, signature: &str) -> bool {
-        let alike = self.examples.iter().filter(|example| example.signature == signature);
-        self.examples.len() < MOST_EXAMPLES && alike.count() < MOST_ALIKE
+        let signatures = || self.examples.iter().map(|example| example.signature.as_str());
+        let of_component = signatures().filter(|other| other.split(':').next() == signature.split(':').next());
+        of_component.count() < MOST_EXAMPLES && signatures().filter(|other| *other == signature).count() < MOST_ALIKE
     }
 
     fn has(&self, file: &str) -> bool {

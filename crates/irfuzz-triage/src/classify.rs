@@ -20,6 +20,8 @@ pub enum Circumstance {
     FeatureSample,
     /// An experiment has shown this about the one call that fails.
     Misuse(Misuse),
+    /// A statement of inline assembly has run out of registers with nothing around it.
+    AssemblyFailsAlone,
     /// The input has finished under a longer limit.
     Finished,
     /// The input has passed when it was tried again.
@@ -105,6 +107,12 @@ pub const EXCUSES: &[Excuse] = &[
         reason: "an immediate of the intrinsic lies outside the range that compiles",
         is_unsupported: true,
         applies: |_, circumstance| circumstance == Circumstance::Misuse(Misuse::BadImmediate),
+    },
+    Excuse {
+        name: "assembly-registers",
+        reason: "a statement of inline assembly needs more registers than there are",
+        is_unsupported: true,
+        applies: |_, circumstance| circumstance == Circumstance::AssemblyFailsAlone,
     },
     Excuse {
         name: SLOW,
@@ -211,7 +219,7 @@ pub const EXCUSES: &[Excuse] = &[
 /// column for a place that is not in any inline assembly.
 const OWN_FAULTS: &str = concat!(
     "(?i)<unknown>:0: |fixup|relocation|branch target|value evaluated as|ran out of registers|illegal .*copy",
-    "|illegal instruction detected",
+    "|illegal instruction detected|more registers than available",
     // With no modifier to object to, the printer has failed on an operand that LLVM chose.
     r"|invalid operand in inline asm: '(?:[^{]|\{(?:\d+|:\w+)\})*$",
 );

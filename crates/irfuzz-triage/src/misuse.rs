@@ -1,9 +1,9 @@
-//! Looks for evidence that a call of a target intrinsic is one that LLVM is not meant to compile.
+//! Looks for evidence that a call of a target intrinsic, or of inline assembly, is one that LLVM is not meant to compile.
 
 use std::{collections::HashSet, sync::LazyLock};
 
 use anyhow::Result;
-use irfuzz_ir::{Attribute, BigInt, Constant, Function, Module, Operand, ValueId};
+use irfuzz_ir::{Attribute, BigInt, Constant, Function, Module, Operand, Symbol, ValueId};
 use regex::Regex;
 
 use crate::{
@@ -19,6 +19,9 @@ const USUAL_IMMEDIATES: [i32; 7] = [0, 1, 2, 4, 8, 16, 32];
 const LONGEST_RANGE: u32 = 256;
 /// A shorter one is as likely to be a list of modes as a field of bits.
 const SHORTEST_FIELD: u32 = 8;
+
+/// LLVM says this of inline assembly, whether the statement asks for too much or the code around it is in the way.
+const TOO_FEW_REGISTERS: &str = "requires more registers than available";
 
 /// These features make another machine of the target, or take things away from it.
 const RESTRICTIVE_FEATURES: &str = r"mode|^\d+bit|soft|^no|reserve|wavefront|^e$|only|^ptx|^sm_";
@@ -76,12 +79,16 @@ impl Reproducer {
     pub fn classify(&mut self, input: &[u8], report: Report) -> Result<(Vec<u8>, Classified)> {
         let backend = self.backend().name.clone();
         let mut plain = classify(report, Circumstance::Plain, &backend);
+        let lacks_registers = plain.report.message.contains(TOO_FEW_REGISTERS);
         let is_open = plain.excuse.is_none()
             && plain.report.baseline_outcome() != Some(BaselineOutcome::Passes)
             && plain.report.may_be_misuse()
-            && may_call_intrinsics(input);
+            && (may_call_intrinsics(input) || lacks_registers);
         let module = if is_open { self.import(input)?.ok() } else { None };
         let Some(module) = module else { return Ok((input.into(), plain)) };
+        if lacks_registers && let Some(alone) = self.failing_lone_assembly(&module, &plain.report)? {
+            return Ok((alone, classify(plain.report, Circumstance::AssemblyFailsAlone, &backend)));
+        }
         let mut misused = Vec::new();
         for call in self.failing_lone_calls(&module)? {
             misused.extend(self.misuse(&call)?.map(|misuse| (call, misuse)));
@@ -121,7 +128,8 @@ impl Reproducer {
     }
 
     fn failing_lone_calls(&mut self, module: &Module) -> Result<Vec<LoneCall>> {
-        let calls = irfuzz_mutate::lone_calls(module, "llvm.").filter(|(name, _)| self.is_target_intrinsic(name));
+        let calls = irfuzz_mutate::lone_calls(module, |inst| inst.callee().is_some_and(Symbol::is_reserved));
+        let calls = calls.filter(|(name, _)| self.is_target_intrinsic(name));
         let mut failing = Vec::new();
         for (name, module) in Vec::from_iter(calls.take(MOST_LONE_CALLS)) {
             if self.check(module.to_string().as_bytes())?.report().is_some() {
@@ -134,6 +142,17 @@ impl Reproducer {
             }
         }
         Ok(failing)
+    }
+
+    /// A module of one statement that fails in the same way. If there is none, LLVM could have made room.
+    fn failing_lone_assembly(&mut self, module: &Module, report: &Report) -> Result<Option<Vec<u8>>> {
+        for (_, alone) in irfuzz_mutate::lone_calls(module, |inst| inst.inline_asm().is_some()) {
+            let alone = alone.to_string().into_bytes();
+            if self.check(&alone)?.report().is_some_and(|other| report.is_like(other)) {
+                return Ok(Some(alone));
+            }
+        }
+        Ok(None)
     }
 
     fn misuse(&mut self, call: &LoneCall) -> Result<Option<Misuse>> {

@@ -233,3 +233,12 @@ fn an_immediate_is_not_out_of_range_because_llvm_folds_away_those_that_are() {
     let (status, answer) = scratch.repro("--llvm 22 -t amdgcn-amd-amdhsa:gfx1100 compare.ll");
     assert!(status == Some(1) && answer["excuse"].is_null(), "{answer:#}");
 }
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn inline_assembly_is_blamed_for_running_out_of_registers_only_if_it_does_so_alone() {
+    let answer = repro("--llvm 22 -t riscv64::+v", "mask-register-in-use.ll");
+    let failures = answer["failures"].as_array().unwrap().iter();
+    let verdicts = Vec::from_iter(failures.map(|it| [text(&it["function"]), text(&it["class"]), text(&it["excuse"])]));
+    assert_eq!(verdicts, [["@crowded", "fatal-error", ""], ["@greedy", "unsupported", "assembly-registers"]]);
+}

@@ -49,11 +49,10 @@ pub fn set_result(function: &mut Function, ty: Type, value: Option<Operand>) {
     }
 }
 
-/// For each call of a function whose name has this prefix: that name, and a module that does nothing but the call.
-/// Its constant arguments stay, and the others become parameters.
-pub fn lone_calls<'a>(module: &'a Module, prefix: &'a str) -> impl Iterator<Item = (String, Module)> {
-    let is_wanted =
-        move |inst: &&Inst| !inst.is_terminator() && inst.callee().is_some_and(|it| it.as_str().starts_with(prefix));
+/// For each wanted call: its callee's name, if it has one, and a module that does nothing but the call. Its constant
+/// arguments stay, and the others become parameters.
+pub fn lone_calls(module: &Module, is_wanted: fn(&Inst) -> bool) -> impl Iterator<Item = (String, Module)> {
+    let is_wanted = move |inst: &&Inst| !inst.is_terminator() && is_wanted(inst);
     let calls =
         module.definitions().flat_map(move |caller| caller.insts().filter(is_wanted).map(move |call| (caller, call)));
     calls.map(move |(caller, call)| {

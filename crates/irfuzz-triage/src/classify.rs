@@ -4,6 +4,7 @@
 use std::sync::LazyLock;
 
 use irfuzz_exec::Caveat;
+use irfuzz_llvm::ASSEMBLING;
 use regex::Regex;
 
 use crate::{BaselineOutcome, Class, Report, diagnosis};
@@ -130,9 +131,12 @@ pub const EXCUSES: &[Excuse] = &[
         name: "not-in-llc",
         reason: "the llc or llvm-mc beside the library does not fail in the same way",
         is_unsupported: false,
-        // A build directory may have an `llc` from before the change.
         applies: |report, circumstance| {
-            circumstance == Circumstance::NotInLlc && !report.baseline_outcome().is_some_and(BaselineOutcome::is_new)
+            // A build directory may have an `llc` from before the change.
+            let is_new = report.baseline_outcome().is_some_and(BaselineOutcome::is_new);
+            // `llc` may survive a stray read by luck. Only the assembler is driven otherwise than LLVM's tools do it.
+            let is_crash = report.class == Class::Crash && !report.message.contains(ASSEMBLING);
+            circumstance == Circumstance::NotInLlc && !is_new && !is_crash
         },
     },
     Excuse {
@@ -206,12 +210,6 @@ pub const EXCUSES: &[Excuse] = &[
         reason: "the code does not link, for a cause in the linker, in irfuzz's driver or in the input's own layout",
         is_unsupported: false,
         applies: |report, _| matches!(report.caveat(), Some(Caveat::Linking(_))),
-    },
-    Excuse {
-        name: "optimiser",
-        reason: "the failure is in LLVM's optimiser, and in no backend",
-        is_unsupported: false,
-        applies: |report, _| report.oracle == Some("optimiser"),
     },
 ];
 
@@ -325,6 +323,12 @@ mod tests {
         let error = report(Ending::Signal(6), "LLVM ERROR: Invalid size request on a scalable vector.");
         let internal = Report { backtrace: vec!["llvm::reportInvalidSizeRequest".into()], ..error.clone() };
         assert_eq!([error, internal].map(|it| excuse(it, Circumstance::Guess)), [Some("guess"), None]);
+    }
+
+    #[test]
+    fn llc_clears_a_crash_only_in_the_assembler() {
+        let crashes = ["", ASSEMBLING].map(|message| report(Ending::Signal(11), message));
+        assert_eq!(crashes.map(|it| excuse(it, Circumstance::NotInLlc)), [None, Some("not-in-llc")]);
     }
 
     #[test]

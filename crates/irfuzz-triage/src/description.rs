@@ -5,7 +5,7 @@ use irfuzz_ir::{Architecture, DataLayout, Module};
 use irfuzz_llvm::Target;
 
 use crate::{
-    Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Verdict,
+    Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Usage, Verdict,
     diagnosis::{self, subject},
 };
 
@@ -48,7 +48,11 @@ impl Reproducer {
     }
 
     fn rank(&mut self, report: &Report, module: &Module, drawn: &[String]) -> Result<Rank> {
-        let limits = [self.rank_of_lone_calls(module, report)?, self.rank_of_features(module, report, drawn)?];
+        let is_elsewhere = matches!(self.kind.usage, Usage::Source(_));
+        let of_place =
+            is_elsewhere.then(|| Rank::new(Priority::Low, "it is in LLVM's optimiser, and in no backend".to_owned()));
+        let limits =
+            [of_place, self.rank_of_lone_calls(module, report)?, self.rank_of_features(module, report, drawn)?];
         let laid_out = Module { data_layout: DataLayout::new(&self.backend().data_layout), ..module.clone() };
         let rank = limits.into_iter().flatten().fold(Rank::of(&laid_out, &self.target), Rank::lowered_to);
         let Some(doubt) = diagnosis::doubt_about(&report.signature.symptom) else { return Ok(rank) };

@@ -87,7 +87,7 @@ impl Inspector {
             }
         }
         for kind in oracles::ALL {
-            let of_source = matches!(kind.usage, Usage::Source).then(|| self.target.clone());
+            let of_source = matches!(kind.usage, Usage::Source(_)).then(|| self.target.clone());
             let Some(target) = kind.screening_target(&self.target).or(of_source) else { continue };
             let Ok(mut reproducer) = applicable(self.start(kind, &target))? else { continue };
             let input = prepared(&mut reproducer, &input)?;

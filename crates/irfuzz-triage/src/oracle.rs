@@ -150,8 +150,9 @@ pub enum Usage {
     /// It compares compilations. Campaigns screen their inputs with it, and `repro` and `reduce` ask it about a file
     /// that compiles.
     Comparison(Comparison),
-    /// It does what a source of inputs does, and only the failures of that are put to it.
-    Source,
+    /// It does what a source of inputs does, and only the failures of that are put to it. This function gives the RUN
+    /// lines of a lit test that does the same.
+    Source(fn(&Target) -> Vec<String>),
 }
 
 pub struct Comparison {
@@ -171,7 +172,7 @@ impl OracleKind {
     /// The target for which a campaign screens its inputs with this oracle, if it does.
     pub fn screening_target(&self, target: &Target) -> Option<Target> {
         match &self.usage {
-            Usage::Compilation | Usage::Flag(_) | Usage::Source => None,
+            Usage::Compilation | Usage::Flag(_) | Usage::Source(_) => None,
             Usage::LlcOption(add) => Some(add(target)).filter(|with_option| with_option != target),
             Usage::Comparison(comparison) => (comparison.suits)(target).then(|| target.clone()),
         }

@@ -88,8 +88,9 @@ impl Report {
         let message = self.signature.symptom.message();
         let is_in_same_pass = self.pass.is_none() || other.pass.is_none() || self.pass == other.pass;
         match self.signature.symptom {
-            // What a corrupt heap leads to differs from one program to the next.
+            // What a corrupt heap or a stray read leads to differs from one program to the next.
             Symptom::CorruptHeap => other.class == Class::Crash,
+            _ if self.class == Class::Crash && message.is_none() => other.class == Class::Crash,
             _ if self.class != other.class || message != other.signature.symptom.message() => false,
             _ => message.is_some() || is_in_same_pass,
         }

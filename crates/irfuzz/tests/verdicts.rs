@@ -242,3 +242,11 @@ fn inline_assembly_is_blamed_for_running_out_of_registers_only_if_it_does_so_alo
     let verdicts = Vec::from_iter(failures.map(|it| [text(&it["function"]), text(&it["class"]), text(&it["excuse"])]));
     assert_eq!(verdicts, [["@crowded", "fatal-error", ""], ["@greedy", "unsupported", "assembly-registers"]]);
 }
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn an_optimiser_that_leaves_invalid_ir_has_a_bug_of_low_priority() {
+    let answer = repro("--llvm 22 -t aarch64", "deleted-landing-pad.ll");
+    let verdict = ["class", "oracle", "priority"].map(|field| text(&answer[field]));
+    assert_eq!(verdict, ["verifier", "optimiser", "low"], "{answer:#}");
+}

@@ -2,9 +2,7 @@
 
 use std::{collections::BTreeSet, fs, time::Duration};
 
-use irfuzz_llvm::{
-    Compilation, Ending, FailureLog, Instrumentation, OptLevel, Outcome, Selector, Target, Trace, Worker,
-};
+use irfuzz_llvm::{Compilation, Ending, FailureLog, Instrumentation, Outcome, Selector, Target, Trace, Worker};
 
 use crate::common::{self, Scratch, fixture};
 
@@ -113,24 +111,6 @@ fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {
     worker.limits = Default::default();
     assert!(matches!(worker.compile(b"not IR").unwrap().outcome, Outcome::Invalid(_)));
     assert!(matches!(worker.compile(ADD).unwrap().outcome, Outcome::Done(())));
-}
-
-#[test]
-#[ignore = "needs llvm-22-dev"]
-fn an_optimiser_that_leaves_invalid_ir_has_failed() {
-    // GlobalOpt deletes the landing pad along with the store.
-    let input = "@g = internal global { ptr, i32 } zeroinitializer
-        define void @f(ptr %p) personality ptr null {
-          invoke void %p() to label %done unwind label %pad
-        pad:
-          %caught = landingpad { ptr, i32 } filter [0 x ptr] zeroinitializer
-          store { ptr, i32 } %caught, ptr @g
-          br label %done
-        done:
-          ret void
-        }";
-    let mut worker = start(Some("22"), "aarch64", None, Instrumentation::Off);
-    assert!(matches!(worker.optimise(input.as_bytes(), OptLevel::O2).unwrap(), Outcome::Failed(_)));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::Finding;
 use crate::{
-    Class, OracleKind, Usage,
+    Class, Usage,
     assembly::{Listing, listings, llc_run},
 };
 
@@ -29,7 +29,7 @@ type Checks<'a> = Vec<(&'a str, String)>;
 impl LitTest<'_> {
     /// Expects the code that another version gives.
     pub fn with_right_version(&self, version: Version, assembly: &str) -> String {
-        if matches!(self.finding.class, Class::OfOracle(_)) {
+        if self.own_runs().is_some() {
             return self.write(self.runs(&Checks::new()), &format!("LLVM {version} passes."), &Checks::new());
         }
         let checks = self.checks(assembly, |listing| exact_checks("CHECK", listing));
@@ -58,12 +58,19 @@ impl LitTest<'_> {
         listings(assembly, self.module).iter().map(|listing| (listing.name, write(listing))).collect()
     }
 
+    /// The commands of an oracle whose failure `llc` alone does not show.
+    fn own_runs(&self) -> Option<Vec<String>> {
+        match (&self.finding.class, &self.finding.oracle().ok()?.usage) {
+            (Class::OfOracle(_), Usage::Comparison(comparison)) => Some((comparison.lit_runs)(self.target)),
+            (_, Usage::Source(lit_runs)) => Some(lit_runs(self.target)),
+            _ => None,
+        }
+    }
+
     /// The commands that fail.
     fn runs(&self, checks: &Checks) -> Vec<String> {
-        if let (Class::OfOracle(_), Ok(OracleKind { usage: Usage::Comparison(comparison), .. })) =
-            (&self.finding.class, self.finding.oracle())
-        {
-            return (comparison.lit_runs)(self.target);
+        if let Some(runs) = self.own_runs() {
+            return runs;
         }
         let needs_plain_run = self.target.emit != Emit::Assembly || checks.is_empty();
         let runs = [

@@ -17,7 +17,7 @@ pub struct Executable<'a> {
 
 impl Executable<'_> {
     pub fn start(self, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
-        self.runtime.start(self.linked.purpose, stepping)
+        self.runtime.start(self.linked, stepping)
     }
 
     pub fn address_of(self, symbol: &str) -> Option<u64> {

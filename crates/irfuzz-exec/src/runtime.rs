@@ -1,6 +1,14 @@
 //! What every program for one target is made of and run with: the driver, the stubs of library routines, the tools.
 
-use std::{cell::LazyCell, collections::HashMap, env, fs, io, path::PathBuf, rc::Rc};
+use std::{
+    cell::LazyCell,
+    collections::HashMap,
+    env, fs,
+    io::{self, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::PathBuf,
+    rc::Rc,
+};
 
 use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
 use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker, WorkerError};
@@ -21,7 +29,7 @@ use crate::{
     unwind::StackUnwinder,
 };
 
-/// A link is tried this often if its directory is removed under it.
+/// A link, or the start of a program, is tried this often if its directory is removed under it.
 const LINK_ATTEMPTS: usize = 3;
 
 /// Every object of a program must agree on these.
@@ -274,8 +282,17 @@ impl Runtime {
     }
 
     /// Starts the program that was linked last for the purpose.
-    pub fn start(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
-        Ok(self.start_process(purpose, stepping)?.map_err(|stop| Stop::DidNotStart(stop.to_string())))
+    pub fn start(&self, linked: &Linked, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
+        let path = self.path_of(linked.purpose);
+        let mut started = self.start_process(linked.purpose, stepping);
+        for _ in 1..LINK_ATTEMPTS {
+            if !matches!(started, Ok(Ok(_))) && !path.exists() {
+                self.directory.restore()?;
+                fs::File::options().write(true).create_new(true).mode(0o700).open(&path)?.write_all(&linked.bytes)?;
+                started = self.start_process(linked.purpose, stepping);
+            }
+        }
+        Ok(started?.map_err(|stop| Stop::DidNotStart(stop.to_string())))
     }
 
     fn start_process(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {

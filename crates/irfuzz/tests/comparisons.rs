@@ -100,6 +100,21 @@ fn an_object_of_webassembly_must_be_valid() {
     plant(&scratch, "wasm32", "MUL_I32", "MUL_I64");
     let product = "define i32 @f(i32 %a, i32 %b) {\n  %c = mul i32 %a, %b\n  ret i32 %c\n}\n";
     assert_objects(&scratch, "validation", "wasm32", product, "not valid WebAssembly: type mismatch");
+    scratch.write("a.ll", product);
+    let (status, json) = scratch.repro("-t wasm32 --llvm ./planted.so a.ll");
+    // The machine verifier is asked first, and sees the wrong register class too.
+    let classes = Vec::from_iter(json["failures"].as_array().unwrap().iter().map(|it| &it["class"]));
+    assert!(status == Some(1) && classes == ["verifier", "validation"], "{json:#}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_trapped_function_crashes() {
+    let scratch = Scratch::new();
+    trap(&scratch, "RISCVTargetLowering::LowerCall");
+    scratch.write("a.ll", "define void @f() {\n  call void @f()\n  ret void\n}\n");
+    let (status, json) = scratch.repro("-t riscv64 --llvm ./planted.so a.ll");
+    assert!(status == Some(1) && json["class"] == "crash", "{json:#}");
 }
 
 #[test]

@@ -40,6 +40,13 @@ pub enum WorkerError {
     Changed(PathBuf),
 }
 
+impl WorkerError {
+    /// Whether LLVM has turned the target down.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Setup(error) if error.is_refusal())
+    }
+}
+
 impl Llvm {
     /// Fails if it or its baseline is no longer the build that was found. Results would then be of another LLVM.
     pub fn check_unchanged(&self) -> Result<(), WorkerError> {

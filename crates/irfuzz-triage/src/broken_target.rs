@@ -34,7 +34,7 @@ impl BrokenTarget {
 fn takes(llvm: &Llvm, target: &Target) -> Result<bool, WorkerError> {
     match Worker::start(llvm, target, Instrumentation::Off) {
         Ok(_) => Ok(llvm.omitted_from(target).is_empty()),
-        Err(WorkerError::Setup(error)) if error.is_refusal() => Ok(false),
+        Err(error) if error.is_refusal() => Ok(false),
         Err(error) => Err(error),
     }
 }

@@ -121,12 +121,11 @@ pub struct Inapplicable(pub String);
 
 /// Tells an oracle that did not start because it does not apply to this LLVM and target from real trouble.
 pub fn applicable<T>(started: Result<T>) -> Result<Result<T, Inapplicable>> {
-    let is_refusal = |error: &WorkerError| matches!(error, WorkerError::Setup(it) if it.is_refusal());
     let Err(error) = started else { return started.map(Ok) };
     let does_not_apply = match error.downcast_ref() {
         Some(irfuzz_exec::Error::Platform(_) | irfuzz_exec::Error::Unusable { .. }) => true,
-        Some(irfuzz_exec::Error::Worker(error)) => is_refusal(error),
-        _ => error.is::<Inapplicable>() || error.downcast_ref().is_some_and(is_refusal),
+        Some(irfuzz_exec::Error::Worker(error)) => error.is_refusal(),
+        _ => error.is::<Inapplicable>() || error.downcast_ref().is_some_and(WorkerError::is_refusal),
     };
     if does_not_apply { Ok(Err(Inapplicable(error.to_string()))) } else { Err(error) }
 }

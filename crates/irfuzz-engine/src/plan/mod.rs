@@ -92,8 +92,7 @@ pub fn check_baseline(targets: &[(Target, Backend)], llvm: &Llvm) -> Result<()> 
     for (target, _) in targets {
         progress.step();
         let Err(error) = Worker::start(&baseline, target, Instrumentation::Off) else { continue };
-        let is_refusal = matches!(&error, WorkerError::Setup(cause) if cause.is_refusal());
-        if !is_refusal || BrokenTarget::of(&baseline, target, &error)?.is_some() {
+        if !error.is_refusal() || BrokenTarget::of(&baseline, target, &error)?.is_some() {
             return Err(error).context("the baseline does not work");
         }
         warn!("every failure of {target} counts as new, since the baseline lacks it: {error}");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use irfuzz_engine::clock::whole_seconds;
+use irfuzz_engine::countdown::whole_seconds;
 use serde::Serialize;
 
 /// The size of the area that the lines are drawn in.

@@ -2,7 +2,6 @@
 //! tell.
 
 use std::{
-    collections::HashMap,
     fs,
     path::Path,
     sync::mpsc::{self, RecvTimeoutError},
@@ -11,12 +10,13 @@ use std::{
 };
 
 use irfuzz_triage::{Folder, files};
+use rustc_hash::FxHashMap;
 
 const POLL_PERIOD: Duration = Duration::from_millis(500);
 
 /// By the name of each directory, and by the hash of each input. Examining may change either.
 #[derive(Default)]
-pub struct FailureTimes(HashMap<String, Duration>);
+pub struct FailureTimes(FxHashMap<String, Duration>);
 
 impl FailureTimes {
     /// Watches a directory of findings while the work is done.
@@ -45,7 +45,7 @@ impl FailureTimes {
         }
     }
 
-    /// There is none if the finding came about only after the work.
+    /// Gives `None` if the finding came about only after the work.
     pub fn of(&self, folder: &Folder) -> Option<Duration> {
         keys(folder).filter_map(|key| self.0.get(&key)).min().copied()
     }

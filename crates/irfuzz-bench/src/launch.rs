@@ -87,7 +87,7 @@ impl BenchTrial<'_> {
         ensure!(child.wait()?.success(), "irfuzz failed; see {}", log_path.display());
         ensure!(started.elapsed() >= self.bench.time, "irfuzz was stopped early");
         let stats = Stats::load(&self.target_path())?.context("irfuzz saved no figures")?;
-        Ok(TrialEffort { runs: stats.runs, llvm_share })
+        Ok(TrialEffort { runs: stats.inputs.runs, llvm_share })
     }
 
     /// Every peer is fed through the same worker as irfuzz, and keeps what covers something new.

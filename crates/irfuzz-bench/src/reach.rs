@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use irfuzz_engine::{coverage::Covered, measure::Measurement};
+use irfuzz_engine::coverage::Covered;
 use irfuzz_llvm::{Instrumentation, Target, Worker};
+use irfuzz_tools::measure::Measurement;
 
 use crate::{Bench, score, trial::BenchTrial};
 

@@ -44,7 +44,7 @@ pub struct Score {
 }
 
 impl Score {
-    /// There is none until the trial is over.
+    /// Gives `None` until the trial is over.
     pub fn of(trial: &BenchTrial) -> Result<Option<Self>> {
         files::read_json(&trial.path().join(SCORE))
     }
@@ -98,7 +98,7 @@ fn confirmed_bugs(trial: &BenchTrial, directory: &OutputDirectory, limits: Limit
     let toolchain = LlvmToolchain::new(&trial.bench.llvm, trial.bench.version)?;
     let store = FindingStore::open(directory.findings(), directory.excused(), toolchain)?;
     let limits = Limits { time: MUTANT_TIME, ..limits };
-    let options = ExaminationOptions { limits, reduction_time: REDUCTION_TIME };
+    let options = ExaminationOptions { limits, clock: irfuzz_llvm::Clock::Wall, reduction_time: REDUCTION_TIME };
     while store.examine_next(options, |finding| !finding.class.is_runaway() && !finding.urgency.is_spare())? {}
     let mut findings = Folder::all_in(&directory.findings())?;
     findings.retain(|(_, it)| it.is_bug() && it.details.status == Status::Confirmed && !it.class.is_runaway());

@@ -33,7 +33,7 @@ pub struct Speed {
     pub instrumentation: f64,
     /// In batches, with instrumentation.
     pub functions_a_second: f64,
-    /// With a process for each. There is none if this LLVM has no `llc`.
+    /// With a process for each. This is `None` if this LLVM has no `llc`.
     pub llc_functions_a_second: Option<f64>,
     /// The inputs a second in the second minute and in the last, of a trial that has three.
     pub early_and_late: Option<[f64; 2]>,

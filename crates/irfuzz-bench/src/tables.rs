@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use irfuzz_engine::{clock::whole_seconds, plan::paper};
+use irfuzz_engine::{countdown::whole_seconds, plan::paper};
 use irfuzz_llvm::Target;
 
 use crate::{

@@ -3,92 +3,83 @@
 use std::time::Duration;
 
 use irfuzz_ir::Module;
+use irfuzz_triage::is_ordinary;
 use rand::{Rng, RngExt};
+use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use crate::packed::PackedModule;
 
 /// How many parents are drawn for each one that is chosen.
 const TOURNAMENT_SIZE: usize = 16;
-/// Beyond this many, a new parent takes the place of an expensive one, so that memory stays bounded. The files all
+/// Beyond this many, a new parent takes the place of the most expensive, so that memory stays bounded. The files all
 /// stay.
 const MOST_PARENTS: usize = 10_000;
 
-/// What is known of a parent.
-#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
-pub struct Merit {
-    /// The time to compile it, which each child takes again.
-    pub cost: Duration,
-    /// How many inputs it took to find a parent at the time that this one was found. The more it took, the rarer is
-    /// the code that it reaches, and the more its children find.
-    pub rarity: f64,
-    pub children: u64,
+/// Roughly how many finds count towards the rate of finds.
+const FIND_MEMORY: f64 = 50.0;
+
+#[derive(Serialize, Deserialize)]
+pub struct Corpus {
+    pub all: Parents,
+    /// The parents that a front end could have emitted.
+    pub ordinary: Parents,
+    /// The share of the recent inputs that became parents.
+    find_rate: f64,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+pub struct Parents(Vec<Parent>);
+
+#[derive(Clone, Serialize, Deserialize)]
 struct Parent {
     module: PackedModule,
-    merit: Merit,
+    /// The time to compile it, which each child takes again, divided by how many inputs it took to find.
+    cost: Duration,
+    children: u32,
 }
 
 impl Parent {
     /// Grows with the compile time that its mutants have had, and that the next would take.
-    fn expense(&self) -> u64 {
-        ((self.merit.children + 2) as f64 * self.merit.cost.as_nanos() as f64 / self.merit.rarity) as u64
+    fn expense(&self) -> Duration {
+        self.cost * (self.children + 2)
     }
 }
 
-/// Follows how many inputs it takes to find a parent.
-pub struct Rarity {
-    find_rate: f64,
-}
-
-impl Rarity {
-    /// Roughly how many finds it remembers.
-    const MEMORY: f64 = 50.0;
-
-    pub fn count(&mut self, has_found: bool) {
-        self.find_rate += (f64::from(u8::from(has_found)) - self.find_rate) * self.find_rate / Self::MEMORY;
-    }
-
-    pub fn now(&self) -> f64 {
-        1.0 / self.find_rate
-    }
-}
-
-impl Default for Rarity {
+impl Default for Corpus {
     fn default() -> Self {
-        Self { find_rate: 1.0 }
+        Self { all: Parents::default(), ordinary: Parents::default(), find_rate: 1.0 }
     }
 }
-
-#[derive(Default)]
-pub struct Corpus(Vec<Parent>);
 
 impl Corpus {
-    pub fn len(&self) -> usize {
-        self.0.len()
+    pub fn count(&mut self, has_found: bool) {
+        self.find_rate += (f64::from(u8::from(has_found)) - self.find_rate) * self.find_rate / FIND_MEMORY;
     }
 
-    pub fn parents(&self) -> impl Iterator<Item = (&PackedModule, Merit)> {
-        self.0.iter().map(|parent| (&parent.module, parent.merit))
-    }
-
-    fn tournament(&self, rng: &mut impl Rng) -> impl Iterator<Item = usize> {
-        (0..TOURNAMENT_SIZE.min(self.len())).map(|_| rng.random_range(0..self.len()))
-    }
-
-    pub fn add_parent(&mut self, module: PackedModule, merit: Merit, rng: &mut impl Rng) {
-        if self.len() >= MOST_PARENTS {
-            let dearest = self.tournament(rng).max_by_key(|&n| self.0[n].expense());
-            dearest.into_iter().for_each(|n| _ = self.0.swap_remove(n));
+    pub fn add(&mut self, module: &Module, cost: Duration, has_found: bool) {
+        let cost = if has_found && !crate::off("rarity") { cost.mul_f64(self.find_rate) } else { cost };
+        let parent = Parent { module: PackedModule::of(module), cost, children: 0 };
+        if is_ordinary(module) {
+            self.ordinary.add(parent.clone());
         }
-        self.0.push(Parent { module, merit });
+        self.all.add(parent);
+    }
+}
+
+impl Parents {
+    fn add(&mut self, parent: Parent) {
+        if self.0.len() < MOST_PARENTS {
+            return self.0.push(parent);
+        }
+        self.0.iter_mut().max_by_key(|it| it.expense()).into_iter().for_each(|dearest| *dearest = parent.clone());
     }
 
-    /// Favours the parents that have had the least compile time for their rarity: quick ones, new ones and rare ones.
-    pub fn parent(&mut self, rng: &mut impl Rng) -> Option<Module> {
-        let chosen = self.tournament(rng).min_by_key(|&n| self.0[n].expense())?;
-        self.0[chosen].merit.children += 1;
+    /// Favours the parents that have had the least compile time, which are the quick ones and the new ones.
+    pub fn choose(&mut self, rng: &mut impl Rng) -> Option<Module> {
+        let drawn = (0..TOURNAMENT_SIZE.min(self.0.len())).map(|_| rng.random_range(0..self.0.len()));
+        let chosen = drawn.min_by_key(|&number| self.0[number].expense())?;
+        self.0[chosen].children += 1;
         unpack(&self.0[chosen].module)
     }
 
@@ -98,7 +89,7 @@ impl Corpus {
     }
 
     pub fn any(&self, rng: &mut impl Rng) -> Option<&PackedModule> {
-        self.0.get(rng.random_range(0..self.len().max(1))).map(|parent| &parent.module)
+        self.0.get(rng.random_range(0..self.0.len().max(1))).map(|parent| &parent.module)
     }
 }
 
@@ -115,25 +106,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn quick_parents_and_rare_ones_have_more_children() {
+    fn quick_parents_have_more_children() {
         let mut corpus = Corpus::default();
+        for milliseconds in [1, 8].repeat(20) {
+            corpus.add(&Module::default(), Duration::from_millis(milliseconds), false);
+        }
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
-        for (milliseconds, rarity) in [(1, 8.0), (1, 1.0), (8, 1.0)].repeat(20) {
-            let merit = Merit { cost: Duration::from_millis(milliseconds), rarity, children: 0 };
-            corpus.add_parent(PackedModule::of(&Module::default()), merit, &mut rng);
-        }
-        (0..20_000).for_each(|_| _ = corpus.parent(&mut rng));
-        let children =
-            [0, 1, 2].map(|kind| corpus.0.iter().skip(kind).step_by(3).map(|it| it.merit.children).sum::<u64>());
-        assert!(children.is_sorted_by(|a, b| *a > 4 * b) && children[2] > 0, "{children:?}");
-    }
-
-    #[test]
-    fn rarity_follows_the_inputs_between_finds() {
-        let mut rarity = Rarity::default();
-        for period in [2, 1000, 10] {
-            (1..=400 * period).for_each(|number| rarity.count(number % period == 0));
-            assert!((0.9..1.1).contains(&(rarity.now() / f64::from(period))), "{period}: {}", rarity.now());
-        }
+        (0..20_000).for_each(|_| _ = corpus.all.choose(&mut rng));
+        let [quick, slow] =
+            [0, 1].map(|kind| corpus.all.0.iter().skip(kind).step_by(2).map(|it| it.children).sum::<u32>());
+        assert!(quick > 4 * slow && slow > 0, "{quick} {slow}");
     }
 }

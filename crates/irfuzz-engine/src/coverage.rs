@@ -21,10 +21,12 @@ const MOST_WORTH: usize = 1000;
 pub struct Covered {
     blocks: FixedBitSet,
     entries: FixedBitSet,
-    /// The patterns whose code has run with an observed result. There is no set unless code is run.
+    /// The patterns whose code has run with an observed result. Only with `--execute`.
     checked: Option<BTreeSet<usize>>,
     #[serde(skip)]
     catalogue: Option<Rc<Catalogue>>,
+    /// The name of the listing of the catalogue's patterns, once that has been saved.
+    pub(crate) listing: Option<String>,
 }
 
 /// What a trace added.
@@ -61,6 +63,7 @@ impl Covered {
             blocks: FixedBitSet::with_capacity(backend.block_count as usize),
             entries: FixedBitSet::with_capacity(backend.table_size as usize),
             checked: None,
+            listing: None,
             catalogue,
         }
     }
@@ -84,20 +87,24 @@ impl Covered {
         lacks(&self.blocks, &trace.blocks) || lacks(&self.entries, &trace.entries)
     }
 
+    pub(crate) fn selected_by(&self, trace: &Trace) -> impl Iterator<Item = PatternId> {
+        self.catalogue.iter().flat_map(|catalogue| catalogue.table().selected_by(&trace.entries))
+    }
+
     /// The reachable patterns that the trace selects, and that have not been checked.
     pub fn unchecked_in(&self, trace: &Trace) -> Vec<PatternId> {
-        let Some(catalogue) = &self.catalogue else { return Vec::new() };
-        let selected = catalogue.table().selected_by(&trace.entries);
+        let is_reachable = |id| self.catalogue.as_ref().is_some_and(|catalogue| catalogue.is_reachable(id));
         let is_checked = |id: PatternId| self.checked.as_ref().is_some_and(|checked| checked.contains(&id.index()));
-        selected.filter(|&id| catalogue.is_reachable(id) && !is_checked(id)).collect()
+        self.selected_by(trace).filter(|&id| is_reachable(id) && !is_checked(id)).collect()
     }
 
     pub fn add_checked(&mut self, patterns: &[PatternId]) {
         self.checked.get_or_insert_default().extend(patterns.iter().map(|id| id.index()));
     }
 
-    /// Nothing if the table could not be decoded. `table` is the name of its listing.
-    pub fn marks(&self, table: String) -> Option<PatternMarks> {
+    /// Gives `None` if the table could not be decoded.
+    pub fn marks(&self) -> Option<PatternMarks> {
+        let table = self.listing.clone()?;
         let catalogue = self.catalogue.as_deref()?;
         let mark = |id| match (catalogue.is_reachable(id), self.entries[catalogue.table().leaf(id) as usize]) {
             (false, _) => marks::DISABLED,

@@ -1,8 +1,8 @@
 //! The fuzzing loop, and what it keeps.
 //!
 //! ```text
-//! sources ─ inputs ─▶ batch runner ─ outcomes ─▶ feedback ─▶ corpus
-//!                                                   └▶ oracles ─ failures ─▶ triage jobs ─▶ findings
+//! sources ─ inputs ─▶ batch runner ─ compiled inputs ─▶ stages: corpus, oracles, baseline, execution, variants
+//!                            └ failures ─▶ recorder ─▶ examinations ─▶ findings
 //! ```
 //!
 //! A *campaign* runs that loop for one target, on a thread of its own. The [`manager`] gives campaigns their turns.
@@ -12,23 +12,18 @@
 
 #![forbid(unsafe_code)]
 
-mod batch;
+pub mod batch;
 mod campaign;
-pub mod checking;
-pub mod clock;
 mod corpus;
-pub mod costing;
+pub mod countdown;
 pub mod coverage;
-pub mod doctor;
-pub mod examples;
+mod examinations;
 pub mod focus;
 pub mod functions;
-pub mod gaps;
+mod guesses;
+mod job;
 pub mod manager;
 pub mod marks;
-pub mod measure;
-pub mod merge;
-pub mod minimise;
 pub mod options;
 pub mod output;
 mod packed;
@@ -37,13 +32,25 @@ pub mod progress;
 mod recorder;
 pub mod retrials;
 mod run;
-mod run_lines;
+mod scheduler;
+mod screener;
 pub mod seeds;
 pub mod setup;
 mod sources;
+mod stages;
+mod state;
 pub mod stats;
 pub mod sweep;
-mod triage;
+mod sync;
+mod variant_choice;
+mod weights;
+mod wrong_code;
 
+pub use examinations::TriageStatus;
 pub use run::Shared;
-pub use triage::TriageStatus;
+pub use wrong_code::CLOSE_LOOK;
+
+pub(crate) fn off(name: &str) -> bool {
+    static OFF: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| std::env::var("ABLATE").unwrap_or_default());
+    OFF.contains(name)
+}

@@ -81,7 +81,7 @@ pub fn save_listing(
 ) -> Result<String> {
     let name = format!("{}-{}-{}", backend.name, backend.version, catalogue.table_size());
     let path = listing(directory, &name);
-    files::create_directory(&directory.tables())?;
+    fs_err::create_dir_all(directory.tables())?;
     let _lock = files::lock(&directory.tables());
     if !path.exists() {
         let mut text = String::new();

@@ -1,12 +1,12 @@
 //! What the user has chosen for every campaign of a run.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use irfuzz_llvm::Limits;
+use irfuzz_llvm::{Clock, Limits};
 use irfuzz_mutate::OperationSet;
 use irfuzz_triage::import::SeedCpu;
 
-use crate::{costing::Costing, coverage::Gain};
+use crate::coverage::Gain;
 
 /// After this a generated input is a hang, unless the user says otherwise.
 pub const MUTANT_TIME: Duration = Duration::from_secs(2);
@@ -36,16 +36,30 @@ impl FeedbackMode {
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Options {
     pub operations: OperationSet,
     pub feedback: FeedbackMode,
-    pub costing: Costing,
-    pub mutant_limits: Limits,
-    pub file_limits: Limits,
+    /// The clock by which a campaign shares out its time.
+    pub clock: Clock,
+    pub limits: InputLimits,
     /// The part of the time, from 0 to 1, that may go to further oracles and to examining findings.
     pub triage_share: f64,
     pub vary: bool,
     pub execute: bool,
+    pub inputs: GivenInputs,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct InputLimits {
+    pub mutants: Limits,
+    /// For seeds, and for the files of the corpus.
+    pub files: Limits,
+}
+
+/// The inputs that a run does not make itself.
+pub struct GivenInputs {
+    pub seeds: Vec<PathBuf>,
     pub seed_cpu: SeedCpu,
+    /// The directory that holds every shard's output directory, if this run is a shard.
+    pub shards: Option<PathBuf>,
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    fs::{self, File},
     path::{Path, PathBuf},
     sync::{
         Mutex, MutexGuard, PoisonError,
@@ -10,11 +9,10 @@ use std::{
     },
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
+use fs_err::{File, create_dir_all};
 use irfuzz_llvm::Target;
-use irfuzz_triage::files::{
-    create_directory, list, name_of, read_json, short_hash, sweep, try_lock, write, write_json,
-};
+use irfuzz_triage::files::{list, name_of, read_json, short_hash, sweep, try_lock, write, write_json};
 use serde::{Deserialize, Serialize};
 
 /// Raise this, and add a migration, whenever an older release could no longer read what is written.
@@ -38,10 +36,10 @@ impl OutputDirectory {
     pub fn create(root: &Path) -> Result<Self> {
         let directory = Self(root.into());
         if Self::at(root)?.is_none() {
-            create_directory(root)?;
+            create_dir_all(root)?;
             write_json(&root.join(MANIFEST), &Manifest { format: FORMAT })?;
         }
-        create_directory(&directory.findings())?;
+        create_dir_all(directory.findings())?;
         Ok(directory)
     }
 
@@ -106,7 +104,7 @@ impl OutputDirectory {
     /// Takes the lock on one target's part.
     pub fn claim(&self, name: &str) -> Result<TargetDirectory> {
         let path = self.0.join("targets").join(name);
-        create_directory(&corpus_of(&path))?;
+        create_dir_all(corpus_of(&path))?;
         let Some(lock) = try_lock(&path)? else {
             bail!("another campaign is using {}; give this one its own -o, or give each a --shard", path.display());
         };
@@ -141,25 +139,13 @@ impl TargetDirectory {
     /// Gives the path of the file that has this text.
     pub fn add_to_corpus(&self, text: &str) -> Result<PathBuf> {
         let hash = short_hash(text.as_bytes());
-        let path = self.corpus_file(&hash);
+        let path = self.corpus().join(format!("{hash}.ll"));
         if !path.exists() {
             write(&path, text)?;
             self.files.fetch_add(1, Ordering::Relaxed);
         }
         self.measured().insert(hash);
         Ok(path)
-    }
-
-    pub(crate) fn corpus_file(&self, hash: &str) -> PathBuf {
-        self.corpus().join(format!("{hash}.ll"))
-    }
-
-    pub(crate) fn remove_from_corpus(&self, hash: &str) -> Result<()> {
-        let path = self.corpus_file(hash);
-        self.measured().remove(hash);
-        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-        self.files.fetch_sub(1, Ordering::Relaxed);
-        Ok(())
     }
 
     /// The hashes of the corpus's files whose coverage this run has counted.

@@ -1,30 +1,27 @@
 //! The way from any failure of a run to the store: it asks the baseline, and has the failure classified.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    sync::Arc,
-};
+use std::{collections::hash_map::Entry, sync::Arc};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Backend, FailureLog, Limits, Pause, Target};
+use irfuzz_llvm::{Backend, Emit, FailureLog, Limits, Target};
 use irfuzz_triage::{
     BASELINE_HANG_DIVISOR, Baseline, BaselineOutcome, BaselineVerdict, Circumstance, Classified, Depth, Failure,
     Provenance, Report, classify, oracles,
 };
+use rustc_hash::FxHashMap;
 
 use crate::{Shared, batch::BATCH_TIME_DIVISOR};
 
-/// It keeps the baseline's processes, which end with the thread that starts them.
+/// A recorder keeps the baseline's processes, which end with the thread that starts them.
 pub struct Recorder {
     shared: Arc<Shared>,
     target: Target,
     pub backend: Backend,
     /// The campaign's own target, if this one is a variant of it.
     varied_from: Option<Target>,
-    pause: Option<Arc<dyn Pause>>,
     /// By the oracle and the target.
-    baselines: HashMap<(&'static str, String), Option<Baseline>>,
+    baselines: FxHashMap<(&'static str, String), Option<Baseline>>,
 }
 
 /// A failure as it was met.
@@ -34,8 +31,10 @@ pub struct Sighting<'a> {
     pub report: Report,
     pub provenance: Provenance,
     pub circumstance: Circumstance,
-    /// There is none for the recorder's own.
+    /// The target on which LLVM failed, unless that is the recorder's.
     pub target: Option<Target>,
+    /// Whether the failure may need none of the ways in which that target differs from the recorder's.
+    pub is_variant: bool,
 }
 
 pub struct Recorded {
@@ -48,7 +47,14 @@ pub struct Recorded {
 
 impl<'a> Sighting<'a> {
     pub fn new(input: &'a [u8], report: Report) -> Self {
-        Self { input, report, provenance: Provenance::Generated, circumstance: Circumstance::Plain, target: None }
+        Self {
+            input,
+            report,
+            provenance: Provenance::Generated,
+            circumstance: Circumstance::Plain,
+            target: None,
+            is_variant: false,
+        }
     }
 
     pub fn of_seed(input: &'a [u8], report: Report) -> Self {
@@ -63,18 +69,23 @@ impl Recorder {
             target: target.clone(),
             backend: backend.clone(),
             varied_from: None,
-            pause: None,
-            baselines: HashMap::new(),
+            baselines: FxHashMap::default(),
         }
     }
 
-    /// For a job, whose processes must pause with it. `varied_from` is the campaign's target if this is a variant.
-    pub fn in_job(self, pause: Arc<dyn Pause>, varied_from: Option<&Target>) -> Self {
-        Self { pause: Some(pause), varied_from: varied_from.cloned(), ..self }
+    /// For a variant of the campaign's target, which is `plain`.
+    pub fn varied_from(self, plain: Option<&Target>) -> Self {
+        Self { varied_from: plain.cloned(), ..self }
     }
 
     pub fn target(&self) -> &Target {
         &self.target
+    }
+
+    /// A failure of a compilation that had this kind of output in place of the target's, and may not need it.
+    pub fn sighting_with<'a>(&self, emit: Emit, text: &'a str, report: Report) -> Sighting<'a> {
+        let target = (emit != self.target.emit).then(|| Target { emit, ..self.target.clone() });
+        Sighting { is_variant: target.is_some(), target, ..Sighting::new(text.as_bytes(), report) }
     }
 
     /// Gives the report the verdict of the baseline, if there is one and it has none yet.
@@ -82,22 +93,22 @@ impl Recorder {
         if sighting.report.baseline.is_some() {
             return Ok(());
         }
-        let options = self.shared.options;
-        let Limits { time, .. } = options.mutant_limits;
+        let options = &self.shared.options;
+        let Limits { time, .. } = options.limits.mutants;
         let limits = match sighting.provenance {
-            Provenance::Seed => options.file_limits,
+            Provenance::Seed => options.limits.files,
             Provenance::Unfinished => {
-                Limits { time: time / (BATCH_TIME_DIVISOR * BASELINE_HANG_DIVISOR), ..options.mutant_limits }
+                Limits { time: time / (BATCH_TIME_DIVISOR * BASELINE_HANG_DIVISOR), ..options.limits.mutants }
             }
-            _ => options.mutant_limits,
+            _ => options.limits.mutants,
         };
         let target = sighting.target.as_ref().unwrap_or(&self.target);
         let kind = oracles::objecting(&sighting.report, target);
         let baseline = match self.baselines.entry((kind.name, target.to_string())) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let toolchain = self.shared.findings.toolchain();
-                entry.insert(Baseline::start(toolchain, kind, target, options.mutant_limits, self.pause.clone())?)
+                let toolchain = self.shared.findings.toolchain.as_ref();
+                entry.insert(Baseline::start(toolchain, kind, target, options.limits.mutants)?)
             }
         };
         if let Some(baseline) = baseline {
@@ -140,7 +151,8 @@ impl Recorder {
         let target = sighting.target.as_ref().unwrap_or(&self.target);
         let failure = Failure::new(sighting.input, classified.clone(), target, &self.backend)
             .with_provenance(sighting.provenance);
-        (self.varied_from.iter().fold(failure, Failure::varied_from), classified)
+        let plain = self.varied_from.as_ref().or(sighting.is_variant.then_some(&self.target));
+        (plain.into_iter().fold(failure, Failure::varied_from), classified)
     }
 
     /// Ends its processes until they are needed again.

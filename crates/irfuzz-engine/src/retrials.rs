@@ -1,10 +1,11 @@
 //! Has the stored findings of a directory tried against the baseline.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 use irfuzz_llvm::Limits;
 use irfuzz_triage::{Finding, Retrial, Toolchain};
+use rustc_hash::FxHashSet;
 
 use crate::progress::Progress;
 
@@ -15,7 +16,7 @@ pub fn run(
     limits: Limits,
     is_wanted: impl Fn(&Finding) -> bool,
 ) -> Result<()> {
-    let mut settled = HashSet::new();
+    let mut settled = FxHashSet::default();
     for toolchain in toolchains {
         let mut retrial = Retrial::new(Arc::clone(toolchain), limits);
         let due = retrial.due_in(directory)?;

@@ -2,81 +2,75 @@
 
 use std::{
     collections::BTreeSet,
-    path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Llvm, Version};
-use irfuzz_triage::{FindingStore, Gate, LlvmToolchain, Toolchain, files};
+use irfuzz_triage::{FindingStore, Gate, Toolchain};
 use tracing::warn;
 
-use crate::{clock::Clock, focus::Focus, options::Options, output::OutputDirectory, retrials, triage::TriageScheduler};
+use crate::{
+    countdown::Countdown, examinations::Examinations, focus::Focus, options::Options, output::OutputDirectory, retrials,
+};
 
 pub struct Shared {
-    pub llvm: Llvm,
     pub options: Options,
-    pub clock: Clock,
+    pub countdown: Countdown,
     pub directory: OutputDirectory,
-    toolchain: Arc<dyn Toolchain>,
     pub findings: FindingStore,
     /// The bugs that only the baseline has. They are not examined.
     pub fixed: Option<FindingStore>,
     pub focus: Option<Arc<Focus>>,
-    /// There is none unless the exit status depends on the findings.
-    pub gate: Option<Arc<Gate>>,
-    pub(crate) triage: TriageScheduler,
-    pub seeds: Vec<PathBuf>,
-    /// The directory that holds every shard's output directory, if this run is a shard.
-    pub shards: Option<PathBuf>,
+    pub(crate) examinations: Examinations,
     troubles: Mutex<BTreeSet<String>>,
 }
 
 impl Shared {
-    /// It has no seeds and no focus, and is no shard. With a baseline, the stored findings are tried first.
+    /// The run has no focus yet. With a baseline, the stored findings are tried first.
     pub fn new(
-        llvm: Llvm,
-        version: Version,
+        toolchain: Arc<dyn Toolchain>,
         options: Options,
         gate: Option<Gate>,
-        clock: Clock,
+        countdown: Countdown,
         directory: OutputDirectory,
     ) -> Result<Self> {
-        let toolchain: Arc<dyn Toolchain> = LlvmToolchain::new(&llvm, version)?;
         let baseline = toolchain.baseline();
-        let gate = gate.map(Arc::new);
-        let triage = TriageScheduler::new(options.mutant_limits, options.execute || baseline.is_some(), gate.clone());
+        let executes = options.execute || baseline.is_some();
+        let examinations = Examinations::new(options.limits.mutants, options.clock, executes, gate);
         if baseline.is_some() {
-            files::create_directory(&directory.fixed())?;
+            fs_err::create_dir_all(directory.fixed())?;
             let toolchains = [Arc::clone(&toolchain)];
-            retrials::run(&directory.findings(), &toolchains, triage.limits(), |_| !clock.is_stopped())?;
+            retrials::run(&directory.findings(), &toolchains, examinations.limits(), |_| !countdown.is_stopped())?;
         }
         let open = |path, toolchain| FindingStore::open(path, directory.excused(), toolchain);
         Ok(Self {
-            findings: open(directory.findings(), Arc::clone(&toolchain))?,
+            findings: open(directory.findings(), toolchain)?,
             fixed: baseline.map(|baseline| open(directory.fixed(), baseline)).transpose()?,
             focus: None,
-            seeds: Vec::new(),
-            shards: None,
             troubles: Mutex::default(),
-            toolchain,
-            gate,
-            triage,
-            llvm,
+            examinations,
             options,
-            clock,
+            countdown,
             directory,
         })
+    }
+
+    /// Decides the exit status. Only with `--fail-on-new`.
+    pub fn gate(&self) -> Option<&Gate> {
+        self.examinations.gate.as_ref()
     }
 
     /// Takes in what other campaigns in the same directory have done to the findings.
     pub(crate) fn reload_findings(&self) -> Result<()> {
         self.findings.flush()?;
-        if self.toolchain.baseline().is_some() {
-            let toolchains = [Arc::clone(&self.toolchain)];
-            retrials::run(&self.directory.findings(), &toolchains, self.triage.limits(), |finding| {
-                !self.clock.is_stopped() && !finding.is_of_builds(self.toolchain.as_ref())
-            })?;
+        let toolchain = &self.findings.toolchain;
+        if toolchain.baseline().is_some() {
+            retrials::run(
+                &self.directory.findings(),
+                &[Arc::clone(toolchain)],
+                self.examinations.limits(),
+                |finding| !self.countdown.is_stopped() && !finding.is_of_builds(toolchain.as_ref()),
+            )?;
         }
         self.findings.reload()
     }

@@ -2,11 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, fs,
+    fmt,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Instrumentation, Llvm, Target, Worker};
 use irfuzz_triage::{
@@ -78,7 +78,7 @@ pub fn find_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         |entry: &DirEntry| ["id:", "id_"].iter().any(|start| entry.file_name().to_string_lossy().starts_with(start));
     let mut files = Vec::new();
     for path in paths {
-        if !fs::metadata(path).with_context(|| format!("cannot open {}", path.display()))?.is_dir() {
+        if !fs_err::metadata(path)?.is_dir() {
             files.push(path.clone());
             continue;
         }

@@ -8,6 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use irfuzz_exec::{FunctionVerdict, Skip};
+use irfuzz_ir::Function;
 use irfuzz_llvm::Target;
 use irfuzz_mutate::{Family, Mutator};
 use serde::{Deserialize, Serialize};
@@ -25,12 +26,38 @@ use crate::{
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stats {
+    #[serde(flatten)]
+    pub about: RunDescription,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub inputs: InputCounts,
+    /// Only after a run that has executed code.
+    pub execution: Option<Executed>,
+    /// Only if the latest run had `--baseline` or `--focus`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub focus: Option<FocusReach>,
+    /// In files.
+    pub corpus: usize,
+    #[serde(flatten)]
+    pub coverage: Totals,
+    pub sources: Vec<Yield>,
+    pub strategies: Vec<Yield>,
+}
+
+/// What is known of a target's run before any work.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunDescription {
     pub target: String,
     pub llc_args: Vec<String>,
     pub backend: String,
     pub llvm_version: String,
     pub seed: u64,
-    pub seconds: f64,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InputCounts {
     pub runs: u64,
     /// Mutants on which LLVM failed.
     pub failures: u64,
@@ -47,27 +74,34 @@ pub struct Stats {
     /// Inputs of other shards and sibling targets that were tried, and those of them that covered something new.
     pub offered: u64,
     pub imported: u64,
-    /// There is none unless a run had `--execute`.
-    pub execution: Option<Executed>,
-    /// There is none unless the latest run had `--baseline` or `--focus`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub focus: Option<FocusReach>,
-    /// In files.
-    pub corpus: usize,
-    #[serde(flatten)]
-    pub coverage: Totals,
-    pub sources: Vec<Yield>,
-    pub strategies: Vec<Yield>,
+}
+
+impl InputCounts {
+    fn plus(&self, other: &Self) -> Self {
+        Self {
+            runs: self.runs + other.runs,
+            failures: self.failures + other.failures,
+            invalid: self.invalid + other.invalid,
+            refused: self.refused + other.refused,
+            audited: self.audited + other.audited,
+            unchecked: sum_by_name(self.unchecked.clone(), other.unchecked.clone()),
+            varied: self.varied + other.varied,
+            offered: self.offered + other.offered,
+            imported: self.imported + other.imported,
+        }
+    }
 }
 
 /// What became of the functions that were to be run.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Executed {
-    /// Of one core, spent on interpreting, compiling, linking and running them.
+    /// Of one core, spent on interpreting, linking and running them, and on compiling those that had no object.
     pub seconds: f64,
     pub functions: u64,
     pub agreed: u64,
+    /// The instructions of IR in those that gave a verdict.
+    pub instructions: u64,
     /// The calls of those that agreed.
     pub runs: u64,
     pub wrong: u64,
@@ -78,8 +112,11 @@ pub struct Executed {
 }
 
 impl Executed {
-    pub fn count(&mut self, verdict: &FunctionVerdict) {
+    pub fn count(&mut self, function: &Function, verdict: &FunctionVerdict) {
         self.functions += 1;
+        if verdict.agrees() || matches!(verdict, FunctionVerdict::Wrong(mismatch) if mismatch.caveat.is_none()) {
+            self.instructions += function.size() as u64;
+        }
         match verdict {
             FunctionVerdict::Agrees(runs) => (self.agreed, self.runs) = (self.agreed + 1, self.runs + *runs as u64),
             FunctionVerdict::Wrong(mismatch) => match &mismatch.caveat {
@@ -99,6 +136,7 @@ impl Executed {
             seconds: self.seconds + other.seconds,
             functions: self.functions + other.functions,
             agreed: self.agreed + other.agreed,
+            instructions: self.instructions + other.instructions,
             runs: self.runs + other.runs,
             wrong: self.wrong + other.wrong,
             discarded: self.discarded + other.discarded,
@@ -114,13 +152,10 @@ pub(crate) fn sum_by_name(mut counts: BTreeMap<String, u64>, more: BTreeMap<Stri
 
 impl Display for Executed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { seconds, functions, agreed, wrong, .. } = self;
-        let speed = *functions as f64 / seconds.max(0.001);
-        let share = 100.0 * (agreed + wrong) as f64 / (*functions).max(1) as f64;
-        write!(
-            f,
-            "{functions} functions in {seconds:.1} s ({speed:.0} a second); {share:.1}% gave a verdict, {wrong} were wrong"
-        )?;
+        let Self { functions, agreed, wrong, instructions, .. } = self;
+        let skipped: u64 = self.skipped.values().sum();
+        write!(f, "{functions} functions: {agreed} agreed, {wrong} were wrong and {skipped} were skipped; ")?;
+        write!(f, "{instructions} instructions were checked")?;
         self.skipped.iter().try_for_each(|(reason, count)| write!(f, "\n{count:>14} skipped: {reason}"))
     }
 }
@@ -158,7 +193,7 @@ impl Stats {
     }
 
     pub fn parsed_target(&self) -> Result<Target> {
-        self.target.parse().with_context(|| format!("a {FILE} has the target `{}`", self.target))
+        self.about.target.parse().with_context(|| format!("a {FILE} has the target `{}`", self.about.target))
     }
 
     pub(crate) fn add_executed(&mut self, counts: Executed) {
@@ -166,22 +201,14 @@ impl Stats {
     }
 
     pub fn speed(&self) -> f64 {
-        self.runs as f64 / self.seconds.max(0.001)
+        self.inputs.runs as f64 / self.seconds.max(0.001)
     }
 
     /// These counts on top of those of earlier runs.
     pub fn after(&self, earlier: &Self) -> Self {
         Self {
             seconds: earlier.seconds + self.seconds,
-            runs: earlier.runs + self.runs,
-            failures: earlier.failures + self.failures,
-            invalid: earlier.invalid + self.invalid,
-            audited: earlier.audited + self.audited,
-            unchecked: sum_by_name(earlier.unchecked.clone(), self.unchecked.clone()),
-            refused: earlier.refused + self.refused,
-            varied: earlier.varied + self.varied,
-            offered: earlier.offered + self.offered,
-            imported: earlier.imported + self.imported,
+            inputs: earlier.inputs.plus(&self.inputs),
             execution: earlier.execution.iter().chain(&self.execution).cloned().reduce(Executed::plus),
             ..self.clone()
         }
@@ -219,7 +246,7 @@ impl Stats {
         let path = directory.path().join(TIMELINE);
         let mut timeline = files::read_text(&path)?.unwrap_or_else(|| "seconds,runs,table_read,blocks,corpus\n".into());
         let Totals { table_read, blocks, .. } = self.coverage;
-        writeln!(timeline, "{:.1},{},{table_read},{blocks},{corpus}", self.seconds, self.runs)?;
+        writeln!(timeline, "{:.1},{},{table_read},{blocks},{corpus}", self.seconds, self.inputs.runs)?;
         files::write(&path, timeline)
     }
 }

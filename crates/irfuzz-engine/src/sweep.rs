@@ -19,7 +19,7 @@ const FILE: &str = "sweep.json";
 /// What a cell can pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Stage {
+pub enum CellCheck {
     Compiled,
     /// Every further oracle has had it.
     Screened,
@@ -41,7 +41,7 @@ pub struct SweepMatrix {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SweepRow {
-    pub passed: BTreeMap<Stage, BTreeSet<String>>,
+    pub passed: BTreeMap<CellCheck, BTreeSet<String>>,
     pub failed: BTreeMap<String, CellFailure>,
 }
 
@@ -52,8 +52,8 @@ pub struct CellFailure {
 }
 
 impl SweepRow {
-    pub fn has_passed(&self, types: &str, stage: Stage) -> bool {
-        self.passed.get(&stage).is_some_and(|all| all.contains(types))
+    pub fn has_passed(&self, types: &str, check: CellCheck) -> bool {
+        self.passed.get(&check).is_some_and(|all| all.contains(types))
     }
 
     /// The first failure stands, unless it was only a refusal.
@@ -70,22 +70,22 @@ impl SweepMatrix {
         files::read_json(&directory.join(FILE))
     }
 
-    pub(crate) fn save(&self, directory: &TargetDirectory) -> Result<()> {
+    pub fn save(&self, directory: &TargetDirectory) -> Result<()> {
         files::write_json(&directory.path().join(FILE), self)
     }
 
     /// The cells of both, which must be of one version of LLVM.
-    pub(crate) fn join(mut self, other: Self) -> Self {
+    pub fn join(mut self, other: Self) -> Self {
         for (operation, SweepRow { passed, failed }) in other.operations {
             let row = self.operations.entry(operation).or_default();
-            passed.into_iter().for_each(|(stage, types)| row.passed.entry(stage).or_default().extend(types));
+            passed.into_iter().for_each(|(check, types)| row.passed.entry(check).or_default().extend(types));
             failed.into_iter().for_each(|(types, failure)| row.add_failure(types, failure));
         }
         self
     }
 
-    pub(crate) fn has_passed(&self, cell: &CellName, stage: Stage) -> bool {
-        self.operations.get(cell.operation).is_some_and(|row| row.has_passed(&cell.types, stage))
+    pub(crate) fn has_passed(&self, cell: &CellName, check: CellCheck) -> bool {
+        self.operations.get(cell.operation).is_some_and(|row| row.has_passed(&cell.types, check))
     }
 
     pub(crate) fn has_failed(&self, cell: &CellName) -> bool {
@@ -137,8 +137,8 @@ pub(crate) struct SweptCell {
 }
 
 impl SweptCell {
-    pub fn pass(&self, stage: Stage) {
-        self.matrix.lock().row_to_change(&self.name).passed.entry(stage).or_default().insert(self.name.types.clone());
+    pub fn pass(&self, check: CellCheck) {
+        self.matrix.lock().row_to_change(&self.name).passed.entry(check).or_default().insert(self.name.types.clone());
     }
 
     pub fn fail(&self, report: &Report) {
@@ -156,28 +156,28 @@ mod tests {
     }
 
     #[test]
-    fn a_cell_passes_one_stage_on_one_build() {
+    fn a_cell_passes_one_check_on_one_build() {
         let matrix = SharedMatrix::new(SweepMatrix::default());
-        let has_passed = |stage| matrix.lock().has_passed(&name("i8"), stage);
+        let has_passed = |check| matrix.lock().has_passed(&name("i8"), check);
         matrix.keep_to("first".into());
-        matrix.cell(name("i8")).pass(Stage::Compiled);
+        matrix.cell(name("i8")).pass(CellCheck::Compiled);
         matrix.keep_to("first".into());
-        assert_eq!([Stage::Compiled, Stage::Screened].map(has_passed), [true, false]);
+        assert_eq!([CellCheck::Compiled, CellCheck::Screened].map(has_passed), [true, false]);
         matrix.keep_to("second".into());
-        assert!(!has_passed(Stage::Compiled));
+        assert!(!has_passed(CellCheck::Compiled));
     }
 
     #[test]
     fn joined_matrices_have_every_cell_and_no_refusal_hides_a_bug() {
         let [refusing, crashing] = [("i8", Class::Unsupported), ("i16", Class::Crash)].map(|(types, class)| {
             let shared = SharedMatrix::new(SweepMatrix::default());
-            shared.cell(name(types)).pass(Stage::Compiled);
+            shared.cell(name(types)).pass(CellCheck::Compiled);
             let mut matrix = shared.lock().clone();
             matrix.row_to_change(&name("")).add_failure("i1".into(), CellFailure { class, signature: String::new() });
             matrix
         });
         for both in [refusing.clone().join(crashing.clone()), crashing.join(refusing)] {
-            assert!(["i8", "i16"].iter().all(|types| both.has_passed(&name(types), Stage::Compiled)));
+            assert!(["i8", "i16"].iter().all(|types| both.has_passed(&name(types), CellCheck::Compiled)));
             assert_eq!(both.operations["add"].failed["i1"].class, Class::Crash);
         }
     }

@@ -1,16 +1,15 @@
 //! Compiles many subjects into one program, and has each function checked.
 
-use std::collections::HashMap;
-
 use irfuzz_ir::{Function, Module, Symbol};
+use rustc_hash::FxHashMap;
 
 use crate::{
     FunctionVerdict, Result, Skip, Subject,
     compilers::{Compilers, Role, first_line},
-    inspection::{self, LinkedFunction},
-    link_failure,
+    inspection, link_failure,
     runtime::Runtime,
     separation::{Callees, separate},
+    session::LinkedFunction,
 };
 
 /// This many subjects share an object file, and so the cost of setting up LLVM's passes. If LLVM fails on one, the work
@@ -133,6 +132,7 @@ impl<'a> ProgramBatch<'a> {
                     subject: subjects[part.subject],
                     number,
                     prefix: &part.prefix,
+                    shared_harness: None,
                 });
                 let verdicts = inspection::check(self.runtime, &linked, &functions.collect::<Vec<_>>())?;
                 for ((part, number), verdict) in places.into_iter().zip(verdicts) {
@@ -170,16 +170,16 @@ impl<'a> ProgramBatch<'a> {
     }
 }
 
-fn can_share_program(module: &Module) -> bool {
+pub fn can_share_program(module: &Module) -> bool {
     let has_alias = module.entities.iter().any(|entity| entity.line.starts_with('@'));
     !has_alias && module.link_group().is_some_and(|flags| flags.is_empty())
 }
 
 /// A function that is only declared keeps its name, by which LLVM may know it.
-fn with_prefix(mut module: Module, prefix: &str) -> Module {
+pub fn with_prefix(mut module: Module, prefix: &str) -> Module {
     let functions = module.functions.iter_mut().filter(|it| Function::is_definition(it)).map(|it| &mut it.name);
     let names = functions.chain(module.globals.iter_mut().map(|it| &mut it.name)).filter(|_| !prefix.is_empty());
-    let renamed: HashMap<Symbol, Symbol> =
+    let renamed: FxHashMap<Symbol, Symbol> =
         names.map(|name| (std::mem::replace(name, name.with_prefix(prefix)), name.clone())).collect();
     module.rename_uses(&renamed);
     module

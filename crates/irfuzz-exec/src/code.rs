@@ -16,7 +16,7 @@ impl FunctionCode<'_> {
     }
 }
 
-/// There are none in WebAssembly.
+/// The result is empty in WebAssembly.
 pub fn functions(bytes: &[u8]) -> Vec<FunctionCode<'_>> {
     let Ok(file) = File::parse(bytes) else { return Vec::new() };
     // An odd address marks Thumb and microMIPS code.

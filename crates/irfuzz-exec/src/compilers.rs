@@ -1,9 +1,10 @@
 //! The compilers whose code is run: the one under test, two that are unlike it, and the baseline.
 
-use std::collections::{HashMap, hash_map::Entry};
+use std::collections::hash_map::Entry;
 
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, OptLevel, Outcome, Selector, Target, Worker};
+use rustc_hash::FxHashMap;
 
 use crate::Result;
 
@@ -23,12 +24,12 @@ pub struct Compilers {
     pub target: Target,
     limits: Limits,
     /// Each is started when it is first needed. None has instrumentation.
-    workers: HashMap<Role, Worker>,
+    workers: FxHashMap<Role, Worker>,
 }
 
 impl Compilers {
     pub fn new(llvm: &Llvm, target: Target, limits: Limits) -> Self {
-        Self { llvm: llvm.clone(), target, limits, workers: HashMap::new() }
+        Self { llvm: llvm.clone(), target, limits, workers: FxHashMap::default() }
     }
 
     pub fn target_of(&self, role: Role) -> Target {

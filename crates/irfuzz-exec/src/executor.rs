@@ -20,18 +20,29 @@ use crate::{
     search::has_run,
     session::Session,
     setting::RunSetting,
+    shared_harnesses::SharedHarnesses,
 };
 
 pub struct Executor {
     pub(crate) compilers: Compilers,
     pub(crate) runtime: Runtime,
     pub(crate) intrinsics: Intrinsics,
+    pub(crate) harnesses: SharedHarnesses,
+    /// Whether the target's objects can be linked without further options.
+    pub(crate) links_as_it_is: bool,
     driver_failure: Option<String>,
 }
 
 impl Executor {
     pub(crate) fn with(compilers: Compilers, runtime: Runtime, driver_failure: Option<String>) -> Self {
-        Self { compilers, runtime, intrinsics: Intrinsics::default(), driver_failure }
+        Self {
+            compilers,
+            runtime,
+            intrinsics: Intrinsics::default(),
+            harnesses: SharedHarnesses::default(),
+            links_as_it_is: false,
+            driver_failure,
+        }
     }
 
     /// What goes wrong with the driver as the tested LLVM compiles it, if the baseline's works and is used in its place.
@@ -86,7 +97,7 @@ impl Executor {
     }
 
     /// Does the work once for all the items that have the same setting. It gives a result for each, in their order.
-    fn by_setting<I, T>(
+    pub(crate) fn by_setting<I, T>(
         &mut self,
         items: Vec<(RunSetting, I)>,
         mut work: impl FnMut(&mut Self, Vec<I>) -> Result<Vec<T>>,
@@ -160,9 +171,12 @@ impl Executor {
         self.check_built(subjects, Build::Apart)
     }
 
+    pub(crate) fn settings_of<'a>(&mut self, subjects: impl Iterator<Item = &'a Subject>) -> Result<Vec<RunSetting>> {
+        subjects.map(|subject| self.runtime.setting_of(subject.module(), subject.machine().vscale)).collect()
+    }
+
     fn check_built(&mut self, subjects: &[Subject], build: Build) -> Result<Vec<Vec<FunctionVerdict>>> {
-        let setting = |subject: &Subject| self.runtime.setting_of(subject.module(), subject.machine().vscale);
-        let settings: Vec<_> = subjects.iter().map(setting).collect::<Result<_>>()?;
+        let settings = self.settings_of(subjects.iter())?;
         self.by_setting(settings.into_iter().zip(subjects).collect(), |this, alike| this.check_alike(&alike, build))
     }
 
@@ -199,7 +213,7 @@ impl Executor {
 
     /// A line for a shell that builds and runs a reproducer with the `llc` on the path. It cannot link one that needs
     /// library routines.
-    pub fn command(&self, _: &Mismatch, file: &str) -> String {
+    pub fn command(&self, file: &str) -> String {
         self.command_in(Path::new(""), file)
     }
 

@@ -7,9 +7,9 @@ use crate::{
     Executor, FunctionVerdict, Result, Skip, Subject,
     compilers::{Role, first_line},
     harness::add_harness,
-    inspection::{self, LinkedFunction},
-    link_failure,
+    inspection, link_failure,
     separation::{Callees, separate},
+    session::LinkedFunction,
 };
 
 impl Executor {
@@ -79,7 +79,7 @@ impl Executor {
         self.with_setting(&setting, |Self { runtime, .. }| {
             match runtime.link_for_test(&objects.iter().map(Vec::as_slice).collect::<Vec<_>>(), &[subject.module()])? {
                 Ok(linked) => {
-                    let function = LinkedFunction { subject, number: function, prefix: "" };
+                    let function = LinkedFunction { subject, number: function, prefix: "", shared_harness: None };
                     Ok(inspection::check(runtime, &linked, &[function])?.remove(0))
                 }
                 Err(complaint) => Ok(link_failure::verdict(subject, function, complaint)),

@@ -43,6 +43,11 @@ impl HarnessFrame {
         Self { arguments, result, spare: end, size: end + SLOT_ALIGNMENT }
     }
 
+    /// The offset at which a shared harness finds the address of the function to call.
+    pub fn callee(&self) -> u64 {
+        self.spare + 8
+    }
+
     /// Its bytes before the call.
     pub fn with_arguments(&self, arguments: &[Value], machine: &Machine) -> Vec<Byte> {
         let leaves = self.arguments.iter().zip(arguments).flat_map(|(slots, value)| slots.iter().zip(value.leaves()));

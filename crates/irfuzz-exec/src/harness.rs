@@ -37,13 +37,44 @@ pub fn harness_name(function: &Symbol) -> Symbol {
 
 /// The harness becomes the last of the module's functions. It takes the address of the function's [`HarnessFrame`].
 pub fn add_harness(module: &mut Module, function: &Function, name: Symbol, machine: &Machine) {
+    let catches = may_throw(module, function);
+    add(module, function, name, machine, HarnessKind { catches, is_indirect: false });
+}
+
+/// A module with nothing but a harness, which calls any function of this signature through a pointer in its frame.
+pub fn indirect_harness(owner: &Module, function: &Function, machine: &Machine) -> Module {
+    let mut module = Module { data_layout: machine.layout.clone(), ..Module::default() };
+    add(
+        &mut module,
+        function,
+        "run".into(),
+        machine,
+        HarnessKind { catches: may_throw(owner, function), is_indirect: true },
+    );
+    module
+}
+
+struct HarnessKind {
+    catches: bool,
+    is_indirect: bool,
+}
+
+fn may_throw(module: &Module, function: &Function) -> bool {
+    module.function(&THROW.into()).is_some() && !function.attributes.has("nounwind")
+}
+
+fn add(module: &mut Module, function: &Function, name: Symbol, machine: &Machine, kind: HarnessKind) {
     let frame = HarnessFrame::of(function, machine);
     let mut builder = FunctionBuilder::new(name, Type::Void);
     cpu_attributes(function).for_each(|it| builder.0.attributes.push(it.clone()));
     let memory = builder.param(&Type::PTR);
     let slots = function.argument_types().zip(&frame.arguments);
     let arguments = slots.map(|(ty, slots)| builder.gather(ty, slots, &memory)).collect();
-    let result = if module.function(&THROW.into()).is_some() && !function.attributes.has("nounwind") {
+    let pointer = kind.is_indirect.then(|| {
+        let place = builder.displace(&memory, frame.callee());
+        builder.load(&Type::PTR, place, 8)
+    });
+    let result = if kind.catches {
         let flag = builder.displace(&memory, frame.spare);
         let (result, pad) = builder.invoke(function, arguments);
         let exception = Type::tuple(vec![Type::PTR, Type::I32]);
@@ -56,6 +87,9 @@ pub fn add_harness(module: &mut Module, function: &Function, name: Symbol, machi
     } else {
         builder.call(function, arguments)
     };
+    if let Some((call, pointer)) = result.as_value().zip(pointer) {
+        builder.0[call].operands[0] = pointer;
+    }
     builder.scatter(&result, &frame.result, &memory);
     module.functions.push(builder.finish(result));
 }

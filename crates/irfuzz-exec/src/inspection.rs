@@ -1,35 +1,27 @@
 //! Gives the functions of a linked program their verdicts: runs them, and weighs what happens against the target's CPU.
 
-use std::{collections::HashMap, rc::Rc};
+use std::rc::Rc;
 
 use irfuzz_ir::Function;
+use rustc_hash::FxHashMap;
 
 use crate::{
-    Caveat, FunctionVerdict, Mismatch, Result, Skip, Subject,
+    Caveat, FunctionVerdict, Mismatch, Result, Skip,
     code::{FunctionCode, functions},
     cpu::Cpu,
     executable::Executable,
     runtime::{Linked, Runtime},
-    session::Session,
+    session::{LinkedFunction, Session},
     stop::Stop,
     symbols::linked_name,
 };
-
-/// One function of a subject, in a program.
-#[derive(Clone, Copy)]
-pub struct LinkedFunction<'a> {
-    pub subject: &'a Subject,
-    pub number: usize,
-    /// That of the subject's symbols.
-    pub prefix: &'a str,
-}
 
 /// The runtime must be fitted to the functions' subjects.
 pub fn check(runtime: &mut Runtime, linked: &Linked, checked: &[LinkedFunction]) -> Result<Vec<FunctionVerdict>> {
     let mut session = Session::new(Executable { runtime, linked });
     let run = |function: &LinkedFunction| match &runtime.emulation.conflict {
         Some(conflict) => Ok((FunctionVerdict::Skipped(Skip::OtherMachine(conflict.clone())), None)),
-        None => session.check(function.subject, function.number, function.prefix),
+        None => session.check(*function),
     };
     let outcomes: Result<Vec<_>> = checked.iter().map(run).collect();
     drop(session);
@@ -95,9 +87,10 @@ impl LinkedCode<'_> {
         checked: &[LinkedFunction],
         verdicts: &mut [FunctionVerdict],
     ) -> Result<()> {
-        let by_name: HashMap<_, _> = self.code.iter().map(|it| (&it.name, &it.bytes[..it.instruction_bytes])).collect();
+        let by_name: FxHashMap<_, _> =
+            self.code.iter().map(|it| (&it.name, &it.bytes[..it.instruction_bytes])).collect();
         let mut pending: Vec<(Rc<Cpu>, usize, &[u8])> = Vec::new();
-        for (place, LinkedFunction { subject, number, prefix }) in checked.iter().enumerate() {
+        for (place, LinkedFunction { subject, number, prefix, .. }) in checked.iter().enumerate() {
             let function = subject.function(*number);
             if let Some(code) = by_name.get(&linked_name(&function.name, prefix))
                 && !matches!(verdicts[place], FunctionVerdict::Wrong(_))

@@ -63,6 +63,16 @@ impl<'a> MemoryImage<'a> {
         Self { run, machine, frame, patches, extents }
     }
 
+    /// Tells a shared harness which function to call.
+    pub fn set_callee(&mut self, address: u64) {
+        let size = self.machine.size(&Type::PTR) as usize;
+        let mut bytes = Vec::from_iter(address.to_le_bytes().into_iter().take(size).map(Byte::Bits));
+        if self.machine.layout.is_big_endian {
+            bytes.reverse();
+        }
+        self.patches[0].before[self.frame.callee() as usize..][..size].copy_from_slice(&bytes);
+    }
+
     /// The frame counts as an input.
     pub fn kind(&self, object: usize) -> &ObjectKind {
         self.run.objects.get(object).map_or(&ObjectKind::Input, |it| &it.kind)

@@ -58,7 +58,7 @@ impl Supervisor for Unsupervised {
 }
 
 pub struct GuestProcess {
-    /// There is none once the program has stopped.
+    /// This is `None` once the program has stopped.
     runner: Option<Box<dyn Runner>>,
     line: UnixStream,
     is_big_endian: bool,

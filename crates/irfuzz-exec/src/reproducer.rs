@@ -22,7 +22,7 @@ pub enum Misbehaviour {
     DoesNotReturn,
 }
 
-/// Its `main` gives 1 if the misbehaviour shows again, or does not return. There is none if the module has taken one of its
+/// Its `main` gives 1 if the misbehaviour shows again, or does not return. Gives `None` if the module has taken one of its
 /// names.
 pub fn build(
     subject: &Subject,

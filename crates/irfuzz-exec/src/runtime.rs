@@ -2,16 +2,17 @@
 
 use std::{
     cell::LazyCell,
-    collections::HashMap,
     env, fs,
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
     path::PathBuf,
     rc::Rc,
+    time::Duration,
 };
 
 use irfuzz_ir::{Constant, DataLayout, Module, Type, interpret::Machine};
-use irfuzz_llvm::{Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker, WorkerError};
+use irfuzz_llvm::{Clock, Emit, GuardedDirectory, Instrumentation, Llvm, Target, Worker, WorkerError};
+use rustc_hash::FxHashMap;
 
 use crate::{
     Error, Result, arena,
@@ -32,6 +33,9 @@ use crate::{
 /// A link, or the start of a program, is tried this often if its directory is removed under it.
 const LINK_ATTEMPTS: usize = 3;
 
+/// What the work clock is charged for a link, and for the start of a program.
+const TOOL_TIME: Duration = Duration::from_millis(20);
+
 /// Every object of a program must agree on these.
 const ABI_OPTIONS: [&str; 4] = ["-target-abi=", "-float-abi=", "-meabi=", "-hexagon-small-data-threshold="];
 
@@ -51,7 +55,7 @@ pub struct Runtime {
     /// For the processes that are started from now on.
     pub emulation: Rc<Emulation>,
     /// That for each list of `cpus`.
-    pub emulations: HashMap<Vec<*const Cpu>, Rc<Emulation>>,
+    pub emulations: FxHashMap<Vec<*const Cpu>, Rc<Emulation>>,
     /// Those that the target's options and the emulator allow.
     pub vscale_bounds: VscaleBounds,
     /// Those with which the target's code must be right. The first is the usual one.
@@ -80,7 +84,7 @@ pub enum Purpose {
 pub struct Linked {
     pub purpose: Purpose,
     pub bytes: Vec<u8>,
-    pub addresses: HashMap<String, u64>,
+    pub addresses: FxHashMap<String, u64>,
     /// What it needs of a library.
     pub routines: Vec<String>,
 }
@@ -116,7 +120,7 @@ impl Runtime {
             unwinder: None,
             cpus,
             emulation: Rc::default(),
-            emulations: HashMap::new(),
+            emulations: FxHashMap::default(),
             vscale_bounds: VscaleBounds::of_target(target, platform),
             vscales: Vec::new(),
             options: target.options.join(" "),
@@ -262,6 +266,7 @@ impl Runtime {
         routines: &[String],
         purpose: Purpose,
     ) -> io::Result<Result<LinkerOutput, String>> {
+        Clock::charge(TOOL_TIME);
         let directory = self.directory.path();
         self.directory.restore()?;
         let window = self.window.iter().filter(|_| purpose == Purpose::Reference);
@@ -296,6 +301,7 @@ impl Runtime {
     }
 
     fn start_process(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
+        Clock::charge(TOOL_TIME);
         let spawn = |line| self.tools.spawn(&self.path_of(purpose), stepping, line);
         match GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.guard_failure.is_none())? {
             Err(Stop::Ended(status, printed)) if status.code() == Some(CANNOT_START) => {

@@ -10,7 +10,7 @@ use crate::{
     reproducer::{self, Misbehaviour},
     stop::Stop,
     tools::Stepping,
-    trial::{Fault, RunTrial, all_agree, most_routines},
+    trial::{CallPath, Fault, RunTrial, all_agree, most_routines},
 };
 
 /// This many runs make a script. They must not take longer together than one call may.
@@ -20,9 +20,20 @@ const MOST_LISTED: usize = 24;
 /// A fault is the emulator's if it comes and goes this often with the emulator's optimiser.
 const STEPPING_ROUNDS: usize = 3;
 
+/// One function of a subject, in a program.
+#[derive(Clone, Copy)]
+pub struct LinkedFunction<'a> {
+    pub subject: &'a Subject,
+    pub number: usize,
+    /// The prefix of the subject's symbols.
+    pub prefix: &'a str,
+    /// The name of the harness that calls it through a pointer, if it has none of its own.
+    pub shared_harness: Option<&'a str>,
+}
+
 pub struct Session<'a> {
     executable: Executable<'a>,
-    /// There is none after anything has gone wrong, since that may have damaged its memory.
+    /// This is `None` after anything has gone wrong, since that may have damaged its memory.
     process: Option<GuestProcess>,
 }
 
@@ -31,11 +42,14 @@ impl<'a> Session<'a> {
         Self { executable, process: None }
     }
 
-    /// Checks a definition of a subject whose symbols have the prefix. If it is wrong, this also gives how it stopped.
-    pub fn check(&mut self, subject: &Subject, number: usize, prefix: &str) -> Result<(FunctionVerdict, Option<Stop>)> {
+    /// If the function is wrong, this also gives how it stopped.
+    pub fn check(&mut self, checked: LinkedFunction) -> Result<(FunctionVerdict, Option<Stop>)> {
+        let LinkedFunction { subject, number, prefix, shared_harness } = checked;
         let function = subject.function(number);
         let runs = subject.runs[number].as_deref().unwrap_or_default();
-        let trial = |run| RunTrial::new(self.executable, function, prefix, run, subject.machine());
+        let path = CallPath::find(self.executable, function, prefix, shared_harness);
+        let trial =
+            |run| RunTrial::new(self.executable, path?, prefix, MemoryImage::new(function, run, subject.machine()));
         let (sets, trials): (Vec<u32>, Vec<_>) = runs.iter().filter_map(|(set, run)| Some((set, trial(run)?))).unzip();
         let Some((place, fault)) = self.first_fault(&trials)? else {
             let unplaced = || FunctionVerdict::Skipped(Skip::DoesNotLink("its memory cannot be laid out".into()));

@@ -11,9 +11,11 @@ use crate::{
 impl Executor {
     /// The limits are LLVM's, for each object file. `llvm` may itself be the baseline of another.
     pub fn new(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
-        let target = linkable(target);
+        let (given, target) = (target, linkable(target));
+        let links_as_it_is = (&given.triple, &given.options) == (&target.triple, &target.options);
         let (runtime, driver_failure) = working_runtime(llvm, &target)?;
         let mut executor = Self::with(Compilers::new(llvm, target, limits), runtime, driver_failure);
+        executor.links_as_it_is = links_as_it_is;
         let undecided = executor.learn_conventions()?;
         if let Some(baseline) = llvm.baseline().filter(|_| !undecided.is_empty())
             && let Some(baseline) = if_usable(Self::new(&baseline, &executor.compilers.target, limits))?

@@ -1,11 +1,10 @@
 //! Gives bodies to the functions that a module only declares, so that both sides of each call are tested.
 
-use std::collections::{HashMap, HashSet};
-
 use irfuzz_ir::{
     Attribute, Attributes, Function, Global, Module, Op, Symbol, Type,
     interpret::{Machine, THROW},
 };
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{builder::FunctionBuilder, frame::HarnessFrame};
 
@@ -22,7 +21,7 @@ pub fn add_stand_ins(module: &mut Module, machine: &Machine) {
     let has_frame = |it: &Function| it.param_types().chain([&it.return_type]).all(has_values);
     let stand_ins: Vec<_> = module.functions.extract_if(.., |it| called.contains(&it.name) && has_frame(it)).collect();
     // LLVM knows what a function such as `memcmp` does, and may do that in place of the call.
-    let renamed: HashMap<_, _> = (stand_ins.iter().map(|it| it.name.clone()))
+    let renamed: FxHashMap<_, _> = (stand_ins.iter().map(|it| it.name.clone()))
         .map(|name| (name.clone(), name.with_prefix("stand_in.")))
         .filter(|(name, _)| name.as_str().strip_prefix('f').is_none_or(|number| number.parse::<u64>().is_err()))
         .collect();
@@ -36,7 +35,7 @@ pub fn add_stand_ins(module: &mut Module, machine: &Machine) {
 }
 
 /// The functions with no body that an instruction calls, or takes the address of.
-pub fn declared_callees(module: &Module) -> HashSet<Symbol> {
+pub fn declared_callees(module: &Module) -> FxHashSet<Symbol> {
     let operands = module.definitions().flat_map(Function::insts).flat_map(|inst| &inst.operands);
     let named = operands.filter_map(|it| it.as_constant()?.as_symbol());
     let ordinary = named.filter(|name| !name.is_reserved() && name.as_str() != THROW);

@@ -29,7 +29,7 @@ pub struct Stubs {
 
 struct RoutineStub {
     name: String,
-    /// There is none if the stub does the work itself, or irfuzz lacks the routine.
+    /// This is `None` if the stub does the work itself, or irfuzz lacks the routine.
     call: Option<LibraryCall>,
     object: Vec<u8>,
 }

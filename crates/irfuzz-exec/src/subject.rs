@@ -114,7 +114,7 @@ impl Subject {
         self.program.machine()
     }
 
-    pub(crate) fn function(&self, number: usize) -> &Function {
+    pub fn function(&self, number: usize) -> &Function {
         self.module().definitions().nth(number).expect("it is one of those that are checked")
     }
 

@@ -1,15 +1,14 @@
 //! Reads what an object file or a program defines and needs.
 
-use std::collections::HashMap;
-
 use irfuzz_ir::Symbol;
 use object::{Object, ObjectSymbol};
+use rustc_hash::FxHashMap;
 use wasmparser::{KnownCustom, Linking, Parser, Payload, SymbolFlags, SymbolInfo, TypeRef};
 
 #[derive(Default)]
 pub struct Symbols {
     /// Each with its address.
-    pub defined: HashMap<String, u64>,
+    pub defined: FxHashMap<String, u64>,
     pub needed: Vec<String>,
 }
 

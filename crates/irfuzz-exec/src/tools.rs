@@ -1,7 +1,6 @@
 //! Finds and runs the linker and the emulator.
 
 use std::{
-    collections::HashMap,
     env,
     ffi::OsString,
     fs, io,
@@ -11,6 +10,7 @@ use std::{
 };
 
 use irfuzz_llvm::{GuardedDirectory, shell_words};
+use rustc_hash::FxHashMap;
 use which::which;
 
 use crate::{
@@ -59,7 +59,7 @@ pub enum Stepping {
 }
 
 /// A program, and the address of each of its symbols.
-pub type LinkerOutput = (Vec<u8>, HashMap<String, u64>);
+pub type LinkerOutput = (Vec<u8>, FxHashMap<String, u64>);
 
 pub fn has_linker() -> bool {
     LINKER.is_some()

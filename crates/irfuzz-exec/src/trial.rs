@@ -1,9 +1,6 @@
 //! One run of a function in a real program: lays its memory out, makes the call, and compares.
 
-use irfuzz_ir::{
-    Function, Symbol,
-    interpret::{Machine, Run},
-};
+use irfuzz_ir::{Function, Symbol};
 
 use crate::{
     executable::Executable,
@@ -20,9 +17,33 @@ const SCRATCH_SIZE: u64 = 8 << 20;
 
 pub struct RunTrial<'a> {
     pub image: MemoryImage<'a>,
-    harness: u64,
+    path: CallPath,
     /// Of the run's objects.
     addresses: Vec<Option<u64>>,
+}
+
+/// The addresses by which a function is called.
+#[derive(Clone, Copy)]
+pub struct CallPath {
+    harness: u64,
+    /// The function itself, if the harness takes that from its frame.
+    callee: Option<u64>,
+}
+
+impl CallPath {
+    /// Gives `None` if the program lacks a symbol. The function's symbols have the prefix.
+    pub fn find(
+        executable: Executable,
+        function: &Function,
+        prefix: &str,
+        shared_harness: Option<&str>,
+    ) -> Option<Self> {
+        let of_symbol = |name: &Symbol| executable.address_of(&linked_name(name, prefix));
+        Some(match shared_harness {
+            Some(name) => Self { harness: executable.address_of(name)?, callee: Some(of_symbol(&function.name)?) },
+            None => Self { harness: of_symbol(&harness_name(&function.name))?, callee: None },
+        })
+    }
 }
 
 /// How a run went wrong.
@@ -38,19 +59,13 @@ impl Fault {
 }
 
 impl<'a> RunTrial<'a> {
-    /// There is none if its memory cannot be laid out. The function's symbols have the prefix.
-    pub fn new(
-        executable: Executable,
-        function: &Function,
-        prefix: &str,
-        run: &'a Run,
-        machine: &'a Machine,
-    ) -> Option<Self> {
-        let image = MemoryImage::new(function, run, machine);
+    /// Gives `None` if the run's memory cannot be laid out. The function's symbols have the prefix.
+    pub fn new(executable: Executable, path: CallPath, prefix: &str, mut image: MemoryImage<'a>) -> Option<Self> {
+        path.callee.into_iter().for_each(|address| image.set_callee(address));
         let of_symbol = |name: &Symbol| executable.address_of(&linked_name(name, prefix));
         let fits = image.patches[0].before.len() as u64 <= SCRATCH_SIZE - SCRIPT_SIZE;
         let addresses = image.addresses(executable.address_of("irfuzz.scratch").filter(|_| fits)?, of_symbol)?;
-        Some(Self { harness: of_symbol(&harness_name(&function.name))?, image, addresses })
+        Some(Self { path, image, addresses })
     }
 
     /// The address and the length of each patch. The frame is the first.
@@ -79,7 +94,7 @@ impl<'a> RunTrial<'a> {
     pub fn perform(&self, process: &mut GuestProcess, executable: Executable) -> Option<Fault> {
         let places = self.places();
         self.lay_out(false, |address, bytes| process.poke(address, bytes));
-        let called = process.call(self.harness, places[0].0, most_routines(self.image.run.steps), &executable);
+        let called = process.call(self.path.harness, places[0].0, most_routines(self.image.run.steps), &executable);
         let fault = match called.and_then(|()| process.peek(&places)) {
             Ok(bytes) => self.compare(&mut &bytes[..]),
             Err(stop) => Some(Fault::Stopped(executable.blame(stop))),
@@ -99,7 +114,7 @@ pub fn all_agree(trials: &[RunTrial], process: &mut GuestProcess, executable: Ex
     for trial in trials {
         let places = trial.places();
         trial.lay_out(false, |address, bytes| script.poke(address, bytes));
-        script.call(trial.harness, places[0].0, process.has_guard);
+        script.call(trial.path.harness, places[0].0, process.has_guard);
         places.into_iter().for_each(|(address, length)| script.peek(address, length));
         trial.lay_out(true, |address, bytes| script.poke(address, bytes));
     }

@@ -115,7 +115,7 @@ pub struct Mismatch {
     /// The steps that the interpreter took.
     #[serde(skip)]
     pub(crate) steps: u64,
-    /// A program that makes the same call, and exits with 1 if it goes wrong. There is none if the module has a `main`.
+    /// A program that makes the same call, and exits with 1 if it goes wrong. This is `None` if the module has a `main`.
     #[serde(skip)]
     pub reproducer: Option<String>,
 }

@@ -50,7 +50,7 @@ impl DataLayout {
         named(space).or(named(AddressSpace(0))).unwrap_or(64)
     }
 
-    /// In bytes. There is none if the layout does not name it.
+    /// In bytes. Gives `None` if the layout does not name it.
     pub fn stack_align(&self) -> Option<u64> {
         self.text.split('-').find_map(|part| part.strip_prefix('S')?.parse::<u64>().ok()).map(|bits| bits / 8)
     }

@@ -1,6 +1,6 @@
 //! Joins modules into one, which a backend compiles much faster than it does each of them.
 
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Attributes, Constant, Entity, Function, Literal, Module, Op, Operand, Symbol,
@@ -50,12 +50,12 @@ impl Module {
     pub fn link<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut parts = parts.into_iter();
         let mut whole = parts.next().expect("there is a part").clone();
-        let mut taken: HashSet<Symbol> = whole.symbols().map(Symbol::from).collect();
+        let mut taken: FxHashSet<Symbol> = whole.symbols().map(Symbol::from).collect();
         for mut part in parts.cloned() {
             part.functions.retain(|function| !whole.function(&function.name).is_some_and(|it| is_same(it, function)));
             let clashing: Vec<_> =
                 part.symbols().map(Symbol::from).filter(|name| !taken.insert(name.clone())).collect();
-            let mut renamed = HashMap::new();
+            let mut renamed = FxHashMap::default();
             for name in clashing {
                 let prefix = if part.function(&name).is_some() { "f" } else { "g" };
                 let mut fresh = (taken.len()..).map(|number| Symbol::from(format!("{prefix}{number}").as_str()));

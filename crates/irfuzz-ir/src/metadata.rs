@@ -1,9 +1,8 @@
 //! Metadata nodes and module flags. A node is a numbered top-level line, and attachments refer to it by that number.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-};
+use std::fmt;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Attribute, Constant, Entity, Literal, Module, Text, Type,
@@ -149,8 +148,8 @@ impl Module {
             wanted.extend(nodes_in(text).map(String::from));
             None
         });
-        let bodies: HashMap<_, _> = nodes.iter().map(|it| (it.name.as_deref(), it.body())).collect();
-        let mut used = HashSet::new();
+        let bodies: FxHashMap<_, _> = nodes.iter().map(|it| (it.name.as_deref(), it.body())).collect();
+        let mut used = FxHashSet::default();
         while let Some(name) = wanted.pop() {
             if used.insert(name.clone()) {
                 wanted.extend(bodies.get(&Some(&name[..])).into_iter().flat_map(|it| nodes_in(it)).map(String::from));

@@ -1,6 +1,6 @@
 //! Renames symbols and metadata nodes, in modelled IR and in the text that is carried along.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::{
     Attributes, Constant, Literal, Module, Op, Operand, Symbol, Text,
@@ -24,7 +24,7 @@ impl Module {
     }
 
     /// Changes the uses of symbols, and not the definitions of functions and variables. Aliases and comdats follow.
-    pub fn rename_uses(&mut self, names: &HashMap<Symbol, Symbol>) {
+    pub fn rename_uses(&mut self, names: &FxHashMap<Symbol, Symbol>) {
         if names.is_empty() {
             return;
         }
@@ -44,10 +44,10 @@ impl Module {
 
     /// Offers each carried text that can name a symbol or a node.
     pub(crate) fn rewrite_texts(&mut self, rewriter: Rewriter) {
-        self.rewrite(&HashMap::new(), rewriter);
+        self.rewrite(&FxHashMap::default(), rewriter);
     }
 
-    fn rewrite(&mut self, names: &HashMap<Symbol, Symbol>, rewriter: Rewriter) {
+    fn rewrite(&mut self, names: &FxHashMap<Symbol, Symbol>, rewriter: Rewriter) {
         for entity in &mut self.entities {
             entity.name.iter_mut().chain([&mut entity.line]).for_each(|text| in_text(text, rewriter));
         }
@@ -97,7 +97,7 @@ fn in_attributes(attributes: &mut Attributes, rewriter: Rewriter) {
     }
 }
 
-fn in_constant(constant: &mut Constant, names: &HashMap<Symbol, Symbol>, rewriter: Rewriter) {
+fn in_constant(constant: &mut Constant, names: &FxHashMap<Symbol, Symbol>, rewriter: Rewriter) {
     let mut changed = |element: &Constant| {
         let mut element = element.clone();
         in_constant(&mut element, names, rewriter);

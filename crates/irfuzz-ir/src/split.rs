@@ -2,7 +2,9 @@
 //!
 //! What a thing needs is found from the names in its text, so the parts that we do not model are followed too.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 
 use crate::{
     Function, Global, Module,
@@ -39,7 +41,7 @@ impl Module {
 struct Splitter<'a> {
     module: &'a Module,
     /// By name, with its sigil.
-    items: HashMap<String, Member>,
+    items: FxHashMap<String, Member>,
     /// Whether the users of each global get its initialiser: if it is small and refers to no symbol, or if it is
     /// a table of blocks, without which an `indirectbr` would have nowhere to go.
     copied_whole: Vec<bool>,
@@ -48,7 +50,7 @@ struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     fn new(module: &'a Module) -> Self {
         let entities = module.entities.iter().enumerate();
-        let mut items: HashMap<_, _> =
+        let mut items: FxHashMap<_, _> =
             entities.filter_map(|(n, entity)| Some((entity.name.as_deref()?.to_owned(), Member::Entity(n)))).collect();
         items.extend(module.globals.iter().enumerate().map(|(n, global)| (global.name.to_string(), Member::Global(n))));
         items.extend(module.functions.iter().enumerate().map(|(n, it)| (it.name.to_string(), Member::Function(n))));

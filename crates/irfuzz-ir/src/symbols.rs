@@ -1,6 +1,6 @@
 //! Finds where symbols are used, in modelled IR and in the text that is carried along.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use crate::{
     Constant, Function, Literal, Module, Op, Operand, Symbol,
@@ -20,8 +20,8 @@ impl Module {
     }
 
     /// The declarations and variables that nothing uses, and that have no effect of their own.
-    pub fn unused_symbols(&self) -> HashSet<Symbol> {
-        let mut used = HashSet::new();
+    pub fn unused_symbols(&self) -> FxHashSet<Symbol> {
+        let mut used = FxHashSet::default();
         self.visit_uses(&mut |name| _ = used.insert(name));
         // A variable in a section or a comdat may exist for the sake of the object file.
         let globals = self.globals.iter().filter(|global| global.clauses.iter().all(|clause| clause.name() == "align"));
@@ -30,7 +30,7 @@ impl Module {
         names.filter(|name| !used.contains(name.as_str())).cloned().collect()
     }
 
-    pub fn remove_symbols(&mut self, symbols: &HashSet<Symbol>) {
+    pub fn remove_symbols(&mut self, symbols: &FxHashSet<Symbol>) {
         self.globals.retain(|global| !symbols.contains(&global.name));
         self.functions.retain(|function| !symbols.contains(&function.name));
     }

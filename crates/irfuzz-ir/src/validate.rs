@@ -1,6 +1,6 @@
 //! Checks the structure, types and dominance of a module. The rules of attributes and intrinsics are LLVM's to check.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use crate::{BlockId, Cfg, Function, Inst, Module, Op, Operand, Position, Symbol, ValueId, typing};
 
@@ -12,7 +12,7 @@ pub struct Invalid {
 }
 
 pub fn validate(module: &Module) -> Result<(), Invalid> {
-    let mut symbols = HashSet::new();
+    let mut symbols = FxHashSet::default();
     if let Some(twice) = module.symbols().find(|symbol| !symbols.insert(*symbol)) {
         return Err(Invalid { symbol: twice.into(), problem: "the name is defined twice".into() });
     }
@@ -27,7 +27,7 @@ pub fn validate(module: &Module) -> Result<(), Invalid> {
 
 struct Checker<'a> {
     function: &'a Function,
-    symbols: &'a HashSet<&'a str>,
+    symbols: &'a FxHashSet<&'a str>,
     cfg: Cfg,
     places: Vec<Option<Position>>,
 }
@@ -71,7 +71,7 @@ impl Checker<'_> {
             )?,
             Op::Br => ensure(inst.targets.len() == inst.operands.len() + 1, "has the wrong number of targets")?,
             Op::Switch => {
-                let cases: HashSet<_> = inst.operands[1..].iter().filter_map(Operand::as_constant).collect();
+                let cases: FxHashSet<_> = inst.operands[1..].iter().filter_map(Operand::as_constant).collect();
                 ensure(cases.len() + 1 == inst.targets.len(), "needs one distinct constant for each case")?;
             }
             Op::ShuffleVector => ensure(inst.operands[2].as_constant().is_some(), "needs a constant mask")?,

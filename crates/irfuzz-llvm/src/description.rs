@@ -39,7 +39,7 @@ pub struct Backend {
     /// In LLVM's normal form.
     pub triple: String,
     pub data_layout: String,
-    /// The selector whose matcher table is measured. There is none without instrumentation.
+    /// The selector whose matcher table is measured. This is `None` without instrumentation.
     pub table_selector: Option<Selector>,
     pub table_size: u32,
     /// The number of basic blocks in all of LLVM.
@@ -155,7 +155,7 @@ pub struct IntrinsicNames {
 /// What a worker has found out about the backend's tables.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Surveys {
-    /// The table that is measured, or why it cannot be decoded. There is none without instrumentation.
+    /// The table that is measured, or why it cannot be decoded. This is `None` without instrumentation.
     pub measured: Option<Result<Survey, String>>,
     /// SelectionDAG's table, if GlobalISel's is the one that is measured.
     pub beside: Option<Survey>,

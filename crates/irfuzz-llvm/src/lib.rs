@@ -6,13 +6,15 @@
 //! This crate serves irfuzz, and its interface may change in any release.
 
 mod capability;
+mod clock;
 mod description;
 mod guarded;
 mod install;
+pub mod job;
 mod llc;
 mod omissions;
 mod outcome;
-mod pause;
+mod outputs;
 mod process;
 mod protocol;
 mod server;
@@ -22,6 +24,7 @@ mod transcript;
 mod worker;
 
 pub use capability::{Capability, Loss};
+pub use clock::Clock;
 pub use description::{
     Backend, Disassembled, IntrinsicNames, LlcOption, ProcessorName, Processors, RegisteredTarget, Surveys, Version,
 };
@@ -30,10 +33,9 @@ pub use install::{FindError, Llvm, file_stamp, rust_sysroot};
 pub use irfuzz_probe::{COLD_PART, ChangedFunction, CodeMap, FunctionId, SourceLine};
 pub use llc::Llc;
 pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Trace};
-pub use pause::Pause;
-pub use process::WorkerError;
+pub use process::{WorkerError, fix_addresses};
 pub use protocol::Instrumentation;
 pub use server::{EMPTY, serve_if_worker};
 pub use setup_error::SetupError;
 pub use target::{CodeModel, Emit, Host, OptLevel, RelocationModel, Selector, Target, TargetError, shell_words};
-pub use worker::{Worker, architectures, llc_options, release_free_memory};
+pub use worker::{Worker, architectures, llc_options};

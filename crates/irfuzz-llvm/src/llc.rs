@@ -5,7 +5,6 @@ use std::{
     os::unix::process::{CommandExt, ExitStatusExt},
     path::{self, PathBuf},
     process::{Command, Stdio},
-    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -17,7 +16,7 @@ use nix::sys::{
 };
 
 use crate::{
-    ASSEMBLING, Backend, Emit, Ending, FailureLog, Limits, Llvm, Pause, Target, Version, install::Sanitizer, pause,
+    ASSEMBLING, Backend, Emit, Ending, FailureLog, Limits, Llvm, Target, Version, install::Sanitizer, job,
     transcript::Transcript,
 };
 
@@ -29,19 +28,13 @@ pub struct Llc {
     directory: PathBuf,
     backend: String,
     is_sanitized: bool,
-    pause: Option<Arc<dyn Pause>>,
 }
 
 impl Llc {
     /// The one that was installed with an LLVM, if it has the same version.
     pub fn beside(llvm: &Llvm, backend: &Backend) -> Option<Self> {
         let directory = Self::directory(llvm, backend.version)?;
-        Some(Self {
-            directory,
-            backend: backend.name.clone(),
-            is_sanitized: llvm.sanitizer.is_some(),
-            pause: llvm.pause.clone(),
-        })
+        Some(Self { directory, backend: backend.name.clone(), is_sanitized: llvm.sanitizer.is_some() })
     }
 
     /// Where that `llc` is.
@@ -95,7 +88,7 @@ impl Llc {
         let mut child = command.spawn()?;
         let mut started = Instant::now();
         let ending = loop {
-            started += pause::honour(self.pause.as_deref(), child.id());
+            started += job::pause_if_due(child.id());
             match child.try_wait()? {
                 Some(status) if status.success() => return Ok(None),
                 Some(status) => break status.signal().map_or(Ending::Exit(status.code().unwrap_or(1)), Ending::Signal),

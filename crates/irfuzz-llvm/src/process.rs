@@ -1,6 +1,7 @@
 //! Starts a worker's process, and exchanges messages with it.
 
 use std::{
+    cell::Cell,
     env, io,
     os::{
         fd::{AsFd, OwnedFd},
@@ -8,14 +9,17 @@ use std::{
     },
     path::PathBuf,
     process::{Child, Command, Stdio},
-    sync::Arc,
+    time::Duration,
 };
 
-use nix::poll::{PollFd, PollFlags, poll};
+use nix::{
+    poll::{PollFd, PollFlags, poll},
+    sys::personality::{self, Persona},
+};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Llvm, Pause, SetupError, pause,
+    Clock, Llvm, SetupError, job,
     protocol::{Channel, Greeting, WORKER_ARGUMENT},
 };
 
@@ -25,6 +29,22 @@ const PAUSE_TICK: u8 = 20;
 /// A heap in huge pages is quicker to fork, and memory that is kept need not be faulted in again for each module.
 const MALLOC_TUNING: &str =
     "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432";
+
+/// What the work clock is charged for the start of a worker, for a message to it, and for each byte of the message.
+const START_TIME: Duration = Duration::from_millis(30);
+const MESSAGE_TIME: Duration = Duration::from_micros(700);
+const BYTE_TIME: Duration = Duration::from_nanos(1200);
+
+thread_local! {
+    /// How many workers the thread has started.
+    static STARTS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Turns off the random addresses of the processes that the calling thread starts from now on, since LLVM hashes
+/// addresses. Says whether the system allows that, which a container may not.
+pub fn fix_addresses() -> bool {
+    personality::get().and_then(|persona| personality::set(persona | Persona::ADDR_NO_RANDOMIZE)).is_ok()
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum WorkerError {
@@ -58,12 +78,13 @@ impl Llvm {
 pub struct WorkerProcess {
     child: Child,
     channel: Channel,
-    pause: Option<Arc<dyn Pause>>,
 }
 
 impl WorkerProcess {
     pub fn start<T: DeserializeOwned>(llvm: &Llvm, greeting: &Greeting) -> Result<(Self, T), WorkerError> {
         let (ours, theirs) = UnixStream::pair().map_err(WorkerError::Start)?;
+        fix_addresses();
+        Clock::charge(START_TIME);
         // In a process group of its own, the worker does not see the Ctrl-C that is meant for the campaign.
         let child = Command::new(llvm.worker_program())
             .arg0("irfuzz")
@@ -75,29 +96,29 @@ impl WorkerProcess {
             .process_group(0)
             .spawn()
             .map_err(WorkerError::Start)?;
-        let mut process = Self { child, channel: Channel(ours), pause: llvm.pause.clone() };
-        let answer = process.ask::<Result<T, SetupError>>(greeting);
+        let mut process = Self { child, channel: Channel(ours) };
+        let answer = process.ask::<Result<T, SetupError>>(&(STARTS.replace(STARTS.get() + 1), greeting));
         llvm.check_unchanged()?;
         Ok((process, answer??))
     }
 
     pub fn ask<T: DeserializeOwned>(&mut self, message: &impl serde::Serialize) -> Result<T, WorkerError> {
-        self.channel.send(message).and_then(|()| self.receive()).map_err(|error| {
+        self.exchange(message).map_err(|error| {
             let _ = self.child.kill();
             WorkerError::Lost(self.child.wait().map_or_else(|_| error.to_string(), |status| status.to_string()))
         })
     }
 
-    fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        while self.pause.is_some() {
-            pause::honour(self.pause.as_deref(), self.child.id());
-            if poll(&mut [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)], PAUSE_TICK)
-                .is_ok_and(|ready| ready > 0)
-            {
-                break;
+    fn exchange<T: DeserializeOwned>(&mut self, message: &impl serde::Serialize) -> io::Result<T> {
+        let length = self.channel.send(message)?;
+        loop {
+            job::pause_if_due(self.child.id());
+            let mut channel = [PollFd::new(self.channel.as_fd(), PollFlags::POLLIN)];
+            if poll(&mut channel, PAUSE_TICK).is_ok_and(|ready| ready > 0) {
+                Clock::charge(MESSAGE_TIME + BYTE_TIME * length as u32);
+                return self.channel.receive();
             }
         }
-        self.channel.receive()
     }
 }
 

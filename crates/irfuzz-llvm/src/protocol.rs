@@ -19,7 +19,7 @@ use crate::{Backend, Disassembled, Emit, IntrinsicNames, Limits, OptLevel, Surve
 /// The argument that turns the program into a worker.
 pub const WORKER_ARGUMENT: &str = "--internal-worker";
 
-/// The first message to a worker.
+/// The first message to a worker. It follows a number that chooses where the worker's heap lies.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Greeting {
     /// Answered with the version and the registered targets, after which the worker ends.
@@ -73,21 +73,19 @@ pub struct Request {
 /// Something for LLVM to do. Each input is text or bitcode.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
+    /// Gives the object or the assembly.
     Compile(ByteBuf, Emit),
     /// Like `Compile`, with this CPU and these features for the functions that name none.
     CompileFor(ByteBuf, Emit, String, String),
-    /// Gives the object or the assembly.
-    Emit(ByteBuf, Emit),
-    /// Like `Emit`, in a new child whose heap is first shuffled with this seed.
+    /// Like `Compile`, in a new child whose heap is first shuffled with this seed.
     EmitOnShuffledHeap(ByteBuf, Emit, u64),
-    /// Like `Emit`, in a new child that first parses these further options. It also gives what LLVM printed.
+    /// Like `Compile`, in a new child that first parses these further options. It also gives what LLVM printed.
     EmitWithOptions(ByteBuf, Emit, Vec<String>),
     /// Takes assembly, and gives the object.
     Assemble(ByteBuf),
-    /// Takes pieces of machine code. It gives nothing if there is no disassembler.
-    Disassemble(Vec<ByteBuf>),
-    /// Like `Disassemble`, for this CPU and these features.
-    DisassembleFor(Vec<ByteBuf>, String, String),
+    /// Takes pieces of machine code, and a CPU and features in place of the target's. It gives nothing if there is no
+    /// disassembler.
+    Disassemble(Vec<ByteBuf>, Option<[String; 2]>),
     /// Gives those of the named features that this CPU has with these features.
     FindEnabledFeatures(Vec<String>, String, String),
     /// Gives the text that the optimiser leaves, or nothing if there is no optimiser.
@@ -119,15 +117,25 @@ pub enum Answer {
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),
 }
 
+impl Answer {
+    pub fn into_bytes(self) -> Vec<u8> {
+        match self {
+            Self::Bytes(bytes) => bytes.into_vec(),
+            _ => unreachable!("the job is answered with bytes"),
+        }
+    }
+}
+
 /// One end of a connection. Each message follows its length.
 pub struct Channel(pub UnixStream);
 
 impl Channel {
-    pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+    /// Gives the number of bytes sent.
+    pub fn send(&mut self, message: &impl Serialize) -> io::Result<usize> {
         let mut frame = postcard::to_extend(message, vec![0; size_of::<u64>()]).map_err(io::Error::other)?;
         let (length, body) = frame.split_at_mut(size_of::<u64>());
         length.copy_from_slice(&(body.len() as u64).to_le_bytes());
-        self.0.write_all(&frame)
+        self.0.write_all(&frame).map(|()| frame.len())
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {

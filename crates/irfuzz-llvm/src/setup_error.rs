@@ -27,7 +27,7 @@ pub enum SetupError {
         version: Version,
         target: String,
         cause: String,
-        /// There is none if LLVM came back.
+        /// This is `None` if LLVM came back.
         failure: Option<Box<FailureLog>>,
     },
 }

@@ -1,28 +1,42 @@
 //! The campaign's handle on a worker process.
 
+use std::{cell::RefCell, rc::Rc, time::Duration};
+
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Backend, Compilation, Disassembled, Emit, Instrumentation, IntrinsicNames, Limits, LlcOption, Llvm, OptLevel,
-    Outcome, Processors, RegisteredTarget, Surveys, Target, Version, WorkerError,
+    Backend, Clock, Compilation, Coverage, Disassembled, Emit, Ending, Instrumentation, IntrinsicNames, Limits,
+    LlcOption, Llvm, OptLevel, Outcome, Processors, RegisteredTarget, Surveys, Target, Version, WorkerError,
+    outputs::Outputs,
     process::WorkerProcess,
     protocol::{Answer, Greeting, Job, Request, Welcome},
 };
 
 const ATTEMPTS: usize = 5;
+/// What the work clock is charged for the death of a child and the next fork.
+const FAILURE_TIME: Duration = Duration::from_millis(5);
 
 /// A process that holds LLVM, set up for one target.
 pub struct Worker {
-    llvm: Llvm,
-    greeting: Greeting,
-    /// There is none while it sleeps.
-    process: Option<WorkerProcess>,
+    connection: Rc<RefCell<Connection>>,
+    /// Which of the workers on that connection it is.
+    number: usize,
     emit: Emit,
     backend: Backend,
     pub surveys: Surveys,
     /// Those of the rearmed blocks that LLVM enters only while it sets the target up, such as a constructor's.
     pub set_up_blocks: Vec<u32>,
     pub limits: Limits,
+}
+
+struct Connection {
+    llvm: Llvm,
+    greeting: Greeting,
+    /// The process is ended while its workers sleep.
+    process: Option<WorkerProcess>,
+    /// How many workers have been made by [`Worker::share`].
+    sharers: usize,
+    outputs: Outputs,
 }
 
 impl Worker {
@@ -65,10 +79,17 @@ impl Worker {
         };
         let (process, Welcome { backend, surveys, checked, set_up_blocks }) =
             retry_if_lost(|| WorkerProcess::start(llvm, &greeting(llvm.checked.get().cloned())))?;
-        Ok(Self {
+        let greeting = greeting(Some(llvm.checked.get_or_init(|| checked).clone()));
+        let connection = Connection {
             llvm: llvm.clone(),
-            greeting: greeting(Some(llvm.checked.get_or_init(|| checked).clone())),
+            greeting,
             process: Some(process),
+            sharers: 0,
+            outputs: Outputs::default(),
+        };
+        Ok(Self {
+            connection: Rc::new(RefCell::new(connection)),
+            number: 0,
             emit: target.emit,
             backend,
             surveys,
@@ -77,24 +98,48 @@ impl Worker {
         })
     }
 
+    /// Another worker on the same process, whose `compile` has this kind of output. What one of them has compiled, the
+    /// others get without compiling, and so without coverage.
+    pub fn share(&self, emit: Emit) -> Self {
+        self.connection.borrow_mut().sharers += 1;
+        Self {
+            connection: Rc::clone(&self.connection),
+            number: self.connection.borrow().sharers,
+            emit,
+            backend: self.backend.clone(),
+            surveys: Surveys::default(),
+            set_up_blocks: Vec::new(),
+            limits: self.limits,
+        }
+    }
+
     pub fn backend(&self) -> &Backend {
         &self.backend
     }
 
     /// Ends the process until the next job. The new one reports all coverage afresh.
     pub fn sleep(&mut self) {
-        self.process = None;
+        self.connection.borrow_mut().process = None;
     }
 
     /// Parses, verifies and compiles text or bitcode.
     pub fn compile(&mut self, input: &[u8]) -> Result<Compilation, WorkerError> {
-        self.compile_to(input, self.emit)
+        let Compilation { outcome, coverage } = self.compile_to(input, self.emit)?;
+        Ok(Compilation { outcome: outcome.map(drop), coverage })
     }
 
-    /// Like `compile`, with another kind of output than the target's.
-    pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Compilation, WorkerError> {
+    /// Like `compile`, with this kind of output, which it gives.
+    pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Compilation<Vec<u8>>, WorkerError> {
+        let is_shared = self.connection.borrow().sharers > 0;
+        if is_shared && let Some(output) = self.connection.borrow_mut().outputs.take(input, emit, self.number) {
+            return Ok(Compilation { outcome: Outcome::Done(output), coverage: Coverage::default() });
+        }
         let Compilation { outcome, coverage } = self.run(Job::Compile(ByteBuf::from(input), emit))?;
-        Ok(Compilation { outcome: outcome.map(drop), coverage })
+        let outcome = outcome.map(Answer::into_bytes);
+        if is_shared && let Outcome::Done(output) = &outcome {
+            self.connection.borrow_mut().outputs.keep(input, emit, self.number, output);
+        }
+        Ok(Compilation { outcome, coverage })
     }
 
     /// Like `compile`, with the CPU and the features of another target for the functions that name none.
@@ -106,7 +151,7 @@ impl Worker {
 
     /// Not every backend can write objects, or read assembly.
     pub fn can_emit(&mut self, emit: Emit) -> Result<bool, WorkerError> {
-        Ok(matches!(self.compile_to(crate::server::EMPTY.as_bytes(), emit)?.outcome, Outcome::Done(())))
+        Ok(matches!(self.compile_to(crate::server::EMPTY.as_bytes(), emit)?.outcome, Outcome::Done(_)))
     }
 
     /// Only parses and verifies.
@@ -129,7 +174,7 @@ impl Worker {
 
     /// Compiles, and gives the object or the assembly.
     pub fn emit(&mut self, input: &[u8], emit: Emit) -> Result<Outcome<Vec<u8>>, WorkerError> {
-        self.bytes_of(Job::Emit(ByteBuf::from(input), emit))
+        Ok(self.compile_to(input, emit)?.outcome)
     }
 
     /// Like `emit`, in a new process whose heap has first been shuffled. Each seed gives LLVM's objects other
@@ -163,10 +208,10 @@ impl Worker {
         self.bytes_of(Job::Assemble(ByteBuf::from(assembly)))
     }
 
-    /// The instructions of each piece of machine code, up to the first bytes that are none. There are none if this
+    /// The instructions of each piece of machine code, up to the first bytes that are none. Gives `None` if this
     /// LLVM has no disassembler for the target.
     pub fn disassemble(&mut self, pieces: &[&[u8]]) -> Result<Outcome<Option<Vec<Vec<Disassembled>>>>, WorkerError> {
-        let job = Job::Disassemble(pieces.iter().copied().map(ByteBuf::from).collect());
+        let job = Job::Disassemble(pieces.iter().copied().map(ByteBuf::from).collect(), None);
         Ok(self.run(job)?.outcome.map(|answer| if let Answer::Instructions(all) = answer { Some(all) } else { None }))
     }
 
@@ -177,7 +222,10 @@ impl Worker {
         cpu: &str,
         features: &str,
     ) -> Result<Option<Vec<Vec<Disassembled>>>, WorkerError> {
-        let job = Job::DisassembleFor(pieces.iter().copied().map(ByteBuf::from).collect(), cpu.into(), features.into());
+        let job = Job::Disassemble(
+            pieces.iter().copied().map(ByteBuf::from).collect(),
+            Some([cpu, features].map(String::from)),
+        );
         Ok(if let Outcome::Done(Answer::Instructions(all)) = self.run(job)?.outcome { Some(all) } else { None })
     }
 
@@ -192,17 +240,14 @@ impl Worker {
         Ok(if let Outcome::Done(Answer::Names(enabled)) = self.run(job)?.outcome { Some(enabled) } else { None })
     }
 
-    /// The text that LLVM's optimiser leaves for this target. There is none if the library has no optimiser.
+    /// The text that LLVM's optimiser leaves for this target. Gives `None` if the library has no optimiser.
     pub fn optimise(&mut self, input: &[u8], level: OptLevel) -> Result<Outcome<Option<String>>, WorkerError> {
         let job = Job::Optimise(ByteBuf::from(input), level);
         Ok(self.run(job)?.outcome.map(|answer| if let Answer::Text(text) = answer { Some(text) } else { None }))
     }
 
     fn bytes_of(&mut self, job: Job) -> Result<Outcome<Vec<u8>>, WorkerError> {
-        Ok(self.run(job)?.outcome.map(|answer| match answer {
-            Answer::Bytes(bytes) => bytes.into_vec(),
-            _ => unreachable!("the job is answered with bytes"),
-        }))
+        Ok(self.run(job)?.outcome.map(Answer::into_bytes))
     }
 
     pub fn intrinsic_names(&mut self) -> Result<IntrinsicNames, WorkerError> {
@@ -247,12 +292,11 @@ impl Worker {
     /// What irfuzz wrote for another LLVM may be in a syntax that this one cannot read, so it gets a second try.
     fn run(&mut self, job: Job) -> Result<Compilation<Answer>, WorkerError> {
         let mut request = Request { job, limits: self.limits };
-        let run = self.ask(&request)?;
+        let run = self.connection.borrow_mut().ask(&request)?;
         if let (
             Outcome::Invalid(_),
             Job::Compile(input, _)
             | Job::CompileFor(input, ..)
-            | Job::Emit(input, _)
             | Job::EmitOnShuffledHeap(input, ..)
             | Job::EmitWithOptions(input, ..)
             | Job::Upgrade(input),
@@ -260,12 +304,14 @@ impl Worker {
             && let Some(text) = str::from_utf8(input).ok().and_then(|text| self.backend.syntax.translate(text))
         {
             *input = text.into_bytes().into();
-            return self.ask(&request);
+            return self.connection.borrow_mut().ask(&request);
         }
         Ok(run)
     }
+}
 
-    /// A worker that someone killed is replaced, like one that sleeps.
+impl Connection {
+    /// A process that someone killed is replaced, like one that sleeps.
     fn ask(&mut self, request: &Request) -> Result<Compilation<Answer>, WorkerError> {
         retry_if_lost(|| {
             let mut process = match self.process.take() {
@@ -273,8 +319,9 @@ impl Worker {
                 None => WorkerProcess::start::<Welcome>(&self.llvm, &self.greeting)?.0,
             };
             let run: Compilation<Answer> = process.ask(request)?;
-            // A process crashes when its library is written over.
-            if matches!(run.outcome, Outcome::Failed(_)) {
+            if let Outcome::Failed(log) = &run.outcome {
+                Clock::charge(if log.ending == Ending::OutOfTime { request.limits.time } else { FAILURE_TIME });
+                // A process crashes when its library is written over.
                 self.llvm.check_unchanged()?;
             }
             self.process = Some(process);
@@ -292,12 +339,6 @@ fn retry_if_lost<T>(mut attempt: impl FnMut() -> Result<T, WorkerError>) -> Resu
         }
     }
     attempt()
-}
-
-/// Gives back to the system what this process has freed. The allocator would keep most of it.
-pub fn release_free_memory() {
-    // SAFETY: it touches only memory that is free.
-    unsafe { libc::malloc_trim(0) };
 }
 
 /// The version of an LLVM, and what it can compile for.

@@ -1,10 +1,11 @@
 //! A table's patterns, with the names and the reachability that one LLVM and one CPU give them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::OnceLock,
 };
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -156,8 +157,8 @@ impl Catalogue {
     }
 
     /// For each intrinsic that is the root of some patterns, whether any of those is reachable.
-    pub fn enabled_intrinsics(&self) -> HashMap<String, bool> {
-        let mut is_enabled = HashMap::new();
+    pub fn enabled_intrinsics(&self) -> FxHashMap<String, bool> {
+        let mut is_enabled = FxHashMap::default();
         for id in self.table.patterns() {
             if let NodeOp::Intrinsic(name) = self.pattern(id).root.op {
                 *is_enabled.entry(name.into()).or_default() |= self.is_reachable(id);

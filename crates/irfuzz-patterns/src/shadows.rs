@@ -3,7 +3,7 @@
 //! This walks the table as the selector would, for a node of which it knows only that one pattern's checks hold. If
 //! those take it to an earlier leaf, so would any real node.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::{
     PatternId, Settings, Table,
@@ -62,8 +62,8 @@ pub fn find(table: &Table, settings: &[Settings], predicates: impl Fn(u16) -> Se
 
 /// One for each step. The steps that depend on one follow it directly.
 fn checks(steps: &[Step], predicates: impl Fn(u16) -> Settings) -> Vec<Check> {
-    let mut reader = FactReader { steps, parents: vec![0], children: HashMap::new(), places: Vec::new() };
-    let mut numbers = HashMap::new();
+    let mut reader = FactReader { steps, parents: vec![0], children: FxHashMap::default(), places: Vec::new() };
+    let mut numbers = FxHashMap::default();
     let mut checks = Vec::new();
     for number in 0..steps.len() {
         let fact = reader.read(number);
@@ -87,7 +87,7 @@ struct FactReader<'a> {
     steps: &'a [Step],
     /// Of each place.
     parents: Vec<Place>,
-    children: HashMap<(Place, i64), Place>,
+    children: FxHashMap<(Place, i64), Place>,
     /// For each step so far: the current node after it, and the node that it is about.
     places: Vec<(Place, Place)>,
 }

@@ -2,8 +2,10 @@
 
 use std::{cell::OnceCell, ops::Range};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    ElfSymbol, Error, Library, Probe, Reads,
+    ElfSymbol, Error, Image, Library, Probe, Reads,
     breakpoints::{Breakpoints, INT3},
     log::Log,
     marks::Marks,
@@ -15,16 +17,33 @@ use crate::{
 /// Far more than the few hundred instructions that read a table.
 const MOST_SITES: usize = 1 << 16;
 
-/// What to watch, besides blocks.
-pub struct Watch<'a> {
-    /// Constant objects of the library.
-    pub tables: &'a [ElfSymbol<'a>],
-    /// Tells by its name whether a function may take a table's address. The same address in any other function is
-    /// the end of the object before the table, and must be left alone.
-    pub is_user: fn(&str) -> bool,
-    pub reads: Reads,
-    /// Functions at which a new [`Stretch`](crate::Stretch) begins. Their second argument is its subject.
-    pub marks: &'a [&'a str],
+/// Where a probe goes in a library. Finding that out disassembles all of the library, so it is worth saving.
+#[derive(Serialize, Deserialize)]
+pub struct ProbePlan {
+    blocks: Vec<u32>,
+    tables: Vec<Range<usize>>,
+    references: Vec<RelativeReference>,
+    /// The starts of the functions at which a new stretch begins.
+    marks: Vec<usize>,
+}
+
+impl ProbePlan {
+    /// `tables` are constant objects of the library, whose reads are watched.
+    ///
+    /// `is_user` tells by its name whether a function may take a table's address. The same address in any other function
+    /// is the end of the object before the table, and must be left alone.
+    ///
+    /// `marks` are the functions at which a new [`Stretch`](crate::Stretch) begins. Their second argument is its subject.
+    pub fn new(image: &Image, tables: &[ElfSymbol], is_user: fn(&str) -> bool, marks: &[&str]) -> Self {
+        let tables = Vec::from_iter(tables.iter().map(|table| table.range.clone()));
+        let start = tables.iter().map(|table| table.start).min().unwrap_or_default();
+        let end = tables.iter().map(|table| table.end).max().unwrap_or_default();
+        let Sweep { blocks, references } = sweep(image, |RelativeReference { target, .. }, function| {
+            (start..end).contains(target) && tables.iter().any(|it| it.contains(target)) && is_user(function)
+        });
+        let marks = image.functions_named(|name| marks.contains(&name)).iter().map(|it| it.range.start).collect();
+        Self { blocks, tables, references, marks }
+    }
 }
 
 impl Probe {
@@ -32,8 +51,8 @@ impl Probe {
     ///
     /// # Safety
     /// This rewrites the library's code. None of it may be running, and from now on it may run on only one thread at a
-    /// time. `watch.tables` must be objects of this library that it never writes to.
-    pub unsafe fn attach(library: &Library, watch: &Watch) -> Result<&'static Self, Error> {
+    /// time. The plan must be for this library, which must never write to its tables.
+    pub unsafe fn attach(library: &Library, plan: ProbePlan, reads: Reads) -> Result<&'static Self, Error> {
         if signals::is_installed() {
             return Err(Error::AlreadyAttached);
         }
@@ -43,17 +62,11 @@ impl Probe {
             // SAFETY: it has just been made readable, and the library runs on one thread. This only saves time.
             let _ = unsafe { memory::move_to_huge_pages(start..start + segment.len()) };
         }
-        let tables: Vec<Range<usize>> = watch.tables.iter().map(|table| table.range.clone()).collect();
-        let start = tables.iter().map(|table| table.start).min().unwrap_or_default();
-        let end = tables.iter().map(|table| table.end).max().unwrap_or_default();
-        let Sweep { blocks, references } = sweep(library.image(), |RelativeReference { target, .. }, function| {
-            (start..end).contains(target) && tables.iter().any(|it| it.contains(target)) && (watch.is_user)(function)
-        });
+        let ProbePlan { blocks, tables, references, marks } = plan;
         // SAFETY: the sweep found these references in this library, which is now writable and stays loaded.
-        let tables = unsafe { Tables::watch(library, &tables, &references, watch.reads)? };
+        let tables = unsafe { Tables::watch(library, &tables, &references, reads)? };
         let mut places = Vec::new();
-        for function in library.image().functions_named(|name| watch.marks.contains(&name)) {
-            let address = library.address(function.range.start);
+        for address in marks.into_iter().map(|start| library.address(start)) {
             // Two names may stand for one function.
             if places.iter().any(|&(marked, _)| marked == address) {
                 continue;

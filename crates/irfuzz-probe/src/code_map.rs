@@ -1,8 +1,9 @@
 //! The functions of a library on disk, with the blocks that a probe would report for each.
 
-use std::{collections::HashMap, ops::Range};
+use std::ops::Range;
 
 use cpp_demangle::DemangleOptions;
+use rustc_hash::FxHashMap;
 
 use crate::{Image, sweep::sweep};
 
@@ -69,7 +70,7 @@ impl CodeMap {
 
     /// Each caller with each function that it calls directly. Bytes that only look like a call seldom hit a function.
     pub fn calls(&self) -> Vec<(FunctionId, FunctionId)> {
-        let by_start: HashMap<_, _> = self.functions().map(|id| (self.functions[id.0].1.start, id)).collect();
+        let by_start: FxHashMap<_, _> = self.functions().map(|id| (self.functions[id.0].1.start, id)).collect();
         let segments = self.image.segments();
         let mut calls = Vec::new();
         for caller in self.functions() {
@@ -88,7 +89,7 @@ impl CodeMap {
 
     /// Where each of the blocks starts, if its file has debug information. Inlined code counts for the line of its call.
     pub fn source_lines(&self, blocks: impl IntoIterator<Item = u32>) -> Vec<Option<SourceLine>> {
-        let mut loaders = HashMap::new();
+        let mut loaders = FxHashMap::default();
         let line = |block: u32| {
             let (path, address) = self.image.file_at(*self.block_starts.get(block as usize)? as usize)?;
             let loader = loaders.entry(path).or_insert_with(|| addr2line::Loader::new(path).ok()).as_ref()?;

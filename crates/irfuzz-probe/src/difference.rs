@@ -1,7 +1,7 @@
 //! Finds the functions and the blocks in which two builds of a library differ, wherever the linker has put them.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::BTreeSet,
     hash::BuildHasher,
     ops::Range,
     time::{Duration, Instant},
@@ -47,7 +47,7 @@ struct Disassembly<'a> {
 impl CodeMap {
     /// Gives nothing if half of all functions differ.
     pub fn changes_since(&self, old: &Image) -> Option<Vec<ChangedFunction>> {
-        let mut namesakes: HashMap<_, Vec<_>> = HashMap::new();
+        let mut namesakes: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for function in old.functions_named(|_| true) {
             namesakes.entry(without_suffix(function.name)).or_default().push(function.range);
         }

@@ -35,7 +35,7 @@ mod unwinder;
 
 use std::{io, path::PathBuf};
 
-pub use attach::Watch;
+pub use attach::ProbePlan;
 pub use code_map::{COLD_PART, CodeMap, FunctionId, SourceLine, demangle};
 pub use difference::ChangedFunction;
 pub use image::{ElfSymbol, Image};

@@ -6,7 +6,7 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic};
 use crate::{Image, image::Segments};
 
 /// A `lea` with an operand relative to the instruction pointer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct RelativeReference {
     /// The address after the instruction. Its last four bytes are the distance from there to `target`.
     pub end: usize,

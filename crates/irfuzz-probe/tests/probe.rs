@@ -2,7 +2,7 @@
 
 use std::{mem, panic, process::Command, sync::Mutex};
 
-use irfuzz_probe::{Hits, Library, Probe, Reads, Unwinder, Watch};
+use irfuzz_probe::{Hits, Library, Probe, ProbePlan, Reads, Unwinder};
 use nix::{
     sys::{
         prctl,
@@ -67,9 +67,9 @@ fn with_subject(reads: Reads, test: impl FnOnce(&Subject)) {
         let mut tables = library.image().objects();
         tables.retain(|object| object.name == "TABLE");
         let is_user = |name: &str| name.contains("read") || name.contains("work_on");
-        let watch = Watch { tables: &tables, is_user, reads, marks: &["work_on"] };
+        let plan = ProbePlan::new(library.image(), &tables, is_user, &["work_on"]);
         // SAFETY: only this thread calls the fixture, and its table is constant.
-        let probe = unsafe { Probe::attach(&library, &watch) }.unwrap();
+        let probe = unsafe { Probe::attach(&library, plan, reads) }.unwrap();
         probe.arm_all_blocks();
         test(&Subject { library, probe, unwinder });
     });

@@ -1,11 +1,10 @@
 //! Makes any oracle differential: it asks the same oracle of the LLVM before the user's change.
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use irfuzz_llvm::{Limits, Pause, Target};
+use irfuzz_llvm::{Limits, Target};
 
 use crate::{
+    Artifacts,
     BaselineOutcome::{CannotJudge, Fails, FailsLoudly, FailsOtherwise},
     BaselineVerdict, Circumstance, Class, Depth, Inapplicable, Oracle, OracleKind, Report, Toolchain, Verdict,
     applicable, classify,
@@ -21,16 +20,15 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// There is none unless the toolchain has a baseline. Any trouble with that is an error.
+    /// Gives `None` unless the toolchain has a baseline. Any trouble with that is an error.
     pub fn start(
         toolchain: &dyn Toolchain,
         kind: &OracleKind,
         target: &Target,
         limits: Limits,
-        pause: Option<Arc<dyn Pause>>,
     ) -> Result<Option<Self>> {
         let Some(baseline) = toolchain.baseline() else { return Ok(None) };
-        let oracle = applicable(baseline.oracle(kind, target, limits, pause))?;
+        let oracle = applicable(baseline.oracle(kind, target, limits, &Artifacts::default()))?;
         Ok(Some(Self { oracle, translator: Translator::default(), omitted: baseline.omitted_from(target) }))
     }
 

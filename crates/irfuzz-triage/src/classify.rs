@@ -246,7 +246,7 @@ fn diagnostic(report: &Report) -> Option<&str> {
 #[derive(Clone)]
 pub struct Classified {
     pub report: Report,
-    /// There is none for a bug.
+    /// This is `None` for a bug.
     pub excuse: Option<&'static Excuse>,
 }
 

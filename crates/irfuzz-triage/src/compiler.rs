@@ -15,7 +15,7 @@ pub trait Compiler {
     /// As [`import::bytes`].
     fn import(&mut self, input: &[u8], limits: Limits) -> Result<Result<Module, Refusal>>;
 
-    /// There is none if LLVM fails.
+    /// The result is empty if LLVM fails.
     fn assembly(&mut self, input: &[u8], limits: Limits) -> Result<Option<String>>;
 
     fn processors(&mut self) -> Result<Processors>;

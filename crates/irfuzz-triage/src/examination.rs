@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Limits, Target};
+use irfuzz_llvm::{Clock, Limits, Target, job};
 
 use crate::{
     BaselineOutcome, BaselineVerdict, Circumstance, Classified, Corroboration, Depth, Description, IrVocabulary,
-    JobContext, Report, Reproducer, classify,
+    Report, Reproducer, classify,
 };
 
 /// A failure gets this many chances to happen again.
@@ -26,6 +26,8 @@ pub struct ExaminationOptions {
     pub limits: Limits,
     /// The most that one reduction may take.
     pub reduction_time: Duration,
+    /// Measures that time, and the examination's slices.
+    pub clock: Clock,
 }
 
 /// One failure, during its examination.
@@ -40,7 +42,6 @@ pub struct Case<'a> {
     pub describes_old: bool,
     pub vocabulary: &'a IrVocabulary,
     pub reduction_time: Duration,
-    pub job: &'a JobContext,
 }
 
 pub enum Examined {
@@ -83,7 +84,7 @@ impl Reproducer {
 impl Case<'_> {
     /// `seen` is the report with which the failure was met.
     pub fn examine(&mut self, seen: Report) -> Result<Examined> {
-        self.job.set_activity("reducing");
+        job::set_activity("reducing");
         let divisor = if seen.class.is_runaway() { UNREDUCED_HANG_DIVISOR } else { 1 };
         let brief = Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits };
         let mut reduced = None;
@@ -102,7 +103,7 @@ impl Case<'_> {
             reduced = self.reduce(&classified.report, brief)?;
         }
 
-        self.job.set_activity("confirming");
+        job::set_activity("confirming");
         // A reduction can lose the failure, or turn a hang into an input that is only slow. The original then stands.
         if let Some(module) = reduced {
             match self.confirm(Some(module))? {
@@ -140,8 +141,8 @@ impl Case<'_> {
 
     /// Also drops the options of the target that the failure does not need.
     fn reduce(&mut self, report: &Report, limits: Limits) -> Result<Option<Module>> {
-        let deadline = self.job.spent().saturating_add(self.reduction_time);
-        let reduced = self.reproducer.reduce(&self.input, report, self.vocabulary, || self.job.spent() < deadline)?;
+        let deadline = job::spent().saturating_add(self.reduction_time);
+        let reduced = self.reproducer.reduce(&self.input, report, self.vocabulary, || job::spent() < deadline)?;
         let smallest = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
         let host = self.reproducer.backend().host.clone();
         // A target that LLVM refuses counts as one on which the input does not fail.

@@ -9,21 +9,23 @@
 //! | A function with `or` | A fatal error, which takes as many slices each time |
 //! | A function with `srem` | Takes [`SLOW`] to compile |
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::Result;
 use irfuzz_ir::{BinaryOp, Function, Module, Op};
 use irfuzz_llvm::{
-    Backend, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Pause, Processors, Target, Trace, Version,
+    Backend, Clock, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Processors, Target, Trace, Version, job,
 };
 
 use crate::{
-    Circumstance, Compiler, Failure, Oracle, OracleKind, Report, Toolchain, classify, import::Refusal,
+    Artifacts, Circumstance, Compiler, Failure, Oracle, OracleKind, Report, Toolchain, classify, import::Refusal,
     oracles::compilation::CompilationOracle,
 };
 
 pub const VERSION: Version = Version { major: 99, minor: 0, patch: 0 };
 pub const HANG_SLICES: usize = 5;
+/// What the work clock is charged for each function.
+pub const FUNCTION_TIME: Duration = Duration::from_millis(1);
 pub const SLOW: Duration = Duration::from_secs(5);
 
 /// A module of one function, which applies these instructions in turn.
@@ -49,12 +51,11 @@ pub struct FakeCompiler {
     /// Whether it says which function it failed on, as an instrumented worker does.
     pub names_suspects: bool,
     backend: Backend,
-    pause: Option<Arc<dyn Pause>>,
 }
 
 impl Default for FakeCompiler {
     fn default() -> Self {
-        Self { names_suspects: true, backend: Backend::unknown(VERSION, "Fake", "fake"), pause: None }
+        Self { names_suspects: true, backend: Backend::unknown(VERSION, "Fake", "fake") }
     }
 }
 
@@ -80,12 +81,12 @@ impl FakeCompiler {
             return outcome;
         }
         if has(function, BinaryOp::Or) {
-            self.pause.iter().for_each(|pause| (0..HANG_SLICES).for_each(|_| pause.wait()));
+            (0..HANG_SLICES).for_each(|_| job::pause());
             return self.fail(Ending::Exit(1), "LLVM ERROR: gave up at last\n");
         }
         let hangs = has(function, BinaryOp::SDiv);
-        if let Some(pause) = self.pause.as_ref().filter(|_| hangs && limits.time > SLOW) {
-            (1..HANG_SLICES).for_each(|_| pause.wait());
+        if hangs && limits.time > SLOW {
+            (1..HANG_SLICES).for_each(|_| job::pause());
         }
         if hangs || has(function, BinaryOp::SRem) && limits.time < SLOW {
             return self.fail(Ending::OutOfTime, "");
@@ -108,6 +109,7 @@ impl Compiler for FakeCompiler {
         let module = irfuzz_ir::parse(str::from_utf8(input)?)?;
         let mut coverage = Coverage::default();
         for (number, function) in module.definitions().enumerate() {
+            Clock::charge(FUNCTION_TIME);
             coverage.functions.push(Trace { entries: vec![function.size() as u32], ..Trace::default() });
             if let outcome @ Outcome::Failed(_) = self.compile_function(function, limits) {
                 coverage.last_function = self.names_suspects.then_some(number);
@@ -147,14 +149,8 @@ impl Toolchain for FakeToolchain {
         VERSION
     }
 
-    fn oracle(
-        &self,
-        _: &OracleKind,
-        target: &Target,
-        _: Limits,
-        pause: Option<Arc<dyn Pause>>,
-    ) -> Result<Box<dyn Oracle>> {
-        let compiler = Box::new(FakeCompiler { pause, ..FakeCompiler::default() });
+    fn oracle(&self, _: &OracleKind, target: &Target, _: Limits, _: &Artifacts) -> Result<Box<dyn Oracle>> {
+        let compiler = Box::new(FakeCompiler::default());
         Ok(Box::new(CompilationOracle { compiler, target: target.clone(), llvm: None }))
     }
 }

@@ -1,13 +1,14 @@
 //! Reads and writes files. Each appears whole, by rename, or not at all.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{Permissions, TryLockError},
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use fs_err::{self as fs, File};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::Builder;
 
@@ -20,12 +21,8 @@ pub fn short_hash(bytes: &[u8]) -> String {
 
 /// Stands for the contents of these files, in their order.
 pub fn joint_hash(paths: &[PathBuf]) -> Result<String> {
-    let hash = |path: &PathBuf| fs::read(path).map(|it| short_hash(&it)).context(path.display().to_string());
-    Ok(short_hash(paths.iter().map(hash).collect::<Result<String>>()?.as_bytes()))
-}
-
-pub fn create_directory(path: &Path) -> Result<()> {
-    fs::create_dir_all(path).with_context(|| format!("cannot create the directory {}", path.display()))
+    let hash = |path: &PathBuf| fs::read(path).map(|it| short_hash(&it));
+    Ok(short_hash(paths.iter().map(hash).collect::<io::Result<String>>()?.as_bytes()))
 }
 
 /// What a directory has, in order, except for hidden things. One that does not exist has nothing.
@@ -37,7 +34,7 @@ pub fn list(directory: &Path) -> Result<Vec<PathBuf>> {
 pub fn list_where(directory: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(directory) {
         Err(error) if is_missing(&error) => return Ok(Vec::new()),
-        entries => entries.with_context(|| format!("cannot open {}", directory.display()))?,
+        entries => entries?,
     };
     let wanted = entries.flatten().filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
     let mut paths: Vec<_> = wanted.map(|entry| entry.path()).collect();
@@ -63,7 +60,7 @@ fn parent(path: &Path) -> &Path {
 /// A device, a FIFO or a symbolic link is written through, since a rename would replace it.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|it| !it.is_file()) {
-        return fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()));
+        return Ok(fs::write(path, contents)?);
     }
     let written = partial(0o666).tempfile_in(parent(path)).and_then(|file| {
         file.as_file().write_all(contents.as_ref())?;
@@ -77,7 +74,7 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    write(to, fs::read(from).with_context(|| format!("cannot read {}", from.display()))?)
+    write(to, fs::read(from)?)
 }
 
 /// Has `fill` write into a directory. A new one appears only once it is filled.
@@ -88,7 +85,7 @@ pub fn fill_directory(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Re
     let context = || format!("cannot create {}", path.display());
     let mut directory = partial(0o777).tempdir_in(parent(path)).with_context(context)?;
     fill(directory.path())?;
-    fs::rename(directory.path(), path).with_context(context)?;
+    fs::rename(directory.path(), path)?;
     directory.disable_cleanup(true);
     Ok(())
 }
@@ -120,8 +117,8 @@ pub fn lock(directory: &Path) -> Option<File> {
 
 /// Like [`lock`], but gives nothing at once if another process has the directory.
 pub fn try_lock(directory: &Path) -> Result<Option<File>> {
-    let file = File::open(directory).with_context(|| format!("cannot open {}", directory.display()))?;
-    Ok((!matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))).then_some(file))
+    let file = File::open(directory)?;
+    Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
 }
 
 fn is_missing(error: &io::Error) -> bool {
@@ -132,7 +129,7 @@ fn is_missing(error: &io::Error) -> bool {
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     match fs::read(path) {
         Err(error) if is_missing(&error) => Ok(None),
-        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        Err(error) => Err(error.into()),
         Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
     }
 }

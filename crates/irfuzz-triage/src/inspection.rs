@@ -1,16 +1,18 @@
 //! Puts a user's file to every oracle that a campaign asks. One function's failure hides nothing about the others.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module, Symbol};
 use irfuzz_llvm::{Limits, Target};
+use rustc_hash::FxHashSet;
 
 use crate::{
-    Circumstance, Class, FunctionResult, OracleKind, Report, Reproducer, Toolchain, Usage, Verdict, applicable,
-    classify,
+    Artifacts, Circumstance, Class, FunctionResult, OracleKind, Report, Reproducer, Toolchain, Usage, Verdict,
+    applicable, classify,
     import::Refusal,
     oracles::{self, execution},
+    own_code::harness_target,
 };
 
 #[derive(Default)]
@@ -30,7 +32,7 @@ pub struct Objection {
     pub kind: &'static OracleKind,
     pub target: Target,
     pub input: Vec<u8>,
-    /// There is none if it takes the whole file.
+    /// This is `None` if it takes the whole file.
     pub function: Option<Symbol>,
     pub report: Report,
 }
@@ -44,32 +46,38 @@ pub struct Inspector {
 
 impl Inspector {
     pub fn start(&self, kind: &'static OracleKind, target: &Target) -> Result<Reproducer> {
-        Reproducer::start(Arc::clone(&self.toolchain), kind, target, self.limits, None)
+        Reproducer::start(Arc::clone(&self.toolchain), kind, target, self.limits)
     }
 
     /// The failure of the whole file, if it does not compile. Otherwise it is the first of a full inspection, with those
     /// in the oracle's own code or with an excuse last.
     pub fn first_objection(&self, file: &[u8]) -> Result<Result<Option<Objection>, Refusal>> {
         let kind = oracles::compiling_for(&self.target);
-        if let Some(report) = self.start(kind, &self.target)?.check(file)?.into_report() {
-            return Ok(Ok(Some(Objection {
-                kind,
-                target: self.target.clone(),
-                input: file.into(),
-                function: None,
-                report,
-            })));
+        let artifacts = Artifacts::default();
+        if let Some(report) = self.start_sharing(kind, &self.target, &artifacts)?.check(file)?.into_report() {
+            let target = self.target.clone();
+            return Ok(Ok(Some(Objection { kind, target, input: file.into(), function: None, report })));
         }
         let lateness = |it: &Objection| {
             let is_excused = classify(it.report.clone(), Circumstance::Plain, "").excuse.is_some();
             (is_excused, it.report.with_caller.is_some(), it.report.class != Class::WrongCode)
         };
-        Ok(self.inspect(file)?.map(|inspection| inspection.objections.into_iter().min_by_key(lateness)))
+        Ok(self
+            .inspect_sharing(file, &artifacts)?
+            .map(|inspection| inspection.objections.into_iter().min_by_key(lateness)))
     }
 
     /// The error is LLVM's, and the refusal the file's.
     pub fn inspect(&self, file: &[u8]) -> Result<Result<Inspection, Refusal>> {
-        let mut compilation = self.start(oracles::compiling_for(&self.target), &self.target)?;
+        self.inspect_sharing(file, &Artifacts::default())
+    }
+
+    fn start_sharing(&self, kind: &'static OracleKind, target: &Target, artifacts: &Artifacts) -> Result<Reproducer> {
+        Reproducer::sharing(Arc::clone(&self.toolchain), kind, target, self.limits, artifacts)
+    }
+
+    fn inspect_sharing(&self, file: &[u8], artifacts: &Artifacts) -> Result<Result<Inspection, Refusal>> {
+        let mut compilation = self.start_sharing(oracles::compiling_for(&self.target), &self.target, artifacts)?;
         let mut input = match compilation.adapt(file)? {
             Ok(input) => input.into_owned(),
             Err(refusal) => return Ok(Err(refusal)),
@@ -89,7 +97,7 @@ impl Inspector {
         for kind in oracles::ALL {
             let of_source = matches!(kind.usage, Usage::Source(_)).then(|| self.target.clone());
             let Some(target) = kind.screening_target(&self.target).or(of_source) else { continue };
-            let Ok(mut reproducer) = applicable(self.start(kind, &target))? else { continue };
+            let Ok(mut reproducer) = applicable(self.start_sharing(kind, &target, artifacts))? else { continue };
             let input = prepared(&mut reproducer, &input)?;
             let verdict = reproducer.check(&input)?;
             inspection.note(&mut reproducer, &input, verdict)?;
@@ -160,10 +168,10 @@ impl Inspection {
         }
     }
 
-    /// The input with those functions only declared that do not compile. There is none unless the rest does.
+    /// The input with those functions only declared that do not compile. Gives `None` unless the rest does.
     fn without_failing_functions(&mut self, compilation: &mut Reproducer, input: &[u8]) -> Result<Option<Vec<u8>>> {
         let Ok(mut module) = compilation.import(input)? else { return Ok(None) };
-        let failing = HashSet::<_>::from_iter(self.objections.iter().filter_map(|it| it.function.clone()));
+        let failing = FxHashSet::<_>::from_iter(self.objections.iter().filter_map(|it| it.function.clone()));
         if failing.is_empty() && module.definitions().count() < 2 || failing.len() == module.definitions().count() {
             return Ok(None);
         }
@@ -195,7 +203,7 @@ impl Inspection {
             let own = module.as_ref().map(|module| execution::with_callees(module, name.as_str()).to_string().into());
             let target = match report.class {
                 Class::WrongCode => reproducer.target.clone(),
-                _ => execution::harness_target(&reproducer.target),
+                _ => harness_target(&reproducer.target),
             };
             let kind = oracles::objecting(&report, &target);
             let input = report.with_caller.clone().map(String::into_bytes).or(own).unwrap_or_else(|| input.into());

@@ -9,8 +9,10 @@
 
 #![forbid(unsafe_code)]
 
+mod artifacts;
 pub mod assembly;
 mod baseline;
+mod baseline_verdict;
 mod broken_target;
 mod class;
 mod classify;
@@ -25,21 +27,22 @@ pub mod files;
 mod findings;
 pub mod import;
 mod inspection;
-mod job;
 mod misuse;
 mod object_file;
 mod oracle;
 pub mod oracles;
+mod own_code;
 mod priority;
 mod report;
 mod reproducer;
 mod signature;
-mod standing;
 mod toolchain;
 pub mod versions;
 mod vocabulary;
 
+pub use artifacts::Artifacts;
 pub use baseline::Baseline;
+pub use baseline_verdict::{BaselineOutcome, BaselineStatus, BaselineVerdict};
 pub use broken_target::BrokenTarget;
 pub use class::Class;
 pub use classify::{Circumstance, Classified, EXCUSES, Excuse, Misuse, classify};
@@ -51,15 +54,14 @@ pub use findings::{
     Provenance, Retrial, Ruling, Status, Urgency, Waiting, exact_lit_test,
 };
 pub use inspection::{Inspection, Inspector, Objection};
-pub use job::{JobContext, SlicedJob};
 pub use misuse::is_restrictive_feature;
 pub use oracle::{
     Comparison, Corroboration, Depth, FunctionResult, Inapplicable, Oracle, OracleKind, Usage, Verdict, applicable,
 };
+pub use own_code::OwnCodeCompiler;
 pub use priority::{Priority, Rank, is_ordinary};
 pub use report::Report;
 pub use reproducer::{BASELINE_HANG_DIVISOR, Reproducer};
 pub use signature::Signature;
-pub use standing::{BaselineOutcome, BaselineStanding, BaselineVerdict};
 pub use toolchain::{LlvmToolchain, Toolchain};
 pub use vocabulary::IrVocabulary;

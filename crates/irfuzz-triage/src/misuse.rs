@@ -1,10 +1,11 @@
 //! Looks for evidence that a call of a target intrinsic, or of inline assembly, is one that LLVM is not meant to compile.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use irfuzz_ir::{Attribute, BigInt, Constant, Function, Module, Operand, Symbol, ValueId};
 use regex::Regex;
+use rustc_hash::FxHashSet;
 
 use crate::{
     BaselineOutcome, Circumstance, Classified, Misuse, Priority, Rank, Report, Reproducer, Verdict, assembly, classify,
@@ -133,7 +134,7 @@ impl Reproducer {
         let mut failing = Vec::new();
         for (name, module) in Vec::from_iter(calls.take(MOST_LONE_CALLS)) {
             if self.check(module.to_string().as_bytes())?.report().is_some() {
-                let patterns = self.toolchain.intrinsic_patterns(&self.target, self.pause.clone());
+                let patterns = self.toolchain.intrinsic_patterns(&self.target);
                 // The patterns are those of the target, and not of a function's own CPU.
                 let has_own_cpu =
                     module.definitions().any(|it| it.attributes.has_any(&[r#""target-cpu""#, r#""target-features""#]));
@@ -187,7 +188,7 @@ impl Reproducer {
 
     /// Whether two values compile to different code. LLVM may fold a call away for every value that is out of range.
     fn has_other_values(&mut self, call: &LoneCall, literals: &[(usize, Constant)]) -> Result<bool> {
-        let mut codes = HashSet::new();
+        let mut codes = FxHashSet::default();
         for value in USUAL_IMMEDIATES {
             let module = with_value(call, literals, value.into());
             if self.passes(&module)? {

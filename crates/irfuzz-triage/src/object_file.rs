@@ -40,7 +40,7 @@ pub struct ObjectContents<'a> {
     pub relocations: Vec<RelocationEntry<'a>>,
 }
 
-/// The code of the functions that have a size, which only ELF gives them. There is none if the file cannot be read.
+/// The code of the functions that have a size, which only ELF gives them. Gives `None` if the file cannot be read.
 pub fn functions(object: &[u8]) -> Option<Vec<CodePiece<'_>>> {
     let file = File::parse(object).ok()?;
     // An odd address marks Thumb and microMIPS code. Only X86 starts a function at one.
@@ -81,7 +81,7 @@ fn marks_data(symbol: &Symbol) -> Option<bool> {
 }
 
 impl<'a> ObjectContents<'a> {
-    /// There are none if the file is no ELF, Mach-O or COFF object.
+    /// Gives `None` if the file is no ELF, Mach-O or COFF object.
     pub fn read(object: &'a [u8]) -> Option<Self> {
         let file = File::parse(object).ok()?;
         let mut sections = Vec::new();

@@ -8,7 +8,7 @@ use irfuzz_exec::FunctionVerdict;
 use irfuzz_ir::{Module, Symbol};
 use irfuzz_llvm::{Limits, Llvm, Outcome, Target, WorkerError};
 
-use crate::{Compiler, Report, culprit::Culprit, import::Refusal};
+use crate::{Artifacts, Compiler, Report, culprit::Culprit, import::Refusal};
 
 pub trait Oracle {
     /// A compiler for the oracle's target, with no instrumentation.
@@ -112,7 +112,7 @@ pub struct Corroboration {
     pub(crate) right_assembly: Option<(Target, String)>,
 }
 
-pub type StartOracle = fn(&Llvm, &Target, Limits) -> Result<Box<dyn Oracle>>;
+pub type StartOracle = fn(&Llvm, &Target, Limits, &Artifacts) -> Result<Box<dyn Oracle>>;
 
 /// An oracle gives this when it is started, if LLVM lacks something that it needs, such as a disassembler.
 #[derive(Debug, thiserror::Error)]

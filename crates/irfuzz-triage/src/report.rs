@@ -15,13 +15,13 @@ pub struct Report {
     pub backtrace: Vec<String>,
     /// The function of the input that LLVM was compiling, without its `@`.
     pub ir_function: Option<String>,
-    /// The oracle that is needed to see the failure. There is none if compiling for the target is enough.
+    /// The oracle that is needed to see the failure. This is `None` if compiling for the target is enough.
     pub oracle: Option<&'static str>,
     /// For wrong code, the run that went wrong.
     pub mismatch: Option<Mismatch>,
     /// The input with the oracle's own call of a function, if it is that call which LLVM gets wrong.
     pub with_caller: Option<String>,
-    /// There is none until the baseline has been asked.
+    /// This is `None` until the baseline has been asked.
     pub baseline: Option<BaselineVerdict>,
 }
 

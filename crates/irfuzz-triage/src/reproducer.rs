@@ -1,14 +1,15 @@
 //! Puts one input to an oracle, to say whether it fails and to reduce it.
 
-use std::{borrow::Cow, collections::HashSet, sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module, Operand, Symbol, Type};
-use irfuzz_llvm::{Backend, Limits, Pause, Target};
+use irfuzz_llvm::{Backend, Limits, Target};
+use rustc_hash::FxHashSet;
 
 use crate::{
-    Baseline, BaselineOutcome, BaselineVerdict, Class, Depth, IrVocabulary, Oracle, OracleKind, Report, Toolchain,
-    Verdict,
+    Artifacts, Baseline, BaselineOutcome, BaselineVerdict, Class, Depth, IrVocabulary, Oracle, OracleKind, Report,
+    Toolchain, Verdict,
     import::{self, Refusal},
     priority::strangeness,
     report::is_of_separate_compilation,
@@ -38,26 +39,35 @@ pub struct Reproducer {
     /// Long enough that an input which breaks them is more than slow.
     pub limits: Limits,
     pub(crate) toolchain: Arc<dyn Toolchain>,
-    pub(crate) pause: Option<Arc<dyn Pause>>,
     /// It is started when it is first asked.
     baseline: Option<Baseline>,
 }
 
 impl Reproducer {
+    /// Starts the oracle in processes of its own.
     pub fn start(
         toolchain: Arc<dyn Toolchain>,
         kind: &'static OracleKind,
         target: &Target,
         limits: Limits,
-        pause: Option<Arc<dyn Pause>>,
     ) -> Result<Self> {
-        let oracle = toolchain.oracle(kind, target, limits, pause.clone())?;
-        Ok(Self { oracle, kind, target: target.clone(), limits, toolchain, pause, baseline: None })
+        Self::sharing(toolchain, kind, target, limits, &Artifacts::default())
+    }
+
+    pub(crate) fn sharing(
+        toolchain: Arc<dyn Toolchain>,
+        kind: &'static OracleKind,
+        target: &Target,
+        limits: Limits,
+        artifacts: &Artifacts,
+    ) -> Result<Self> {
+        let oracle = toolchain.oracle(kind, target, limits, artifacts)?;
+        Ok(Self { oracle, kind, target: target.clone(), limits, toolchain, baseline: None })
     }
 
     /// The same oracle in new processes, for this target.
     pub(crate) fn restart(&self, target: &Target) -> Result<Self> {
-        Self::start(Arc::clone(&self.toolchain), self.kind, target, self.limits, self.pause.clone())
+        Self::start(Arc::clone(&self.toolchain), self.kind, target, self.limits)
     }
 
     pub fn backend(&mut self) -> &Backend {
@@ -88,8 +98,7 @@ impl Reproducer {
         depth: Depth,
     ) -> Result<Option<BaselineVerdict>> {
         if self.baseline.is_none() {
-            self.baseline =
-                Baseline::start(self.toolchain.as_ref(), self.kind, &self.target, self.limits, self.pause.clone())?;
+            self.baseline = Baseline::start(self.toolchain.as_ref(), self.kind, &self.target, self.limits)?;
         }
         self.baseline.as_mut().map(|baseline| baseline.judge(input, report, limits, depth)).transpose()
     }
@@ -149,7 +158,7 @@ impl Reproducer {
     }
 
     /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`
-    /// holds. There is none if the failure needs something that irfuzz drops, such as its own debug information. It
+    /// holds. Gives `None` if the failure needs something that irfuzz drops, such as its own debug information. It
     /// gains no word that the vocabulary lacks, and a regression stays one. A hang must be confirmed again afterwards.
     pub fn reduce(
         &mut self,
@@ -200,8 +209,8 @@ impl Reproducer {
     }
 
     /// The name, the types and the immediates of each call of a target intrinsic. `original` has their declarations.
-    fn target_calls(&mut self, module: &Module, original: &Module) -> HashSet<(Symbol, Vec<Type>, Vec<Operand>)> {
-        let mut calls = HashSet::new();
+    fn target_calls(&mut self, module: &Module, original: &Module) -> FxHashSet<(Symbol, Vec<Type>, Vec<Operand>)> {
+        let mut calls = FxHashSet::default();
         for (function, inst) in module.definitions().flat_map(|it| it.insts().map(move |inst| (it, inst))) {
             let callee = inst.callee().filter(|name| self.is_target_intrinsic(name.as_str()));
             let Some(Function { name, params, .. }) = callee.and_then(|name| original.function(name)) else { continue };

@@ -1,17 +1,17 @@
 //! Where triage gets its oracles and its facts about a target: from an LLVM, or from a fake in a test.
 
 use std::{
-    collections::HashMap,
     env,
     path::{self, Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Pause, Target, Version, Worker, shell_words};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Target, Version, Worker, shell_words};
 use irfuzz_patterns::Catalogue;
+use rustc_hash::FxHashMap;
 
-use crate::{Class, Oracle, OracleKind, Usage, files};
+use crate::{Artifacts, Class, Oracle, OracleKind, Usage, files};
 
 /// The command for a runaway gives `llc` this many seconds, or kilobytes of address space.
 const HANG_SECONDS: u64 = 20;
@@ -20,9 +20,8 @@ const MEMORY_KILOBYTES: u64 = 3 << 20;
 const IDENTITY_DIGITS: usize = 8;
 
 /// For each intrinsic that has patterns, whether the CPU enables any of them. The names have no suffixes for types.
-pub type IntrinsicPatterns = HashMap<String, bool>;
+pub type IntrinsicPatterns = FxHashMap<String, bool>;
 
-/// Each process that it starts must stop whenever the pause is due.
 pub trait Toolchain: Send + Sync {
     fn version(&self) -> Version;
 
@@ -46,10 +45,10 @@ pub trait Toolchain: Send + Sync {
         kind: &OracleKind,
         target: &Target,
         limits: Limits,
-        pause: Option<Arc<dyn Pause>>,
+        artifacts: &Artifacts,
     ) -> Result<Box<dyn Oracle>>;
 
-    fn intrinsic_patterns(&self, _target: &Target, _pause: Option<Arc<dyn Pause>>) -> Arc<IntrinsicPatterns> {
+    fn intrinsic_patterns(&self, _target: &Target) -> Arc<IntrinsicPatterns> {
         Arc::default()
     }
 
@@ -72,7 +71,7 @@ pub struct LlvmToolchain {
     /// Where this LLVM's `llc` is, if it has one.
     tools: Option<PathBuf>,
     /// By the target's name. Decoding a table takes about a second.
-    patterns: Mutex<HashMap<String, Arc<IntrinsicPatterns>>>,
+    patterns: Mutex<FxHashMap<String, Arc<IntrinsicPatterns>>>,
 }
 
 impl LlvmToolchain {
@@ -95,10 +94,6 @@ impl LlvmToolchain {
 
     fn tools_for(&self, target: &Target) -> Option<&Path> {
         self.tools.as_deref().filter(|tools| target.emit != Emit::Reassembled || tools.join("llvm-mc").exists())
-    }
-
-    fn pausing(&self, pause: Option<Arc<dyn Pause>>) -> Llvm {
-        pause.map_or(self.llvm.clone(), |pause| self.llvm.with_pause(pause))
     }
 }
 
@@ -124,13 +119,13 @@ impl Toolchain for LlvmToolchain {
         kind: &OracleKind,
         target: &Target,
         limits: Limits,
-        pause: Option<Arc<dyn Pause>>,
+        artifacts: &Artifacts,
     ) -> Result<Box<dyn Oracle>> {
-        (kind.start)(&self.pausing(pause), target, limits)
+        (kind.start)(&self.llvm, target, limits, artifacts)
     }
 
-    /// They are those of SelectionDAG. There are none if its table cannot be decoded.
-    fn intrinsic_patterns(&self, target: &Target, pause: Option<Arc<dyn Pause>>) -> Arc<IntrinsicPatterns> {
+    /// They are those of SelectionDAG. The result is empty if its table cannot be decoded.
+    fn intrinsic_patterns(&self, target: &Target) -> Arc<IntrinsicPatterns> {
         let Target { triple, cpu, features, .. } = target.clone();
         let plain = Target { triple, cpu, features, ..Target::default() };
         // The lock is not held while LLVM works, since this job may be paused then.
@@ -138,7 +133,7 @@ impl Toolchain for LlvmToolchain {
         if let Some(patterns) = known().get(&plain.to_string()) {
             return Arc::clone(patterns);
         }
-        let worker = Worker::start(&self.pausing(pause), &plain, Instrumentation::On).ok();
+        let worker = Worker::start(&self.llvm, &plain, Instrumentation::On).ok();
         let catalogue = worker.and_then(|mut it| Catalogue::new(it.surveys.measured.take()?.ok()?).ok());
         let patterns = Arc::new(catalogue.map(|it| it.enabled_intrinsics()).unwrap_or_default());
         known().insert(plain.to_string(), Arc::clone(&patterns));

@@ -11,6 +11,10 @@ use std::{io, process::ExitCode};
 
 use self::view::Console;
 
+/// LLVM has the C library's heap to itself, so the addresses of its objects do not depend on what irfuzz allocates.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     irfuzz_llvm::serve_if_worker();
     irfuzz_exec::confine_if_asked();

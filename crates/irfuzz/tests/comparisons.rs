@@ -11,7 +11,13 @@ const RETURN_ONE: [u8; 6] = [0xb8, 1, 0, 0, 0, 0xc3];
 
 fn start(oracle: &str, which: &str, target: &str) -> Result<Box<dyn Oracle>, Inapplicable> {
     let target: Target = target.parse().unwrap();
-    applicable((oracles::named(oracle).unwrap().start)(&llvm(Some(which)), &target, Limits::default())).unwrap()
+    applicable((oracles::named(oracle).unwrap().start)(
+        &llvm(Some(which)),
+        &target,
+        Limits::default(),
+        &Default::default(),
+    ))
+    .unwrap()
 }
 
 fn verdict(oracle: &str, which: &str, target: &str, input: &str) -> Verdict {

@@ -68,7 +68,7 @@ impl Crate {
         module
     }
 
-    /// The module that defines the item at this path. There is none for a module, or for an item of another crate.
+    /// The module that defines the item at this path. Gives `None` for a module, or for an item of another crate.
     fn definer(&self, from: &Segments, path: &[String]) -> Option<&Segments> {
         let (first, rest) = path.split_first()?;
         let child = [from.clone(), vec![first.clone()]].concat();

@@ -1,11 +1,12 @@
 //! Tells a backend's own functions from the rest of LLVM.
 
-use std::{collections::HashSet, ops::Range};
+use std::ops::Range;
 
 use anyhow::Result;
 use irfuzz_llvm::Llvm;
 use irfuzz_probe::{ElfSymbol, Image, demangle};
 use object::{Object, ObjectSymbol, SymbolKind};
+use rustc_hash::FxHashSet;
 
 pub struct BackendFunction<'a> {
     /// Demangled, and without parameters.
@@ -33,9 +34,9 @@ pub fn own_functions<'a>(
 }
 
 /// The addresses of the static functions in the source files that are named for the backend.
-fn local_to(file: &object::File, backend: &str) -> HashSet<u64> {
+fn local_to(file: &object::File, backend: &str) -> FxHashSet<u64> {
     let mut is_in_backend = false;
-    let mut addresses = HashSet::new();
+    let mut addresses = FxHashSet::default();
     for symbol in file.symbols() {
         match symbol.kind() {
             SymbolKind::File => is_in_backend = symbol.name().is_ok_and(|name| name.starts_with(backend)),

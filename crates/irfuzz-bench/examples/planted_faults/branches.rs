@@ -1,12 +1,13 @@
 //! Inverts a conditional branch in a backend's lowering, combines or machine passes.
 
-use std::{collections::HashSet, ops::Range};
+use std::ops::Range;
 
 use anyhow::Result;
 use iced_x86::{Decoder, DecoderOptions};
 use irfuzz_bench::faults::{PlantedFault, file_offset};
 use irfuzz_llvm::Llvm;
 use irfuzz_probe::Image;
+use rustc_hash::FxHashSet;
 
 use crate::backend::{BackendFunction, own_functions};
 
@@ -18,7 +19,8 @@ pub fn all_faults(llvm: &Llvm, library: &[u8], backend: &str) -> Result<Vec<(Ran
     let file = object::File::parse(library)?;
     let image = Image::open(llvm.library())?;
     let functions = own_functions(llvm, &image, &file, backend)?;
-    let passes: HashSet<_> = functions.iter().filter_map(|it| it.name.strip_suffix("::runOnMachineFunction")).collect();
+    let passes: FxHashSet<_> =
+        functions.iter().filter_map(|it| it.name.strip_suffix("::runOnMachineFunction")).collect();
 
     let mut faults = Vec::new();
     for BackendFunction { name, symbol, blocks } in &functions {

@@ -1,7 +1,6 @@
 //! What the benchmarks need: the original library, the inputs that it compiles, and ways to run irfuzz.
 
 use std::{
-    collections::HashSet,
     fs::{self, File},
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Output},
@@ -23,6 +22,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
+use rustc_hash::FxHashSet;
 
 const POLL_PERIOD: Duration = Duration::from_millis(500);
 
@@ -42,7 +42,7 @@ pub struct Experiment {
 /// A module that the original library compiles.
 pub struct Witness {
     pub module: Module,
-    pub patterns: HashSet<PatternId>,
+    pub patterns: FxHashSet<PatternId>,
     /// Those that no earlier witness entered.
     pub new_blocks: Vec<u32>,
 }

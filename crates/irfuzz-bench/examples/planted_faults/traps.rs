@@ -2,7 +2,7 @@
 //!
 //! The functions are drawn from those that LLVM's own tests enter. The campaigns do not see those tests.
 
-use std::{collections::HashSet, fs, path::Path, time::Instant};
+use std::{fs, path::Path, time::Instant};
 
 use anyhow::Result;
 use irfuzz_bench::faults::{PlantedFault, trap_at};
@@ -10,6 +10,7 @@ use irfuzz_engine::seeds;
 use irfuzz_probe::Image;
 use irfuzz_triage::Finding;
 use rand::{Rng, seq::IndexedRandom};
+use rustc_hash::FxHashSet;
 
 use crate::{backend::own_functions, experiment::Experiment};
 
@@ -55,7 +56,7 @@ fn entered_traps(experiment: &mut Experiment, tests: &Path) -> Result<Vec<Plante
     functions.retain(|it| !it.symbol.name.contains(".cold") && it.symbol.range.len() > 1 && !it.blocks.is_empty());
 
     let entries = Vec::from_iter(functions.iter().map(|it| it.blocks.start));
-    let mut entered: HashSet<_> = experiment.setup.rearming(&entries)?.set_up_blocks.into_iter().collect();
+    let mut entered: FxHashSet<_> = experiment.setup.rearming(&entries)?.set_up_blocks.into_iter().collect();
     for path in seeds::find_files(&[tests.into()])? {
         let witnesses = experiment.witnesses(&[path], |module| module.split().collect())?;
         entered.extend(witnesses.into_iter().flat_map(|it| it.new_blocks));

@@ -74,10 +74,10 @@ fn witnesses(
 /// Whether some input fails with the copy, and passes with the original.
 fn is_exposed(original: &Llvm, copy: &Path, target: &Target, inputs: &[String]) -> Result<bool> {
     let limits = Limits::default();
-    let mut right = (execution::ORACLE.start)(original, target, limits)?;
+    let mut right = (execution::ORACLE.start)(original, target, limits, &Default::default())?;
     // A fault may break the driver, which the baseline then compiles.
     let planted = Llvm::find(Some(copy), &|_| {})?.with_baseline(original.clone());
-    let mut faulty = (execution::ORACLE.start)(&planted, target, limits)?;
+    let mut faulty = (execution::ORACLE.start)(&planted, target, limits, &Default::default())?;
     for input in inputs.iter().map(String::as_bytes) {
         if faulty.check(input, limits, Depth::Full)?.report().is_some()
             && matches!(right.check(input, limits, Depth::Full)?, Verdict::Passes)

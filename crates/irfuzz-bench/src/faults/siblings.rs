@@ -1,11 +1,10 @@
 //! Swaps the instruction of a pattern for that of a *sibling*. That one's tree differs in one operation, and it ends in
 //! another instruction with the same operands.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result, ensure};
 use irfuzz_patterns::{Catalogue, Node, NodeOp, PatternId, Survey};
 use rand::{Rng, seq::IndexedRandom};
+use rustc_hash::FxHashMap;
 
 use super::planting::PlantedFault;
 
@@ -38,7 +37,7 @@ impl PatternPlanter {
 
     /// One fault for each reachable pattern that has a sibling.
     pub fn all_faults(&self, rng: &mut impl Rng) -> Vec<(PatternId, PlantedFault)> {
-        let mut families: HashMap<_, Vec<_>> = HashMap::new();
+        let mut families: FxHashMap<_, Vec<_>> = FxHashMap::default();
         let mut memberships = Vec::new();
         for id in self.catalogue.reachable() {
             let Some(offset) = self.opcode_offset(id) else { continue };

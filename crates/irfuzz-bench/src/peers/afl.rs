@@ -4,7 +4,6 @@
 //! coverage map with what the worker saw: the new blocks, and every table entry.
 
 use std::{
-    collections::HashMap,
     fs::{self, File},
     io::ErrorKind,
     os::unix::net::{UnixListener, UnixStream},
@@ -16,6 +15,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use irfuzz_llvm::{Compilation, Outcome, Worker};
+use rustc_hash::FxHashMap;
 
 use super::{
     Stress,
@@ -36,7 +36,7 @@ pub struct Afl {
     line: UnixStream,
     _process: AflProcess,
     /// The map of each input that covered something new. AFL++ runs those again, and expects the same.
-    maps: HashMap<Vec<u8>, Vec<u8>>,
+    maps: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
 struct AflProcess(Child);
@@ -66,7 +66,7 @@ impl Afl {
         loop {
             match listener.accept() {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => thread::sleep(Duration::from_millis(10)),
-                accepted => return Ok(Self { line: accepted?.0, _process: process, maps: HashMap::new() }),
+                accepted => return Ok(Self { line: accepted?.0, _process: process, maps: FxHashMap::default() }),
             }
             ensure!(process.0.try_wait()?.is_none(), "afl-fuzz failed:\n{}", fs::read_to_string(&log)?);
         }

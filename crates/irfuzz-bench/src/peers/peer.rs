@@ -51,7 +51,8 @@ pub fn build(bench: &Bench, source: &str, flags: &[impl AsRef<OsStr>]) -> Result
     if !program.exists() {
         let file = program.with_extension("cpp");
         let partial = program.with_extension("partial");
-        files::create_directory(&directory).and_then(|()| files::write(&file, source))?;
+        fs_err::create_dir_all(&directory)?;
+        files::write(&file, source)?;
         let mut compiler = Command::new(env::var_os("CXX").unwrap_or("c++".into()));
         output_of(compiler.arg("-O2").arg(file).arg("-o").arg(&partial).args(flags))?;
         fs::rename(partial, &program)?;

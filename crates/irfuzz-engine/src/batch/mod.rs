@@ -10,6 +10,6 @@ mod runner;
 mod tests;
 
 pub use self::{
-    compilers::{BATCH_TIME_DIVISOR, BatchCompiler, Direct, ThroughOracle},
+    compilers::{BATCH_TIME_DIVISOR, BatchCompiler, BatchResult, CoverageMeter, InstrumentedCompiler, ThroughOracle},
     runner::{BatchOutcome, BatchRunner, NoShortcuts, Shortcuts, SuspectAction, traces_of},
 };

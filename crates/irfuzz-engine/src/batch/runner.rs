@@ -7,11 +7,11 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::{Coverage, Trace};
 use irfuzz_triage::{Report, Signature, Verdict};
 
-use super::BatchCompiler;
+use super::{BatchCompiler, BatchResult};
 
 pub enum BatchOutcome<T> {
     /// These inputs compiled as one module, whose text this is. `overhead` is the work on that module as a whole.
-    Passed { inputs: Vec<(T, Trace)>, overhead: Trace, text: String },
+    Passed { inputs: Vec<(T, Trace)>, overhead: Trace, text: String, output: Vec<u8> },
     /// This input fails, is not valid IR, or could not be judged.
     Failed { input: T, trace: Trace, text: String, verdict: Verdict },
     /// No input fails in this way alone, so the whole batch is the reproducer. Its inputs have had their own outcomes.
@@ -91,7 +91,7 @@ impl<T: Borrow<Module>> BatchRunner<T> {
         Self { tasks: batches.into_iter().rev().map(|(_, batch)| Task::Compile(batch)).collect(), failures: Vec::new() }
     }
 
-    /// There is none once every input is settled.
+    /// Gives `None` once every input is settled.
     pub fn next(
         &mut self,
         compiler: &mut impl BatchCompiler,
@@ -126,11 +126,11 @@ impl<T: Borrow<Module>> BatchRunner<T> {
     ) -> Result<Option<BatchOutcome<T>>> {
         let linked = Module::link(inputs.iter().map(T::borrow));
         let text = linked.to_string();
-        let (verdict, mut coverage) = compiler.compile(&text, inputs.len())?;
+        let BatchResult { verdict, mut coverage, output } = compiler.compile(&text, inputs.len())?;
         let mut traces = traces_of(inputs.iter().map(T::borrow), &mut coverage);
         if matches!(verdict, Verdict::Passes) {
             let inputs = inputs.into_iter().zip(traces).collect();
-            return Ok(Some(BatchOutcome::Passed { inputs, overhead: coverage.module, text }));
+            return Ok(Some(BatchOutcome::Passed { inputs, overhead: coverage.module, text, output }));
         }
         if inputs.len() == 1 {
             return Ok(Some(BatchOutcome::Failed { input: inputs.remove(0), trace: traces.remove(0), text, verdict }));

@@ -3,13 +3,13 @@
 use std::{borrow::Borrow, time::Duration};
 
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Limits, Trace};
+use irfuzz_llvm::{Emit, Limits, Trace};
 use irfuzz_triage::{
     Report,
     fake::{self, FakeCompiler},
 };
 
-use super::{BatchOutcome, BatchRunner, Direct, NoShortcuts, Shortcuts, SuspectAction};
+use super::{BatchOutcome, BatchRunner, CoverageMeter, NoShortcuts, Shortcuts, SuspectAction};
 
 struct Numbered(usize, Module);
 
@@ -21,9 +21,10 @@ impl Borrow<Module> for Numbered {
 
 /// What became of each input, and then of each batch that fails only as a whole.
 fn outcomes(instructions: &[&str], names_suspects: bool, shortcuts: &impl Shortcuts<Numbered>) -> Vec<String> {
+    let mut fake = FakeCompiler::default();
+    fake.names_suspects = names_suspects;
     let mut compiler =
-        Direct::new(FakeCompiler::default(), Limits { time: Duration::from_secs(12), ..Limits::default() });
-    compiler.compiler.names_suspects = names_suspects;
+        CoverageMeter::new(fake, Emit::Assembly, Limits { time: Duration::from_secs(12), ..Limits::default() });
     let inputs = instructions.iter().enumerate().map(|(number, name)| Numbered(number, fake::module(&[name])));
     let mut runner = BatchRunner::new(inputs, &compiler);
     let mut all = Vec::new();

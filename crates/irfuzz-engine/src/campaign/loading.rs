@@ -1,56 +1,55 @@
 //! What a campaign takes in before it starts: its own earlier corpus, and the user's seeds.
 
-use std::{
-    fs,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{fs, path::Path, rc::Rc, time::Instant};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Compilation, Coverage, Worker};
+use irfuzz_llvm::{Compilation, Coverage, Trace, Worker};
 use irfuzz_triage::{
     BaselineOutcome, Class, Report, Verdict, files,
     import::{self, Refusal},
 };
 use tracing::{info, warn};
 
-use super::{checkpoint, feedback::Feedback, job::Activity, seed_progress::SeedProgress};
+use super::{Campaign, checkpoint, seed_progress::SeedProgress};
 use crate::{
     batch::traces_of,
-    clock::Pace,
+    coverage::Gain,
+    job::Activity,
     recorder::Sighting,
     seeds::{self, SeedCounts},
+    stages::{Arrival, CompiledBatch, CompiledInput},
+    state::State,
 };
-
-/// How often the job's status gets the coverage of the seeds so far.
-const STATUS_PERIOD: Duration = Duration::from_millis(500);
 
 pub struct Loader<'a> {
     /// Has no instrumentation.
     pub reader: &'a mut Worker,
-    pub worker: &'a mut Worker,
-    pub feedback: &'a mut Feedback,
+    pub campaign: &'a mut Campaign,
 }
 
 impl Loader<'_> {
     /// Takes what it can from the checkpoint, and compiles the other files. Gives the functions of those that this LLVM
     /// fails on, to be tried one by one. Gives nothing if the run ends first.
     pub fn replay_corpus(&mut self) -> Result<Option<Vec<Module>>> {
-        let paths = seeds::find_files(&[self.feedback.job.directory.corpus()])?;
+        let paths = seeds::find_files(&[self.campaign.state.job.directory.corpus()])?;
         let hashes: Vec<_> = paths.iter().map(|path| files::short_hash(&fs::read(path).unwrap_or_default())).collect();
-        let restored = checkpoint::restore(self.feedback, &hashes)?;
+        let restored = checkpoint::restore(
+            &mut self.campaign.state,
+            &mut self.campaign.stages,
+            &hashes.iter().cloned().collect(),
+        )?;
         let files: Vec<_> = paths.iter().zip(hashes).filter(|(_, hash)| !restored.contains(hash)).collect();
-        self.feedback.job.directory.measured().extend(restored);
+        self.campaign.state.job.directory.measured().extend(restored);
         let mut unreplayed = Vec::new();
         let mut refusals = Vec::new();
         for (number, (path, hash)) in files.iter().enumerate() {
-            if self.feedback.shared.clock.is_over() {
+            if self.campaign.state.shared.countdown.is_over() {
                 return Ok(None);
             }
-            self.feedback.job.status().activity = Activity::Replaying { file: number + 1, files: files.len() };
+            self.campaign.state.job.status().activity = Activity::Replaying { file: number + 1, files: files.len() };
             match self.replay(path, &mut unreplayed)? {
-                Ok(()) => _ = self.feedback.job.directory.measured().insert(hash.clone()),
+                Ok(()) => _ = self.campaign.state.job.directory.measured().insert(hash.clone()),
                 Err(refusal) => refusals.push(refusal.about(path)),
             }
         }
@@ -81,8 +80,7 @@ impl Loader<'_> {
         match compiled {
             Ok(mut coverage) => {
                 let traces = traces_of(parts.iter(), &mut coverage);
-                parts.into_iter().zip(&traces).for_each(|(part, trace)| self.feedback.adopt(part, trace));
-                Ok(Ok(()))
+                self.adopt(Arrival::Replayed, "", parts.into_iter().zip(traces)).map(Ok)
             }
             Err(refusal) => {
                 unreplayed.extend(parts);
@@ -93,40 +91,42 @@ impl Loader<'_> {
 
     /// Adds the user's seeds to the corpus, whether or not they cover something new. One job does so for each target.
     pub fn load_seeds(&mut self) -> Result<()> {
-        let shared = self.feedback.shared.clone();
-        let job = self.feedback.job.clone();
-        if job.rank > 0 || shared.seeds.is_empty() || job.status().seeds.is_some() {
+        let shared = self.campaign.state.shared.clone();
+        let job = self.campaign.state.job.clone();
+        if job.rank > 0 || shared.options.inputs.seeds.is_empty() || job.status().seeds.is_some() {
             return Ok(());
         }
-        let started = Instant::now();
-        let mut pace = Pace::every(STATUS_PERIOD);
+        self.campaign.published.0 = Instant::now();
         let mut counts = SeedCounts::default();
         let mut progress = SeedProgress::load(job.directory.path(), self.reader.backend().version);
-        'files: for (number, path) in shared.seeds.iter().enumerate() {
-            let activity = Activity::LoadingSeeds { file: number + 1, files: shared.seeds.len() };
+        'files: for (number, path) in shared.options.inputs.seeds.iter().enumerate() {
+            let activity = Activity::LoadingSeeds { file: number + 1, files: shared.options.inputs.seeds.len() };
             job.status().activity = activity;
             let Some(done) = progress.begin(path) else { continue };
             let seed = self.read_seed(path, &mut counts)?;
             let parts = seed.iter().flat_map(|(module, file)| seeds::parts(module).map(move |part| (part, file)));
             for (part, file) in parts.skip(done) {
-                if shared.clock.is_over() {
+                if shared.countdown.is_over() {
                     info!("stopped before all the seeds were loaded; the next run goes on from there");
                     progress.interrupt();
                     break 'files;
                 }
+                let started = shared.options.clock.now();
                 counts.count(path, &self.load_seed(part, file)?);
                 progress.count_part();
-                if pace.is_due() {
-                    self.feedback.publish(started.elapsed(), activity);
-                }
+                self.campaign.state.elapsed += shared.options.clock.since(started);
+                self.campaign.publish_if_due(activity);
             }
             progress.finish_file();
         }
         progress.save()?;
         job.status().seeds = Some(counts);
-        if shared.options.triage_share > 0.0 && !shared.clock.is_over() {
-            self.feedback.screening.screen_one_batch(&mut self.feedback.stats)?;
+        // Even a short run checks its first seeds.
+        let Campaign { state, stages, .. } = self.campaign;
+        for stage in stages.all.iter_mut().filter(|_| !shared.countdown.is_over()) {
+            stage.check_seeds(state)?;
         }
+        self.campaign.publish(Activity::Fuzzing);
         Ok(())
     }
 
@@ -151,7 +151,7 @@ impl Loader<'_> {
         };
         report
             .into_iter()
-            .try_for_each(|report| self.feedback.recorder.record(Sighting::of_seed(file, report)).map(drop))
+            .try_for_each(|report| self.campaign.state.recorder.record(Sighting::of_seed(file, report)).map(drop))
     }
 
     fn failure_on(&mut self, file: &[u8]) -> Result<Option<Report>> {
@@ -161,10 +161,11 @@ impl Loader<'_> {
 
     /// `file` is the one that the seed is a part of. If the seed fails, its functions are tried one by one.
     fn load_seed(&mut self, seed: Module, file: &[u8]) -> Result<Result<(), Refusal>> {
-        let module = match import::retarget(seed, self.reader.backend(), self.feedback.shared.options.seed_cpu) {
-            Ok(module) => module,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
+        let module =
+            match import::retarget(seed, self.reader.backend(), self.campaign.state.shared.options.inputs.seed_cpu) {
+                Ok(module) => module,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
         let text = module.to_string();
         let trace = match self.compile(text.as_bytes(), Some(file))? {
             Ok(mut coverage) => traces_of([&module].into_iter(), &mut coverage).remove(0),
@@ -177,43 +178,59 @@ impl Loader<'_> {
                 return Ok(Err(refusal));
             }
         };
-        let job = &self.feedback.job;
-        job.directory.add_to_corpus(&text)?;
-        job.sync.send(job.rank, Some(&module), &trace);
-        self.feedback.adopt_seed(module, &trace);
-        Ok(Ok(()))
+        self.adopt(Arrival::Seed, &text, [(module, trace)].into_iter()).map(Ok)
+    }
+
+    /// Shows the stages what has compiled, and makes parents of it. What leaves the vocabulary becomes no parent, and
+    /// reaches the stages only if it is a seed.
+    fn adopt(&mut self, arrival: Arrival, text: &str, parts: impl Iterator<Item = (Module, Trace)>) -> Result<()> {
+        let Campaign { state, stages, .. } = self.campaign;
+        let mut inputs = Vec::new();
+        for (module, trace) in parts {
+            let module = Rc::new(module);
+            let mut relevance = None;
+            if state.shared.findings.vocabulary.admits(&module) {
+                state.add_parent(&module, &trace, Gain::default());
+                let State { focus, covered, generation, .. } = state;
+                generation.observe(&module, &trace);
+                relevance = focus.as_mut().map(|it| it.follow(&module, &trace, true, covered, &mut generation.leads));
+            } else if arrival != Arrival::Seed {
+                continue;
+            }
+            inputs.push(CompiledInput { module, runnable: None, trace, is_new: true, relevance, cell: None });
+        }
+        stages.show(&CompiledBatch { arrival, inputs, text, object: None, new_overhead: None }, state)
     }
 
     /// Counts the coverage of an input that compiles, and records the failure of one that does not. The baseline gets
     /// the user's `file` as it came, if it cannot read the input as this LLVM spells it.
     fn compile(&mut self, input: &[u8], file: Option<&[u8]>) -> Result<Result<Coverage, Refusal>> {
-        let Compilation { outcome, coverage } = self.worker.compile(input)?;
+        let State { meter, job, shared, covered, focus, .. } = &mut self.campaign.state;
+        let Compilation { outcome, coverage } =
+            meter.compiler.run(input, job.target.emit, shared.options.limits.files)?;
         let mut sighting = match Verdict::of_outcome(&outcome, 0) {
             Verdict::Fails(report) => Sighting::of_seed(input, *report),
             Verdict::Refused(refusal) => return Ok(Err(refusal)),
             Verdict::Passes | Verdict::Unchecked(_) => {
-                self.feedback.add_coverage(&coverage);
+                coverage.traces().for_each(|trace| _ = covered.add(trace));
                 return Ok(Ok(coverage));
             }
         };
-        self.feedback
-            .pursuit
-            .iter_mut()
-            .for_each(|it| coverage.traces().for_each(|trace| it.count_entered(&trace.blocks)));
-        self.feedback.recorder.compare(&mut sighting)?;
+        focus.iter_mut().for_each(|it| coverage.traces().for_each(|trace| it.count_entered(&trace.blocks)));
+        self.campaign.state.recorder.compare(&mut sighting)?;
         if let Some(file) = file.filter(|_| sighting.report.baseline_outcome() == Some(BaselineOutcome::CannotJudge))
             && let Some(report) = self.failure_on(file)?
             && sighting.report.is_kept_by(&report)
             && sighting.report.ir_function == report.ir_function
         {
             let mut as_it_came = Sighting::of_seed(file, report);
-            self.feedback.recorder.compare(&mut as_it_came)?;
+            self.campaign.state.recorder.compare(&mut as_it_came)?;
             // Any other outcome may be due to another function of the file.
             if as_it_came.report.baseline_outcome().is_some_and(|outcome| !outcome.is_provisional()) {
                 sighting = as_it_came;
             }
         }
-        let report = self.feedback.recorder.record(sighting)?.report;
+        let report = self.campaign.state.recorder.record(sighting)?.report;
         let refusal = if report.class == Class::Unsupported { Refusal::Unsupported } else { Refusal::Fails };
         Ok(Err(refusal(report.signature.to_string())))
     }

@@ -1,13 +1,15 @@
 //! The inputs that have reached the focus, and the choice of which to mutate next.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    rc::Rc,
-};
+use std::{collections::hash_map::Entry, rc::Rc};
 
+use anyhow::Result;
 use irfuzz_ir::Module;
 use irfuzz_patterns::PatternId;
 use rand::{Rng, RngExt};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::packed::PackedModule;
 
 /// How many leads are drawn for each one that is chosen.
 const TOURNAMENT_SIZE: usize = 8;
@@ -17,7 +19,7 @@ const RARE_HITS: u32 = 16;
 const LATEST_SLACK: usize = 16;
 
 /// What an input has reached.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LeadKind {
     Block(u32),
     Pattern(PatternId),
@@ -38,11 +40,41 @@ struct Lead {
 
 #[derive(Default)]
 pub struct Leads {
-    places: HashMap<LeadKind, usize>,
+    places: FxHashMap<LeadKind, usize>,
     all: Vec<Lead>,
 }
 
+/// What a checkpoint keeps of each lead: its weight, its hits, and its smallest input.
+#[derive(Serialize, Deserialize)]
+pub struct SavedLeads(Vec<(LeadKind, f32, u32, PackedModule)>);
+
+impl SavedLeads {
+    pub fn restore(self) -> Result<Leads> {
+        let mut leads = Leads::default();
+        let mut modules = FxHashMap::default();
+        for (kind, weight, hits, packed) in self.0 {
+            if !modules.contains_key(&packed) {
+                modules.insert(packed.clone(), Rc::new(packed.unpack()?));
+            }
+            leads.add(&modules[&packed], [(kind, weight)]);
+            leads.all.last_mut().expect("it has just been added").hits = hits;
+        }
+        Ok(leads)
+    }
+}
+
 impl Leads {
+    pub fn save(&self) -> SavedLeads {
+        let mut places = Vec::from_iter(&self.places);
+        places.sort_by_key(|&(_, place)| place);
+        let mut packed = FxHashMap::default();
+        let saved = places.into_iter().map(|(&kind, &place)| {
+            let Lead { weight, hits, smallest: (_, module), .. } = &self.all[place];
+            (kind, *weight, *hits, packed.entry(Rc::as_ptr(module)).or_insert_with(|| PackedModule::of(module)).clone())
+        });
+        SavedLeads(saved.collect())
+    }
+
     /// Each comes with its weight. Says whether one of them is rare.
     pub fn add(&mut self, module: &Rc<Module>, reached: impl IntoIterator<Item = (LeadKind, f32)>) -> bool {
         let size = module.size();

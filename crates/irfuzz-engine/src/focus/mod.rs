@@ -1,18 +1,25 @@
 //! The part of LLVM that a run aims at: what has changed since the baseline, or what `--focus` names.
 
+mod flagged;
 mod leads;
 mod patterns;
 mod reach;
+mod state;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use irfuzz_llvm::{ChangedFunction, CodeMap, FunctionId, Llvm};
 use regex::Regex;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tracing::info;
 
-pub(crate) use self::leads::{LeadKind, Leads};
 pub use self::reach::FocusReach;
+pub(crate) use self::{
+    flagged::{Fix, Flag, Flagged},
+    leads::{LeadKind, Leads, SavedLeads},
+    state::{FocusState, LEAD_WEIGHT, Relevance, SavedFocus},
+};
 use crate::functions::{Backends, FunctionCoverage};
 
 /// How much an input matters for entering a block that is aimed at, another block of its function or of a helper
@@ -36,7 +43,7 @@ pub struct Focus {
     names: Option<Regex>,
     /// Each with its row of a report, and its changed blocks if it is here for those.
     functions: Vec<(FunctionId, FunctionCoverage, Option<Vec<u32>>)>,
-    weights: HashMap<u32, f32>,
+    weights: FxHashMap<u32, f32>,
     /// Whether too much has changed to aim at any of it.
     pub(crate) is_broad: bool,
     /// Whether a static initialiser has changed, as it does with the default of an option.
@@ -44,7 +51,7 @@ pub struct Focus {
 }
 
 impl Focus {
-    /// There is none if the LLVM has no baseline and there are no names. With both, only the names are aimed at.
+    /// A run has a focus if its LLVM has a baseline, or if there are names. With both, only the names are aimed at.
     pub fn new(llvm: &Llvm, names: Option<Regex>) -> Result<Option<Self>> {
         if llvm.baseline().is_none() && names.is_none() {
             return Ok(None);
@@ -66,13 +73,13 @@ impl Focus {
         rows.iter_mut().for_each(|row| row.is_of_backend = backends.owners(&row.name).next().is_some());
         let functions = ids.into_iter().zip(rows).zip(changes).map(|((id, row), changed)| (id, row, changed)).collect();
         let mut focus =
-            Self { code, backends, names, functions, weights: HashMap::new(), is_broad, has_changed_initialiser };
+            Self { code, backends, names, functions, weights: FxHashMap::default(), is_broad, has_changed_initialiser };
         focus.weigh();
         Ok(Some(focus))
     }
 
     fn weigh(&mut self) {
-        let aimed: HashSet<_> = self.functions.iter().map(|(id, ..)| *id).collect();
+        let aimed: FxHashSet<_> = self.functions.iter().map(|(id, ..)| *id).collect();
         let mut callers: BTreeMap<_, Vec<_>> = BTreeMap::new();
         if !aimed.is_empty() {
             self.code.calls().into_iter().for_each(|(caller, callee)| callers.entry(callee).or_default().push(caller));
@@ -91,6 +98,11 @@ impl Focus {
             self.weights.extend(self.code.blocks(*id).map(|block| (block, weight)));
             self.weights.extend(changed.iter().flatten().map(|&block| (block, AIMED_WEIGHT)));
         }
+    }
+
+    /// The names that were given, which with the two builds decide what is aimed at.
+    pub(crate) fn names(&self) -> Option<&str> {
+        self.names.as_ref().map(Regex::as_str)
     }
 
     pub(crate) fn weight_of(&self, block: u32) -> Option<f32> {

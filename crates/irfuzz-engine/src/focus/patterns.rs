@@ -1,10 +1,9 @@
 //! The patterns that a run aims at: those that the baseline lacks, or those that emit an instruction with some name.
 
-use std::collections::HashSet;
-
 use anyhow::{Result, ensure};
 use irfuzz_llvm::{Instrumentation, Llvm, Target, Worker};
 use irfuzz_patterns::{Catalogue, Node, PatternId};
+use rustc_hash::FxHashSet;
 use tracing::info;
 
 use super::Focus;
@@ -35,11 +34,11 @@ impl Focus {
     }
 }
 
-/// There are none if the baseline lacks the target, or its table cannot be decoded.
+/// The result is empty if the baseline lacks the target, or its table cannot be decoded.
 fn changed(catalogue: &Catalogue, baseline: &Llvm, target: &Target) -> Vec<PatternId> {
     let worker = Worker::start(baseline, target, Instrumentation::On).ok();
     let Some(old) = worker.and_then(|mut it| setup::catalogue(&mut it).ok()) else { return Vec::new() };
-    let known: HashSet<_> = old.reachable().map(|id| description(&old, id)).collect();
+    let known: FxHashSet<_> = old.reachable().map(|id| description(&old, id)).collect();
     let changed: Vec<_> = catalogue.reachable().filter(|&id| !known.contains(&description(catalogue, id))).collect();
     let count = catalogue.reachable().count();
     info!(once = true, "{} of the {count} patterns of {target} differ from the baseline's", changed.len());

@@ -1,11 +1,9 @@
 //! How much of the focus a target's inputs have reached.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    fmt,
-};
+use std::{collections::VecDeque, fmt};
 
 use irfuzz_llvm::COLD_PART;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Focus;
@@ -13,9 +11,9 @@ use crate::functions::FunctionCoverage;
 
 /// A summary lists this many functions that were reached, and as many that were not. The backends' own come first.
 const MOST_LISTED: usize = 30;
-/// In a target's stake, code that differs from the baseline's counts as this many functions. Patterns count as at most
+/// In a target's part of the focus, code that differs from the baseline's counts as this many functions. Patterns count as at most
 /// as many.
-const DIFFERENCE_STAKE: usize = 20;
+const DIFFERENCE_SIZE: usize = 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -53,9 +51,9 @@ impl Focus {
     }
 
     /// How much of the focus concerns a target: what is named for its backend, and what its inputs have reached.
-    pub(crate) fn stake(&self, reach: &FocusReach, backend: &str) -> usize {
+    pub(crate) fn size_for(&self, reach: &FocusReach, backend: &str) -> usize {
         let functions = reach.functions.iter().filter(|it| it.is_reached() || self.backends.is_of(&it.name, backend));
-        functions.count() + reach.patterns.min(DIFFERENCE_STAKE) + DIFFERENCE_STAKE * usize::from(reach.differing > 0)
+        functions.count() + reach.patterns.min(DIFFERENCE_SIZE) + DIFFERENCE_SIZE * usize::from(reach.differing > 0)
     }
 }
 
@@ -71,7 +69,7 @@ impl FocusReach {
     pub fn plus(mut self, other: Self) -> Self {
         let key = |it: &FunctionCoverage| (it.name.clone(), it.blocks, it.changed);
         // Overloads have one name, and are told apart by their order.
-        let mut places: HashMap<_, VecDeque<_>> = HashMap::new();
+        let mut places: FxHashMap<_, VecDeque<_>> = FxHashMap::default();
         self.functions.iter().enumerate().for_each(|(place, it)| places.entry(key(it)).or_default().push_back(place));
         for theirs in other.functions {
             let Some(place) = places.get_mut(&key(&theirs)).and_then(VecDeque::pop_front) else {

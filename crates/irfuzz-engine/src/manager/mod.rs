@@ -1,35 +1,35 @@
 //! Runs campaigns on several targets and cores.
 //!
-//! Each job has a thread, which holds its campaign and takes orders. The scheduler says whose turn it is, and
+//! Each job has a thread, which holds its campaign and takes orders. [`Turns`] says whose turn it is, and
 //! [`Targets`] adds up what the jobs report.
 
-mod scheduler;
 mod targets;
 mod thread;
+mod turns;
 
 use std::{
     sync::{
         Arc,
         mpsc::{self, Receiver, Sender},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Result, ensure};
-use irfuzz_llvm::WorkerError;
+use irfuzz_llvm::{Llvm, WorkerError};
 use irfuzz_triage::{BrokenTarget, Report};
 use procfs::process::Process;
 use tracing::dispatcher;
 
 pub use self::targets::{TargetStatus, Targets};
 use self::{
-    scheduler::TurnScheduler,
     thread::{Order, TurnResult},
+    turns::Turns,
 };
-pub use crate::campaign::Activity;
+pub use crate::job::Activity;
 use crate::{
     Shared, TriageStatus,
-    clock::Pace,
+    countdown::Pace,
     recorder::{Recorder, Sighting},
 };
 
@@ -46,18 +46,19 @@ const STACK: usize = 8 << 20;
 pub struct RunStatus<'a> {
     pub shared: &'a Shared,
     pub targets: &'a Targets,
-    /// Whether the fuzzing is over, and the run is only finishing its triage.
+    /// Whether the fuzzing is over, and the run is only finishing its examinations.
     pub is_finishing: bool,
 }
 
 impl RunStatus<'_> {
     pub fn triage(&self) -> TriageStatus {
-        self.shared.triage.status(&self.shared.findings)
+        self.shared.examinations.status(&self.shared.findings)
     }
 }
 
-/// Fuzzes until the clock is over, or until there have been this many inputs. `view` is called several times a second.
+/// Fuzzes until the countdown is over, or until there have been this many inputs. `view` is called several times a second.
 pub fn run(
+    llvm: &Llvm,
     shared: &Arc<Shared>,
     targets: &mut Targets,
     cores: usize,
@@ -75,24 +76,25 @@ pub fn run(
         for (number, job) in jobs.iter().enumerate() {
             let (orders, received) = mpsc::channel();
             let send_result = send_result.clone();
-            let serve = move || thread::serve(shared, job, &received, |result| _ = send_result.send((number, result)));
+            let serve =
+                move || thread::serve(llvm, shared, job, &received, |result| _ = send_result.send((number, result)));
             std::thread::Builder::new()
                 .stack_size(STACK)
                 .spawn_scoped(scope, || dispatcher::with_default(&log, serve))?;
             threads.push(orders);
         }
-        let scheduler = TurnScheduler::new(jobs.len(), cores, runs);
-        Manager { shared, targets, scheduler, threads, results }.run(view).inspect_err(|_| shared.clock.stop())
+        let turns = Turns::new(jobs.len(), cores, runs);
+        Manager { llvm, shared, targets, turns, threads, results }.run(view).inspect_err(|_| shared.countdown.stop())
     });
     // After an error, as much is saved as can be.
     let finished = fuzzed.and(targets.save()).and_then(|()| finish_triage(shared, targets, view));
-    shared.triage.abandon(&shared.findings);
+    shared.examinations.abandon(&shared.findings);
     let saved = finished.and(shared.findings.flush()).and(shared.fixed.iter().try_for_each(|fixed| fixed.flush()));
-    for target in targets.unstarted().filter(|_| shared.gate.is_some() && !shared.clock.is_stopped()) {
+    for target in targets.unstarted().filter(|_| shared.gate().is_some() && !shared.countdown.is_stopped()) {
         shared.note_trouble(format!("the time was up before {target} had a turn"));
     }
     // A changed library explains any other error.
-    shared.llvm.check_unchanged()?;
+    llvm.check_unchanged()?;
     saved
 }
 
@@ -103,18 +105,21 @@ pub fn record_broken(shared: &Arc<Shared>, broken: &BrokenTarget) -> Result<()> 
 }
 
 fn finish_triage(shared: &Shared, targets: &Targets, view: &mut dyn FnMut(&RunStatus)) -> Result<()> {
-    let Shared { options, clock, findings, triage, .. } = shared;
-    let started = Instant::now();
+    let Shared { options, countdown, findings, examinations, .. } = shared;
+    let started = options.clock.now();
     let mut show = || view(&RunStatus { shared, targets, is_finishing: true });
-    while options.triage_share > 0.0 && !clock.is_stopped() && triage.run_last_slice(findings, started.elapsed())? {
+    while options.triage_share > 0.0
+        && !countdown.is_stopped()
+        && examinations.run_last_slice(findings, options.clock.since(started))?
+    {
         show();
     }
     // Another campaign in the same directory may examine and move findings at any time.
     loop {
-        triage.abandon(findings);
+        examinations.abandon(findings);
         shared.reload_findings()?;
         let mut has_examined = false;
-        while !clock.is_stopped() && triage.run_gate_slice(findings)? {
+        while !countdown.is_stopped() && examinations.run_gate_slice(findings)? {
             has_examined = true;
             show();
         }
@@ -125,9 +130,10 @@ fn finish_triage(shared: &Shared, targets: &Targets, view: &mut dyn FnMut(&RunSt
 }
 
 struct Manager<'a> {
+    llvm: &'a Llvm,
     shared: &'a Shared,
     targets: &'a mut Targets,
-    scheduler: TurnScheduler,
+    turns: Turns,
     /// By the number of the job.
     threads: Vec<Sender<Order>>,
     results: Receiver<(usize, Result<TurnResult>)>,
@@ -140,7 +146,7 @@ impl Manager<'_> {
             if let Ok((job, result)) = self.results.recv_timeout(TICK) {
                 self.end_turn(job, result)?;
             }
-            self.shared.llvm.check_unchanged()?;
+            self.llvm.check_unchanged()?;
             view(&RunStatus { shared: self.shared, targets: self.targets, is_finishing: false });
             if saving.is_due() {
                 self.targets.save().and(self.shared.findings.flush())?;
@@ -151,18 +157,18 @@ impl Manager<'_> {
 
     /// Says whether any job is at work.
     fn hand_out_turns(&mut self) -> bool {
-        while let Some((job, turn)) = self.scheduler.next(&self.shared.clock) {
+        while let Some((job, turn)) = self.turns.next(&self.shared.countdown) {
             self.order(job, Order::Work(turn));
         }
-        while let Some(job) = self.scheduler.next_to_sleep() {
+        while let Some(job) = self.turns.next_to_sleep() {
             self.order(job, Order::Sleep);
         }
-        if resident_bytes() > MEMORY_FOR_EACH_CORE * self.scheduler.cores as u64
-            && let Some(job) = self.scheduler.next_to_unload()
+        if resident_bytes() > MEMORY_FOR_EACH_CORE * self.turns.cores as u64
+            && let Some(job) = self.turns.next_to_unload()
         {
             self.order(job, Order::Unload);
         }
-        self.scheduler.busy_count() > 0
+        self.turns.busy_count() > 0
     }
 
     fn order(&self, job: usize, order: Order) {
@@ -173,10 +179,10 @@ impl Manager<'_> {
     fn end_turn(&mut self, job: usize, result: Result<TurnResult>) -> Result<()> {
         match result {
             Err(error) if error.is::<WorkerError>() => {
-                ensure!(self.scheduler.retire(job), error);
+                ensure!(self.turns.retire(job), error);
                 self.shared.note_trouble(format!("giving up {}: {error:#}", self.targets.jobs()[job].target));
             }
-            result => self.scheduler.finish(job, result?),
+            result => self.turns.finish(job, result?),
         }
         Ok(())
     }

@@ -6,18 +6,19 @@ use anyhow::Result;
 use irfuzz_llvm::{Backend, Target};
 
 use crate::{
-    campaign::{Activity, CorpusSync, FuzzJob},
+    job::{Activity, FuzzJob},
     output::{self, OutputDirectory},
     seeds::SeedCounts,
-    stats::Stats,
+    stats::{RunDescription, Stats},
     sweep::{SharedMatrix, SweepMatrix},
+    sync::CorpusSync,
 };
 
 /// One target, in this run alone.
 pub struct TargetStatus {
     pub activity: Activity,
     pub stats: Stats,
-    /// There are none until its seeds have been loaded.
+    /// This is `None` until its seeds have been loaded.
     pub seeds: Option<SeedCounts>,
     pub corpus: PathBuf,
 }
@@ -26,8 +27,7 @@ pub struct Targets(Vec<TargetJobs>);
 
 struct TargetJobs {
     jobs: Vec<Arc<FuzzJob>>,
-    /// What is known of the target before any work.
-    blank: Stats,
+    about: RunDescription,
     /// Of the earlier runs.
     earlier: Stats,
     /// The seconds in what was last saved.
@@ -56,7 +56,7 @@ impl Targets {
                 directory: Arc::clone(&directory),
                 // No other job, shard or earlier run may make the same mutants.
                 seed: seed
-                    ^ (earlier.runs << 32)
+                    ^ (earlier.inputs.runs << 32)
                     ^ ((number + count * rank) as u64).reverse_bits()
                     ^ ((shard as u64) << 20),
                 sync: Arc::clone(&sync),
@@ -64,16 +64,15 @@ impl Targets {
                 rank,
                 status: Default::default(),
             };
-            let blank = Stats {
+            let about = RunDescription {
                 target: target.to_string(),
                 llc_args: target.llc_args(),
                 llvm_version: backend.version.to_string(),
                 backend: backend.name,
                 seed,
-                ..Stats::default()
             };
             let jobs = (0..job_count).map(job).map(Arc::new).collect();
-            all.push(TargetJobs { jobs, blank, earlier, saved_seconds: None });
+            all.push(TargetJobs { jobs, about, earlier, saved_seconds: None });
         }
         Ok(Self(all))
     }
@@ -90,7 +89,7 @@ impl Targets {
     pub fn status(&self) -> Vec<TargetStatus> {
         let status = |target: &TargetJobs| TargetStatus {
             activity: target.jobs.iter().map(|job| job.status().activity).min().unwrap_or_default(),
-            stats: target.stats().unwrap_or_else(|| target.blank.clone()),
+            stats: target.stats().unwrap_or_else(|| Stats { about: target.about.clone(), ..Stats::default() }),
             seeds: target.jobs.iter().find_map(|job| job.status().seeds.clone()),
             corpus: target.jobs[0].directory.corpus(),
         };
@@ -114,19 +113,10 @@ impl Targets {
 }
 
 impl TargetJobs {
-    /// There are none until a job has replayed the corpus.
+    /// Gives `None` until a job has replayed the corpus.
     fn stats(&self) -> Option<Stats> {
         let sum =
             self.jobs.iter().filter_map(|job| job.status().stats.clone()).reduce(|all, next| all.beside(&next))?;
-        let Stats { target, llc_args, backend, llvm_version, seed, .. } = self.blank.clone();
-        Some(Stats {
-            target,
-            llc_args,
-            backend,
-            llvm_version,
-            seed,
-            corpus: self.jobs[0].directory.corpus_size(),
-            ..sum
-        })
+        Some(Stats { about: self.about.clone(), corpus: self.jobs[0].directory.corpus_size(), ..sum })
     }
 }

@@ -7,10 +7,12 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use irfuzz_llvm::Llvm;
 
 use crate::{
     Shared,
-    campaign::{Activity, Campaign, FuzzJob, Turn},
+    campaign::{self, Campaign, Turn},
+    job::{Activity, FuzzJob},
 };
 
 /// A turn that begins with a replay of the corpus lasts at least this many times as long as that took.
@@ -30,40 +32,56 @@ pub struct TurnResult {
     pub runs: u64,
     /// As [`Campaign::recent_gain`].
     pub recent_gain: f64,
-    /// As [`Campaign::stake`].
-    pub stake: usize,
+    /// As [`Campaign::focus_size`].
+    pub focus_size: usize,
 }
 
-pub fn serve(shared: &Arc<Shared>, job: &Arc<FuzzJob>, orders: &Receiver<Order>, send: impl Fn(Result<TurnResult>)) {
+pub fn serve(
+    llvm: &Llvm,
+    shared: &Arc<Shared>,
+    job: &Arc<FuzzJob>,
+    orders: &Receiver<Order>,
+    send: impl Fn(Result<TurnResult>),
+) {
     let mut campaign = None;
     for order in orders {
         match order {
             Order::Work(turn) => {
-                let result = panic::catch_unwind(AssertUnwindSafe(|| work(shared, job, &mut campaign, turn)));
+                let result = panic::catch_unwind(AssertUnwindSafe(|| work(llvm, shared, job, &mut campaign, turn)));
                 job.status().activity = Activity::Waiting;
                 send(result.unwrap_or_else(|_| Err(anyhow!("irfuzz has a bug, which it met on {}", job.target))));
             }
             Order::Sleep => campaign.iter_mut().for_each(Campaign::sleep),
-            Order::Unload => {
-                campaign.take().into_iter().for_each(Campaign::unload);
-                irfuzz_llvm::release_free_memory();
-            }
+            Order::Unload => campaign.take().into_iter().for_each(Campaign::unload),
         }
     }
     campaign.into_iter().for_each(Campaign::unload);
 }
 
-fn work(shared: &Arc<Shared>, job: &Arc<FuzzJob>, slot: &mut Option<Campaign>, mut turn: Turn) -> Result<TurnResult> {
+fn work(
+    llvm: &Llvm,
+    shared: &Arc<Shared>,
+    job: &Arc<FuzzJob>,
+    slot: &mut Option<Campaign>,
+    mut turn: Turn,
+) -> Result<TurnResult> {
     let started = Instant::now();
     let mut campaign = match slot.take() {
         Some(campaign) => campaign,
         None => {
-            let Some(campaign) = Campaign::load(shared, job)? else { return Ok(TurnResult::default()) };
-            turn.time = turn.time.max(REPLAY_FACTOR * campaign.replay_time);
+            let Some((campaign, replay_time)) = campaign::load(llvm, shared, job)? else {
+                return Ok(TurnResult::default());
+            };
+            turn.time = turn.time.max(REPLAY_FACTOR * replay_time);
             campaign
         }
     };
     let runs = campaign.fuzz(turn)?;
     let campaign = slot.insert(campaign);
-    Ok(TurnResult { time: started.elapsed(), runs, recent_gain: campaign.recent_gain(), stake: campaign.stake() })
+    Ok(TurnResult {
+        time: started.elapsed(),
+        runs,
+        recent_gain: campaign.recent_gain(),
+        focus_size: campaign.focus_size(),
+    })
 }

@@ -1,17 +1,19 @@
 //! Tries each operand that the target's inline assembly may take. Mutants then use those that compile.
 
 use anyhow::Result;
-use irfuzz_mutate::{ConstraintTrial, InputResult};
+use irfuzz_mutate::{ConstraintTrial, InputResult, Mutator};
 use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
 
-use super::source::{Generation, Input, Lesson, MINOR_WEIGHT, Origin, Source, WeightFactors};
+use super::source::{Feedback, Generation, Input, Origin, Source, WeightFactors};
+use crate::weights::source::MINOR;
 
 /// The trials that are left.
 pub struct Constraints(Vec<ConstraintTrial>);
 
 impl Constraints {
-    pub fn new(Generation { mutator, rng, .. }: &mut Generation) -> Self {
-        Self(mutator.constraint_trials(rng.random()))
+    pub fn new(mutator: &Mutator, seed: u64) -> Self {
+        Self(mutator.constraint_trials(seed))
     }
 }
 
@@ -21,10 +23,10 @@ impl Source for Constraints {
     }
 
     fn base_weight(&self, _: WeightFactors) -> f64 {
-        MINOR_WEIGHT
+        MINOR
     }
 
-    fn next(&mut self, Generation { mutator, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(&mut self, Generation { mutator, .. }: &mut Generation, rng: &mut Pcg64Mcg) -> Result<Option<Input>> {
         Ok(self.0.pop().map(|trial| Input::new(mutator.sample_of(&trial, rng.random()), trial)))
     }
 }
@@ -34,8 +36,8 @@ impl Origin for ConstraintTrial {
         true
     }
 
-    fn learn(self: Box<Self>, lesson: &Lesson, generation: &mut Generation) {
-        if lesson.result != InputResult::Failed {
+    fn learn(self: Box<Self>, feedback: &Feedback, generation: &mut Generation) {
+        if feedback.result != InputResult::Failed {
             generation.mutator.accept(*self);
         }
     }

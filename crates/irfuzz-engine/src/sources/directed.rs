@@ -3,8 +3,10 @@
 use anyhow::Result;
 use irfuzz_mutate::{Aim, Candidate};
 use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
 
-use super::source::{Generation, Input, Lesson, MAJOR_WEIGHT, MINOR_WEIGHT, Origin, Source, WeightFactors};
+use super::source::{Feedback, Generation, Input, Origin, Source, WeightFactors};
+use crate::weights::source::{MAJOR, MINOR, SUCCESSFUL_AIMING};
 
 /// While any input finds new blocks, the other sources look better than they are: those blocks would be found anyway,
 /// and most patterns would not. So patterns get up to this much more weight, and half of it at this gain a second.
@@ -17,8 +19,7 @@ const EARLY_SECONDS: [f64; 2] = [20.0, 35.0];
 const CHECKING_FACTOR: f64 = 3.0;
 /// A large table has easy patterns for longer. So the weight also stays whole while this share of the tries succeed.
 const EASY_FIND_RATE: f64 = 0.5;
-/// No other source would select the hard patterns. So they get up to this much more, all of it at this share of successes.
-const EARNED_WEIGHT: f64 = 0.3;
+/// A source has earned all of its extra weight when this share of its tries succeed.
 const EARNING_FIND_RATE: f64 = 0.1;
 /// Each operation has had a try or two after about this time. From then on, they too must earn their weight.
 const FIRST_ROUND_SECONDS: f64 = 10.0;
@@ -47,16 +48,26 @@ impl Source for Directed {
                 let factor = if matches!(self, Self::Patterns) { 1.0 } else { CHECKING_FACTOR };
                 let [whole, gone] = EARLY_SECONDS.map(|seconds| factor * seconds);
                 let time_left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
-                let left = if own_find_rate > EASY_FIND_RATE { 1.0 } else { time_left };
-                let earned = EARNED_WEIGHT * earning;
-                MAJOR_WEIGHT + earned + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
+                let left = if crate::off("early") {
+                    0.0
+                } else if own_find_rate > EASY_FIND_RATE {
+                    1.0
+                } else {
+                    time_left
+                };
+                let earned = SUCCESSFUL_AIMING * earning;
+                MAJOR + earned + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
             }
-            Self::Operations if own_seconds < FIRST_ROUND_SECONDS => MAJOR_WEIGHT,
-            Self::Operations => MINOR_WEIGHT.max(MAJOR_WEIGHT * earning),
+            Self::Operations if own_seconds < FIRST_ROUND_SECONDS => MAJOR,
+            Self::Operations => MINOR.max(MAJOR * earning),
         }
     }
 
-    fn next(&mut self, Generation { mutator, directed, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(
+        &mut self,
+        Generation { mutator, directed, .. }: &mut Generation,
+        rng: &mut Pcg64Mcg,
+    ) -> Result<Option<Input>> {
         let candidate = directed.as_mut().and_then(|generator| match self {
             Self::Patterns | Self::UncheckedPatterns => generator.at_pattern(mutator, rng.random()),
             Self::Operations => generator.at_operation(mutator, rng.random()),
@@ -70,9 +81,9 @@ impl Origin for Aim {
         Aim::is_guess(self, entries)
     }
 
-    fn learn(self: Box<Self>, lesson: &Lesson, generation: &mut Generation) {
+    fn learn(self: Box<Self>, feedback: &Feedback, generation: &mut Generation) {
         if let Some(generator) = &mut generation.directed {
-            generator.learn(*self, lesson.result, lesson.entries);
+            generator.learn(*self, feedback.result, feedback.entries);
         }
     }
 }
@@ -87,7 +98,7 @@ mod tests {
             let factors = WeightFactors { worth_a_second: 5000.0, own_seconds, own_find_rate, unreached_share: 0.0 };
             Directed::Patterns.base_weight(factors)
         };
-        assert_eq!([weight(60.0, 0.7), weight(60.0, 0.0)], [weight(1.0, 0.2), MAJOR_WEIGHT]);
+        assert_eq!([weight(60.0, 0.7), weight(60.0, 0.0)], [weight(1.0, 0.2), MAJOR]);
     }
 
     #[test]
@@ -96,6 +107,6 @@ mod tests {
             let factors = WeightFactors { worth_a_second: 0.0, own_seconds, own_find_rate, unreached_share: 0.0 };
             Directed::Operations.base_weight(factors)
         };
-        assert_eq!([(1.0, 0.0), (60.0, 0.2), (60.0, 0.0)].map(weight), [MAJOR_WEIGHT, MAJOR_WEIGHT, MINOR_WEIGHT]);
+        assert_eq!([(1.0, 0.0), (60.0, 0.2), (60.0, 0.0)].map(weight), [MAJOR, MAJOR, MINOR]);
     }
 }

@@ -4,13 +4,11 @@ use anyhow::Result;
 use irfuzz_mutate::Candidate;
 use irfuzz_patterns::PatternId;
 use rand::{RngExt, seq::IndexedRandom};
+use rand_pcg::Pcg64Mcg;
 
-use super::source::{Generation, Input, MAJOR_WEIGHT, MINOR_WEIGHT, Source, WeightFactors};
+use super::source::{Generation, Input, Source, WeightFactors};
+use crate::weights::source::{BROAD_FOCUS, FOCUS, MAJOR, MINOR};
 
-/// A source with this weight gets more time than all the others together.
-const FOCUS_WEIGHT: f64 = 2.0;
-/// After an upgrade, most inputs have other code, and that says little.
-const BROAD_WEIGHT: f64 = 0.3;
 /// That of the namesakes while none of the focus has been reached.
 const NAMESAKE_WEIGHT: f64 = 0.6;
 /// This many functions are drawn in search of one whose name suggests an input.
@@ -32,7 +30,7 @@ pub struct FocusedPatterns {
 pub struct NamesakeSource;
 
 fn weight(is_broad: bool) -> f64 {
-    if is_broad { BROAD_WEIGHT } else { FOCUS_WEIGHT }
+    if is_broad { BROAD_FOCUS } else { FOCUS }
 }
 
 impl Source for LeadMutants {
@@ -41,19 +39,23 @@ impl Source for LeadMutants {
     }
 
     fn base_weight(&self, factors: WeightFactors) -> f64 {
-        MAJOR_WEIGHT.max(weight(self.is_broad) * (1.0 - factors.unreached_share))
+        MAJOR.max(weight(self.is_broad) * (1.0 - factors.unreached_share))
     }
 
     fn is_focused(&self) -> bool {
         true
     }
 
-    fn next(&mut self, Generation { mutator, leads, corpus, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(
+        &mut self,
+        Generation { mutator, leads, corpus, .. }: &mut Generation,
+        rng: &mut Pcg64Mcg,
+    ) -> Result<Option<Input>> {
         let Some(parent) = leads.parent(rng) else { return Ok(None) };
         // Reading its text back frees the slots of the instructions that its ancestors have lost.
         let is_bloated = parent.functions.iter().any(|it| it.value_count() > 2 * (it.size() + it.params.len()));
         let parent = if is_bloated { irfuzz_ir::parse(&parent.to_string())? } else { parent.clone() };
-        Ok(Some(mutator.mutate(parent, corpus.donor(rng).as_ref(), rng.random()).into()))
+        Ok(Some(mutator.mutate(parent, corpus.all.donor(rng).as_ref(), rng.random()).into()))
     }
 }
 
@@ -70,7 +72,11 @@ impl Source for FocusedPatterns {
         true
     }
 
-    fn next(&mut self, Generation { mutator, directed, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(
+        &mut self,
+        Generation { mutator, directed, .. }: &mut Generation,
+        rng: &mut Pcg64Mcg,
+    ) -> Result<Option<Input>> {
         let Some(generator) = directed else { return Ok(None) };
         // Of two patterns, one that has not been selected goes first.
         let drawn = [(); 2].map(|()| self.patterns.choose(rng).copied());
@@ -86,10 +92,14 @@ impl Source for NamesakeSource {
     }
 
     fn base_weight(&self, factors: WeightFactors) -> f64 {
-        MINOR_WEIGHT.max(NAMESAKE_WEIGHT * factors.unreached_share)
+        MINOR.max(NAMESAKE_WEIGHT * factors.unreached_share)
     }
 
-    fn next(&mut self, Generation { mutator, directed, unreached, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(
+        &mut self,
+        Generation { mutator, directed, unreached, .. }: &mut Generation,
+        rng: &mut Pcg64Mcg,
+    ) -> Result<Option<Input>> {
         let guess = |_| directed.as_mut()?.at_namesake(unreached.choose(rng)?, mutator, rng.random());
         Ok((0..NAMESAKE_TRIES).find_map(guess).map(|Candidate { module, aim }| Input::new(module, aim)))
     }

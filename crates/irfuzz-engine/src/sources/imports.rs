@@ -1,10 +1,9 @@
 //! The corpora of other shards, and of other targets of the same architecture.
 
 use std::{
-    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::Result;
@@ -14,6 +13,8 @@ use irfuzz_triage::{
     files,
     import::{self, SeedCpu},
 };
+use rand_pcg::Pcg64Mcg;
+use rustc_hash::FxHashSet;
 
 use super::source::{Generation, Input, Origin, Source};
 use crate::{
@@ -34,11 +35,11 @@ pub struct Imports {
     /// Has no instrumentation.
     reader: Worker,
     /// The names of files, which stand for their contents.
-    seen: HashSet<String>,
+    seen: FxHashSet<String>,
     /// The last of each is taken first.
     files: Vec<PathBuf>,
     functions: Vec<Module>,
-    next_scan: Instant,
+    next_scan: Duration,
 }
 
 struct Imported {
@@ -54,16 +55,17 @@ impl Imports {
             directory: directory.into(),
             architecture: target.architecture().into(),
             reader,
-            seen: HashSet::new(),
+            seen: FxHashSet::default(),
             files: Vec::new(),
             functions,
-            next_scan: Instant::now(),
+            next_scan: Duration::ZERO,
         }
     }
 
     /// Queues the new files, with those of the same target in front. What cannot be listed now is tried next time.
     fn scan(&mut self) {
-        let shards = self.shared.shards.as_deref().and_then(|shards| OutputDirectory::shards_in(shards).ok());
+        let shards =
+            self.shared.options.inputs.shards.as_deref().and_then(|shards| OutputDirectory::shards_in(shards).ok());
         let directories = shards.unwrap_or_else(|| vec![self.shared.directory.clone()]);
         let is_related =
             |it: &PathBuf| *it != self.directory && files::name_of(it).split('-').next() == Some(&self.architecture);
@@ -86,11 +88,12 @@ impl Source for Imports {
         "offers"
     }
 
-    fn next(&mut self, _: &mut Generation) -> Result<Option<Input>> {
-        let now = Instant::now();
+    fn next(&mut self, _: &mut Generation, _: &mut Pcg64Mcg) -> Result<Option<Input>> {
+        let clock = self.shared.options.clock;
+        let now = clock.now();
         if now >= self.next_scan {
             self.scan();
-            self.next_scan = now + SCAN_PERIOD.max(now.elapsed() * SCAN_COST_FACTOR);
+            self.next_scan = now + SCAN_PERIOD.max(clock.since(now) * SCAN_COST_FACTOR);
         }
         while self.functions.is_empty()
             && let Some(path) = self.files.pop()

@@ -1,14 +1,17 @@
 //! Inline assembly with real instructions, which go through the target's assembly parser. They are taken from what LLVM
 //! prints for the corpus, so that irfuzz need know no target's syntax.
 
-use std::{cell::RefCell, collections::HashSet, rc::Rc};
+use std::{cell::RefCell, rc::Rc};
 
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
 use irfuzz_triage::Report;
 use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
+use rustc_hash::FxHashSet;
 
-use super::source::{Generation, Input, MINOR_WEIGHT, Origin, Source, SourceFailure, WeightFactors};
+use super::source::{Generation, Input, Origin, Source, SourceFailure, WeightFactors};
+use crate::weights::source::MINOR;
 
 const LINES_OF_AN_INPUT: usize = 6;
 /// This many parents are compiled in search of new instructions, before the source gives up its turn.
@@ -22,7 +25,7 @@ pub struct Instructions {
     /// The worker's, unless it is the campaign's.
     target: Option<Target>,
     /// The lines so far, without their digits.
-    seen: HashSet<String>,
+    seen: FxHashSet<String>,
     waiting: Vec<String>,
 }
 
@@ -37,7 +40,7 @@ impl Origin for Quoted {
 
 impl Instructions {
     pub fn new(worker: Rc<RefCell<Worker>>) -> Self {
-        Self { worker, dialect: None, target: None, seen: HashSet::new(), waiting: Vec::new() }
+        Self { worker, dialect: None, target: None, seen: FxHashSet::default(), waiting: Vec::new() }
     }
 
     /// For X86's second syntax, which is the usual one in Rust and on Windows.
@@ -68,12 +71,16 @@ impl Source for Instructions {
     }
 
     fn base_weight(&self, _: WeightFactors) -> f64 {
-        MINOR_WEIGHT / 2.0
+        MINOR / 2.0
     }
 
-    fn next(&mut self, Generation { mutator, corpus, failures, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(
+        &mut self,
+        Generation { mutator, corpus, failures, .. }: &mut Generation,
+        rng: &mut Pcg64Mcg,
+    ) -> Result<Option<Input>> {
         for _ in 0..ATTEMPTS {
-            let Some(parent) = corpus.any(rng).filter(|_| self.waiting.len() < LINES_OF_AN_INPUT) else { break };
+            let Some(parent) = corpus.all.any(rng).filter(|_| self.waiting.len() < LINES_OF_AN_INPUT) else { break };
             let text = parent.text()?;
             let outcome = self.worker.borrow_mut().emit(text.as_bytes(), Emit::Assembly)?;
             match outcome {

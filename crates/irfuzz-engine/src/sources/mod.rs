@@ -7,10 +7,12 @@ mod imports;
 mod instructions;
 mod mutation;
 mod optimiser;
-mod scheduler;
+mod rotation;
 mod source;
 mod sweep;
 
+#[cfg(test)]
+pub use self::source::Origin;
 pub use self::{
     constraints::Constraints,
     directed::Directed,
@@ -19,7 +21,7 @@ pub use self::{
     instructions::Instructions,
     mutation::{Builds, Mutation, Ordinary},
     optimiser::Optimiser,
-    scheduler::{BatchStats, SourceScheduler},
-    source::{Generation, Input, Lesson, Source},
+    rotation::{BatchStats, Sources},
+    source::{Feedback, Generation, Input, Runnable, Source},
     sweep::SweepSource,
 };

@@ -7,11 +7,13 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::{OptLevel, Outcome, Worker};
 use irfuzz_triage::{Report, oracles::optimiser};
 use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
 
 use super::{
     mutation::{mutant, ordinary_mutant},
-    source::{Generation, Input, MINOR_WEIGHT, Origin, Source, SourceFailure, WeightFactors},
+    source::{Generation, Input, Origin, Source, SourceFailure, WeightFactors},
 };
+use crate::weights::source::MINOR;
 
 /// Building a pipeline costs more than running it on a small function, so this many mutants share one.
 const MUTANTS: usize = 12;
@@ -32,17 +34,17 @@ impl Optimiser {
         Self { worker, functions: Vec::new() }
     }
 
-    fn refill(&mut self, generation: &mut Generation) -> Result<()> {
-        let mut draw = || match generation.rng.random() {
-            true => ordinary_mutant(generation),
-            false => Some(mutant(&generation.mutator, &mut generation.corpus, &mut generation.rng)),
+    fn refill(&mut self, generation: &mut Generation, rng: &mut Pcg64Mcg) -> Result<()> {
+        let mut draw = || match rng.random() {
+            true => ordinary_mutant(generation, rng),
+            false => Some(mutant(&generation.mutator, &mut generation.corpus.all, rng)),
         };
         let mut mutants = Vec::from_iter((0..MUTANTS).filter_map(|_| draw()).map(|mutant| mutant.module));
         mutants.retain(|module| module.link_group().is_some_and(|flags| flags.is_empty()));
         if mutants.is_empty() {
             return Ok(());
         }
-        let level = if generation.rng.random() { OptLevel::O2 } else { OptLevel::O3 };
+        let level = if rng.random() { OptLevel::O2 } else { OptLevel::O3 };
         let text = Module::link(&mutants).to_string();
         let mut worker = self.worker.borrow_mut();
         match worker.optimise(text.as_bytes(), level)? {
@@ -66,12 +68,12 @@ impl Source for Optimiser {
     }
 
     fn base_weight(&self, _: WeightFactors) -> f64 {
-        MINOR_WEIGHT
+        MINOR
     }
 
-    fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>> {
+    fn next(&mut self, generation: &mut Generation, rng: &mut Pcg64Mcg) -> Result<Option<Input>> {
         if self.functions.is_empty() {
-            self.refill(generation)?;
+            self.refill(generation, rng)?;
         }
         Ok(self.functions.pop().map(|module| Input::new(module, Optimised)))
     }

@@ -4,27 +4,23 @@ use std::{borrow::Borrow, rc::Rc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Target, Trace};
+use irfuzz_llvm::{Backend, Target, Trace};
 use irfuzz_mutate::{DirectedGenerator, InputResult, Mutator};
 use irfuzz_triage::{Provenance, Report};
 use rand_pcg::Pcg64Mcg;
 
-use crate::{corpus::Corpus, focus::Leads, sweep::SweptCell};
-
-/// The base weights of a source that reaches most of a backend, and of one that reaches a part.
-pub const MAJOR_WEIGHT: f64 = 0.2;
-pub const MINOR_WEIGHT: f64 = 0.03;
+use crate::{corpus::Corpus, focus::Leads, guesses::IntrinsicGuesses, sweep::SweptCell, weights};
 
 pub trait Source {
     /// As the summary shows it.
     fn name(&self) -> &'static str;
 
-    /// There is none if the source has nothing to give for now.
-    fn next(&mut self, generation: &mut Generation) -> Result<Option<Input>>;
+    /// Gives `None` if the source has nothing to give for now. The random numbers are the source's own.
+    fn next(&mut self, generation: &mut Generation, rng: &mut Pcg64Mcg) -> Result<Option<Input>>;
 
     /// Its weight before its share of the recent gain is added.
     fn base_weight(&self, _factors: WeightFactors) -> f64 {
-        MAJOR_WEIGHT
+        weights::source::MAJOR
     }
 
     /// Whether it passes on inputs from elsewhere, instead of making its own.
@@ -57,6 +53,15 @@ pub struct WeightFactors {
 pub struct Input {
     pub module: Rc<Module>,
     pub origin: Box<dyn Origin>,
+    /// With `--execute`, this is compiled to an object in place of the module.
+    pub runnable: Option<Runnable>,
+}
+
+/// The form of an input whose object can be linked into a program and run.
+pub struct Runnable {
+    pub module: Module,
+    /// What its symbols start with.
+    pub prefix: String,
 }
 
 /// What a source remembers of how it made one input.
@@ -81,61 +86,73 @@ pub trait Origin {
         None
     }
 
-    fn learn(self: Box<Self>, _lesson: &Lesson, _generation: &mut Generation) {}
+    fn learn(self: Box<Self>, _feedback: &Feedback, _generation: &mut Generation) {}
 }
 
 /// What became of an input.
-pub struct Lesson<'a> {
+pub struct Feedback<'a> {
     pub result: InputResult,
     /// The table entries that it read.
     pub entries: &'a [u32],
-    /// What its new coverage or its new failure is worth, and its cost. There is none if it failed in a known way,
-    /// or if nothing steers the campaign.
+    /// What its new coverage or its new failure is worth, and its cost. A known failure earns no reward, and
+    /// neither does any input under `--feedback none`.
     pub reward: Option<(f32, Duration)>,
 }
 
 /// What the sources of one campaign draw on.
 pub struct Generation {
     pub mutator: Mutator,
-    /// There is none unless the campaign aims at patterns.
+    /// Aims inputs at patterns and operations. Only with `--feedback all`.
     pub directed: Option<DirectedGenerator>,
     pub corpus: Corpus,
-    /// The parents that a front end could have emitted.
-    pub ordinary: Corpus,
+    pub guesses: IntrinsicGuesses,
     pub leads: Leads,
     /// The names of the functions of the focus that have not been reached.
     pub unreached: Vec<String>,
     /// What LLVM has failed on while the sources made their inputs.
     pub failures: Vec<SourceFailure>,
-    pub rng: Pcg64Mcg,
 }
 
 pub struct SourceFailure {
     pub text: String,
     pub report: Report,
-    /// There is none for the campaign's own.
+    /// The target on which LLVM failed, unless that is the campaign's.
     pub target: Option<Target>,
 }
 
 impl Input {
     pub fn new(module: Module, origin: impl Origin + 'static) -> Self {
-        Self { module: Rc::new(module), origin: Box::new(origin) }
+        Self { module: Rc::new(module), origin: Box::new(origin), runnable: None }
     }
 }
 
+/// Gives what is compiled.
 impl Borrow<Module> for Input {
     fn borrow(&self) -> &Module {
-        &self.module
+        self.runnable.as_ref().map_or(&self.module, |runnable| &runnable.module)
     }
 }
 
-impl Lesson<'_> {
+impl Feedback<'_> {
     pub const FAILED: Self = Self { result: InputResult::Failed, entries: &[], reward: None };
 }
 
 impl Generation {
-    /// Shows the directed generator a module that compiled, whichever source made it.
+    pub fn new(mutator: Mutator, directed: Option<DirectedGenerator>, backend: &Backend) -> Self {
+        Self {
+            corpus: Corpus::default(),
+            guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
+            leads: Leads::default(),
+            unreached: Vec::new(),
+            failures: Vec::new(),
+            mutator,
+            directed,
+        }
+    }
+
+    /// Learns from a module that compiled, whichever source made it.
     pub fn observe(&mut self, module: &Rc<Module>, trace: &Trace) {
+        self.guesses.count_success(module);
         if let Some(directed) = &mut self.directed {
             directed.observe(&self.mutator, module, &trace.entries);
         }

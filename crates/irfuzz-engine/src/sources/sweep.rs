@@ -6,12 +6,13 @@ use anyhow::Result;
 use irfuzz_mutate::{CellName, CellTurn, InputResult, SweepTicket, TypeSweep};
 use irfuzz_triage::Provenance;
 use rand::RngExt;
+use rand_pcg::Pcg64Mcg;
 
-use super::source::{Generation, Input, Lesson, Origin, Source, WeightFactors};
-use crate::sweep::{SharedMatrix, Stage, SweptCell};
-
-/// It comes to an end, so it can have more than the sources that never do.
-const WEIGHT: f64 = 0.5;
+use super::source::{Feedback, Generation, Input, Origin, Source, WeightFactors};
+use crate::{
+    sweep::{CellCheck, SharedMatrix, SweptCell},
+    weights::source::SWEEP,
+};
 
 #[derive(Clone)]
 pub struct SweepSource {
@@ -19,13 +20,13 @@ pub struct SweepSource {
     matrix: SharedMatrix,
     /// A cell that has passed this needs no turn, unless it has also failed: each run should meet that bug. Without a
     /// goal, every cell gets its turn.
-    goal: Option<Stage>,
+    goal: Option<CellCheck>,
 }
 
 struct Swept(SweepSource, SweepTicket);
 
 impl SweepSource {
-    pub fn new(sweep: TypeSweep, matrix: SharedMatrix, goal: Option<Stage>) -> Self {
+    pub fn new(sweep: TypeSweep, matrix: SharedMatrix, goal: Option<CellCheck>) -> Self {
         Self { sweep: Rc::new(RefCell::new(sweep)), matrix, goal }
     }
 }
@@ -36,10 +37,10 @@ impl Source for SweepSource {
     }
 
     fn base_weight(&self, _: WeightFactors) -> f64 {
-        WEIGHT
+        SWEEP
     }
 
-    fn next(&mut self, Generation { mutator, rng, .. }: &mut Generation) -> Result<Option<Input>> {
+    fn next(&mut self, Generation { mutator, .. }: &mut Generation, rng: &mut Pcg64Mcg) -> Result<Option<Input>> {
         let turn_of = |cell: &CellName| match (self.goal, self.matrix.lock()) {
             (Some(goal), matrix) if matrix.has_passed(cell, goal) && !matrix.has_failed(cell) => CellTurn::Never,
             _ => CellTurn::Now,
@@ -58,8 +59,8 @@ impl Origin for Swept {
         Some(self.0.matrix.cell(self.1.name.clone()))
     }
 
-    fn learn(self: Box<Self>, lesson: &Lesson, _: &mut Generation) {
+    fn learn(self: Box<Self>, feedback: &Feedback, _: &mut Generation) {
         let Self(source, ticket) = *self;
-        source.sweep.borrow_mut().learn(ticket, lesson.result == InputResult::Failed);
+        source.sweep.borrow_mut().learn(ticket, feedback.result == InputResult::Failed);
     }
 }

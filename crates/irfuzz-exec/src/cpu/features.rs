@@ -1,12 +1,10 @@
 //! The features of the target's CPU and of a function's own, with all that they imply.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    rc::Rc,
-};
+use std::{collections::BTreeSet, rc::Rc};
 
 use irfuzz_ir::Function;
 use irfuzz_llvm::{Target, Worker};
+use rustc_hash::FxHashMap;
 
 use crate::Result;
 
@@ -39,14 +37,14 @@ pub struct Cpus {
     pub target: Rc<Cpu>,
     /// Every feature of the backend.
     all: Vec<String>,
-    own: HashMap<[String; 2], Rc<Cpu>>,
+    own: FxHashMap<[String; 2], Rc<Cpu>>,
 }
 
 impl Cpus {
     pub fn new(target: &Target, worker: &mut Worker) -> Result<Self> {
         let Target { cpu, features, .. } = target.on_host(&worker.backend().host);
         let all: Vec<_> = worker.processors()?.features.into_iter().map(|feature| feature.name).collect();
-        Ok(Self { target: Cpu::new(cpu, features.join(","), &all, worker)?.into(), all, own: HashMap::new() })
+        Ok(Self { target: Cpu::new(cpu, features.join(","), &all, worker)?.into(), all, own: FxHashMap::default() })
     }
 
     /// As in `llc`, a function's own CPU replaces the target's, and the target's features come after its own.

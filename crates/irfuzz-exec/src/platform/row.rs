@@ -39,7 +39,7 @@ pub struct SystemCalls {
     pub read: u32,
     pub write: u32,
     pub sigaction: u32,
-    /// There is none where all memory is there from the start.
+    /// This is `None` where all memory is there from the start.
     pub mapping: Option<Mapping>,
 }
 

@@ -1,11 +1,10 @@
 //! Tells whether the immediates of a call are in range. LLVM checks few of them, and lets the bits of one that is too
 //! large turn its instruction into another.
 
-use std::collections::HashSet;
-
 use irfuzz_ir::Module;
 use irfuzz_llvm::{Emit, Outcome, Worker};
 use object::{Object, ObjectSection};
+use rustc_hash::FxHashSet;
 
 use crate::{Result, compilers::compile};
 
@@ -26,11 +25,11 @@ pub fn is_encodable(module: Module, worker: &mut Worker) -> Result<bool> {
     Ok(printed.is_subset(&decoded) || decoded.is_subset(&printed))
 }
 
-/// There is none in an object of WebAssembly.
+/// Gives `None` in an object of WebAssembly.
 fn code_in(object: &[u8]) -> Option<&[u8]> {
     object::File::parse(object).ok()?.section_by_name(".text")?.data().ok()
 }
 
-fn mnemonics<'a>(lines: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
+fn mnemonics<'a>(lines: impl Iterator<Item = &'a str>) -> FxHashSet<&'a str> {
     lines.filter_map(|line| line.split_whitespace().next()).filter(|it| it.starts_with(char::is_alphabetic)).collect()
 }

@@ -2,7 +2,7 @@
 
 mod machine;
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 pub use machine::{function_addresses, spawn};
 
@@ -24,7 +24,7 @@ pub const LINKER_OPTIONS: [&str; 12] = [
 ];
 
 /// Only the linker's map has the internal variables. A line of it is an address, an offset, a size and a name.
-pub fn variable_addresses(map: &str) -> HashMap<String, u64> {
+pub fn variable_addresses(map: &str) -> FxHashMap<String, u64> {
     let variable = |line: &str| {
         let words = Vec::from_iter(line.split_whitespace());
         Some((words.get(3..)?.join(" "), u64::from_str_radix(words[0], 16).ok()?))

@@ -15,7 +15,7 @@ use crate::{BigInt, FloatKind, Scalar, Type};
 impl Machine {
     /// As many bytes as a store writes. The lanes of `ty` may be wider than those of the value.
     pub fn encode(&self, value: &Value, ty: &Type) -> Vec<Byte> {
-        self.encode_keeping(value, ty, &mut StoredLanes::new())
+        self.encode_keeping(value, ty, &mut StoredLanes::default())
     }
 
     pub(super) fn encode_keeping(&self, value: &Value, ty: &Type, stored: &mut StoredLanes) -> Vec<Byte> {
@@ -93,7 +93,7 @@ impl Machine {
 
     /// There must be as many bytes as a store writes.
     pub fn decode(&self, bytes: &[Byte], ty: &Type) -> Value {
-        self.decode_recalling(bytes, ty, &StoredLanes::new())
+        self.decode_recalling(bytes, ty, &StoredLanes::default())
     }
 
     pub(super) fn decode_recalling(&self, bytes: &[Byte], ty: &Type, stored: &StoredLanes) -> Value {

@@ -1,6 +1,6 @@
 //! Whether the bytes that compiled code has left are ones that a run allows.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::{Byte, Lane, Machine, Pointer, byte::alternatives, known_bits::low_bits};
 use crate::{BigInt, FloatKind, Scalar};
@@ -13,7 +13,7 @@ impl Machine {
         actual: &[u8],
         address: impl Fn(Pointer) -> Option<u64>,
     ) -> Option<usize> {
-        let mut copies = HashMap::new();
+        let mut copies = FxHashMap::default();
         (0..expected.len()).find(|&place| {
             let expected = &expected[place..];
             let actual = &actual[place..];

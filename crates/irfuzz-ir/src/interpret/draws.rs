@@ -3,7 +3,7 @@
 //! A function may take an address as an integer, and no number that is drawn blindly is one. So a run that fails after
 //! it has made a pointer to nowhere is repeated, with the same numbers but for one, which becomes an object's address.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::{BigInt, Constant, Scalar};
 
@@ -14,16 +14,16 @@ pub(super) struct Draws<'a> {
     source: &'a mut dyn FnMut(Scalar) -> Constant,
     /// The integer that is as wide as a pointer. Only with an arena, since no run is repeated without one.
     address_type: Option<Scalar>,
-    drawn: HashMap<Scalar, Vec<Constant>>,
+    drawn: FxHashMap<Scalar, Vec<Constant>>,
     /// How many of each type this attempt has taken.
-    taken: HashMap<Scalar, usize>,
+    taken: FxHashMap<Scalar, usize>,
     /// The draws of the `address_type` that stand for addresses.
     pub addresses: Vec<Ordinal>,
 }
 
 impl<'a> Draws<'a> {
     pub fn new(source: &'a mut dyn FnMut(Scalar) -> Constant, address_type: Option<Scalar>) -> Self {
-        Self { source, address_type, drawn: HashMap::new(), taken: HashMap::new(), addresses: Vec::new() }
+        Self { source, address_type, drawn: FxHashMap::default(), taken: FxHashMap::default(), addresses: Vec::new() }
     }
 
     /// The next attempt gets the same numbers.

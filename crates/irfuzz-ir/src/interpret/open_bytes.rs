@@ -1,6 +1,6 @@
 //! How a lane lies in memory if it has more than one right value.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::{
     Byte, Lane, LaneOrigin, Machine, Value,
@@ -12,7 +12,7 @@ use super::{
 use crate::{FloatKind, Scalar};
 
 /// The lanes that say more than their bytes do, by [`LaneOrigin::id`].
-pub(super) type StoredLanes = HashMap<u64, Lane>;
+pub(super) type StoredLanes = FxHashMap<u64, Lane>;
 
 impl Machine {
     /// The lane has the type `own`, and is stored as a `scalar`. Nothing is known of the bits that this adds.

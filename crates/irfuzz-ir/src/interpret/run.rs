@@ -1,6 +1,8 @@
 //! One call of a function, with all that went in and came out.
 
-use std::{collections::HashSet, hash::Hash};
+use std::hash::Hash;
+
+use rustc_hash::FxHashSet;
 
 use super::{Byte, Lane, Object, ObjectKind, Observation, Pointer, Value, known_bits::low_bits};
 use crate::{Scalar, ValueId};
@@ -106,6 +108,6 @@ impl Run {
 }
 
 fn has_repeats<T: Hash + Eq>(mut items: impl Iterator<Item = T>) -> bool {
-    let mut seen = HashSet::new();
+    let mut seen = FxHashSet::default();
     items.any(|item| !seen.insert(item))
 }

@@ -1,6 +1,6 @@
 //! The state of one run.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::{
     Halt, Machine, Object, ObjectId, Pointer, Reference, Result, Value, choices::PathChoices, observation::TraceStep,
@@ -12,7 +12,7 @@ pub struct State<'a> {
     pub module: &'a Module,
     pub machine: &'a Machine,
     pub objects: Vec<Object>,
-    pub symbols: HashMap<Symbol, ObjectId>,
+    pub symbols: FxHashMap<Symbol, ObjectId>,
     pub inputs: Vec<(Pointer, Value)>,
     /// Where in its object a made-up pointer points.
     pub input_offset: i64,
@@ -29,7 +29,7 @@ pub struct State<'a> {
     pub fresh_values: u64,
     pub(super) stored_lanes: StoredLanes,
     /// For each function that has allocated a slot: which of its values have a `lifetime.start`.
-    pub marked_slots: HashMap<Symbol, Vec<bool>>,
+    pub marked_slots: FxHashMap<Symbol, Vec<bool>>,
     /// The objects whose addresses have been used as numbers.
     pub pinned: Vec<ObjectId>,
     /// The last number that became a pointer to no object.
@@ -52,7 +52,7 @@ impl<'a> State<'a> {
             module,
             machine,
             objects: Vec::new(),
-            symbols: HashMap::new(),
+            symbols: FxHashMap::default(),
             inputs: Vec::new(),
             input_offset,
             depth: 0,
@@ -63,8 +63,8 @@ impl<'a> State<'a> {
             reference,
             choices: PathChoices::default(),
             fresh_values: 0,
-            stored_lanes: StoredLanes::new(),
-            marked_slots: HashMap::new(),
+            stored_lanes: StoredLanes::default(),
+            marked_slots: FxHashMap::default(),
             pinned: Vec::new(),
             stray_address: None,
             draw,

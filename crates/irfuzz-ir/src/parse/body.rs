@@ -1,6 +1,8 @@
 //! Reads the blocks of a function, and resolves the names of its values and blocks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
 
 use super::{Parser, Result, TokenKind, addressed_label};
 use crate::{BlockId, Function, Inst, Op, Operand, Type, ValueId};
@@ -10,15 +12,15 @@ pub struct Body<'a> {
     pub function: Function,
     /// As written, with its `@`.
     name: &'a str,
-    values: HashMap<&'a str, ValueId>,
-    blocks: HashMap<&'a str, BlockId>,
+    values: FxHashMap<&'a str, ValueId>,
+    blocks: FxHashMap<&'a str, BlockId>,
     /// Values and blocks that have been used and not yet defined.
     awaited: BTreeSet<&'a str>,
 }
 
 impl<'a> Body<'a> {
     pub fn new(function: Function, name: &'a str) -> Self {
-        Self { function, name, values: HashMap::new(), blocks: HashMap::new(), awaited: BTreeSet::new() }
+        Self { function, name, values: FxHashMap::default(), blocks: FxHashMap::default(), awaited: BTreeSet::new() }
     }
 
     pub fn name_param(&mut self, written: &'a str, value: ValueId) {

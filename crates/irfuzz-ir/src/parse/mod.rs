@@ -11,11 +11,9 @@ pub(crate) mod lexer;
 mod top_level;
 mod value;
 
-use std::{
-    collections::{HashMap, HashSet},
-    mem,
-    str::FromStr,
-};
+use std::{mem, str::FromStr};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::lexer::{Token, TokenKind, Tokens};
 use crate::{AddressSpace, Attributes, Module, Text, Type, function::ADDRESSED};
@@ -49,10 +47,10 @@ pub fn parse(source: &str) -> Result<Module> {
         previous_end: 0,
         depth: 0,
         program_space: AddressSpace(0),
-        type_definitions: HashMap::new(),
-        named_types: HashMap::new(),
-        attribute_groups: HashMap::new(),
-        addressed_blocks: HashSet::new(),
+        type_definitions: FxHashMap::default(),
+        named_types: FxHashMap::default(),
+        attribute_groups: FxHashMap::default(),
+        addressed_blocks: FxHashSet::default(),
     };
     parser.look_ahead()?;
     let mut module = parser.module()?;
@@ -72,11 +70,11 @@ struct Parser<'a> {
     depth: usize,
     program_space: AddressSpace,
     /// Where the body of each named type is written.
-    type_definitions: HashMap<&'a str, usize>,
-    named_types: HashMap<&'a str, Type>,
-    attribute_groups: HashMap<&'a str, Attributes>,
+    type_definitions: FxHashMap<&'a str, usize>,
+    named_types: FxHashMap<&'a str, Type>,
+    attribute_groups: FxHashMap<&'a str, Attributes>,
     /// The function and block of each `blockaddress`.
-    addressed_blocks: HashSet<(&'a str, &'a str)>,
+    addressed_blocks: FxHashSet<(&'a str, &'a str)>,
 }
 
 impl<'a> Parser<'a> {

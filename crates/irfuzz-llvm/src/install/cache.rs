@@ -52,7 +52,7 @@ pub fn library(
     Ok(library)
 }
 
-fn directory() -> PathBuf {
+pub(super) fn directory() -> PathBuf {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     variable("IRFUZZ_CACHE_DIR").unwrap_or_else(|| {
         let home = || variable("HOME").unwrap_or_default().join(".cache");
@@ -60,7 +60,7 @@ fn directory() -> PathBuf {
     })
 }
 
-fn files_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
+pub(super) fn files_in(directory: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
@@ -73,6 +73,6 @@ fn fingerprint(archives: &Components, cmake: &CmakeCache) -> Result<String, Find
     Ok(short(blake3::hash(facts.as_bytes())))
 }
 
-fn short(hash: blake3::Hash) -> String {
+pub(super) fn short(hash: blake3::Hash) -> String {
     hash.to_hex()[..12].into()
 }

@@ -1,9 +1,11 @@
 //! How a build directory was configured, from its `CMakeCache.txt`.
 
-use std::{collections::HashMap, env, ffi::OsString, fs, path::Path};
+use std::{env, ffi::OsString, fs, path::Path};
+
+use rustc_hash::FxHashMap;
 
 /// It is empty for an LLVM that is not a build directory.
-pub struct CmakeCache(HashMap<String, String>);
+pub struct CmakeCache(FxHashMap<String, String>);
 
 impl CmakeCache {
     pub fn read(build_directory: &Path) -> Self {

@@ -7,6 +7,7 @@ mod config;
 mod error;
 mod files;
 mod link;
+pub(crate) mod memo;
 mod sanitizer;
 
 use std::{
@@ -26,7 +27,7 @@ use self::{
     files::{file_name, open, prefix_of},
 };
 pub use self::{error::FindError, files::file_stamp};
-use crate::{Pause, Target, omissions::Omissions, protocol::Files, server::Checked};
+use crate::{Target, omissions::Omissions, protocol::Files, server::Checked};
 
 use crate::{ChangedFunction, CodeMap};
 
@@ -47,7 +48,6 @@ pub struct Llvm {
     pub(crate) sanitizer: Option<Sanitizer>,
     /// What the first worker found out about its internals.
     pub(crate) checked: Arc<OnceLock<Checked>>,
-    pub(crate) pause: Option<Arc<dyn Pause>>,
     baseline: Option<Arc<Llvm>>,
     /// Only a baseline has these. Any other LLVM refuses a target that it lacks a part of.
     pub(crate) omissions: Option<Arc<Omissions>>,
@@ -85,7 +85,6 @@ impl Llvm {
             // This name still leads to the running program after its file has been replaced.
             worker_program: "/proc/self/exe".into(),
             checked: Arc::default(),
-            pause: None,
             baseline: None,
             omissions: None,
         })
@@ -96,11 +95,6 @@ impl Llvm {
         Self { worker_program: program.into(), ..self }
     }
 
-    /// Has every worker and `llc` that is started from the result stop whenever the pause is due.
-    pub fn with_pause(&self, pause: Arc<dyn Pause>) -> Self {
-        Self { pause: Some(pause), ..self.clone() }
-    }
-
     /// The baseline is the LLVM that this one is judged against, such as the same one before a patch. Its workers
     /// leave out any option, feature or CPU that it lacks.
     pub fn with_baseline(self, baseline: Self) -> Self {
@@ -108,9 +102,8 @@ impl Llvm {
         Self { baseline: Some(baseline.into()), ..self }
     }
 
-    /// It has the same pause.
     pub fn baseline(&self) -> Option<Self> {
-        self.baseline.as_deref().map(|baseline| Self { pause: self.pause.clone(), ..baseline.clone() })
+        self.baseline.as_deref().cloned()
     }
 
     /// What its workers have left out of a target so far, in words.
@@ -134,7 +127,7 @@ impl Llvm {
         Ok(CodeMap::of(open(&self.files.libraries)?))
     }
 
-    /// `code` is its own. There are none without a baseline, or if half of all functions differ.
+    /// `code` is its own. Gives `None` without a baseline, or if half of all functions differ.
     pub fn changes_since_baseline(&self, code: &CodeMap) -> Result<Option<Vec<ChangedFunction>>, FindError> {
         let old = self.baseline.as_ref().map(|baseline| open(&baseline.files.libraries)).transpose()?;
         Ok(old.and_then(|old| code.changes_since(&old)))

@@ -10,9 +10,10 @@ use std::{
     ptr, slice,
 };
 
-use irfuzz_probe::Library;
+use irfuzz_probe::{Image, Library};
 
-use crate::{Host, RegisteredTarget, SetupError, Version};
+use super::internals::symbols;
+use crate::{Host, RegisteredTarget, SetupError, Version, install::memo};
 
 /// A pointer to one of LLVM's objects.
 pub type Ref = *mut c_void;
@@ -100,16 +101,22 @@ api! {
     fn LLVMVectorType(Ref, c_uint) -> Ref;
 }
 
+/// The C interface and the C++ functions that irfuzz calls, each with its address in the image.
+fn wanted_functions(image: &Image) -> Vec<(String, usize)> {
+    // What follows a dot marks a fragment or a specialised copy, except that ThinLTO renames whole functions.
+    let whole = |name| Some(str::split(name, ".llvm.").next()?).filter(|name| !name.contains('.'));
+    let functions = image.functions_named(|name| name.starts_with("LLVM") || symbols::is_wanted(name));
+    functions.iter().filter_map(|it| Some((whole(it.name)?.into(), it.range.start))).collect()
+}
+
 impl Api {
-    /// Loads an LLVM and registers every backend in it. `is_wanted` chooses functions besides the C interface.
-    pub fn load(paths: &[PathBuf], is_wanted: fn(&str) -> bool) -> Result<&'static Self, SetupError> {
+    /// Loads an LLVM and registers every backend in it.
+    pub fn load(paths: &[PathBuf]) -> Result<&'static Self, SetupError> {
         // SAFETY: the user chose this LLVM in order to run it.
         let library = unsafe { Library::load_all(paths) }?;
-        // What follows a dot marks a fragment or a specialised copy, except that ThinLTO renames whole functions.
-        let whole = |name| Some(str::split(name, ".llvm.").next()?).filter(|name| !name.contains('.'));
-        let symbols = library.image().functions_named(|name| name.starts_with("LLVM") || is_wanted(name));
-        let functions = symbols.iter().filter_map(|it| Some((whole(it.name)?.into(), library.address(it.range.start))));
-        let functions = functions.collect();
+        let functions: Vec<(String, usize)> =
+            memo::remembered("functions", paths, || wanted_functions(library.image()));
+        let functions = functions.into_iter().map(|(name, start)| (name, library.address(start))).collect();
         let mut api = Self::resolve(library, functions)?;
         let backend = |name: &String| Some(name.strip_prefix("LLVMInitialize")?.strip_suffix("TargetInfo")?.to_owned());
         for backend in Vec::from_iter(api.functions.keys().filter_map(backend)) {

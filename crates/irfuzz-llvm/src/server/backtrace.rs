@@ -1,9 +1,8 @@
 //! Tells where LLVM was when it died or got stuck: the running pass, and the functions on its stack.
 
-use std::collections::HashMap;
-
 use irfuzz_probe::demangle;
 use irfuzz_probe::{ElfSymbol, Unwinder};
+use rustc_hash::FxHashMap;
 
 use super::{
     api::Api,
@@ -16,7 +15,7 @@ pub struct Backtraces {
     unwinder: &'static Unwinder,
     /// In address order. Filled at the first failure.
     functions: Vec<ElfSymbol<'static>>,
-    demangled: HashMap<&'static str, String>,
+    demangled: FxHashMap<&'static str, String>,
 }
 
 impl Backtraces {
@@ -26,7 +25,7 @@ impl Backtraces {
         let printer = unsafe { stack_dump::printer(api) }.ok().filter(|_| checked.has(Capability::RunningPass));
         // SAFETY: a worker has one thread, and the printer takes no lock.
         let unwinder = unsafe { Unwinder::install(api.library(), move || printer.iter().for_each(|print| print())) }?;
-        Ok(Self { api, unwinder, functions: Vec::new(), demangled: HashMap::new() })
+        Ok(Self { api, unwinder, functions: Vec::new(), demangled: FxHashMap::default() })
     }
 
     /// What the last child recorded.

@@ -21,7 +21,7 @@ use nix::{
     time::ClockId,
     unistd::{self, ForkResult, Pid},
 };
-use procfs::process::Process;
+use procfs::process::{Process, StatM};
 
 use super::exceptions::without_unwinding;
 use crate::{
@@ -45,7 +45,7 @@ pub struct Child {
     channel: Channel,
     transcript: Transcript,
     process: Process,
-    size_at_birth: u64,
+    at_birth: Footprint,
     /// What LLVM printed during the last job that it finished.
     pub warnings: String,
 }
@@ -58,9 +58,9 @@ impl Child {
         match unsafe { unistd::fork() }? {
             ForkResult::Parent { child: pid } => {
                 let process = Process::new(pid.as_raw()).map_err(io::Error::other)?;
-                let size_at_birth = resident_bytes(&process);
+                let at_birth = Footprint::of(&process);
                 let channel = Channel(ours);
-                Ok(Self { pid, reaped: false, channel, transcript, process, size_at_birth, warnings: String::new() })
+                Ok(Self { pid, reaped: false, channel, transcript, process, at_birth, warnings: String::new() })
             }
             ForkResult::Child => {
                 drop(ours);
@@ -121,7 +121,7 @@ impl Child {
             let (ticks, used_before, _) = busy_since.get_or_insert((0, used, progress()));
             *ticks += 1;
             let waited = Duration::from_millis(TICK.into()) * *ticks;
-            if self.growth() > limits.memory {
+            if self.growth().resident > limits.memory {
                 return Ok(Some(Ending::OutOfMemory));
             }
             if used.saturating_sub(*used_before) > limits.time || waited / IDLE_FACTOR > limits.time {
@@ -143,11 +143,15 @@ impl Child {
     }
 
     pub fn is_bloated(&self) -> bool {
-        self.growth() > BLOAT
+        self.growth().allocated > BLOAT
     }
 
-    fn growth(&self) -> u64 {
-        resident_bytes(&self.process).saturating_sub(self.size_at_birth)
+    fn growth(&self) -> Footprint {
+        let now = Footprint::of(&self.process);
+        Footprint {
+            resident: now.resident.saturating_sub(self.at_birth.resident),
+            allocated: now.allocated.saturating_sub(self.at_birth.allocated),
+        }
     }
 
     fn processor_time(&self) -> Duration {
@@ -178,9 +182,22 @@ impl Drop for Child {
     }
 }
 
-/// The memory that a process has written to. Pages of files are left out, since the kernel can drop them.
-fn resident_bytes(process: &Process) -> u64 {
-    process.statm().map_or(0, |pages| pages.resident.saturating_sub(pages.shared) * procfs::page_size())
+/// The memory of a process, in bytes.
+#[derive(Default)]
+struct Footprint {
+    /// What it has written to. Pages of files are left out, since the kernel can drop them.
+    resident: u64,
+    /// What it has asked for. Unlike resident memory, this is the same in every run.
+    allocated: u64,
+}
+
+impl Footprint {
+    fn of(process: &Process) -> Self {
+        let page = procfs::page_size();
+        let in_bytes =
+            |it: StatM| Self { resident: it.resident.saturating_sub(it.shared) * page, allocated: it.data * page };
+        process.statm().map(in_bytes).unwrap_or_default()
+    }
 }
 
 /// Makes dying quick and tidy: no core dump, no static destructors, and no life after the parent's.

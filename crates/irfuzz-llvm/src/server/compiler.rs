@@ -141,18 +141,17 @@ impl InProcessLlc {
             Job::CompileFor(input, emit, cpu, features) => {
                 self.read_for(input, cpu, features).map(|module| self.compile(&module, *emit))
             }
-            Job::Emit(input, emit) => self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into())),
             Job::EmitOnShuffledHeap(input, emit, seed) => {
                 heap::shuffle(*seed);
-                return self.run(&Job::Emit(input.clone(), *emit));
+                self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into()))
             }
             Job::EmitWithOptions(input, emit, options) => {
                 parse_options(api, &Checked::default(), options).expect("the C interface reports no errors");
-                return self.run(&Job::Emit(input.clone(), *emit));
+                self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into()))
             }
             Job::Assemble(assembly) => Ok(Answer::Bytes(self.assemble(assembly).into())),
-            Job::Disassemble(pieces) => Ok(self.disassemble(pieces, &self.target)),
-            Job::DisassembleFor(pieces, cpu, features) => {
+            Job::Disassemble(pieces, None) => Ok(self.disassemble(pieces, &self.target)),
+            Job::Disassemble(pieces, Some([cpu, features])) => {
                 let other = Target { cpu: cpu.clone(), features: vec![features.clone()], ..self.target.clone() };
                 Ok(self.disassemble(pieces, &other))
             }
@@ -248,7 +247,7 @@ impl InProcessLlc {
         if emit == Emit::Reassembled {
             self.assemble(&output);
         }
-        Answer::Nothing
+        Answer::Bytes(output.into())
     }
 
     fn assemble(&self, assembly: &[u8]) -> Vec<u8> {

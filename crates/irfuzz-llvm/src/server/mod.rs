@@ -59,15 +59,17 @@ pub fn serve_if_worker() {
 }
 
 fn serve(mut campaign: Channel) -> io::Result<()> {
-    match campaign.receive()? {
+    let (layout, greeting) = campaign.receive()?;
+    heap::shift(layout);
+    match greeting {
         Greeting::List(files) => {
-            campaign.send(&Api::load(&files.libraries, |_| false).map(|api| (api.version(), api.architectures())))
+            campaign.send(&Api::load(&files.libraries).map(|api| (api.version(), api.architectures()))).map(drop)
         }
-        Greeting::ListOptions(files) => campaign.send(&list_options(&files)),
+        Greeting::ListOptions(files) => campaign.send(&list_options(&files)).map(drop),
         Greeting::Serve { files, checked, target, instrumentation, rearmed } => {
             let (mut server, welcome) = match setup::set_up(&files, checked, &target, instrumentation, rearmed) {
                 Ok(ready) => ready,
-                Err(error) => return campaign.send(&Err::<(), SetupError>(error)),
+                Err(error) => return campaign.send(&Err::<(), SetupError>(error)).map(drop),
             };
             campaign.send(&Ok::<_, SetupError>(welcome))?;
             loop {
@@ -80,7 +82,7 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
 
 /// Lists the library's options, and `llc`'s own too if those can be registered.
 fn list_options(files: &Files) -> Result<Vec<LlcOption>, SetupError> {
-    let api = Api::load(&files.libraries, internals::symbols::is_wanted)?;
+    let api = Api::load(&files.libraries)?;
     let all = validation::list_options(api, &Checked { working: vec![Capability::LlcOptions], ..Checked::default() })?;
     Ok(if all.is_empty() { validation::list_options(api, &Checked::default())? } else { all })
 }

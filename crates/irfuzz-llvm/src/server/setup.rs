@@ -3,7 +3,7 @@
 use std::io;
 
 use irfuzz_ir::Syntax;
-use irfuzz_probe::{ElfSymbol, Probe, Reads, Watch};
+use irfuzz_probe::{ElfSymbol, Probe, ProbePlan, Reads};
 
 use super::{
     api::Api,
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     Backend, Capability, Emit, Instrumentation, Loss, OptLevel, Selector, SetupError, Surveys, Target,
+    install::memo,
     protocol::{Files, Job, Welcome},
 };
 
@@ -30,7 +31,7 @@ pub fn set_up(
     instrumentation: Instrumentation,
     rearmed: Vec<u32>,
 ) -> Result<(ForkServer, Welcome), SetupError> {
-    let api = Api::load(&files.libraries, symbols::is_wanted)?;
+    let api = Api::load(&files.libraries)?;
     validation::check_triple(api, target)?;
     let checked = checked.map_or_else(|| checks::run(api, target, &files.headers), Ok)?;
     let trials = Trials { api, checked: &checked, probe: None };
@@ -104,10 +105,11 @@ impl Instruments {
         let library = trials.api.library();
         let losses = &mut self.losses;
         let tables = symbols::matcher_tables(library.image());
-        let marks = symbols::marks(library.image());
-        let watch = Watch { tables: &tables, is_user: symbols::is_selector_function, reads, marks: &marks };
+        let plan = memo::remembered("blocks", &files.libraries, || {
+            ProbePlan::new(library.image(), &tables, symbols::is_selector_function, &symbols::marks(library.image()))
+        });
         // SAFETY: a worker has one thread, which is not in LLVM now, and the tables are constants of this library.
-        let probe = unsafe { Probe::attach(library, &watch) }?;
+        let probe = unsafe { Probe::attach(library, plan, reads) }?;
         let trials = Trials { probe: Some(probe), ..trials };
 
         trials.compile(|| Ok(()), target, EMPTY)?;

@@ -4,7 +4,7 @@ use irfuzz_ir::Module;
 
 use super::{knowledge::ProvableGene, queue::Ticket, repeats::Fingerprint};
 use crate::backoff::Ingredients;
-use crate::synthesis::{Doubt, RecipeUse};
+use crate::synthesis::{Guesswork, RecipeUse};
 
 pub struct Candidate {
     pub module: Module,
@@ -15,17 +15,17 @@ pub struct Candidate {
 pub struct Aim {
     pub(super) ticket: Ticket,
     pub(super) goal: Goal,
-    pub(super) doubt: Doubt,
+    pub(super) guesswork: Guesswork,
     pub(super) ingredients: Ingredients,
 }
 
 impl Aim {
     /// Whether LLVM may rightly reject the candidate, or fail on it, given the entries that it had read by then.
     pub fn is_guess(&self, entries: &[u32]) -> bool {
-        match self.doubt {
-            Doubt::None => false,
-            Doubt::Call => !matches!(&self.goal, Goal::Pattern(attempt) if entries.contains(&attempt.leaf)),
-            Doubt::Literal => true,
+        match self.guesswork {
+            Guesswork::None => false,
+            Guesswork::Call => !matches!(&self.goal, Goal::Pattern(attempt) if entries.contains(&attempt.leaf)),
+            Guesswork::Literal => true,
         }
     }
 }
@@ -44,7 +44,7 @@ pub enum Goal {
 pub struct Attempt {
     pub leaf: u32,
     pub fingerprint: Fingerprint,
-    /// There are none if an earlier input was varied instead.
+    /// This is empty if an earlier input was varied instead.
     pub genes: Vec<u64>,
     pub provable: Vec<ProvableGene>,
     pub recipes: Vec<RecipeUse>,

@@ -114,9 +114,9 @@ impl GenePool {
 /// For each *family* of patterns, whose trees differ only in types and checks: how many tries have missed since the
 /// last that did not. When LLVM rewrites one tree of a family, it usually rewrites them all.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Droughts(FxHashMap<u64, u32>);
+pub struct FruitlessTries(FxHashMap<u64, u32>);
 
-impl Droughts {
+impl FruitlessTries {
     /// Each this many misses make a further try of the family rarer.
     const STEP: u32 = 4;
 

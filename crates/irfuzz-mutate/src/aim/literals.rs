@@ -27,7 +27,7 @@ pub struct Literals {
 }
 
 impl Literals {
-    /// The value for all of a call's immediates. There is none if each should get a guess of its own.
+    /// The value for all of a call's immediates. Gives `None` if each should get a guess of its own.
     pub fn choose(&self, ticket: Ticket, random: &mut Random) -> Option<u32> {
         let Some(Verdicts { accepted, refused }) = self.fussy.get(&ticket.goal) else {
             return (ticket.misses == 0).then(|| guess_literal(random));

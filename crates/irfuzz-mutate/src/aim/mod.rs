@@ -171,10 +171,10 @@ impl DirectedGenerator {
         let patterns = patterns.as_ref().filter(|_| random.percent(EXTRACTION_PERCENT))?;
         let leaf = extractions.next(|leaf| !recipes.is_clean(leaf))?;
         let source = recipes.module(leaf).filter(|_| random.flip()).or(patterns.readers.of(leaf))?;
-        let Built { module, doubt, .. } =
+        let Built { module, guesswork, .. } =
             synthesiser.extract(source, &patterns.tree_at(leaf, capabilities, false)?, &mut random)?;
         let ingredients = Ingredients::of("", &module);
-        Some(Candidate { module, aim: Aim { ticket: Ticket::extra(0, 0), goal: Goal::Recipe, doubt, ingredients } })
+        Some(Candidate { module, aim: Aim { ticket: Ticket::extra(0, 0), goal: Goal::Recipe, guesswork, ingredients } })
     }
 
     /// A candidate at one operation or intrinsic.

@@ -98,10 +98,10 @@ impl OperationSearch {
         let literal = takes_unknown_literal(name, synthesiser.capabilities)
             .then(|| self.experience.literals.choose(ticket, random))
             .flatten();
-        let Built { module, doubt, .. } =
+        let Built { module, guesswork, .. } =
             synthesiser.build(&Blueprint { attributes, looseness, literal, ..Blueprint::new(&root, &genes) })?;
         let ingredients = Ingredients::of(name, &module);
-        Some(Candidate { aim: Aim { ticket, goal: Goal::Operation { literal }, doubt, ingredients }, module })
+        Some(Candidate { aim: Aim { ticket, goal: Goal::Operation { literal }, guesswork, ingredients }, module })
     }
 
     pub fn learn(&mut self, ticket: Ticket, literal: Option<u32>, result: InputResult) {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     candidate::{Aim, Attempt, Candidate, Goal},
-    knowledge::{Droughts, GenePool, ProvableGene, Readers},
+    knowledge::{FruitlessTries, GenePool, ProvableGene, Readers},
     queue::{GoalQueue, Ticket, Try},
     repeats::{Fingerprint, Repeats},
     rules::{RuleTranslator, RuleTypes},
@@ -24,7 +24,7 @@ use crate::{
     Mutator, TargetCapabilities,
     backoff::Ingredients,
     random::{PLAIN_GENE, Random},
-    synthesis::{Blueprint, Built, Doubt, Recipes, Synthesiser, needs_recipe, node_name, operation, value_type},
+    synthesis::{Blueprint, Built, Guesswork, Recipes, Synthesiser, needs_recipe, node_name, operation, value_type},
 };
 
 /// A disabled pattern gets its first try when the others have had this many.
@@ -52,14 +52,14 @@ const LOOSENESS: [u32; 4] = [0, 0, 0, 20];
 
 pub struct PatternSearch {
     measured: Rc<Catalogue>,
-    /// There are none unless the table is GlobalISel's.
+    /// This is `None` unless the table is GlobalISel's.
     rule_types: Option<RuleTypes>,
     pub queue: GoalQueue,
     pub readers: Readers,
     /// The patterns whose code has been run. There is no set unless that is the aim.
     checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
-    droughts: Droughts,
+    fruitless_tries: FruitlessTries,
     repeats: Repeats,
     /// The genes that passed the most checks of each pattern, and how many.
     best: FxHashMap<usize, (Vec<u64>, usize)>,
@@ -71,7 +71,7 @@ pub struct PatternExperience {
     queue: GoalQueue,
     checked: Option<FxHashSet<PatternId>>,
     pool: GenePool,
-    droughts: Droughts,
+    fruitless_tries: FruitlessTries,
     best: FxHashMap<usize, (Vec<u64>, usize)>,
 }
 
@@ -86,8 +86,8 @@ impl PatternSearch {
         let mut ends = FxHashSet::default();
         let distinct = disabled.filter(|&id| measured.furthest(id).is_some_and(|end| ends.insert(end)));
         queue.add(distinct.map(PatternId::index), HEAD_START);
-        let (pool, droughts, repeats, best) = Default::default();
-        Self { measured, rule_types, queue, readers, checked: None, pool, droughts, repeats, best }
+        let (pool, fruitless_tries, repeats, best) = Default::default();
+        Self { measured, rule_types, queue, readers, checked: None, pool, fruitless_tries, repeats, best }
     }
 
     pub fn experience(&self) -> PatternExperience {
@@ -95,16 +95,16 @@ impl PatternSearch {
             queue: self.queue.clone(),
             checked: self.checked.clone(),
             pool: self.pool.clone(),
-            droughts: self.droughts.clone(),
+            fruitless_tries: self.fruitless_tries.clone(),
             best: self.best.clone(),
         }
     }
 
-    pub fn resume(&mut self, PatternExperience { queue, checked, pool, droughts, best }: PatternExperience) {
+    pub fn resume(&mut self, PatternExperience { queue, checked, pool, fruitless_tries, best }: PatternExperience) {
         self.queue = queue;
         self.checked = checked;
         self.pool = pool;
-        self.droughts = droughts;
+        self.fruitless_tries = fruitless_tries;
         self.best = best;
     }
 
@@ -184,16 +184,16 @@ impl PatternSearch {
         random: &mut Random,
     ) -> Option<Candidate> {
         let pattern = self.measured.pattern(self.goal(ticket));
-        if !ticket.is_extra() && !self.droughts.allows(&pattern.root, random) {
+        if !ticket.is_extra() && !self.fruitless_tries.allows(&pattern.root, random) {
             return None;
         }
         // A repeat is of use to a focus, and to a run that gives it other arguments.
         let takes_repeats = ticket.is_extra() || self.checked.is_some();
         let mut tries = (0..MOST_REPEATS).map_while(|_| self.attempt(ticket, &pattern, synthesiser, mutator, random));
-        let (module, doubt, attempt) =
+        let (module, guesswork, attempt) =
             tries.find(|(.., it)| takes_repeats || !self.repeats.contains(it.fingerprint))?;
         let ingredients = Ingredients::of(operation(&pattern.root), &module);
-        Some(Candidate { module, aim: Aim { ticket, goal: Goal::Pattern(attempt), doubt, ingredients } })
+        Some(Candidate { module, aim: Aim { ticket, goal: Goal::Pattern(attempt), guesswork, ingredients } })
     }
 
     fn attempt(
@@ -203,21 +203,21 @@ impl PatternSearch {
         synthesiser: Synthesiser,
         mutator: &Mutator,
         random: &mut Random,
-    ) -> Option<(Module, Doubt, Attempt)> {
+    ) -> Option<(Module, Guesswork, Attempt)> {
         let mut attempt = Attempt { leaf: self.measured.table().leaf(self.goal(ticket)), ..Attempt::default() };
         let is_built = ticket.misses < FIRST_TRIES || random.percent(BUILD_PERCENT);
-        let (module, doubt) =
+        let (module, guesswork) =
             is_built.then(|| self.build(ticket, &mut attempt, synthesiser, random)).flatten().or_else(|| {
                 attempt.genes.clear();
                 attempt.provable.clear();
                 (!is_built || random.percent(FALLBACK_PERCENT)).then(|| self.vary_reader(pattern, mutator, random))?
             })?;
         attempt.fingerprint = Fingerprint::of(&module);
-        Some((module, doubt, attempt))
+        Some((module, guesswork, attempt))
     }
 
     /// An input that got less than halfway has too little in common with the pattern.
-    fn vary_reader(&self, pattern: &Pattern, mutator: &Mutator, random: &mut Random) -> Option<(Module, Doubt)> {
+    fn vary_reader(&self, pattern: &Pattern, mutator: &Mutator, random: &mut Random) -> Option<(Module, Guesswork)> {
         let later_half = &pattern.proofs[(pattern.proofs.len() - 1) / 2..];
         let furthest = later_half.iter().rev().find_map(|&offset| self.readers.of(offset))?;
         let mut module = Module::clone(furthest);
@@ -225,7 +225,7 @@ impl PatternSearch {
             let strategy = random.one_of(["modify", "modify", "modify", "retype", "operation"]);
             module = mutator.mutate_with(strategy, module, None, random.gene()).module;
         }
-        Some((module, Doubt::None))
+        Some((module, Guesswork::None))
     }
 
     fn build(
@@ -234,7 +234,7 @@ impl PatternSearch {
         attempt: &mut Attempt,
         synthesiser: Synthesiser,
         random: &mut Random,
-    ) -> Option<(Module, Doubt)> {
+    ) -> Option<(Module, Guesswork)> {
         let id = self.goal(ticket);
         let best = self.best.get(&ticket.goal).filter(|_| random.percent(REUSE_PERCENT));
         let passed = best.map_or(Vec::new(), |&(_, count)| self.measured.pattern(id).proofs[..count].into());
@@ -268,9 +268,9 @@ impl PatternSearch {
         let looseness = if is_first { 0 } else { random.one_of(LOOSENESS) };
         let is_disabled = !self.measured.is_reachable(id);
         let blueprint = Blueprint { attributes, looseness, is_disabled, ..Blueprint::new(&tree, &attempt.genes) };
-        let Built { module, doubt, recipes } = synthesiser.build(&blueprint)?;
+        let Built { module, guesswork, recipes } = synthesiser.build(&blueprint)?;
         attempt.recipes = recipes;
-        Some((module, doubt))
+        Some((module, guesswork))
     }
 
     pub fn learn(&mut self, ticket: Ticket, attempt: Attempt, entries: &[u32], recipes: &mut Recipes) {
@@ -283,7 +283,7 @@ impl PatternSearch {
         self.repeats.add(attempt.fingerprint);
         attempt.provable.iter().for_each(|gene| self.pool.learn(gene, read.contains(&gene.proof)));
         attempt.recipes.iter().for_each(|used| recipes.learn(used, pattern.proofs.get(passed).copied()));
-        self.droughts.learn(&pattern.root, self.measured.furthest(id).is_some_and(|it| read.contains(&it)));
+        self.fruitless_tries.learn(&pattern.root, self.measured.furthest(id).is_some_and(|it| read.contains(&it)));
         let record = self.best.get(&ticket.goal).map(|(_, count)| *count);
         let is_built = !attempt.genes.is_empty();
         if is_built && Some(passed) >= record {

@@ -108,7 +108,7 @@ struct OperandSupply {
 }
 
 impl OperandSupply {
-    /// The position of the operand that is no constant. There is none if it would be the only operand.
+    /// The position of the operand that is no constant. Gives `None` if it would be the only operand.
     fn choose_variable(&self, editor: &mut Editor, operands: usize) -> Option<usize> {
         match self.form {
             OperandForm::Constant => (operands > 1).then(|| editor.random.below(operands)),

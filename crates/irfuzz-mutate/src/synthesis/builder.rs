@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::{Palette, RecipeUse, Recipes, palette};
 use crate::{TargetCapabilities, editor::Editor, rule::Rule, weights::Weights};
 
-/// How sure we are that a function is fit for its target. Only a backend's source says what its intrinsics accept.
+/// How much of a function is a guess. Only a backend's source says what its intrinsics accept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Doubt {
+pub enum Guesswork {
     #[default]
     None,
     /// It calls such an intrinsic. The call is sound if it selects its pattern.
@@ -69,7 +69,7 @@ pub struct Builder<'a> {
     pub labelled: FxHashMap<u16, Operand>,
     /// The blueprint's, except below a matcher in C++.
     pub looseness: u32,
-    pub doubt: Doubt,
+    pub guesswork: Guesswork,
     pub recipes: Vec<RecipeUse>,
 }
 
@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
             genes: blueprint.root.descendants().into_iter().zip(blueprint.genes.iter().copied()).collect(),
             labelled: FxHashMap::default(),
             looseness: blueprint.looseness,
-            doubt: Doubt::None,
+            guesswork: Guesswork::None,
             recipes: Vec::new(),
         }
     }

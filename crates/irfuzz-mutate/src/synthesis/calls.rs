@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use irfuzz_ir::{Attribute, Constant, Inst, Intrinsic, IntrinsicParam, Op, Operand, Overload, Scalar, Shape, Type};
 use irfuzz_patterns::{Node, NodeOp};
 
-use super::{Builder, Doubt, accesses, kinds, leaves, segments::SegmentAccess};
+use super::{Builder, Guesswork, accesses, kinds, leaves, segments::SegmentAccess};
 use crate::{editor::Editor, random::Random, rule::Rule, tables::intrinsics::GenericIntrinsic};
 
 /// Only the backend may call these, in loops that it has chosen. A plain counted loop leads to their patterns.
@@ -91,7 +91,7 @@ impl<'a> Builder<'a> {
                 _ if row.is_some_and(|row| row.needs_literal(position)) => Constant::poison(ty).into(),
                 _ if param.immediate => self.literal(editor, node, param, ty)?.into(),
                 _ if *ty == Type::metadata() => {
-                    self.doubt = Doubt::Literal;
+                    self.guesswork = Guesswork::Literal;
                     Constant::metadata_list(editor.random.one_of(METADATA_WORDS)).into()
                 }
                 Type::Scalar(Scalar::Pointer(space)) => {
@@ -105,7 +105,7 @@ impl<'a> Builder<'a> {
             return editor.generic_intrinsic(row, &overloads, |_, position, _| operands[position].clone());
         }
 
-        self.doubt = self.doubt.max(Doubt::Call);
+        self.guesswork = self.guesswork.max(Guesswork::Call);
         let mut inst = Inst::call_of(&callee, operands);
         // Exclusive loads and stores take their width from this.
         if let (Op::Call(call), Some(pointer)) =
@@ -146,7 +146,7 @@ impl<'a> Builder<'a> {
             _ if kinds::is_checked(node) => leaves::immediate(&mut editor.random, bits),
             _ => {
                 let value = builder.blueprint.literal.unwrap_or_else(|| guess_literal(&mut editor.random));
-                builder.doubt = if value == 0 { builder.doubt } else { Doubt::Literal };
+                builder.guesswork = if value == 0 { builder.guesswork } else { Guesswork::Literal };
                 value.into()
             }
         });

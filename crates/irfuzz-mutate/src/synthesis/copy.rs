@@ -6,7 +6,7 @@ use irfuzz_patterns::Node;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Builder, Doubt, accesses, coerce, compound,
+    Builder, Guesswork, accesses, coerce, compound,
     improvisation::FAST_MATH,
     kinds::{self, operation},
     leaves, needs_recipe,
@@ -301,10 +301,10 @@ impl<'r> Copy<'r> {
         let has_plug = (0..old.operands.len()).any(|slot| self.wiring.plugs.contains_key(&Hole::Constant(id, slot)));
         let is_known = signature.name.starts_with("llvm.experimental.constrained.")
             || capabilities.generic_intrinsics.iter().any(|row| row.signature.name == signature.name);
-        builder.doubt = builder.doubt.max(match self.change.is_none() && !has_plug {
-            true if is_known => Doubt::None,
-            true if capabilities.owns(signature) => Doubt::Call,
-            _ => Doubt::Literal,
+        builder.guesswork = builder.guesswork.max(match self.change.is_none() && !has_plug {
+            true if is_known => Guesswork::None,
+            true if capabilities.owns(signature) => Guesswork::Call,
+            _ => Guesswork::Literal,
         });
         let ty = callee.return_type.clone();
         let flags = if ty.is_float() { old.flags } else { Flags::empty() };

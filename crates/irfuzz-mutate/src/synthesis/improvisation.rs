@@ -21,7 +21,7 @@ const RELATIVES: usize = 3;
 impl<'a> Builder<'a> {
     /// A plain gene makes no guess, since a recipe tends to turn up during a pattern's first tries.
     pub(super) fn improvise(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
-        let ty = ty.filter(|_| !editor.random.is_plain())?;
+        let ty = ty.filter(|_| !editor.random.is_plain() && !*OFF)?;
         match self.namesake(editor, node, ty).filter(|_| !ty.is_float() || editor.random.flip()) {
             Some(signature) => self.call_namesake(editor, signature, node, ty),
             None if ty.is_float() => self.vary_relative(editor, node, ty),
@@ -31,7 +31,7 @@ impl<'a> Builder<'a> {
 
     /// A node's recipes may all stem from one that does something else besides. A guess gives a clean one.
     pub(super) fn start_afresh(&mut self, editor: &mut Editor<'a>, node: &Node, ty: Option<&Type>) -> Option<Operand> {
-        let ty = ty.filter(|_| !editor.random.is_plain() && editor.random.percent(AFRESH_PERCENT))?;
+        let ty = ty.filter(|_| !*OFF && !editor.random.is_plain() && editor.random.percent(AFRESH_PERCENT))?;
         let signature = self.namesake(editor, node, ty)?;
         self.call_namesake(editor, signature, node, ty)
     }
@@ -105,3 +105,5 @@ fn allow_fast_math(editor: &mut Editor) {
         inst.flags |= (Flags::NNAN | Flags::NSZ) & flags::allowed(inst, editor.capabilities.llvm);
     }
 }
+static OFF: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var("ABLATE").is_ok_and(|it| it.contains("guessing")));

@@ -24,7 +24,7 @@ use irfuzz_patterns::Node;
 
 use self::builder::{Builder, branch, coerce};
 pub use self::{
-    builder::{Blueprint, Doubt, Synthesiser},
+    builder::{Blueprint, Guesswork, Synthesiser},
     calls::guess_literal,
     kinds::{name as node_name, operation},
     nodes::{NODES, gives_float, known_name, needs_recipe},
@@ -43,7 +43,7 @@ const CUT_PERCENT: [u32; 4] = [0, 30, 60, 100];
 
 pub struct Built {
     pub module: Module,
-    pub doubt: Doubt,
+    pub guesswork: Guesswork,
     pub recipes: Vec<RecipeUse>,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Synthesiser<'a> {
         keep_alive(&mut editor, result);
         strict::constrain(&mut editor);
         editor.settle();
-        Some(Built { module: editor.finish().0, doubt: builder.doubt, recipes: builder.recipes })
+        Some(Built { module: editor.finish().0, guesswork: builder.guesswork, recipes: builder.recipes })
     }
 }
 

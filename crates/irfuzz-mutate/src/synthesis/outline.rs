@@ -49,7 +49,7 @@ pub struct Socket<'t> {
     pub leaf: &'t Outline,
     /// The type of the nearest node above it that has one.
     pub context: Option<&'t Type>,
-    /// There is none if the recipe's own operand will do.
+    /// This is `None` if the recipe's own operand will do.
     pub plug: Option<&'t Node<'t>>,
 }
 

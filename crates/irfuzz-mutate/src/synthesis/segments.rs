@@ -16,7 +16,7 @@ pub struct SegmentAccess {
 }
 
 impl SegmentAccess {
-    /// There is none unless this is such an intrinsic. Before LLVM 20 they took each vector by itself.
+    /// Gives `None` unless this is such an intrinsic. Before LLVM 20 they took each vector by itself.
     pub fn choose(editor: &mut Editor, signature: &Intrinsic) -> Option<Self> {
         let name = signature
             .name

@@ -1,17 +1,17 @@
 //! Works out the class and the signature of a failure.
 
-mod clues;
 mod messages;
 mod stacks;
 pub mod subject;
+mod trait_set;
 mod traits;
 
 use irfuzz_llvm::{Ending, FailureLog};
 
 use self::stacks::Blame;
 pub use self::{
-    clues::Clues,
     messages::{diagnostic_in, doubt_about, without_overloads},
+    trait_set::TraitSet,
     traits::{reachable, traits_of},
 };
 use crate::{Class, Report, Signature, signature::Symptom};

@@ -7,8 +7,8 @@ use regex::Regex;
 
 use super::{
     SHARED,
-    clues::group_of,
     messages::{unselected_node, without_overloads},
+    trait_set::group_of,
     traits::{kind, operation},
 };
 use crate::{
@@ -66,7 +66,7 @@ pub fn is_generic(class: &Class, signature: &Signature) -> bool {
     }
 }
 
-/// There is none if the signature says enough.
+/// Gives `None` if the signature says enough.
 pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>) -> Option<String> {
     if !is_generic(&report.class, &report.signature) {
         return None;

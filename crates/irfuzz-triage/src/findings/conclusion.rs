@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     BaselineOutcome, BaselineVerdict, Case, Classified, ConfirmedBug, Corroboration, ExaminationOptions, Examined,
-    IrVocabulary, JobContext, Rank, Reproducer, Toolchain,
+    IrVocabulary, Rank, Reproducer, Toolchain,
     assembly::{code_of, mnemonics},
-    diagnosis::Clues,
+    diagnosis::TraitSet,
     files, import,
     oracles::execution::PROGRAM,
 };
@@ -32,10 +32,10 @@ pub struct Examiner {
 
 #[derive(Default)]
 pub struct Conclusion {
-    /// There is none if no directory is left of the failure.
+    /// This is `None` if no directory is left of the failure.
     pub filed: Option<Filed>,
     /// Those of its own reduced input, if they explain later failures.
-    pub clues: Option<Clues>,
+    pub traits: Option<TraitSet>,
     /// Whether another process had taken it away.
     pub was_moved: bool,
 }
@@ -47,7 +47,7 @@ impl Conclusion {
 }
 
 impl Examiner {
-    pub fn examine(&self, folder: &Folder, options: ExaminationOptions, job: Arc<JobContext>) -> Result<Conclusion> {
+    pub fn examine(&self, folder: &Folder, options: ExaminationOptions) -> Result<Conclusion> {
         let lock = folder.lock();
         let Some(pending) = folder.load()? else { return Ok(Conclusion { was_moved: true, ..Conclusion::default() }) };
         if !pending.is_waiting() {
@@ -58,15 +58,13 @@ impl Examiner {
         let seen = pending.report(folder.read(MESSAGE)?.unwrap_or_default());
         drop(lock);
         let toolchain = Arc::clone(&self.toolchain);
-        let pause = Some(job.clone() as _);
         let mut case = Case {
-            reproducer: Reproducer::start(toolchain, pending.oracle()?, &pending.target()?, options.limits, pause)?,
+            reproducer: Reproducer::start(toolchain, pending.oracle()?, &pending.target()?, options.limits)?,
             input,
             varied_from: pending.details.varied_from.as_deref().map(Target::from_llc_args).transpose()?,
             describes_old: false,
             vocabulary: &self.vocabulary,
             reduction_time: options.reduction_time,
-            job: &job,
         };
         match case.examine(seen)? {
             Examined::Bug(bug) => self.file_bug(folder, case, *bug),
@@ -74,8 +72,9 @@ impl Examiner {
             Examined::Old(verdict, reduced) => {
                 // Only failures that the baseline was seen to have may be taken for this one.
                 let explains = pending.details.baseline_outcome == Some(BaselineOutcome::FailsOtherwise);
-                let clues = reduced.filter(|_| explains).map(|it| Clues::of(it.to_string().as_bytes(), &pending.class));
-                Ok(Conclusion { clues, ..self.leave_as_old(folder, verdict)? })
+                let traits =
+                    reduced.filter(|_| explains).map(|it| TraitSet::of(it.to_string().as_bytes(), &pending.class));
+                Ok(Conclusion { traits, ..self.leave_as_old(folder, verdict)? })
             }
         }
     }
@@ -93,7 +92,7 @@ impl Examiner {
         finding.set_builds(self.toolchain.as_ref());
 
         let is_denied = corroboration.llc_reproduces == Some(false);
-        let clues = Some(Clues::of(best, &report.class).with_node(report.unnamed_node()));
+        let traits = Some(TraitSet::of(best, &report.class).with_node(report.unnamed_node()));
         finding.details.status = if excused.is_some() { Status::Flaky } else { Status::Confirmed };
         if let Some(classified) = excused {
             let failure = Failure::new(best, classified, &target, case.reproducer.backend());
@@ -101,7 +100,7 @@ impl Examiner {
         }
         let details = &mut finding.details;
         details.instructions = reduced.as_ref().map(Module::size);
-        details.clues.clone_from(&clues);
+        details.traits.clone_from(&traits);
         details.llc_reproduces = corroboration.llc_reproduces;
         details.command = corroboration.program_command.clone().unwrap_or_else(|| match is_denied {
             true => self.toolchain.own_command(kind, &target, evidence.best_name()),
@@ -110,7 +109,7 @@ impl Examiner {
         if finding.is_bug() {
             evidence.files = further_files(&mut finding, &target, best, corroboration);
         }
-        Ok(Conclusion { filed: Some(file(folder, finding, &evidence)?), clues, was_moved: false })
+        Ok(Conclusion { filed: Some(file(folder, finding, &evidence)?), traits, was_moved: false })
     }
 
     /// An unsupported input is still a finding. So is one that did not fail again, which becomes flaky.
@@ -127,9 +126,9 @@ impl Examiner {
             finding.details.status = Status::Confirmed;
             finding.details.command =
                 self.toolchain.command(case.reproducer.kind, &target, &finding.class, evidence.best_name());
-            let clues = Some(Clues::of(input, &finding.class));
-            finding.details.clues.clone_from(&clues);
-            return Ok(Conclusion { filed: Some(file(folder, finding, &evidence)?), clues, was_moved: false });
+            let traits = Some(TraitSet::of(input, &finding.class));
+            finding.details.traits.clone_from(&traits);
+            return Ok(Conclusion { filed: Some(file(folder, finding, &evidence)?), traits, was_moved: false });
         }
         update_pending(folder, is_flaky, |finding| finding.details.status = Status::Flaky)
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::Failure;
-use crate::{Class, Toolchain, diagnosis::Clues, files, import};
+use crate::{Class, Toolchain, diagnosis::TraitSet, files, import};
 
 const FILE: &str = "excused.json";
 /// A rule keeps this many examples for each component, and this many with one signature.
@@ -54,7 +54,7 @@ impl ExcusedFailures {
     /// Changes a rule's record on disk, which other processes may share, and gives it.
     fn update(directory: &Path, rule: &str, change: impl FnOnce(&mut Self, &Path) -> Result<()>) -> Result<Self> {
         let path = directory.join(rule);
-        files::create_directory(&path)?;
+        fs_err::create_dir_all(&path)?;
         let _lock = files::lock(&path);
         let mut record = Self::load(&path).unwrap_or_else(|| Self { rule: rule.into(), ..Self::default() });
         change(&mut record, &path)?;
@@ -119,7 +119,7 @@ impl ExcuseLog {
         self.rules.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Does nothing unless the failure has an excuse. It becomes an example if none has its signature and its clues.
+    /// Does nothing unless the failure has an excuse. It becomes an example if none has its signature and its traits.
     pub(super) fn record(&self, failure: &Failure, toolchain: &dyn Toolchain) -> Result<()> {
         let Failure { input, message, draft, excuse: Some(excuse), .. } = failure else { return Ok(()) };
         let mut rules = self.rules();
@@ -129,7 +129,7 @@ impl ExcuseLog {
         if !tally.saved.has_room_for(&draft.signature) {
             return Ok(());
         }
-        let facts = format!("{} {:?}", draft.signature, Clues::of(input, &draft.class));
+        let facts = format!("{} {:?}", draft.signature, TraitSet::of(input, &draft.class));
         let extension = if import::is_bitcode(input) { "bc" } else { "ll" };
         let file = format!("{}.{extension}", files::short_hash(facts.as_bytes()));
         if tally.saved.has(&file) {

@@ -3,7 +3,7 @@
 use irfuzz_llvm::{Backend, Target};
 
 use super::{Finding, Provenance};
-use crate::{BaselineOutcome, Class, Classified, Excuse, diagnosis::Clues};
+use crate::{BaselineOutcome, Class, Classified, Excuse, diagnosis::TraitSet};
 
 pub struct Failure<'a> {
     pub(super) input: &'a [u8],
@@ -19,7 +19,7 @@ impl<'a> Failure<'a> {
         let mut draft = Finding::new(&report, target, backend);
         draft.details.excuse = excuse.map(|excuse| excuse.name.into());
         if excuse.is_none() {
-            draft.details.clues = Some(Clues::of(input, &report.class).with_node(report.unnamed_node()));
+            draft.details.traits = Some(TraitSet::of(input, &report.class).with_node(report.unnamed_node()));
         }
         Self { input, draft, excuse, message: report.message, provenance: Provenance::Generated }
     }

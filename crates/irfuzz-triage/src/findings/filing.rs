@@ -61,13 +61,13 @@ fn same_cause(old: &Folder, finding: &Finding) -> Result<Option<Folder>> {
     let suspects =
         |it: &Finding| it.details.wrong_code.as_ref().map(|it| it.suspects.clone()).filter(|it| !it.is_empty());
     let is_same = |other: &Finding| {
-        let clues = other.details.clues.as_ref().zip(finding.details.clues.as_ref());
+        let traits = other.details.traits.as_ref().zip(finding.details.traits.as_ref());
         other.details.status == Status::Confirmed
             && other.details.baseline_outcome == finding.details.baseline_outcome
             && other.details.culprit.is_some()
             && other.rank.priority >= finding.rank.priority
             && (&other.component, &other.details.culprit) == (&finding.component, &finding.details.culprit)
-            && (clues.is_some_and(|(theirs, ours)| theirs == ours)
+            && (traits.is_some_and(|(theirs, ours)| theirs == ours)
                 || suspects(other).is_some_and(|theirs| Some(theirs) == suspects(finding)))
     };
     let all = Folder::all_in(directory)?;

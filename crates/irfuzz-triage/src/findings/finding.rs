@@ -11,8 +11,8 @@ use irfuzz_llvm::{Backend, Emit, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    BaselineOutcome, BaselineStanding, BaselineVerdict, Class, Description, OracleKind, Rank, Report, Signature,
-    Toolchain, diagnosis::Clues, files, oracles, signature::Symptom, versions::Standing,
+    BaselineOutcome, BaselineStatus, BaselineVerdict, Class, Description, OracleKind, Rank, Report, Signature,
+    Toolchain, diagnosis::TraitSet, files, oracles, signature::Symptom, versions::VersionResult,
 };
 
 /// An id has this many digits of its signature's hash.
@@ -79,13 +79,13 @@ pub struct Details {
     /// Every backend that it was met in.
     pub backends: BTreeSet<String>,
     /// What each version of LLVM that was tried made of it.
-    pub versions: BTreeMap<String, Standing>,
+    pub versions: BTreeMap<String, VersionResult>,
     /// Why, for each version that is `n/a`.
     pub version_reasons: BTreeMap<String, String>,
     pub trend: Option<String>,
     /// What the baseline makes of it. These three are missing unless one was given, and the tested LLVM fails.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub baseline: Option<BaselineStanding>,
+    pub baseline: Option<BaselineStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline_outcome: Option<BaselineOutcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,9 +100,9 @@ pub struct Details {
     pub excuse: Option<String>,
     /// The pass at fault, where it was found.
     pub culprit: Option<String>,
-    /// Of the reduced input, or else of the input as it was met. A finding that an earlier release saved has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) clues: Option<Clues>,
+    /// The traits of the reduced input, or else of the input as it was met.
+    #[serde(rename = "clues", skip_serializing_if = "Option::is_none")]
+    pub(super) traits: Option<TraitSet>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wrong_code: Option<WrongCode>,
 }
@@ -111,7 +111,7 @@ pub struct Details {
 pub struct WrongCode {
     #[serde(flatten)]
     pub mismatch: Mismatch,
-    /// Builds and runs the program. There is none unless that has been seen to fail.
+    /// Builds and runs the program. This is `None` unless that has been seen to fail.
     pub program_command: Option<String>,
     /// What became of the same input for other targets and options.
     pub others: BTreeMap<String, String>,

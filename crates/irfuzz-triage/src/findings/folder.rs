@@ -121,7 +121,7 @@ impl Folder {
     }
 
     /// Whoever changes any finding must hold this, since campaigns may share an output directory.
-    pub fn lock(&self) -> Option<fs::File> {
+    pub fn lock(&self) -> Option<fs_err::File> {
         files::lock(self.0.parent()?)
     }
 

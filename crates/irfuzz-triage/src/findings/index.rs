@@ -31,7 +31,7 @@ pub struct FindingIndex {
 pub struct Tracked {
     pub finding: Finding,
     pub group: Group,
-    /// There is none unless it waits for this run to examine it.
+    /// This is `None` unless it waits for this run to examine it.
     pub urgency: Option<Urgency>,
     pub input_size: u64,
     pub unsaved_count: u64,
@@ -66,10 +66,10 @@ impl FindingIndex {
         }
     }
 
-    /// There is none if the failure is only to be counted.
+    /// The result is empty if the failure is only to be counted.
     pub fn urgency(&self, Failure { draft, provenance, .. }: &Failure) -> Option<Urgency> {
         let id = draft.id();
-        let Some(clues) = &draft.details.clues else {
+        let Some(traits) = &draft.details.traits else {
             return (!self.records.contains_key(&id)).then_some(Urgency::Novel);
         };
         let group = self.group_of(draft);
@@ -78,7 +78,7 @@ impl FindingIndex {
         let has_room = |urgency: &Urgency| {
             let rivals: Vec<_> =
                 self.records.values().filter(|it| it.urgency == Some(*urgency) && it.group == group).collect();
-            let has_twin = rivals.iter().any(|it| it.finding.details.clues.as_ref() == Some(clues));
+            let has_twin = rivals.iter().any(|it| it.finding.details.traits.as_ref() == Some(traits));
             // A twin that is merely slow says nothing about a hang.
             let is_single = matches!(provenance, Provenance::Seed | Provenance::Unfinished) || !has_twin;
             rivals.len() < urgency.room() && is_single
@@ -88,17 +88,18 @@ impl FindingIndex {
             return None;
         }
         if draft.class == Class::WrongCode && !sampler.saved_wrong_code.contains(&id) {
-            return Some(sampler.urgency_of_wrong_code(clues, *provenance)).filter(|it| !it.is_spare() || has_room(it));
+            return Some(sampler.urgency_of_wrong_code(traits, *provenance))
+                .filter(|it| !it.is_spare() || has_room(it));
         }
-        let urgency = sampler.urgency(clues, *provenance);
+        let urgency = sampler.urgency(traits, *provenance);
         // Neither would be saved again later, and no verdict on another input can stand for one that is in doubt.
         let is_unique = *provenance == Provenance::Sweep || group.1 == Some(BaselineOutcome::CannotJudge);
-        let fallback = (is_unique && sampler.explaining(clues).is_none()).then_some(Urgency::Swept);
+        let fallback = (is_unique && sampler.explaining(traits).is_none()).then_some(Urgency::Swept);
         urgency.into_iter().chain(fallback).find(has_room)
     }
 
     /// Learns from an examination that is over.
-    pub fn settle(&mut self, old: Tracked, Conclusion { filed, clues, was_moved }: Conclusion) {
+    pub fn settle(&mut self, old: Tracked, Conclusion { filed, traits, was_moved }: Conclusion) {
         if was_moved && old.is_met {
             self.moved.insert(old.finding.group());
         }
@@ -106,12 +107,13 @@ impl FindingIndex {
         sampler.count_examination(filed.as_ref().is_some_and(|filed| filed.is_new));
         // A regression that turned out to be none must not explain the next.
         let explains = |filed: &Filed| filed.finding.is_bug() && filed.finding.is_new();
-        if let Some(clues) =
-            clues.filter(|_| old.group.1 != Some(BaselineOutcome::Passes) || filed.iter().any(explains))
+        if let Some(traits) =
+            traits.filter(|_| old.group.1 != Some(BaselineOutcome::Passes) || filed.iter().any(explains))
         {
             let id = filed.as_ref().map_or(old.finding.id(), |filed| filed.folder.name());
-            let before = old.finding.details.clues.map(|original| original.before(&clues)).filter(|it| !it.is_empty());
-            [clues].into_iter().chain(before).for_each(|clues| sampler.learn(clues, &id));
+            let before =
+                old.finding.details.traits.map(|original| original.before(&traits)).filter(|it| !it.is_empty());
+            [traits].into_iter().chain(before).for_each(|traits| sampler.learn(traits, &id));
         }
         self.demote_explained(&old.group);
         let Some(Filed { folder, finding, .. }) = filed else { return };
@@ -134,7 +136,7 @@ impl FindingIndex {
         let is_due =
             |it: &&mut Tracked| it.group == *group && it.urgency.is_some_and(|urgency| urgency > Urgency::Seed);
         for other in self.records.values_mut().filter(is_due) {
-            if other.finding.details.clues.as_ref().is_some_and(|clues| sampler.explaining(clues).is_some()) {
+            if other.finding.details.traits.as_ref().is_some_and(|traits| sampler.explaining(traits).is_some()) {
                 other.urgency = other.urgency.max(Some(Urgency::Explained));
             }
         }

@@ -1,15 +1,12 @@
 //! The findings that the user knows already.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use super::{Finding, finding::hash_of};
 use crate::{Class, diagnosis::subject};
 
-/// Format 1 gave this to the signature of a pending finding whose input calls a target intrinsic.
-const OLD_SUFFIX: &str = " (with a target intrinsic)";
-
 #[derive(Default)]
-pub struct Known(HashSet<String>);
+pub struct Known(FxHashSet<String>);
 
 impl Known {
     /// Each line is a signature, a family, an id, or a comment that starts with `#`.
@@ -37,9 +34,9 @@ impl Known {
     }
 
     pub(super) fn names(&self, id: &str, finding: &Finding) -> bool {
-        let texts = [finding.signature.clone(), finding.family.clone(), format!("{}{OLD_SUFFIX}", finding.family)];
+        let texts = [&finding.signature, &finding.family];
         let is_named =
             |text: &String| self.0.contains(text) || self.0.contains(&format!("{}-{}", finding.class, hash_of(text)));
-        self.0.contains(id) || texts.iter().any(is_named)
+        self.0.contains(id) || texts.into_iter().any(is_named)
     }
 }

@@ -86,7 +86,7 @@ impl LitTest<'_> {
     }
 }
 
-/// A test that expects just this assembly. There is none if the assembly has no function of the IR.
+/// A test that expects just this assembly. Gives `None` if the assembly has no function of the IR.
 pub fn exact_lit_test(target: &Target, ir: &str, assembly: &str, note: &str) -> Option<String> {
     let module = irfuzz_ir::parse(ir).ok()?;
     let checks: Checks = listings(assembly, &module).iter().map(|it| (it.name, exact_checks("CHECK", it))).collect();

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use irfuzz_llvm::{Target, shell_words};
 
 use super::{Finding, finding::WrongCode};
-use crate::{Class, OracleKind, Usage, oracles::execution::PROGRAM, versions::Standing};
+use crate::{Class, OracleKind, Usage, oracles::execution::PROGRAM, versions::VersionResult};
 
 /// A report quotes this many lines from each end of LLVM's message.
 const QUOTED: usize = 20;
@@ -15,7 +15,7 @@ pub struct WriteUp<'a> {
     pub finding: &'a Finding,
     pub oracle: &'static OracleKind,
     pub target: Target,
-    /// There is none for bitcode.
+    /// This is `None` for bitcode.
     pub ir: Option<String>,
     pub message: String,
     /// The program that repeats a run of wrong code.
@@ -107,7 +107,7 @@ impl WriteUp<'_> {
 
     fn versions(&self, f: &mut Formatter) -> fmt::Result {
         let mut versions = self.finding.details.versions.clone();
-        versions.entry(self.finding.llvm_version.clone()).or_insert(Standing::Fails(self.finding.class.clone()));
+        versions.entry(self.finding.llvm_version.clone()).or_insert(VersionResult::Fails(self.finding.class.clone()));
         writeln!(f, "## Versions\n")?;
         for (version, standing) in &versions {
             let reason = self.finding.details.version_reasons.get(version).map(|it| format!(" ({})", escaped(it)));

@@ -45,7 +45,7 @@ impl Retrial {
         Ok(due)
     }
 
-    /// Saves the verdict, and gives the finding with it. There is none if another process has moved the finding.
+    /// Saves the verdict, and gives the finding with it. Gives `None` if another process has moved the finding.
     pub fn run(&mut self, folder: &Folder, finding: &Finding) -> Result<Option<Finding>> {
         let verdict = match self.verdict(folder, finding) {
             Err(_) if !folder.0.exists() => return Ok(None),
@@ -68,13 +68,12 @@ impl Retrial {
         folder.save(&saved).map(|()| Some(saved))
     }
 
-    /// There is none if the LLVM under test does not fail.
+    /// Gives `None` if the LLVM under test does not fail.
     fn verdict(&mut self, folder: &Folder, finding: &Finding) -> Result<Option<BaselineVerdict>> {
         let (kind, target) = (finding.oracle()?, finding.target()?);
         let reproducer = match self.reproducer.take().filter(|it| it.kind.name == kind.name && it.target == target) {
             Some(reproducer) => reproducer,
-            None => match applicable(Reproducer::start(Arc::clone(&self.toolchain), kind, &target, self.limits, None))?
-            {
+            None => match applicable(Reproducer::start(Arc::clone(&self.toolchain), kind, &target, self.limits))? {
                 Ok(reproducer) => reproducer,
                 Err(reason) if finding.may_be_new() && !kind.is_llc() => return Err(reason.into()),
                 // An LLVM that lacks the target cannot have its bugs.

@@ -1,11 +1,11 @@
 //! Chooses which of the failures with one signature are saved and examined, so that a frequent bug cannot mask a rare
 //! one.
 //!
-//! A failure is *explained* if its input has all the clues of one that has been reduced, and is otherwise *novel*.
+//! A failure is *explained* if its input has all the traits of one that has been reduced, and is otherwise *novel*.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
-use crate::diagnosis::Clues;
+use crate::diagnosis::TraitSet;
 
 /// Novel failures are urgent until this many in a row have turned out to be known bugs.
 const URGENT_TRIES: u32 = 2;
@@ -37,7 +37,7 @@ pub enum Urgency {
     Seed,
     Novel,
     /// It is novel, but so were others that added nothing.
-    Doubtful,
+    Unpromising,
     /// It is novel, and would not be generated again.
     Swept,
     /// Most failures of its provenance turn out to be no bugs.
@@ -57,7 +57,7 @@ impl Urgency {
     pub(super) fn room(self) -> usize {
         match self {
             Self::Seed | Self::Swept | Self::Unlikely | Self::Explained => 1000,
-            Self::Novel | Self::Doubtful => 2,
+            Self::Novel | Self::Unpromising => 2,
             Self::Routine => 1,
         }
     }
@@ -66,9 +66,9 @@ impl Urgency {
 #[derive(Default)]
 pub struct Sampler {
     /// Each with the id of the finding that it stands for.
-    explanations: Vec<(Clues, String)>,
+    explanations: Vec<(TraitSet, String)>,
     /// The ids of the wrong code that this run has saved. Each stands for a set of traits.
-    pub saved_wrong_code: HashSet<String>,
+    pub saved_wrong_code: FxHashSet<String>,
     /// How many of its failures this run has examined.
     pub examined: u32,
     /// How many of the latest of those gave no new finding.
@@ -78,33 +78,33 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn explaining(&self, clues: &Clues) -> Option<&str> {
-        self.explanations.iter().find(|(ours, _)| ours.explain(clues)).map(|(_, id)| id.as_str())
+    pub fn explaining(&self, traits: &TraitSet) -> Option<&str> {
+        self.explanations.iter().find(|(ours, _)| ours.explain(traits)).map(|(_, id)| id.as_str())
     }
 
-    /// There is none if the next failure with these clues is only to be counted.
-    pub fn urgency(&self, clues: &Clues, provenance: Provenance) -> Option<Urgency> {
+    /// Gives `None` if the next failure with these traits is only to be counted.
+    pub fn urgency(&self, traits: &TraitSet, provenance: Provenance) -> Option<Urgency> {
         let period = 1 << (self.fruitless / TRIES_FOR_EACH_HALVING).min(MOST_HALVINGS);
         let hit = self.explained_hits + 1;
         match provenance {
             Provenance::Seed => Some(Urgency::Seed),
-            _ if self.explaining(clues).is_some() => {
+            _ if self.explaining(traits).is_some() => {
                 (hit >= FIRST_ROUTINE_HIT && hit == 4u64.pow(hit.ilog(4))).then_some(Urgency::Routine)
             }
             Provenance::Guess | Provenance::Unfinished => Some(Urgency::Unlikely),
             Provenance::Bulk => None,
             _ if self.fruitless < URGENT_TRIES => Some(Urgency::Novel),
             Provenance::Sweep => Some(Urgency::Swept),
-            Provenance::Generated => self.novel_hits.is_multiple_of(period).then_some(Urgency::Doubtful),
+            Provenance::Generated => self.novel_hits.is_multiple_of(period).then_some(Urgency::Unpromising),
         }
     }
 
-    /// For the first wrong code with some traits. It has no message, so the clues of another are weak evidence that it
+    /// For the first wrong code with some traits. It has no message, so the traits of another are weak evidence that it
     /// is the same bug, and it is never passed over.
-    pub fn urgency_of_wrong_code(&self, clues: &Clues, provenance: Provenance) -> Urgency {
+    pub fn urgency_of_wrong_code(&self, traits: &TraitSet, provenance: Provenance) -> Urgency {
         match provenance {
             Provenance::Seed => Urgency::Seed,
-            _ if self.explaining(clues).is_some() => Urgency::Explained,
+            _ if self.explaining(traits).is_some() => Urgency::Explained,
             Provenance::Bulk => Urgency::Swept,
             _ => Urgency::Novel,
         }
@@ -114,9 +114,9 @@ impl Sampler {
         *(if is_explained { &mut self.explained_hits } else { &mut self.novel_hits }) += 1;
     }
 
-    pub fn learn(&mut self, clues: Clues, id: &str) {
-        if self.explaining(&clues).is_none() {
-            self.explanations.push((clues, id.into()));
+    pub fn learn(&mut self, traits: TraitSet, id: &str) {
+        if self.explaining(&traits).is_none() {
+            self.explanations.push((traits, id.into()));
         }
     }
 

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
+use irfuzz_llvm::job::SlicedJob;
 use tracing::warn;
 
 use super::{
@@ -18,14 +19,14 @@ use super::{
     folder::Evidence,
     index::{FindingIndex, Tracked},
 };
-use crate::{BaselineOutcome, Class, ExaminationOptions, IrVocabulary, SlicedJob, Toolchain, files, is_ordinary};
+use crate::{BaselineOutcome, Class, ExaminationOptions, IrVocabulary, Toolchain, files, is_ordinary};
 
 /// Failures on ordinary IR get this many turns at being examined for each that the others get.
 const ORDINARY_FACTOR: u32 = 3;
 
 pub struct FindingStore {
     directory: PathBuf,
-    toolchain: Arc<dyn Toolchain>,
+    pub toolchain: Arc<dyn Toolchain>,
     /// What the inputs of this run, and their reductions, keep to.
     pub vocabulary: Arc<IrVocabulary>,
     pub excused: Arc<ExcuseLog>,
@@ -83,7 +84,7 @@ impl FindingStore {
                 finding.set_baseline(None);
             }
             let is_due = if index.has_baseline { finding.may_be_new() } else { finding.llvm_version == version };
-            let urgency = if folder.is_sample() { Urgency::Doubtful } else { Urgency::Novel };
+            let urgency = if folder.is_sample() { Urgency::Unpromising } else { Urgency::Novel };
             let mut tracked = index.track(&folder, finding);
             tracked.urgency = (is_due && tracked.finding.is_waiting()).then_some(urgency);
             tracked.is_met = index.has_baseline && is_due;
@@ -96,8 +97,9 @@ impl FindingStore {
                     tracked.urgency = tracked.urgency.and(known.urgency);
                 }
             }
-            if let (Status::Confirmed, Some(clues)) = (tracked.finding.details.status, &tracked.finding.details.clues) {
-                index.samplers.entry(tracked.group.clone()).or_default().learn(clues.clone(), &folder.name());
+            if let (Status::Confirmed, Some(traits)) = (tracked.finding.details.status, &tracked.finding.details.traits)
+            {
+                index.samplers.entry(tracked.group.clone()).or_default().learn(traits.clone(), &folder.name());
             }
             index.records.insert(folder.name(), tracked);
         }
@@ -145,7 +147,7 @@ impl FindingStore {
         }
         let urgency = index.urgency(&failure).filter(|_| !self.has_input(&id, &failure, index));
         let sampler = index.samplers.entry(index.group_of(&failure.draft)).or_default();
-        let explaining = failure.draft.details.clues.as_ref().and_then(|it| sampler.explaining(it)).map(String::from);
+        let explaining = failure.draft.details.traits.as_ref().and_then(|it| sampler.explaining(it)).map(String::from);
         sampler.count(explaining.is_some());
         if urgency.is_some() && failure.draft.class == Class::WrongCode {
             sampler.saved_wrong_code.insert(id.clone());
@@ -285,7 +287,7 @@ impl FindingStore {
             vocabulary: Arc::clone(&self.vocabulary),
             excused: Arc::clone(&self.excused),
         };
-        let job = SlicedJob::new(move |context| examiner.examine(&folder, options, context))?;
+        let job = SlicedJob::new(options.clock, move || examiner.examine(&folder, options))?;
         tracked.is_being_examined = true;
         Ok(Some(Examination { id: id.into(), job }))
     }

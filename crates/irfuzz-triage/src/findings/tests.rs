@@ -16,7 +16,7 @@ use crate::{
 
 fn options() -> ExaminationOptions {
     let limits = Limits { time: Duration::from_secs(20), ..Limits::default() };
-    ExaminationOptions { limits, reduction_time: Duration::MAX }
+    ExaminationOptions { limits, clock: irfuzz_llvm::Clock::Wall, reduction_time: Duration::MAX }
 }
 
 fn store_with(inputs: &[Module]) -> (TempDir, FindingStore) {

@@ -15,7 +15,7 @@ use crate::{
     assembly::code_of,
     files,
     import::{self, Refusal},
-    versions::{Standing, Trend},
+    versions::{Trend, VersionResult},
 };
 
 /// The input as a version that gets it right needs it written, and that version's assembly.
@@ -37,12 +37,12 @@ impl Folder {
         let mut right = Vec::new();
         for toolchain in toolchains {
             let version = toolchain.version().to_string();
-            let started = Reproducer::start(Arc::clone(toolchain), kind, &target, limits(input.len()), None);
+            let started = Reproducer::start(Arc::clone(toolchain), kind, &target, limits(input.len()));
             let tried = started.and_then(|mut reproducer| judge(&mut reproducer, &seen, &input, &mut right));
             let details = &mut finding.details;
             details.version_reasons.remove(&version);
             details.version_reasons.extend(tried.as_ref().err().map(|error| (version.clone(), format!("{error:#}"))));
-            details.versions.insert(version, tried.unwrap_or(Standing::NotApplicable));
+            details.versions.insert(version, tried.unwrap_or(VersionResult::NotApplicable));
         }
 
         let _lock = self.lock();
@@ -64,20 +64,25 @@ impl Folder {
 }
 
 /// The error says why this version cannot judge the input.
-fn judge(reproducer: &mut Reproducer, seen: &Report, input: &[u8], right: &mut Vec<RightVersion>) -> Result<Standing> {
+fn judge(
+    reproducer: &mut Reproducer,
+    seen: &Report,
+    input: &[u8],
+    right: &mut Vec<RightVersion>,
+) -> Result<VersionResult> {
     let refused = |refusal: Refusal| anyhow::anyhow!(refusal.about("the input".as_ref()));
     let input: Cow<_> = reproducer.adapt(input)?.map_err(refused)?;
     match reproducer.oracle.check_for(seen, &input, reproducer.limits, Depth::Full)? {
         Verdict::Refused(refusal) => Err(refused(refusal)),
-        Verdict::Fails(report) => Ok(Standing::of_failure(&reproducer.classify(&input, *report)?.1)),
-        Verdict::Unchecked(_) => Ok(Standing::Unchecked),
+        Verdict::Fails(report) => Ok(VersionResult::of_failure(&reproducer.classify(&input, *report)?.1)),
+        Verdict::Unchecked(_) => Ok(VersionResult::Unchecked),
         Verdict::Passes => {
             let version = reproducer.toolchain.version();
             let assembly = reproducer.oracle.compiler().assembly(&input, reproducer.limits)?;
             let syntax = reproducer.backend().syntax;
             let ir = String::from_utf8(input.into()).ok().map(|text| syntax.translate(&text).unwrap_or(text));
             right.extend(ir.zip(assembly).map(|(ir, assembly)| RightVersion { version, ir, assembly }));
-            Ok(Standing::Ok)
+            Ok(VersionResult::Ok)
         }
     }
 }
@@ -87,7 +92,7 @@ impl Finding {
         let details = &mut self.details;
         details.version_reasons = tried.details.version_reasons;
         details.versions = tried.details.versions;
-        details.versions.entry(self.llvm_version.clone()).or_insert(Standing::Fails(self.class.clone()));
+        details.versions.entry(self.llvm_version.clone()).or_insert(VersionResult::Fails(self.class.clone()));
         let standings =
             details.versions.iter().filter_map(|(version, it)| Some((Version::parse(version)?, it.clone())));
         let trend = Trend::of(standings.collect());

@@ -4,9 +4,11 @@
 //! option that makes LLVM check or reread its own output.
 
 use anyhow::{Context, Result};
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, OptLevel, Target, Worker};
+use irfuzz_llvm::{Emit, Limits, Llc, Llvm, OptLevel, Target};
 
-use crate::{BrokenTarget, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration};
+use crate::{
+    Artifacts, BrokenTarget, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration,
+};
 
 pub const ORACLE: OracleKind = OracleKind { name: "compilation", usage: Usage::Compilation, start };
 pub const MACHINE_VERIFIER: OracleKind =
@@ -22,8 +24,8 @@ const fn with_option(name: &'static str, add: fn(&Target) -> Target) -> OracleKi
     OracleKind { name, usage: Usage::LlcOption(add), start }
 }
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    let compiler: Box<dyn Compiler> = match Worker::start(llvm, target, Instrumentation::Off) {
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
+    let compiler: Box<dyn Compiler> = match artifacts.worker(llvm, target) {
         Ok(worker) => Box::new(worker),
         Err(error) => Box::new(BrokenTarget::of(llvm, target, &error)?.ok_or(error)?),
     };
@@ -59,7 +61,7 @@ impl Oracle for CompilationOracle {
         }
         let opt_level = if self.target.opt_level == OptLevel::O0 { OptLevel::O2 } else { OptLevel::O0 };
         let other = Target { opt_level, selector: None, ..self.target.clone() };
-        if let Ok(mut oracle) = start(llvm, &other, limits)
+        if let Ok(mut oracle) = start(llvm, &other, limits, &Artifacts::default())
             && matches!(oracle.check(input, limits, Depth::Full)?, Verdict::Passes)
         {
             corroboration.right_assembly = oracle.compiler().assembly(input, limits)?.map(|text| (other, text));

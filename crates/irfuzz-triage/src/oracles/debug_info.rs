@@ -6,12 +6,12 @@
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
+use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker};
 use regex::Regex;
 
 use super::nondeterminism::{VARIES, varies};
 use crate::{
-    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
     culprit::dumped_pass,
     import,
@@ -49,10 +49,10 @@ fn lit_runs(target: &Target) -> Vec<String> {
     ]
 }
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
     let mut terse = target.clone();
     terse.apply(&["-asm-verbose=0"])?;
-    Ok(Box::new(DebugInfoOracle { worker: Worker::start(llvm, &terse, Instrumentation::Off)?, last_pass: None }))
+    Ok(Box::new(DebugInfoOracle { worker: artifacts.worker(llvm, &terse)?, last_pass: None }))
 }
 
 struct DebugInfoOracle {

@@ -4,11 +4,11 @@
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module};
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
+use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker};
 
 use super::objects::{NO_DISASSEMBLER, needed, sample_object};
 use crate::{
-    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{Listing, listings, llc_run},
     import,
     object_file::{CodePiece, functions},
@@ -59,8 +59,8 @@ fn lit_runs(target: &Target) -> Vec<String> {
     vec![format!("{} -filetype=obj | {objdump} > %t", llc_run(target)), "not grep '<unknown>' %t".into()]
 }
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
+    let mut worker = artifacts.worker(llvm, target)?;
     if functions(&sample_object(&mut worker)?).is_none_or(|pieces| pieces.is_empty()) {
         return Err(Inapplicable("this target's objects do not say where a function's code ends".into()).into());
     }

@@ -3,16 +3,17 @@
 use anyhow::Result;
 use irfuzz_exec::{Basis, Effort, Executor, FunctionVerdict, Mismatch, Skip, Subject, add_stand_ins};
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Emit, Limits, Llc, Llvm, OptLevel, Selector, Target};
+use irfuzz_llvm::{Limits, Llc, Llvm, OptLevel, Selector, Target};
 
 use super::compilation;
 use crate::{
-    Class, Compiler, Depth, FunctionResult, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    Artifacts, Class, Compiler, Depth, FunctionResult, Oracle, OracleKind, OwnCodeCompiler, Report, Signature, Usage,
+    Verdict,
     culprit::{Culprit, CulpritSearch},
     diagnosis::reachable,
     oracle::Corroboration,
     report::is_of_separate_compilation,
-    versions::Standing,
+    versions::VersionResult,
 };
 
 pub const ORACLE: OracleKind = OracleKind { name: "execution", usage: Usage::Flag("--execute"), start };
@@ -27,7 +28,7 @@ const REDUCING_FUEL_DIVISOR: u64 = 16;
 /// Between them they have both byte orders, and each needs few library routines.
 const OTHER_TARGETS: [&str; 3] = ["x86_64:x86-64-v2", "aarch64", "s390x:z14"];
 
-fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Box<dyn Oracle>> {
+fn start(llvm: &Llvm, target: &Target, limits: Limits, _: &Artifacts) -> Result<Box<dyn Oracle>> {
     Ok(Box::new(ExecutionOracle::start(llvm, target, limits)?))
 }
 
@@ -52,11 +53,6 @@ pub fn with_callees(module: &Module, name: &str) -> Module {
     part
 }
 
-/// How a module is compiled with its harness in it.
-pub fn harness_target(target: &Target) -> Target {
-    Target { emit: Emit::Object, falls_back: target.selector == Some(Selector::Global), ..target.clone() }
-}
-
 #[derive(Clone, Copy)]
 struct RunSetup {
     vscale: u32,
@@ -69,8 +65,7 @@ struct ExecutionOracle {
     compilation: Box<dyn Oracle>,
     llvm: Llvm,
     target: Target,
-    /// Compiles to objects. It is started when LLVM first fails on a harness.
-    object_writer: Option<Box<dyn Oracle>>,
+    own_code: OwnCodeCompiler,
     results: Vec<FunctionResult>,
     /// The set of arguments with which the latest failing input went wrong.
     failing_set: u32,
@@ -158,10 +153,10 @@ impl ExecutionOracle {
     fn start(llvm: &Llvm, target: &Target, limits: Limits) -> Result<Self> {
         Ok(Self {
             executor: Executor::new(llvm, target, limits)?,
-            compilation: (compilation::ORACLE.start)(llvm, target, limits)?,
+            compilation: (compilation::ORACLE.start)(llvm, target, limits, &Artifacts::default())?,
             llvm: llvm.clone(),
             target: target.clone(),
-            object_writer: None,
+            own_code: OwnCodeCompiler::new(llvm, target),
             results: Vec::new(),
             failing_set: 0,
             failing_setup: None,
@@ -233,15 +228,8 @@ impl ExecutionOracle {
                 Some(report)
             }
             FunctionVerdict::Skipped(Skip::DoesNotCompile(_)) if depth == Depth::Full => {
-                let text = self.executor.with_caller(subject, function).to_string();
-                let target = harness_target(&self.target);
-                let mut writer = self
-                    .object_writer
-                    .take()
-                    .map_or_else(|| (compilation::OBJECT.start)(&self.llvm, &target, limits), Ok)?;
-                let report = writer.check(text.as_bytes(), limits, depth)?.into_report();
-                self.object_writer = Some(writer);
-                report.map(|report| Report {
+                let failure = self.own_code.failure_on(&self.executor.with_caller(subject, function), limits)?;
+                failure.map(|(text, report)| Report {
                     oracle: Some(compilation::OBJECT.name),
                     with_caller: Some(text),
                     ..report
@@ -292,7 +280,7 @@ impl ExecutionOracle {
         Ok(with_caveat.or(usual).expect("there is a setup"))
     }
 
-    /// There is none unless the program fails, and `llc` and the linker are all that it needs.
+    /// Gives `None` unless the program fails, and `llc` and the linker are all that it needs.
     fn program_command(&mut self, mismatch: &Mismatch) -> Result<Option<String>> {
         let version = self.compiler().backend().version;
         let Some(tools) = Llc::directory(&self.llvm, version).filter(|_| mismatch.routines.is_empty()) else {
@@ -307,14 +295,14 @@ impl ExecutionOracle {
         let elsewhere = OTHER_TARGETS.map(|it| it.parse().expect("it is valid"));
         let backend = self.compiler().backend().name.clone();
         for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
-            let mut standing = Standing::NotApplicable;
+            let mut standing = VersionResult::NotApplicable;
             if let Ok(mut oracle) = self.for_other(&other, limits) {
                 let verdict = oracle.check(input, limits, Depth::Reducing)?;
                 let compiler = oracle.compiler();
-                standing = Standing::of(verdict, &compiler.backend().name);
+                standing = VersionResult::of(verdict, &compiler.backend().name);
                 let is_elsewhere = compiler.backend().name != backend;
-                corroboration.is_shared |= is_elsewhere && standing == Standing::Fails(Class::WrongCode);
-                if standing == Standing::Ok
+                corroboration.is_shared |= is_elsewhere && standing == VersionResult::Fails(Class::WrongCode);
+                if standing == VersionResult::Ok
                     && other.triple == self.target.triple
                     && corroboration.right_assembly.is_none()
                 {

@@ -4,10 +4,10 @@
 //! written. Such a compiler breaks reproducible builds and build caches.
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker};
+use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker};
 
 use crate::{
-    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
     import,
     signature::Symptom,
@@ -32,8 +32,8 @@ pub const ORACLE: OracleKind = OracleKind {
 const LAYOUTS: u64 = 8;
 const LARGE: usize = 100_000;
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    Ok(Box::new(NondeterminismOracle { worker: Worker::start(llvm, target, Instrumentation::Off)?, emit: target.emit }))
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
+    Ok(Box::new(NondeterminismOracle { worker: artifacts.worker(llvm, target)?, emit: target.emit }))
 }
 
 struct NondeterminismOracle {

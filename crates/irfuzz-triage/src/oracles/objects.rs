@@ -1,17 +1,15 @@
 //! What the oracles that read object files share.
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Outcome, Worker};
+use irfuzz_llvm::{EMPTY, Emit, Outcome, Worker};
 
 use crate::{Report, Verdict, oracle::Inapplicable};
 
-/// Whatever has an object writer and an assembler can handle this.
-pub(super) const SAMPLE: &[u8] = b"define void @f() {\n  ret void\n}\n";
 pub(super) const NO_DISASSEMBLER: &str = "LLVM has no disassembler for this target";
 
-/// The object file of [`SAMPLE`]. An oracle that reads objects does not apply if there is none.
+/// The object file of an empty function. An oracle that reads objects does not apply if there is none.
 pub(super) fn sample_object(worker: &mut Worker) -> Result<Vec<u8>> {
-    match worker.emit(SAMPLE, Emit::Object)? {
+    match worker.emit(EMPTY.as_bytes(), Emit::Object)? {
         Outcome::Done(object) => Ok(object),
         _ => Err(Inapplicable("LLVM writes no object file for this target".into()).into()),
     }

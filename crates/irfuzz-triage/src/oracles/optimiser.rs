@@ -1,9 +1,9 @@
 //! Runs LLVM's optimiser for the target, and objects if it fails. A change to a backend's cost model shows only here.
 
 use anyhow::Result;
-use irfuzz_llvm::{Instrumentation, Limits, Llvm, OptLevel, Outcome, Target, Worker, shell_words};
+use irfuzz_llvm::{Limits, Llvm, OptLevel, Outcome, Target, Worker, shell_words};
 
-use crate::{Compiler, Depth, Oracle, OracleKind, Usage, Verdict, import};
+use crate::{Artifacts, Compiler, Depth, Oracle, OracleKind, Usage, Verdict, import};
 
 pub const ORACLE: OracleKind = OracleKind { name: "optimiser", usage: Usage::Source(lit_runs), start };
 
@@ -18,8 +18,8 @@ fn lit_runs(target: &Target) -> Vec<String> {
     LEVELS.map(run).into()
 }
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    Ok(Box::new(OptimiserOracle { worker: Worker::start(llvm, target, Instrumentation::Off)? }))
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
+    Ok(Box::new(OptimiserOracle { worker: artifacts.worker(llvm, target)? }))
 }
 
 struct OptimiserOracle {

@@ -1,13 +1,13 @@
 //! Puts an object file of WebAssembly to a validator, which every engine runs before it runs any code.
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Target, Worker};
+use irfuzz_llvm::{Emit, Limits, Llvm, Target, Worker};
 use wasmparser::{BinaryReaderError, Parser, ValidPayload, Validator, WasmFeatures};
 
 use super::objects::{needed, sample_object};
 use crate::{
-    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict, assembly::llc_run,
-    import, signature::Symptom,
+    Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    assembly::llc_run, import, signature::Symptom,
 };
 
 const NAME: &str = "validation";
@@ -23,8 +23,8 @@ pub const ORACLE: OracleKind = OracleKind {
     start,
 };
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
+    let mut worker = artifacts.worker(llvm, target)?;
     sample_object(&mut worker)?;
     Ok(Box::new(ValidationOracle { worker }))
 }

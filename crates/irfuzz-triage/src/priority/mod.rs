@@ -1,7 +1,7 @@
 //! How much a finding matters, and why.
 
+mod demotions;
 mod level;
-mod oddities;
 #[cfg(test)]
 mod tests;
 
@@ -9,10 +9,10 @@ use irfuzz_ir::{Architecture, Module};
 use irfuzz_llvm::{CodeModel, OptLevel, RelocationModel, Selector, Target};
 use serde::{Deserialize, Serialize};
 
+use self::demotions::{Demotion, demotions};
 pub use self::level::Priority;
-use self::oddities::{Oddity, oddities};
 
-/// For the reducer, one oddity of low priority outweighs this many others.
+/// For the reducer, one demotion of low priority outweighs this many others.
 const LOW_WEIGHT: usize = 10;
 
 /// These options of `llc` only say which ABI and which sections every build uses.
@@ -40,9 +40,9 @@ impl Rank {
     /// Goes by what is least usual about the input and the options.
     pub(crate) fn of(module: &Module, target: &Target) -> Self {
         let of_options =
-            unusual_option(target).map(|it| Oddity(Priority::Normal, format!("`{it}` is no ordinary option")));
-        match oddities(module, Architecture::of(&target.triple)).into_iter().chain(of_options).min() {
-            Some(Oddity(priority, reason)) => Self::new(priority, reason),
+            unusual_option(target).map(|it| Demotion(Priority::Normal, format!("`{it}` is no ordinary option")));
+        match demotions(module, Architecture::of(&target.triple)).into_iter().chain(of_options).min() {
+            Some(Demotion(priority, reason)) => Self::new(priority, reason),
             None => Self::new(Priority::High, "C, C++ and Rust front ends emit such IR, and the options are ordinary"),
         }
     }
@@ -81,13 +81,13 @@ impl Rank {
 
 /// Whether C, C++ and Rust front ends emit such IR for its triple.
 pub fn is_ordinary(module: &Module) -> bool {
-    oddities(module, Architecture::of(&module.triple)).is_empty()
+    demotions(module, Architecture::of(&module.triple)).is_empty()
 }
 
 /// How far a module is from what front ends emit.
 pub(crate) fn strangeness(module: &Module, target: &Target) -> usize {
-    let weight = |Oddity(priority, _)| if priority == Priority::Low { LOW_WEIGHT } else { 1 };
-    oddities(module, Architecture::of(&target.triple)).into_iter().map(weight).sum()
+    let weight = |Demotion(priority, _)| if priority == Priority::Low { LOW_WEIGHT } else { 1 };
+    demotions(module, Architecture::of(&target.triple)).into_iter().map(weight).sum()
 }
 
 fn unusual_option(target: &Target) -> Option<String> {

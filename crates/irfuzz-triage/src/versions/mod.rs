@@ -13,7 +13,7 @@ use crate::{Circumstance, Class, Classified, Priority, Rank, Verdict, classify};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Standing {
+pub enum VersionResult {
     Ok,
     /// The input compiles, but none of its functions could be run and judged.
     Unchecked,
@@ -27,7 +27,7 @@ pub enum Standing {
     Fails(Class),
 }
 
-impl Standing {
+impl VersionResult {
     pub fn of(verdict: Verdict, backend: &str) -> Self {
         match verdict {
             Verdict::Passes => Self::Ok,
@@ -60,8 +60,8 @@ pub enum Trend {
 }
 
 impl Trend {
-    pub fn of(mut results: Vec<(Version, Standing)>) -> Option<Self> {
-        results.retain(|(_, standing)| *standing == Standing::Ok || standing.is_bug());
+    pub fn of(mut results: Vec<(Version, VersionResult)>) -> Option<Self> {
+        results.retain(|(_, standing)| *standing == VersionResult::Ok || standing.is_bug());
         results.sort();
         results.windows(2).rev().find_map(|pair| match [0, 1].map(|it| (pair[it].0, pair[it].1.is_bug())) {
             [(old, false), (new, true)] => Some(Self::Regression(old, new)),

@@ -1,9 +1,8 @@
 //! Rewrites calls of intrinsics for an older LLVM. A newer one upgrades old calls by itself.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
 use irfuzz_ir::{Attributes, Constant, Module, Op, Symbol, Type, interpret::base_name};
+use rustc_hash::FxHashMap;
 
 use crate::{Compiler, diagnosis::without_overloads};
 
@@ -27,7 +26,7 @@ const LOST_ARGUMENTS: [(&str, usize, usize, OldArgument); 6] = [
 
 /// Gives each intrinsic that the compiler lacks the name that it had when it was experimental, or not overloaded.
 pub fn restore_names(module: &mut Module, compiler: &mut dyn Compiler) -> Result<()> {
-    let mut renamed = HashMap::new();
+    let mut renamed = FxHashMap::default();
     for function in module.functions.iter_mut().filter(|function| function.name.is_reserved()) {
         // LLVM gives an intrinsic its attributes, and may not know those of a later version.
         function.attributes = Attributes::default();

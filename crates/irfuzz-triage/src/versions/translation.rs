@@ -1,13 +1,11 @@
 //! Writes an input as an older LLVM needs it.
 
-use std::{
-    borrow::Cow,
-    collections::{BTreeSet, HashMap},
-};
+use std::{borrow::Cow, collections::BTreeSet};
 
 use anyhow::Result;
 use irfuzz_ir::{Attributes, Flags, Module, Op};
 use irfuzz_llvm::Limits;
+use rustc_hash::FxHashMap;
 
 use super::rewrite;
 use crate::{
@@ -58,7 +56,7 @@ fn obstacle(compiler: &mut dyn Compiler, input: &[u8], limits: Limits) -> Result
 #[derive(Default)]
 pub struct Translator {
     /// Whether that LLVM parses each that has been tried.
-    words: HashMap<Word, bool>,
+    words: FxHashMap<Word, bool>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

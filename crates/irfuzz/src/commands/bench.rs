@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<()> {
     let plans = studies.iter().map(plan).collect::<Result<Vec<_>>>()?;
 
     let directory = args.output.join(format!("llvm-{version}-{}s{}", args.time.as_secs_f64(), seeds_suffix(&seeds)?));
-    files::create_directory(&directory)?;
+    fs_err::create_dir_all(&directory)?;
     let _lock =
         files::try_lock(&directory)?.with_context(|| format!("another benchmark is using {}", directory.display()))?;
     let llvm_args = args.target.llvm.choices().into_iter().flat_map(|it| ["--llvm".into(), it.into()]).collect();

@@ -7,11 +7,13 @@ use std::{
 
 use anyhow::Result;
 use irfuzz_engine::{
-    checking::check_patterns,
     coverage::Totals,
     functions::{self, FunctionCoverage},
-    measure::{FileCounts, Measurement},
     seeds, setup,
+};
+use irfuzz_tools::{
+    checking::check_patterns,
+    measure::{FileCounts, Measurement},
 };
 use regex::Regex;
 use serde::Serialize;

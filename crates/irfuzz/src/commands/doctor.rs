@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use irfuzz_engine::doctor::{Checkup, DoctorCheck};
+use irfuzz_tools::doctor::{Checkup, DoctorCheck};
 
 use crate::cli::TargetArgs;
 

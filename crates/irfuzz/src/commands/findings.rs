@@ -62,7 +62,11 @@ struct FindingRow {
 /// depends on.
 fn examine(output: &OutputDirectory, toolchain: &Arc<dyn Toolchain>, gate: Option<&Gate>, args: &Args) -> Result<()> {
     let store = FindingStore::open(output.findings(), output.excused(), Arc::clone(toolchain))?;
-    let options = ExaminationOptions { limits: args.limits.for_verdicts(0), reduction_time: Duration::MAX };
+    let options = ExaminationOptions {
+        limits: args.limits.for_verdicts(0),
+        clock: irfuzz_llvm::Clock::Wall,
+        reduction_time: Duration::MAX,
+    };
     let mut progress = Progress::new("examining", store.waiting().len());
     loop {
         let next = gate.map(|gate| store.next_for(gate).map(|waiting| waiting.id));

@@ -11,18 +11,17 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use irfuzz_engine::{
     Shared,
-    clock::Clock,
-    costing::Costing,
+    countdown::Countdown,
     focus::Focus,
     manager::{self, Targets},
-    options::{FeedbackMode, Options},
+    options::{FeedbackMode, GivenInputs, InputLimits, Options},
     output::OutputDirectory,
     plan::{self, Shard, TargetPlan},
     seeds,
     stats::Stats,
 };
-use irfuzz_llvm::Llvm;
-use irfuzz_triage::import::SeedCpu;
+use irfuzz_llvm::{Clock, Llvm};
+use irfuzz_triage::{LlvmToolchain, import::SeedCpu};
 use regex::Regex;
 use tracing::{info, warn};
 
@@ -72,7 +71,7 @@ pub struct Args {
     /// Stop after this long, such as 90s or 8h [default: at Ctrl-C]
     #[arg(long, value_name = "DURATION", value_parser = cli::duration)]
     time: Option<Duration>,
-    /// Stop after this many inputs
+    /// Stop after this many inputs. Without --time, one job and one --seed always give the same run
     #[arg(long, value_name = "N")]
     runs: Option<u64>,
     /// The seed of the random choices [default: from the clock]
@@ -87,6 +86,9 @@ pub struct Args {
     /// The share of the time for further oracles, and for reducing and confirming findings
     #[arg(long, value_name = "PERCENT", default_value_t = 30, value_parser = clap::value_parser!(u8).range(0..=90))]
     triage_share: u8,
+    /// Add to the summary what each source and each strategy has found
+    #[arg(long)]
+    yields: bool,
     /// Exit with 128 plus the signal's number if a signal ends the campaign, so that a scheduler starts it again
     #[arg(long)]
     fail_if_interrupted: bool,
@@ -123,27 +125,31 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
     let mut targets =
         Targets::claim(&directory, targets, args.jobs.get(), seed, args.shard.map_or(0, |shard| shard.index))?;
     let interrupts = Interrupts::catch()?;
-    let clock = Clock::new(args.time, Arc::clone(&interrupts.stop));
-    let mut shared =
-        Shared::new(llvm, version, args.options(), args.known.fail_on_new.then_some(gate), clock, directory)?;
-    shared.seeds = seeds;
+    let countdown = Countdown::new(args.time, Arc::clone(&interrupts.stop));
+    let options = args.options(seeds);
+    if options.clock == Clock::Work && !irfuzz_llvm::fix_addresses() {
+        warn!(
+            "this system does not let irfuzz fix the addresses of its workers, so the same --seed may give another run"
+        );
+    }
+    let gate = args.known.fail_on_new.then_some(gate);
+    let mut shared = Shared::new(LlvmToolchain::new(&llvm, version)?, options, gate, countdown, directory)?;
     shared.focus = focus.map(Arc::new);
     shared.findings.vocabulary = vocabulary.into();
-    shared.shards = args.shard.map(|_| args.output.clone());
     let shared = Arc::new(shared);
     info!("fuzzing {what} into {} with --seed {seed}", output.display());
     broken.iter().try_for_each(|(target, _)| manager::record_broken(&shared, target))?;
     let mut view = View::open(console);
-    manager::run(&shared, &mut targets, args.jobs.get(), args.runs, &mut |status| view.show(status))?;
+    manager::run(&llvm, &shared, &mut targets, args.jobs.get(), args.runs, &mut |status| view.show(status))?;
     drop(view);
     for name in shared.findings.vocabulary.unmatched() {
         warn!("no input had anything called `{name}`, so `--exclude {name}` left nothing out");
     }
 
-    let printed = view::print(|out| summary::print(&targets.status(), &shared, out));
+    let printed = view::print(|out| summary::print(&targets.status(), &shared, args.yields, out));
     // After a hang-up there is no terminal to print to.
     printed.or_else(|error| interrupts.status().map(drop).ok_or(error))?;
-    let status = match &shared.gate {
+    let status = match shared.gate() {
         Some(gate) => cli::exit_status(&shared.findings.rulings(gate), &shared.troubles()),
         None => Ok(ExitCode::SUCCESS),
     };
@@ -176,17 +182,20 @@ impl Args {
         plan::targets(Vec::new(), resumed, llvm, self.vary)
     }
 
-    fn options(&self) -> Options {
+    fn options(&self, seeds: Vec<PathBuf>) -> Options {
         Options {
             operations: self.mutator.operations(),
             feedback: self.feedback,
-            costing: if self.runs.is_some() && self.time.is_none() { Costing::Counted } else { Costing::Timed },
-            mutant_limits: self.limits.for_mutants(),
-            file_limits: self.limits.for_files(),
+            clock: if self.runs.is_some() && self.time.is_none() { Clock::Work } else { Clock::Wall },
+            limits: InputLimits { mutants: self.limits.for_mutants(), files: self.limits.for_files() },
             triage_share: f64::from(self.triage_share) / 100.0,
             vary: self.vary,
             execute: self.execute,
-            seed_cpu: if self.keep_seed_cpu { SeedCpu::Keep } else { SeedCpu::Remove },
+            inputs: GivenInputs {
+                seeds,
+                seed_cpu: if self.keep_seed_cpu { SeedCpu::Keep } else { SeedCpu::Remove },
+                shards: self.shard.map(|_| self.output.clone()),
+            },
         }
     }
 }

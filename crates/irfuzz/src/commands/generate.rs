@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let mutator = args.target.setup()?.mutator(args.mutator.operations())?;
-    files::create_directory(&args.output)?;
+    fs_err::create_dir_all(&args.output)?;
     let mut rng = Pcg64Mcg::seed_from_u64(args.seed);
     let mut previous = None;
     let mut progress = Progress::new("generating", args.count as usize);

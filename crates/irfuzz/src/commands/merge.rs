@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_engine::merge::{Merged, merge};
+use irfuzz_tools::merge::{Merged, merge};
 
 #[derive(clap::Args)]
 pub struct Args {

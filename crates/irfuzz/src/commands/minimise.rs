@@ -6,7 +6,12 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use irfuzz_engine::{minimise::minimise, output::OutputDirectory, setup::Setup, stats::Stats};
+use irfuzz_engine::{
+    output::OutputDirectory,
+    setup::Setup,
+    stats::{RunDescription, Stats},
+};
+use irfuzz_tools::minimise::minimise;
 use irfuzz_triage::files;
 
 use crate::cli::{LimitArgs, LlvmArgs};
@@ -27,7 +32,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (llvm, version) = args.llvm.find()?;
     let targets = Stats::all_in(&directory)?;
     // What adds nothing in one LLVM may be the only way into a part of another.
-    for (_, Stats { target, llvm_version, .. }) in &targets {
+    for (_, Stats { about: RunDescription { target, llvm_version, .. }, .. }) in &targets {
         ensure!(
             *llvm_version == version.to_string(),
             "{target} was last fuzzed on LLVM {llvm_version}; name that one with --llvm, or first resume it on this one"
@@ -37,7 +42,7 @@ pub fn run(args: &Args) -> Result<()> {
         let target = directory.claim(&files::name_of(&path))?;
         let mut setup = Setup::new(stats.parsed_target()?, llvm.clone())?;
         let ([before, after], coverage) = minimise(&target, &mut setup, args.limits.for_files())?;
-        writeln!(io::stdout(), "{}: {before} became {after}", stats.target)?;
+        writeln!(io::stdout(), "{}: {before} became {after}", stats.about.target)?;
         Stats { coverage, ..stats }.save(&target)?;
     }
     Ok(())

@@ -1,7 +1,6 @@
 //! `irfuzz mutate`
 
 use std::{
-    collections::HashSet,
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
@@ -20,6 +19,7 @@ use irfuzz_triage::{
 };
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use rustc_hash::FxHashSet;
 use tracing::info;
 
 use crate::cli::{MutatorArgs, TargetArgs};
@@ -48,10 +48,10 @@ pub fn run(args: &Args) -> Result<()> {
     let files = seeds::find_files(&args.paths)?;
     let mut setup = args.target.setup()?;
     let mutator = setup.mutator(args.mutator.operations())?;
-    files::create_directory(&args.output)?;
+    fs_err::create_dir_all(&args.output)?;
     let directory = fs::canonicalize(&args.output)?;
     // No mutant may overwrite an original, or another mutant.
-    let mut taken: HashSet<_> = files.iter().flat_map(fs::canonicalize).collect();
+    let mut taken: FxHashSet<_> = files.iter().flat_map(fs::canonicalize).collect();
 
     let mut counts = SeedCounts::default();
     let mut progress = Progress::new("mutating", files.len());

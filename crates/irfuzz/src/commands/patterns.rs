@@ -7,12 +7,12 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use irfuzz_engine::{
+use irfuzz_engine::{seeds, setup};
+use irfuzz_patterns::{Catalogue, Obstacle, PatternId};
+use irfuzz_tools::{
     examples, gaps,
     measure::{Measurement, SelectedBy},
-    seeds, setup,
 };
-use irfuzz_patterns::{Catalogue, Obstacle, PatternId};
 use regex::Regex;
 use serde::Serialize;
 use tracing::info;

@@ -44,7 +44,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
     let mut matrices = Vec::new();
     for (path, stats) in &targets {
         let timeline = stats::timeline(path)?;
-        let name = stats.target.as_str();
+        let name = stats.about.target.as_str();
         matrices.extend(SweepMatrix::load(path)?.map(|matrix| (name, matrix)));
         let size = stats.coverage.table_size.max(1) as f64;
         table.push(Series {
@@ -53,7 +53,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
         });
         blocks.push(Series { name, points: timeline.iter().map(|it| [it.seconds, it.blocks / 1000.0]).collect() });
     }
-    let mut versions: Vec<_> = targets.iter().map(|(_, stats)| &stats.llvm_version).collect();
+    let mut versions: Vec<_> = targets.iter().map(|(_, stats)| &stats.about.llvm_version).collect();
     versions.sort();
     versions.dedup();
 
@@ -64,10 +64,10 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
         style => include_str!("style.css"),
         script => include_str!("search.js"),
         version => env!("CARGO_PKG_VERSION"),
-        runs => targets.iter().map(|(_, stats)| stats.runs).sum::<u64>(),
+        runs => targets.iter().map(|(_, stats)| stats.inputs.runs).sum::<u64>(),
         headings => view::HEADINGS,
-        targets => targets.iter().map(|(_, it)| context!(name => it.target, cells => view::cells(it, &findings))).collect::<Vec<_>>(),
-        aims => targets.iter().filter_map(|(_, it)| Some(context!(name => it.target, focus => it.focus.as_ref()?))).collect::<Vec<_>>(),
+        targets => targets.iter().map(|(_, it)| context!(name => it.about.target, cells => view::cells(it, &findings))).collect::<Vec<_>>(),
+        aims => targets.iter().filter_map(|(_, it)| Some(context!(name => it.about.target, focus => it.focus.as_ref()?))).collect::<Vec<_>>(),
         charts => [Chart::new("Matcher table read", "%", &table), Chart::new("Basic blocks of LLVM", "k", &blocks)],
         by_component => tally(bugs.iter().map(|it| it.finding.component.clone())),
         by_priority => tally(bugs.iter().map(|it| it.finding.rank.priority.to_string())),

@@ -32,7 +32,7 @@ pub fn pack(directory: &OutputDirectory, targets: &[(PathBuf, Stats)]) -> Result
             packed.listings.insert(selection.table.clone(), compress(&text)?);
         }
         packed.targets.push(TargetMarks {
-            name: stats.target.clone(),
+            name: stats.about.target.clone(),
             marks: compress(&selection.with_checked())?,
             listing: selection.table,
         });

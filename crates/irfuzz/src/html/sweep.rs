@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use irfuzz_engine::sweep::{Stage, SweepMatrix, SweepRow};
+use irfuzz_engine::sweep::{CellCheck, SweepMatrix, SweepRow};
 use irfuzz_triage::Class;
 use serde::Serialize;
 
@@ -60,9 +60,9 @@ impl<'a> SweepTable<'a> {
             target,
             rows: rows.into_iter().map(|(name, squares)| (name, in_columns(squares))).collect(),
             sound: sound.into_iter().map(|(name, _)| name).collect(),
-            compiled: count(Stage::Compiled),
-            screened: count(Stage::Screened),
-            executed: count(Stage::Executed),
+            compiled: count(CellCheck::Compiled),
+            screened: count(CellCheck::Screened),
+            executed: count(CellCheck::Executed),
             failed: all().map(|(_, row)| row.failed.len()).sum(),
             types,
         }
@@ -84,9 +84,9 @@ fn squares(row: &SweepRow) -> BTreeMap<&str, Square> {
 fn look(row: &SweepRow, types: &str) -> Look {
     match row.failed.get(types) {
         Some(failure) if failure.class == Class::Unsupported => Look::Unsupported,
-        Some(_) if row.has_passed(types, Stage::Compiled) => Look::Partly,
+        Some(_) if row.has_passed(types, CellCheck::Compiled) => Look::Partly,
         Some(_) => Look::Failing,
-        None if row.has_passed(types, Stage::Screened) => Look::Screened,
+        None if row.has_passed(types, CellCheck::Screened) => Look::Screened,
         None => Look::Compiled,
     }
 }

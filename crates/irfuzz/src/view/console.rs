@@ -9,7 +9,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use irfuzz_engine::clock::Pace;
+use irfuzz_engine::countdown::Pace;
 use tracing::{
     Event, Level, Subscriber,
     field::{Field, Visit},

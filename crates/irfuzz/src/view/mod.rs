@@ -14,11 +14,11 @@ use std::{
 
 use irfuzz_engine::{
     TriageStatus,
-    clock::{Pace, whole_seconds},
+    countdown::{Pace, whole_seconds},
     manager::{Activity, RunStatus, TargetStatus},
-    stats::Stats,
+    stats::{InputCounts, RunDescription, Stats},
 };
-use irfuzz_triage::{BaselineStanding, Finding};
+use irfuzz_triage::{BaselineStatus, Finding};
 
 pub use self::{
     console::Console,
@@ -42,7 +42,7 @@ pub fn print(write: impl FnOnce(&mut io::StdoutLock) -> io::Result<()>) -> io::R
     }
 }
 
-pub fn baseline_line(standing: BaselineStanding, reason: Option<&str>) -> String {
+pub fn baseline_line(standing: BaselineStatus, reason: Option<&str>) -> String {
     format!("baseline: {standing}{}", reason.map(|reason| format!(" ({reason})")).unwrap_or_default())
 }
 
@@ -63,9 +63,9 @@ impl<'a> View<'a> {
     }
 
     pub fn show(&mut self, status: &RunStatus) {
-        let clock = &status.shared.clock;
+        let countdown = &status.shared.countdown;
         // A second Ctrl-C would leave no time to restore the terminal.
-        if clock.is_stopped() {
+        if countdown.is_stopped() {
             return self.close();
         }
         if !self.pace.is_due() {
@@ -76,13 +76,18 @@ impl<'a> View<'a> {
         let mut bugs = status.shared.findings.met();
         bugs.retain(|(_, finding)| finding.is_bug());
         if let Some(screen) = &mut self.screen {
-            let _ =
-                screen.draw(Snapshot { clock, targets, triage, bugs, notes: self.console.latest_held(SHOWN_NOTES) });
+            let _ = screen.draw(Snapshot {
+                countdown,
+                targets,
+                triage,
+                bugs,
+                notes: self.console.latest_held(SHOWN_NOTES),
+            });
             return;
         }
         let at_work = targets.iter().filter(|target| target.activity != Activity::Waiting);
         for line in at_work.map(|target| target_line(target, &bugs)).chain(triage) {
-            self.console.print(format!("{}  {line}", whole_seconds(clock.elapsed())));
+            self.console.print(format!("{}  {line}", whole_seconds(countdown.elapsed())));
         }
     }
 
@@ -99,7 +104,7 @@ impl Drop for View<'_> {
 }
 
 fn target_line(TargetStatus { activity, stats, .. }: &TargetStatus, bugs: &[(String, Finding)]) -> String {
-    let Stats { target, runs, corpus, coverage, .. } = stats;
+    let Stats { about: RunDescription { target, .. }, inputs: InputCounts { runs, .. }, corpus, coverage, .. } = stats;
     if *activity != Activity::Fuzzing {
         return format!("{target}  {activity}");
     }
@@ -114,7 +119,7 @@ fn target_line(TargetStatus { activity, stats, .. }: &TargetStatus, bugs: &[(Str
     )
 }
 
-/// There is none unless a finding is being examined.
+/// The result is empty unless a finding is being examined.
 fn triage_line(TriageStatus { under_way, waiting }: &TriageStatus, is_finishing: bool) -> Option<String> {
     let jobs: Vec<_> = under_way.iter().map(|(id, activity)| format!("{activity} {id}")).collect();
     let heading = if is_finishing { "fuzzing is over, finishing triage" } else { "triage" };

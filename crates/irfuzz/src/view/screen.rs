@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Stderr};
 
 use irfuzz_engine::{
-    clock::{Clock, whole_seconds},
+    countdown::{Countdown, whole_seconds},
     manager::{Activity, TargetStatus},
 };
 use irfuzz_triage::Finding;
@@ -28,7 +28,7 @@ const WIDTHS: [u16; 9] = [10, 9, 8, 7, 8, 7, 7, 6, 4];
 
 /// All that the screen shows.
 pub struct Snapshot<'a> {
-    pub clock: &'a Clock,
+    pub countdown: &'a Countdown,
     pub targets: Vec<TargetStatus>,
     pub triage: Option<String>,
     pub bugs: Vec<(String, Finding)>,
@@ -54,7 +54,7 @@ impl Drop for Screen {
     }
 }
 
-fn render(frame: &mut Frame, Snapshot { clock, targets: mut rows, triage, bugs, notes }: Snapshot) {
+fn render(frame: &mut Frame, Snapshot { countdown, targets: mut rows, triage, bugs, notes }: Snapshot) {
     let most = usize::from(frame.area().height) * 2 / 3;
     // If they do not all fit, those at work must.
     if rows.len() > most {
@@ -65,11 +65,11 @@ fn render(frame: &mut Frame, Snapshot { clock, targets: mut rows, triage, bugs, 
     heights[2] = Constraint::Fill(1);
     let [title, targets, findings, triage_area, foot] = Layout::vertical(heights).areas(frame.area());
 
-    let end = clock.time.map(|time| format!(" of {}", whole_seconds(time))).unwrap_or_default();
-    let runs = rows.iter().map(|row| row.stats.runs).sum::<u64>();
-    let version = &rows[0].stats.llvm_version;
+    let end = countdown.time.map(|time| format!(" of {}", whole_seconds(time))).unwrap_or_default();
+    let runs = rows.iter().map(|row| row.stats.inputs.runs).sum::<u64>();
+    let version = &rows[0].stats.about.llvm_version;
     let heading =
-        format!("irfuzz on LLVM {version}   {}{end}   {runs} runs   Ctrl-C stops", whole_seconds(clock.elapsed()));
+        format!("irfuzz on LLVM {version}   {}{end}   {runs} runs   Ctrl-C stops", whole_seconds(countdown.elapsed()));
     frame.render_widget(Line::from(heading).bold(), title);
     frame.render_widget(table(&rows, &bugs, targets.width).block(section(format!("targets: {}", rows.len()))), targets);
     let bug = |(_, it): &(String, Finding)| {
@@ -97,7 +97,7 @@ fn table(rows: &[TargetStatus], bugs: &[(String, Finding)], width: u16) -> Table
     };
     let of_row = |TargetStatus { activity, stats, .. }: &TargetStatus| {
         let style = if *activity == Activity::Waiting { Style::new() } else { Style::new().green() };
-        line(stats.target.clone(), activity.to_string(), cells(stats, bugs)).style(style)
+        line(stats.about.target.clone(), activity.to_string(), cells(stats, bugs)).style(style)
     };
     let activity_width = rows.iter().map(|row| row.activity.to_string().len()).max().unwrap_or(0);
     let widths = [Constraint::Fill(1), Constraint::Length(activity_width as u16)]

@@ -10,45 +10,68 @@ use irfuzz_engine::{
     Shared,
     manager::TargetStatus,
     output::OutputDirectory,
-    stats::{Stats, Yield},
+    stats::{InputCounts, RunDescription, Stats, Yield},
 };
-use irfuzz_triage::{Class, Finding, Status};
+use irfuzz_triage::{Class, Finding, Ruling, Status};
 
 use super::table::{HEADINGS, cells};
 
 /// A list of regressions has this many that are pending. One cause of wrong code can give hundreds.
 const MOST_PENDING: usize = 10;
 
-pub fn print(rows: &[TargetStatus], shared: &Shared, out: &mut impl Write) -> io::Result<()> {
+/// The findings and the verdict come first. `yields` adds the tables of sources and strategies.
+pub fn print(rows: &[TargetStatus], shared: &Shared, yields: bool, out: &mut impl Write) -> io::Result<()> {
     let findings = &shared.findings.met();
+    match &shared.fixed {
+        Some(fixed) => print_changes(&shared.directory, findings, &fixed.met(), out)?,
+        None => print_findings(&shared.directory.findings(), findings, out)?,
+    }
+    print_counts("excused", shared.findings.excused.counts(), "`irfuzz findings --excused` has examples", out)?;
+    writeln!(out, "verdict        {}\n", verdict(shared, findings))?;
     for row in rows {
-        let of = if rows.len() > 1 { format!("for {}: ", row.stats.target) } else { String::new() };
+        let of = if rows.len() > 1 { format!("for {}: ", row.stats.about.target) } else { String::new() };
         row.seeds.iter().try_for_each(|counts| writeln!(out, "seeds          {of}{counts}"))?;
     }
     if let [row] = rows {
         print_one(&row.stats, &row.corpus, out)?;
     } else if !rows.is_empty() {
-        let width = rows.iter().map(|row| row.stats.target.len()).max().unwrap_or(0);
+        let width = rows.iter().map(|row| row.stats.about.target.len()).max().unwrap_or(0);
         let mut line = |name: &str, cells: [String; 9]| {
             writeln!(out, "{name:<width$}{}", cells.map(|it| format!(" {it:>9}")).concat())
         };
         line("target", HEADINGS.map(String::from))?;
-        rows.iter().try_for_each(|row| line(&row.stats.target, cells(&row.stats, findings)))?;
-        for Stats { target, execution, .. } in rows.iter().map(|row| &row.stats) {
+        rows.iter().try_for_each(|row| line(&row.stats.about.target, cells(&row.stats, findings)))?;
+        for Stats { about: RunDescription { target, .. }, execution, .. } in rows.iter().map(|row| &row.stats) {
             execution.iter().try_for_each(|execution| writeln!(out, "executed       for {target}: {execution}"))?;
         }
     }
     if let Some(focus) = rows.iter().filter_map(|row| row.stats.focus.clone()).reduce(|all, next| all.plus(next)) {
         write!(out, "\n{focus}")?;
     }
-    match &shared.fixed {
-        Some(fixed) => print_changes(&shared.directory, findings, &fixed.met(), out)?,
-        None => print_findings(&shared.directory.findings(), findings, out)?,
-    }
-    print_counts("excused", shared.findings.excused.counts(), "`irfuzz findings --excused` has examples", out)
+    let all = rows.iter().map(|row| row.stats.clone()).reduce(|all, next| all.beside(&next));
+    all.filter(|_| yields).iter().try_for_each(|stats| print_yields(stats, out))
 }
 
-/// One line, unless there are none.
+/// Says what the exit status will say, and why.
+fn verdict(shared: &Shared, findings: &[(String, Finding)]) -> String {
+    let Some(gate) = shared.gate() else {
+        let has_bugs = findings.iter().any(|(_, it)| it.is_bug() && (shared.fixed.is_none() || it.may_be_new()));
+        return if has_bugs {
+            "bugs were found; they fail a job only with --fail-on-new"
+        } else {
+            "no new bug was found"
+        }
+        .into();
+    };
+    let rulings = shared.findings.rulings(gate);
+    match rulings.iter().filter(|(.., ruling)| *ruling == Ruling::Fails).count() {
+        0 if rulings.is_empty() && shared.troubles().is_empty() => "passed: no new bug was found".into(),
+        0 => "cannot tell: a finding is pending, or a part of the job was not done".into(),
+        new => format!("failed: {new} new"),
+    }
+}
+
+/// Prints one line, if there are any counts.
 fn print_counts(
     heading: &str,
     counts: impl IntoIterator<Item = (impl Display, impl Display)>,
@@ -71,13 +94,7 @@ fn print_changes(
     let (pending, examined): (Vec<_>, Vec<_>) =
         with(&|it| it.is_regression() && is_open(it)).into_iter().partition(|(_, finding)| finding.is_waiting());
     let path = directory.findings();
-    writeln!(
-        out,
-        "\nregressions    {} confirmed and {} pending, in {}",
-        examined.len(),
-        pending.len(),
-        path.display()
-    )?;
+    writeln!(out, "regressions    {} confirmed and {} pending, in {}", examined.len(), pending.len(), path.display())?;
     examined.into_iter().chain(pending.into_iter().take(MOST_PENDING)).try_for_each(|row| print_finding(row, out))?;
 
     let unjudged = with(&|it| it.may_be_new() && !it.is_regression() && is_open(it));
@@ -109,15 +126,26 @@ fn print_finding((id, finding): &(String, Finding), out: &mut impl Write) -> io:
 }
 
 fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Result<()> {
-    let Stats { target, llvm_version, seconds, runs, failures, corpus, coverage, sources, strategies, .. } = stats;
+    let Stats { about: RunDescription { target, llvm_version, .. }, seconds, corpus, coverage, sources, .. } = stats;
+    let InputCounts { runs, failures, refused, .. } = stats.inputs;
+    let uncompiled: u64 = sources.iter().map(|source| source.failed).sum();
     writeln!(out, "target         {target} on LLVM {llvm_version}")?;
-    let speed = stats.speed();
-    writeln!(out, "runs           {runs} in {seconds:.1} s ({speed:.0} a second), of which {failures} failed")?;
+    writeln!(
+        out,
+        "runs           {runs} in {seconds:.1} s ({:.0} a second): {} compiled, {failures} failed, {refused} were \
+         refused guesses and {} were slow or invalid",
+        stats.speed(),
+        runs.saturating_sub(uncompiled),
+        uncompiled.saturating_sub(failures + refused),
+    )?;
     stats.execution.iter().try_for_each(|execution| writeln!(out, "executed       {execution}"))?;
-    print_counts("unchecked", &stats.unchecked, "these oracles could not judge so many inputs", out)?;
+    print_counts("unchecked", &stats.inputs.unchecked, "these oracles could not judge so many inputs", out)?;
     writeln!(out, "{coverage}")?;
-    writeln!(out, "corpus         {corpus} files in {}", corpus_path.display())?;
+    writeln!(out, "corpus         {corpus} files in {}", corpus_path.display())
+}
 
+/// Each input has one source. A mutant counts for every strategy that had a part in it.
+fn print_yields(Stats { sources, strategies, .. }: &Stats, out: &mut impl Write) -> io::Result<()> {
     for (heading, rows) in [("source", sources), ("strategy", strategies)] {
         writeln!(out, "\n{heading:<11}     tried   found  yield  failed")?;
         for Yield { name, tried, found, failed } in rows {
@@ -131,19 +159,19 @@ fn print_one(stats: &Stats, corpus_path: &Path, out: &mut impl Write) -> io::Res
 fn print_findings(directory: &Path, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
     let (bugs, rest): (Vec<_>, Vec<_>) = findings.iter().partition(|(_, finding)| finding.is_bug());
     let unsupported = rest.iter().filter(|(_, finding)| finding.class == Class::Unsupported).count();
-    let doubtful = rest.len() - unsupported;
+    let waiting = bugs.iter().filter(|(_, finding)| finding.is_waiting()).count();
     writeln!(
         out,
-        "\nfindings       {} bugs, {doubtful} flaky or slow, {unsupported} unsupported, in {}",
+        "findings       {} bugs, {} flaky or slow, {unsupported} unsupported, in {}",
         bugs.len(),
+        rest.len() - unsupported,
         directory.display()
     )?;
     bugs.into_iter().try_for_each(|row| print_finding(row, out))?;
-    let waiting = findings.iter().filter(|(_, finding)| finding.is_waiting()).count();
     if waiting > 0 {
         writeln!(
             out,
-            "{waiting} are pending: `irfuzz findings --examine` confirms and reduces them all, and the next run begins with them"
+            "{waiting} of the bugs are pending: `irfuzz findings --examine` confirms and reduces them all, and the next run begins with them"
         )?;
     }
     Ok(())

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use irfuzz_engine::{clock::whole_seconds, stats::Stats};
+use irfuzz_engine::{countdown::whole_seconds, stats::Stats};
 use irfuzz_triage::Finding;
 
 /// Those that were met in the target's backend.
 pub fn bugs_of(stats: &Stats, findings: &[(String, Finding)]) -> usize {
-    findings.iter().filter(|(_, it)| it.is_bug() && it.details.backends.contains(&stats.backend)).count()
+    findings.iter().filter(|(_, it)| it.is_bug() && it.details.backends.contains(&stats.about.backend)).count()
 }
 
 /// The columns of a table of targets, after their names.
@@ -18,7 +18,7 @@ pub fn cells(stats: &Stats, findings: &[(String, Finding)]) -> [String; 9] {
     let percent = |share: Option<f64>| share.map_or("-".into(), |share| format!("{share:.1}%"));
     [
         whole_seconds(Duration::try_from_secs_f64(stats.seconds).unwrap_or_default()),
-        stats.runs.to_string(),
+        stats.inputs.runs.to_string(),
         format!("{:.0}", stats.speed()),
         format!("{:.2}%", stats.coverage.table_percent()),
         percent(stats.coverage.pattern_percent()),

@@ -68,7 +68,7 @@ impl Reading {
         numberings.flat_map(both).collect()
     }
 
-    /// There is none if LLVM lacks the intrinsic, or if we cannot model its signature.
+    /// Gives `None` if LLVM lacks the intrinsic, or if we cannot model its signature.
     ///
     /// # Safety
     /// The process must be free to die, unless this reading has passed its check.

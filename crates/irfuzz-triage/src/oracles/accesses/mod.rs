@@ -10,15 +10,15 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module};
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker, shell_words};
+use irfuzz_llvm::{EMPTY, Emit, Limits, Llvm, Outcome, Target, Worker, shell_words};
 use regex::bytes::Regex;
 
 use self::{
     operands::{MemoryOperand, memory_operands},
     ordered::{WholeAccess, is_ordered, make_plain, ordered_accesses, removable_accesses},
 };
-use super::objects::{SAMPLE, needed};
-use crate::{
+use super::objects::{needed};
+use crate::{Artifacts, 
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     import::{self, Refusal},
     oracle::Inapplicable,
@@ -44,12 +44,12 @@ const DUMP_HEADING: &str = "Machine code for function";
 /// Text with none of these has no ordered access, and need not be read.
 const ORDERED_WORDS: &str = r"volatile|atomic|cmpxchg|llvm\.mem";
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
     let mut terse = target.clone();
     terse.apply(&["-asm-verbose=0"])?;
-    let mut worker = Worker::start(llvm, &terse, Instrumentation::Off)?;
+    let mut worker = artifacts.worker(llvm, &terse)?;
     for print_option in PRINT_OPTIONS {
-        let outcome = worker.emit_with_options(SAMPLE, Emit::Assembly, &[print_option.into()])?;
+        let outcome = worker.emit_with_options(EMPTY.as_bytes(), Emit::Assembly, &[print_option.into()])?;
         // If the printer fails, each check reports that.
         if !matches!(outcome, Outcome::Done((_, log)) if !log.contains(DUMP_HEADING)) {
             return Ok(Box::new(AccessOracle { worker, print_option }));
@@ -66,7 +66,7 @@ struct AccessOracle {
 /// What a module with one function compiles to.
 struct MachineCode {
     assembly: Vec<u8>,
-    /// There are none if LLVM generates no code for the function.
+    /// This is `None` if LLVM generates no code for the function.
     operands: Option<Vec<MemoryOperand>>,
 }
 

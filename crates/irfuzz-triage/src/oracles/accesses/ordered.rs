@@ -9,7 +9,7 @@ pub struct WholeAccess {
     pub id: ValueId,
     pub direction: Direction,
     pub bits: u32,
-    /// As the printed IR spells it. There is none for a constant expression.
+    /// As the printed IR spells it. This is `None` for a constant expression.
     pub pointer: Option<String>,
     pub is_atomic: bool,
     /// Whether it is volatile, and nothing else in the function can access memory by the name of its pointer.

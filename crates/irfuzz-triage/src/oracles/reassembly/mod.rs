@@ -6,10 +6,10 @@
 mod lines;
 mod packets;
 
-use std::collections::HashMap;
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llvm, Outcome, Target, Worker, shell_words};
+use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker, shell_words};
+use rustc_hash::{FxHashMap};
 
 use self::{
     lines::{have_same_layout, lines, texts},
@@ -17,9 +17,9 @@ use self::{
 };
 use super::{
     nondeterminism::{VARIES, varies},
-    objects::{NO_DISASSEMBLER, SAMPLE, needed, sample_object},
+    objects::{NO_DISASSEMBLER, needed, sample_object},
 };
-use crate::{
+use crate::{Artifacts, 
     Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
     import,
@@ -49,12 +49,12 @@ fn lit_runs(target: &Target) -> Vec<String> {
     vec![format!("{llc} -filetype=obj | {dump} > %t"), format!("{llc} | llvm-mc {assembler} | {dump} | diff %t -")]
 }
 
-fn start(llvm: &Llvm, target: &Target, _: Limits) -> Result<Box<dyn Oracle>> {
-    let mut worker = Worker::start(llvm, target, Instrumentation::Off)?;
+fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
+    let mut worker = artifacts.worker(llvm, target)?;
     if ObjectContents::read(&sample_object(&mut worker)?).is_none() {
         return Err(Inapplicable("only ELF, Mach-O and COFF objects can be compared".into()).into());
     }
-    if !matches!(worker.compile_to(SAMPLE, Emit::Reassembled)?.outcome, Outcome::Done(())) {
+    if !worker.can_emit(Emit::Reassembled)? {
         return Err(Inapplicable("LLVM cannot assemble its own assembly for this target".into()).into());
     }
     Ok(Box::new(ReassemblyOracle { worker }))
@@ -177,7 +177,7 @@ impl ReassemblyOracle {
 
 /// The first line that one list has more often than the other, or else the first that is out of order.
 fn differing_line<'a>(one: &'a [String], other: &'a [String]) -> Option<&'a String> {
-    let mut surplus: HashMap<&str, i64> = HashMap::new();
+    let mut surplus: FxHashMap<&str, i64> = FxHashMap::default();
     for (lines, sign) in [(one, 1), (other, -1)] {
         lines.iter().for_each(|line| *surplus.entry(line).or_default() += sign);
     }

@@ -13,9 +13,9 @@ use std::{
 use anyhow::{Result, anyhow};
 use irfuzz_llvm::{Llvm, Version, shell_words};
 use irfuzz_triage::{
-    Case, Circumstance, Examined, Inapplicable, Inspector, IrVocabulary, JobContext, LlvmToolchain, Objection,
-    Toolchain, applicable, classify, import,
-    versions::{Standing, Trend},
+    Case, Circumstance, Examined, Inapplicable, Inspector, IrVocabulary, LlvmToolchain, Objection, Toolchain,
+    applicable, classify, import,
+    versions::{Trend, VersionResult},
 };
 
 use self::results::{FailureResult, LlvmResult, ReproSummary};
@@ -61,7 +61,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     }
     let trend = Trend::of(standings);
     results.iter_mut().for_each(|result| result.main.apply(trend));
-    let first = results.iter().find(|result| result.main.class != Standing::NotApplicable);
+    let first = results.iter().find(|result| result.main.class != VersionResult::NotApplicable);
     let first = first.ok_or_else(|| anyhow!(results[0].main.message.clone()))?;
     let summary = ReproSummary {
         first,
@@ -119,7 +119,6 @@ fn examine(inspector: &Inspector, objection: &Objection, has_time: bool) -> Resu
         describes_old: true,
         vocabulary: &IrVocabulary::default(),
         reduction_time: REDUCTION_TIME,
-        job: &JobContext::unsliced(),
     };
     let examined = has_time.then(|| case.examine(objection.report.clone())).transpose()?;
     let classified = match examined {

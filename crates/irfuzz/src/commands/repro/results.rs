@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use irfuzz_exec::{FunctionVerdict, Mismatch};
 use irfuzz_llvm::Version;
 use irfuzz_triage::{
-    BaselineOutcome, BaselineStanding, Class, Classified, ConfirmedBug, FunctionResult, Inspection, Objection,
-    Priority, Rank, Report,
-    versions::{Standing, Trend},
+    BaselineOutcome, BaselineStatus, Class, Classified, ConfirmedBug, FunctionResult, Inspection, Objection, Priority,
+    Rank, Report,
+    versions::{Trend, VersionResult},
 };
 use serde::Serialize;
 
@@ -44,12 +44,12 @@ pub struct LlvmResult {
 
 #[derive(Clone, Default, Serialize)]
 pub struct FailureResult {
-    pub class: Standing,
+    pub class: VersionResult,
     pub signature: Option<String>,
     family: Option<String>,
     component: Option<String>,
     oracle: Option<&'static str>,
-    /// There is none if it takes the whole file.
+    /// This is `None` if it takes the whole file.
     function: Option<String>,
     pass: Option<String>,
     priority: Option<Priority>,
@@ -59,7 +59,7 @@ pub struct FailureResult {
     excuse: Option<&'static str>,
     /// These three come with `--baseline`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    baseline: Option<BaselineStanding>,
+    baseline: Option<BaselineStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline_outcome: Option<BaselineOutcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,7 +86,7 @@ struct UncheckedRow {
 #[derive(Serialize)]
 struct FunctionRow {
     name: String,
-    verdict: Standing,
+    verdict: VersionResult,
     /// How many runs agreed, what went wrong, or why nothing can be said.
     detail: String,
     mismatch: Option<Mismatch>,
@@ -94,7 +94,7 @@ struct FunctionRow {
 
 impl FailureResult {
     pub fn of_classified(objection: &Objection, classified: Classified) -> Self {
-        let class = Standing::of_failure(&classified);
+        let class = VersionResult::of_failure(&classified);
         let Classified { report, excuse } = classified;
         let mut rank = if excuse.is_some() { Rank::unsupported() } else { Rank::unknown() };
         let outcome = report.baseline_outcome();
@@ -182,12 +182,13 @@ impl LlvmResult {
         let caller = failures.iter().find(|it| it.is_of_caller && it.class.is_bug()).cloned();
         failures.retain(|it| !it.is_of_caller || it.counts() && it.baseline.is_some());
         // What stops the compilation comes first, then wrong code, and then what the other oracles say.
-        let is_further =
-            |it: &FailureResult| it.oracle != inspection.first_oracle && it.class != Standing::Fails(Class::WrongCode);
+        let is_further = |it: &FailureResult| {
+            it.oracle != inspection.first_oracle && it.class != VersionResult::Fails(Class::WrongCode)
+        };
         failures.sort_by_key(|it| (!it.counts(), !it.class.is_bug(), is_further(it)));
         let functions = Vec::from_iter(inspection.functions.iter().map(|it| FunctionRow::new(it, &failures)));
-        let has_run = functions.iter().any(|function| function.verdict == Standing::Ok);
-        let class = if has_run || !executes { Standing::Ok } else { Standing::Unchecked };
+        let has_run = functions.iter().any(|function| function.verdict == VersionResult::Ok);
+        let class = if has_run || !executes { VersionResult::Ok } else { VersionResult::Unchecked };
         let is_main = |it: &&FailureResult| it.class.is_bug() || it.oracle == inspection.first_oracle;
         let main =
             failures.first().filter(is_main).cloned().unwrap_or(FailureResult { class, ..FailureResult::default() });
@@ -221,18 +222,18 @@ impl FunctionRow {
     fn new(FunctionResult { name, verdict, .. }: &FunctionResult, failures: &[FailureResult]) -> Self {
         let name = name.to_string();
         let is_excused =
-            failures.iter().any(|it| it.function.as_ref() == Some(&name) && it.class == Standing::Unchecked);
+            failures.iter().any(|it| it.function.as_ref() == Some(&name) && it.class == VersionResult::Unchecked);
         let (verdict, detail, mismatch) = match verdict {
-            FunctionVerdict::Agrees(1) => (Standing::Ok, "its one run agrees".into(), None),
-            FunctionVerdict::Agrees(runs) => (Standing::Ok, format!("{runs} runs agree"), None),
+            FunctionVerdict::Agrees(1) => (VersionResult::Ok, "its one run agrees".into(), None),
+            FunctionVerdict::Agrees(runs) => (VersionResult::Ok, format!("{runs} runs agree"), None),
             FunctionVerdict::Wrong(it) => match it.caveat.as_ref().filter(|_| is_excused) {
-                Some(caveat) => (Standing::Unchecked, format!("it goes wrong, but {caveat}"), None),
+                Some(caveat) => (VersionResult::Unchecked, format!("it goes wrong, but {caveat}"), None),
                 None => {
                     let detail = format!("{} should be {}, and is {}", it.place, it.expected, it.actual);
-                    (Standing::Fails(Class::WrongCode), detail, Some(Mismatch::clone(it)))
+                    (VersionResult::Fails(Class::WrongCode), detail, Some(Mismatch::clone(it)))
                 }
             },
-            FunctionVerdict::Skipped(reason) => (Standing::Unchecked, reason.to_string(), None),
+            FunctionVerdict::Skipped(reason) => (VersionResult::Unchecked, reason.to_string(), None),
         };
         Self { name, verdict, detail, mismatch }
     }

@@ -1,0 +1,62 @@
+//! Gives the examination of findings its part of `--triage-share`, and more when a finding cannot wait.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use irfuzz_llvm::Llvm;
+
+use super::Stage;
+use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, weights::share};
+
+/// Near the end of a run, findings are examined whatever their share, so that few are left when the time is up. That
+/// last stretch is this part of the campaign's time, up to a limit.
+const CATCH_UP_SHARE: f64 = 0.15;
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
+
+/// Holds the account of the samples that get only spare time.
+#[derive(Default)]
+pub struct FindingExaminer(Scheduler<Queue>);
+
+/// Works on a hang that has begun, or that must begin if it is to be settled in this run.
+struct HangExaminer;
+
+pub fn start(_: &Llvm, state: &mut State) -> Result<Option<Box<dyn Stage>>> {
+    Ok((state.shared.options.triage_share > 0.0).then(|| Box::new(FindingExaminer::default()) as _))
+}
+
+pub fn start_hangs(_: &Llvm, state: &mut State) -> Result<Option<Box<dyn Stage>>> {
+    Ok((state.shared.options.triage_share > 0.0).then(|| Box::new(HangExaminer) as _))
+}
+
+fn is_ending(state: &State) -> bool {
+    state.shared.countdown.left() < state.elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP)
+}
+
+impl Stage for FindingExaminer {
+    fn share(&self, state: &State) -> f64 {
+        let cannot_wait = is_ending(state) || state.shared.findings.awaits_first_regression();
+        if cannot_wait { share::UNLIMITED } else { state.shared.options.triage_share * share::EXAMINATION_PART }
+    }
+
+    fn step(&mut self, state: &mut State) -> Result<bool> {
+        let Shared { options, findings, examinations, .. } = &*state.shared;
+        let has_spare =
+            !findings.awaits_first_regression() && (is_ending(state) || self.0.is_due(Queue::Spare, state.elapsed));
+        let started = options.clock.now();
+        let queue = examinations.run_slice(findings, has_spare)?;
+        if queue == Some(Queue::Spare) {
+            self.0.charge(Queue::Spare, options.clock.since(started), options.triage_share * share::SPARE_PART);
+        }
+        Ok(queue.is_some())
+    }
+}
+
+impl Stage for HangExaminer {
+    fn share(&self, _: &State) -> f64 {
+        share::UNLIMITED
+    }
+
+    fn step(&mut self, State { shared, .. }: &mut State) -> Result<bool> {
+        shared.examinations.run_urgent_slice(&shared.findings, shared.countdown.left())
+    }
+}

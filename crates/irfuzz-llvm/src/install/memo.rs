@@ -1,0 +1,68 @@
+//! Remembers what is slow to read from a library, such as its basic blocks, so that the next worker starts at once.
+
+use std::{
+    cmp::Reverse,
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tempfile::NamedTempFile;
+
+use super::{cache, file_stamp};
+
+/// Each rebuilt LLVM gets new files, so only this many of the newest are kept.
+const MOST_FILES: usize = 32;
+
+/// What `read` gives for these libraries. A file that is damaged or cannot be written only costs the time to read again.
+pub fn remembered<T: Serialize + DeserializeOwned>(kind: &str, libraries: &[PathBuf], read: impl FnOnce() -> T) -> T {
+    let directory = cache::directory().join("libraries");
+    let irfuzz = file_stamp(Path::new("/proc/self/exe")).ok();
+    let stamps = Vec::from_iter(libraries.iter().map(|path| (fs::canonicalize(path).ok(), file_stamp(path).ok())));
+    let key = cache::short(blake3::hash(format!("{irfuzz:?} {stamps:?}").as_bytes()));
+    let path = directory.join(format!("{key}.{kind}"));
+    load(&path).unwrap_or_else(|| {
+        let value = read();
+        let _ = store(&directory, &path, &value);
+        value
+    })
+}
+
+/// A file starts with the hash of the rest.
+fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let bytes = fs::read(path).ok()?;
+    let (hash, body) = bytes.split_first_chunk()?;
+    (blake3::hash(body) == *hash).then(|| postcard::from_bytes(body))?.ok()
+}
+
+fn store(directory: &Path, path: &Path, value: &impl Serialize) -> io::Result<()> {
+    fs::create_dir_all(directory)?;
+    let body = postcard::to_stdvec(value).map_err(io::Error::other)?;
+    let mut file = NamedTempFile::new_in(directory)?;
+    file.write_all(blake3::hash(&body).as_bytes())?;
+    file.write_all(&body)?;
+    file.persist(path)?;
+    let mut files = Vec::from_iter(cache::files_in(directory));
+    files.sort_by_cached_key(|path| Reverse(file_stamp(path).ok().map(|(_, time)| time)));
+    files.iter().skip(MOST_FILES).try_for_each(fs::remove_file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_file_is_not_believed_and_old_files_go() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = |number: usize| directory.path().join(number.to_string());
+        store(directory.path(), &path(0), &vec![1u32, 2, 3]).unwrap();
+        assert_eq!(load(&path(0)), Some(vec![1u32, 2, 3]));
+        let mut bytes = fs::read(path(0)).unwrap();
+        *bytes.last_mut().unwrap() = 4;
+        fs::write(path(0), bytes).unwrap();
+        assert_eq!(load::<Vec<u32>>(&path(0)), None);
+        (1..2 * MOST_FILES).for_each(|number| store(directory.path(), &path(number), &number).unwrap());
+        assert_eq!(cache::files_in(directory.path()).count(), MOST_FILES);
+    }
+}

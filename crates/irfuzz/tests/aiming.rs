@@ -122,7 +122,7 @@ fn a_node_with_no_recipe_is_made_from_a_relative_or_from_an_intrinsic_of_its_nam
     }
     for instruction in ["^VMAXCPSZ256rr$", "^VFMSUBADD213PSZ256r$", "^VPTERNLOGDZ256rrikz$"] {
         let patterns = aiming.patterns(instruction);
-        assert!(aiming.pursue(&patterns, 100) > 0, "{instruction}");
+        assert_eq!(aiming.pursue(&patterns, 100), 100, "{instruction}");
     }
 }
 

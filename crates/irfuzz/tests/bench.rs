@@ -20,7 +20,7 @@ fn a_trial_is_scored_as_cov_would_and_is_not_run_twice() {
     let trial = format!("{results}/mips64-mips64r6/irfuzz-1");
     let score = scratch.json(format!("{trial}/score.json"))["table_read"].as_u64().unwrap();
     let all = scratch.cov(&format!("-t mips64:mips64r6 {trial}/targets"))["table_read"].as_u64().unwrap();
-    assert!(0 < score && score <= all + crate::common::leeway(all), "{score} {all}");
+    assert!(0 < score && score <= all, "{score} {all}");
 
     assert_eq!(scratch.succeed("bench paper -t mips64:mips64r6 --time 1s").stdout, page);
     assert!(snapshot(scratch.path("irfuzz-bench")) == before);

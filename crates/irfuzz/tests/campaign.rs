@@ -29,6 +29,21 @@ fn a_backend_that_fails_often_still_makes_progress() {
 }
 
 #[test]
+fn the_summary_opens_with_the_findings_and_its_counts_add_up() {
+    let scratch = Scratch::new();
+    let words = "fuzz -t mips --runs 200 --seed 1 --triage-share 0";
+    let [brief, full] = ["-o brief", "-o full --yields"].map(|more| scratch.succeed(&format!("{words} {more}")).stdout);
+    let (findings, details) = brief.split_once("\n\ntarget ").unwrap();
+    assert!(findings.starts_with("findings ") && findings.lines().last().unwrap().starts_with("verdict "), "{brief}");
+    let numbers = |text: &str| Vec::from_iter(text.split(' ').filter_map(|word| word.parse::<u64>().ok()));
+    let (_, outcomes) = details.lines().nth(1).unwrap().split_once("): ").unwrap();
+    assert_eq!(numbers(outcomes).iter().sum::<u64>(), 200, "{outcomes}");
+    assert!(!brief.contains("\nsource ") && !brief.contains("\nstrategy "), "{brief}");
+    let sources = full.split("\n\n").find(|table| table.starts_with("source ")).unwrap();
+    assert_eq!(sources.lines().skip(1).map(|row| numbers(row)[0]).sum::<u64>(), 200, "{sources}");
+}
+
+#[test]
 fn feedback_decides_what_steers_a_campaign() {
     let scratch = Scratch::new();
     let [all, branches, none] = ["all", "branches", "none"].map(|feedback| {

@@ -24,12 +24,11 @@ end:
 #[ignore = "needs llvm-22-dev"]
 fn a_wrong_instruction_in_a_pattern_is_a_regression() {
     let scratch = Scratch::new();
-    plant(&scratch, "x86_64", "IMUL32rr", "XOR32rr");
-    scratch.write("product.ll", PRODUCT);
-    let output = scratch
-        .run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 -i product.ll --runs 100 --seed 1 --fail-on-new -o out");
+    plant(&scratch, "x86_64", "IMUL16rr", "XOR16rr");
+    let output =
+        scratch.run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 --runs 400 --seed 1 --fail-on-new -o out");
     let findings = scratch.findings("");
-    assert!(output.status == Some(1) && output.stdout.contains("\nregressions"), "{}{}", output.stdout, output.stderr);
+    assert!(output.status == Some(1) && output.stdout.starts_with("regressions"), "{}{}", output.stdout, output.stderr);
     let first = &findings[0];
     assert!(first["class"] == "wrong-code" && first["baseline"] == "passes" && first["priority"] == "high", "{first}");
     let focus = &scratch.json("out/targets/x86_64/stats.json")["focus"];
@@ -131,18 +130,25 @@ fn what_only_the_baseline_fails_on_is_listed_as_fixed() {
 }
 
 #[test]
-fn what_reaches_a_focus_is_mutated_and_reported() {
+#[ignore = "needs llvm-22-dev"]
+fn a_campaign_enters_more_of_a_function_if_that_is_its_focus() {
+    const FUNCTION: &str = "X86TargetLowering::LowerINSERT_VECTOR_ELT";
+    const TARGET: &str = "-t x86_64:haswell --llvm 22";
     let scratch = Scratch::new();
-    scratch.write("product.ll", PRODUCT);
-    let words = "fuzz -t x86_64 --runs 400 --seed 1 --triage-share 0 -o out -i product.ll --focus";
-    let output = scratch.succeed(&format!("{words} SelectionDAGISel::CodeGenAndEmitDAG"));
-    assert!(output.stdout.contains("SelectionDAGISel::CodeGenAndEmitDAG"), "{}", output.stdout);
-    let stats = scratch.json("out/targets/x86_64/stats.json");
-    let leads = stats["sources"].as_array().unwrap().iter().find(|it| it["name"] == "leads").unwrap();
-    assert!(leads["tried"].as_u64() > Some(0), "{stats}");
+    let seed = "define <4 x i32> @f(<4 x i32> %a, i32 %b) {\n%c = insertelement <4 x i32> %a, i32 %b, i32 1\nret <4 x i32> %c\n}";
+    scratch.write("insert.ll", seed);
+    let words = format!("fuzz {TARGET} --runs 1000 --seed 1 --triage-share 0 -i insert.ll");
+    scratch.succeed(&format!("{words} -o plain"));
+    let output = scratch.succeed(&format!("{words} -o out --focus {FUNCTION}"));
+    assert!(output.stdout.contains(FUNCTION), "{}", output.stdout);
+    let [of_seed, plain, focused] = ["insert.ll", "plain/targets", "out/targets"].map(|path| {
+        let summary = scratch.cov(&format!("{TARGET} {path} --functions {FUNCTION}"));
+        summary["functions"].as_array().unwrap().iter().map(|it| it["entered"].as_u64().unwrap()).sum::<u64>()
+    });
+    assert!(focused > 2 * of_seed && focused > plain, "{of_seed} {plain} {focused}");
     scratch.succeed("report out -o report.html");
-    assert!(scratch.read("report.html").contains("SelectionDAGISel::CodeGenAndEmitDAG"));
-    assert!(scratch.refuse(&format!("{words} NoSuchThing")).contains("matches no function"));
+    assert!(scratch.read("report.html").contains(FUNCTION));
+    assert!(scratch.refuse(&format!("{words} -o out --focus NoSuchThing")).contains("matches no function"));
 }
 
 #[test]

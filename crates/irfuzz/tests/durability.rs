@@ -89,7 +89,6 @@ fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
     let learned = size() - empty;
     // A replay enters other blocks, since LLVM hashes addresses.
     assert_eq!(resume("--runs 0"), [entries, blocks]);
-    // Two modules that read back alike are then saved as one.
     assert!(learned > 10_000 && size() - empty > learned * 3 / 4, "{empty} {learned} {}", size());
 
     let mut bytes = fs::read(scratch.path(CHECKPOINT)).unwrap();
@@ -106,6 +105,25 @@ fn a_checkpoint_stands_for_the_corpus_only_while_both_are_whole() {
     });
     assert!(0 < of_one && of_one < of_both && of_both < entries / 2, "{of_one} {of_both} {entries}");
     scratch.assert_covers("-t s390x:z15 out/targets", &scratch.json(STATS));
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_run_with_a_baseline_resumes_from_its_checkpoint_too() {
+    let scratch = Scratch::new();
+    let resume = |runs: u32| {
+        scratch.succeed(&format!(
+            "fuzz -t s390x:z15 --llvm 22 --baseline 22 --seed 1 --triage-share 0 -o out --runs {runs}"
+        ));
+        scratch.json(STATS)
+    };
+    let first = resume(200);
+    let checkpoint = scratch.path("out/targets/s390x-z15/checkpoint.bin");
+    let again = resume(0);
+    assert_eq!([&again["table_read"], &again["blocks"]], [&first["table_read"], &first["blocks"]]);
+    // A replay enters other blocks, since it does not compile what the campaign has dropped.
+    fs::remove_file(checkpoint).unwrap();
+    assert_ne!(resume(0)["blocks"], first["blocks"]);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn the_jobs_of_one_target_build_one_corpus() {
     assert_eq!(of_both("runs"), 300);
     let read = scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64().unwrap();
     let claimed = of_both("table_read");
-    assert!(read + common::leeway(read) >= claimed, "the corpus reads {read} entries, and not {claimed}");
+    assert!(read >= claimed, "the corpus reads {read} entries, and not {claimed}");
 }
 
 #[test]
@@ -147,11 +147,10 @@ fn a_minimised_corpus_is_smaller_and_reads_as_much_of_the_table() {
     }
     let measure = || {
         let bytes: usize = snapshot(scratch.path("out/targets/s390x-z15/corpus")).values().map(Vec::len).sum();
-        // LLVM crashes on a few inputs only now and then, and reads less of the table when it does.
-        (bytes, (0..3).map(|_| scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64().unwrap()).max().unwrap())
+        (bytes, scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64().unwrap())
     };
     let (before, _, after) = (measure(), scratch.succeed("minimise out"), measure());
-    assert!(2 * after.0 < before.0 && after.1 + common::leeway(before.1) >= before.1, "{before:?} {after:?}");
+    assert!(2 * after.0 < before.0 && after.1 >= before.1, "{before:?} {after:?}");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod options;
 mod patterns;
 mod plugin;
 mod programs;
+mod repeating;
 mod report;
 mod robustness;
 mod seeds;

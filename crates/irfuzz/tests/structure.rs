@@ -22,6 +22,8 @@ type Segments = Vec<String>;
 struct Module {
     /// The structs, enums and traits that it defines.
     types: Vec<String>,
+    /// The number of fields of each of its structs.
+    fields: Vec<(String, usize)>,
     imports: BTreeMap<String, Segments>,
     /// Each path in its code and in its private imports.
     mentions: Vec<Segments>,
@@ -51,6 +53,9 @@ impl Crate {
             | Item::Trait(ItemTrait { ident, .. }) = &item
             {
                 module.types.push(ident.to_string());
+            }
+            if let Item::Struct(ItemStruct { ident, fields, .. }) = &item {
+                module.fields.push((ident.to_string(), fields.len()));
             }
             match item {
                 Item::Mod(_) => {}
@@ -163,6 +168,15 @@ fn a_type_has_a_name_of_its_own() {
     types.retain(|name| name != "Args" && name != "Error");
     types.sort();
     assert_eq!(Vec::from_iter(types.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| &pair[0])), [""; 0]);
+}
+
+#[test]
+fn no_struct_of_the_engine_has_more_than_nine_fields() {
+    let (_, engine) = workspace().into_iter().find(|(path, _)| path.ends_with("irfuzz-engine")).unwrap();
+    let mut structs = Vec::from_iter(engine.0.into_values().flat_map(|module| module.fields));
+    assert!(structs.iter().any(|(name, _)| name == "Campaign"));
+    structs.retain(|&(_, fields)| fields > 9);
+    assert_eq!(structs, []);
 }
 
 #[test]

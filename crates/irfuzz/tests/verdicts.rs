@@ -99,13 +99,12 @@ fn a_call_that_has_compiled_before_excuses_no_failure() {
 }
 
 #[test]
-#[ignore = "needs llvm-22-dev"]
+#[ignore = "needs scripts/install-llvms"]
 fn a_crash_on_a_variable_where_a_literal_compiles_is_not_high() {
-    // LLVM takes the variable for a constant, and does not always crash on that. Only a reduced input is ranked.
-    let mut tries = (0..5).map(|_| repro("--llvm 22 -t ppc64le:pwr9", "variable-condition.ll"));
-    let is_reduced = |it: &Value| it["class"] == "crash" && it["priority_reason"] != "its input has not been reduced";
-    let crash = tries.find(is_reduced).expect("one try in five is reduced");
-    assert_eq!([text(&crash["class"]), text(&crash["priority"])], ["crash", "normal"], "{crash}");
+    // LLVM takes the variable for a constant. Without assertions, what comes of that depends on the heap.
+    let llvm = crate::common::installed("assertions");
+    let crash = repro(&format!("--llvm {llvm} -t ppc64le:pwr9"), "variable-condition.ll");
+    assert_eq!([text(&crash["class"]), text(&crash["priority"])], ["assertion", "normal"], "{crash}");
     assert!(text(&crash["priority_reason"]).contains("literal"), "{crash}");
 }
 

@@ -171,15 +171,8 @@ impl Scratch {
     /// Asserts that files read as many entries as their campaign's `stats.json` says.
     #[track_caller]
     pub fn assert_covers(&self, words: &str, stats: &serde_json::Value) {
-        let [read, claimed] = [&self.cov(words), stats].map(|it| it["table_read"].as_u64().unwrap());
-        assert!(read.abs_diff(claimed) <= leeway(claimed), "they read {read} entries, and not {claimed}");
+        assert_eq!(self.cov(words)["table_read"], stats["table_read"]);
     }
-}
-
-/// How far another process may be from this count of entries. The same files have been seen to read a few dozen more or
-/// fewer, perhaps because LLVM hashes addresses.
-pub fn leeway(entries: u64) -> u64 {
-    entries / 100
 }
 
 pub fn output(command: &mut Command) -> Output {

@@ -16,16 +16,11 @@ const TOURNAMENT_SIZE: usize = 16;
 /// stay.
 const MOST_PARENTS: usize = 10_000;
 
-/// Roughly how many finds count towards the rate of finds.
-const FIND_MEMORY: f64 = 50.0;
-
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Corpus {
     pub all: Parents,
     /// The parents that a front end could have emitted.
     pub ordinary: Parents,
-    /// The share of the recent inputs that became parents.
-    find_rate: f64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,7 +29,7 @@ pub struct Parents(Vec<Parent>);
 #[derive(Clone, Serialize, Deserialize)]
 struct Parent {
     module: PackedModule,
-    /// The time to compile it, which each child takes again, divided by how many inputs it took to find.
+    /// The time to compile it, which each child takes again.
     cost: Duration,
     children: u32,
 }
@@ -46,19 +41,8 @@ impl Parent {
     }
 }
 
-impl Default for Corpus {
-    fn default() -> Self {
-        Self { all: Parents::default(), ordinary: Parents::default(), find_rate: 1.0 }
-    }
-}
-
 impl Corpus {
-    pub fn count(&mut self, has_found: bool) {
-        self.find_rate += (f64::from(u8::from(has_found)) - self.find_rate) * self.find_rate / FIND_MEMORY;
-    }
-
-    pub fn add(&mut self, module: &Module, cost: Duration, has_found: bool) {
-        let cost = if has_found && !crate::off("rarity") { cost.mul_f64(self.find_rate) } else { cost };
+    pub fn add(&mut self, module: &Module, cost: Duration) {
         let parent = Parent { module: PackedModule::of(module), cost, children: 0 };
         if is_ordinary(module) {
             self.ordinary.add(parent.clone());
@@ -109,7 +93,7 @@ mod tests {
     fn quick_parents_have_more_children() {
         let mut corpus = Corpus::default();
         for milliseconds in [1, 8].repeat(20) {
-            corpus.add(&Module::default(), Duration::from_millis(milliseconds), false);
+            corpus.add(&Module::default(), Duration::from_millis(milliseconds));
         }
         let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         (0..20_000).for_each(|_| _ = corpus.all.choose(&mut rng));

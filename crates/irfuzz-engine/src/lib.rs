@@ -49,8 +49,3 @@ mod wrong_code;
 pub use examinations::TriageStatus;
 pub use run::Shared;
 pub use wrong_code::CLOSE_LOOK;
-
-pub(crate) fn off(name: &str) -> bool {
-    static OFF: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| std::env::var("ABLATE").unwrap_or_default());
-    OFF.contains(name)
-}

@@ -9,14 +9,8 @@ use irfuzz_triage::{Verdict, files};
 use tracing::warn;
 
 use crate::{
-    Shared,
-    batch::CoverageMeter,
-    coverage::{Covered, Gain},
-    focus::FocusState,
-    job::FuzzJob,
-    recorder::Recorder,
-    sources::Generation,
-    stats::Stats,
+    Shared, batch::CoverageMeter, coverage::Covered, focus::FocusState, job::FuzzJob, recorder::Recorder,
+    sources::Generation, stats::Stats,
 };
 
 pub struct State {
@@ -61,9 +55,8 @@ impl State {
     }
 
     /// Lets the sources draw on a module that has compiled.
-    pub fn add_parent(&mut self, module: &Module, trace: &Trace, gain: Gain) {
-        let has_found = self.shared.options.feedback.sees(gain).is_any();
-        self.generation.corpus.add(module, self.shared.options.clock.cost_of(trace), has_found);
+    pub fn add_parent(&mut self, module: &Module, trace: &Trace) {
+        self.generation.corpus.add(module, self.shared.options.clock.cost_of(trace));
     }
 
     pub fn receive_from_other_jobs(&mut self) {
@@ -71,7 +64,7 @@ impl State {
             let gain = self.covered.add(&discovery.trace);
             if let Some(module) = discovery.module.as_ref().filter(|_| gain.is_any()) {
                 self.generation.observe(&Rc::new(module.clone()), &discovery.trace);
-                self.add_parent(module, &discovery.trace, gain);
+                self.add_parent(module, &discovery.trace);
             }
         }
     }

@@ -67,7 +67,7 @@ pub struct InputCounts {
     pub refused: u64,
     /// Inputs that the further oracles screened.
     pub audited: u64,
-    /// Those of them that an oracle could not judge, by its name.
+    /// The inputs that an oracle could not judge, by its name.
     pub unchecked: BTreeMap<String, u64>,
     /// Inputs that were compiled with varied options.
     pub varied: u64,
@@ -186,7 +186,7 @@ impl Stats {
         files::read_json(&directory.join(FILE))
     }
 
-    /// Those of each target that has any, with its directory.
+    /// The statistics of each target that has any, with its directory.
     pub fn all_in(directory: &OutputDirectory) -> Result<Vec<(PathBuf, Self)>> {
         let with_stats = |path: PathBuf| Some(Self::load(&path).transpose()?.map(|stats| (path, stats)));
         directory.targets()?.into_iter().filter_map(with_stats).collect()
@@ -214,7 +214,7 @@ impl Stats {
         }
     }
 
-    /// Those of two jobs that worked at the same time.
+    /// The joint statistics of two jobs that worked at the same time.
     pub fn beside(&self, other: &Self) -> Self {
         let add = |ours: &[Yield], theirs: &[Yield]| {
             let mut rows = ours.to_vec();

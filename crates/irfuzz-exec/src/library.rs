@@ -41,7 +41,7 @@ const OF_ARM: &str = "fadd:addsf3 fsub:subsf3 fmul:mulsf3 fdiv:divsf3 dadd:adddf
     idiv:divsi3 uidiv:udivsi3 idivmod:divremsi3 uidivmod:udivremsi3 ldivmod:divremdi3 uldivmod:udivremdi3 \
     lmul:muldi3 llsl:ashldi3 llsr:lshrdi3 lasr:ashrdi3";
 
-/// Those of 32-bit Windows, and libgcc's for the same work.
+/// The division routines of 32-bit Windows, and libgcc's for the same work.
 const OF_WINDOWS: &str = "_alldiv:divdi3 _aulldiv:udivdi3 _allrem:moddi3 _aullrem:umoddi3 _allmul:muldi3";
 
 /// Functions of the maths library on this many numbers, and the operations that they are if those have other names.

@@ -81,7 +81,7 @@ impl Runtime {
         self.cpus.of(function, &mut self.helper)
     }
 
-    /// Those of the module's functions, and the target's, for which the driver is compiled.
+    /// The CPUs of the module's functions, and the target's, for which the driver is compiled.
     pub fn cpus_of(&mut self, module: &Module) -> Result<Vec<Rc<Cpu>>> {
         let mut cpus = vec![Rc::clone(&self.cpus.target)];
         for function in module.definitions() {

@@ -24,7 +24,7 @@ pub struct Subject {
     /// Whether some try met what the interpreter cannot run.
     is_incomplete: bool,
     pub(crate) effort: Effort,
-    /// That of the wrappers which its runs have asked.
+    /// The revision of the wrappers which its runs have asked.
     pub(crate) revision: u32,
 }
 

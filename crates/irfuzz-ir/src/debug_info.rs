@@ -61,7 +61,7 @@ impl DebugUnit {
         self.0 + 1
     }
 
-    /// That of the entry block of the function with this number.
+    /// The scope of the entry block of the function with this number.
     pub fn scope(self, function: usize) -> DebugScope {
         DebugScope { unit: self, subprogram: self.inlined() + 1 + function as u64, block: 0 }
     }

@@ -62,7 +62,7 @@ impl DataLayout {
         rules.range(bits..).next().or(rules.last_key_value()).map_or(1, |(_, align)| *align)
     }
 
-    /// That of a floating-point number (`f`), a vector (`v`) or an aggregate (`a`, with no bits).
+    /// The alignment of a floating-point number (`f`), a vector (`v`) or an aggregate (`a`, with no bits).
     pub(crate) fn align(&self, kind: char, bits: u64) -> u64 {
         let named = self.alignments.iter().find(|rule| (rule.0, rule.1) == (kind, bits));
         named.map_or(bits.div_ceil(8).next_power_of_two(), |(.., align)| *align)

@@ -24,7 +24,7 @@ pub struct Worker {
     emit: Emit,
     backend: Backend,
     pub surveys: Surveys,
-    /// Those of the rearmed blocks that LLVM enters only while it sets the target up, such as a constructor's.
+    /// The rearmed blocks that LLVM enters only while it sets the target up, such as a constructor's.
     pub set_up_blocks: Vec<u32>,
     pub limits: Limits,
 }
@@ -229,7 +229,7 @@ impl Worker {
         Ok(if let Outcome::Done(Answer::Instructions(all)) = self.run(job)?.outcome { Some(all) } else { None })
     }
 
-    /// Those of the backend's features `names` that this CPU and these features imply, if this LLVM tells.
+    /// The backend's features among `names` that this CPU and these features imply, if this LLVM tells.
     pub fn enabled_features(
         &mut self,
         names: &[String],
@@ -274,7 +274,7 @@ impl Worker {
         Ok(described)
     }
 
-    /// Those of the names that this LLVM would take for ordinary functions.
+    /// The names that this LLVM would take for ordinary functions.
     pub fn unknown_intrinsics(&mut self, names: Vec<String>) -> Result<Vec<String>, WorkerError> {
         match self.run(Job::FindUnknownIntrinsics(names))?.outcome {
             Outcome::Done(Answer::Names(names)) => Ok(names),

@@ -47,7 +47,7 @@ pub struct Node<'a> {
     pub is_recorded: bool,
     /// An offset that is read only when the node has been found to have its `op`.
     pub op_proof: Option<u32>,
-    /// Likewise for its predicates and its complex matcher.
+    /// An offset that is read only when its predicates and its complex matcher have passed.
     pub opaque_proof: Option<u32>,
 }
 

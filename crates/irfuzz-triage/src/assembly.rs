@@ -47,7 +47,7 @@ pub fn code_of(assembly: &str, module: &Module) -> String {
     lines.map(|line| format!("{line}\n")).collect()
 }
 
-/// Those of the instructions in some code.
+/// The mnemonics of the instructions in some code.
 pub fn mnemonics(code: &str) -> BTreeSet<&str> {
     let instructions = code.lines().filter(|line| line.starts_with(['\t', ' ']));
     let words = instructions.filter_map(|line| line.split_whitespace().next());

@@ -20,7 +20,7 @@ pub trait Compiler {
 
     fn processors(&mut self) -> Result<Processors>;
 
-    /// Those of the names that it would take for ordinary functions.
+    /// The names that it would take for ordinary functions.
     fn unknown_intrinsics(&mut self, names: Vec<String>) -> Result<Vec<String>>;
 }
 

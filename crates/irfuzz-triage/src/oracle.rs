@@ -42,7 +42,7 @@ pub trait Oracle {
 #[derive(Clone)]
 pub struct FunctionResult {
     pub name: Symbol,
-    /// That of the function itself, even if LLVM gets the oracle's call of it wrong.
+    /// The verdict on the function itself, even if LLVM gets the oracle's call of it wrong.
     pub verdict: FunctionVerdict,
     /// The failure of the function, or else that of the oracle's call of it.
     pub report: Option<Report>,

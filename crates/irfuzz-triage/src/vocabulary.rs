@@ -66,7 +66,7 @@ impl IrVocabulary {
 }
 
 fn words_of(module: &Module) -> BTreeSet<String> {
-    let mut words = Words::default();
+    let mut words = Words { module, all: BTreeSet::new(), types: Vec::new() };
     module.globals.iter().for_each(|global| words.add_type(&global.ty));
     module.globals.iter().flat_map(|global| &global.initialiser).for_each(|it| words.add_constant(it));
     module.functions.iter().filter(|function| !function.name.is_reserved()).for_each(|it| words.add_function(it));
@@ -74,19 +74,22 @@ fn words_of(module: &Module) -> BTreeSet<String> {
     words.all
 }
 
-#[derive(Default)]
+/// The attributes whose argument is a type.
+const TYPED_ATTRIBUTES: [&str; 6] = ["byref", "byval", "elementtype", "inalloca", "preallocated", "sret"];
+
 struct Words<'a> {
+    module: &'a Module,
     all: BTreeSet<String>,
     /// Most types are met many times, and named structs share their parts.
-    types: Vec<&'a Type>,
+    types: Vec<Type>,
 }
 
-impl<'a> Words<'a> {
+impl Words<'_> {
     fn add(&mut self, word: impl ToString) {
         self.all.insert(word.to_string());
     }
 
-    fn add_function(&mut self, function: &'a Function) {
+    fn add_function(&mut self, function: &Function) {
         function.types().for_each(|ty| self.add_type(ty));
         function.convention.iter().for_each(|convention| self.add(convention.as_str()));
         let of_params = function.params.iter().map(|param| &param.attributes);
@@ -95,14 +98,19 @@ impl<'a> Words<'a> {
     }
 
     fn add_attributes(&mut self, list: &Attributes) {
-        list.iter().for_each(|attribute| self.add(attribute.name().trim_matches('"')));
+        for attribute in list.iter() {
+            self.add(attribute.name().trim_matches('"'));
+            if TYPED_ATTRIBUTES.contains(&attribute.name()) {
+                self.module.type_named(attribute.argument()).inspect(|ty| self.add_type(ty));
+            }
+        }
     }
 
-    fn add_type(&mut self, ty: &'a Type) {
-        if self.types.contains(&ty) {
+    fn add_type(&mut self, ty: &Type) {
+        if self.types.contains(ty) {
             return;
         }
-        self.types.push(ty);
+        self.types.push(ty.clone());
         match ty {
             Type::Void => {}
             Type::Array(_, element) => self.add_type(element),
@@ -130,7 +138,7 @@ impl<'a> Words<'a> {
         }
     }
 
-    fn add_instruction(&mut self, inst: &'a Inst) {
+    fn add_instruction(&mut self, inst: &Inst) {
         inst.operands.iter().filter_map(Operand::as_constant).for_each(|it| self.add_constant(it));
         match &inst.op {
             Op::Binary(op) => self.add(op),
@@ -181,6 +189,12 @@ mod tests {
         assert!(vocabulary.admits(&module("i8", "add T %a, %a")));
         let foreign = vocabulary.foreign_words(&module("<2 x i32>", "udiv T %a, %a"));
         assert_eq!(Vec::from_iter(foreign), ["<2 x i32>", "udiv"]);
+    }
+
+    #[test]
+    fn the_type_in_an_attribute_is_a_word() {
+        let module = irfuzz_ir::parse("%s = type { <1 x float> }\ndeclare void @f(ptr byval([2 x %s]))").unwrap();
+        assert_eq!(Vec::from_iter(words_of(&module)), ["<1 x float>", "byval", "float", "ptr", "vector"]);
     }
 
     #[test]

@@ -100,32 +100,6 @@ fn every_form_of_a_backends_own_node_follows_from_one_use_of_it() {
     assert_eq!((forms.len(), aiming.pursue(&forms, 20)), (9, 100));
 }
 
-const RELATIVES: [&str; 2] = [
-    "define <8 x float> @f(<8 x float> %a, <8 x float> %b) {
-  %r = call <8 x float> @llvm.x86.avx.max.ps.256(<8 x float> %a, <8 x float> %b)
-  ret <8 x float> %r
-}
-declare <8 x float> @llvm.x86.avx.max.ps.256(<8 x float>, <8 x float>)",
-    "define <8 x float> @f(<8 x float> %a, <8 x float> %b, <8 x float> %c) {
-  %r = call <8 x float> @llvm.x86.fma.vfmaddsub.ps.256(<8 x float> %a, <8 x float> %b, <8 x float> %c)
-  ret <8 x float> %r
-}
-declare <8 x float> @llvm.x86.fma.vfmaddsub.ps.256(<8 x float>, <8 x float>, <8 x float>)",
-];
-
-#[test]
-#[ignore = "needs llvm-22-dev"]
-fn a_node_with_no_recipe_is_made_from_a_relative_or_from_an_intrinsic_of_its_name() {
-    let mut aiming = Aiming::at("x86_64:sapphirerapids");
-    for text in RELATIVES {
-        aiming.show(irfuzz_ir::parse(text).unwrap()).unwrap();
-    }
-    for instruction in ["^VMAXCPSZ256rr$", "^VFMSUBADD213PSZ256r$", "^VPTERNLOGDZ256rrikz$"] {
-        let patterns = aiming.patterns(instruction);
-        assert_eq!(aiming.pursue(&patterns, 100), 100, "{instruction}");
-    }
-}
-
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn the_rules_of_global_isel_are_built_from_their_own_trees() {

@@ -91,7 +91,7 @@ fn shared_libraries_are_measured_as_one() {
     symlink("libLLVMAArch64CodeGen.so", scratch.path("build/lib/libLLVMAArch64Info.so")).unwrap();
 
     assert_is_as_good_as_the_single_library(&scratch);
-    assert!(!scratch.path("cache").exists());
+    assert_eq!(scratch.names_in("cache"), ["libraries"], "nothing needs linking");
 }
 
 #[test]

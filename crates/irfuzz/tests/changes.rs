@@ -6,7 +6,7 @@ use irfuzz_exec::Executor;
 use irfuzz_llvm::{Instrumentation, Limits};
 use serde_json::Value;
 
-use crate::common::{Scratch, case, files_in, llvm, plant, run_lit_test};
+use crate::common::{Scratch, case, files_in, llvm, plant, run_lit_test, snapshot};
 
 const PRODUCT: &str = "define i32 @f(i32 %a, i32 %b) {\n%c = mul i32 %a, %b\nret i32 %c\n}\n";
 const BRANCH: &str = "
@@ -24,7 +24,7 @@ end:
 #[ignore = "needs llvm-22-dev"]
 fn a_wrong_instruction_in_a_pattern_is_a_regression() {
     let scratch = Scratch::new();
-    plant(&scratch, "x86_64", "IMUL16rr", "XOR16rr");
+    plant(&scratch, "x86_64", "IMUL32rr", "XOR32rr");
     let output =
         scratch.run("fuzz -t x86_64 --llvm ./planted.so --baseline 22 --runs 400 --seed 1 --fail-on-new -o out");
     let findings = scratch.findings("");
@@ -131,21 +131,25 @@ fn what_only_the_baseline_fails_on_is_listed_as_fixed() {
 
 #[test]
 #[ignore = "needs llvm-22-dev"]
-fn a_campaign_enters_more_of_a_function_if_that_is_its_focus() {
-    const FUNCTION: &str = "X86TargetLowering::LowerINSERT_VECTOR_ELT";
-    const TARGET: &str = "-t x86_64:haswell --llvm 22";
+fn the_seed_that_reaches_a_focus_is_mutated_most() {
+    const FUNCTION: &str = "combineGatherScatter";
+    const GATHER: &str = "@llvm.masked.gather.v4i32.v4p0";
+    // Each seed stores a number that nothing else has, by which its mutants are known.
+    let gather = format!("call <4 x i32> {GATHER}(<4 x ptr> %p, i32 4, <4 x i1> %m, <4 x i32> %a)");
+    let seeds = [("123456789", &gather[..]), ("987654321", "add <4 x i32> %a, %a")];
     let scratch = Scratch::new();
-    let seed = "define <4 x i32> @f(<4 x i32> %a, i32 %b) {\n%c = insertelement <4 x i32> %a, i32 %b, i32 1\nret <4 x i32> %c\n}";
-    scratch.write("insert.ll", seed);
-    let words = format!("fuzz {TARGET} --runs 1000 --seed 1 --triage-share 0 -i insert.ll");
-    scratch.succeed(&format!("{words} -o plain"));
+    for (number, operation) in seeds {
+        let head = "define <4 x i32> @f(<4 x ptr> %p, <4 x i1> %m, <4 x i32> %a, ptr %q)";
+        let body = format!("store volatile i32 {number}, ptr %q\n%c = {operation}\nret <4 x i32> %c");
+        let declaration = format!("declare <4 x i32> {GATHER}(<4 x ptr>, i32, <4 x i1>, <4 x i32>)");
+        scratch.write(&format!("in/{number}.ll"), format!("{head} {{\n{body}\n}}\n{declaration}"));
+    }
+    let words = "fuzz -t x86_64:skylake --llvm 22 --runs 300 --seed 1 --triage-share 0 -i in";
     let output = scratch.succeed(&format!("{words} -o out --focus {FUNCTION}"));
     assert!(output.stdout.contains(FUNCTION), "{}", output.stdout);
-    let [of_seed, plain, focused] = ["insert.ll", "plain/targets", "out/targets"].map(|path| {
-        let summary = scratch.cov(&format!("{TARGET} {path} --functions {FUNCTION}"));
-        summary["functions"].as_array().unwrap().iter().map(|it| it["entered"].as_u64().unwrap()).sum::<u64>()
-    });
-    assert!(focused > 2 * of_seed && focused > plain, "{of_seed} {plain} {focused}");
+    let corpus = Vec::from_iter(snapshot(scratch.path("out/targets/x86_64-skylake/corpus")).into_values()).concat();
+    let [reaching, other] = seeds.map(|(number, _)| String::from_utf8_lossy(&corpus).matches(number).count());
+    assert!(reaching >= 10 && reaching > 3 * other, "{reaching} {other}");
     scratch.succeed("report out -o report.html");
     assert!(scratch.read("report.html").contains(FUNCTION));
     assert!(scratch.refuse(&format!("{words} -o out --focus NoSuchThing")).contains("matches no function"));

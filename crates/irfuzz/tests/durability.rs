@@ -118,12 +118,14 @@ fn a_run_with_a_baseline_resumes_from_its_checkpoint_too() {
         scratch.json(STATS)
     };
     let first = resume(200);
-    let checkpoint = scratch.path("out/targets/s390x-z15/checkpoint.bin");
     let again = resume(0);
     assert_eq!([&again["table_read"], &again["blocks"]], [&first["table_read"], &first["blocks"]]);
-    // A replay enters other blocks, since it does not compile what the campaign has dropped.
-    fs::remove_file(checkpoint).unwrap();
-    assert_ne!(resume(0)["blocks"], first["blocks"]);
+    // What aiming has learned is only in the checkpoint, so a replay leaves another one.
+    let checkpoint = scratch.path("out/targets/s390x-z15/checkpoint.bin");
+    let resumed = fs::read(&checkpoint).unwrap();
+    fs::remove_file(&checkpoint).unwrap();
+    resume(0);
+    assert_ne!(fs::read(&checkpoint).unwrap().len(), resumed.len());
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_campaign_that_runs_its_code_repeats() {
 #[ignore = "needs llvm-22-dev"]
 fn a_campaign_against_a_baseline_repeats() {
     let scratch = Scratch::new();
-    plant(&scratch, "x86_64", "IMUL16rr", "XOR16rr");
+    plant(&scratch, "x86_64", "IMUL32rr", "XOR32rr");
     assert_repeats(&scratch, "-t x86_64 --llvm ./planted.so --baseline 22 --runs 200 --seed 1");
 }
 

@@ -66,10 +66,10 @@ fn a_stripped_library_is_refused_with_a_remedy() {
 fn an_unusable_output_directory_is_refused_and_left_alone() {
     let scratch = Scratch::new();
     scratch.write("file", "");
-    refused(&scratch, "fuzz -t x86_64 -o file/out", &["cannot create the directory file/out"]);
+    refused(&scratch, "fuzz -t x86_64 -o file/out", &["failed to create directory `file/out`"]);
     // Not even root can write here.
     refused(&scratch, "fuzz -t x86_64 -o /proc/self", &["cannot write /proc/self/"]);
-    refused(&scratch, "gen -t x86_64 -o file", &["cannot create the directory file"]);
+    refused(&scratch, "gen -t x86_64 -o file", &["failed to create directory `file`"]);
 
     scratch.write("newer/irfuzz.json", r#"{"format": 999}"#);
     refused(&scratch, "fuzz -t x86_64 -o newer", &["format 999"]);
@@ -120,5 +120,8 @@ fn archives_are_linked_once_by_concurrent_starts_and_again_after_a_rebuild() {
     assert_eq!(links_made_by(&["llvm"]), 0);
     rebuild();
     assert_eq!(links_made_by(&["llvm"]), 1);
-    assert_eq!(files_in(scratch.path("cache")).iter().filter(|file| file.extension().unwrap() == "so").count(), 1);
+    assert_eq!(
+        files_in(scratch.path("cache")).iter().filter(|file| file.extension() == Some("so".as_ref())).count(),
+        1
+    );
 }

@@ -25,7 +25,7 @@ use crate::{
     setup::{self, Setup},
     sources::{
         Builds, Constraints, Directed, FocusedPatterns, Generation, Imports, Instructions, LeadMutants, Mutation,
-        NamesakeSource, Optimiser, Ordinary, Source, SweepSource,
+        Optimiser, Ordinary, Source, SweepSource,
     },
     stages::{self, Stages},
     state::State,
@@ -113,12 +113,7 @@ fn sources_for(llvm: &Llvm, State { shared, job, generation, focus, .. }: &State
         sources.push(Box::new(Constraints::new(&generation.mutator, job.random_stream("operands").random())));
     }
     if let Some(FocusState { focus, patterns, .. }) = focus {
-        if !crate::off("leads") {
-            sources.push(Box::new(LeadMutants { is_broad: focus.is_broad }));
-        }
-        if !crate::off("namesakes") {
-            sources.push(Box::new(NamesakeSource));
-        }
+        sources.push(Box::new(LeadMutants { is_broad: focus.is_broad }));
         if !patterns.is_empty() {
             sources.push(Box::new(FocusedPatterns { patterns: patterns.clone(), is_broad: focus.is_broad }));
         }

@@ -167,7 +167,7 @@ impl<'a> Batch<'a> {
         self.settle(input, &self.feedback(result, &trace, gain));
         self.counts.worth += gain.worth();
         if is_parent {
-            self.state.add_parent(&module, &trace, gain);
+            self.state.add_parent(&module, &trace);
         }
         CompiledInput { module, runnable, trace, is_new: gain.is_any(), relevance, cell }
     }
@@ -181,7 +181,6 @@ impl<'a> Batch<'a> {
     /// Counts an input, and tells its source what became of it.
     fn settle(&mut self, input: Input, feedback: &Feedback) {
         self.state.stats.inputs.runs += 1;
-        self.state.generation.corpus.count(feedback.result == InputResult::NewCoverage);
         self.counts.tried += 1;
         self.counts.found += u64::from(feedback.result == InputResult::NewCoverage);
         self.counts.failed += u64::from(feedback.result == InputResult::Failed);

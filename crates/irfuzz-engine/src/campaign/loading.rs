@@ -14,7 +14,6 @@ use tracing::{info, warn};
 use super::{Campaign, checkpoint, seed_progress::SeedProgress};
 use crate::{
     batch::traces_of,
-    coverage::Gain,
     job::Activity,
     recorder::Sighting,
     seeds::{self, SeedCounts},
@@ -190,7 +189,7 @@ impl Loader<'_> {
             let module = Rc::new(module);
             let mut relevance = None;
             if state.shared.findings.vocabulary.admits(&module) {
-                state.add_parent(&module, &trace, Gain::default());
+                state.add_parent(&module, &trace);
                 let State { focus, covered, generation, .. } = state;
                 generation.observe(&module, &trace);
                 relevance = focus.as_mut().map(|it| it.follow(&module, &trace, true, covered, &mut generation.leads));

@@ -152,8 +152,8 @@ impl Campaign {
         stats.sources = self.sources.yields();
         stats.strategies = stats::yields(&generation.mutator);
         if let Some(FocusReach { functions, .. }) = &stats.focus {
-            generation.unreached = functions.iter().filter(|it| !it.is_reached()).map(|it| it.name.clone()).collect();
-            self.sources.unreached_share = generation.unreached.len() as f64 / functions.len().max(1) as f64;
+            let unreached = functions.iter().filter(|it| !it.is_reached()).count();
+            self.sources.unreached_share = unreached as f64 / functions.len().max(1) as f64;
         }
         let marks = covered.marks();
         let mut status = job.status();

@@ -39,7 +39,7 @@ const INITIALISER_PREFIX: &str = "_GLOBAL__sub_I_";
 pub struct Focus {
     code: CodeMap,
     backends: Backends,
-    /// Those of functions and of machine instructions.
+    /// Matches the names of functions and of machine instructions.
     names: Option<Regex>,
     /// Each with its row of a report, and its changed blocks if it is here for those.
     functions: Vec<(FunctionId, FunctionCoverage, Option<Vec<u32>>)>,

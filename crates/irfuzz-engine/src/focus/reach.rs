@@ -28,7 +28,7 @@ pub struct FocusReach {
 }
 
 impl Focus {
-    /// Those of a backend. It is slow, unlike `reach`.
+    /// The functions of the focus that belong to a backend. This is slow, unlike `reach`.
     pub(crate) fn places_for(&self, backend: &str) -> Vec<usize> {
         (0..self.functions.len())
             .filter(|&it| !self.backends.is_of_other(&self.functions[it].1.name, backend))

@@ -22,7 +22,7 @@ const FOCUS_GAIN: usize = 10;
 
 pub struct FocusState {
     pub focus: Arc<Focus>,
-    /// Those of the focus's functions that this backend can reach.
+    /// The functions of the focus that this backend can reach.
     places: Vec<usize>,
     /// The patterns that are aimed at, in order.
     pub patterns: Vec<PatternId>,

@@ -48,13 +48,7 @@ impl Source for Directed {
                 let factor = if matches!(self, Self::Patterns) { 1.0 } else { CHECKING_FACTOR };
                 let [whole, gone] = EARLY_SECONDS.map(|seconds| factor * seconds);
                 let time_left = ((gone - own_seconds) / (gone - whole)).clamp(0.0, 1.0);
-                let left = if crate::off("early") {
-                    0.0
-                } else if own_find_rate > EASY_FIND_RATE {
-                    1.0
-                } else {
-                    time_left
-                };
+                let left = if own_find_rate > EASY_FIND_RATE { 1.0 } else { time_left };
                 let earned = SUCCESSFUL_AIMING * earning;
                 MAJOR + earned + left * EARLY_WEIGHT * worth_a_second / (EARLY_WORTH + worth_a_second)
             }

@@ -7,12 +7,7 @@ use rand::{RngExt, seq::IndexedRandom};
 use rand_pcg::Pcg64Mcg;
 
 use super::source::{Generation, Input, Source, WeightFactors};
-use crate::weights::source::{BROAD_FOCUS, FOCUS, MAJOR, MINOR};
-
-/// That of the namesakes while none of the focus has been reached.
-const NAMESAKE_WEIGHT: f64 = 0.6;
-/// This many functions are drawn in search of one whose name suggests an input.
-const NAMESAKE_TRIES: usize = 16;
+use crate::weights::source::{BROAD_FOCUS, FOCUS, MAJOR};
 
 /// Mutants of the inputs that have reached the focus. They get more time as more of it is reached, since the other
 /// sources are more likely to get to a function that no input comes near.
@@ -25,9 +20,6 @@ pub struct FocusedPatterns {
     pub patterns: Vec<PatternId>,
     pub is_broad: bool,
 }
-
-/// New functions for the operations that the unreached functions of the focus are named for.
-pub struct NamesakeSource;
 
 fn weight(is_broad: bool) -> f64 {
     if is_broad { BROAD_FOCUS } else { FOCUS }
@@ -83,24 +75,5 @@ impl Source for FocusedPatterns {
         let pattern = drawn.into_iter().flatten().min_by_key(|&id| generator.has_selected(id));
         let candidate = pattern.and_then(|id| generator.at_given_pattern(id, mutator, rng.random()));
         Ok(candidate.map(|Candidate { module, aim }| Input::new(module, aim)))
-    }
-}
-
-impl Source for NamesakeSource {
-    fn name(&self) -> &'static str {
-        "namesakes"
-    }
-
-    fn base_weight(&self, factors: WeightFactors) -> f64 {
-        MINOR.max(NAMESAKE_WEIGHT * factors.unreached_share)
-    }
-
-    fn next(
-        &mut self,
-        Generation { mutator, directed, unreached, .. }: &mut Generation,
-        rng: &mut Pcg64Mcg,
-    ) -> Result<Option<Input>> {
-        let guess = |_| directed.as_mut()?.at_namesake(unreached.choose(rng)?, mutator, rng.random());
-        Ok((0..NAMESAKE_TRIES).find_map(guess).map(|Candidate { module, aim }| Input::new(module, aim)))
     }
 }

@@ -16,7 +16,7 @@ pub use self::source::Origin;
 pub use self::{
     constraints::Constraints,
     directed::Directed,
-    focused::{FocusedPatterns, LeadMutants, NamesakeSource},
+    focused::{FocusedPatterns, LeadMutants},
     imports::Imports,
     instructions::Instructions,
     mutation::{Builds, Mutation, Ordinary},

@@ -107,8 +107,6 @@ pub struct Generation {
     pub corpus: Corpus,
     pub guesses: IntrinsicGuesses,
     pub leads: Leads,
-    /// The names of the functions of the focus that have not been reached.
-    pub unreached: Vec<String>,
     /// What LLVM has failed on while the sources made their inputs.
     pub failures: Vec<SourceFailure>,
 }
@@ -143,7 +141,6 @@ impl Generation {
             corpus: Corpus::default(),
             guesses: IntrinsicGuesses::new(backend.intrinsic_prefix.clone()),
             leads: Leads::default(),
-            unreached: Vec::new(),
             failures: Vec::new(),
             mutator,
             directed,

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, hash::BuildHasher, rc::Rc};
 
 use anyhow::Result;
-use irfuzz_ir::Module;
+use irfuzz_ir::{Function, Module};
 use irfuzz_llvm::{Emit, Instrumentation, Llvm, Outcome, Target, Worker};
 use irfuzz_triage::{Circumstance, Report, Verdict, applicable, assembly::mnemonics, classify};
 use rustc_hash::FxBuildHasher;
@@ -60,11 +60,11 @@ impl Stage for BuildComparison {
     fn see(&mut self, batch: &CompiledBatch, _: &mut State) -> Result<()> {
         let [focused, others] = &mut self.queues;
         for input in &batch.inputs {
-            let module = Rc::clone(&input.module);
+            let module = || for_any_version(&input.module);
             match input.relevance {
-                Some(Relevance::Rare) => focused.push_front(module),
-                Some(Relevance::InFocus) => focused.push_back(module),
-                Some(Relevance::Elsewhere) if input.is_new => others.push_front(module),
+                Some(Relevance::Rare) => focused.push_front(module()),
+                Some(Relevance::InFocus) => focused.push_back(module()),
+                Some(Relevance::Elsewhere) if input.is_new => others.push_front(module()),
                 _ => {}
             }
         }
@@ -115,6 +115,20 @@ impl Stage for BuildComparison {
         self.builds.ours.sleep();
         self.builds.theirs.sleep();
     }
+}
+
+/// A seed comes with the attributes that this LLVM gives its intrinsics, and an older baseline may not know them. Each
+/// LLVM adds its own when it reads a module, so they can go.
+fn for_any_version(module: &Rc<Module>) -> Rc<Module> {
+    let has_attributes = |function: &Function| function.name.is_reserved() && !function.attributes.is_empty();
+    let mut module = Rc::clone(module);
+    if module.functions.iter().any(has_attributes) {
+        for intrinsic in Rc::make_mut(&mut module).functions.iter_mut().filter(|it| has_attributes(it)) {
+            (intrinsic.attributes, intrinsic.return_attributes) = Default::default();
+            intrinsic.params.iter_mut().for_each(|param| param.attributes = Default::default());
+        }
+    }
+    module
 }
 
 /// Flags an input whose assembly is `ours` here, and `theirs` on the baseline.

@@ -11,7 +11,8 @@ use crate::{
     weights::share,
 };
 
-/// A batch is saved whole if at least one in this many of its inputs covered something new.
+/// A batch is saved whole if at least one in this many of its inputs covered something new. That saves
+/// compiling them again.
 const WHOLE_BATCH_RATIO: usize = 3;
 
 pub struct CorpusWriter;
@@ -26,9 +27,8 @@ impl Stage for CorpusWriter {
             return Ok(());
         }
         let finds = Vec::from_iter(batch.inputs.iter().filter(|input| input.is_new));
-        let ratio = if crate::off("padded") { 1 } else { WHOLE_BATCH_RATIO };
         // If the work on the whole module reached something new, any of the inputs may be the cause.
-        let is_whole = batch.new_overhead.is_some() || ratio * finds.len() >= batch.inputs.len();
+        let is_whole = batch.new_overhead.is_some() || WHOLE_BATCH_RATIO * finds.len() >= batch.inputs.len();
         if is_whole || !save_apart(finds.iter().map(|find| find.as_compiled()), state)? {
             state.job.directory.add_to_corpus(batch.text)?;
         }

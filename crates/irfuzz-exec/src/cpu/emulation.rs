@@ -20,7 +20,7 @@ const COMPLETE_VERSION: [u32; 2] = [7, 2];
 pub struct Emulation {
     /// The value of QEMU's `-cpu`, in place of the platform's.
     pub option: Option<String>,
-    /// Those of the features that the host or the emulator may lack. The driver does without them.
+    /// The features that the host or the emulator may lack. The driver does without them.
     pub lacking: Vec<String>,
     /// Why this machine cannot stand in for the CPU at all.
     pub conflict: Option<String>,

@@ -26,7 +26,7 @@ const VECTOR_PROPERTIES: &str = "vext_spec=v1.0,vlen=VLEN,rvv_ta_all_1s=true,rvv
 pub struct RiscvCpu {
     /// The value of `-cpu`.
     pub option: String,
-    /// Those of LLVM's features that it lacks.
+    /// The features of LLVM that the machine lacks.
     pub lacking: Vec<String>,
     /// An extension that it lacks, and whose instructions it takes for others.
     pub misread: Option<String>,

@@ -3,7 +3,7 @@
 use irfuzz_ir::{FloatKind, interpret::ArgumentList};
 
 pub struct Platform {
-    /// That of its [`Architecture`].
+    /// The name of its [`Architecture`].
     pub name: &'static str,
     pub runner: RunnerKind,
     /// The emulator's. The first that runs an empty program is used, unless one is made for the target.

@@ -1,7 +1,7 @@
 //! Atomic operations, and the intrinsics that access memory lane by lane. There is only one thread.
 
 use super::{
-    Lane, Result, State, Value,
+    Lane, Result, RunState, Value,
     integers::Width,
     predicated, unsupported,
     value::{POISON, lanewise},
@@ -20,7 +20,7 @@ enum Addressing<'a> {
     Scattered(u64),
 }
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn update(
         &mut self,
         op: RmwOp,

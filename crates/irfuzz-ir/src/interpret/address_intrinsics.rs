@@ -1,13 +1,13 @@
 //! The intrinsics that compute with addresses.
 
 use super::{
-    Lane, Pointer, Result, State, Value,
+    Lane, Pointer, Result, RunState, Value,
     predicated::{only_enabled, split},
     value::{Computed, UNSPECIFIED, lanewise},
 };
 use crate::{BigInt, BinaryOp, CastOp, Flags, Scalar, Type};
 
-impl State<'_> {
+impl RunState<'_> {
     /// One of these intrinsics, if the name is one's.
     pub(super) fn on_addresses(&mut self, name: &str, operands: &[Value], ty: &Type) -> Result<Option<Value>> {
         Ok(Some(match (name, operands) {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::{
-    Byte, Lane, Object, ObjectId, ObjectKind, Pointer, Result, State, Value,
+    Byte, Lane, Object, ObjectId, ObjectKind, Pointer, Result, RunState, Value,
     integers::Width,
     known_bits::KnownBits,
     linear_form::{LinearForm, UnknownNumber},
@@ -21,7 +21,7 @@ const SPACING: u64 = 0x1_6b00;
 /// An object has this many bytes to itself on either side of those that the run touches.
 const MARGIN: i64 = 64;
 
-impl State<'_> {
+impl RunState<'_> {
     /// The address as an integer of a pointer's width.
     pub(super) fn address(&mut self, lane: &Lane) -> Lane {
         let &Lane::Pointer(pointer) = lane else { return lane.clone() };

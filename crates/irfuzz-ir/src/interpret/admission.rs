@@ -1,7 +1,7 @@
 //! What the attributes and metadata of a value demand of it.
 
 use super::{
-    Byte, Lane, ObjectKind, Pointer, Result, State, Value,
+    Byte, Lane, ObjectKind, Pointer, Result, RunState, Value,
     integers::Width,
     promises::BINDING,
     require, unsupported,
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{Attribute, Attributes, BigInt};
 
-impl State<'_> {
+impl RunState<'_> {
     /// What a value is once it has passed these attributes.
     pub(super) fn admit(&self, mut value: Value, attributes: &Attributes) -> Result<Value> {
         if self.is_unwinding() {
@@ -43,7 +43,7 @@ impl State<'_> {
             .map(|()| value)
     }
 
-    /// The like for the metadata of a load or a call.
+    /// Applies what the metadata of a load or a call promises of its value.
     pub(super) fn admit_by_metadata(&self, value: Value, metadata: &Attributes) -> Result<Value> {
         let as_attribute = |attachment: &Attribute| match attachment.name() {
             "!range" => {

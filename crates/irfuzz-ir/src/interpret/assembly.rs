@@ -1,13 +1,13 @@
 //! Inline assembly that has no instructions but `nop`. Only its operands have an effect.
 
-use super::{Result, State, Value, unsupported, value::UNSPECIFIED};
+use super::{Result, RunState, Value, unsupported, value::UNSPECIFIED};
 use crate::{AddressSpace, Call, InlineAsm, Scalar, Type};
 
 /// The letters for a general register, memory, a constant, anything, a vector register, or a tie. Another register may
 /// be one that an empty template leaves in disorder, as on the x87's stack.
 const PORTABLE: &str = "=&*rmginvwx0123456789";
 
-impl State<'_> {
+impl RunState<'_> {
     /// An output has the value of the input that is tied to it, or else any.
     pub(super) fn run_assembly(
         &mut self,

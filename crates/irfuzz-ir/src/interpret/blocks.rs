@@ -1,9 +1,9 @@
 //! The intrinsics that copy or fill a block of memory.
 
-use super::{Lane, Pointer, Result, State, Value, require};
+use super::{Lane, Pointer, Result, RunState, Value, require};
 use crate::Type;
 
-impl State<'_> {
+impl RunState<'_> {
     /// One of these intrinsics, if the name is one's.
     pub(super) fn on_block(&mut self, name: &str, operands: &[Value], types: &[&Type]) -> Result<Option<Value>> {
         let name = name.trim_end_matches(".inline");

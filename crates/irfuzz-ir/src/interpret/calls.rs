@@ -1,14 +1,14 @@
 //! Calls, and how their arguments are passed.
 
 use super::{
-    Halt, Lane, ObjectId, ObjectKind, Result, State, THROW, Value, base_name, flow::Frame, promises::PASSING, require,
-    unsupported,
+    Halt, Lane, ObjectId, ObjectKind, Result, RunState, THROW, Value, base_name, flow::Frame, promises::PASSING,
+    require, unsupported,
 };
 use crate::{Attribute, Attributes, Call, CallKind, Function, Inst, Op, Type};
 
 const DEEPEST: usize = 48;
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn deeper<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == DEEPEST {
             return Err(Halt::OutOfFuel);

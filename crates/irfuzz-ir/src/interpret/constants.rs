@@ -1,14 +1,14 @@
 //! The values of constants, and the objects that symbols name.
 
 use super::{
-    Byte, Lane, ObjectKind, Pointer, Result, State, Value,
+    Byte, Lane, ObjectKind, Pointer, Result, RunState, Value,
     integers::Width,
     unsupported,
     value::{POISON, UNSPECIFIED},
 };
-use crate::{Constant, Global, Literal, Module, Operand, Scalar, Symbol, Type};
+use crate::{Constant, Global, Literal, Operand, Scalar, Symbol, Type};
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn constant(&mut self, constant: &Constant) -> Result<Value> {
         let ty = constant.ty();
         let machine = self.machine;
@@ -54,7 +54,8 @@ impl State<'_> {
         // Without its brackets, an address computation or a cast is an instruction.
         let parts = text.split_once(" (").and_then(|(opcode, rest)| Some((opcode, rest.strip_suffix(')')?)));
         let inst = parts.and_then(|(opcode, rest)| {
-            let module = self.read_back(&format!("define void @f() {{\n%v = {opcode} {rest}\nunreachable\n}}"))?;
+            let module =
+                self.module.read_fragment(&format!("define void @f() {{\n%v = {opcode} {rest}\nunreachable\n}}"))?;
             module.functions.first()?.insts().next().cloned()
         });
         let Some(inst) = inst else { return unsupported("this constant expression") };
@@ -65,17 +66,8 @@ impl State<'_> {
 
     /// The argument of an attribute such as `byval`.
     pub(super) fn type_named(&self, text: &str) -> Result<Type> {
-        let ty =
-            self.read_back(&format!("declare {text} @f()")).and_then(|mut it| Some(it.functions.pop()?.return_type));
-        let ty = ty.map_or_else(|| unsupported(format!("the type {text}")), Ok)?;
+        let ty = self.module.type_named(text).map_or_else(|| unsupported(format!("the type {text}")), Ok)?;
         self.machine.check_size(&ty).map(|()| ty)
-    }
-
-    /// Parses a fragment that may use the module's named types.
-    fn read_back(&self, fragment: &str) -> Option<Module> {
-        let types = self.module.entities.iter().filter(|entity| entity.line.starts_with('%'));
-        let lines: Vec<_> = types.map(|entity| &*entity.line).chain([fragment]).collect();
-        crate::parse(&lines.join("\n")).ok()
     }
 
     fn address_of(&mut self, symbol: &Symbol) -> Result<Pointer> {

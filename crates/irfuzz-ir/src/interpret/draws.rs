@@ -31,7 +31,7 @@ impl<'a> Draws<'a> {
         self.taken.clear();
     }
 
-    /// There is no number if this draw is to be an address.
+    /// Draws a number, or gives `None` if this draw is to be an address.
     pub fn next(&mut self, scalar: Scalar) -> Option<Constant> {
         if self.address_type.is_none() {
             return Some((self.source)(scalar));

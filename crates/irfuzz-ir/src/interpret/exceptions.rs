@@ -1,12 +1,12 @@
 //! Exceptions in the Itanium model. The only one that is thrown has no type, so no `catch` of a type takes it.
 
-use super::{Lane, Result, State, Value, require, state::Exception, unsupported};
+use super::{Lane, Result, RunState, Value, require, state::Exception, unsupported};
 use crate::{BlockId, CallKind, Function, Inst, Op, Scalar, Type};
 
 /// A function that takes an `i32`, and throws if its two lowest bits are set.
 pub const THROW: &str = "irfuzz.throw";
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn is_unwinding(&self) -> bool {
         self.exception == Exception::Unwinding
     }

@@ -1,7 +1,7 @@
 //! Steps through the body of a function.
 
 use super::{
-    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, State, Value, fast_math::open_zeros, integers::Width,
+    Halt, Lane, ObjectId, ObjectKind, Pointer, Result, RunState, Value, fast_math::open_zeros, integers::Width,
     observation::TraceStep, value::lanewise,
 };
 use crate::{Access, BlockId, CastOp, Flags, Function, Inst, IntPredicate, Op, Operand, Scalar, Type, ValueId};
@@ -15,7 +15,7 @@ pub(super) struct Frame<'a> {
     pub stack_slots: Vec<ObjectId>,
 }
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn run_body(&mut self, frame: &mut Frame) -> Result<Value> {
         let function = frame.function;
         let mut block = function.layout[0];

@@ -1,9 +1,9 @@
 //! Sends a call of a generic intrinsic to the part of the interpreter that knows it.
 
-use super::{Lane, Result, State, Value, flow::Frame};
+use super::{Lane, Result, RunState, Value, flow::Frame};
 use crate::{Call, Type};
 
-impl State<'_> {
+impl RunState<'_> {
     /// The `name` is a [`base_name`](super::base_name). `ty` is the type of the result.
     pub(super) fn intrinsic(
         &mut self,

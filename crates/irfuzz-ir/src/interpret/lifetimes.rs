@@ -1,12 +1,12 @@
 //! `llvm.lifetime.start` and `llvm.lifetime.end`.
 
 use super::{
-    Byte, Lane, Nondeterministic, ObjectKind, Pointer, Result, State, base_name, unsupported, value::POISON,
+    Byte, Lane, Nondeterministic, ObjectKind, Pointer, Result, RunState, base_name, unsupported, value::POISON,
     versions::REVISED_LIFETIMES,
 };
 use crate::{Function, Op, ValueId};
 
-impl State<'_> {
+impl RunState<'_> {
     /// Whether the `alloca` is dead until a `lifetime.start`.
     pub(super) fn awaits_start(&mut self, function: &Function, alloca: ValueId) -> bool {
         self.marked_slots.entry(function.name.clone()).or_insert_with(|| marked_slots(function))[alloca.index()]

@@ -7,7 +7,7 @@ use crate::BigInt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum UnknownNumber {
-    /// That of an object, by its place among the run's objects.
+    /// The address of an object, by its place among the run's objects.
     Address(usize),
     /// Any other that fits in `bits`. The `id` is a hash of how it came about.
     Other { id: u64, bits: u32 },

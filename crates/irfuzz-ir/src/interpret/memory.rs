@@ -1,8 +1,8 @@
 //! Makes objects, and loads from and stores to them.
 
 use super::{
-    Byte, Halt, Lane, Nondeterministic, Object, ObjectId, ObjectKind, Pointer, Result, State, Value, machine::members,
-    require, value::POISON, versions::REVISED_LIFETIMES,
+    Byte, Halt, Lane, Nondeterministic, Object, ObjectId, ObjectKind, Pointer, Result, RunState, Value,
+    machine::members, require, value::POISON, versions::REVISED_LIFETIMES,
 };
 use crate::{Scalar, Type};
 
@@ -14,7 +14,7 @@ const MOST_STACK: u64 = 1 << 20;
 pub(super) const NO_ROOM: &str = "its objects do not fit in memory";
 const OUTSIDE_LIFETIME: &str = "it accesses a stack slot outside its lifetime";
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn create(&mut self, kind: ObjectKind, size: u64, align: u64) -> Pointer {
         let bounds = if kind == ObjectKind::Input { -REACH..REACH } else { 0..size.min(i32::MAX as u64) as i64 };
         let blank = (!matches!(kind, ObjectKind::Input | ObjectKind::Declared(_))).then_some(Byte::UNDEF);

@@ -72,7 +72,7 @@ pub use self::{
 use self::{
     draws::Draws,
     halt::{Result, require, unsupported},
-    state::State,
+    state::RunState,
 };
 use crate::{Constant, Function, Module, Scalar};
 
@@ -157,7 +157,7 @@ impl Program {
         draws.rewind();
         let mut draw = |scalar| draws.next(scalar);
         let reference = conditions.reference.as_deref_mut().map(|it| it as _);
-        let mut state = State::new(&self.module, &self.machine, conditions.input_offset, reference, &mut draw, fuel);
+        let mut state = RunState::new(&self.module, &self.machine, conditions.input_offset, reference, &mut draw, fuel);
         let ending = state.call_with_made_up_arguments(function);
         let steps = tank - *state.fuel;
         let stray = state.stray_address.filter(|_| matches!(ending, Err(Halt::Undefined(_))));
@@ -181,7 +181,7 @@ struct RunAttempt {
     address_sources: Vec<usize>,
 }
 
-impl State<'_> {
+impl RunState<'_> {
     fn call_with_made_up_arguments(&mut self, function: &Function) -> Result<(Vec<Value>, Value)> {
         let arguments = function.argument_types().map(|ty| self.invent(ty)).collect::<Result<Vec<_>>>()?;
         let result = self.run_paths(function, &arguments)?;

@@ -1,9 +1,9 @@
 //! The operations whose result the compiler may choose. It must then keep to its choice.
 
-use super::{Lane, Result, State, Value, known_bits::KnownBits, versions::BALANCED_VECTOR_LENGTHS};
+use super::{Lane, Result, RunState, Value, known_bits::KnownBits, versions::BALANCED_VECTOR_LENGTHS};
 use crate::{BigInt, Type};
 
-impl State<'_> {
+impl RunState<'_> {
     /// A value with these bits that differs from every other, as far as anyone knows.
     fn fresh(&mut self, known: KnownBits) -> Lane {
         self.fresh_values += 1;

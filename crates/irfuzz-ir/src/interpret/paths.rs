@@ -4,14 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
-    Byte, Lane, Nondeterministic, Object, Result, State, Value, linear_form::LinearForm, require, state::Exception,
+    Byte, Lane, Nondeterministic, Object, Result, RunState, Value, linear_form::LinearForm, require, state::Exception,
 };
 use crate::{Function, Scalar};
 
 /// A `select` forks a path only this early, so that the paths of a loop do not multiply.
 const MOST_FORKS_FOR_SELECT: usize = 2;
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn run_paths(&mut self, function: &Function, arguments: &[Value]) -> Result<Value> {
         let mut result = self.enter(function, arguments.into(), &[])?;
         let has_thrown = self.is_unwinding();

@@ -1,14 +1,14 @@
 //! Arithmetic on pointers, comparisons of them, and casts to and from integers.
 
 use super::{
-    Lane, Nondeterministic, ObjectKind, Pointer, Result, State, Value,
+    Lane, Nondeterministic, ObjectKind, Pointer, Result, RunState, Value,
     integers::{Width, judge},
     value::{Computed, lanewise, poison_if, unspecified_if},
     versions::ZERO_INDICES_ARE_IN_BOUNDS,
 };
 use crate::{AddressSpace, BigInt, CastOp, Flags, IntPredicate, Scalar, Type};
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn pointer_width(&self) -> Width {
         Width(self.machine.pointer_bits())
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{Constant, Module, Scalar, Symbol};
 
-pub struct State<'a> {
+pub struct RunState<'a> {
     pub module: &'a Module,
     pub machine: &'a Machine,
     pub objects: Vec<Object>,
@@ -39,7 +39,7 @@ pub struct State<'a> {
     pub fuel: &'a mut u64,
 }
 
-impl<'a> State<'a> {
+impl<'a> RunState<'a> {
     pub fn new(
         module: &'a Module,
         machine: &'a Machine,

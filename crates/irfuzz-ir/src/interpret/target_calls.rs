@@ -1,7 +1,7 @@
 //! Puts a call of a target's intrinsic to the reference.
 
 use super::{
-    Effects, Lane, Pointer, Result, State, TargetCall, Value, Window, require, unsupported,
+    Effects, Lane, Pointer, Result, RunState, TargetCall, Value, Window, require, unsupported,
     vector_tails::{fill_tail, reopen_tail, tail_start},
 };
 use crate::{AddressSpace, FloatKind, Function, Inst, Lanes, Scalar, Symbol, Type};
@@ -9,7 +9,7 @@ use crate::{AddressSpace, FloatKind, Function, Inst, Lanes, Scalar, Symbol, Type
 /// An intrinsic is shown at least this many bytes of the memory that it is pointed to.
 const LEAST_WINDOW: u64 = 16;
 
-impl State<'_> {
+impl RunState<'_> {
     pub(super) fn ask_reference(&mut self, caller: &Function, inst: &Inst, given: &[Value]) -> Result<Value> {
         let name = inst.callee().map_or("", Symbol::as_str);
         if self.reference.is_none() {

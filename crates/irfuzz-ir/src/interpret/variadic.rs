@@ -2,13 +2,13 @@
 //! the number of those that have been read as its offset.
 
 use super::{
-    ArgumentList, Byte, Halt, Nondeterministic, ObjectId, Pointer, Result, State, Value, flow::Frame, require,
+    ArgumentList, Byte, Halt, Nondeterministic, ObjectId, Pointer, Result, RunState, Value, flow::Frame, require,
     unsupported,
 };
 use crate::{FloatKind, Function, Op, Scalar, Type};
 
 impl Function {
-    /// Those of its parameters, and then one for each `va_arg` if it is variadic.
+    /// The types of its parameters, and then one for each `va_arg` if it is variadic.
     pub fn argument_types(&self) -> impl Iterator<Item = &Type> {
         let reads = self.insts().filter(|inst| self.variadic && inst.op == Op::VaArg && is_promoted(&inst.ty));
         self.param_types().chain(reads.map(|inst| &inst.ty))
@@ -20,7 +20,7 @@ fn is_promoted(ty: &Type) -> bool {
     [Type::I32, Type::I64, Type::PTR, Scalar::Float(FloatKind::Double).into()].contains(ty)
 }
 
-impl State<'_> {
+impl RunState<'_> {
     /// An intrinsic that works on a `va_list`, if the name is one's.
     pub(super) fn on_list(&mut self, frame: &mut Frame, name: &str, operands: &[Value]) -> Result<Option<Value>> {
         match (name, operands) {

@@ -37,6 +37,20 @@ impl crate::Syntax {
     }
 }
 
+impl Module {
+    /// Parses a fragment of IR that may use this module's named types.
+    pub(crate) fn read_fragment(&self, fragment: &str) -> Option<Module> {
+        let types = self.entities.iter().filter(|entity| entity.line.starts_with('%'));
+        let lines: Vec<_> = types.map(|entity| &*entity.line).chain([fragment]).collect();
+        parse(&lines.join("\n")).ok()
+    }
+
+    /// The type with this spelling, such as the argument of a `byval`.
+    pub fn type_named(&self, text: &str) -> Option<Type> {
+        Some(self.read_fragment(&format!("declare {text} @f()"))?.functions.pop()?.return_type)
+    }
+}
+
 pub fn parse(source: &str) -> Result<Module> {
     let source = &*crate::debug_info::strip(source);
     let mut tokens = Tokens::new(source, 0);

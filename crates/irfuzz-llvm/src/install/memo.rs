@@ -7,6 +7,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use nix::{
+    libc,
+    sys::wait::waitpid,
+    unistd::{ForkResult, fork},
+};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::NamedTempFile;
 
@@ -16,17 +21,28 @@ use super::{cache, file_stamp};
 const MOST_FILES: usize = 32;
 
 /// What `read` gives for these libraries. A file that is damaged or cannot be written only costs the time to read again.
-pub fn remembered<T: Serialize + DeserializeOwned>(kind: &str, libraries: &[PathBuf], read: impl FnOnce() -> T) -> T {
+///
+/// # Safety
+/// This may fork, so the process must have one thread.
+pub unsafe fn remembered<T>(kind: &str, libraries: &[PathBuf], read: impl Fn() -> T) -> T
+where
+    T: Serialize + DeserializeOwned,
+{
     let directory = cache::directory().join("libraries");
     let irfuzz = file_stamp(Path::new("/proc/self/exe")).ok();
     let stamps = Vec::from_iter(libraries.iter().map(|path| (fs::canonicalize(path).ok(), file_stamp(path).ok())));
     let key = cache::short(blake3::hash(format!("{irfuzz:?} {stamps:?}").as_bytes()));
     let path = directory.join(format!("{key}.{kind}"));
-    load(&path).unwrap_or_else(|| {
-        let value = read();
-        let _ = store(&directory, &path, &value);
-        value
-    })
+    // Reading leaves traces in the heap, which would give LLVM's objects other addresses than in the next run.
+    let read_in_child = || {
+        // SAFETY: the process has one thread.
+        match unsafe { fork() }.ok()? {
+            ForkResult::Parent { child } => waitpid(child, None).ok().and_then(|_| load(&path)),
+            // SAFETY: the child has nothing of its own to clean up, and must not run the parent's handlers.
+            ForkResult::Child => unsafe { libc::_exit(store(&directory, &path, &read()).is_err().into()) },
+        }
+    };
+    load(&path).or_else(read_in_child).unwrap_or_else(&read)
 }
 
 /// A file starts with the hash of the rest.

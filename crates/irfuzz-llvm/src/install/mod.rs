@@ -14,7 +14,7 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::{Arc, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
     time::SystemTime,
 };
 
@@ -40,7 +40,7 @@ const SIGN_OF_ASSERTIONS: &str = "cast<Ty>() argument of incompatible type!";
 #[derive(Clone, Debug)]
 pub struct Llvm {
     pub(crate) files: Files,
-    /// Those of its libraries when it was found.
+    /// The sizes and times of its libraries when it was found.
     stamps: Vec<Option<(u64, SystemTime)>>,
     origin: PathBuf,
     worker_program: PathBuf,
@@ -253,10 +253,13 @@ fn in_directory(directory: &Path) -> Option<Location> {
 }
 
 /// Where the Rust toolchain is installed.
-pub fn rust_sysroot() -> Option<PathBuf> {
-    let output =
-        Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())).args(["--print", "sysroot"]).output().ok()?;
-    output.status.success().then_some(str::from_utf8(&output.stdout).ok()?.trim().into())
+pub fn rust_sysroot() -> Option<&'static Path> {
+    static SYSROOT: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let rustc = env::var_os("RUSTC").unwrap_or("rustc".into());
+        let output = Command::new(rustc).args(["--print", "sysroot"]).output().ok()?;
+        output.status.success().then_some(str::from_utf8(&output.stdout).ok()?.trim().into())
+    });
+    SYSROOT.as_deref()
 }
 
 fn rust_library() -> Option<PathBuf> {

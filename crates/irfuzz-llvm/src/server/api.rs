@@ -12,7 +12,6 @@ use std::{
 
 use irfuzz_probe::{Image, Library};
 
-use super::internals::symbols;
 use crate::{Host, RegisteredTarget, SetupError, Version, install::memo};
 
 /// A pointer to one of LLVM's objects.
@@ -102,20 +101,20 @@ api! {
 }
 
 /// The C interface and the C++ functions that irfuzz calls, each with its address in the image.
-fn wanted_functions(image: &Image) -> Vec<(String, usize)> {
+fn wanted_functions(image: &Image, is_wanted: fn(&str) -> bool) -> Vec<(String, usize)> {
     // What follows a dot marks a fragment or a specialised copy, except that ThinLTO renames whole functions.
     let whole = |name| Some(str::split(name, ".llvm.").next()?).filter(|name| !name.contains('.'));
-    let functions = image.functions_named(|name| name.starts_with("LLVM") || symbols::is_wanted(name));
+    let functions = image.functions_named(|name| name.starts_with("LLVM") || is_wanted(name));
     functions.iter().filter_map(|it| Some((whole(it.name)?.into(), it.range.start))).collect()
 }
 
 impl Api {
-    /// Loads an LLVM and registers every backend in it.
-    pub fn load(paths: &[PathBuf]) -> Result<&'static Self, SetupError> {
+    /// Loads an LLVM and registers every backend in it. `is_wanted` names the C++ functions to look up.
+    pub fn load(paths: &[PathBuf], is_wanted: fn(&str) -> bool) -> Result<&'static Self, SetupError> {
         // SAFETY: the user chose this LLVM in order to run it.
         let library = unsafe { Library::load_all(paths) }?;
-        let functions: Vec<(String, usize)> =
-            memo::remembered("functions", paths, || wanted_functions(library.image()));
+        // SAFETY: only a worker loads LLVM, and it has one thread.
+        let functions = unsafe { memo::remembered("functions", paths, || wanted_functions(library.image(), is_wanted)) };
         let functions = functions.into_iter().map(|(name, start)| (name, library.address(start))).collect();
         let mut api = Self::resolve(library, functions)?;
         let backend = |name: &String| Some(name.strip_prefix("LLVMInitialize")?.strip_suffix("TargetInfo")?.to_owned());

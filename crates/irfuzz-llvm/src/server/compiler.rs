@@ -180,7 +180,7 @@ impl InProcessLlc {
         result.map_or_else(Outcome::Invalid, Outcome::Done)
     }
 
-    /// Those of `names` that this CPU and these features imply.
+    /// The features among `names` that this CPU and these features imply.
     pub fn enabled_features(&self, names: &[String], cpu: &str, features: &str) -> Result<Vec<String>, Cause> {
         if !self.checked.has(Capability::ImpliedFeatures) {
             return Err(symbols::CHECK_FEATURES.misbehaves());

@@ -34,7 +34,7 @@ use std::{
 
 use nix::sys::{prctl, signal::Signal};
 
-use self::api::Api;
+use self::{api::Api, internals::symbols::is_wanted};
 pub use self::{compiler::EMPTY, internals::Checked};
 use crate::{
     Capability, LlcOption, SetupError,
@@ -62,9 +62,9 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
     let (layout, greeting) = campaign.receive()?;
     heap::shift(layout);
     match greeting {
-        Greeting::List(files) => {
-            campaign.send(&Api::load(&files.libraries).map(|api| (api.version(), api.architectures()))).map(drop)
-        }
+        Greeting::List(files) => campaign
+            .send(&Api::load(&files.libraries, is_wanted).map(|api| (api.version(), api.architectures())))
+            .map(drop),
         Greeting::ListOptions(files) => campaign.send(&list_options(&files)).map(drop),
         Greeting::Serve { files, checked, target, instrumentation, rearmed } => {
             let (mut server, welcome) = match setup::set_up(&files, checked, &target, instrumentation, rearmed) {
@@ -82,7 +82,7 @@ fn serve(mut campaign: Channel) -> io::Result<()> {
 
 /// Lists the library's options, and `llc`'s own too if those can be registered.
 fn list_options(files: &Files) -> Result<Vec<LlcOption>, SetupError> {
-    let api = Api::load(&files.libraries)?;
+    let api = Api::load(&files.libraries, is_wanted)?;
     let all = validation::list_options(api, &Checked { working: vec![Capability::LlcOptions], ..Checked::default() })?;
     Ok(if all.is_empty() { validation::list_options(api, &Checked::default())? } else { all })
 }

@@ -31,7 +31,7 @@ pub fn set_up(
     instrumentation: Instrumentation,
     rearmed: Vec<u32>,
 ) -> Result<(ForkServer, Welcome), SetupError> {
-    let api = Api::load(&files.libraries)?;
+    let api = Api::load(&files.libraries, symbols::is_wanted)?;
     validation::check_triple(api, target)?;
     let checked = checked.map_or_else(|| checks::run(api, target, &files.headers), Ok)?;
     let trials = Trials { api, checked: &checked, probe: None };
@@ -105,9 +105,10 @@ impl Instruments {
         let library = trials.api.library();
         let losses = &mut self.losses;
         let tables = symbols::matcher_tables(library.image());
-        let plan = memo::remembered("blocks", &files.libraries, || {
-            ProbePlan::new(library.image(), &tables, symbols::is_selector_function, &symbols::marks(library.image()))
-        });
+        let marks = || symbols::marks(library.image());
+        let new_plan = || ProbePlan::new(library.image(), &tables, symbols::is_selector_function, &marks());
+        // SAFETY: a worker has one thread.
+        let plan = unsafe { memo::remembered("blocks", &files.libraries, new_plan) };
         // SAFETY: a worker has one thread, which is not in LLVM now, and the tables are constants of this library.
         let probe = unsafe { Probe::attach(library, plan, reads) }?;
         let trials = Trials { probe: Some(probe), ..trials };

@@ -220,7 +220,7 @@ impl Target {
         }
     }
 
-    /// Those of `llc`'s options that the library itself reads.
+    /// The options of `llc` that the library itself reads.
     pub(crate) fn library_options(&self) -> Vec<String> {
         let is_of_llc = |option: &str| matches!(option.split('=').next(), Some("-asm-verbose" | "-disable-verify"));
         self.selector_options().chain(self.options.iter().filter(|option| !is_of_llc(option)).cloned()).collect()

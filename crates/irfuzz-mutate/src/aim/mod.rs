@@ -8,7 +8,6 @@ mod candidate;
 mod extraction;
 mod knowledge;
 mod literals;
-mod namesakes;
 mod operation_search;
 mod pattern_search;
 mod queue;
@@ -25,7 +24,6 @@ pub use self::candidate::{Aim, Candidate};
 use self::{
     candidate::Goal,
     extraction::Extractions,
-    namesakes::{Namesake, Namesakes},
     operation_search::{OperationExperience, OperationSearch},
     pattern_search::{PatternExperience, PatternSearch},
     queue::{Ticket, Try},
@@ -39,7 +37,7 @@ use crate::{
 
 /// How many goals are passed over, because nothing promising can be built for them, before a candidate is given up.
 const MOST_SKIPPED_GOALS: usize = 256;
-/// The like for the tries at one given pattern.
+/// How many inputs to try for one given pattern before giving up.
 const MOST_EXTRA_TRIES: usize = 8;
 /// While a recipe waits to be extracted, this share of the candidates at patterns are for that.
 const EXTRACTION_PERCENT: u32 = 25;
@@ -51,8 +49,6 @@ pub struct DirectedGenerator {
     backoff: Backoff,
     operations: OperationSearch,
     patterns: Option<PatternSearch>,
-    /// They are gathered when they are first needed.
-    namesakes: Option<Namesakes>,
 }
 
 /// What a generator has learned from its own tries. It suits only the same table, target and build of irfuzz.
@@ -75,7 +71,6 @@ impl DirectedGenerator {
             backoff: Backoff::default(),
             operations: OperationSearch::new(mutator.capabilities(), guide.as_deref()),
             patterns: measured.map(PatternSearch::new),
-            namesakes: None,
         }
     }
 
@@ -135,22 +130,6 @@ impl DirectedGenerator {
         let patterns = patterns.as_ref()?;
         (0..MOST_EXTRA_TRIES)
             .find_map(|_| patterns.generate(PatternSearch::extra_ticket(pattern), synthesiser, mutator, &mut random))
-    }
-
-    /// A candidate, out of turn, at an operation or a pattern that one of LLVM's functions seems to be named for.
-    pub fn at_namesake(&mut self, function: &str, mutator: &Mutator, seed: u64) -> Option<Candidate> {
-        let Self { palette, recipes, operations, patterns, namesakes, .. } = self;
-        let namesakes = namesakes.get_or_insert_with(|| {
-            let of_patterns =
-                patterns.iter().flat_map(PatternSearch::roots).map(|(name, id)| (name, Namesake::Pattern(id)));
-            Namesakes::new(operations.names().zip((0..).map(Namesake::Operation)).chain(of_patterns))
-        });
-        let synthesiser = synthesiser(mutator, palette, recipes);
-        let mut random = Random::new(seed, synthesiser.weights);
-        match namesakes.choose(function, &mut random)? {
-            Namesake::Operation(goal) => operations.generate(Ticket::extra(goal, 0), synthesiser, &mut random),
-            Namesake::Pattern(id) => self.at_given_pattern(id, mutator, seed),
-        }
     }
 
     /// Once this has been called, a pattern stays a goal after it has been selected, until it is named here.

@@ -84,11 +84,6 @@ impl OperationSearch {
         }
     }
 
-    /// That of each operation in turn.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.operations.iter().map(String::as_str)
-    }
-
     pub fn generate(&self, ticket: Ticket, synthesiser: Synthesiser, random: &mut Random) -> Option<Candidate> {
         let root = self.tree(ticket.goal, synthesiser.capabilities, random);
         let name = operation(&root);

@@ -132,11 +132,6 @@ impl PatternSearch {
         Ticket::extra(pattern.index(), FIRST_TRIES)
     }
 
-    /// Each reachable pattern, with the name of the node or the intrinsic at its root.
-    pub fn roots(&self) -> impl Iterator<Item = (&str, PatternId)> {
-        self.measured.reachable().map(|id| (operation(&self.measured.pattern(id).root), id))
-    }
-
     /// The tree of the pattern that ends at an offset.
     pub fn tree_at(&self, offset: u32, capabilities: &TargetCapabilities, prefers_floats: bool) -> Option<Node<'_>> {
         Some(self.tree(self.measured.table().pattern_at(offset)?, capabilities, prefers_floats))
@@ -266,8 +261,7 @@ impl PatternSearch {
         }
         let attributes = self.measured.attributes(id).unwrap_or_default();
         let looseness = if is_first { 0 } else { random.one_of(LOOSENESS) };
-        let is_disabled = !self.measured.is_reachable(id);
-        let blueprint = Blueprint { attributes, looseness, is_disabled, ..Blueprint::new(&tree, &attempt.genes) };
+        let blueprint = Blueprint { attributes, looseness, ..Blueprint::new(&tree, &attempt.genes) };
         let Built { module, guesswork, recipes } = synthesiser.build(&blueprint)?;
         attempt.recipes = recipes;
         Some((module, guesswork))

@@ -119,7 +119,7 @@ fn dag_op(op: NodeOp) -> NodeOp {
     renamed.or_else(|| synthesis::known_name(&bare.to_lowercase())).map_or(op, NodeOp::Named)
 }
 
-/// There is no answer if the caller may choose.
+/// Whether a shape holds floating point. Gives `None` if the caller may choose.
 fn holds_float(signature: &Intrinsic, shape: &Shape) -> Option<bool> {
     match shape {
         Shape::Fixed(ty) => Some(ty.is_float()),

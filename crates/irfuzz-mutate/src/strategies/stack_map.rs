@@ -4,7 +4,7 @@ use irfuzz_ir::{AddressSpace, Attribute, Constant, Function, Op, Operand, Type};
 
 use crate::editor::Editor;
 
-/// That of the pointers which LLVM's example collector moves.
+/// The type of the pointers which LLVM's example collector moves.
 const MANAGED: Type = Type::pointer(AddressSpace(1));
 /// Enough bytes for the call sequence of any target.
 const PATCH_SIZE: i32 = 48;

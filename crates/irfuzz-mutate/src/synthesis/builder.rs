@@ -38,13 +38,11 @@ pub struct Blueprint<'a> {
     pub looseness: u32,
     /// For each immediate of which nothing is known. Without it, each gets a guess of its own.
     pub literal: Option<u32>,
-    /// Whether the CPU disables the tree's pattern. It then lacks the intrinsics that are named for its nodes too.
-    pub is_disabled: bool,
 }
 
 impl<'a> Blueprint<'a> {
     pub fn new(root: &'a Node<'a>, genes: &'a [u64]) -> Self {
-        Self { root, genes, attributes: &[], looseness: 0, literal: None, is_disabled: false }
+        Self { root, genes, attributes: &[], looseness: 0, literal: None }
     }
 }
 

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Builder, Guesswork, accesses, coerce, compound,
-    improvisation::FAST_MATH,
     kinds::{self, operation},
     leaves, needs_recipe,
     outline::{Fit, Outline},
@@ -30,6 +29,8 @@ const NEAR: usize = 8;
 const NEUTRAL_VALUES: [i32; 4] = [-1, -1, -1, 0];
 /// A larger expression is not copied.
 const MOST_VALUES: usize = 48;
+/// A copy keeps these attributes of its recipe, since they decide how floating point is selected.
+const FLOAT_ATTRIBUTES: [&str; 3] = ["strictfp", r#""no-nans-fp-math"="true""#, r#""no-signed-zeros-fp-math"="true""#];
 
 struct Copy<'r> {
     module: &'r Module,
@@ -42,8 +43,6 @@ struct Copy<'r> {
     cut: &'r [ValueId],
     /// Whether some of the constant vectors do too.
     frees_constants: bool,
-    /// Whether some of the floating-point parameters are negated.
-    negates: bool,
     values: FxHashMap<ValueId, Operand>,
 }
 
@@ -72,7 +71,7 @@ impl<'a> Builder<'a> {
         (needs_recipe(node) || fit.distance < NEAR).then_some((recipe, fit))
     }
 
-    /// There is no value if the recipe calls an intrinsic that cannot have the wanted type.
+    /// Gives `None` if the recipe calls an intrinsic that cannot have the wanted type.
     pub(super) fn by_recipe(
         &mut self,
         editor: &mut Editor<'a>,
@@ -84,21 +83,11 @@ impl<'a> Builder<'a> {
             proofs.map(|(proof, node)| node.opaque_proof.filter(|_| node.complex.is_none()).unwrap_or(proof)).max();
         self.recipes
             .extend(node.op_proof.zip(last).map(|(first, last)| RecipeUse { leaf: recipe.leaf, proofs: first..=last }));
-        self.copy_recipe(editor, recipe, fit, false)
-    }
-
-    pub(super) fn copy_recipe(
-        &mut self,
-        editor: &mut Editor<'a>,
-        recipe: &Recipe,
-        fit: Fit,
-        negates: bool,
-    ) -> Option<Operand> {
         let source = recipe.function();
         let mut wiring = Wiring::guess(source, recipe.root, &fit.sockets, &mut editor.random);
         wiring.spare.retain(|_| recipe.is_inner);
         let Fit { change, condition, .. } = fit;
-        Copy { change, wiring, condition, negates, ..Copy::new(&recipe.module, source) }.run(self, editor, recipe.root)
+        Copy { change, wiring, condition, ..Copy::new(&recipe.module, source) }.run(self, editor, recipe.root)
     }
 
     pub(super) fn copy_expression(
@@ -116,7 +105,7 @@ impl<'a> Builder<'a> {
 impl<'r> Copy<'r> {
     fn new(module: &'r Module, source: &'r Function) -> Self {
         let (change, wiring, condition, values) = Default::default();
-        Self { module, source, change, wiring, condition, cut: &[], frees_constants: false, negates: false, values }
+        Self { module, source, change, wiring, condition, cut: &[], frees_constants: false, values }
     }
 
     fn convert(&self, ty: &Type) -> Type {
@@ -125,7 +114,7 @@ impl<'r> Copy<'r> {
 
     fn run<'a>(&mut self, builder: &mut Builder<'a>, editor: &mut Editor<'a>, root: ValueId) -> Option<Operand> {
         let attributes = self.source.attributes.iter().map(Attribute::as_str);
-        let of_floats = attributes.filter(|attribute| *attribute == "strictfp" || FAST_MATH.contains(attribute));
+        let of_floats = attributes.filter(|attribute| FLOAT_ATTRIBUTES.contains(attribute));
         of_floats.for_each(|attribute| editor.require_attribute(attribute));
         self.value(builder, editor, root, &self.convert(&self.source[root].ty))
     }
@@ -154,7 +143,7 @@ impl<'r> Copy<'r> {
         (self.values.len() < MOST_VALUES).then_some(())?;
         // An instruction of an unreachable block may use itself.
         self.values.insert(id, Constant::poison(ty).into());
-        let mut new = match self.wiring.plugs.get(&Hole::Parameter(id)) {
+        let new = match self.wiring.plugs.get(&Hole::Parameter(id)) {
             Some(node) => match *ty {
                 Type::Scalar(Scalar::Pointer(space)) => {
                     builder.address(editor, node, &self.accessed_through(id), space)?
@@ -167,9 +156,6 @@ impl<'r> Copy<'r> {
             }
             None => Some(ty).filter(|ty| ty.is_portable() && **ty != Type::Void).map(|ty| leaves::plain(editor, ty))?,
         };
-        if self.negates && ty.is_float() && !self.is_copied(id) && editor.random.flip() {
-            new = editor.compute(Op::FNeg, vec![new])?;
-        }
         self.values.insert(id, new.clone());
         Some(new)
     }

@@ -8,7 +8,6 @@ mod builder;
 mod calls;
 mod compound;
 mod copy;
-mod improvisation;
 mod kinds;
 mod leaves;
 mod narrowing;
@@ -48,7 +47,7 @@ pub struct Built {
 }
 
 impl<'a> Synthesiser<'a> {
-    /// There is no module if some node is one that we cannot make, or cannot make yet.
+    /// Gives `None` if some node is one that we cannot make, or cannot make yet.
     pub fn build(self, blueprint: &Blueprint) -> Option<Built> {
         let extends_loosely = blueprint.root.descendants().iter().any(|node| node_name(node) == "any_extend");
         self.function(blueprint, |builder, editor| {

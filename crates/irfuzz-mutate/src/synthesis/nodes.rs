@@ -154,7 +154,7 @@ pub fn known_name(name: &str) -> Option<&'static str> {
     find(name)?.names.split(' ').find(|own| *own == name)
 }
 
-/// There is no answer if a node of this name may give either integers or floating point.
+/// Gives `None` if a node of this name may give either integers or floating point.
 pub fn gives_float(name: &str) -> Option<bool> {
     match find(name).map(|row| row.result) {
         Some(Rule::Value(Element::Float, _)) => Some(true),
@@ -188,8 +188,7 @@ impl<'a> Builder<'a> {
             return self.narrow_access(editor, node, own.as_ref());
         }
         if let Some(choice) = self.recipe_for(editor, node, own.as_ref().or(want)) {
-            let fresh = self.start_afresh(editor, node, own.as_ref().or(want));
-            return fresh.or_else(|| self.by_recipe(editor, node, choice));
+            return self.by_recipe(editor, node, choice);
         }
         match node.op {
             NodeOp::Intrinsic(name) => {
@@ -198,7 +197,7 @@ impl<'a> Builder<'a> {
                 self.call(editor, signature, own.as_ref().or(want), &arguments, !node.predicates.is_empty())
             }
             NodeOp::Named(name) if !kinds::is_leaf(node) => {
-                let Some(row) = find(name) else { return self.improvise(editor, node, own.as_ref().or(want)) };
+                let row = find(name)?;
                 let ty = own.into_iter().chain(want.cloned()).find(|ty| row.result.accepts(ty, &[]));
                 self.generic(editor, row, node, ty)
             }

@@ -224,7 +224,7 @@ impl Recipes {
         }
     }
 
-    /// Those of one module are then in the selector's order.
+    /// The recipes of one module are then in the selector's order.
     pub fn cheapest_first(&self) -> impl Iterator<Item = &Recipe> {
         let mut all: Vec<_> = self.by_operation.values().flatten().filter(|recipe| !recipe.is_inner).collect();
         all.sort_by_key(|recipe| recipe.cost);
@@ -238,13 +238,6 @@ impl Recipes {
 
     pub fn module(&self, leaf: u32) -> Option<&Rc<Module>> {
         Some(&self.records.get(&leaf)?.module)
-    }
-
-    /// The backend's own nodes that have a recipe with this type.
-    pub fn operations_giving(&self, ty: &Type) -> impl Iterator<Item = &str> {
-        let has_type = move |recipes: &[Recipe]| recipes.iter().any(|recipe| recipe.outline.ty.as_ref() == Some(ty));
-        let giving = self.by_operation.iter().filter(move |(name, recipes)| name.contains("::") && has_type(recipes));
-        giving.map(|(name, _)| name.as_str())
     }
 
     /// Favours the one that is nearest to what is wanted, which has this operation at its root.

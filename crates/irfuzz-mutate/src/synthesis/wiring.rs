@@ -63,7 +63,7 @@ impl<'t> Wiring<'t> {
     }
 }
 
-/// Those of an expression, from left to right.
+/// Adds the holes of an expression, from left to right.
 fn add_holes<'f>(
     source: &'f Function,
     id: ValueId,

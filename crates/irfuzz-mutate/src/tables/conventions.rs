@@ -67,7 +67,7 @@ pub const CONVENTIONS: &[Convention] = &[
 
 const DEFAULT: &Convention = &ordinary("ccc", 0, &[]);
 
-/// There is no answer for a seed's convention that is not listed here, since it may have rules of its own.
+/// Gives `None` for a seed's convention that is not listed here, since it may have rules of its own.
 pub fn of(function: &Function) -> Option<&'static Convention> {
     match &function.convention {
         None => Some(DEFAULT),

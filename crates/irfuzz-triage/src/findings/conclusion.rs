@@ -34,7 +34,7 @@ pub struct Examiner {
 pub struct Conclusion {
     /// This is `None` if no directory is left of the failure.
     pub filed: Option<Filed>,
-    /// Those of its own reduced input, if they explain later failures.
+    /// The traits of its own reduced input, if they explain later failures.
     pub traits: Option<TraitSet>,
     /// Whether another process had taken it away.
     pub was_moved: bool,

@@ -19,7 +19,7 @@ pub struct Retrial {
     /// It has a baseline.
     toolchain: Arc<dyn Toolchain>,
     limits: Limits,
-    /// That of the latest finding, which often suits the next.
+    /// The reproducer of the latest finding, which often suits the next.
     reproducer: Option<Reproducer>,
 }
 

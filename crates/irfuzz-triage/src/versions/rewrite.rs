@@ -8,9 +8,9 @@ use crate::{Compiler, diagnosis::without_overloads};
 
 /// An argument that an intrinsic used to have.
 enum OldArgument {
-    /// That of the pointer before it, which now has an `align` attribute.
+    /// The alignment of the pointer before it, which now has an `align` attribute.
     Alignment,
-    /// That of an object, or -1 for all of it.
+    /// The size of an object, or -1 for all of it.
     Size,
 }
 

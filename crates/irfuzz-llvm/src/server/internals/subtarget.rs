@@ -19,10 +19,10 @@ struct Twine {
     kinds: [u8; 2],
 }
 
-/// Those of a C string and of nothing.
+/// The kinds of `Twine` for a C string and for nothing.
 const TWINE_KINDS: [u8; 2] = [3, 1];
 
-/// Those of `names` that are on. LLVM must know each of them.
+/// The features among `names` that are on. LLVM must know each of them.
 ///
 /// # Safety
 /// `backend` must be a registered target, and the process must be free to die.

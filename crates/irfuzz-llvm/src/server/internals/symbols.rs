@@ -114,7 +114,7 @@ pub fn matcher_tables(image: &Image) -> Vec<ElfSymbol<'_>> {
     objects
 }
 
-/// Those of the backend that has this matcher table.
+/// The combiners' tables of the backend that has this matcher table.
 pub fn combiner_tables<'a>(image: &'a Image, selector: &str) -> Vec<ElfSymbol<'a>> {
     let is_ours = |name: &str| backend_of(selector).is_some_and(|backend| name.contains(backend));
     let mut objects = image.objects();

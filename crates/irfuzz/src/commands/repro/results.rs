@@ -15,7 +15,7 @@ use crate::view;
 
 #[derive(Serialize)]
 pub struct ReproSummary<'a> {
-    /// That of the first LLVM that could read the file.
+    /// The verdict of the first LLVM that could read the file.
     #[serde(flatten)]
     pub first: &'a LlvmResult,
     pub llc_args: Vec<String>,

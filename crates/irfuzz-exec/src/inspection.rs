@@ -25,7 +25,7 @@ pub fn check(runtime: &mut Runtime, linked: &Linked, checked: &[LinkedFunction])
     };
     let outcomes: Result<Vec<_>> = checked.iter().map(run).collect();
     drop(session);
-    let mut code = LinkedCode { runtime, code: functions(&linked.bytes) };
+    let mut code = LinkedCode { runtime, code: functions(&linked.bytes).unwrap_or_default() };
     let mut verdicts = Vec::new();
     for (&function, outcome) in checked.iter().zip(outcomes?) {
         verdicts.push(match outcome {
@@ -88,11 +88,11 @@ impl LinkedCode<'_> {
         verdicts: &mut [FunctionVerdict],
     ) -> Result<()> {
         let by_name: FxHashMap<_, _> =
-            self.code.iter().map(|it| (&it.name, &it.bytes[..it.instruction_bytes])).collect();
+            self.code.iter().map(|it| (&*it.name, &it.bytes[it.instructions[0].clone()])).collect();
         let mut pending: Vec<(Rc<Cpu>, usize, &[u8])> = Vec::new();
         for (place, LinkedFunction { subject, number, prefix, .. }) in checked.iter().enumerate() {
             let function = subject.function(*number);
-            if let Some(code) = by_name.get(&linked_name(&function.name, prefix))
+            if let Some(code) = by_name.get(&*linked_name(&function.name, prefix))
                 && !matches!(verdicts[place], FunctionVerdict::Wrong(_))
             {
                 pending.push((self.runtime.cpu_of(function)?, place, code));

@@ -16,7 +16,7 @@ mod arguments;
 mod atomics;
 mod batch;
 mod builder;
-mod code;
+pub mod code;
 mod compilers;
 mod cpu;
 mod deadline;

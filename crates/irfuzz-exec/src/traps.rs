@@ -12,7 +12,7 @@ pub struct Trap(Vec<u8>);
 impl Trap {
     /// Takes the object file of `probe.ll`.
     pub fn of_probe(object: &[u8]) -> Self {
-        let mut functions = functions(object).into_iter();
+        let mut functions = functions(object).into_iter().flatten();
         Self(functions.find(|function| function.name == "trap").map_or_else(Vec::new, |it| it.bytes.into()))
     }
 
@@ -22,7 +22,7 @@ impl Trap {
             return Stop::IllegalInstruction(None);
         }
         let Stop::IllegalInstruction(Some(address)) = stop else { return stop };
-        let place = functions(program).into_iter().find_map(|it| Some((it.bytes, it.offset_of(address)?)));
+        let place = functions(program).into_iter().flatten().find_map(|it| Some((it.bytes, it.offset_of(address)?)));
         match place {
             None => Stop::Trapped("an illegal instruction outside every function".into()),
             Some((code, offset)) if self.covers(code, offset) => Stop::Trapped("a trap instruction".into()),

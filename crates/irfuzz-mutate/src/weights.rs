@@ -93,7 +93,7 @@ impl Weights {
     /// Nothing is ever ruled out.
     const LEAST_FAVOUR: f32 = 0.005;
     /// A choice counts as average until it has been tried about this often.
-    const DOUBT: f32 = 8.0;
+    const PRIOR_TRIES: f32 = 8.0;
 
     pub fn record(&mut self, choices: &[Choice], result: InputResult) {
         self.overall.record(result);
@@ -113,7 +113,8 @@ impl Weights {
     pub fn favour(&self, choice: Choice) -> f32 {
         let tally = self.tally(choice);
         let overall = &self.overall;
-        let relative = |own: f32, usual: f32, tries: f32| 1.0 + (own / usual - 1.0) * tries / (tries + Self::DOUBT);
+        let relative =
+            |own: f32, usual: f32, tries: f32| 1.0 + (own / usual - 1.0) * tries / (tries + Self::PRIOR_TRIES);
         // A mutant has several choices, which dilute each other's effect on its yield. The square makes up for that.
         let pay = relative(tally.worth_a_second(), overall.worth_a_second(), tally.worth.count).powi(2);
         let boost = pay.clamp(1.0 / Self::MOST_BOOST, Self::MOST_BOOST);

@@ -47,15 +47,15 @@ struct Disassembly<'a> {
 impl CodeMap {
     /// Gives nothing if half of all functions differ.
     pub fn changes_since(&self, old: &Image) -> Option<Vec<ChangedFunction>> {
-        let mut namesakes: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for function in old.functions_named(|_| true) {
-            namesakes.entry(without_suffix(function.name)).or_default().push(function.range);
+            by_name.entry(without_suffix(function.name)).or_default().push(function.range);
         }
         let [ours, theirs] = [&self.image, old].map(Disassembly::of);
         let mut differing = Vec::new();
         for function in self.functions() {
             let (name, addresses) = &self.functions[function.0];
-            let candidates = namesakes.get(without_suffix(name)).map_or(&[][..], Vec::as_slice);
+            let candidates = by_name.get(without_suffix(name)).map_or(&[][..], Vec::as_slice);
             if !candidates.iter().any(|other| ours.is_same(addresses, &theirs, other)) {
                 differing.push((function, candidates.iter().min_by_key(|it| it.len().abs_diff(addresses.len()))));
             }

@@ -7,7 +7,7 @@ use irfuzz_engine::{coverage::Covered, progress::Progress, setup::Setup};
 use irfuzz_llvm::{Compilation, Instrumentation, Outcome, Target, Worker};
 use irfuzz_patterns::{Catalogue, PatternId};
 use irfuzz_triage::{
-    Report,
+    Class, Report,
     import::{self, Refusal},
 };
 use serde::Serialize;
@@ -123,10 +123,9 @@ impl Measurement {
     ) -> Result<()> {
         for (path, target) in runs {
             progress.step();
-            let mut run = match (import::read(path), target) {
-                (Ok(input), Some(target)) => Ok(worker.compile_for(&input, target)?),
-                (Ok(input), None) => Ok(worker.compile(&input)?),
-                (Err(refusal), _) => Err(refusal),
+            let mut run = match import::read(path) {
+                Ok(input) => Ok(compile_file(worker, &input, target.as_ref())?),
+                Err(refusal) => Err(refusal),
             };
             let files = &mut self.files;
             let (count, refusal) = match &run {
@@ -168,4 +167,15 @@ impl Measurement {
             }
         }
     }
+}
+
+/// A crash may be due to what the process compiled before, so the file then gets a new process, as it would from `llc`.
+fn compile_file(worker: &mut Worker, input: &[u8], target: Option<&Target>) -> Result<Compilation> {
+    let mut compile = || match target {
+        Some(target) => worker.compile_for(input, target),
+        None => worker.compile(input),
+    };
+    let first = compile()?;
+    let has_crashed = matches!(&first.outcome, Outcome::Failed(log) if Report::of_log(log).class == Class::Crash);
+    Ok(if has_crashed { compile()? } else { first })
 }

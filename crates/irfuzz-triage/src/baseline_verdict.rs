@@ -50,7 +50,7 @@ impl BaselineOutcome {
         !matches!(self, Self::Fails | Self::Passes)
     }
 
-    pub fn standing(self) -> BaselineStatus {
+    pub fn status(self) -> BaselineStatus {
         match self {
             Self::Fails | Self::FailsOtherwise | Self::FailsLoudly => BaselineStatus::Fails,
             Self::CannotJudge => BaselineStatus::NotApplicable,
@@ -60,8 +60,8 @@ impl BaselineOutcome {
 }
 
 impl From<BaselineStatus> for BaselineOutcome {
-    fn from(standing: BaselineStatus) -> Self {
-        match standing {
+    fn from(status: BaselineStatus) -> Self {
+        match status {
             BaselineStatus::NotApplicable => Self::CannotJudge,
             BaselineStatus::Fails => Self::Fails,
             BaselineStatus::Passes => Self::Passes,

@@ -3,18 +3,8 @@
 use std::fmt;
 
 use object::{
-    Architecture, File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget, Section,
-    SectionKind, Symbol, SymbolKind,
+    File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget, Section, SectionKind,
 };
-
-/// A function's instructions, or those between two pieces of data in it.
-pub struct CodePiece<'a> {
-    pub name: &'a str,
-    /// From the function's start.
-    pub offset: usize,
-    pub bytes: &'a [u8],
-    pub ends_function: bool,
-}
 
 #[derive(Clone, Copy)]
 pub struct SectionBytes<'a> {
@@ -38,46 +28,6 @@ pub struct RelocationEntry<'a> {
 pub struct ObjectContents<'a> {
     sections: Vec<SectionBytes<'a>>,
     pub relocations: Vec<RelocationEntry<'a>>,
-}
-
-/// The code of the functions that have a size, which only ELF gives them. Gives `None` if the file cannot be read.
-pub fn functions(object: &[u8]) -> Option<Vec<CodePiece<'_>>> {
-    let file = File::parse(object).ok()?;
-    // An odd address marks Thumb and microMIPS code. Only X86 starts a function at one.
-    let mode_bit = u64::from(matches!(file.architecture(), Architecture::Arm | Architecture::Mips));
-    let mut marks = Vec::from_iter(file.symbols().filter(|it| marks_data(it).is_some()));
-    marks.sort_by_key(Symbol::address);
-    let mut pieces = Vec::new();
-    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0) {
-        let Some(index) = symbol.section_index() else { continue };
-        let section = file.section_by_index(index).ok()?;
-        // The symbol of a function may be that of its descriptor, which is data.
-        if section.kind() != SectionKind::Text {
-            continue;
-        }
-        let name = symbol.name().ok()?;
-        let start = symbol.address() & !mode_bit;
-        let bytes = section.data_range(start, symbol.size()).ok()??;
-        let inside = marks.iter().filter(|it| it.section_index() == Some(index));
-        let inside = inside.filter(|it| (start..start + symbol.size()).contains(&it.address()));
-        let edges = inside.map(|mark| ((mark.address() - start) as usize, marks_data(mark) == Some(true)));
-        let edges = Vec::from_iter([(0, false)].into_iter().chain(edges).chain([(bytes.len(), true)]));
-        for (&(offset, is_data), &(end, _)) in edges.iter().zip(&edges[1..]) {
-            let piece = CodePiece { name, offset, bytes: &bytes[offset..end], ends_function: end == bytes.len() };
-            pieces.extend((!is_data).then_some(piece));
-        }
-    }
-    Some(pieces)
-}
-
-/// Whether data or code starts at a *mapping symbol*, as ARM, AArch64 and RISC-V have them. Other symbols give nothing.
-fn marks_data(symbol: &Symbol) -> Option<bool> {
-    let name = symbol.name().ok().filter(|_| symbol.is_local() && symbol.size() == 0)?;
-    match name.get(..2)? {
-        "$d" => Some(true),
-        "$a" | "$t" | "$x" => Some(false),
-        _ => None,
-    }
 }
 
 impl<'a> ObjectContents<'a> {

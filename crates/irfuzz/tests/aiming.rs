@@ -46,7 +46,7 @@ impl Aiming {
     }
 
     /// The percent of the goals that are selected after this many tries for each.
-    fn pursue(&mut self, goals: &[PatternId], tries: usize) -> usize {
+    fn percent_selected(&mut self, goals: &[PatternId], tries: usize) -> usize {
         self.generator.focus_on_all(goals.iter().copied());
         for seed in 0..tries * goals.len() {
             let Some(candidate) = self.generator.at_pattern(&self.mutator, seed as u64) else { continue };
@@ -97,7 +97,7 @@ fn every_form_of_a_backends_own_node_follows_from_one_use_of_it() {
         aiming.show(irfuzz_ir::parse(text).unwrap()).unwrap();
     }
     let forms = aiming.patterns("^VPSRAVDZr[rm]b?(k|kz)?$");
-    assert_eq!((forms.len(), aiming.pursue(&forms, 20)), (9, 100));
+    assert_eq!((forms.len(), aiming.percent_selected(&forms, 20)), (9, 100));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn every_form_of_a_backends_own_node_follows_from_one_use_of_it() {
 fn the_rules_of_global_isel_are_built_from_their_own_trees() {
     let mut aiming = Aiming::at("aarch64:neoverse-v2 -global-isel");
     let rules = aiming.patterns("^(F?MADD[WXSD]rrr|FCMGTv.f32|CSINV[WX]r|SMAXv.i16|FCVTZSU[WX][SD]r|ML[AS]v4i32)$");
-    let percent = aiming.pursue(&rules, 6);
+    let percent = aiming.percent_selected(&rules, 6);
     assert!(rules.len() > 20 && percent > 50, "{percent}% of {}", rules.len());
 }
 
@@ -172,7 +172,7 @@ fn each_width_extension_and_address_of_a_backends_own_load_follows_from_one_use_
     aiming.show(irfuzz_ir::parse(CONTIGUOUS_LOAD).unwrap()).unwrap();
     let mut forms = aiming.patterns("^LD1(W|S?[BH]_S)(_IMM)?$");
     forms.retain(|&id| aiming.catalogue.pattern(id).root.to_string().contains("_MERGE_ZERO:nxv4i32"));
-    assert_eq!((forms.len(), aiming.pursue(&forms, 200)), (15, 100));
+    assert_eq!((forms.len(), aiming.percent_selected(&forms, 200)), (15, 100));
 }
 
 #[test]

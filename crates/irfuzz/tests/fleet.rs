@@ -23,7 +23,7 @@ fn targets_share_the_runs_and_siblings_their_inputs() {
 #[test]
 fn the_jobs_of_one_target_build_one_corpus() {
     let scratch = Scratch::new();
-    scratch.succeed("fuzz -t s390x:z15 -j 2 --runs 300 --triage-share 0 -o out");
+    scratch.succeed("fuzz -t s390x:z15 -j 2 --runs 300 --seed 1 --triage-share 0 -o out");
     let of_both = |name| figure(&scratch, "out/targets/s390x-z15", name);
     assert_eq!(of_both("runs"), 300);
     let read = scratch.cov("-t s390x:z15 out/targets")["table_read"].as_u64().unwrap();

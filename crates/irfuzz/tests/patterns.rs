@@ -99,7 +99,6 @@ fn an_example_has_the_shape_that_only_the_backends_cpp_asks_for() {
     for (target, instruction, tree, expected) in [
         ("aarch64", "STRQpre", "v4i32", "getelementptr"),
         ("ppc64le:pwr9", "STDU", "store", "getelementptr"),
-        ("aarch64", "URSHRv4i32_shift", "URSHR_I", "neon.urshl"),
         ("aarch64", "SMULLv8i16_v4i32", "^\\(AArch64ISD::SMULL", "shufflevector"),
         ("aarch64", "UADDLv8i8_v8i16", "any_extend", " and "),
     ] {

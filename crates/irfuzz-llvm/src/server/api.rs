@@ -114,7 +114,8 @@ impl Api {
         // SAFETY: the user chose this LLVM in order to run it.
         let library = unsafe { Library::load_all(paths) }?;
         // SAFETY: only a worker loads LLVM, and it has one thread.
-        let functions = unsafe { memo::remembered("functions", paths, || wanted_functions(library.image(), is_wanted)) };
+        let functions =
+            unsafe { memo::remembered("functions", paths, || wanted_functions(library.image(), is_wanted)) };
         let functions = functions.into_iter().map(|(name, start)| (name, library.address(start))).collect();
         let mut api = Self::resolve(library, functions)?;
         let backend = |name: &String| Some(name.strip_prefix("LLVMInitialize")?.strip_suffix("TargetInfo")?.to_owned());

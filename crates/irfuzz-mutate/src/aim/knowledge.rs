@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::random::Random;
 
+/// A module counts as one instruction larger for this many entries, since LLVM expands some instructions into hundreds.
+const ENTRIES_OF_AN_INSTRUCTION: usize = 16;
+
 /// For each offset of the table, the smallest module that made the selector read there.
 #[derive(Default)]
 pub struct Readers(Vec<Option<(usize, Rc<Module>)>>);
@@ -32,7 +35,7 @@ impl Readers {
 
     /// Gives the offsets that had no reader.
     pub fn add(&mut self, module: &Rc<Module>, entries: &[u32]) -> Vec<u32> {
-        let size = module.size();
+        let size = module.size() + entries.len() / ENTRIES_OF_AN_INSTRUCTION;
         let mut new = Vec::new();
         for &offset in entries {
             let Some(reader) = self.0.get_mut(offset as usize) else { continue };

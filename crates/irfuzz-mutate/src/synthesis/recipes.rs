@@ -23,6 +23,8 @@ const LONGEST: usize = 24;
 const UNDEFINED_COST: usize = 2;
 /// For each pattern that the selector chose on its way from the function's result to the recipe's.
 const DEPTH_COST: usize = 3;
+/// An instruction may select this many patterns. Each further one costs one, since every copy would be expanded too.
+const PATTERNS_OF_AN_INSTRUCTION: usize = 3;
 /// For a constant, also one that LLVM loads. It would be folded into whatever it is combined with.
 const CONSTANT_COST: usize = 14;
 /// `strictfp` would change the nodes of whatever it is combined with.
@@ -38,7 +40,7 @@ const STIFFNESS_COST: usize = 12;
 const FAILURE_COST: usize = 3;
 /// A try may fail through no fault of its recipe, so failures add no more than this, and as much again as it costs.
 const MOST_PENALTY: usize = 16;
-/// The choice is by distance and luck. Luck counts for less than one of these.
+/// Recipes are ranked by cost and tree distance, plus random noise below one of these.
 const LUCK: [usize; 5] = [1, 2, 2, 6, 20];
 /// A recipe that costs this much may well do something else than its pattern.
 const DOUBTFUL_COST: usize = 3;
@@ -179,9 +181,11 @@ impl Recipes {
         needs_recipe: fn(&Node) -> bool,
         capabilities: &TargetCapabilities,
     ) {
+        let selected = Vec::from_iter(selected);
+        let expansion = selected.len().saturating_sub(PATTERNS_OF_AN_INSTRUCTION * simple.function.size());
         let mut depth = 0;
         for (leaf, tree) in selected {
-            let cost = simple.cost(&tree, capabilities) + depth * DEPTH_COST;
+            let cost = simple.cost(&tree, capabilities) + expansion + depth * DEPTH_COST;
             depth += usize::from(tree.ty.is_some());
             let is_better = self.records.get(&leaf).is_none_or(|old| cost < old.cost + old.penalty);
             // A tree that is one leaf would have the whole of a wanted tree put in its place, again and again.

@@ -28,7 +28,7 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
     let earlier: Vec<_> = there.clone().into_iter().chain(if is_moved { old.load()? } else { None }).collect();
 
     match there {
-        Some(there) if there.merit() >= finding.merit() || folder.name() != finding.id() => {
+        Some(there) if there.precedence() >= finding.precedence() || folder.name() != finding.id() => {
             evidence.reduced.iter().try_for_each(|text| folder.add_alternative(&there, &finding, text))?;
             finding = there;
         }

@@ -165,7 +165,7 @@ impl Finding {
 
     pub(super) fn set_baseline(&mut self, verdict: Option<BaselineVerdict>) {
         let outcome = verdict.as_ref().map(|verdict| verdict.outcome);
-        self.details.baseline = outcome.map(BaselineOutcome::standing);
+        self.details.baseline = outcome.map(BaselineOutcome::status);
         self.details.baseline_outcome = outcome;
         self.details.baseline_reason = verdict.and_then(|verdict| verdict.reason);
         self.rank.set_regression(self.is_regression() && self.class != Class::Unsupported);
@@ -241,8 +241,8 @@ impl Finding {
         oracles::named(&self.oracle).with_context(unknown)
     }
 
-    /// Of two findings with one signature, the one with more merit is kept.
-    pub fn merit(&self) -> impl Ord {
+    /// Of two findings with one signature, the one with the higher precedence is kept.
+    pub fn precedence(&self) -> impl Ord {
         (
             self.is_regression(),
             self.is_new(),

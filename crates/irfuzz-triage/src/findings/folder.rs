@@ -174,7 +174,7 @@ impl Folder {
         let ours = self.load_or_set_aside()?;
         let count = count.max(ours.as_ref().map_or(0, |ours| ours.count));
         let (mut kept, loser, reduced) = match ours {
-            Some(ours) if ours.merit() >= theirs.merit() => {
+            Some(ours) if ours.precedence() >= theirs.precedence() => {
                 self.keep_as_sample(other, &theirs, fs::read(self.input()).ok())?;
                 (ours, Some(theirs), other.read(REDUCED)?)
             }

@@ -39,8 +39,8 @@ impl Display for WriteUp<'_> {
             writeln!(f, "The options of `llc` are `{}`.\n", shell_words(&self.target.llc_args()))?;
         }
         writeln!(f, "Its priority is {}: {}.\n", rank.priority, rank.priority_reason)?;
-        if let Some((standing, reason)) = details.baseline.zip(details.baseline_reason.as_ref()) {
-            writeln!(f, "On the baseline: {standing}; {}.\n", escaped(reason))?;
+        if let Some((status, reason)) = details.baseline.zip(details.baseline_reason.as_ref()) {
+            writeln!(f, "On the baseline: {status}; {}.\n", escaped(reason))?;
         }
         if let Some(wrong_code) = &details.wrong_code {
             self.failing_run(f, wrong_code)?;
@@ -109,9 +109,9 @@ impl WriteUp<'_> {
         let mut versions = self.finding.details.versions.clone();
         versions.entry(self.finding.llvm_version.clone()).or_insert(VersionResult::Fails(self.finding.class.clone()));
         writeln!(f, "## Versions\n")?;
-        for (version, standing) in &versions {
+        for (version, status) in &versions {
             let reason = self.finding.details.version_reasons.get(version).map(|it| format!(" ({})", escaped(it)));
-            writeln!(f, "- {version}: {standing}{}", reason.unwrap_or_default())?;
+            writeln!(f, "- {version}: {status}{}", reason.unwrap_or_default())?;
         }
         self.finding.details.trend.iter().try_for_each(|trend| writeln!(f, "\nThis is {trend}."))?;
         f.write_str(if versions.len() == 1 { "\nNo other version was tried.\n\n" } else { "\n" })

@@ -2,7 +2,10 @@
 //!
 //! The encoder is then wrong, or the backend has used an instruction that this CPU lacks.
 
+use std::ops::Range;
+
 use anyhow::Result;
+use irfuzz_exec::code::{FunctionCode, functions};
 use irfuzz_ir::{Function, Module};
 use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker};
 
@@ -11,7 +14,6 @@ use crate::{
     Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{Listing, listings, llc_run},
     import,
-    object_file::{CodePiece, functions},
     oracle::Inapplicable,
     signature::Symptom,
 };
@@ -61,7 +63,7 @@ fn lit_runs(target: &Target) -> Vec<String> {
 
 fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
     let mut worker = artifacts.worker(llvm, target)?;
-    if functions(&sample_object(&mut worker)?).is_none_or(|pieces| pieces.is_empty()) {
+    if functions(&sample_object(&mut worker)?).is_none_or(|all| all.is_empty()) {
         return Err(Inapplicable("this target's objects do not say where a function's code ends".into()).into());
     }
     if matches!(worker.disassemble(&[])?, Outcome::Done(None)) {
@@ -87,16 +89,21 @@ impl Oracle for DisassemblyOracle {
             Ok(object) => object,
             Err(verdict) => return Ok(verdict),
         };
-        let Some(pieces) = functions(&object) else {
+        let Some(functions) = functions(&object) else {
             return Ok(Verdict::Unchecked("the object file cannot be read".into()));
         };
-        let decoded = match self.worker.disassemble(&Vec::from_iter(pieces.iter().map(|piece| piece.bytes)))? {
+        let pieces =
+            Vec::from_iter(functions.iter().flat_map(|it| it.instructions.iter().map(move |range| (it, range))));
+        let code = Vec::from_iter(pieces.iter().map(|&(function, range)| &function.bytes[range.clone()]));
+        let decoded = match self.worker.disassemble(&code)? {
             Outcome::Done(Some(decoded)) => decoded,
             Outcome::Done(None) => return Ok(Verdict::Unchecked(NO_DISASSEMBLER.into())),
             failed => return Ok(Verdict::of_outcome(&failed, added_lines).by_oracle(NAME)),
         };
         let ends = decoded.iter().map(|instructions| instructions.last().map_or(0, |last| last.bytes.end));
-        let suspects = Vec::from_iter(pieces.iter().zip(ends).filter(|(piece, end)| *end < piece.bytes.len()));
+        let undecoded =
+            pieces.iter().zip(ends).map(|(&(function, range), end)| (function, range.start + end..range.end));
+        let suspects = Vec::from_iter(undecoded.filter(|(_, rest)| !rest.is_empty()));
         // A private function has no symbol, so its code is not among the pieces.
         let may_hide_code = import::is_bitcode(input) || String::from_utf8_lossy(input).contains("define private");
         if suspects.is_empty() && !may_hide_code {
@@ -112,26 +119,27 @@ impl Oracle for DisassemblyOracle {
         };
         let listings = listings(&assembly, &module);
         let is_hidden = |function: &Function| function.linkage.has("private");
-        let mut doubt = module.definitions().any(is_hidden).then_some("a private function has no symbol to find it by");
-        for (piece, end) in suspects {
-            match data_after_code(piece.name, &module, &listings) {
-                Ok(data) if piece.ends_function && end + data >= piece.bytes.len() => {}
-                Ok(_) => return Ok(Verdict::Fails(self.report(piece, end).into()).by_oracle(NAME)),
-                Err(reason) => doubt = Some(reason),
+        let mut obstacle =
+            module.definitions().any(is_hidden).then_some("a private function has no symbol to find it by");
+        for (function, rest) in suspects {
+            match data_after_code(&function.name, &module, &listings) {
+                Ok(data) if rest.end == function.bytes.len() && data >= rest.len() => {}
+                Ok(_) => return Ok(Verdict::Fails(self.report(function, rest).into()).by_oracle(NAME)),
+                Err(reason) => obstacle = Some(reason),
             }
         }
-        Ok(doubt.map_or(Verdict::Passes, |reason| Verdict::Unchecked(reason.into())))
+        Ok(obstacle.map_or(Verdict::Passes, |reason| Verdict::Unchecked(reason.into())))
     }
 }
 
 impl DisassemblyOracle {
-    /// `end` is where the instructions of the piece end.
-    fn report(&self, CodePiece { name, offset, bytes, .. }: &CodePiece, end: usize) -> Report {
+    /// `rest` starts with the bytes that the disassembler rejects.
+    fn report(&self, FunctionCode { name, bytes, .. }: &FunctionCode, rest: Range<usize>) -> Report {
         let symptom = Symptom::Message("the object has bytes that are no instruction of this CPU".into());
-        let quoted = &bytes[end..bytes.len().min(end + QUOTED_BYTES)];
-        let message = format!("At offset {} of `{name}`, the disassembler rejects {quoted:02x?}.", offset + end);
+        let quoted = &bytes[rest.start..rest.end.min(rest.start + QUOTED_BYTES)];
+        let message = format!("At offset {} of `{name}`, the disassembler rejects {quoted:02x?}.", rest.start);
         let signature = Signature::new(&self.worker.backend().name, symptom);
-        Report { ir_function: Some((*name).into()), ..Report::new(Class::OfOracle(NAME.into()), signature, message) }
+        Report { ir_function: Some(name.to_string()), ..Report::new(Class::OfOracle(NAME.into()), signature, message) }
     }
 }
 

@@ -295,21 +295,21 @@ impl ExecutionOracle {
         let elsewhere = OTHER_TARGETS.map(|it| it.parse().expect("it is valid"));
         let backend = self.compiler().backend().name.clone();
         for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
-            let mut standing = VersionResult::NotApplicable;
+            let mut outcome = VersionResult::NotApplicable;
             if let Ok(mut oracle) = self.for_other(&other, limits) {
                 let verdict = oracle.check(input, limits, Depth::Reducing)?;
                 let compiler = oracle.compiler();
-                standing = VersionResult::of(verdict, &compiler.backend().name);
+                outcome = VersionResult::of(verdict, &compiler.backend().name);
                 let is_elsewhere = compiler.backend().name != backend;
-                corroboration.is_shared |= is_elsewhere && standing == VersionResult::Fails(Class::WrongCode);
-                if standing == VersionResult::Ok
+                corroboration.is_shared |= is_elsewhere && outcome == VersionResult::Fails(Class::WrongCode);
+                if outcome == VersionResult::Ok
                     && other.triple == self.target.triple
                     && corroboration.right_assembly.is_none()
                 {
                     corroboration.right_assembly = compiler.assembly(input, limits)?.map(|text| (other.clone(), text));
                 }
             }
-            corroboration.others.insert(other.to_string(), standing.to_string());
+            corroboration.others.insert(other.to_string(), outcome.to_string());
         }
         Ok(())
     }

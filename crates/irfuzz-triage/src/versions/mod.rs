@@ -61,7 +61,7 @@ pub enum Trend {
 
 impl Trend {
     pub fn of(mut results: Vec<(Version, VersionResult)>) -> Option<Self> {
-        results.retain(|(_, standing)| *standing == VersionResult::Ok || standing.is_bug());
+        results.retain(|(_, outcome)| *outcome == VersionResult::Ok || outcome.is_bug());
         results.sort();
         results.windows(2).rev().find_map(|pair| match [0, 1].map(|it| (pair[it].0, pair[it].1.is_bug())) {
             [(old, false), (new, true)] => Some(Self::Regression(old, new)),

@@ -170,8 +170,8 @@ fn print_row(FindingRow { id, finding, .. }: &FindingRow, out: &mut impl Write) 
     if finding.is_bug() {
         writeln!(out, "  {:<26} {}: {}", "", rank.priority, rank.priority_reason)?;
     }
-    if let Some(standing) = details.baseline {
-        writeln!(out, "  {:<26} {}", "", view::baseline_line(standing, details.baseline_reason.as_deref()))?;
+    if let Some(on_baseline) = details.baseline {
+        writeln!(out, "  {:<26} {}", "", view::baseline_line(on_baseline, details.baseline_reason.as_deref()))?;
     }
     if !details.versions.is_empty() {
         let results = details.versions.iter().map(|(version, result)| format!("{version}: {result}"));

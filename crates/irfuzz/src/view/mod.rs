@@ -42,8 +42,8 @@ pub fn print(write: impl FnOnce(&mut io::StdoutLock) -> io::Result<()>) -> io::R
     }
 }
 
-pub fn baseline_line(standing: BaselineStatus, reason: Option<&str>) -> String {
-    format!("baseline: {standing}{}", reason.map(|reason| format!(" ({reason})")).unwrap_or_default())
+pub fn baseline_line(on_baseline: BaselineStatus, reason: Option<&str>) -> String {
+    format!("baseline: {on_baseline}{}", reason.map(|reason| format!(" ({reason})")).unwrap_or_default())
 }
 
 pub struct View<'a> {

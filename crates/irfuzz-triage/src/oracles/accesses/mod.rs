@@ -95,7 +95,7 @@ impl Oracle for AccessOracle {
             match self.check_function(&part)? {
                 Verdict::Passes => {}
                 failure @ Verdict::Fails(_) => return Ok(failure.by_oracle(NAME)),
-                doubt => verdict = doubt,
+                unchecked => verdict = unchecked,
             }
         }
         Ok(verdict)
@@ -108,15 +108,15 @@ impl AccessOracle {
         let number = module.functions.iter().position(Function::is_definition).expect("a part has a definition");
         let function = &module.functions[number];
         let mut accesses = Vec::new();
-        let mut doubt = None;
+        let mut unchecked = None;
         for access in ordered_accesses(module, function) {
             match access {
                 Ok(access) => accesses.push(access),
-                Err(reason) => doubt = Some(reason),
+                Err(reason) => unchecked = Some(reason),
             }
         }
         let removable = removable_accesses(function);
-        if let Some(reason) = doubt.filter(|_| accesses.is_empty() && removable.is_empty()) {
+        if let Some(reason) = unchecked.filter(|_| accesses.is_empty() && removable.is_empty()) {
             return Ok(Verdict::Unchecked(reason.into()));
         }
         let (assembly, operands) = match self.compile(module)? {
@@ -159,9 +159,9 @@ impl AccessOracle {
                 );
                 return Ok(self.objection("a volatile or atomic access has another width", message));
             }
-            doubt = Some("a volatile or atomic access has no memory operand of its own in the machine code");
+            unchecked = Some("a volatile or atomic access has no memory operand of its own in the machine code");
         }
-        Ok(doubt.map_or(Verdict::Passes, |reason| Verdict::Unchecked(reason.into())))
+        Ok(unchecked.map_or(Verdict::Passes, |reason| Verdict::Unchecked(reason.into())))
     }
 
     /// Each compilation has a new process, since some backends number their labels across the modules of one.

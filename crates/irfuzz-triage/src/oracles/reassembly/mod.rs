@@ -105,7 +105,7 @@ impl ReassemblyOracle {
 
     fn compare_objects(&mut self, direct: &ObjectContents, assembled: &ObjectContents) -> Result<Verdict> {
         let mut has_moved = false;
-        let mut doubt = None;
+        let mut unchecked = None;
         for (section, twin) in direct.pair_sections(assembled).into_iter().filter(|(it, twin)| it.bytes != twin.bytes) {
             let decoded = match section.is_code {
                 true => self.worker.disassemble(&[section.bytes, twin.bytes])?,
@@ -119,7 +119,7 @@ impl ReassemblyOracle {
                 }
                 // The bytes of code alone cannot tell a wrong instruction from another encoding.
                 Outcome::Done(None) => {
-                    doubt = Some(Verdict::Unchecked(format!("the code differs in its bytes, and {NO_DISASSEMBLER}")));
+                    unchecked = Some(Verdict::Unchecked(format!("the code differs in its bytes, and {NO_DISASSEMBLER}")));
                     continue;
                 }
                 failed => return Ok(Verdict::of_outcome(&failed, 0)),
@@ -130,8 +130,8 @@ impl ReassemblyOracle {
             has_moved |= !have_same_layout(&one, &other);
         }
         let relocations = [&direct.relocations[..], &assembled.relocations];
-        Ok(match self.compare_relocations(relocations, has_moved || doubt.is_some()) {
-            Verdict::Passes => doubt.unwrap_or(Verdict::Passes),
+        Ok(match self.compare_relocations(relocations, has_moved || unchecked.is_some()) {
+            Verdict::Passes => unchecked.unwrap_or(Verdict::Passes),
             verdict => verdict,
         })
     }

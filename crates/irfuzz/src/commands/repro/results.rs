@@ -109,7 +109,7 @@ impl FailureResult {
             function: objection.function.as_ref().map(ToString::to_string),
             pass: report.pass,
             excuse: excuse.map(|excuse| excuse.name),
-            baseline: outcome.map(BaselineOutcome::standing),
+            baseline: outcome.map(BaselineOutcome::status),
             baseline_outcome: outcome,
             baseline_reason: report.baseline.and_then(|verdict| verdict.reason),
             backtrace: report.backtrace,
@@ -166,7 +166,7 @@ impl FailureResult {
             writeln!(out, "{indent}priority {priority}: {reason}")?;
         }
         self.excuse.iter().try_for_each(|rule| writeln!(out, "{indent}excused by the rule {rule}"))?;
-        let baseline = self.baseline.map(|standing| view::baseline_line(standing, self.baseline_reason.as_deref()));
+        let baseline = self.baseline.map(|status| view::baseline_line(status, self.baseline_reason.as_deref()));
         baseline.iter().try_for_each(|line| writeln!(out, "{indent}{line}"))
     }
 }

@@ -1,6 +1,6 @@
 //! `fuzz`, `gen` and `cov`, as a user runs them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 
 use nix::sys::signal::Signal;
 
@@ -26,6 +26,17 @@ fn a_backend_that_fails_often_still_makes_progress() {
     scratch.succeed("fuzz -t ve --llvm 22 --runs 400 --seed 1 --triage-share 0 -o out");
     let stats = scratch.json("out/targets/ve/stats.json");
     assert!(stats["failures"].as_u64() > Some(0) && stats["patterns_selected"].as_u64() > Some(50), "{stats}");
+}
+
+/// A fork after each crash copies the worker's page tables.
+#[test]
+fn workers_may_have_huge_pages() {
+    let scratch = Scratch::new();
+    let campaign = Running::start(&scratch, "fuzz -t bpfel --triage-share 0 -o out");
+    wait_until(|| scratch.path("out/targets/bpfel/stats.json").exists());
+    let states = campaign.descendants().into_iter().flat_map(|pid| fs::read_to_string(format!("/proc/{pid}/status")));
+    let workers = Vec::from_iter(states.filter(|it| it.contains("irfuzz-worker") && it.contains("THP_enabled")));
+    assert!(!workers.is_empty() && workers.iter().all(|it| it.contains("THP_enabled:\t1")), "{workers:?}");
 }
 
 #[test]

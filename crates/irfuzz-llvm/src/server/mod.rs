@@ -48,6 +48,8 @@ pub fn serve_if_worker() {
     }
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
     let _ = prctl::set_name(c"irfuzz-worker");
+    // The allocator turns huge pages off for the whole process, and a fork would then take several times as long.
+    let _ = prctl::set_thp_disable(false);
     let result = io::stdin().as_fd().try_clone_to_owned().and_then(|socket| serve(Channel(UnixStream::from(socket))));
     match result {
         Err(error) if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {

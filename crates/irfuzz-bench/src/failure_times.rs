@@ -45,7 +45,7 @@ impl FailureTimes {
         }
     }
 
-    /// Gives `None` if the finding came about only after the work.
+    /// When a finding was first met, unless it came about only after the trial.
     pub fn of(&self, folder: &Folder) -> Option<Duration> {
         keys(folder).filter_map(|key| self.0.get(&key)).min().copied()
     }

@@ -44,7 +44,7 @@ pub struct Score {
 }
 
 impl Score {
-    /// Gives `None` until the trial is over.
+    /// The saved score of a trial, once that is over.
     pub fn of(trial: &BenchTrial) -> Result<Option<Self>> {
         files::read_json(&trial.path().join(SCORE))
     }

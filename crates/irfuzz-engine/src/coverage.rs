@@ -102,7 +102,7 @@ impl Covered {
         self.checked.get_or_insert_default().extend(patterns.iter().map(|id| id.index()));
     }
 
-    /// Gives `None` if the table could not be decoded.
+    /// Which patterns have been selected, if the table could be decoded.
     pub fn marks(&self) -> Option<PatternMarks> {
         let table = self.listing.clone()?;
         let catalogue = self.catalogue.as_deref()?;

@@ -57,9 +57,9 @@ pub enum Queue {
     /// Hangs, and runaway memory.
     Runaway,
     Spare,
-    /// Those that were set aside. None begins here.
+    /// The examinations that were set aside. None begins here.
     Slow,
-    /// Those that the exit status depends on, once the fuzzing is over.
+    /// The findings that the exit status depends on, once the fuzzing is over.
     Gate,
 }
 
@@ -120,8 +120,8 @@ impl Examinations {
         waiting
     }
 
-    /// Runs a slice of the examination whose turn it is, and gives its queue. `has_spare` allows the samples that get only
-    /// spare time.
+    /// Runs a slice of the examination whose turn it is, and gives its queue. `has_spare` allows the samples that get
+    /// only spare time.
     pub fn run_slice(&self, findings: &FindingStore, has_spare: bool) -> Result<Option<Queue>> {
         let mut later = vec![Queue::Slow];
         later.extend((self.options.clock == Clock::Wall).then_some(Queue::Runaway));

@@ -27,7 +27,7 @@ pub struct Recorder {
 /// A failure as it was met.
 pub struct Sighting<'a> {
     pub input: &'a [u8],
-    /// It has the baseline's verdict if the caller knows that.
+    /// The report has the baseline's verdict if the caller knows that.
     pub report: Report,
     pub provenance: Provenance,
     pub circumstance: Circumstance,

@@ -27,7 +27,7 @@ pub enum Screened {
 }
 
 impl Screener {
-    /// Gives `None` if the oracle does not apply to the target, or objects to even an empty function. That is recorded.
+    /// Starts an oracle, if it applies to the target and accepts an empty function. A failure on that is recorded.
     pub fn start(
         kind: &OracleKind,
         shared: &Arc<Shared>,

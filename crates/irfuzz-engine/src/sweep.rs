@@ -23,7 +23,7 @@ pub enum CellCheck {
     Compiled,
     /// Every further oracle has had it.
     Screened,
-    /// Its code has run and given the right results.
+    /// The cell's code has run and given the right results.
     Executed,
 }
 

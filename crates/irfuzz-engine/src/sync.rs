@@ -9,7 +9,7 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::Trace;
 
 pub struct Discovery {
-    /// This is `None` if the work on a whole batch reached the new coverage.
+    /// The input that reached the new coverage, unless the work on a whole batch did.
     pub module: Option<Module>,
     pub trace: Trace,
 }

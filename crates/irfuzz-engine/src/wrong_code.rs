@@ -46,7 +46,7 @@ pub struct WrongCodeCheck {
 
 pub struct Submission {
     pub module: Rc<Module>,
-    /// Its code, if that came with its coverage.
+    /// The input's code, if that came with its coverage.
     pub precompiled: Option<Precompiled>,
     /// The patterns that it selects, if they had not been checked.
     pub unchecked: Vec<PatternId>,
@@ -83,7 +83,7 @@ struct WrongInput {
 type Check = fn(&mut Executor, &[Subject]) -> Result<Vec<Vec<FunctionVerdict>>, Error>;
 
 impl WrongCodeCheck {
-    /// Gives `None` if the run neither executes nor has a baseline, or if it cannot run code for the recorder's target.
+    /// Starts the check, if the run executes or has a baseline, and can run code for the recorder's target.
     pub fn start(shared: &Arc<Shared>, llvm: &Llvm, recorder: Recorder) -> Result<Option<Self>> {
         let target = recorder.target().clone();
         let limits = shared.options.limits.mutants;

@@ -85,7 +85,7 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// It takes its sign and its payload from the noise. Gives `None` in a format that is not IEEE's.
+/// A signalling NaN with its sign and payload from the noise. Gives `None` in a format that is not IEEE's.
 fn signalling_nan(kind: FloatKind, noise: u128) -> Option<Constant> {
     let sign = 1 << (kind.bits() - 1);
     let quiet = 1 << (kind.fields().1 - 1);

@@ -79,7 +79,7 @@ impl Compilers {
         Ok(Ok(objects))
     }
 
-    /// It is empty if LLVM fails.
+    /// A module's assembly, which is empty if LLVM fails.
     pub fn assembly(&mut self, role: Role, module: Module) -> Result<String> {
         let bytes = compile(self.worker(role)?, module, Emit::Assembly)?.unwrap_or_default();
         Ok(String::from_utf8_lossy(&bytes).into_owned())

@@ -11,7 +11,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Executable<'a> {
     pub runtime: &'a Runtime,
-    /// It must be the last that the runtime has linked for its purpose.
+    /// The program, which must be the last that the runtime has linked for its purpose.
     pub linked: &'a Linked,
 }
 

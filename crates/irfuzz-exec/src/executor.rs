@@ -45,7 +45,8 @@ impl Executor {
         }
     }
 
-    /// What goes wrong with the driver as the tested LLVM compiles it, if the baseline's works and is used in its place.
+    /// What goes wrong with the driver as the tested LLVM compiles it, if the baseline's works and is used in its
+    /// place.
     pub fn driver_failure(&self) -> Option<&str> {
         self.driver_failure.as_deref()
     }
@@ -59,7 +60,7 @@ impl Executor {
         &self.runtime.machine
     }
 
-    /// Those that the target's code must be right for. The first is the usual one.
+    /// The values of `vscale` that the target's code must be right for. The first is the usual one.
     pub fn vscales(&self) -> &[u32] {
         &self.runtime.vscales
     }

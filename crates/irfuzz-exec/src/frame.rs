@@ -48,13 +48,13 @@ impl HarnessFrame {
         self.spare + 8
     }
 
-    /// Its bytes before the call.
+    /// The frame's bytes before the call.
     pub fn with_arguments(&self, arguments: &[Value], machine: &Machine) -> Vec<Byte> {
         let leaves = self.arguments.iter().zip(arguments).flat_map(|(slots, value)| slots.iter().zip(value.leaves()));
         self.with(leaves.map(|(slot, leaf)| (slot, slot.widened(leaf, |_| JUNK))), machine)
     }
 
-    /// Its bytes after the call.
+    /// The frame's bytes after the call.
     pub fn with_result(&self, result: Option<&Value>, machine: &Machine) -> Vec<Byte> {
         let leaves = self.result.iter().zip(result.into_iter().flat_map(Value::leaves));
         self.with(leaves.map(|(slot, leaf)| (slot, slot.extended(leaf))), machine)

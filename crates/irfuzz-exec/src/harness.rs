@@ -26,7 +26,7 @@ pub fn cpu_attributes(function: &Function) -> impl Iterator<Item = &Attribute> {
     function.attributes.iter().filter(|it| OF_THE_CPU.contains(&it.name()))
 }
 
-/// It has no character that means something to a linker, as `@` does.
+/// The name of a function's harness. It has no character that means something to a linker, as `@` does.
 pub fn harness_name(function: &Symbol) -> Symbol {
     let plain = |byte: u8| match byte {
         b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' | b'_' | b'.' => char::from(byte).into(),

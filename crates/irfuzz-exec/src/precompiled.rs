@@ -20,14 +20,14 @@ use crate::{
 /// Where the code of a subject is.
 #[derive(Clone)]
 pub struct Precompiled {
-    /// It has the subject's [linkable form](Executor::linkable_form), and may have those of others.
+    /// The object has the subject's [linkable form](Executor::linkable_form), and may have those of others.
     pub object: Rc<[u8]>,
     pub prefix: String,
 }
 
 /// A subject whose functions all have their harnesses.
 struct Harnessed<'a> {
-    /// Its position among the subjects.
+    /// The position among the subjects.
     place: usize,
     subject: &'a Subject,
     code: &'a Precompiled,

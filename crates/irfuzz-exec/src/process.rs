@@ -58,7 +58,7 @@ impl Supervisor for Unsupervised {
 }
 
 pub struct GuestProcess {
-    /// This is `None` once the program has stopped.
+    /// What runs the program, until it has stopped.
     runner: Option<Box<dyn Runner>>,
     line: UnixStream,
     is_big_endian: bool,

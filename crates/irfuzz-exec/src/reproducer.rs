@@ -22,8 +22,8 @@ pub enum Misbehaviour {
     DoesNotReturn,
 }
 
-/// Its `main` gives 1 if the misbehaviour shows again, or does not return. Gives `None` if the module has taken one of its
-/// names.
+/// A program whose `main` gives 1 if the misbehaviour shows again, or does not return. Gives `None` if the module has
+/// taken one of its names.
 pub fn build(
     subject: &Subject,
     number: usize,

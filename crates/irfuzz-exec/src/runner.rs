@@ -9,7 +9,7 @@ use std::{
 
 use crate::{sandbox, stop::Stop};
 
-/// It has the program's end of the line on which the driver takes its orders.
+/// A runner has the program's end of the line on which the driver takes its orders.
 pub trait Runner {
     /// The program has loaded itself, and may now be confined further.
     fn seal(&self) -> io::Result<()> {

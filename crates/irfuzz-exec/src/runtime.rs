@@ -54,11 +54,11 @@ pub struct Runtime {
     pub cpus: Cpus,
     /// For the processes that are started from now on.
     pub emulation: Rc<Emulation>,
-    /// That for each list of `cpus`.
+    /// The emulation for each list of `cpus`.
     pub emulations: FxHashMap<Vec<*const Cpu>, Rc<Emulation>>,
-    /// Those that the target's options and the emulator allow.
+    /// The values of `vscale` that the target's options and the emulator allow.
     pub vscale_bounds: VscaleBounds,
-    /// Those with which the target's code must be right. The first is the usual one.
+    /// The values of `vscale` with which the target's code must be right. The first is the usual one.
     pub vscales: Vec<u32>,
     /// The target's options, which may name routines.
     options: String,
@@ -69,7 +69,8 @@ pub struct Runtime {
     /// Why calls do not go through the guard, which may need an instruction that the emulator lacks.
     pub guard_failure: Option<String>,
     directory: GuardedDirectory,
-    /// The objects that end every program. The driver's scratch memory would put any after it out of a small code model's reach.
+    /// The objects that end every program. The driver's scratch memory would put any after it out of a small code
+    /// model's reach.
     support: Vec<Vec<u8>>,
 }
 

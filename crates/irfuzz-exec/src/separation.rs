@@ -6,7 +6,7 @@ use irfuzz_ir::{Function, Global, Module};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Callees {
     Stay,
-    /// They go with the harnesses, if the module is nothing but functions and variables.
+    /// The callees go with the harnesses, if the module is nothing but functions and variables.
     Move,
 }
 

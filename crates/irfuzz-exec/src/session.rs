@@ -33,7 +33,7 @@ pub struct LinkedFunction<'a> {
 
 pub struct Session<'a> {
     executable: Executable<'a>,
-    /// This is `None` after anything has gone wrong, since that may have damaged its memory.
+    /// The running program. It is dropped after anything has gone wrong, since its memory may be damaged.
     process: Option<GuestProcess>,
 }
 

@@ -29,7 +29,7 @@ pub struct Stubs {
 
 struct RoutineStub {
     name: String,
-    /// This is `None` if the stub does the work itself, or irfuzz lacks the routine.
+    /// What irfuzz computes for the stub, unless the stub does the work itself or irfuzz lacks the routine.
     call: Option<LibraryCall>,
     object: Vec<u8>,
 }

@@ -31,7 +31,7 @@ pub struct CallPath {
 }
 
 impl CallPath {
-    /// Gives `None` if the program lacks a symbol. The function's symbols have the prefix.
+    /// Looks up a function and its harness, whose symbols have the prefix. Gives `None` if the program lacks one.
     pub fn find(
         executable: Executable,
         function: &Function,
@@ -59,7 +59,7 @@ impl Fault {
 }
 
 impl<'a> RunTrial<'a> {
-    /// Gives `None` if the run's memory cannot be laid out. The function's symbols have the prefix.
+    /// Prepares one run, if its memory can be laid out. The function's symbols have the prefix.
     pub fn new(executable: Executable, path: CallPath, prefix: &str, mut image: MemoryImage<'a>) -> Option<Self> {
         path.callee.into_iter().for_each(|address| image.set_callee(address));
         let of_symbol = |name: &Symbol| executable.address_of(&linked_name(name, prefix));

@@ -14,7 +14,7 @@ pub struct Architecture {
     class_prefixes: &'static [&'static str],
     /// A floating-point type that only it has.
     pub own_float: Option<FloatKind>,
-    /// Those that its data layout does not mention.
+    /// The address spaces that the data layout does not mention.
     pub address_spaces: &'static [u32],
     /// Each makes a function an interrupt handler.
     pub interrupt_attributes: &'static [&'static str],

@@ -16,7 +16,7 @@ pub(crate) const FLAGS: &str = "!llvm.module.flags";
 /// An operand of a node.
 #[derive(Clone, Debug)]
 pub enum Metadata {
-    /// It must have no quotes or backslashes.
+    /// The string must have no quotes or backslashes.
     String(String),
     Constant(Constant),
     Node(Vec<Metadata>),

@@ -27,7 +27,7 @@ pub enum SetupError {
         version: Version,
         target: String,
         cause: String,
-        /// This is `None` if LLVM came back.
+        /// How LLVM died, if it did.
         failure: Option<Box<FailureLog>>,
     },
 }

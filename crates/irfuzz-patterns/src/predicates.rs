@@ -50,7 +50,7 @@ pub struct PredicateProbe {
 }
 
 impl PredicateProbe {
-    /// Gives `None` if the format lacks an opcode that the probe needs.
+    /// Builds the probe's table, unless the format lacks an opcode that it needs.
     pub fn new(kind: TableKind, format: &Format, predicates: impl Iterator<Item = u16>) -> Option<Self> {
         let section = format.section(kind);
         let mut probe = Self { table: Vec::new(), proofs: Vec::new() };

@@ -22,7 +22,7 @@ const LONGEST_ALIGNMENT: Duration = Duration::from_millis(100);
 
 pub struct ChangedFunction {
     pub function: FunctionId,
-    /// Those that have other instructions. It is all of them if the function is new.
+    /// The blocks that have other instructions. It is all of them if the function is new.
     pub blocks: Vec<u32>,
     /// Whether only numbers differ, as they do all over a backend once an instruction has been added to it.
     pub has_same_shape: bool,

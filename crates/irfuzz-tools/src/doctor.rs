@@ -19,7 +19,7 @@ const ADAPT: &str = "try a newer irfuzz, or report this with the output of `irfu
 pub struct Checkup {
     pub llvm_version: String,
     pub origin: PathBuf,
-    /// Those that are the same for every target.
+    /// The checks that are the same for every target.
     pub checks: Vec<DoctorCheck>,
     pub targets: Vec<TargetChecks>,
 }
@@ -37,7 +37,7 @@ pub struct DoctorCheck {
     /// Of bytes, patterns or intrinsics.
     pub count: Option<usize>,
     pub problem: Option<String>,
-    /// This is `None` if nothing can be done.
+    /// What the user can do about it, if anything.
     pub remedy: Option<&'static str>,
 }
 

@@ -60,7 +60,7 @@ pub fn find(
     Ok(None)
 }
 
-/// Gives `None` if the module did not compile.
+/// The table entries that a compilation read, if it succeeded.
 pub(crate) fn entries_read<T>(Compilation { outcome, coverage }: Compilation<T>) -> Option<Vec<u32>> {
     matches!(outcome, Outcome::Done(_)).then(|| coverage.traces().flat_map(|trace| &trace.entries).copied().collect())
 }

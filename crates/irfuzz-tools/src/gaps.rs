@@ -31,7 +31,7 @@ const PATTERN_SHARE: f64 = 0.7;
 const OPERATION_SHARE: f64 = 0.15;
 /// The search leaves this much time for reducing each example and writing its test.
 const TIME_FOR_A_TEST: Duration = Duration::from_millis(60);
-/// It ends early once this many inputs for each missed pattern have found nothing.
+/// The search ends early once this many inputs for each missed pattern have found nothing.
 const PATIENCE: usize = 400;
 const EFFORT: Effort = Effort { first_set: 0, tries: 32, runs: 1, fuel: 4000 };
 
@@ -44,7 +44,7 @@ struct GapSearch<'a> {
     missed: BTreeSet<PatternId>,
     /// The smallest well-defined module that selects each.
     examples: BTreeMap<PatternId, Rc<Module>>,
-    /// Those that have selected a missed pattern first, whether or not they are well defined.
+    /// The inputs that have selected a missed pattern first, whether or not they are well defined.
     parents: Vec<Rc<Module>>,
 }
 
@@ -190,8 +190,8 @@ impl GapSearch<'_> {
     }
 }
 
-/// Gives `None` if the module does not compile in a new process, as `llc` is, or if another worker prints other assembly,
-/// since the test would then fail at random.
+/// A lit test, unless the module does not compile in a new process, as `llc` is, or another worker prints other
+/// assembly, since the test would then fail at random.
 fn test_of(
     setup: &mut Setup,
     other: &mut CoverageMeter,

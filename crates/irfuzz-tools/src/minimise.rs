@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
         Self { covered: Covered::new(meter.compiler.backend(), catalogue), meter, files: Vec::new() }
     }
 
-    /// Gives `None` if the input does not compile.
+    /// What an input adds to the coverage, if it compiles.
     fn gain_of(&mut self, input: &[u8]) -> Result<Option<Gain>> {
         let Compilation { outcome: Outcome::Done(_), coverage } = self.meter.compile_whole(input, self.meter.emit)?
         else {

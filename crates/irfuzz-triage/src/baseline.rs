@@ -20,7 +20,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    /// Gives `None` unless the toolchain has a baseline. Any trouble with that is an error.
+    /// Starts the oracle on the toolchain's baseline, if it has one. Any trouble with the baseline is an error.
     pub fn start(
         toolchain: &dyn Toolchain,
         kind: &OracleKind,

@@ -246,7 +246,7 @@ fn diagnostic(report: &Report) -> Option<&str> {
 #[derive(Clone)]
 pub struct Classified {
     pub report: Report,
-    /// This is `None` for a bug.
+    /// The rule by which the failure is no bug, if one applies.
     pub excuse: Option<&'static Excuse>,
 }
 

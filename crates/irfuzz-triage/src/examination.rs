@@ -32,9 +32,9 @@ pub struct ExaminationOptions {
 
 /// One failure, during its examination.
 pub struct Case<'a> {
-    /// Its target loses the options that the failure does not need.
+    /// The reproducer's target loses the options that the failure does not need.
     pub reproducer: Reproducer,
-    /// It loses its misused intrinsics, and gains our caller if that is what LLVM gets wrong.
+    /// The input loses its misused intrinsics, and gains our caller if that is what LLVM gets wrong.
     pub input: Vec<u8>,
     /// The target that irfuzz drew this one as a variant of.
     pub varied_from: Option<Target>,

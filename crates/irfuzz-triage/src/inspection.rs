@@ -32,7 +32,7 @@ pub struct Objection {
     pub kind: &'static OracleKind,
     pub target: Target,
     pub input: Vec<u8>,
-    /// This is `None` if it takes the whole file.
+    /// The function that fails alone, unless the failure needs the whole file.
     pub function: Option<Symbol>,
     pub report: Report,
 }

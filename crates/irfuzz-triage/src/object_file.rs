@@ -31,7 +31,7 @@ pub struct ObjectContents<'a> {
 }
 
 impl<'a> ObjectContents<'a> {
-    /// Gives `None` if the file is no ELF, Mach-O or COFF object.
+    /// Reads an ELF, Mach-O or COFF object.
     pub fn read(object: &'a [u8]) -> Option<Self> {
         let file = File::parse(object).ok()?;
         let mut sections = Vec::new();
@@ -69,7 +69,7 @@ impl<'a> ObjectContents<'a> {
     }
 }
 
-/// Its type and its target, as in `type 4: f-4`.
+/// A relocation's type and target, as in `type 4: f-4`.
 impl fmt::Display for RelocationEntry<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "type {}: {}{:+}", self.kind, self.base, self.addend)

@@ -140,22 +140,23 @@ pub struct OracleKind {
 
 /// When an oracle is asked.
 pub enum Usage {
-    /// It is the compilation that every input gets.
+    /// The oracle is the compilation that every input gets.
     Compilation,
-    /// It compiles with one more option of `llc`, which this function adds. Campaigns screen their inputs with it.
+    /// The oracle compiles with one more option of `llc`, which this function adds. Campaigns screen their inputs with
+    /// it.
     LlcOption(fn(&Target) -> Target),
     /// Only when the user gives this flag.
     Flag(&'static str),
-    /// It compares compilations. Campaigns screen their inputs with it, and `repro` and `reduce` ask it about a file
-    /// that compiles.
+    /// The oracle compares compilations. Campaigns screen their inputs with it, and `repro` and `reduce` ask it about a
+    /// file that compiles.
     Comparison(Comparison),
-    /// It does what a source of inputs does, and only the failures of that are put to it. This function gives the RUN
-    /// lines of a lit test that does the same.
+    /// The oracle does what a source of inputs does, and only the failures of that are put to it. This function gives
+    /// the RUN lines of a lit test that does the same.
     Source(fn(&Target) -> Vec<String>),
 }
 
 pub struct Comparison {
-    /// It screens one batch in this many.
+    /// The oracle screens one batch in this many.
     pub period: u64,
     /// What LLVM does, as in "LLVM 22 crashes".
     pub complaint: &'static str,

@@ -21,7 +21,7 @@ pub struct Report {
     pub mismatch: Option<Mismatch>,
     /// The input with the oracle's own call of a function, if it is that call which LLVM gets wrong.
     pub with_caller: Option<String>,
-    /// This is `None` until the baseline has been asked.
+    /// The baseline's verdict, once it has been asked.
     pub baseline: Option<BaselineVerdict>,
 }
 

@@ -39,7 +39,7 @@ pub struct Reproducer {
     /// Long enough that an input which breaks them is more than slow.
     pub limits: Limits,
     pub(crate) toolchain: Arc<dyn Toolchain>,
-    /// It is started when it is first asked.
+    /// The baseline is started when it is first asked.
     baseline: Option<Baseline>,
 }
 

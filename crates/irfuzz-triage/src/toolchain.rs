@@ -124,7 +124,7 @@ impl Toolchain for LlvmToolchain {
         (kind.start)(&self.llvm, target, limits, artifacts)
     }
 
-    /// They are those of SelectionDAG. The result is empty if its table cannot be decoded.
+    /// The patterns are those of SelectionDAG. The result is empty if its table cannot be decoded.
     fn intrinsic_patterns(&self, target: &Target) -> Arc<IntrinsicPatterns> {
         let Target { triple, cpu, features, .. } = target.clone();
         let plain = Target { triple, cpu, features, ..Target::default() };
@@ -140,7 +140,7 @@ impl Toolchain for LlvmToolchain {
         patterns
     }
 
-    /// It runs `llc` if this LLVM has one that shows the failure, and otherwise irfuzz.
+    /// The command runs `llc` if this LLVM has one that shows the failure, and otherwise irfuzz.
     fn command(&self, kind: &OracleKind, target: &Target, class: &Class, file: &str) -> String {
         let Some(tools) = self.tools_for(target).filter(|_| kind.is_llc()) else {
             return self.own_command(kind, target, file);

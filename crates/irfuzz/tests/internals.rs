@@ -12,7 +12,7 @@ use object::{Object, ObjectSection, ObjectSymbol};
 
 use crate::common::{self, Scratch};
 
-/// It is quick to start, and has types that depend on the hardware mode.
+/// This target is quick to start, and has types that depend on the hardware mode.
 const USUAL: &str = "loongarch64";
 const GLOBAL: &str = "mipsel -global-isel";
 

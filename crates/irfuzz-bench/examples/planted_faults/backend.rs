@@ -16,8 +16,8 @@ pub struct BackendFunction<'a> {
     pub blocks: Range<u32>,
 }
 
-/// Those that have the backend in their name, and the static ones of its source files. `image` and `file` are both the
-/// LLVM's library.
+/// The functions that have the backend in their name, and the static ones of its source files. `image` and `file` are
+/// both the LLVM's library.
 pub fn own_functions<'a>(
     llvm: &Llvm,
     image: &'a Image,

@@ -30,7 +30,7 @@ pub struct Experiment {
     irfuzz: PathBuf,
     pub library: PathBuf,
     pub target: String,
-    /// That of each campaign on a planted copy.
+    /// The time of each campaign on a planted copy.
     pub time: String,
     pub directory: PathBuf,
     pub planter: PatternPlanter,
@@ -43,7 +43,7 @@ pub struct Experiment {
 pub struct Witness {
     pub module: Module,
     pub patterns: FxHashSet<PatternId>,
-    /// Those that no earlier witness entered.
+    /// The blocks that no earlier witness entered.
     pub new_blocks: Vec<u32>,
 }
 

@@ -24,7 +24,7 @@ use super::{
 use crate::{Bench, trial::BenchTrial};
 
 const MAP_SIZE: u32 = 1 << 18;
-/// It cannot start from nothing. Without the user's seeds it gets as many as in the paper, and small ones.
+/// AFL++ cannot start from nothing. Without the user's seeds it gets as many as in the paper, and small ones.
 const SEEDS: u32 = 92;
 const SEED_SIZE: u32 = 10;
 /// A trimmed input would seem to have lost its blocks, since each is reported once.

@@ -13,11 +13,11 @@ use irfuzz_triage::import::{self, SeedCpu};
 use super::peer::{Peer, output_of, tool};
 use crate::{Bench, trial::BenchTrial};
 
-/// Its minimal runtime needs no C library for the target.
+/// Csmith's minimal runtime needs no C library for the target.
 const FLAGS: [&str; 7] =
     ["-S", "-emit-llvm", "-w", "-ffreestanding", "-DCSMITH_MINIMAL", "-I/usr/include/csmith", "-o-"];
 
-/// That runtime includes these, which Debian does not ship.
+/// Csmith's runtime includes these headers, which Debian does not ship.
 const HEADERS: [(&str, &str); 2] = [
     ("custom_stdint_x86.h", "#include <stdint.h>\n"),
     ("custom_limits.h", "#include <float.h>\n#include <limits.h>\n"),

@@ -56,7 +56,7 @@ impl Peer for FuzzMutate {
 }
 
 impl Drop for FuzzMutate {
-    /// It ends when its input does.
+    /// The mutator's process ends when its input does.
     fn drop(&mut self) {
         let _ = self.mutator.wait();
     }

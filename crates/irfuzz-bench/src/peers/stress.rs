@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::peer::{Peer, output_of, tool};
 use crate::Bench;
 
-/// Its own default, in instructions.
+/// The default size of `llvm-stress`, in instructions.
 const SIZE: u32 = 100;
 
 pub struct Stress(PathBuf);

@@ -91,7 +91,7 @@ impl<T: Borrow<Module>> BatchRunner<T> {
         Self { tasks: batches.into_iter().rev().map(|(_, batch)| Task::Compile(batch)).collect(), failures: Vec::new() }
     }
 
-    /// Gives `None` once every input is settled.
+    /// The next outcome, or `None` once every input is settled.
     pub fn next(
         &mut self,
         compiler: &mut impl BatchCompiler,

@@ -46,7 +46,7 @@ pub struct SavedFocus {
 /// How likely an input is to show a change.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Relevance {
-    /// It has reached a part of the focus that few others have.
+    /// The input has reached a part of the focus that few others have.
     Rare,
     InFocus,
     Elsewhere,

@@ -18,7 +18,7 @@ use crate::{
 pub struct TargetStatus {
     pub activity: Activity,
     pub stats: Stats,
-    /// This is `None` until its seeds have been loaded.
+    /// What became of the seeds, once they have been loaded.
     pub seeds: Option<SeedCounts>,
     pub corpus: PathBuf,
 }
@@ -81,7 +81,7 @@ impl Targets {
         self.0.iter().flat_map(|target| target.jobs.clone()).collect()
     }
 
-    /// Those that have not been fuzzed at all.
+    /// The targets that have not been fuzzed at all.
     pub(super) fn unstarted(&self) -> impl Iterator<Item = &Target> {
         self.0.iter().filter(|target| target.stats().is_none()).map(|target| &target.jobs[0].target)
     }
@@ -113,7 +113,7 @@ impl Targets {
 }
 
 impl TargetJobs {
-    /// Gives `None` until a job has replayed the corpus.
+    /// The statistics of the target's jobs together, once one has replayed the corpus.
     fn stats(&self) -> Option<Stats> {
         let sum =
             self.jobs.iter().filter_map(|job| job.status().stats.clone()).reduce(|all, next| all.beside(&next))?;

@@ -54,7 +54,7 @@ struct WantedTarget {
 #[derive(Default)]
 pub struct TargetPlan {
     pub working: Vec<(Target, Backend)>,
-    /// Those for which LLVM fails on even an empty function, each with whether the user named it.
+    /// The targets for which LLVM fails on even an empty function, each with whether the user named it.
     pub broken: Vec<(BrokenTarget, bool)>,
 }
 

@@ -15,7 +15,7 @@ const EARLY_WORTH: f64 = 2000.0;
 /// The easy patterns are soon selected. That weight is whole until the source has had the first of these times, in
 /// seconds, and is gone at the second.
 const EARLY_SECONDS: [f64; 2] = [20.0, 35.0];
-/// Those times are this many times as long if the patterns are to be checked too.
+/// [`EARLY_SECONDS`] are this many times as long if the patterns are to be checked too.
 const CHECKING_FACTOR: f64 = 3.0;
 /// A large table has easy patterns for longer. So the weight also stays whole while this share of the tries succeed.
 const EASY_FIND_RATE: f64 = 0.5;

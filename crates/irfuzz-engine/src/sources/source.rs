@@ -15,10 +15,10 @@ pub trait Source {
     /// As the summary shows it.
     fn name(&self) -> &'static str;
 
-    /// Gives `None` if the source has nothing to give for now. The random numbers are the source's own.
+    /// The next input, if the source has one for now. The random numbers are the source's own.
     fn next(&mut self, generation: &mut Generation, rng: &mut Pcg64Mcg) -> Result<Option<Input>>;
 
-    /// Its weight before its share of the recent gain is added.
+    /// The source's weight before its share of the recent gain is added.
     fn base_weight(&self, _factors: WeightFactors) -> f64 {
         weights::source::MAJOR
     }
@@ -66,7 +66,8 @@ pub struct Runnable {
 
 /// What a source remembers of how it made one input.
 pub trait Origin {
-    /// Whether LLVM may have failed on a guessed call of an intrinsic, given the table entries that it had read by then.
+    /// Whether LLVM may have failed on a guessed call of an intrinsic, given the table entries that it had read by
+    /// then.
     fn is_guess(&self, _entries: &[u32]) -> bool {
         false
     }

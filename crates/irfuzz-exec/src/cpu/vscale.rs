@@ -44,7 +44,8 @@ impl VscaleBounds {
         self.within(bits.max().unwrap_or(0) / 64, 0)
     }
 
-    /// Those to run with, the usual one first. The result is empty if the emulator's registers are too short or too long.
+    /// The values to run with, the usual one first. The result is empty if the emulator's registers are too short or
+    /// too long.
     pub fn choices(self) -> Vec<u32> {
         let doubling = (0..=LONGEST.ilog2()).map(|exponent| 1 << exponent).filter(|it| !OF_SVE.contains(it));
         let allowed = OF_SVE.into_iter().chain(doubling).filter(|it| (self.least..=self.most).contains(it));

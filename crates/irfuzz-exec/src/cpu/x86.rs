@@ -49,7 +49,7 @@ impl X86Instruction {
         format!("{:?}", self.0.mnemonic()).to_lowercase()
     }
 
-    /// Gives `None` for each extension that it needs and `FEATURES` lacks.
+    /// LLVM's name for each extension that the instruction needs, or `None` where `FEATURES` lacks it.
     pub fn features(&self) -> impl Iterator<Item = Option<&'static str>> {
         self.0.cpuid_features().iter().map(|needed| FEATURES.iter().find(|row| row.0 == *needed).map(|row| row.1))
     }

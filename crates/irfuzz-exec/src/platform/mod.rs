@@ -30,7 +30,7 @@ pub fn names() -> String {
 }
 
 impl System {
-    /// Gives `None` if the triple has another object format, or pointers of an unusual kind.
+    /// The system of a triple, unless it has another object format or pointers of an unusual kind.
     fn of(triple: &str) -> Option<Self> {
         let has = |starts: &[&str]| triple.split('-').any(|part| starts.iter().any(|start| part.starts_with(start)));
         let is_elf = |part: &str| {

@@ -39,7 +39,7 @@ pub struct SystemCalls {
     pub read: u32,
     pub write: u32,
     pub sigaction: u32,
-    /// This is `None` where all memory is there from the start.
+    /// How a program maps memory, unless all of it is there from the start.
     pub mapping: Option<Mapping>,
 }
 

@@ -21,7 +21,7 @@ const WIDENED_BY_LATER_CPUS: [&str; 2] = ["llvm.x86.sse.cmp.", "llvm.x86.sse2.cm
 pub struct WrapperCatalogue {
     /// Holds the reason if the intrinsic is left out.
     usages: FxHashMap<Symbol, Result<IntrinsicUsage, &'static str>>,
-    /// This is `None` if it does not compile.
+    /// The wrapper for each call, or `None` for one that does not compile.
     wrappers: FxHashMap<WrapperKey, Option<Rc<Wrapper>>>,
     /// How many of the platform's plain CPUs lack each family of intrinsics, such as `llvm.x86.avx512`.
     lacking_cpus: FxHashMap<String, usize>,
@@ -81,7 +81,7 @@ impl WrapperCatalogue {
         Ok(needs_constants || replaced.flatten().is_some())
     }
 
-    /// Gives `None` if the intrinsic is left out, or the call lacks a constant that it needs.
+    /// How a call's intrinsic is used, unless it is left out or the call lacks a constant that it needs.
     fn usage_at(&self, site: CallSite) -> Option<IntrinsicUsage> {
         self.usages.get(site.intrinsic())?.clone().ok().filter(|usage| usage.suits(site.inst))
     }

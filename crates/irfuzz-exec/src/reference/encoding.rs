@@ -25,7 +25,7 @@ pub fn is_encodable(module: Module, worker: &mut Worker) -> Result<bool> {
     Ok(printed.is_subset(&decoded) || decoded.is_subset(&printed))
 }
 
-/// Gives `None` in an object of WebAssembly.
+/// The `.text` section, which an object of WebAssembly lacks.
 fn code_in(object: &[u8]) -> Option<&[u8]> {
     object::File::parse(object).ok()?.section_by_name(".text")?.data().ok()
 }

@@ -53,7 +53,7 @@ impl From<gimli::Error> for Stop {
 }
 
 impl StackUnwinder {
-    /// Those that a platform may have, the one with the most registers first.
+    /// The unwinders that a platform may have, the one with the most registers first.
     pub fn candidates(platform: &str) -> impl Iterator<Item = Self> {
         RegisterFile::of(platform).into_iter().flat_map(|file| {
             let with = move |count| Self { file, banks: file.general.iter().chain(&file.optional[..count]).collect() };

@@ -20,7 +20,7 @@ pub struct RegisterFile {
     /// These begin and end both routines. The end jumps to the return address.
     entry: &'static str,
     exit: &'static str,
-    /// Those that every CPU has.
+    /// The registers that every CPU has.
     pub general: &'static [Bank],
     /// A CPU has the first few of these.
     pub optional: &'static [Bank],

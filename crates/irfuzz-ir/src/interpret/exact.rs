@@ -42,7 +42,7 @@ impl Exact {
         self.combine(other, |a, b| a + b)
     }
 
-    /// It has the sign of the dividend. The divisor must not be zero.
+    /// The remainder has the sign of the dividend. The divisor must not be zero.
     pub fn remainder(&self, divisor: &Self) -> Self {
         self.combine(divisor, |a, b| a % b)
     }

@@ -14,7 +14,7 @@ pub struct Observation {
 /// One execution of an instruction of the function that was called.
 pub(super) struct TraceStep {
     inst: ValueId,
-    /// This is `None` if no lane of the result has one right value.
+    /// The class of the result, if some lane of it has one right value.
     class: Option<u8>,
     /// The operand that a PHI or a `select` passed on.
     chosen: Option<usize>,

@@ -13,7 +13,7 @@ impl RunState<'_> {
         Width(self.machine.pointer_bits())
     }
 
-    /// Its end counts too.
+    /// Whether a pointer lies in its object, or just past the end.
     pub(super) fn is_in_bounds(&self, pointer: Pointer) -> bool {
         let bounds = &self.objects[pointer.object.0].bounds;
         (bounds.start..=bounds.end).contains(&pointer.offset)

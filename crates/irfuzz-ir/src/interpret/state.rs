@@ -19,7 +19,7 @@ pub struct RunState<'a> {
     /// The number of calls in progress.
     pub depth: usize,
     pub stack_size: u64,
-    /// Those that each `va_start` found, by the object that stands for them.
+    /// The arguments that each `va_start` found, by the object that stands for them.
     pub variable_arguments: Vec<(ObjectId, Vec<Value>)>,
     pub(super) exception: Exception,
     pub(super) trace: Vec<TraceStep>,

@@ -46,7 +46,7 @@ pub enum Lane {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Symbolic {
     pub(super) known: KnownBits,
-    /// This is `None` if each use may see another value, as with `undef`.
+    /// The value as a linear form, unless each use may see another value, as with `undef`.
     pub(super) form: Option<LinearForm>,
 }
 

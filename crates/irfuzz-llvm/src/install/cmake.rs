@@ -4,7 +4,7 @@ use std::{env, ffi::OsString, fs, path::Path};
 
 use rustc_hash::FxHashMap;
 
-/// It is empty for an LLVM that is not a build directory.
+/// The variables of `CMakeCache.txt`. It is empty for an LLVM that is not a build directory.
 pub struct CmakeCache(FxHashMap<String, String>);
 
 impl CmakeCache {

@@ -24,7 +24,7 @@ pub struct Components {
 }
 
 impl Components {
-    /// Those with this extension, if the directory has any.
+    /// The component libraries with this extension, if the directory has any.
     pub fn find(directory: &Path, extension: &'static str) -> Option<Self> {
         let name = |entry: fs::DirEntry| {
             let file = entry.file_name().into_string().ok().filter(|_| entry.path().exists())?;

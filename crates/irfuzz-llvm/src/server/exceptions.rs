@@ -15,7 +15,7 @@ pub fn without_unwinding(mut work: Work) {
     call_from_last_frame(&mut work, run)
 }
 
-/// It has no unwind information, so the search for a handler ends here.
+/// This frame has no unwind information, so the search for a handler ends here.
 // SAFETY: it passes its first argument on, keeps the stack aligned, and changes no callee-saved register.
 #[unsafe(naked)]
 extern "C" fn call_from_last_frame(work: &mut Work, run: extern "C-unwind" fn(&mut Work)) {

@@ -11,7 +11,7 @@ const VERIFIER_RETURNS_STATUS: c_int = 2;
 const ERROR: c_int = 0;
 const WARNING: c_int = 1;
 
-/// It has a context of its own, so that nothing carries over from one input to the next.
+/// A module has a context of its own, so that nothing carries over from one input to the next.
 pub struct LlvmModule {
     api: &'static Api,
     context: Ref,

@@ -52,7 +52,7 @@ const LOOSENESS: [u32; 4] = [0, 0, 0, 20];
 
 pub struct PatternSearch {
     measured: Rc<Catalogue>,
-    /// This is `None` unless the table is GlobalISel's.
+    /// The types of the rules, if the table is GlobalISel's.
     rule_types: Option<RuleTypes>,
     pub queue: GoalQueue,
     pub readers: Readers,
@@ -127,7 +127,7 @@ impl PatternSearch {
         self.readers.of(self.measured.table().leaf(pattern)).is_some()
     }
 
-    /// Its try is built from the tree, or else is a mutant of the input that got furthest.
+    /// One more try at a pattern, which is built from the tree, or else is a mutant of the input that got furthest.
     pub fn extra_ticket(pattern: PatternId) -> Ticket {
         Ticket::extra(pattern.index(), FIRST_TRIES)
     }

@@ -30,7 +30,7 @@ pub fn apply(editor: &mut Editor) -> Option<()> {
     Some(())
 }
 
-/// Its address, the type of its elements, and its size in bytes.
+/// A constant table's address, the type of its elements, and its size in bytes.
 fn table(editor: &mut Editor) -> (Operand, Type, u64) {
     let count = editor.random.one_of([2, 3, 4, 7, 8, 16, 33]);
     let element = Some(editor.plain_type()).filter(|ty| !ty.is_pointer() && editor.random.flip());

@@ -7,7 +7,7 @@ use crate::{editor::Editor, feature::Feature, restrictions, rule::Rule};
 const COUNTS: [usize; 6] = [3, 5, 7, 9, 12, 20];
 /// The sizes of `byval` objects, in words. The largest is copied by a loop or a call.
 const OBJECT_WORDS: [u64; 6] = [1, 2, 3, 5, 16, 300];
-/// Their callees pop the arguments, so a tail call may have any signature.
+/// Callees of these conventions pop the arguments, so a tail call may have any signature.
 const TAIL_CONVENTIONS: [&str; 2] = ["tailcc", "swifttailcc"];
 
 pub fn call(editor: &mut Editor) -> Option<()> {

@@ -49,7 +49,7 @@ impl TypeSweep {
         Self { waiting: cells.into_iter().map(|cell| (cell, OperandForm::ALL)).collect(), backoff: Backoff::default() }
     }
 
-    /// Gives `None` once every cell has had its turn, or while the next ones are all put off.
+    /// The next cell's function, unless every cell has had its turn or the next ones are all put off.
     pub fn next(
         &mut self,
         mutator: &Mutator,

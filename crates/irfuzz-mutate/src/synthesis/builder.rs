@@ -14,9 +14,9 @@ use crate::{TargetCapabilities, editor::Editor, rule::Rule, weights::Weights};
 pub enum Guesswork {
     #[default]
     None,
-    /// It calls such an intrinsic. The call is sound if it selects its pattern.
+    /// The function calls a target's intrinsic. The call is sound if it selects its pattern.
     Call,
-    /// It also passes a literal that nothing has checked.
+    /// The function also passes a literal that nothing has checked.
     Literal,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Blueprint<'a> {
 /// A node, and what has been settled about it.
 pub struct Site<'n> {
     pub node: &'n Node<'n>,
-    /// Its first operand. That of a strict node follows the chain.
+    /// The node's first operand. That of a strict node follows the chain.
     pub first: usize,
     pub ty: Type,
 }

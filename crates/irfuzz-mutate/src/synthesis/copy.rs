@@ -23,7 +23,7 @@ use crate::{
 /// tree is built loosely.
 const ABOVE_RECIPE_PERCENT: u32 = 45;
 const LOOSE_PERCENT: u32 = 40;
-/// It then takes only a recipe at less than this distance.
+/// A node that needs no recipe takes only one at less than this distance.
 const NEAR: usize = 8;
 /// The recipe of an inner node does more than that node. A mask of ones, or a zero, may undo the rest.
 const NEUTRAL_VALUES: [i32; 4] = [-1, -1, -1, 0];
@@ -71,7 +71,7 @@ impl<'a> Builder<'a> {
         (needs_recipe(node) || fit.distance < NEAR).then_some((recipe, fit))
     }
 
-    /// Gives `None` if the recipe calls an intrinsic that cannot have the wanted type.
+    /// Makes a node by a recipe, unless that calls an intrinsic which cannot have the wanted type.
     pub(super) fn by_recipe(
         &mut self,
         editor: &mut Editor<'a>,

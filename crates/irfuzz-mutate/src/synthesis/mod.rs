@@ -47,7 +47,7 @@ pub struct Built {
 }
 
 impl<'a> Synthesiser<'a> {
-    /// Gives `None` if some node is one that we cannot make, or cannot make yet.
+    /// Builds a blueprint's function, unless it has a node that cannot be made, or not yet.
     pub fn build(self, blueprint: &Blueprint) -> Option<Built> {
         let extends_loosely = blueprint.root.descendants().iter().any(|node| node_name(node) == "any_extend");
         self.function(blueprint, |builder, editor| {

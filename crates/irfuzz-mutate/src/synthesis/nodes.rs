@@ -154,7 +154,7 @@ pub fn known_name(name: &str) -> Option<&'static str> {
     find(name)?.names.split(' ').find(|own| *own == name)
 }
 
-/// Gives `None` if a node of this name may give either integers or floating point.
+/// Whether a node of this name gives floating point, or `None` if it may give integers too.
 pub fn gives_float(name: &str) -> Option<bool> {
     match find(name).map(|row| row.result) {
         Some(Rule::Value(Element::Float, _)) => Some(true),

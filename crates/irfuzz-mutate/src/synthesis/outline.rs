@@ -49,7 +49,7 @@ pub struct Socket<'t> {
     pub leaf: &'t Outline,
     /// The type of the nearest node above it that has one.
     pub context: Option<&'t Type>,
-    /// This is `None` if the recipe's own operand will do.
+    /// The node that replaces the recipe's own operand, if one does.
     pub plug: Option<&'t Node<'t>>,
 }
 

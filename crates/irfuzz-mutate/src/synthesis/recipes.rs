@@ -100,7 +100,7 @@ pub struct RecipeUse {
 pub struct SimpleModule<'m> {
     module: &'m Rc<Module>,
     function: &'m Function,
-    /// Its `ret`, or the one instruction that has an effect.
+    /// The recipe's `ret`, or the one instruction that has an effect.
     sink: ValueId,
 }
 

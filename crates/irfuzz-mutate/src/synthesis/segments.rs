@@ -11,12 +11,12 @@ const MOST_REGISTERS: u32 = 8;
 
 pub struct SegmentAccess {
     pub overloads: Vec<Type>,
-    /// Its last argument.
+    /// The intrinsic's last argument.
     pub element_bits_log: u32,
 }
 
 impl SegmentAccess {
-    /// Gives `None` unless this is such an intrinsic. Before LLVM 20 they took each vector by itself.
+    /// Chooses the types for a call, if the intrinsic is a segment access. Before LLVM 20 it took each vector apart.
     pub fn choose(editor: &mut Editor, signature: &Intrinsic) -> Option<Self> {
         let name = signature
             .name

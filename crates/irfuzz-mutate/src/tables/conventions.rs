@@ -67,7 +67,7 @@ pub const CONVENTIONS: &[Convention] = &[
 
 const DEFAULT: &Convention = &ordinary("ccc", 0, &[]);
 
-/// Gives `None` for a seed's convention that is not listed here, since it may have rules of its own.
+/// The row of a function's convention. A seed may have one that is not listed here, with rules of its own.
 pub fn of(function: &Function) -> Option<&'static Convention> {
     match &function.convention {
         None => Some(DEFAULT),

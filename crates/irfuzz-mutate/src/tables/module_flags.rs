@@ -6,7 +6,7 @@ use crate::{TargetCapabilities, random::Random};
 
 /// How the linker merges a flag. The verifier takes this one for every number.
 const MAX: i64 = 7;
-/// It takes only this one for a profile's summary.
+/// LLVM takes only this merge behaviour for a profile's summary.
 const ERROR: i64 = 1;
 /// The chances in a hundred of debug information, and of each flag.
 const DEBUG_CHANCE: u32 = 60;

@@ -66,7 +66,7 @@ pub fn is_generic(class: &Class, signature: &Signature) -> bool {
     }
 }
 
-/// Gives `None` if the signature says enough.
+/// What the reduced input adds to the signature, unless the signature says enough.
 pub fn of(report: &Report, reduced: &Module, architecture: Option<&Architecture>) -> Option<String> {
     if !is_generic(&report.class, &report.signature) {
         return None;

@@ -32,7 +32,7 @@ pub struct Examiner {
 
 #[derive(Default)]
 pub struct Conclusion {
-    /// This is `None` if no directory is left of the failure.
+    /// Where the failure is filed, if a directory is left of it.
     pub filed: Option<Filed>,
     /// The traits of its own reduced input, if they explain later failures.
     pub traits: Option<TraitSet>,

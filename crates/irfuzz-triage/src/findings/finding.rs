@@ -22,10 +22,10 @@ const ID_DIGITS: usize = 10;
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {
-    /// It has been seen, but not examined.
+    /// The failure has been seen, but not examined.
     #[default]
     Pending,
-    /// It did not happen again without instrumentation. Without a baseline, `llc` must show it too.
+    /// The failure did not happen again without instrumentation. Without a baseline, `llc` must show it too.
     Flaky,
     Confirmed,
 }

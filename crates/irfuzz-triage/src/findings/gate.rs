@@ -13,7 +13,7 @@ pub struct Gate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ruling {
     Passes,
-    /// It takes an examination to say.
+    /// Only an examination can say.
     Undecided,
     Fails,
 }

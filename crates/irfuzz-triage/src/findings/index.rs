@@ -31,7 +31,7 @@ pub struct FindingIndex {
 pub struct Tracked {
     pub finding: Finding,
     pub group: Group,
-    /// This is `None` unless it waits for this run to examine it.
+    /// The finding's urgency, if it waits for this run to examine it.
     pub urgency: Option<Urgency>,
     pub input_size: u64,
     pub unsaved_count: u64,
@@ -49,7 +49,7 @@ impl FindingIndex {
         (finding.group(), finding.details.baseline_outcome.filter(|_| self.has_baseline))
     }
 
-    /// It waits for nothing, and has not been met.
+    /// The entry for a stored finding, which waits for nothing and has not been met.
     pub fn track(&self, folder: &Folder, finding: Finding) -> Tracked {
         Tracked {
             group: self.group_of(&finding),

@@ -10,12 +10,12 @@ use crate::{Class, OracleKind, Usage, oracles::execution::PROGRAM, versions::Ver
 /// A report quotes this many lines from each end of LLVM's message.
 const QUOTED: usize = 20;
 
-/// It displays as Markdown.
+/// A finding's report, which displays as Markdown.
 pub struct WriteUp<'a> {
     pub finding: &'a Finding,
     pub oracle: &'static OracleKind,
     pub target: Target,
-    /// This is `None` for bitcode.
+    /// The input's text, unless it is bitcode.
     pub ir: Option<String>,
     pub message: String,
     /// The program that repeats a run of wrong code.

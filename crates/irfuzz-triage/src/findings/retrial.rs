@@ -16,7 +16,7 @@ use crate::{
 const HANG_DIVISOR: u32 = 10;
 
 pub struct Retrial {
-    /// It has a baseline.
+    /// The toolchain under test, which has a baseline.
     toolchain: Arc<dyn Toolchain>,
     limits: Limits,
     /// The reproducer of the latest finding, which often suits the next.
@@ -68,7 +68,7 @@ impl Retrial {
         folder.save(&saved).map(|()| Some(saved))
     }
 
-    /// Gives `None` if the LLVM under test does not fail.
+    /// The baseline's verdict on a finding, if the LLVM under test still fails on it.
     fn verdict(&mut self, folder: &Folder, finding: &Finding) -> Result<Option<BaselineVerdict>> {
         let (kind, target) = (finding.oracle()?, finding.target()?);
         let reproducer = match self.reproducer.take().filter(|it| it.kind.name == kind.name && it.target == target) {

@@ -25,7 +25,7 @@ pub enum Provenance {
     Sweep,
     /// A guess at how to call a target intrinsic. Most that fail are misuses.
     Guess,
-    /// It was slow in a batch, and there was no time to try it alone. Most such inputs finish.
+    /// The input was slow in a batch, and there was no time to try it alone. Most such inputs finish.
     Unfinished,
     /// One of very many that went wrong in one program, most likely for one reason.
     Bulk,
@@ -36,13 +36,13 @@ pub enum Provenance {
 pub enum Urgency {
     Seed,
     Novel,
-    /// It is novel, but so were others that added nothing.
+    /// The failure is novel, but so were others that added nothing.
     Unpromising,
-    /// It is novel, and would not be generated again.
+    /// The failure is novel, and would not be generated again.
     Swept,
     /// Most failures of its provenance turn out to be no bugs.
     Unlikely,
-    /// It is explained, but is the first wrong code with just these traits.
+    /// The failure is explained, but is the first wrong code with just these traits.
     Explained,
     Routine,
 }
@@ -82,7 +82,7 @@ impl Sampler {
         self.explanations.iter().find(|(ours, _)| ours.explain(traits)).map(|(_, id)| id.as_str())
     }
 
-    /// Gives `None` if the next failure with these traits is only to be counted.
+    /// How soon the next failure with these traits is examined, or `None` if it is only counted.
     pub fn urgency(&self, traits: &TraitSet, provenance: Provenance) -> Option<Urgency> {
         let period = 1 << (self.fruitless / TRIES_FOR_EACH_HALVING).min(MOST_HALVINGS);
         let hit = self.explained_hits + 1;

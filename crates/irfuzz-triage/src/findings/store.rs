@@ -274,7 +274,7 @@ impl FindingStore {
             && regressions().all(|it| it.finding.details.status != Status::Confirmed)
     }
 
-    /// Gives `None` if another examination has begun already, or if the finding is gone.
+    /// Begins to examine a finding, unless it is gone or another examination has begun already.
     pub fn begin(&self, id: &str, options: ExaminationOptions) -> Result<Option<Examination>> {
         let mut index = self.index();
         let Some(tracked) = index.records.get_mut(id).filter(|it| !it.is_being_examined) else { return Ok(None) };

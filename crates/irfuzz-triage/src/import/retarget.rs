@@ -10,7 +10,7 @@ const CPU_ATTRIBUTES: [&str; 3] = [r#""target-cpu""#, r#""target-features""#, r#
 /// What becomes of the CPU and the features that a seed's functions ask for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SeedCpu {
-    /// They are kept, unless the seed is for another architecture.
+    /// The seed's CPU and features are kept, unless the seed is for another architecture.
     Keep,
     Remove,
 }

@@ -280,7 +280,7 @@ impl ExecutionOracle {
         Ok(with_caveat.or(usual).expect("there is a setup"))
     }
 
-    /// Gives `None` unless the program fails, and `llc` and the linker are all that it needs.
+    /// The command that builds and runs the reproducer, if that fails and needs only `llc` and the linker.
     fn program_command(&mut self, mismatch: &Mismatch) -> Result<Option<String>> {
         let version = self.compiler().backend().version;
         let Some(tools) = Llc::directory(&self.llvm, version).filter(|_| mismatch.routines.is_empty()) else {

@@ -30,7 +30,7 @@ const ORDINARY_INTRINSICS: &str = r"(?x)^(?:
     | stack(?:save|restore) | lifetime\.\w+ | assume | expect | (?:read|write)_register | dbg\.\w+ | eh\.typeid\.for
 )$";
 
-/// Those that only say what a function or a value is like, or that common options add.
+/// The attributes that only say what a function or a value is like, or that common options add.
 const ORDINARY_ATTRIBUTES: &str = r#"(?x)^(?:
     optsize | minsize | optnone | noinline | alwaysinline | inlinehint | cold | hot | uwtable | ssp | sspstrong
     | no(?:unwind|recurse|return|free|sync|callback|undef|alias|capture|null|fpclass|nlazybind) | nonnull | mustprogress

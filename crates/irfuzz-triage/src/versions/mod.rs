@@ -17,7 +17,7 @@ pub enum VersionResult {
     Ok,
     /// The input compiles, but none of its functions could be run and judged.
     Unchecked,
-    /// That LLVM cannot read the input, or lacks the target or one of the input's intrinsics.
+    /// The LLVM cannot read the input, or lacks the target or one of the input's intrinsics.
     #[default]
     #[serde(rename = "n/a")]
     #[strum(serialize = "n/a")]

@@ -8,7 +8,7 @@ use toml::{Table, Value};
 
 use super::text;
 
-/// Their values are paths, which are taken from where the file is.
+/// The values of these keys are paths, which are taken from where the file is.
 const PATHS: [&str; 4] = ["input", "like", "output", "known"];
 
 /// The file as arguments, without the options that the command line has `given`.

@@ -165,7 +165,7 @@ pub fn run(args: &Args, console: &Console) -> Result<ExitCode> {
 }
 
 impl Args {
-    /// Those that were named, or this shard's part of them, or else those of the output directory.
+    /// The targets that were named, or this shard's part of them, or else those of the output directory.
     fn targets(&self, llvm: &Llvm, output: &Path) -> Result<TargetPlan> {
         let named = self.target.targets()?;
         let directory = OutputDirectory::at(output)?;

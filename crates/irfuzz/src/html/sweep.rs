@@ -39,7 +39,7 @@ enum Look {
     Screened,
     Compiled,
     Unsupported,
-    /// It compiles with operands in memory, and fails in another form or under an oracle.
+    /// The cell compiles with operands in memory, and fails in another form or under an oracle.
     Partly,
     Failing,
 }

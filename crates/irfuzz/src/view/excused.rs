@@ -14,7 +14,7 @@ struct RuleRow {
     #[serde(flatten)]
     failures: ExcusedFailures,
     reason: &'static str,
-    /// It has the examples.
+    /// The directory that has the examples.
     directory: PathBuf,
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use irfuzz_engine::{countdown::whole_seconds, stats::Stats};
 use irfuzz_triage::Finding;
 
-/// Those that were met in the target's backend.
+/// How many bugs were met in the target's backend.
 pub fn bugs_of(stats: &Stats, findings: &[(String, Finding)]) -> usize {
     findings.iter().filter(|(_, it)| it.is_bug() && it.details.backends.contains(&stats.about.backend)).count()
 }

@@ -159,7 +159,7 @@ impl Scratch {
         (output.status, serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{words}: {}", output.stderr)))
     }
 
-    /// Those in the directory `out`.
+    /// The findings in the directory `out`.
     pub fn findings(&self, words: &str) -> Vec<serde_json::Value> {
         serde_json::from_str(&self.succeed(&format!("findings out --json {words}")).stdout).unwrap()
     }

@@ -15,7 +15,7 @@ use nix::{
 
 use super::{IRFUZZ, Scratch};
 
-/// It prints to `log.txt`.
+/// The campaign prints to `log.txt`.
 pub struct Running(Child);
 
 impl Running {
@@ -31,7 +31,7 @@ impl Running {
         Self(command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 
-    /// Its workers, and their children.
+    /// The campaign's workers, and their children.
     pub fn descendants(&self) -> Vec<Pid> {
         descendants_of(self.pid())
     }

@@ -110,7 +110,7 @@ pub unsafe fn print_for_dag(
 ) -> Result<(), Cause> {
     /// Where an `SDNode` keeps its opcode, in units of 16 bits.
     const OPCODE: usize = 12;
-    /// They follow `TargetIndex`. Their names depend on their operands, so they cannot be asked for.
+    /// These nodes follow `TargetIndex`. Their names depend on their operands, so they cannot be asked for.
     const INTRINSIC_NODES: [&str; 3] = ["intrinsic_wo_chain", "intrinsic_w_chain", "intrinsic_void"];
     // SAFETY: by the caller's promise.
     let (node_name, name_of_type) = unsafe { (symbols::NODE_NAME.get(api)?, symbols::VALUE_TYPE_NAME.get(api)?) };
@@ -180,7 +180,7 @@ pub unsafe fn print_types_by_mode(
 /// # Safety
 /// The process must be free to die.
 pub unsafe fn print_type_actions(api: &Api, probe: &Probe, types: Vec<u16>) -> Result<(), Cause> {
-    /// It takes the place for its result, `this`, a context and the two halves of an `EVT`.
+    /// `getTypeConversion` takes the place for its result, `this`, a context and the two halves of an `EVT`.
     type TypeConversion = extern "C" fn(&mut [usize; 4], usize, usize, u16, usize);
     // SAFETY: by the caller's promise.
     let conversion: TypeConversion = unsafe { symbols::TYPE_CONVERSION.get(api)? };

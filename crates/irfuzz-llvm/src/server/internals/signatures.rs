@@ -68,7 +68,7 @@ impl Reading {
         numberings.flat_map(both).collect()
     }
 
-    /// Gives `None` if LLVM lacks the intrinsic, or if we cannot model its signature.
+    /// The signature of an intrinsic, if LLVM has it and irfuzz can model it.
     ///
     /// # Safety
     /// The process must be free to die, unless this reading has passed its check.

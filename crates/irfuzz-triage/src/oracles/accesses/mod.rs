@@ -66,7 +66,7 @@ struct AccessOracle {
 /// What a module with one function compiles to.
 struct MachineCode {
     assembly: Vec<u8>,
-    /// This is `None` if LLVM generates no code for the function.
+    /// The memory operands of the function's machine code, if LLVM generates any code for it.
     operands: Option<Vec<MemoryOperand>>,
 }
 
@@ -75,7 +75,7 @@ impl Oracle for AccessOracle {
         &mut self.worker
     }
 
-    /// It compiles each function alone.
+    /// This oracle compiles each function alone.
     fn takes_batches(&self) -> bool {
         false
     }

@@ -49,7 +49,7 @@ pub struct FailureResult {
     family: Option<String>,
     component: Option<String>,
     oracle: Option<&'static str>,
-    /// This is `None` if it takes the whole file.
+    /// The function that fails alone, unless the failure needs the whole file.
     function: Option<String>,
     pass: Option<String>,
     priority: Option<Priority>,

@@ -1,8 +1,12 @@
 //! The worker: what it measures, and what it survives.
 
-use std::{collections::BTreeSet, fs, time::Duration};
+use std::{collections::BTreeSet, fs, thread, time::Duration};
 
 use irfuzz_llvm::{Compilation, Ending, FailureLog, Instrumentation, Outcome, Selector, Target, Trace, Worker};
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
 
 use crate::common::{self, Scratch, fixture};
 
@@ -111,6 +115,23 @@ fn a_worker_outlives_an_exit_runaway_memory_and_running_out_of_time() {
     worker.limits = Default::default();
     assert!(matches!(worker.compile(b"not IR").unwrap().outcome, Outcome::Invalid(_)));
     assert!(matches!(worker.compile(ADD).unwrap().outcome, Outcome::Done(())));
+}
+
+#[test]
+fn a_worker_that_is_paused_while_it_forks_leaves_no_child_stopped() {
+    let mut worker = start(None, "x86_64", None, Instrumentation::Off);
+    worker.limits.time = Duration::from_secs(1);
+    let group = Pid::from_raw(fs::read_to_string("/proc/thread-self/children").unwrap().trim().parse().unwrap());
+    // Each failure makes the worker fork again, and the pause comes at another moment each time.
+    for delay in (0..2000).step_by(20).map(Duration::from_micros) {
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(delay);
+                [Signal::SIGSTOP, Signal::SIGCONT].map(|signal| killpg(group, signal).unwrap())
+            });
+            assert_eq!(failure(&mut worker, "failures/bad-assembly.ll").ending, Ending::Exit(1));
+        });
+    }
 }
 
 #[test]

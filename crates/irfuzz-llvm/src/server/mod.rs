@@ -32,7 +32,10 @@ use std::{
     process,
 };
 
-use nix::sys::{prctl, signal::Signal};
+use nix::sys::{
+    prctl,
+    signal::{SigSet, Signal},
+};
 
 use self::{api::Api, internals::symbols::is_wanted};
 pub use self::{compiler::EMPTY, internals::Checked};
@@ -50,6 +53,9 @@ pub fn serve_if_worker() {
     let _ = prctl::set_name(c"irfuzz-worker");
     // The allocator turns huge pages off for the whole process, and a fork would then take several times as long.
     let _ = prctl::set_thp_disable(false);
+    // A job is paused by signals to its process group. If both come during a fork, Linux gives the child the SIGSTOP, but
+    // drops a SIGCONT that is neither blocked nor handled. A blocked one still continues a process.
+    let _ = SigSet::from(Signal::SIGCONT).thread_block();
     let result = io::stdin().as_fd().try_clone_to_owned().and_then(|socket| serve(Channel(UnixStream::from(socket))));
     match result {
         Err(error) if !matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) => {

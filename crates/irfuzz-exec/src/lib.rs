@@ -84,7 +84,7 @@ pub enum Error {
     Unusable { target: String, cause: String },
     #[error(transparent)]
     Worker(#[from] irfuzz_llvm::WorkerError),
-    #[error("cannot link or start a program: {0}")]
+    #[error("cannot link or start a program")]
     Io(#[from] std::io::Error),
 }
 

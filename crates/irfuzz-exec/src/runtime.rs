@@ -5,7 +5,7 @@ use std::{
     env, fs,
     io::{self, Write},
     os::unix::fs::OpenOptionsExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     rc::Rc,
     time::Duration,
 };
@@ -205,16 +205,17 @@ impl Runtime {
 
     /// Takes the first of the emulator's CPUs that runs an empty program, with the guard if any can.
     fn choose_cpu(&mut self, triple: &str) -> Result<Result<(), String>> {
-        let idle = match self.link(&[], Purpose::Test)? {
-            Ok(linked) => linked.addresses.get("irfuzz.idle").copied().unwrap_or_default(),
+        let empty = match self.link(&[], Purpose::Test)? {
+            Ok(linked) => linked,
             Err(complaint) => return Ok(Err(complaint)),
         };
+        let idle = empty.addresses.get("irfuzz.idle").copied().unwrap_or_default();
         let mut failure = String::new();
         for has_guard in [true, false] {
             self.guard_failure = (!has_guard).then(|| format!("a call with many live registers ends with {failure}"));
             for cpu in self.platform.cpus_for(triple) {
                 self.tools.cpu = cpu;
-                let process = match self.start_process(Purpose::Test, Stepping::Off)? {
+                let process = match self.start_process(&empty, Stepping::Off)? {
                     // Another CPU would not help a driver that LLVM has miscompiled.
                     Err(Stop::OutOfTime) => return Ok(Err("the driver that this LLVM compiled hangs".into())),
                     process => process,
@@ -289,21 +290,28 @@ impl Runtime {
 
     /// Starts the program that was linked last for the purpose.
     pub fn start(&self, linked: &Linked, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
-        let path = self.path_of(linked.purpose);
-        let mut started = self.start_process(linked.purpose, stepping);
-        for _ in 1..LINK_ATTEMPTS {
-            if !matches!(started, Ok(Ok(_))) && !path.exists() {
-                self.directory.restore()?;
-                fs::File::options().write(true).create_new(true).mode(0o700).open(&path)?.write_all(&linked.bytes)?;
-                started = self.start_process(linked.purpose, stepping);
-            }
-        }
-        Ok(started?.map_err(|stop| Stop::DidNotStart(stop.to_string())))
+        Ok(self.start_process(linked, stepping)?.map_err(|stop| Stop::DidNotStart(stop.to_string())))
     }
 
-    fn start_process(&self, purpose: Purpose, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
+    /// Writes the program again if its directory has been removed since the link.
+    fn start_process(&self, linked: &Linked, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
+        let path = self.path_of(linked.purpose);
+        let rewrite = || {
+            self.directory.restore()?;
+            fs::File::options().write(true).create_new(true).mode(0o700).open(&path)?.write_all(&linked.bytes)
+        };
+        let mut started = self.spawn(&path, stepping);
+        for _ in 1..LINK_ATTEMPTS {
+            if !matches!(started, Ok(Ok(_))) && !path.exists() {
+                started = rewrite().map_err(Error::Io).and_then(|()| self.spawn(&path, stepping));
+            }
+        }
+        started
+    }
+
+    fn spawn(&self, program: &Path, stepping: Stepping) -> Result<Result<GuestProcess, Stop>> {
         Clock::charge(TOOL_TIME);
-        let spawn = |line| self.tools.spawn(&self.path_of(purpose), stepping, line);
+        let spawn = |line| self.tools.spawn(program, stepping, line);
         match GuestProcess::start(spawn, self.machine.layout.is_big_endian, self.guard_failure.is_none())? {
             Err(Stop::Ended(status, printed)) if status.code() == Some(CANNOT_START) => {
                 Err(io::Error::other(first_line(&printed)).into())

@@ -175,6 +175,6 @@ fn execution(llvm: &Llvm, target: &Target) -> Result<(), Problem> {
         Error::NoEmulator(_) => ("its emulator is not on the path".into(), Some("install qemu-user")),
         Error::NoLinker => ("there is no linker".into(), None),
         Error::Unusable { cause, .. } => (cause, None),
-        other => (other.to_string(), None),
+        other => (format!("{:#}", anyhow::Error::from(other)), None),
     })
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs};
 
 use nix::sys::signal::Signal;
 
-use crate::common::{self, Running, Scratch, files_in, fixture, wait_until};
+use crate::common::{self, Running, Scratch, files_in, fixture};
 
 fn a_campaign_needs_no_seeds_and_its_corpus_covers_what_it_claims(llvm: Option<&str>) {
     let (scratch, target) = (Scratch::new(), format!("-t s390x:z15 {}", common::llvm_option(llvm)));
@@ -32,8 +32,8 @@ fn a_backend_that_fails_often_still_makes_progress() {
 #[test]
 fn workers_may_have_huge_pages() {
     let scratch = Scratch::new();
-    let campaign = Running::start(&scratch, "fuzz -t bpfel --triage-share 0 -o out");
-    wait_until(|| scratch.path("out/targets/bpfel/stats.json").exists());
+    let campaign = Running::start(&scratch, "fuzz -t bpfel --seed 1 --triage-share 0 -o out");
+    campaign.run_until(|| scratch.path("out/targets/bpfel/stats.json").exists());
     let states = campaign.descendants().into_iter().flat_map(|pid| fs::read_to_string(format!("/proc/{pid}/status")));
     let workers = Vec::from_iter(states.filter(|it| it.contains("irfuzz-worker") && it.contains("THP_enabled")));
     assert!(!workers.is_empty() && workers.iter().all(|it| it.contains("THP_enabled:\t1")), "{workers:?}");
@@ -88,7 +88,7 @@ fn the_sweep_goes_on_where_it_stopped_and_its_cells_get_every_oracle() {
     assert!(!first.is_empty() && cells("screened").is_empty());
 
     let campaign = Running::start(&scratch, "fuzz -t mips --seed 1 --triage-share 90 -o out");
-    wait_until(|| !cells("screened").is_empty());
+    campaign.run_until(|| !cells("screened").is_empty());
     campaign.end(Signal::SIGKILL);
     let compiled = cells("compiled");
     assert!(compiled.is_superset(&first) && compiled.is_superset(&cells("screened")));

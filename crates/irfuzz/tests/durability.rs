@@ -2,25 +2,17 @@
 
 use std::{fs, path::Path};
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
+use nix::sys::signal::{Signal, kill};
 
-use crate::common::{self, IRFUZZ, Running, Scratch, files_in, fixture, snapshot, wait_until};
+use crate::common::{self, IRFUZZ, Running, Scratch, files_in, fixture, has_ended, snapshot, wait_until};
 
 const CORPUS: &str = "out/targets/s390x-z15/corpus";
 const STATS: &str = "out/targets/s390x-z15/stats.json";
 
-fn wait_for_more_files(scratch: &Scratch, more: usize) {
+fn wait_for_more_files(campaign: &Running, scratch: &Scratch, more: usize) {
     let count = || fs::read_dir(scratch.path(CORPUS)).map_or(0, Iterator::count);
     let goal = count() + more;
-    wait_until(|| count() >= goal);
-}
-
-/// A zombie has ended, and only waits for the system to notice.
-fn has_ended(process: &Pid) -> bool {
-    fs::read_to_string(format!("/proc/{process}/stat")).map_or(true, |stat| stat.contains(") Z "))
+    campaign.run_until(|| count() >= goal);
 }
 
 fn assert_whole(directory: &Path) {
@@ -36,15 +28,15 @@ fn assert_whole(directory: &Path) {
 #[test]
 fn a_campaign_outlives_its_workers_and_ctrl_c_ends_it_with_a_summary() {
     let scratch = Scratch::new();
-    let campaign = Running::start(&scratch, "fuzz -t s390x:z15 -o out");
-    wait_until(|| scratch.read("log.txt").contains(" runs ("));
+    let campaign = Running::start(&scratch, "fuzz -t s390x:z15 --seed 1 -o out");
+    campaign.run_until(|| scratch.read("log.txt").contains(" runs ("));
     assert!(scratch.refuse("fuzz -t s390x:z15 -o out --runs 1").contains("another campaign"));
 
     let killed = campaign.descendants();
     killed.iter().for_each(|&worker| _ = kill(worker, Signal::SIGKILL));
-    wait_for_more_files(&scratch, 3);
+    wait_for_more_files(&campaign, &scratch, 3);
     let mut workers = Vec::new();
-    wait_until(|| {
+    campaign.run_until(|| {
         workers = campaign.descendants();
         !workers.is_empty()
     });
@@ -59,8 +51,8 @@ fn a_campaign_outlives_its_workers_and_ctrl_c_ends_it_with_a_summary() {
 fn kill_9_loses_nothing_and_leaves_no_process() {
     let (scratch, mut files) = (Scratch::new(), Vec::new());
     for round in 1..=2 {
-        let campaign = Running::start(&scratch, &format!("fuzz -t s390x:z15 -j {round} -o out"));
-        wait_for_more_files(&scratch, 5);
+        let campaign = Running::start(&scratch, &format!("fuzz -t s390x:z15 -j {round} --seed {round} -o out"));
+        wait_for_more_files(&campaign, &scratch, 5);
         let workers = campaign.descendants();
         campaign.end(Signal::SIGKILL);
         wait_until(|| workers.iter().all(has_ended));
@@ -132,7 +124,7 @@ fn a_run_with_a_baseline_resumes_from_its_checkpoint_too() {
 #[ignore = "needs user namespaces"]
 fn a_full_disk_ends_a_campaign_with_its_directory_intact() {
     let scratch = Scratch::new();
-    let script = r#"mkdir disk && mount -t tmpfs -o size=456k none disk && "$0" fuzz -t s390x:z15 -j 2 -o disk/out
+    let script = r#"mkdir disk && mount -t tmpfs -o size=456k none disk && "$0" fuzz -t s390x:z15 -j 2 --seed 1 -o disk/out
         status=$?; cp -r disk/out out; exit $status"#;
     let full = common::output(scratch.command("unshare", "--map-root-user --mount sh -c").args([script, IRFUZZ]));
     let cause = full.stderr.lines().last().unwrap();
@@ -157,7 +149,7 @@ fn a_directory_of_format_1_is_resumed() {
     let replayed = scratch.json(path);
     assert_eq!((&replayed["corpus"], &replayed["runs"]), (&files.len().into(), &before["runs"]));
 
-    scratch.succeed("fuzz -t riscv64 --runs 20 -o out");
+    scratch.succeed("fuzz -t riscv64 --runs 20 --seed 1 -o out");
     let after = scratch.json(path);
     assert_eq!(after["runs"], before["runs"].as_u64().unwrap() + 20);
     assert!(after["table_read"].as_u64() > replayed["table_read"].as_u64() && files.iter().all(|file| file.exists()));

@@ -115,7 +115,7 @@ fn a_hang_is_confirmed_between_batches_by_the_next_run() {
     scratch.succeed(&format!("{fuzz} --runs 0 --triage-share 0 -i {}", case("riscv-select-mask-hang")));
     let pending = scratch.findings("").remove(0);
     assert!(pending["class"] == "hang" && pending["status"] == "pending", "{pending}");
-    scratch.succeed(&format!("{fuzz} --time 1s"));
+    scratch.succeed(&format!("{fuzz} --time 1s --seed 1"));
     let is_confirmed_hang =
         |it: &Value| it["class"] == "hang" && it["status"] == "confirmed" && it["llc_reproduces"] == true;
     assert!(scratch.findings("").iter().any(is_confirmed_hang), "{:#?}", scratch.findings(""));

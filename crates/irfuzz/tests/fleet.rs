@@ -12,7 +12,8 @@ fn figure(scratch: &Scratch, target_directory: &str, name: &str) -> u64 {
 fn targets_share_the_runs_and_siblings_their_inputs() {
     let scratch = Scratch::new();
     scratch.succeed("fuzz -t s390x:z13 --runs 200 --seed 1 --triage-share 0 -o out");
-    let summary = scratch.succeed("fuzz -t s390x:z15 bpfel mips64 -j 2 --runs 900 --triage-share 0 -o out").stdout;
+    let summary =
+        scratch.succeed("fuzz -t s390x:z15 bpfel mips64 -j 2 --runs 900 --seed 1 --triage-share 0 -o out").stdout;
     let of_each =
         |name| ["s390x-z15", "bpfel", "mips64"].map(|it| figure(&scratch, &format!("out/targets/{it}"), name));
     assert_eq!(of_each("runs"), [300; 3]);
@@ -81,9 +82,10 @@ fn varying_adds_global_isel_and_tries_other_options() {
     let scratch = Scratch::new();
     let seed = fixture("cases/aarch64-gisel-asm-memory-result.ll");
     let campaign =
-        common::Running::start(&scratch, &format!("fuzz -t aarch64 --vary -j 2 -o out -i {}", seed.display()));
+        common::Running::start(&scratch, &format!("fuzz -t aarch64 --vary -j 2 --seed 1 -o out -i {}", seed.display()));
     let plain = "out/targets/aarch64";
-    common::wait_until(|| scratch.path(plain).join("stats.json").exists() && figure(&scratch, plain, "varied") > 0);
+    campaign.run_until(|| scratch.path(plain).join("stats.json").exists() && figure(&scratch, plain, "varied") > 0);
+    campaign.run_until(|| scratch.read("log.txt").contains("makes LLVM fail"));
     assert!(campaign.end(nix::sys::signal::Signal::SIGTERM).success());
     assert_eq!(scratch.names_in("out/targets"), ["aarch64", "aarch64-global-isel"]);
     assert!(scratch.succeed("findings out --json").stdout.contains("\"-global-isel\""));

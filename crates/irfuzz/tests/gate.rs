@@ -2,11 +2,10 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use nix::sys::signal::Signal;
+use nix::{sys::stat::Mode, unistd::mkfifo};
 
 use crate::common::{
     self, IRFUZZ, Output, Running, Scratch, case, files_in, fixture, installed, llvm, plant, replace_function, trap,
-    wait_until,
 };
 
 const REMAINDER: &str = "define i64 @f(i64 %a, i64 %b) {\n%c = urem i64 %a, %b\nret i64 %c\n}\n";
@@ -181,8 +180,8 @@ fn an_llvm_that_changes_during_a_run_is_trouble() {
     for (words, is_removed) in [("--llvm 22 --baseline ./copy.so", true), ("--llvm ./copy.so", false)] {
         let scratch = Scratch::new();
         fs::copy(llvm(Some("22")).library(), scratch.path("copy.so")).unwrap();
-        let campaign = Running::start(&scratch, &format!("fuzz -t bpfel --operations paper -o out {words}"));
-        wait_until(|| scratch.read("log.txt").contains("fuzzing bpfel"));
+        let campaign = Running::start(&scratch, &format!("fuzz -t bpfel --operations paper --seed 1 -o out {words}"));
+        campaign.run_until(|| scratch.read("log.txt").contains("fuzzing bpfel"));
         if is_removed {
             fs::remove_file(scratch.path("copy.so")).unwrap();
         } else {
@@ -210,11 +209,14 @@ fn a_full_temporary_directory_is_trouble() {
 fn a_regression_fails_both_campaigns_of_a_directory_whichever_examines_it() {
     let scratch = Scratch::new();
     let seed = case("riscv64-read-reserved-register");
-    let words = format!("fuzz --fail-on-new {RESERVED} --triage-share 0 -o out -i {seed}");
+    mkfifo(&scratch.path("last.ll"), Mode::S_IRWXU).unwrap();
+    let words = format!("fuzz --fail-on-new {RESERVED} --runs 0 --triage-share 0 -o out -i {seed} last.ll");
     let first = Running::start(&scratch, &words);
-    wait_until(|| scratch.read("log.txt").contains("makes LLVM fail"));
+    // The first campaign has saved the failure, and waits for its last seed.
+    first.run_until(|| scratch.read("log.txt").contains("makes LLVM fail"));
     assert_fails(&job(&scratch, "-t bpfel --llvm 22 --baseline 19"), RESERVED_CRASH);
-    let (status, log) = (first.end(Signal::SIGINT), scratch.read("log.txt"));
+    scratch.write("last.ll", REMAINDER);
+    let (status, log) = (first.wait(), scratch.read("log.txt"));
     assert!(
         status.code() == Some(1) && log.lines().any(|it| it.starts_with("new: ") && it.contains(RESERVED_CRASH)),
         "{log}"

@@ -1,8 +1,9 @@
 //! Commands in surroundings that are not tidy: closed pipes, devices, damaged files and signals.
 
 use std::{
-    fs, io,
-    os::unix::fs::{FileTypeExt, symlink},
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::{FileTypeExt, PermissionsExt, symlink},
     thread,
 };
 
@@ -12,7 +13,7 @@ use nix::{
 };
 use serde_json::{Value, json};
 
-use crate::common::{IRFUZZ, Running, Scratch, files_in, fixture, wait_until};
+use crate::common::{self, IRFUZZ, Running, Scratch, files_in, fixture, wait_until};
 
 const CRASHING_TARGET: &str = "-t aarch64 -global-isel";
 const STATS: &str = "out/targets/x86_64/stats.json";
@@ -103,9 +104,10 @@ fn a_key_that_the_user_adds_outlasts_examination_and_merging() {
 /// A campaign that runs code, with `tmp` as its temporary directory.
 fn executing(scratch: &Scratch, words: &str) -> Running {
     fs::create_dir_all(scratch.path("tmp")).unwrap();
-    let mut command = scratch.command(IRFUZZ, &format!("fuzz -t x86_64 --execute --triage-share 0 -o out {words}"));
+    let mut command =
+        scratch.command(IRFUZZ, &format!("fuzz -t x86_64 --execute --seed 1 --triage-share 0 -o out {words}"));
     let campaign = Running::spawn(scratch, command.env("TMPDIR", scratch.path("tmp")));
-    wait_until(|| scratch.read("log.txt").contains(" runs (") && !files_in(scratch.path("tmp")).is_empty());
+    campaign.run_until(|| scratch.read("log.txt").contains(" runs (") && !files_in(scratch.path("tmp")).is_empty());
     campaign
 }
 
@@ -114,10 +116,28 @@ fn a_campaign_outlasts_its_temporary_directory_and_a_hang_up_keeps_its_counts() 
     let scratch = Scratch::new();
     let campaign = executing(&scratch, "--fail-if-interrupted");
     wait_until(|| fs::remove_dir_all(scratch.path("tmp")).is_ok());
-    wait_until(|| scratch.path("tmp").exists());
+    campaign.run_until(|| scratch.path("tmp").exists());
     assert_eq!(campaign.end(Signal::SIGHUP).code(), Some(128 + Signal::SIGHUP as i32), "{}", scratch.read("log.txt"));
     assert!(scratch.json(STATS)["runs"].as_u64() > Some(0) && scratch.read("log.txt").contains("matcher table"));
     assert!(files_in(scratch.path("tmp")).is_empty());
+}
+
+#[test]
+fn each_program_runs_although_its_file_is_removed_after_the_link() {
+    // This linker hands its output over through a FIFO, which it removes before the reader gets to the end.
+    const LINKER: &str = r#"#!/bin/bash
+        for word; do [[ $last == -o ]] && program=$word; last=$word; done
+        "$(rustc --print sysroot)"/lib/rustlib/*/bin/rust-lld -flavor gnu "$@" || exit
+        mv "$program" "$program.real" && mkfifo "$program"
+        (exec &>/dev/null; { cat "$program.real" && rm "$program"; } >"$program") &"#;
+    let scratch = Scratch::new();
+    scratch.write("linker", LINKER);
+    fs::set_permissions(scratch.path("linker"), Permissions::from_mode(0o700)).unwrap();
+    scratch.write("same.ll", "define i32 @f(i32 %a) {\nret i32 %a\n}\n");
+    let mut command = scratch.command(IRFUZZ, "repro --execute --json -t x86_64 same.ll");
+    let output = common::output(command.env("IRFUZZ_LINKER", scratch.path("linker")));
+    assert_eq!(output.status, Some(0), "{}", output.stderr);
+    assert_eq!(serde_json::from_str::<Value>(&output.stdout).unwrap()["functions"][0]["verdict"], "ok");
 }
 
 #[test]

@@ -15,7 +15,7 @@ use irfuzz_llvm::{Instrumentation, Llvm, Worker};
 
 pub use self::{
     planting::{plant, replace_function, swap_strings, trap},
-    running::{Running, wait_until},
+    running::{Running, has_ended, wait_until},
 };
 
 pub const IRFUZZ: &str = env!("CARGO_BIN_EXE_irfuzz");

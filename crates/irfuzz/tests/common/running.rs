@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     os::unix::process::CommandExt,
+    path::PathBuf,
     process::{Child, Command, ExitStatus},
     thread,
     time::{Duration, Instant},
@@ -16,7 +17,10 @@ use nix::{
 use super::{IRFUZZ, Scratch};
 
 /// The campaign prints to `log.txt`.
-pub struct Running(Child);
+pub struct Running {
+    child: Child,
+    log: PathBuf,
+}
 
 impl Running {
     pub fn start(scratch: &Scratch, words: &str) -> Self {
@@ -24,11 +28,24 @@ impl Running {
     }
 
     pub fn spawn(scratch: &Scratch, command: &mut Command) -> Self {
-        let log = File::create(scratch.path("log.txt")).unwrap();
+        let log = scratch.path("log.txt");
+        let file = File::create(&log).unwrap();
         // Under `nohup` it would inherit a hang-up that is ignored.
         // SAFETY: `signal` may be called between a fork and an exec, and it installs no handler.
         unsafe { command.pre_exec(|| Ok(signal::signal(Signal::SIGHUP, SigHandler::SigDfl).map(drop)?)) };
-        Self(command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+        let child = command.process_group(0).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        Self { child, log }
+    }
+
+    /// Waits for what the campaign is to bring about. If it ends first, the test fails with its log.
+    #[track_caller]
+    pub fn run_until(&self, mut condition: impl FnMut() -> bool) {
+        let mut is_met = false;
+        wait_until(|| {
+            is_met = condition();
+            is_met || has_ended(&self.pid())
+        });
+        assert!(is_met, "the campaign ended:\n{}", fs::read_to_string(&self.log).unwrap());
     }
 
     /// The campaign's workers, and their children.
@@ -47,17 +64,17 @@ impl Running {
     }
 
     pub fn wait(mut self) -> ExitStatus {
-        self.0.wait().unwrap()
+        self.child.wait().unwrap()
     }
 
     fn pid(&self) -> Pid {
-        Pid::from_raw(self.0.id() as i32)
+        Pid::from_raw(self.child.id() as i32)
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }
 
@@ -66,6 +83,11 @@ fn descendants_of(process: Pid) -> Vec<Pid> {
     let lists: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     let children = lists.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()));
     children.flat_map(|child| [vec![child], descendants_of(child)].concat()).collect()
+}
+
+/// A zombie has ended, and only waits for the system to notice.
+pub fn has_ended(process: &Pid) -> bool {
+    fs::read_to_string(format!("/proc/{process}/stat")).map_or(true, |stat| stat.contains(") Z "))
 }
 
 /// The limit only keeps a broken build from hanging the tests.

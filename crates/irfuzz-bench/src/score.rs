@@ -9,6 +9,7 @@ use irfuzz_engine::{
     output::{self, OutputDirectory},
 };
 use irfuzz_llvm::{Instrumentation, Limits};
+use irfuzz_tools::measure::compile_file;
 use irfuzz_triage::{ExaminationOptions, Finding, FindingStore, Folder, LlvmToolchain, Status, files};
 use serde::{Deserialize, Serialize};
 
@@ -64,7 +65,8 @@ impl Score {
         let mut curve = Vec::new();
         for (time, path) in kept_by(trial)? {
             curve.resize(time.as_secs_f64().ceil() as usize, covered.totals().table_read);
-            worker.compile(&fs::read(path)?)?.coverage.traces().for_each(|trace| _ = covered.add(trace));
+            let compilation = compile_file(&mut worker, &fs::read(path)?, None)?;
+            compilation.coverage.traces().for_each(|trace| _ = covered.add(trace));
         }
         let coverage = covered.totals();
         curve.push(coverage.table_read);

@@ -169,8 +169,9 @@ impl Measurement {
     }
 }
 
-/// A crash may be due to what the process compiled before, so the file then gets a new process, as it would from `llc`.
-fn compile_file(worker: &mut Worker, input: &[u8], target: Option<&Target>) -> Result<Compilation> {
+/// Compiles a file. A crash may be due to what the process compiled before, so the file then gets a new process, as it
+/// would from `llc`.
+pub fn compile_file(worker: &mut Worker, input: &[u8], target: Option<&Target>) -> Result<Compilation> {
     let mut compile = || match target {
         Some(target) => worker.compile_for(input, target),
         None => worker.compile(input),

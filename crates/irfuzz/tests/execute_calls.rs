@@ -121,6 +121,13 @@ fn an_unfit_reference_for_an_intrinsic_gives_no_wrong_code() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev"]
+fn the_lane_that_sse4a_leaves_undefined_is_not_compared() {
+    let class = class_on(22, "-t x86_64::+sse4a", &fixture("execute/sse4a-high-lane.ll").to_string_lossy());
+    assert!(class == "ok" || class == "unchecked" && !is_x86_feature_detected!("sse4a"), "{class}");
+}
+
+#[test]
 #[ignore = "needs llvm-22-dev and qemu-user"]
 fn scalable_code_is_run_with_each_vscale() {
     let scratch = Scratch::new();

@@ -40,11 +40,32 @@ pub fn is_open(call: &TargetCall, variables: &[usize], scalar: Scalar, index: us
     if DIVISIONS.iter().any(|start| name.starts_with(start)) {
         return *call.arguments[1].lane(index) == Lane::number(0);
     }
+    if let Some(operation) = name.strip_prefix("x86.sse4a.") {
+        return index == 1 || !bit_field_fits(operation, call.arguments);
+    }
     // PowerPC's decimal instructions leave their result undefined if an operand has an invalid digit, as most have.
     if name.starts_with("ppc.") && ["bcd", "2packed", "packed2"].iter().any(|part| name.contains(part)) {
         return ty.is_vector();
     }
     name.starts_with("riscv.") && ty.is_scalable() && is_agnostic(call, variables, scalar, index)
+}
+
+/// Whether the bit field of an SSE4a operation lies within the low lane. The result is undefined if it does not, and
+/// its high lane always is.
+fn bit_field_fits(operation: &str, arguments: &[Value]) -> bool {
+    let six_bits = |argument: usize, lane: usize, shift: u8| match arguments[argument].lane(lane) {
+        Lane::Bits(bits) => u8::try_from((bits >> shift) % 64).ok(),
+        _ => None,
+    };
+    let (length, start) = match operation {
+        "extrq" => (six_bits(1, 0, 0), six_bits(1, 1, 0)),
+        "extrqi" => (six_bits(1, 0, 0), six_bits(2, 0, 0)),
+        "insertq" => (six_bits(1, 1, 0), six_bits(1, 1, 8)),
+        "insertqi" => (six_bits(2, 0, 0), six_bits(3, 0, 0)),
+        _ => return true,
+    };
+    // A length of 0 stands for 64.
+    length.zip(start).is_some_and(|(length, start)| if length == 0 { start == 0 } else { start + length <= 64 })
 }
 
 /// Whether a RISC-V intrinsic is agnostic about a lane. Its last variable is the vector length, and the constant after
@@ -62,4 +83,25 @@ fn is_agnostic(call: &TargetCall, variables: &[usize], scalar: Scalar, index: us
     }
     let mask = operands.iter().rfind(|operand| matches!(operand, Value::Lanes(Scalar::Int(1), _)));
     has_policy(MASK_AGNOSTIC) && mask.is_some_and(|mask| mask.lanes().get(index) == Some(&Lane::number(0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bit_field_of_sse4a_fits_only_within_64_bits() {
+        let value = |lanes: &[u32]| Value::Lanes(Scalar::Int(64), lanes.iter().map(|&it| Lane::number(it)).collect());
+        for (length, start, fits) in [(0, 0, true), (0, 1, false), (8, 56, true), (9, 56, false), (72, 120, true)] {
+            let source = || value(&[1, 1]);
+            for (operation, arguments) in [
+                ("extrq", vec![source(), value(&[length, start])]),
+                ("extrqi", vec![source(), value(&[length]), value(&[start])]),
+                ("insertq", vec![source(), value(&[1, start << 8 | length])]),
+                ("insertqi", vec![source(), source(), value(&[length]), value(&[start])]),
+            ] {
+                assert_eq!(bit_field_fits(operation, &arguments), fits, "{operation} {length} {start}");
+            }
+        }
+    }
 }

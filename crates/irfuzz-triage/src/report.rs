@@ -86,11 +86,14 @@ impl Report {
             return other.class.is_runaway();
         }
         let message = self.signature.symptom.message();
+        let diagnostic = |report: &Self| crate::diagnosis::diagnostic_in(&report.message).map(String::from);
         let is_in_same_pass = self.pass.is_none() || other.pass.is_none() || self.pass == other.pass;
         match self.signature.symptom {
             // What a corrupt heap or a stray read leads to differs from one program to the next.
             Symptom::CorruptHeap => other.class == Class::Crash,
             _ if self.class == Class::Crash && message.is_none() => other.class == Class::Crash,
+            // `llc` goes on after a diagnostic, and may then die of something else.
+            _ if diagnostic(self).is_some_and(|line| diagnostic(other) == Some(line)) => true,
             _ if self.class != other.class || message != other.signature.symptom.message() => false,
             _ => message.is_some() || is_in_same_pass,
         }

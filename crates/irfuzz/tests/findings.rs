@@ -63,6 +63,17 @@ fn the_verifier_sees_what_compiles() {
 }
 
 #[test]
+#[ignore = "needs llvm-22-dev"]
+fn llc_confirms_a_diagnostic_although_it_goes_on_to_another_failure() {
+    let scratch = Scratch::new();
+    let body = "%a = alloca [1024 x i8], addrspace(5)\nret ptr addrspace(5) %a";
+    scratch.write("guarded.ll", format!("define ptr addrspace(5) @f() safestack sspstrong {{\n{body}\n}}\n"));
+    scratch.succeed("fuzz -t amdgcn-amd-amdhsa:gfx942 --llvm 22 --operations paper --runs 0 -o out -i guarded.ll");
+    let finding = scratch.findings("").remove(0);
+    assert!(finding["status"] == "confirmed" && finding["llc_reproduces"] == true, "{finding:#}");
+}
+
+#[test]
 fn only_a_new_bug_fails_a_nightly_job() {
     let scratch = Scratch::new();
     let nightly = format!(

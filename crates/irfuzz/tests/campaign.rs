@@ -33,7 +33,7 @@ fn a_backend_that_fails_often_still_makes_progress() {
 fn workers_may_have_huge_pages() {
     let scratch = Scratch::new();
     let campaign = Running::start(&scratch, "fuzz -t bpfel --seed 1 --triage-share 0 -o out");
-    campaign.run_until(|| scratch.path("out/targets/bpfel/stats.json").exists());
+    campaign.run_until(|| fs::read_dir(scratch.path("out/targets/bpfel/corpus")).is_ok_and(|files| files.count() > 0));
     let states = campaign.descendants().into_iter().flat_map(|pid| fs::read_to_string(format!("/proc/{pid}/status")));
     let workers = Vec::from_iter(states.filter(|it| it.contains("irfuzz-worker") && it.contains("THP_enabled")));
     assert!(!workers.is_empty() && workers.iter().all(|it| it.contains("THP_enabled:\t1")), "{workers:?}");

@@ -144,9 +144,10 @@ fn a_miscompiled_driver_is_not_blamed_on_the_input() {
 
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
 pub fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
+    let sysroot = irfuzz_llvm::rust_sysroot().unwrap().display();
     let script = format!(
         "#!/bin/sh\nfor file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/g' \"$file\";; esac; done\n\
-         exec \"$(rustc --print sysroot)\"/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"\n"
+         exec '{sysroot}'/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"\n"
     );
     scratch.write("linker", script);
     fs::set_permissions(scratch.path("linker"), fs::Permissions::from_mode(0o755)).unwrap();

@@ -157,7 +157,7 @@ fn a_resumed_campaign_goes_on_with_the_seeds_that_it_had_not_loaded() {
     let campaign = Running::start(&scratch, "fuzz -t x86_64 --runs 0 -o out -i 1.ll 2.ll 3.ll");
     // The campaign has loaded the first seed once it opens the second.
     let pipe = fs::File::create(scratch.path("2.ll")).unwrap();
-    campaign.signal(Signal::SIGTERM);
+    campaign.signal_each_thread(Signal::SIGTERM);
     drop(pipe);
     assert!(campaign.wait().success());
 

@@ -10,11 +10,12 @@ use std::{
 };
 
 use nix::{
+    libc,
     sys::signal::{self, SigHandler, Signal, killpg},
     unistd::Pid,
 };
 
-use super::{IRFUZZ, Scratch};
+use super::{IRFUZZ, Scratch, files_in};
 
 /// The campaign prints to `log.txt`.
 pub struct Running {
@@ -61,6 +62,16 @@ impl Running {
 
     pub fn signal(&self, signal: Signal) {
         killpg(self.pid(), signal).unwrap();
+    }
+
+    /// A signal for the process goes to one thread, and the others run on until that one gets a processor. With this,
+    /// no thread returns from a system call before the signal is handled.
+    pub fn signal_each_thread(&self, signal: Signal) {
+        for thread in files_in(format!("/proc/{}/task", self.pid())) {
+            let id: i32 = thread.file_name().unwrap().to_str().unwrap().parse().unwrap();
+            // SAFETY: `tgkill` takes only numbers.
+            unsafe { libc::syscall(libc::SYS_tgkill, self.pid().as_raw(), id, signal as i32) };
+        }
     }
 
     pub fn wait(mut self) -> ExitStatus {

@@ -16,7 +16,7 @@ use irfuzz_triage::files::{list, name_of, read_json, short_hash, sweep, try_lock
 use serde::{Deserialize, Serialize};
 
 /// Raise this, and add a migration, whenever an older release could no longer read what is written.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 const MANIFEST: &str = "irfuzz.json";
 const SHARD: &str = "shard-";
@@ -32,10 +32,10 @@ struct Manifest {
 pub struct OutputDirectory(PathBuf);
 
 impl OutputDirectory {
-    /// Opens one, or makes one.
+    /// Opens one in order to write to it, or makes one. An older format is read as it is, so only its number changes.
     pub fn create(root: &Path) -> Result<Self> {
         let directory = Self(root.into());
-        if Self::at(root)?.is_none() {
+        if Self::format_at(root)? != Some(FORMAT) {
             create_dir_all(root)?;
             write_json(&root.join(MANIFEST), &Manifest { format: FORMAT })?;
         }
@@ -55,13 +55,17 @@ impl OutputDirectory {
 
     /// The one at this path, if there is one. One of a newer format is an error.
     pub fn at(root: &Path) -> Result<Option<Self>> {
+        Ok(Self::format_at(root)?.map(|_| Self(root.into())))
+    }
+
+    fn format_at(root: &Path) -> Result<Option<u32>> {
         let Some(Manifest { format }) = read_json(&root.join(MANIFEST))? else { return Ok(None) };
         ensure!(
             format <= FORMAT,
             "{} has format {format}, and this irfuzz reads up to {FORMAT}; upgrade irfuzz",
             root.display()
         );
-        Ok(Some(Self(root.into())))
+        Ok(Some(format))
     }
 
     /// Where a shard has its own output directory.

@@ -7,6 +7,8 @@ pub mod share {
     /// `--triage-share` is divided between the further oracles and the examination of findings.
     pub const SCREENING_PART: f64 = 1.0 / 3.0;
     pub const EXAMINATION_PART: f64 = 2.0 / 3.0;
+    /// Replaces [`EXAMINATION_PART`] while a finding is pending. Until it has a cause, each repeat of its bug costs time.
+    pub const PENDING_PART: f64 = 1.0;
     /// Within the examinations, this part of `--triage-share` may go to samples that are unlikely to be new bugs.
     pub const SPARE_PART: f64 = 1.0 / 3.0;
     /// For comparing code with the baseline's: of the inputs that reach the focus, and of the others. The others may
@@ -37,7 +39,7 @@ pub mod source {
 }
 
 /// Wrong code gets this many times the examination time of other new failures, since it is that much slower to examine.
-pub const WRONG_CODE: f64 = 6.0;
+pub const WRONG_CODE: f64 = 2.0;
 
 /// A target that finds nothing still gets this part of an average target's time, since bugs need no new coverage.
 pub const IDLE_TARGET: f64 = 0.3;

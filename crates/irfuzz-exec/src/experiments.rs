@@ -1,7 +1,7 @@
 //! Runs one function again under other conditions, to find out where its wrong code comes from.
 
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Emit, Outcome};
+use irfuzz_llvm::{Detour, Emit, Outcome};
 
 use crate::{
     Executor, FunctionVerdict, Result, Skip, Subject,
@@ -13,6 +13,16 @@ use crate::{
 };
 
 impl Executor {
+    /// Has the tested compiler take these detours from now on. The driver and the references stay as they are.
+    pub fn take_detours(&mut self, detours: &[Detour]) -> Result<()> {
+        self.compilers.worker(Role::Tested).map(|worker| worker.detours = detours.into())
+    }
+
+    /// Gives the tested compiler a process that has nothing left over from other inputs.
+    pub fn renew(&mut self) -> Result<()> {
+        Ok(self.compilers.worker(Role::Tested)?.renew()?)
+    }
+
     /// Compiles a subject and the harness of one of its functions, with more of LLVM's options. Gives the output, and
     /// what LLVM printed.
     pub fn emit_with(

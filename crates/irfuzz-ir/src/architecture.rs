@@ -88,7 +88,7 @@ const POWER: Architecture = Architecture {
 const RISCV: Architecture = Architecture {
     interrupt_attributes: &[r#""interrupt"="machine""#, r#""interrupt"="supervisor""#, r#""interrupt"="user""#],
     c_floats: &[Half, BFloat, Fp128],
-    scalable_bits: &[8, 16, 32, 64, 128, 256, 512],
+    scalable_bits: &[1, 8, 16, 32, 64, 128, 256, 512],
     conventions: &["riscv_", "preserve_most", "ghc"],
     passes_copies: true,
     ..family("riscv")

@@ -2,6 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::{
     AddressSpace, Attribute, Attributes, BlockId, Call, Constant, Inst, Literal, Op, Operand, Symbol, Text, Type,
     ValueId,
@@ -232,6 +234,21 @@ impl Function {
     pub fn replace_uses(&mut self, old: ValueId, new: &Operand) {
         let operands = self.values.iter_mut().flat_map(|inst| &mut inst.operands);
         operands.filter(|operand| operand.as_value() == Some(old)).for_each(|operand| *operand = new.clone());
+    }
+
+    /// Like `remove`, for many instructions in one pass.
+    pub fn remove_all(&mut self, unwanted: &FxHashSet<ValueId>) {
+        self.blocks.iter_mut().for_each(|block| block.insts.retain(|id| !unwanted.contains(id)));
+    }
+
+    /// Like `replace_uses`, for many values in one pass. A value may be replaced by one that is replaced too, but not in a
+    /// cycle.
+    pub fn replace_all_uses(&mut self, replacements: &FxHashMap<ValueId, Operand>) {
+        for operand in self.values.iter_mut().flat_map(|inst| &mut inst.operands) {
+            while let Some(new) = operand.as_value().and_then(|id| replacements.get(&id)) {
+                *operand = new.clone();
+            }
+        }
     }
 
     /// Moves everything from `at` on into a new block, and leaves the old one without a terminator.

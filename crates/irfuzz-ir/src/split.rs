@@ -34,7 +34,13 @@ impl Module {
     pub fn split(&self) -> impl Iterator<Item = Module> {
         let splitter = Splitter::new(self);
         let definitions = (0..self.functions.len()).filter(|&number| self.functions[number].is_definition());
-        definitions.map(move |number| splitter.part(number))
+        definitions.map(move |number| splitter.part([number]))
+    }
+
+    /// One module with the wanted definitions, and with what those need.
+    pub fn extract(&self, is_wanted: impl Fn(&Function) -> bool) -> Module {
+        let wanted = self.functions.iter().enumerate().filter(|(_, it)| it.is_definition() && is_wanted(it));
+        Splitter::new(self).part(wanted.map(|(number, _)| number))
     }
 }
 
@@ -62,8 +68,8 @@ impl<'a> Splitter<'a> {
         Self { module, items, copied_whole: copied_whole.collect() }
     }
 
-    fn part(&self, function: usize) -> Module {
-        let mut wanted = vec![(Member::Function(function), Need::Definition)];
+    fn part(&self, functions: impl IntoIterator<Item = usize>) -> Module {
+        let mut wanted = Vec::from_iter(functions.into_iter().map(|it| (Member::Function(it), Need::Definition)));
         // Module flags choose such things as the ABI and the relocation model.
         wanted.extend(self.items.get(crate::metadata::FLAGS).map(|&flags| (flags, Need::Name)));
         let mut included = BTreeMap::new();

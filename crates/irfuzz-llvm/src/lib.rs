@@ -30,7 +30,7 @@ pub use description::{
 };
 pub use guarded::GuardedDirectory;
 pub use install::{FindError, Llvm, file_stamp, rust_sysroot};
-pub use irfuzz_probe::{COLD_PART, ChangedFunction, CodeMap, FunctionId, SourceLine};
+pub use irfuzz_probe::{Branch, COLD_PART, ChangedFunction, CodeMap, Detour, DetourKind, FunctionId, SourceLine};
 pub use llc::Llc;
 pub use outcome::{ASSEMBLING, Compilation, Coverage, Ending, FailureLog, Limits, Outcome, Trace};
 pub use process::{WorkerError, fix_addresses};

@@ -1,7 +1,7 @@
 //! Runs an LLVM's own tools, to see whether what a worker saw happens with them too.
 
 use std::{
-    io::{self, Write},
+    io::{self, Read, Write},
     os::unix::process::{CommandExt, ExitStatusExt},
     path::{self, PathBuf},
     process::{Command, Stdio},
@@ -54,23 +54,42 @@ impl Llc {
 
     /// Does what [`Target::command`] says. The failure, if there is one, has no stacks.
     pub fn run(&self, target: &Target, input: &[u8], limits: Limits) -> io::Result<Option<FailureLog>> {
-        let source = Transcript::new()?;
         let output = Transcript::new()?;
-        source.file()?.write_all(input)?;
-        let mut llc = Command::new(self.directory.join("llc"));
-        llc.args(target.llc_args()).args(["-o", "-"]).stdin(source.reopen()?).stdout(output.file()?);
-        let failure = self.watch(llc, limits)?;
+        let failure = self.watch(self.llc(&target.llc_args(), input, &output)?, &Transcript::new()?, limits)?;
         if failure.is_some() || target.emit != Emit::Reassembled {
             return Ok(failure);
         }
         let mut assembler = Command::new(self.directory.join("llvm-mc"));
         assembler.args(target.assembler_args("/dev/null")).stdin(output.reopen()?).stdout(Stdio::null());
-        let failure = self.watch(assembler, limits)?;
+        let failure = self.watch(assembler, &Transcript::new()?, limits)?;
         Ok(failure.map(|failure| FailureLog { message: format!("{ASSEMBLING}\n{}", failure.message), ..failure }))
     }
 
-    fn watch(&self, mut command: Command, limits: Limits) -> io::Result<Option<FailureLog>> {
+    /// What `llc` writes to its standard output with these arguments, unless it fails.
+    pub fn output(&self, args: &[String], input: &[u8], limits: Limits) -> io::Result<Result<Vec<u8>, FailureLog>> {
+        let output = Transcript::new()?;
+        let failure = self.watch(self.llc(args, input, &output)?, &Transcript::new()?, limits)?;
+        let mut bytes = Vec::new();
+        output.reopen()?.read_to_end(&mut bytes)?;
+        Ok(failure.map_or(Ok(bytes), Err))
+    }
+
+    /// What `llc` writes to its standard error with these arguments. The result is empty if it fails.
+    pub fn printed(&self, args: &[String], input: &[u8], limits: Limits) -> io::Result<String> {
         let errors = Transcript::new()?;
+        self.watch(self.llc(args, input, &Transcript::new()?)?, &errors, limits)?;
+        errors.take_all()
+    }
+
+    fn llc(&self, args: &[String], input: &[u8], output: &Transcript) -> io::Result<Command> {
+        let source = Transcript::new()?;
+        source.file()?.write_all(input)?;
+        let mut llc = Command::new(self.directory.join("llc"));
+        llc.args(args).args(["-o", "-"]).stdin(source.reopen()?).stdout(output.file()?);
+        Ok(llc)
+    }
+
+    fn watch(&self, mut command: Command, errors: &Transcript, limits: Limits) -> io::Result<Option<FailureLog>> {
         let most = limits.memory + HEADROOM;
         // A sanitizer reserves terabytes of addresses, so it must apply the limit itself.
         let is_sanitized = self.is_sanitized;

@@ -11,6 +11,7 @@ use std::{
     path::PathBuf,
 };
 
+use irfuzz_probe::Detour;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_bytes::ByteBuf;
 
@@ -81,6 +82,15 @@ pub enum Job {
     EmitOnShuffledHeap(ByteBuf, Emit, u64),
     /// Like `Compile`, in a new child that first parses these further options. It also gives what LLVM printed.
     EmitWithOptions(ByteBuf, Emit, Vec<String>),
+    /// Like `Compile`, in a child that does no other kind of job. It takes these detours once it has read the input, and
+    /// records no stack if it dies.
+    CompileWithDetours(ByteBuf, Emit, Vec<Detour>),
+    /// Like `Compile`, in a new child. The coverage leaves out the reading of the input, and will be reported again.
+    Trace(ByteBuf, Emit),
+    /// Gives the address of each block in the image.
+    ListBlocks,
+    /// Ends the children, so that the next job finds nothing that earlier ones have left.
+    Renew,
     /// Takes assembly, and gives the object.
     Assemble(ByteBuf),
     /// Takes pieces of machine code, and a CPU and features in place of the target's. It gives nothing if there is no
@@ -113,8 +123,16 @@ pub enum Answer {
     BytesAndLog(ByteBuf, String),
     Instructions(Vec<Vec<Disassembled>>),
     Names(Vec<String>),
+    Addresses(Vec<u32>),
     IntrinsicNames(IntrinsicNames),
     Intrinsics(Vec<irfuzz_ir::Intrinsic>),
+}
+
+impl Job {
+    /// Whether it must neither see what earlier jobs left behind, nor leave anything itself.
+    pub fn is_isolated(&self) -> bool {
+        matches!(self, Self::EmitOnShuffledHeap(..) | Self::EmitWithOptions(..) | Self::Trace(..))
+    }
 }
 
 impl Answer {

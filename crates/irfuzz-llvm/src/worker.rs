@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
+use irfuzz_probe::Detour;
 use serde_bytes::ByteBuf;
 
 use crate::{
@@ -27,6 +28,8 @@ pub struct Worker {
     /// The rearmed blocks that LLVM enters only while it sets the target up, such as a constructor's.
     pub set_up_blocks: Vec<u32>,
     pub limits: Limits,
+    /// What LLVM does otherwise in each compilation.
+    pub detours: Vec<Detour>,
 }
 
 struct Connection {
@@ -95,6 +98,7 @@ impl Worker {
             surveys,
             set_up_blocks,
             limits: Limits::default(),
+            detours: Vec::new(),
         })
     }
 
@@ -110,6 +114,7 @@ impl Worker {
             surveys: Surveys::default(),
             set_up_blocks: Vec::new(),
             limits: self.limits,
+            detours: Vec::new(),
         }
     }
 
@@ -122,6 +127,13 @@ impl Worker {
         self.connection.borrow_mut().process = None;
     }
 
+    /// Has the next job done by a new child, which has nothing left over from other inputs.
+    pub fn renew(&mut self) -> Result<(), WorkerError> {
+        self.connection.borrow_mut().outputs = Outputs::default();
+        let is_awake = self.connection.borrow().process.is_some();
+        if is_awake { self.run(Job::Renew).map(drop) } else { Ok(()) }
+    }
+
     /// Parses, verifies and compiles text or bitcode.
     pub fn compile(&mut self, input: &[u8]) -> Result<Compilation, WorkerError> {
         let Compilation { outcome, coverage } = self.compile_to(input, self.emit)?;
@@ -130,6 +142,10 @@ impl Worker {
 
     /// Like `compile`, with this kind of output, which it gives.
     pub fn compile_to(&mut self, input: &[u8], emit: Emit) -> Result<Compilation<Vec<u8>>, WorkerError> {
+        if !self.detours.is_empty() {
+            let outcome = self.bytes_of(Job::CompileWithDetours(ByteBuf::from(input), emit, self.detours.clone()))?;
+            return Ok(Compilation { outcome, coverage: Coverage::default() });
+        }
         let is_shared = self.connection.borrow().sharers > 0;
         if is_shared && let Some(output) = self.connection.borrow_mut().outputs.take(input, emit, self.number) {
             return Ok(Compilation { outcome: Outcome::Done(output), coverage: Coverage::default() });
@@ -175,6 +191,28 @@ impl Worker {
     /// Compiles, and gives the object or the assembly.
     pub fn emit(&mut self, input: &[u8], emit: Emit) -> Result<Outcome<Vec<u8>>, WorkerError> {
         Ok(self.compile_to(input, emit)?.outcome)
+    }
+
+    /// Like `emit`, in a process that has done no ordinary job. Some backends number their labels across the modules of a
+    /// process.
+    pub fn emit_alone(&mut self, input: &[u8], emit: Emit) -> Result<Outcome<Vec<u8>>, WorkerError> {
+        if !self.detours.is_empty() {
+            return self.emit(input, emit);
+        }
+        Ok(self.emit_with_options(input, emit, &[])?.map(|(output, _)| output))
+    }
+
+    /// What compiling an input reaches beyond all that `compile` has reached, whatever other traces had.
+    pub fn trace(&mut self, input: &[u8]) -> Result<Coverage, WorkerError> {
+        Ok(self.run(Job::Trace(ByteBuf::from(input), self.emit))?.coverage)
+    }
+
+    /// The address of each block in the image. A worker without instrumentation knows none.
+    pub fn block_starts(&mut self) -> Result<Vec<u32>, WorkerError> {
+        match self.run(Job::ListBlocks)?.outcome {
+            Outcome::Done(Answer::Addresses(starts)) => Ok(starts),
+            _ => Err(WorkerError::Query("it cannot list its blocks".into())),
+        }
     }
 
     /// Like `emit`, in a new process whose heap has first been shuffled. Each seed gives LLVM's objects other
@@ -299,6 +337,8 @@ impl Worker {
             | Job::CompileFor(input, ..)
             | Job::EmitOnShuffledHeap(input, ..)
             | Job::EmitWithOptions(input, ..)
+            | Job::CompileWithDetours(input, ..)
+            | Job::Trace(input, _)
             | Job::Upgrade(input),
         ) = (&run.outcome, &mut request.job)
             && let Some(text) = str::from_utf8(input).ok().and_then(|text| self.backend.syntax.translate(text))

@@ -24,6 +24,10 @@ impl Breakpoints {
         self.blocks.len() as u32
     }
 
+    pub fn starts(&self) -> &[u32] {
+        &self.blocks
+    }
+
     /// The block that starts at an absolute address. Runs in signal handlers.
     pub fn starting_at(&self, address: usize) -> Option<u32> {
         self.blocks.binary_search(&self.placement.in_image(address)?).ok().map(|block| block as u32)

@@ -9,7 +9,7 @@
 //! [`commit`](Probe::commit)s it only if later children should stay silent about those blocks.
 //!
 //! A [`CodeMap`] names the functions that the blocks belong to, and finds those that differ from another build's.
-//! An [`Unwinder`] tells where in the library a process died or got stuck.
+//! An [`Unwinder`] tells where in the library a process died or got stuck, and a [`Detour`] sends it another way.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
@@ -19,6 +19,7 @@ compile_error!("irfuzz runs on x86-64 Linux only; it can fuzz any backend from t
 mod attach;
 mod breakpoints;
 mod code_map;
+mod detour;
 mod difference;
 mod image;
 mod library;
@@ -36,7 +37,8 @@ mod unwinder;
 use std::{io, path::PathBuf};
 
 pub use attach::ProbePlan;
-pub use code_map::{COLD_PART, CodeMap, FunctionId, SourceLine, demangle};
+pub use code_map::{Branch, COLD_PART, CodeMap, FunctionId, SourceLine, demangle};
+pub use detour::{Detour, DetourKind};
 pub use difference::ChangedFunction;
 pub use image::{ElfSymbol, Image};
 pub use library::Library;
@@ -56,6 +58,8 @@ pub enum Error {
     Load { path: PathBuf, cause: String },
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: nix::Error },
+    #[error("the library has no branch at {0:#x}")]
+    NoBranch(u32),
     #[error("a process can have only one probe")]
     AlreadyAttached,
 }

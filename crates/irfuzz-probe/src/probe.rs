@@ -33,6 +33,11 @@ impl Probe {
         self.breakpoints.count()
     }
 
+    /// The address of each block in the image.
+    pub fn block_starts(&self) -> &[u32] {
+        self.breakpoints.starts()
+    }
+
     pub fn arm_all_blocks(&self) {
         self.arm_blocks(0..self.block_count());
     }

@@ -51,6 +51,11 @@ impl Unwinder {
         unsafe { handle(signals, SigHandler::Handler(on_signal)) }.map(|()| unwinder)
     }
 
+    /// Has this process record nothing from now on, which makes its death quicker.
+    pub fn uninstall() {
+        UNWINDER.store(ptr::null_mut(), SeqCst);
+    }
+
     /// Does what a fatal signal would, for a process that is about to exit. It may run in a signal handler.
     pub fn record_death() {
         if let Some(unwinder) = installed() {

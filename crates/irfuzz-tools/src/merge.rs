@@ -116,18 +116,24 @@ fn merge_figures(parts: &[PathBuf], directory: &TargetDirectory) -> Result<()> {
     Stats { coverage, about, ..counts }.save(directory)
 }
 
-/// Gives the number of bugs.
+/// Gives the number of bugs. Two findings with one cause become one, whatever their ids.
 fn merge_findings(sources: &[OutputDirectory], output: &OutputDirectory) -> Result<usize> {
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+    let mut merged =
+        BTreeMap::from_iter(Folder::all_in(&output.findings())?.into_iter().map(|(it, finding)| (it.name(), finding)));
     for source in sources {
         let _lock = files::lock(&source.findings());
         for (from, finding) in
             Folder::all_in(&source.findings())?.into_iter().chain(Folder::samples_in(&source.findings())?)
         {
-            let count = counts.entry(from.name()).or_default();
+            let same = merged.iter().find(|(_, other)| other.has_cause_of(&finding)).map(|(name, _)| name.clone());
+            let name = same.filter(|_| !merged.contains_key(&from.name())).unwrap_or_else(|| from.name());
+            let count = counts.entry(name.clone()).or_default();
             *count += finding.count;
-            Folder(output.findings().join(from.name())).merge_from(&from, finding, *count)?;
+            let folder = Folder(output.findings().join(&name));
+            folder.merge_from(&from, finding, *count)?;
+            merged.extend(folder.load()?.map(|finding| (name, finding)));
         }
     }
-    Ok(Folder::all_in(&output.findings())?.iter().filter(|(_, finding)| finding.is_bug()).count())
+    Ok(merged.values().filter(|finding| finding.is_confirmed_bug()).count())
 }

@@ -57,10 +57,6 @@ impl Compiler for BrokenTarget {
         Ok(Err(Refusal::Fails(Report::of_log(&self.log).signature.to_string())))
     }
 
-    fn assembly(&mut self, _: &[u8], _: Limits) -> Result<Option<String>> {
-        Ok(None)
-    }
-
     fn processors(&mut self) -> Result<Processors> {
         Ok(Processors::default())
     }

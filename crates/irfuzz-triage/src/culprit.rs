@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use irfuzz_exec::{Effort, Executor, FunctionVerdict, Subject};
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Emit, Limits, Llvm, Selector, Target};
+use irfuzz_llvm::{Emit, Selector};
 use regex::Regex;
 
 use crate::assembly::code_of;
@@ -29,20 +29,29 @@ pub struct Culprit {
     pub is_on_ir: bool,
 }
 
+impl Culprit {
+    pub fn new(pass: impl ToString, evidence: String) -> Self {
+        Self { pass: pass.to_string(), evidence, right_code: None, is_on_ir: false }
+    }
+}
+
+/// Whether the pass with this title selects instructions.
+pub fn is_selection(title: &str) -> bool {
+    static SELECTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(SELECTION_PASS).expect("it is valid"));
+    SELECTION.is_match(title)
+}
+
 /// One function that goes wrong.
 pub struct CulpritSearch<'a> {
     pub executor: &'a mut Executor,
     pub subject: &'a Subject,
     pub function: usize,
-    pub llvm: &'a Llvm,
-    pub target: &'a Target,
-    pub limits: Limits,
 }
 
 impl CulpritSearch<'_> {
     /// The experiments that name the narrowest part of LLVM come first.
     pub fn run(mut self) -> Result<Option<Culprit>> {
-        let experiments = [Self::bisect, Self::check_ir_passes, Self::change_allocator, Self::change_selector];
+        let experiments = [Self::bisect, Self::check_ir_passes, Self::change_allocator];
         for experiment in experiments {
             if let Some(culprit) = experiment(&mut self)? {
                 return Ok(Some(culprit));
@@ -67,7 +76,6 @@ impl CulpritSearch<'_> {
     /// Finds the first optional pass after which the code is wrong.
     fn bisect(&mut self) -> Result<Option<Culprit>> {
         static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(BISECT_LINE).expect("it is valid"));
-        static SELECTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(SELECTION_PASS).expect("it is valid"));
         let limit = |count: usize| format!("-opt-bisect-limit={count}");
         let (_, log) = self.compile_with(&[&limit(NO_LIMIT)])?;
         let passes: Vec<_> = LINE.captures_iter(&log).map(|groups| groups[1].to_owned()).collect();
@@ -82,7 +90,7 @@ impl CulpritSearch<'_> {
         }
         let name = &passes[right];
         Ok(Some(Culprit {
-            pass: if SELECTION.is_match(name) { Selector::Dag.to_string() } else { name.clone() },
+            pass: if is_selection(name) { Selector::Dag.to_string() } else { name.clone() },
             evidence: format!(
                 "The code is right if `-opt-bisect-limit` stops just before `{name}`, and wrong if just after."
             ),
@@ -108,14 +116,14 @@ impl CulpritSearch<'_> {
             }
             let effort = Effort::thorough(&module);
             let subject = self.executor.subject(module, function + 1, effort)?;
-            let pass = *suspect.get_or_insert(pass);
+            let pass = suspect.get_or_insert(pass).clone();
             if !subject.is_runnable() {
                 continue;
             }
             if self.executor.check_with(&subject, function, &[])?.agrees() {
                 let evidence =
                     format!("LLVM compiles the IR that `{pass}` leaves rightly, but that IR computes something else.");
-                return Ok(Some(Culprit { pass: pass.into(), evidence, right_code: None, is_on_ir: true }));
+                return Ok(Some(Culprit { is_on_ir: true, ..Culprit::new(pass, evidence) }));
             }
             suspect = None;
         }
@@ -135,52 +143,31 @@ impl CulpritSearch<'_> {
         }
         Ok(None)
     }
-
-    /// Blames the selector that is in use, which is the first that gives the same code when it is asked for by name.
-    fn change_selector(&mut self) -> Result<Option<Culprit>> {
-        let (wrong_code, _) = self.compile_with(&[])?;
-        let mut in_use = None;
-        let mut right = None;
-        for selector in [Selector::Dag, Selector::Fast, Selector::Global] {
-            let target = Target { selector: Some(selector), ..self.target.clone() };
-            let Ok(mut executor) = Executor::new(self.llvm, &target, self.limits) else { continue };
-            let mut other = CulpritSearch { executor: &mut executor, ..*self };
-            let (code, _) = other.compile_with(&[])?;
-            if code == wrong_code {
-                in_use.get_or_insert(selector);
-            } else if right.is_none()
-                && matches!(other.executor.check_with(self.subject, self.function, &[])?, FunctionVerdict::Agrees(_))
-            {
-                right = Some((selector, code));
-            }
-        }
-        let evidence = match &right {
-            Some((selector, _)) => format!("The code is right with {selector}."),
-            None => "This is by elimination: the code stays wrong with no optional pass and with either register \
-                     allocator, and no IR pass was seen to change its meaning. A later pass that always runs, such as \
-                     the one that inserts the prologue, could be at fault instead."
-                .into(),
-        };
-        Ok(in_use.map(|selector| Culprit {
-            pass: selector.to_string(),
-            evidence,
-            right_code: right.map(|(_, code)| code),
-            is_on_ir: false,
-        }))
-    }
 }
 
-/// The name that `llc` has for the pass in the title of a dump, such as `x86-isel`, or else the whole title.
-pub fn dumped_pass(title: &str) -> &str {
-    title.rsplit_once('(').and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or(title)
+/// The name that `llc` has for the pass in the title of a dump, such as `x86-isel`, or else the whole title. Some
+/// versions spell a name with capitals, so it is put in lower case.
+pub fn dumped_pass(title: &str) -> String {
+    title.rsplit_once('(').and_then(|(_, rest)| rest.strip_suffix(')')).map_or(title.into(), str::to_lowercase)
 }
 
 /// Each IR pass that `-print-after-all` shows, with the module after it.
-fn ir_dumps(log: &str) -> impl Iterator<Item = (&str, Module)> {
+fn ir_dumps(log: &str) -> impl Iterator<Item = (String, Module)> {
     let (of_ir, _) = log.split_once("# *** IR Dump").unwrap_or((log, ""));
     of_ir.split("*** IR Dump After ").skip(1).filter_map(|dump| {
         let (heading, text) = dump.split_once('\n')?;
         let (title, _) = heading.split_once(" ***")?;
         Some((dumped_pass(title), irfuzz_ir::parse(text).ok()?))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_has_one_name_however_a_version_spells_it() {
+        let titles = ["X86 LEA Fixup (x86-fixup-LEAs)", "X86 LEA Fixup (x86-fixup-leas)"];
+        assert_eq!(titles.map(dumped_pass), ["x86-fixup-leas"; 2]);
+    }
 }

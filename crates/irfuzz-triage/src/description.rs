@@ -5,16 +5,20 @@ use irfuzz_ir::{Architecture, DataLayout, Module};
 use irfuzz_llvm::Target;
 
 use crate::{
-    Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Usage, Verdict,
-    diagnosis::{self, subject},
+    Cause, Corroboration, Depth, Priority, Rank, Report, Reproducer, Signature, Usage, Verdict,
+    cause::blamable_name,
+    diagnosis,
+    priority::lacking_feature,
+    signature::{Topic, TriggerKey},
 };
 
 pub struct Description {
-    /// The report's signature, with what the reduced input adds to it.
+    /// The report's signature, with what its cause adds to it.
     pub signature: Signature,
     pub rank: Rank,
     /// The pass at fault, for wrong code.
     pub culprit: Option<String>,
+    pub cause: Cause,
 }
 
 impl Reproducer {
@@ -24,18 +28,17 @@ impl Reproducer {
         report: &Report,
         reduced: Option<&Module>,
         corroboration: &Corroboration,
+        cause: Cause,
         drawn: &[String],
     ) -> Result<Description> {
         let mut signature = report.signature.clone();
         let culprit = corroboration.culprit.as_ref().map(|it| it.pass.clone());
-        let rank = match reduced {
-            None => Rank::unknown(),
-            Some(module) => {
-                signature.subject = subject::of(report, module, Architecture::of(&self.target.triple));
-                signature.culprit.clone_from(&culprit);
-                self.rank(report, module, drawn)?
-            }
-        };
+        let rank = reduced.map_or(Ok(Rank::unknown()), |module| self.rank(report, module, drawn))?;
+        let key = cause.trigger.as_ref().map(|trigger| trigger.key(cause.specifics));
+        signature.subject = key.filter(|key| *key != TriggerKey::default()).map(Topic::Trigger);
+        let is_on_stack =
+            |name: &str| report.backtrace.iter().any(|frame| blamable_name(frame).as_deref() == Some(name));
+        signature.culprit = cause.proven_culprit().filter(|name| !is_on_stack(name)).map(String::from);
         // A backend's own passes have its name in theirs.
         let prefixes = Architecture::class_prefixes_of(&signature.component).iter().copied();
         let owners = Vec::from_iter(prefixes.chain([&signature.component[..]]).map(str::to_lowercase));
@@ -44,15 +47,21 @@ impl Reproducer {
         if corroboration.is_shared || has_shared_culprit {
             signature.component = diagnosis::SHARED.into();
         }
-        Ok(Description { signature, rank, culprit })
+        Ok(Description { signature, rank, culprit, cause })
     }
 
     fn rank(&mut self, report: &Report, module: &Module, drawn: &[String]) -> Result<Rank> {
         let is_elsewhere = matches!(self.kind.usage, Usage::Source(_));
         let of_place =
             is_elsewhere.then(|| Rank::new(Priority::Low, "it is in LLVM's optimiser, and in no backend".to_owned()));
-        let limits =
-            [of_place, self.rank_of_lone_calls(module, report)?, self.rank_of_features(module, report, drawn)?];
+        let of_types = lacking_feature(module, &self.target, self.oracle.compiler())?
+            .map(|(ty, feature)| Rank::new(Priority::Low, format!("Clang rejects `{ty}` without {feature}")));
+        let limits = [
+            of_place,
+            of_types,
+            self.rank_of_lone_calls(module, report)?,
+            self.rank_of_features(module, report, drawn)?,
+        ];
         let laid_out = Module { data_layout: DataLayout::new(&self.backend().data_layout), ..module.clone() };
         let rank = limits.into_iter().flatten().fold(Rank::of(&laid_out, &self.target), Rank::lowered_to);
         let Some(doubt) = diagnosis::doubt_about(&report.signature.symptom) else { return Ok(rank) };

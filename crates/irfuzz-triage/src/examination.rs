@@ -1,7 +1,7 @@
-//! Takes one failure to its verdict: repeats it, asks the baseline, classifies, reduces, confirms and describes it.
-//! Campaigns, `findings` and `repro` all come here.
+//! Takes one failure to its verdict: repeats it, asks the baseline, classifies, explains, reduces, confirms and describes
+//! it. Campaigns, `findings` and `repro` all come here.
 
-use std::time::Duration;
+use std::{mem, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::Module;
@@ -9,7 +9,10 @@ use irfuzz_llvm::{Clock, Limits, Target, job};
 
 use crate::{
     BaselineOutcome, BaselineVerdict, Circumstance, Classified, Corroboration, Depth, Description, IrVocabulary,
-    Report, Reproducer, classify,
+    KnownCause, Report, Reproducer, Workshop, classify,
+    explanation::{Explainer, Explanation},
+    investigation::Investigation,
+    option_reduction::OptionReduction,
 };
 
 /// A failure gets this many chances to happen again.
@@ -34,7 +37,9 @@ pub struct ExaminationOptions {
 pub struct Case<'a> {
     /// The reproducer's target loses the options that the failure does not need.
     pub reproducer: Reproducer,
-    /// The input loses its misused intrinsics, and gains our caller if that is what LLVM gets wrong.
+    pub workshop: &'a mut Workshop,
+    pub known: &'a [KnownCause],
+    /// The input loses its misused intrinsics and the known triggers that it can do without. It gains our caller if that is what LLVM gets wrong.
     pub input: Vec<u8>,
     /// The target that irfuzz drew this one as a variant of.
     pub varied_from: Option<Target>,
@@ -46,6 +51,8 @@ pub struct Case<'a> {
 
 pub enum Examined {
     Bug(Box<ConfirmedBug>),
+    /// It is one more failure of the finding with this id. It has been reduced, if it took that to tell.
+    Known(String, Box<Report>, Option<Module>),
     Excused(Box<Classified>),
     /// The baseline fails too. This has the reduced input, if it took that to tell.
     Old(BaselineVerdict, Option<Module>),
@@ -87,6 +94,7 @@ impl Case<'_> {
         job::set_activity("reducing");
         let divisor = if seen.class.is_runaway() { UNREDUCED_HANG_DIVISOR } else { 1 };
         let brief = Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits };
+        let met_with = self.reproducer.target.clone();
         let mut reduced = None;
         let mut first_outcome = None;
         if let Some(report) = self.recur(brief)? {
@@ -100,7 +108,20 @@ impl Case<'_> {
                 return Ok(Examined::Excused(classified.into()));
             }
             first_outcome = classified.report.baseline_outcome();
-            reduced = self.reduce(&classified.report, brief)?;
+            let report = classified.report;
+            let input = self.input.clone();
+            match self.explainer(&report).explain(&input)? {
+                Explanation::Known(id) => return Ok(Examined::Known(id, report.into(), None)),
+                Explanation::Unexplained(rest) => rest.iter().for_each(|it| self.input = it.to_string().into()),
+            }
+            let deadline = job::spent().saturating_add(self.reduction_time);
+            reduced = self.reproducer.reduce(&self.input, &report, self.vocabulary, |_| job::spent() < deadline)?;
+            if let Some(module) = &reduced
+                && let Some(id) = self.explainer(&report).explain_reduced(module)?
+            {
+                return Ok(Examined::Known(id, report.into(), reduced));
+            }
+            self.reduce_options(&report, reduced.as_ref(), brief)?;
         }
 
         job::set_activity("confirming");
@@ -111,6 +132,7 @@ impl Case<'_> {
                 Some(Examined::Excused(_)) | None => {}
                 Some(examined) => return Ok(examined),
             }
+            self.change_target(&met_with)?;
         }
         if let Some(examined) = self.confirm(None)? {
             return Ok(examined);
@@ -139,33 +161,23 @@ impl Case<'_> {
         report.baseline.clone().filter(|verdict| verdict.outcome == BaselineOutcome::Fails && !self.describes_old)
     }
 
-    /// Also drops the options of the target that the failure does not need.
-    fn reduce(&mut self, report: &Report, limits: Limits) -> Result<Option<Module>> {
-        let deadline = job::spent().saturating_add(self.reduction_time);
-        let reduced = self.reproducer.reduce(&self.input, report, self.vocabulary, || job::spent() < deadline)?;
-        let smallest = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
-        let host = self.reproducer.backend().host.clone();
-        // A target that LLVM refuses counts as one on which the input does not fail.
-        let fails_for = |target: &Target| {
-            let other = self.reproducer.restart(target);
-            other.and_then(|mut other| other.fails_like(&smallest, report, limits, Depth::Full)).unwrap_or(false)
-        };
-        let mut target = self.reproducer.target.clone();
-        if let Some(plain) = &self.varied_from {
-            while let Some(step) = target.steps_towards(plain).into_iter().find(fails_for) {
-                target = step;
-            }
+    fn explainer<'b>(&'b mut self, report: &'b Report) -> Explainer<'b> {
+        Explainer { reproducer: &mut self.reproducer, workshop: self.workshop, known: self.known, report }
+    }
+
+    fn reduce_options(&mut self, report: &Report, module: Option<&Module>, limits: Limits) -> Result<()> {
+        let input = &module.map_or(self.input.clone(), |module| module.to_string().into());
+        let Self { reproducer, varied_from, .. } = self;
+        let target = OptionReduction { reproducer, report, input, module, limits }.run(varied_from.as_ref())?;
+        self.change_target(&target)
+    }
+
+    fn change_target(&mut self, target: &Target) -> Result<()> {
+        if *target != self.reproducer.target {
+            let other = self.workshop.take(self.reproducer.kind, target)?;
+            self.workshop.keep(mem::replace(&mut self.reproducer, other));
         }
-        // `-mcpu=native` means another CPU to whoever reads the report. The host's features stay only if they are
-        // needed.
-        let on_host = target.on_host(&host);
-        if on_host != target {
-            target = Some(Target { cpu: on_host.cpu.clone(), ..target }).filter(fails_for).unwrap_or(on_host);
-        }
-        if target != self.reproducer.target {
-            self.reproducer = self.reproducer.restart(&target)?;
-        }
-        Ok(reduced)
+        Ok(())
     }
 
     /// Tries the reduced input, or else the original, under the full limits. Gives nothing unless it fails.
@@ -174,9 +186,12 @@ impl Case<'_> {
         let mut failure = None;
         // A failure that comes and goes is worth more tries where it may be a regression.
         let chances = if self.reproducer.toolchain.baseline().is_some() { CHANCES } else { 1 };
-        for _ in 0..chances {
-            // A new process has nothing left over from other inputs.
-            self.reproducer = self.reproducer.restart(&self.reproducer.target)?;
+        for chance in 0..chances {
+            match chance {
+                0 => self.reproducer.oracle.renew()?,
+                // Each new worker has its heap at another address.
+                _ => self.reproducer = self.reproducer.restart(&self.reproducer.target)?,
+            }
             failure = self.reproducer.check(&input)?.into_report().filter(|report| report.with_caller.is_none());
             if failure.is_some() {
                 break;
@@ -210,14 +225,16 @@ impl Case<'_> {
             .then(|| Report { baseline: Some(BaselineVerdict::new(BaselineOutcome::Passes, reason)), ..report }))
     }
 
-    /// Gathers the outside evidence on a failure that has happened again.
+    /// Gathers the outside evidence on a failure that has happened again, and finds its cause.
     fn describe(&mut self, report: Report, reduced: Option<Module>) -> Result<Examined> {
-        let reproducer = &mut self.reproducer;
-        let best = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
-        let corroboration = reproducer.oracle.corroborate(&best, &report, reproducer.limits)?;
+        job::set_activity("finding the cause");
+        let input = &reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
+        let Self { reproducer, workshop, known, .. } = self;
+        let (cause, corroboration) =
+            Investigation { reproducer, workshop, known, report: &report, input }.run(reduced.as_ref())?;
         let mut drawn = reproducer.target.features.clone();
         drawn.retain(|feature| self.varied_from.as_ref().is_some_and(|plain| !plain.features.contains(feature)));
-        let description = reproducer.describe(&report, reduced.as_ref(), &corroboration, &drawn)?;
+        let description = reproducer.describe(&report, reduced.as_ref(), &corroboration, cause, &drawn)?;
         Ok(Examined::Bug(ConfirmedBug { report, reduced, corroboration, description }.into()))
     }
 }

@@ -128,10 +128,6 @@ impl Compiler for FakeCompiler {
         Ok(irfuzz_ir::parse(str::from_utf8(input)?).map_err(Refusal::NotModelled))
     }
 
-    fn assembly(&mut self, _: &[u8], _: Limits) -> Result<Option<String>> {
-        Ok(None)
-    }
-
     fn processors(&mut self) -> Result<Processors> {
         Ok(Processors::default())
     }

@@ -62,6 +62,14 @@ impl Inspector {
             let is_excused = classify(it.report.clone(), Circumstance::Plain, "").excuse.is_some();
             (is_excused, it.report.with_caller.is_some(), it.report.class != Class::WrongCode)
         };
+        // Nothing goes before wrong code, so a large file that has any is spared the other oracles.
+        if self.executes {
+            let mut inspection = Inspection::default();
+            inspection.execute(self.start(&execution::ORACLE, &self.target)?, file)?;
+            if let Some(wrong) = inspection.objections.into_iter().find(|it| lateness(it) == Default::default()) {
+                return Ok(Ok(Some(wrong)));
+            }
+        }
         Ok(self
             .inspect_sharing(file, &artifacts)?
             .map(|inspection| inspection.objections.into_iter().min_by_key(lateness)))

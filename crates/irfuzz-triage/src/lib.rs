@@ -3,7 +3,7 @@
 //! Every failure takes one path. An [`Oracle`] gives a [`Report`] on it, the [`Baseline`] says whether it is old, and
 //! [`classify`] whether it has an excuse. The [`FindingStore`] saves the first failure with each [`Signature`], and
 //! samples of the later ones. Each becomes a [`Case`], which is reduced and confirmed through a [`Reproducer`] of the
-//! oracle that objected. The [`Gate`] then says which findings fail a job.
+//! oracle that objected, and filed by its [`Cause`]. The [`Gate`] then says which findings fail a job.
 //!
 //! This crate serves irfuzz, and its interface may change in any release.
 
@@ -14,6 +14,7 @@ pub mod assembly;
 mod baseline;
 mod baseline_verdict;
 mod broken_target;
+mod cause;
 mod class;
 mod classify;
 mod compiler;
@@ -21,14 +22,19 @@ mod culprit;
 mod description;
 mod diagnosis;
 mod examination;
+mod explanation;
 #[cfg(any(test, feature = "fake"))]
 pub mod fake;
+mod file_check;
 pub mod files;
 mod findings;
 pub mod import;
 mod inspection;
+mod investigation;
+mod machine_test;
 mod misuse;
 mod object_file;
+mod option_reduction;
 mod oracle;
 pub mod oracles;
 mod own_code;
@@ -39,19 +45,22 @@ mod signature;
 mod toolchain;
 pub mod versions;
 mod vocabulary;
+mod workshop;
 
 pub use artifacts::Artifacts;
 pub use baseline::Baseline;
 pub use baseline_verdict::{BaselineOutcome, BaselineStatus, BaselineVerdict};
 pub use broken_target::BrokenTarget;
+pub use cause::{Cause, CulpritFunction, Method, Tracer, Trigger};
 pub use class::Class;
 pub use classify::{Circumstance, Classified, EXCUSES, Excuse, Misuse, classify};
 pub use compiler::Compiler;
 pub use description::Description;
 pub use examination::{Case, ConfirmedBug, ExaminationOptions, Examined};
+pub use explanation::KnownCause;
 pub use findings::{
-    Examination, ExcuseLog, ExcusedExample, ExcusedFailures, Failure, Finding, FindingStore, Folder, Gate, Known,
-    Provenance, Retrial, Ruling, Status, Urgency, Waiting, exact_lit_test,
+    Examination, ExcuseLog, ExcusedExample, ExcusedFailures, Failure, Finding, FindingStore, Folder, Gate, Known, Mark,
+    MarkState, Provenance, Retrial, Ruling, Status, Urgency, Waiting, exact_lit_test,
 };
 pub use inspection::{Inspection, Inspector, Objection};
 pub use misuse::is_restrictive_feature;
@@ -65,3 +74,4 @@ pub use reproducer::{BASELINE_HANG_DIVISOR, Reproducer};
 pub use signature::Signature;
 pub use toolchain::{LlvmToolchain, Toolchain};
 pub use vocabulary::IrVocabulary;
+pub use workshop::Workshop;

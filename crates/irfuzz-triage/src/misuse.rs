@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::{
     BaselineOutcome, Circumstance, Classified, Misuse, Priority, Rank, Report, Reproducer, Verdict, assembly, classify,
-    diagnosis::without_overloads, import::may_call_intrinsics,
+    diagnosis::without_overloads, import::may_call_intrinsics, signature::Topic,
 };
 
 /// At most this many of an input's calls of target intrinsics are tried alone.
@@ -95,13 +95,15 @@ impl Reproducer {
             misused.extend(self.misuse(&call)?.map(|misuse| (call, misuse)));
         }
         let Some((first, misuse)) = misused.first() else { return Ok((input.into(), plain)) };
-        let rest = irfuzz_mutate::without_calls(&module, |name| misused.iter().any(|(it, _)| it.name == name.as_str()));
+        let rest = irfuzz_mutate::without_instructions(&module, |inst| {
+            inst.callee().is_some_and(|name| misused.iter().any(|(it, _)| it.name == name.as_str()))
+        });
         let rest = rest.to_string().into_bytes();
         if let Verdict::Fails(other) = self.check(&rest)? {
             let other = if plain.report.baseline.is_some() { self.compare(&rest, *other)? } else { *other };
             return Ok((rest, classify(other, Circumstance::Plain, &backend)));
         }
-        plain.report.signature.subject = Some(format!("{} {misuse}", without_overloads(&first.name)));
+        plain.report.signature.subject = Some(Topic::Text(format!("{} {misuse}", without_overloads(&first.name))));
         Ok((first.module.to_string().into(), classify(plain.report, Circumstance::Misuse(*misuse), &backend)))
     }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use irfuzz_exec::FunctionVerdict;
 use irfuzz_ir::{Module, Symbol};
-use irfuzz_llvm::{Limits, Llvm, Outcome, Target, WorkerError};
+use irfuzz_llvm::{Detour, Limits, Llvm, Outcome, Target, WorkerError};
 
 use crate::{Artifacts, Compiler, Report, culprit::Culprit, import::Refusal};
 
@@ -26,6 +26,29 @@ pub trait Oracle {
     /// functions one by one gives its verdict on the report's function.
     fn check_for(&mut self, _report: &Report, input: &[u8], limits: Limits, depth: Depth) -> Result<Verdict> {
         self.check(input, limits, depth)
+    }
+
+    /// Whether each variant of the input that has just failed does so too. There is no answer for one that fails in
+    /// another way, or that the oracle cannot judge.
+    fn fails_each(&mut self, report: &Report, variants: &[&Module], limits: Limits) -> Result<Vec<Option<bool>>> {
+        let fails = |variant: &&Module| {
+            Ok(match self.check(variant.to_string().as_bytes(), limits, Depth::Reducing)? {
+                Verdict::Passes => Some(false),
+                verdict => verdict.report().filter(|other| report.is_kept_by(other)).map(|_| true),
+            })
+        };
+        variants.iter().map(fails).collect()
+    }
+
+    /// Has the LLVM that it judges take these detours from now on.
+    fn take_detours(&mut self, detours: &[Detour]) -> Result<()> {
+        self.compiler().take_detours(detours);
+        Ok(())
+    }
+
+    /// Forgets the inputs that it has seen.
+    fn renew(&mut self) -> Result<()> {
+        self.compiler().renew()
     }
 
     /// Looks for evidence from outside this oracle, once `check` has confirmed the report.
@@ -108,8 +131,10 @@ pub struct Corroboration {
     pub(crate) culprit: Option<Culprit>,
     /// The assembly that is wrong.
     pub(crate) wrong_assembly: Option<String>,
-    /// Other options under which the same LLVM gets the input right, with the assembly that it then gives.
-    pub(crate) right_assembly: Option<(Target, String)>,
+    /// The assembly of the same LLVM where it gets the input right, by a repair or under other options.
+    pub(crate) right_assembly: Option<String>,
+    /// A lit test that runs only the machine pass at fault.
+    pub(crate) machine_test: Option<String>,
 }
 
 pub type StartOracle = fn(&Llvm, &Target, Limits, &Artifacts) -> Result<Box<dyn Oracle>>;
@@ -176,6 +201,11 @@ impl OracleKind {
             Usage::LlcOption(add) => Some(add(target)).filter(|with_option| with_option != target),
             Usage::Comparison(comparison) => (comparison.suits)(target).then(|| target.clone()),
         }
+    }
+
+    /// Whether what it objects to comes from one compilation for the target, which can be traced and sent on detours.
+    pub(crate) fn is_of_one_compilation(&self) -> bool {
+        self.is_llc() || matches!(self.usage, Usage::Flag(_))
     }
 
     /// Whether `llc` alone shows what this oracle objects to.

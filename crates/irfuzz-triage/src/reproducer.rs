@@ -4,12 +4,13 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module, Operand, Symbol, Type};
-use irfuzz_llvm::{Backend, Limits, Target};
+use irfuzz_llvm::{Backend, Detour, Limits, Target};
 use rustc_hash::FxHashSet;
 
 use crate::{
     Artifacts, Baseline, BaselineOutcome, BaselineVerdict, Class, Depth, IrVocabulary, Oracle, OracleKind, Report,
     Toolchain, Verdict,
+    diagnosis::reachable,
     import::{self, Refusal},
     priority::strangeness,
     report::is_of_separate_compilation,
@@ -78,6 +79,13 @@ impl Reproducer {
         self.oracle.check(input, self.limits, Depth::Full)
     }
 
+    /// Does the work while LLVM takes a detour.
+    pub(crate) fn with_detour<T>(&mut self, detour: Detour, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.oracle.take_detours(&[detour])?;
+        let result = work(self);
+        self.oracle.take_detours(&[]).and(result)
+    }
+
     /// As [`adapt`].
     pub fn adapt<'a>(&mut self, input: &'a [u8]) -> Result<Result<Cow<'a, [u8]>, Refusal>> {
         adapt(self.oracle.compiler(), input, self.limits)
@@ -137,11 +145,20 @@ impl Reproducer {
         self.oracle.compiler().import(input, self.limits)
     }
 
-    /// Whether a module fails as the report says. If the baseline passed then, it must pass now.
-    pub(crate) fn still_fails(&mut self, module: &Module, report: &Report, depth: Depth) -> Result<bool> {
+    /// For a module that was made from the input of the report.
+    fn candidate_limits(&self, report: &Report) -> Limits {
         let time =
             if report.class.is_runaway() { REDUCED_HANG_TIME } else { self.limits.time / CANDIDATE_TIME_DIVISOR };
-        self.fails_like(module.to_string().as_bytes(), report, Limits { time, ..self.limits }, depth)
+        Limits { time, ..self.limits }
+    }
+
+    pub(crate) fn check_candidate(&mut self, module: &Module, report: &Report, depth: Depth) -> Result<Verdict> {
+        self.oracle.check(module.to_string().as_bytes(), self.candidate_limits(report), depth)
+    }
+
+    /// Whether a module fails as the report says. If the baseline passed then, it must pass now.
+    pub(crate) fn still_fails(&mut self, module: &Module, report: &Report, depth: Depth) -> Result<bool> {
+        self.fails_like(module.to_string().as_bytes(), report, self.candidate_limits(report), depth)
     }
 
     pub(crate) fn fails_like(&mut self, input: &[u8], report: &Report, limits: Limits, depth: Depth) -> Result<bool> {
@@ -157,24 +174,28 @@ impl Reproducer {
         Ok(baseline.is_some_and(|verdict| verdict.outcome == BaselineOutcome::Passes))
     }
 
-    /// The most ordinary and then the smallest module that fails in the same way, of those found while `has_time`
-    /// holds. Gives `None` if the failure needs something that irfuzz drops, such as its own debug information. It
+    /// The most ordinary and then the smallest module that fails in the same way, of those found while `goes_on`
+    /// holds. That is given the size of the best so far. Gives `None` if the failure needs something that irfuzz drops, such as its own debug information. It
     /// gains no word that the vocabulary lacks, and a regression stays one. A hang must be confirmed again afterwards.
     pub fn reduce(
         &mut self,
         input: &[u8],
         report: &Report,
         vocabulary: &IrVocabulary,
-        has_time: impl Fn() -> bool,
+        goes_on: impl Fn(usize) -> bool,
     ) -> Result<Option<Module>> {
-        let Ok(module) = self.import(input)? else { return Ok(None) };
-        if !self.still_fails(&module, report, Depth::Full)? {
-            return Ok(None);
-        }
-        let mut reduced = self.shrink(&module, report, vocabulary, Depth::Reducing, &has_time)?;
+        let Ok(whole) = self.import(input)? else { return Ok(None) };
+        let mut starts = failing_function(&whole, report).into_iter().chain([whole]);
+        let module = loop {
+            let Some(module) = starts.next() else { return Ok(None) };
+            if self.still_fails(&module, report, Depth::Full)? {
+                break module;
+            }
+        };
+        let mut reduced = self.shrink(&module, report, vocabulary, Depth::Reducing, &goes_on)?;
         // An oracle's shortcuts can let a reduction slip to another bug, which would hide this one.
         if !report.class.is_runaway() && !self.still_fails(&reduced, report, Depth::Full)? {
-            reduced = self.shrink(&module, report, vocabulary, Depth::Full, &has_time)?;
+            reduced = self.shrink(&module, report, vocabulary, Depth::Full, &goes_on)?;
         }
         Ok(Some(match self.tidy(&reduced)? {
             Some(tidy) if self.still_fails(&tidy, report, Depth::Full)? => tidy,
@@ -188,22 +209,27 @@ impl Reproducer {
         report: &Report,
         vocabulary: &IrVocabulary,
         depth: Depth,
-        has_time: impl Fn() -> bool,
+        goes_on: impl Fn(usize) -> bool,
     ) -> Result<Module> {
         let mut trouble = Ok(());
+        let mut size = original.size();
         let target = self.target.clone();
         let calls = self.target_calls(original, original);
         let foreign = vocabulary.foreign_words(original);
         let strangeness = |module: &Module| strangeness(module, &target);
         let reduced = irfuzz_mutate::reduce_preferring(original.clone(), &strangeness, &mut |candidate| {
-            has_time().then_some(())?;
+            goes_on(size).then_some(())?;
             // With other types or immediates a call could be a misuse, which often fails with the same message.
             if !self.target_calls(candidate, original).is_subset(&calls)
                 || !vocabulary.foreign_words(candidate).is_subset(&foreign)
             {
                 return Some(false);
             }
-            self.still_fails(candidate, report, depth).map_err(|error| trouble = Err(error)).ok()
+            let fails = self.still_fails(candidate, report, depth).map_err(|error| trouble = Err(error)).ok()?;
+            if fails {
+                size = candidate.size();
+            }
+            Some(fails)
         });
         trouble.map(|()| reduced)
     }
@@ -225,4 +251,16 @@ impl Reproducer {
     fn tidy(&mut self, module: &Module) -> Result<Option<Module>> {
         Ok(self.import(module.to_string().as_bytes())?.ok().map(import::without_additions))
     }
+}
+
+/// The function that a report is about, with only what it needs, if the module has others too. It may not fail alone.
+fn failing_function(module: &Module, report: &Report) -> Option<Module> {
+    let of_run = report.mismatch.as_ref().map(|it| it.function.trim_start_matches('@'));
+    let name = of_run.or(report.ir_function.as_deref()).filter(|_| module.definitions().count() > 1)?;
+    let is_named = |it: &&Function| it.name.as_str().trim_matches('"') == name.trim_matches('"');
+    let name = module.definitions().find(is_named)?.name.as_str();
+    // Wrong code may need the functions that it calls in order to run.
+    let needed =
+        if of_run.is_some() { reachable(module, name).iter().map(|it| it.name.as_str()).collect() } else { vec![name] };
+    Some(module.extract(|function| needed.contains(&function.name.as_str())))
 }

@@ -7,16 +7,33 @@ use serde::{Deserialize, Serialize};
 
 use crate::Class;
 
+/// Raise this whenever a cause gets another [key](Signature::key), so that old and new ones cannot be mixed up.
+pub const KEY_VERSION: u32 = 2;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signature {
     /// A backend's name, or `CodeGen` for the code that all backends share.
     pub component: String,
     pub(crate) symptom: Symptom,
-    /// What tells apart the bugs that share a generic symptom, such as `add on wide int vector`. It is known only once
-    /// the input has been reduced.
-    pub(crate) subject: Option<String>,
-    /// The pass at fault, for wrong code.
+    /// What tells apart the bugs that share a generic symptom. It is known only once the input has been reduced.
+    pub(crate) subject: Option<Topic>,
+    /// The part of LLVM that an experiment blames, unless the backtrace has it.
     pub(crate) culprit: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Topic {
+    Text(String),
+    Trigger(TriggerKey),
+}
+
+/// What a [trigger](crate::cause::Trigger) adds to a signature, such as `add on <1 x i128>`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TriggerKey {
+    pub operations: BTreeSet<String>,
+    pub qualifiers: BTreeSet<String>,
+    pub ty: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,16 +108,59 @@ impl Signature {
         }
     }
 
+    /// What an id is made from, if the signature has a part of a cause. Any other goes by its text.
+    pub(crate) fn key(&self) -> Option<String> {
+        let has_cause = self.culprit.is_some() || matches!(self.subject, Some(Topic::Trigger(_)));
+        let key = (KEY_VERSION, &self.component, self.bare_symptom(), &self.subject, &self.culprit);
+        has_cause.then(|| serde_json::to_string(&key).expect("it has no map"))
+    }
+
+    /// The symptom without what only stands in for a cause that is now known.
+    fn bare_symptom(&self) -> Symptom {
+        match self.symptom {
+            Symptom::WrongCode { selection, .. } if self.culprit.is_some() || self.subject.is_some() => {
+                let selection = if self.culprit.is_some() { SelectionMode::Usual } else { selection };
+                Symptom::WrongCode { selection, traits: BTreeSet::new() }
+            }
+            _ => self.symptom.clone(),
+        }
+    }
+
+    /// What goes wrong, and where that comes from.
+    pub(crate) fn headline(&self) -> String {
+        match (self.bare_symptom(), &self.culprit) {
+            (symptom, None) => symptom.to_string(),
+            (symptom @ Symptom::WrongCode { .. }, Some(culprit)) => format!("{symptom} from {culprit}"),
+            (symptom, Some(culprit)) => format!("{symptom}, from {culprit}"),
+        }
+    }
+
     /// The signature without its component.
     pub(crate) fn title(&self) -> String {
-        match (&self.symptom, &self.subject, &self.culprit) {
-            (symptom, None, _) => symptom.to_string(),
-            (Symptom::WrongCode { .. }, Some(subject), Some(culprit)) => {
-                format!("wrong code from {culprit} [{subject}]")
-            }
-            (Symptom::WrongCode { .. }, Some(subject), None) => format!("wrong code [{subject}]"),
-            (symptom, Some(subject), _) => format!("{symptom} [{subject}]"),
+        self.subject.iter().fold(self.headline(), |headline, subject| format!("{headline} [{subject}]"))
+    }
+}
+
+impl fmt::Display for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Text(text) => f.write_str(text),
+            Self::Trigger(key) => key.fmt(f),
         }
+    }
+}
+
+impl fmt::Display for TriggerKey {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let listed = |words: &BTreeSet<String>| Vec::from_iter(words.iter().map(String::as_str)).join(", ");
+        let parts = [
+            ("", listed(&self.operations)),
+            (" on ", self.ty.clone().unwrap_or_default()),
+            (" with ", listed(&self.qualifiers)),
+        ];
+        let mut parts = parts.into_iter().filter(|(_, text)| !text.is_empty());
+        f.write_str(&parts.next().unwrap_or_default().1)?;
+        parts.try_for_each(|(word, text)| write!(f, "{word}{text}"))
     }
 }
 
@@ -136,12 +196,12 @@ impl fmt::Display for Symptom {
             Self::WrongCode { selection, traits } => {
                 let mut traits: Vec<_> = traits.iter().map(Trait::to_string).collect();
                 traits.sort();
-                let traits = if traits.is_empty() { "a plain call".into() } else { traits.join(", ") };
                 match selection {
-                    SelectionMode::Usual => write!(f, "wrong code for {traits}"),
-                    SelectionMode::Unoptimised => write!(f, "wrong code at -O0 for {traits}"),
-                    SelectionMode::Chosen(selector) => write!(f, "wrong code from {selector} for {traits}"),
-                }
+                    SelectionMode::Usual => f.write_str("wrong code"),
+                    SelectionMode::Unoptimised => f.write_str("wrong code at -O0"),
+                    SelectionMode::Chosen(selector) => write!(f, "wrong code from {selector}"),
+                }?;
+                if traits.is_empty() { Ok(()) } else { write!(f, " for {}", traits.join(", ")) }
             }
         }
     }

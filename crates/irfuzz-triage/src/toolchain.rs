@@ -3,15 +3,17 @@
 use std::{
     env,
     path::{self, Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Instrumentation, Limits, Llc, Llvm, Target, Version, Worker, shell_words};
+use irfuzz_llvm::{
+    CodeMap, Emit, Instrumentation, Limits, Llc, Llvm, Target, Version, Worker, WorkerError, shell_words,
+};
 use irfuzz_patterns::Catalogue;
 use rustc_hash::FxHashMap;
 
-use crate::{Artifacts, Class, Oracle, OracleKind, Usage, files};
+use crate::{Artifacts, Class, Oracle, OracleKind, Usage, cause::Tracer, files};
 
 /// The command for a runaway gives `llc` this many seconds, or kilobytes of address space.
 const HANG_SECONDS: u64 = 20;
@@ -52,6 +54,11 @@ pub trait Toolchain: Send + Sync {
         Arc::default()
     }
 
+    /// Gives `None` if this LLVM cannot be instrumented for the target.
+    fn tracer(&self, _target: &Target) -> Result<Option<Tracer>> {
+        Ok(None)
+    }
+
     /// A line for a shell that shows a failure. The file must be quoted already.
     fn command(&self, _kind: &OracleKind, target: &Target, _class: &Class, file: &str) -> String {
         target.command(file)
@@ -72,6 +79,7 @@ pub struct LlvmToolchain {
     tools: Option<PathBuf>,
     /// By the target's name. Decoding a table takes about a second.
     patterns: Mutex<FxHashMap<String, Arc<IntrinsicPatterns>>>,
+    code: OnceLock<Arc<CodeMap>>,
 }
 
 impl LlvmToolchain {
@@ -84,6 +92,7 @@ impl LlvmToolchain {
             baseline: llvm.baseline().map(of_baseline).transpose()?,
             tools: Llc::directory(llvm, version),
             patterns: Mutex::default(),
+            code: OnceLock::new(),
         }))
     }
 
@@ -138,6 +147,21 @@ impl Toolchain for LlvmToolchain {
         let patterns = Arc::new(catalogue.map(|it| it.enabled_intrinsics()).unwrap_or_default());
         known().insert(plain.to_string(), Arc::clone(&patterns));
         patterns
+    }
+
+    fn tracer(&self, target: &Target) -> Result<Option<Tracer>> {
+        let mut worker = match Worker::start(&self.llvm, target, Instrumentation::On) {
+            Err(WorkerError::Setup(_)) => return Ok(None),
+            started => started?,
+        };
+        let code = match self.code.get() {
+            Some(code) => code,
+            None => {
+                let code = self.llvm.code_map_with(worker.block_starts()?)?;
+                self.code.get_or_init(|| code.into())
+            }
+        };
+        Tracer::new(worker, target, Arc::clone(code)).map(Some)
     }
 
     /// The command runs `llc` if this LLVM has one that shows the failure, and otherwise irfuzz.

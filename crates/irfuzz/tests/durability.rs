@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use nix::sys::signal::{Signal, kill};
 
-use crate::common::{self, IRFUZZ, Running, Scratch, files_in, fixture, has_ended, snapshot, wait_until};
+use crate::common::{self, IRFUZZ, Running, Scratch, files_in, has_ended, snapshot, wait_until};
 
 const CORPUS: &str = "out/targets/s390x-z15/corpus";
 const STATS: &str = "out/targets/s390x-z15/stats.json";
@@ -134,15 +134,9 @@ fn a_full_disk_ends_a_campaign_with_its_directory_intact() {
     assert!(scratch.json(STATS)["table_read"].as_u64() > Some(0));
 }
 
-fn with_format_1() -> Scratch {
-    let scratch = Scratch::new();
-    assert!(scratch.command("cp", "-r").arg(fixture("format-1")).arg("out").status().unwrap().success());
-    scratch
-}
-
 #[test]
 fn a_directory_of_format_1_is_resumed() {
-    let (scratch, path) = (with_format_1(), "out/targets/riscv64/stats.json");
+    let (scratch, path) = (Scratch::with_output("format-1"), "out/targets/riscv64/stats.json");
     let (before, files) = (scratch.json(path), files_in(scratch.path("out/targets/riscv64/corpus")));
     scratch.succeed("report out -o report.html");
     scratch.succeed("fuzz --runs 0 -o out");
@@ -155,13 +149,43 @@ fn a_directory_of_format_1_is_resumed() {
     assert!(after["table_read"].as_u64() > replayed["table_read"].as_u64() && files.iter().all(|file| file.exists()));
 }
 
+/// The fixture has four findings of one bug, as the release wrote them.
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn the_findings_of_format_1_get_their_causes_and_keep_their_inputs_and_names() {
+    let scratch = Scratch::with_output("format-1");
+    let is_crash = |it: &serde_json::Value| it["class"] == "crash";
+    let old = Vec::from_iter(scratch.findings("").into_iter().filter(is_crash));
+    let mut inputs = snapshot(scratch.path("out/findings"));
+    inputs.retain(|path, _| ["input.ll", "reduced.ll"].iter().any(|name| path.ends_with(name)));
+    let new = Vec::from_iter(scratch.findings("--examine --llvm 22").into_iter().filter(is_crash));
+    assert!(old.len() == 4 && matches!(&new[..], [it] if it["count"] == 7 && it["trigger"].is_string()), "{new:#?}");
+    assert_eq!(scratch.json("out/irfuzz.json")["format"], 2);
+    let kept = Vec::from_iter(snapshot(scratch.path("out/findings")).into_values());
+    assert!(inputs.values().all(|input| kept.contains(input)));
+    assert_eq!(scratch.run("findings out --fail-on-new").status, Some(1));
+    for line in old.iter().flat_map(|it| [&it["id"], &it["signature"]]) {
+        scratch.write("known.txt", line.as_str().unwrap());
+        scratch.succeed("findings out --fail-on-new --known known.txt");
+    }
+}
+
+#[test]
+fn a_directory_of_format_2_keeps_its_cause_and_its_mark() {
+    let scratch = Scratch::with_output("format-2");
+    scratch.succeed("report out -o report.html");
+    scratch.succeed("merge out -o merged");
+    let [finding] = &scratch.findings("")[..] else { panic!("there is not one finding") };
+    assert!(finding["state"] == "filed" && finding["cause"]["culprits"][0]["method"] == "branch", "{finding:#}");
+}
+
 #[test]
 fn a_directory_of_a_newer_format_is_refused_and_left_alone() {
-    let scratch = with_format_1();
-    scratch.write("out/irfuzz.json", r#"{"format": 2, "novelty": true}"#);
+    let scratch = Scratch::with_output("format-1");
+    scratch.write("out/irfuzz.json", r#"{"format": 3, "novelty": true}"#);
     let before = snapshot(scratch.path(""));
     for command in ["fuzz -t riscv64 --runs 1 -o", "findings", "report", "minimise", "merge -o merged"] {
-        assert!(scratch.refuse(&format!("{command} out")).contains("format 2"), "{command}");
+        assert!(scratch.refuse(&format!("{command} out")).contains("format 3"), "{command}");
     }
     assert!(snapshot(scratch.path("")) == before);
 }

@@ -1,6 +1,6 @@
 //! `--execute`: running what a backend emits.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::fs;
 
 use irfuzz_exec::{Effort, Executor, FunctionVerdict};
 use irfuzz_llvm::{Instrumentation, Limits, Worker};
@@ -144,14 +144,8 @@ fn a_miscompiled_driver_is_not_blamed_on_the_input() {
 
 /// Runs irfuzz with a linker that first replaces some bytes of each object.
 pub fn with_corruption(scratch: &Scratch, from: &str, to: &str, words: &str) -> common::Output {
-    let sysroot = irfuzz_llvm::rust_sysroot().unwrap().display();
-    let script = format!(
-        "#!/bin/sh\nfor file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/g' \"$file\";; esac; done\n\
-         exec '{sysroot}'/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"\n"
-    );
-    scratch.write("linker", script);
-    fs::set_permissions(scratch.path("linker"), fs::Permissions::from_mode(0o755)).unwrap();
-    output(scratch.command(IRFUZZ, words).env("IRFUZZ_LINKER", scratch.path("linker")))
+    let corrupt = format!("for file; do case $file in */0.o) LC_ALL=C sed -i 's/{from}/{to}/g' \"$file\";; esac; done");
+    scratch.run_with_linker(&format!("{corrupt}\nlink \"$@\""), words)
 }
 
 #[test]

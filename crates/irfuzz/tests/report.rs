@@ -89,6 +89,16 @@ fn the_report_can_be_searched_and_what_users_wrote_stays_text() {
     assert!(browser.texts(".matrix th").contains(&HOSTILE.into()));
     assert_eq!(browser.evaluate("document.querySelector('td.failing').title"), format!("i8: crash, \"{HOSTILE}"));
 
+    let shown = "document.querySelectorAll('body > details.finding:not([hidden])').length";
+    let mut filtered = |control: &str, value: &str, event: &str| {
+        let set = format!("document.getElementById('{control}').value = '{value}'");
+        browser.evaluate(&format!(
+            "{set}; document.getElementById('{control}').dispatchEvent(new Event('{event}')); {shown}"
+        ))
+    };
+    assert_eq!(["filed", "new"].map(|state| filtered("finding-state", state, "change")), [0, 1]);
+    assert_eq!(["nowhere", "ASM owned"].map(|words| filtered("finding-search", words, "input")), [0, 1]);
+
     let stats = scratch.json("out/targets/aarch64/stats.json");
     assert_eq!(browser.texts("#count"), [format!("{0} of {0} reachable patterns", stats["patterns_reachable"])]);
     browser.evaluate("document.getElementById('search').focus()");

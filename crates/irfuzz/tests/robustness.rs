@@ -1,9 +1,8 @@
 //! Commands in surroundings that are not tidy: closed pipes, devices, damaged files and signals.
 
 use std::{
-    fs::{self, Permissions},
-    io,
-    os::unix::fs::{FileTypeExt, PermissionsExt, symlink},
+    fs, io,
+    os::unix::fs::{FileTypeExt, symlink},
     thread,
 };
 
@@ -13,7 +12,7 @@ use nix::{
 };
 use serde_json::{Value, json};
 
-use crate::common::{self, IRFUZZ, Running, Scratch, files_in, fixture, wait_until};
+use crate::common::{IRFUZZ, Running, Scratch, files_in, fixture, wait_until};
 
 const CRASHING_TARGET: &str = "-t aarch64 -global-isel";
 const STATS: &str = "out/targets/x86_64/stats.json";
@@ -125,17 +124,14 @@ fn a_campaign_outlasts_its_temporary_directory_and_a_hang_up_keeps_its_counts() 
 #[test]
 fn each_program_runs_although_its_file_is_removed_after_the_link() {
     // This linker hands its output over through a FIFO, which it removes before the reader gets to the end.
-    const LINKER: &str = r#"#!/bin/bash
+    const LINKER: &str = r#"
         for word; do [[ $last == -o ]] && program=$word; last=$word; done
-        "$(rustc --print sysroot)"/lib/rustlib/*/bin/rust-lld -flavor gnu "$@" || exit
+        link "$@" || exit
         mv "$program" "$program.real" && mkfifo "$program"
         (exec &>/dev/null; { cat "$program.real" && rm "$program"; } >"$program") &"#;
     let scratch = Scratch::new();
-    scratch.write("linker", LINKER);
-    fs::set_permissions(scratch.path("linker"), Permissions::from_mode(0o700)).unwrap();
     scratch.write("same.ll", "define i32 @f(i32 %a) {\nret i32 %a\n}\n");
-    let mut command = scratch.command(IRFUZZ, "repro --execute --json -t x86_64 same.ll");
-    let output = common::output(command.env("IRFUZZ_LINKER", scratch.path("linker")));
+    let output = scratch.run_with_linker(LINKER, "repro --execute --json -t x86_64 same.ll");
     assert_eq!(output.status, Some(0), "{}", output.stderr);
     assert_eq!(serde_json::from_str::<Value>(&output.stdout).unwrap()["functions"][0]["verdict"], "ok");
 }

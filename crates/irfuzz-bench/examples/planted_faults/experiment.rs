@@ -66,6 +66,10 @@ impl Experiment {
         Ok(set_up(&self.irfuzz, library, &self.target)?.plain)
     }
 
+    pub fn llvm_of(&self, library: &Path) -> Result<Llvm> {
+        Ok(Llvm::find(Some(library), &|_| {})?.with_worker_program(&self.irfuzz))
+    }
+
     /// A campaign on one core, whose log lies beside its output.
     pub fn fuzz(&self, library: &Path, output: &Path) -> Result<Command> {
         let log = File::create(output.with_extension("log"))?;
@@ -102,6 +106,15 @@ impl Experiment {
             thread::sleep(POLL_PERIOD);
         }
         Ok((campaign.wait()?, regressions()))
+    }
+
+    /// Examines all that a campaign has left.
+    pub fn examine(&self, library: &Path, output: &Path) -> Result<()> {
+        let log = File::options().append(true).open(output.with_extension("log"))?;
+        let mut command = Command::new(&self.irfuzz);
+        command.args(["findings", "--examine", "--timeout", "10s", "--llvm"]).arg(library).arg(output);
+        ensure!(command.stdout(log.try_clone()?).stderr(log).status()?.success(), "the examination has failed");
+        Ok(())
     }
 
     pub fn repro(&self, library: &Path, target: &str, input: &Path) -> Result<Output> {

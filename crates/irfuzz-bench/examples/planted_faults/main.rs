@@ -4,11 +4,14 @@
 //! planted_faults execute IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY
 //! planted_faults baseline IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY TESTS
 //! planted_faults traps IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY TESTS
+//! planted_faults causes IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY TESTS
 //! ```
 
 mod backend;
 mod branches;
+mod causes;
 mod experiment;
+mod narrow;
 mod regressions;
 mod traps;
 mod wrong_code;
@@ -22,7 +25,7 @@ use rand_pcg::Pcg64Mcg;
 use self::experiment::Experiment;
 
 const USAGE: &str =
-    "usage: planted_faults execute|baseline|traps IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY [TESTS]";
+    "usage: planted_faults execute|baseline|traps|causes IRFUZZ LIBRARY TARGET COUNT SEED TIME DIRECTORY [TESTS]";
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).collect();
@@ -35,6 +38,7 @@ fn main() -> Result<()> {
         ("execute", []) => wrong_code::run(&mut experiment, count.parse()?, &mut rng)?,
         ("baseline", [tests]) => regressions::run(&mut experiment, count.parse()?, tests.as_ref(), &mut rng)?,
         ("traps", [tests]) => traps::run(&mut experiment, count.parse()?, tests.as_ref(), &mut rng)?,
+        ("causes", [tests]) => causes::run(&mut experiment, count.parse()?, tests.as_ref(), &mut rng)?,
         _ => bail!(USAGE),
     };
     let mut tally: BTreeMap<_, usize> = BTreeMap::new();

@@ -40,9 +40,10 @@ pub fn run(experiment: &mut Experiment, count: usize, tests: &Path, rng: &mut im
 
     let backend = &experiment.setup.plain.backend().name;
     let mut in_branches = branches::all_faults(&experiment.setup.llvm, &fs::read(&experiment.library)?, backend)?;
+    in_branches.retain(|it| it.is_branch);
     in_branches.shuffle(rng);
-    let candidates = (in_branches.into_iter())
-        .map(|(blocks, fault)| (fault, reaching(&|it| it.new_blocks.iter().any(|block| blocks.contains(block)))));
+    let candidates =
+        (in_branches.into_iter()).map(|it| (it.fault, reaching(&|witness| witness.new_blocks.contains(&it.block))));
     scores.extend(score_harmful(experiment, "branch", candidates, count / 2)?);
     Ok(scores)
 }
@@ -93,7 +94,7 @@ fn is_harmful(experiment: &mut Experiment, planted: &Path, mut witnesses: Vec<&M
     Ok(false)
 }
 
-fn code_of(worker: &mut Worker, module: &Module) -> Result<Option<Vec<u8>>> {
+pub fn code_of(worker: &mut Worker, module: &Module) -> Result<Option<Vec<u8>>> {
     let outcome = worker.emit(module.to_string().as_bytes(), Emit::Assembly)?;
     Ok(if let Outcome::Done(code) = outcome { Some(code) } else { None })
 }

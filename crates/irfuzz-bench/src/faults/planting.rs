@@ -7,8 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct PlantedFault {
     /// In the library's file.
     pub offset: usize,

@@ -12,6 +12,11 @@ use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, wei
 /// last stretch is this part of the campaign's time, up to a limit.
 const CATCH_UP_SHARE: f64 = 0.15;
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
+/// A pending finding is expected to take this long. If they need all the time that is left, they get nearly all of it:
+/// this many slices in each step. The time left must be less than this part of the campaign's time so far.
+const EXAMINATION_TIME: Duration = Duration::from_secs(4);
+const SLICES_WHEN_BEHIND: usize = 10;
+const LONGEST_SPRINT: f64 = 0.5;
 
 /// Holds the account of the samples that get only spare time.
 #[derive(Default)]
@@ -32,13 +37,24 @@ fn is_ending(state: &State) -> bool {
     state.shared.countdown.left() < state.elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP)
 }
 
+fn is_behind(State { shared, elapsed, .. }: &State) -> bool {
+    let needed = EXAMINATION_TIME * shared.findings.pending() as u32;
+    shared.countdown.left() < needed.min(elapsed.mul_f64(LONGEST_SPRINT))
+}
+
 impl Stage for FindingExaminer {
     fn share(&self, state: &State) -> f64 {
-        let cannot_wait = is_ending(state) || state.shared.findings.awaits_first_regression();
-        if cannot_wait { share::UNLIMITED } else { state.shared.options.triage_share * share::EXAMINATION_PART }
+        let cannot_wait = is_ending(state) || is_behind(state) || state.shared.findings.awaits_first_regression();
+        let part = if state.shared.findings.pending() > 0 { share::PENDING_PART } else { share::EXAMINATION_PART };
+        if cannot_wait { share::UNLIMITED } else { state.shared.options.triage_share * part }
     }
 
     fn step(&mut self, state: &mut State) -> Result<bool> {
+        for _ in 1..SLICES_WHEN_BEHIND {
+            if is_behind(state) && !state.shared.countdown.is_stopped() {
+                state.shared.examinations.run_slice(&state.shared.findings, false)?;
+            }
+        }
         let Shared { options, findings, examinations, .. } = &*state.shared;
         let has_spare =
             !findings.awaits_first_regression() && (is_ending(state) || self.0.is_due(Queue::Spare, state.elapsed));

@@ -18,6 +18,7 @@ macro_rules! register {
 
 // Stages see a batch, and take their steps, in this order.
 register! {
+    avoidance: start;
     corpus: start;
     objects: start;
     comparison: start;

@@ -127,6 +127,11 @@ impl Llvm {
         Ok(CodeMap::of(open(&self.files.libraries)?))
     }
 
+    /// Like `code_map`, and far quicker, for the blocks that an instrumented worker has listed.
+    pub fn code_map_with(&self, block_starts: Vec<u32>) -> Result<CodeMap, FindError> {
+        Ok(CodeMap::with_blocks(open(&self.files.libraries)?, block_starts))
+    }
+
     /// `code` is its own. Gives `None` without a baseline, or if half of all functions differ.
     pub fn changes_since_baseline(&self, code: &CodeMap) -> Result<Option<Vec<ChangedFunction>>, FindError> {
         let old = self.baseline.as_ref().map(|baseline| open(&baseline.files.libraries)).transpose()?;

@@ -90,7 +90,8 @@ impl Child {
                 return Ok(outcome);
             }
         }
-        if exceeded.is_some() {
+        // Many detours lead into an endless loop, and no one asks where.
+        if exceeded.is_some() && !matches!(request.job, Job::CompileWithDetours(..)) {
             self.stop()?;
         }
         let died = self.reap()?;

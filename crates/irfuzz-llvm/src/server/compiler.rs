@@ -5,7 +5,7 @@ use std::{
     ptr,
 };
 
-use irfuzz_probe::Probe;
+use irfuzz_probe::{Probe, Unwinder};
 use serde_bytes::ByteBuf;
 
 use super::{
@@ -149,6 +149,17 @@ impl InProcessLlc {
                 parse_options(api, &Checked::default(), options).expect("the C interface reports no errors");
                 self.read(input).map(|module| Answer::Bytes(self.emit(&module, *emit).into()))
             }
+            Job::CompileWithDetours(input, emit, detours) => self.read(input).and_then(|module| {
+                Unwinder::uninstall();
+                // SAFETY: such jobs have a child of their own, which is not in LLVM now.
+                let answer = unsafe { api.library().with_detours(detours, || self.compile(&module, *emit)) };
+                answer.map_err(|error| error.to_string())
+            }),
+            Job::Trace(input, emit) => self.read(input).map(|module| {
+                self.probe.map(Probe::take);
+                self.compile(&module, *emit)
+            }),
+            Job::ListBlocks => Ok(Answer::Addresses(self.probe.map_or(&[][..], Probe::block_starts).into())),
             Job::Assemble(assembly) => Ok(Answer::Bytes(self.assemble(assembly).into())),
             Job::Disassemble(pieces, None) => Ok(self.disassemble(pieces, &self.target)),
             Job::Disassemble(pieces, Some([cpu, features])) => {
@@ -175,7 +186,7 @@ impl InProcessLlc {
                 Ok(Answer::Names(names.iter().filter(|name| intrinsics::id_of(api, name).is_none()).cloned().collect()))
             }
             Job::PrintProcessors => self.print_processors(),
-            Job::Trial => Ok(Answer::Nothing),
+            Job::Trial | Job::Renew => Ok(Answer::Nothing),
         };
         result.map_or_else(Outcome::Invalid, Outcome::Done)
     }

@@ -24,7 +24,8 @@ pub struct ForkServer {
     pub backtraces: Backtraces,
     pub compiler: InProcessLlc,
     pub meter: Option<Meter>,
-    pub child: Option<Child>,
+    /// The second takes the jobs with detours, which may leave LLVM in any state.
+    pub children: [Option<Child>; 2],
     /// What the current child's finished jobs covered. Committing waits for the next fork, because each write to
     /// a page that a child shares would copy it.
     pub uncommitted: Vec<Hits>,
@@ -32,14 +33,18 @@ pub struct ForkServer {
 
 impl ForkServer {
     pub fn run(&mut self, request: &Request) -> io::Result<Compilation<Answer>> {
+        if let Job::Renew = request.job {
+            self.children = [None, None];
+            return Ok(Compilation { outcome: Outcome::Done(Answer::Nothing), coverage: Coverage::default() });
+        }
         let run = self.run_once(request)?;
         if run.outcome.was_killed() { self.run_once(request) } else { Ok(run) }
     }
 
     fn run_once(&mut self, request: &Request) -> io::Result<Compilation<Answer>> {
-        // Such a job must neither see what earlier ones left behind, nor leave anything itself.
-        let is_isolated = matches!(request.job, Job::EmitOnShuffledHeap(..) | Job::EmitWithOptions(..));
-        let mut child = match self.child.take().filter(|_| !is_isolated) {
+        let is_isolated = request.job.is_isolated();
+        let place = usize::from(matches!(request.job, Job::CompileWithDetours(..)));
+        let mut child = match self.children[place].take().filter(|_| !is_isolated) {
             Some(child) => child,
             None => self.fork()?,
         };
@@ -55,11 +60,11 @@ impl ForkServer {
         if let Outcome::Failed(failure) = &mut outcome {
             (failure.stacks, failure.backend) = (self.backtraces.take(), self.compiler.backend_name());
         } else {
-            if !hits.blocks.is_empty() {
+            if !hits.blocks.is_empty() && !is_isolated {
                 (hits.entries, hits.stretches) = Default::default();
                 self.uncommitted.push(hits);
             }
-            self.child = Some(child).filter(|child| !is_isolated && !child.is_bloated());
+            self.children[place] = Some(child).filter(|child| !is_isolated && !child.is_bloated());
         }
         Ok(Compilation { outcome, coverage })
     }

@@ -78,7 +78,7 @@ pub fn set_up(
         probe.rearm_at_marks(rearmed)?;
         compiler.probe = Some(probe);
     }
-    let server = ForkServer { backtraces, compiler, meter, child: None, uncommitted: Vec::new() };
+    let server = ForkServer { backtraces, compiler, meter, children: [None, None], uncommitted: Vec::new() };
     Ok((server, Welcome { backend, surveys, checked, set_up_blocks }))
 }
 

@@ -181,7 +181,7 @@ impl Target {
             ..self.clone()
         };
         let settings = [
-            Self { selector: plain.selector, ..self.clone() },
+            Self { selector: plain.selector, falls_back: plain.falls_back, ..self.clone() },
             Self { opt_level: plain.opt_level, ..self.clone() },
             Self { relocation_model: plain.relocation_model, ..self.clone() },
             Self { code_model: plain.code_model, ..self.clone() },
@@ -194,7 +194,8 @@ impl Target {
         };
         let options = self.options.iter().filter(|it| !plain.options.contains(it)).map(without_option);
         let features = self.features.iter().filter(|it| !plain.features.contains(it)).map(without);
-        options.chain(settings).chain(features).filter(|step| step != self).collect()
+        let cpu = Self { cpu: plain.cpu.clone(), ..self.clone() };
+        options.chain(settings).chain(features).chain([cpu]).filter(|step| step != self).collect()
     }
 
     /// The arguments that make `llvm-mc` assemble its standard input for this target.

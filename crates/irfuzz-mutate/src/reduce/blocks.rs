@@ -1,6 +1,9 @@
 //! Removes edges, and the blocks that are then cut off.
 
-use irfuzz_ir::{BlockId, Cfg, Constant, Function, Inst, Module, Op, Operand, Position, Type};
+use std::{iter, mem};
+
+use irfuzz_ir::{BlockId, Cfg, Constant, Function, Inst, Module, Op, Operand, Type};
+use rustc_hash::FxHashMap;
 
 use super::{Changes, definitions, positions};
 
@@ -72,41 +75,51 @@ pub fn prune(function: &mut Function) {
     }
 }
 
-/// Joins a block to its only predecessor, or else lets an empty block's predecessors skip it.
+/// Joins a block to its only predecessor, if that does nothing but go on to it.
 pub fn merge(module: &mut Module, changes: &mut Changes) {
     for function in definitions(module) {
-        for block in function.layout.clone().into_iter().skip(1).filter(|_| changes.takes_next()) {
-            let predecessors = Cfg::new(function).predecessors(block).to_vec();
-            let is_jump = |block: BlockId| {
-                function[block]
-                    .insts
-                    .last()
-                    .is_some_and(|&id| function[id].op == Op::Br && function[id].targets.len() == 1)
-            };
-            match predecessors[..] {
-                [only] if only != block && is_jump(only) => append(function, only, block),
-                _ if function[block].insts.len() == 1 && is_jump(block) => {
-                    let next = function.successors(block)[0];
-                    if next != block && function.phis(next).is_empty() {
-                        redirect(function, block, next);
-                    }
+        let cfg = Cfg::new(function);
+        // Each block that is gone, with the one that has its instructions.
+        let mut homes = FxHashMap::<BlockId, BlockId>::default();
+        let home_of =
+            |homes: &FxHashMap<_, _>, block| iter::successors(Some(block), |it| homes.get(it).copied()).last();
+        let mut values = FxHashMap::default();
+        for block in function.layout.clone() {
+            let &[only] = cfg.predecessors(block) else { continue };
+            let first = home_of(&homes, only).unwrap_or(only);
+            if cfg.is_reachable(block) && ends_with_jump(function, first) && changes.takes_next() {
+                let phis = function.phis(block);
+                values.extend(phis.iter().map(|&phi| (phi, function[phi].operands[0].clone())));
+                let moved = mem::take(&mut function[block].insts);
+                function.remove(function.end_of(first));
+                function[first].insts.extend(&moved[phis.len()..]);
+                homes.insert(block, first);
+            }
+        }
+        function.replace_all_uses(&values);
+        function.layout.retain(|block| !homes.contains_key(block));
+        for (_, id) in positions(function) {
+            function[id].targets.iter_mut().for_each(|target| *target = home_of(&homes, *target).unwrap_or(*target));
+        }
+    }
+}
+
+/// Lets the predecessors of an empty block skip it.
+pub fn skip_empty(module: &mut Module, changes: &mut Changes) {
+    for function in definitions(module) {
+        for block in function.layout.clone().into_iter().skip(1) {
+            if function[block].insts.len() == 1 && ends_with_jump(function, block) {
+                let next = function.successors(block)[0];
+                if next != block && function.phis(next).is_empty() && changes.takes_next() {
+                    redirect(function, block, next);
                 }
-                _ => {}
             }
         }
     }
 }
 
-fn append(function: &mut Function, first: BlockId, second: BlockId) {
-    for phi in function.phis(second) {
-        let value = function[phi].operands[0].clone();
-        function.replace_uses(phi, &value);
-        function.remove(Position { block: second, index: 0 });
-    }
-    let moved = std::mem::take(&mut function[second].insts);
-    function.remove(function.end_of(first));
-    function[first].insts.extend(moved);
-    redirect(function, second, first);
+fn ends_with_jump(function: &Function, block: BlockId) -> bool {
+    function[block].insts.last().is_some_and(|&id| function[id].op == Op::Br && function[id].targets.len() == 1)
 }
 
 /// Removes a block, and makes everything that named it name another.

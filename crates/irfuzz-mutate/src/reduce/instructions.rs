@@ -1,6 +1,7 @@
 //! Removes instructions, and gives their users something else.
 
-use irfuzz_ir::{Constant, Function, Inst, Module, Op, Operand, Symbol, Type, ValueId};
+use irfuzz_ir::{Constant, Function, Inst, Module, Op, Operand, Type, ValueId};
+use rustc_hash::FxHashMap;
 
 use super::{Changes, are_open, blocks, definitions, positions, symbols};
 
@@ -12,10 +13,10 @@ pub fn replace_by_zeros(module: &mut Module, changes: &mut Changes) {
     remove(module, |_| changes.takes_next(), |_, ty, _| Constant::zero(ty).into());
 }
 
-/// The module without the calls that `is_unwanted` picks. Their results become parameters.
-pub fn without_calls(module: &Module, mut is_unwanted: impl FnMut(&Symbol) -> bool) -> Module {
+/// The module without the instructions that `is_unwanted` picks. Their results become parameters.
+pub fn without_instructions(module: &Module, is_unwanted: impl FnMut(&Inst) -> bool) -> Module {
     let mut module = module.clone();
-    remove(&mut module, |inst| inst.callee().is_some_and(&mut is_unwanted), parameter);
+    remove(&mut module, is_unwanted, parameter);
     module
 }
 
@@ -31,15 +32,16 @@ fn remove(
 ) {
     let are_open = are_open(module);
     for (function, is_open) in definitions(module).zip(are_open) {
-        let mut removed = positions(function);
-        removed.retain(|&(_, id)| !function[id].is_terminator() && is_chosen(&function[id]));
-        removed.iter().rev().for_each(|&(at, _)| _ = function.remove(at));
+        let mut removed = Vec::from_iter(function.positions().map(|(_, id)| id));
+        removed.retain(|&id| !function[id].is_terminator() && is_chosen(&function[id]));
+        function.remove_all(&removed.iter().copied().collect());
         let uses = function.use_counts();
-        for (_, id) in removed.into_iter().filter(|(_, id)| uses[id.index()] > 0) {
+        let mut stand_ins = FxHashMap::default();
+        for id in removed.into_iter().filter(|id| uses[id.index()] > 0) {
             let ty = function[id].ty.clone();
-            let new = stand_in(function, &ty, is_open);
-            function.replace_uses(id, &new);
+            stand_ins.insert(id, stand_in(function, &ty, is_open));
         }
+        function.replace_all_uses(&stand_ins);
     }
 }
 

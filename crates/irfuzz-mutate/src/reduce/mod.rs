@@ -12,13 +12,18 @@ mod pass;
 mod plain;
 mod symbols;
 mod types;
+mod variations;
 
 use std::ops::Range;
 
 use irfuzz_ir::{Function, Module};
 
 use self::pass::{Changes, are_open, definitions, positions};
-pub use self::{instructions::without_calls, symbols::lone_calls};
+pub use self::{
+    instructions::without_instructions,
+    symbols::lone_calls,
+    variations::{Variation, operation_name, variations},
+};
 
 struct Pass {
     apply: fn(&mut Module, &mut Changes),
@@ -46,6 +51,7 @@ const STAGES: [&[Pass]; 3] = [
         together(symbols::remove_parameters),
     ],
     &[
+        together(blocks::skip_empty),
         together(blocks::return_early),
         together(blocks::remove_cases),
         singly(instructions::return_value),
@@ -65,6 +71,20 @@ const STAGES: [&[Pass]; 3] = [
         together(operands::simplify_constants),
         singly(types::simplify),
     ],
+];
+
+/// A module with more instructions than this is first cut in large steps only.
+const LARGE: usize = 100;
+/// The passes that make those steps.
+const LARGE_STEPS: [Pass; 8] = [
+    together(symbols::remove_bodies),
+    together(blocks::take_first_edges),
+    together(blocks::take_last_edges),
+    together(blocks::merge),
+    together(instructions::replace_by_parameters),
+    together(symbols::remove_parameters),
+    together(blocks::return_early),
+    together(instructions::replace_by_zeros),
 ];
 
 /// `is_interesting` is asked only about modules that are simpler than the best so far. It gives nothing once it wants
@@ -93,6 +113,7 @@ struct Reducer<'a> {
 
 impl Reducer<'_> {
     fn run(&mut self) -> Option<()> {
+        self.cut_in_large_steps()?;
         let mut stage = 0;
         while let Some(passes) = STAGES.get(stage) {
             let before = self.weight;
@@ -102,18 +123,42 @@ impl Reducer<'_> {
         Some(())
     }
 
-    /// Works backwards, so that users go before what they use, and earlier changes keep their numbers.
+    /// Lets every pass try to make all its changes, then half of them, and so on. The steps get smaller only when none
+    /// makes the module much smaller, so most candidates are tried on a module that is small already.
+    fn cut_in_large_steps(&mut self) -> Option<()> {
+        let mut parts = 2;
+        while self.best.size() > LARGE.max(parts) {
+            let before = self.best.size();
+            for pass in &LARGE_STEPS {
+                let count = self.candidate(pass, 0..0).1;
+                self.try_runs(pass, count, count.div_ceil(parts))?;
+            }
+            // A module keeps the room of all that is removed from it, which makes each copy slow.
+            if let Ok(compact) = irfuzz_ir::parse(&self.best.to_string()) {
+                self.best = Module { syntax: self.best.syntax, ..compact };
+            }
+            parts *= if 4 * self.best.size() < 3 * before { 1 } else { 2 };
+        }
+        Some(())
+    }
+
     fn run_pass(&mut self, pass: &Pass) -> Option<()> {
         let mut length = if pass.is_additive { usize::MAX } else { 1 };
         while length > 0 {
-            let mut end = self.candidate(pass, 0..0).1;
-            length = length.min(end);
-            while end > 0 {
-                let start = end.saturating_sub(length);
-                self.consider(self.candidate(pass, start..end).0)?;
-                end = start;
-            }
+            let count = self.candidate(pass, 0..0).1;
+            length = length.min(count);
+            self.try_runs(pass, count, length)?;
             length /= 2;
+        }
+        Some(())
+    }
+
+    /// Works backwards, so that users go before what they use, and earlier changes keep their numbers.
+    fn try_runs(&mut self, pass: &Pass, mut end: usize, length: usize) -> Option<()> {
+        while end > 0 {
+            let start = end.saturating_sub(length);
+            self.consider(self.candidate(pass, start..end).0)?;
+            end = start;
         }
         Some(())
     }

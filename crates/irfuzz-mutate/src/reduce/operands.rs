@@ -40,8 +40,15 @@ pub fn replace_undefined(module: &mut Module, changes: &mut Changes) {
     });
 }
 
+/// Numbers, and vectors of them, become parameters.
+pub fn replace_numbers(module: &mut Module, changes: &mut Changes) {
+    replace_constants(module, changes, |function, old, is_open| {
+        (is_open && old.ty().bits().is_some()).then(|| function.add_param(old.ty().clone(), Default::default()).into())
+    });
+}
+
 /// `replace` is also told whether the function's signature may change. A callee is left alone.
-fn replace_constants(
+pub fn replace_constants(
     module: &mut Module,
     changes: &mut Changes,
     replace: fn(&mut Function, &Constant, bool) -> Option<Operand>,

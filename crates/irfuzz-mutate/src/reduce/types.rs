@@ -8,7 +8,7 @@ use super::{Changes, positions};
 use crate::{masks, retyping::recast};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Change {
+pub enum Change {
     Lanes(Lanes, Option<Lanes>),
     Element(Scalar, Scalar),
 }
@@ -73,7 +73,7 @@ pub fn simplify(module: &mut Module, changes: &mut Changes) {
 }
 
 impl Change {
-    fn of(self, ty: &Type) -> Type {
+    pub fn of(self, ty: &Type) -> Type {
         match (self, ty) {
             (Self::Lanes(old, new), Type::Vector(lanes, scalar)) if *lanes == old => scalar.spread(new),
             (Self::Element(old, new), _) if ty.scalar() == Some(old) => ty.with_scalar(new),
@@ -84,7 +84,7 @@ impl Change {
         }
     }
 
-    fn apply(self, function: &mut Function) {
+    pub fn apply(self, function: &mut Function) {
         function.return_type = self.of(&function.return_type);
         let params = function.params.iter().map(|param| param.value);
         for id in params.chain(positions(function).into_iter().map(|(_, id)| id)).collect::<Vec<_>>() {

@@ -84,7 +84,7 @@ const DOUBTS: &[(&str, &str)] = &[
     (r"(?i)address space|addrspace|memory space|need scope|with memory$|kind of address$", "the backend may not allow this use of an address"),
     (r"(?i)function of libm$|Undefined external symbol|no libcall|libcall.*available", "the target may have no library routine for this"),
     (r"(?i)(?:scalarize|legalize this) scalable|expand.* for scalable", "a scalable vector cannot be taken apart"),
-    (r"(?i)unaligned atomic|tail call|lower than the Zvl|Cannot lower callbase|must reserve|requires|must be|only valid",
+    (r"(?i)unaligned atomic|lower than the Zvl|Cannot lower callbase|must reserve|requires|must be|only valid",
         "LLVM's message names a rule that the input breaks"),
 ];
 
@@ -110,6 +110,7 @@ const FAMILIES: &[(&str, &str)] = &[
     (r"select: ll?(?:rint|round)$", "select: lrint or lround"),
     (r"select: (?:v?select|select_cc|setcc|fsetccs?)$", "select: a comparison or a choice"),
     (r"select: [su](div|divrem|rem|divfix|divfixsat|mul_lohi)$", "select: $1"),
+    (r"^no libcall available for \w+$", "no libcall available for _"),
     (r"select: masked_(?:load|store|gather|scatter)$", "select: a masked access"),
 ];
 

@@ -1,8 +1,8 @@
 //! Works out the class and the signature of a failure.
 
 mod messages;
+mod specifics;
 mod stacks;
-pub mod subject;
 mod trait_set;
 mod traits;
 
@@ -10,9 +10,11 @@ use irfuzz_llvm::{Ending, FailureLog};
 
 use self::stacks::Blame;
 pub use self::{
-    messages::{diagnostic_in, doubt_about, without_overloads},
-    trait_set::TraitSet,
-    traits::{reachable, traits_of},
+    messages::{diagnostic_in, doubt_about, unselected_node, without_overloads},
+    specifics::{Specifics, is_dispatcher, is_generic},
+    stacks::{belongs_to, is_helper, plain},
+    trait_set::{TraitSet, group_of},
+    traits::{kind, reachable, traits_of},
 };
 use crate::{Class, Report, Signature, signature::Symptom};
 

@@ -17,6 +17,7 @@ const HELPERS: &str = r"^(?:std::|__|operator |llvm::(?:detail::|sys::|hashing::
 const CHECKERS: &str = r"^(?:llvm::)?(?:(?:dyn_)?cast(?:_\w+)?\b|isa(?:_\w+)?\b|\w*Cast(?:Info|IsPossible|Failed|FromCast)|simplify_type|(?:Mutable)?ArrayRef|BitVector|IndexedMap|MapVector|SetVector|SparseSet|Pointer(?:Union|IntPair)|Expected|ElementCount|(?:Maybe)?Align|LocationSize|details::|iterator_|Register::|MCRegister|MCInstr(?:Info|Desc)|MachineFrameInfo|MachineBasicBlock::(?:succ|pred|back|front)|TargetLowering::(?:get|is)|CallBase::|\w+Inst::|BuildMI|Log2|count[lr]_|maskTrailing|SignExtend|alignTo|isU?IntN|maxU?IntN|minIntN)";
 
 static HELPER: LazyLock<Regex> = LazyLock::new(|| Regex::new(HELPERS).expect("it is valid"));
+static CHECKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(CHECKERS).expect("it is valid"));
 
 pub struct Blame {
     /// The innermost function that is no mere helper, without its namespace and template arguments.
@@ -60,10 +61,9 @@ impl Blame {
 /// The innermost function of a failed check that is no helper. `declaration` is that of the function with the
 /// assertion, which may have been inlined and so be missing from the stack.
 pub fn caller_of_check(declaration: Option<&str>, stacks: &[Vec<String>]) -> Option<String> {
-    static CHECKER: LazyLock<Regex> = LazyLock::new(|| Regex::new(CHECKERS).expect("it is valid"));
     let frames = stacks.first().into_iter().flatten().cloned();
     let mut functions = declaration.and_then(name_in).into_iter().chain(frames);
-    functions.find(|function| !HELPER.is_match(function) && !CHECKER.is_match(function)).map(|it| plain(&it))
+    functions.find(|function| !is_helper(function)).map(|it| plain(&it))
 }
 
 /// The name in a declaration such as `static bool {anonymous}::Pass<T>::run(int) const [with T = int]`. A lambda has
@@ -76,7 +76,13 @@ fn name_in(declaration: &str) -> Option<String> {
     Some(name).filter(|name| !name.is_empty() && !name.ends_with("::"))
 }
 
-fn plain(function: &str) -> String {
+/// Whether a function is a container, a type, a builder or an accessor. The name has its namespace.
+pub fn is_helper(function: &str) -> bool {
+    HELPER.is_match(function) || CHECKER.is_match(function)
+}
+
+/// The name without its namespace and template arguments.
+pub fn plain(function: &str) -> String {
     without_templates(&function.replace("(anonymous namespace)::", "").replace("llvm::", ""))
 }
 
@@ -91,6 +97,6 @@ fn without_templates(function: &str) -> String {
     function.chars().filter(is_outside_template).collect()
 }
 
-fn belongs_to(function: &str, backend: &str) -> bool {
+pub fn belongs_to(function: &str, backend: &str) -> bool {
     Architecture::class_prefixes_of(backend).iter().chain([&backend]).any(|prefix| function.starts_with(prefix))
 }

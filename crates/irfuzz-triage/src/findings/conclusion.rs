@@ -9,13 +9,13 @@ use irfuzz_llvm::Target;
 use super::{
     Failure, Finding, Folder, Status,
     excused::ExcuseLog,
-    filing::{Filed, file},
-    folder::{Evidence, MESSAGE, RIGHT_CODE, TEST, WRONG_CODE},
+    filing::{Filed, file, file_under},
+    folder::{Evidence, MACHINE_TEST, MESSAGE, RIGHT_CODE, TEST, WRONG_CODE},
     lit::LitTest,
 };
 use crate::{
     BaselineOutcome, BaselineVerdict, Case, Classified, ConfirmedBug, Corroboration, ExaminationOptions, Examined,
-    IrVocabulary, Rank, Reproducer, Toolchain,
+    IrVocabulary, KnownCause, Rank, Report, Toolchain, Workshop,
     assembly::{code_of, mnemonics},
     diagnosis::TraitSet,
     files, import,
@@ -28,6 +28,12 @@ pub struct Examiner {
     pub toolchain: Arc<dyn Toolchain>,
     pub vocabulary: Arc<IrVocabulary>,
     pub excused: Arc<ExcuseLog>,
+}
+
+pub struct ExaminationTask {
+    pub folder: Folder,
+    pub options: ExaminationOptions,
+    pub known: Vec<KnownCause>,
 }
 
 #[derive(Default)]
@@ -47,27 +53,50 @@ impl Conclusion {
 }
 
 impl Examiner {
-    pub fn examine(&self, folder: &Folder, options: ExaminationOptions) -> Result<Conclusion> {
+    pub fn examine(&self, task: &ExaminationTask, workshop: &mut Workshop) -> Result<Conclusion> {
+        let ExaminationTask { folder, options, known } = task;
         let lock = folder.lock();
         let Some(pending) = folder.load()? else { return Ok(Conclusion { was_moved: true, ..Conclusion::default() }) };
-        if !pending.is_waiting() {
+        if !pending.is_waiting() && !pending.lacks_cause() {
             return Ok(Conclusion::left_in(folder, pending));
         }
-        let input =
-            import::read(&folder.input()).with_context(|| format!("cannot read {}", folder.input().display()))?;
+        let path = folder.best_input();
+        let input = import::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let seen = pending.report(folder.read(MESSAGE)?.unwrap_or_default());
         drop(lock);
-        let toolchain = Arc::clone(&self.toolchain);
         let mut case = Case {
-            reproducer: Reproducer::start(toolchain, pending.oracle()?, &pending.target()?, options.limits)?,
+            reproducer: workshop.take(pending.oracle()?, &pending.target()?)?,
+            workshop,
+            known,
             input,
             varied_from: pending.details.varied_from.as_deref().map(Target::from_llc_args).transpose()?,
             describes_old: false,
             vocabulary: &self.vocabulary,
             reduction_time: options.reduction_time,
         };
-        match case.examine(seen)? {
+        let conclusion = self.conclude(folder, &mut case, seen, pending);
+        case.workshop.keep(case.reproducer);
+        conclusion
+    }
+
+    fn conclude(&self, folder: &Folder, case: &mut Case, seen: Report, pending: Finding) -> Result<Conclusion> {
+        match case.examine(seen.clone())? {
             Examined::Bug(bug) => self.file_bug(folder, case, *bug),
+            Examined::Known(id, report, reduced) => {
+                let text = reduced.map(|module| module.to_string());
+                let failure = Finding::new(&report, &case.reproducer.target.clone(), case.reproducer.backend());
+                let traits =
+                    text.as_ref().map(|it| TraitSet::of(it.as_bytes(), &report.class).with_node(report.unnamed_node()));
+                match file_under(folder, &id, failure, text.as_deref())? {
+                    Some(filed) => Ok(Conclusion { filed: Some(filed), traits, was_moved: false }),
+                    None => {
+                        case.known = &[];
+                        self.conclude(folder, case, seen, pending)
+                    }
+                }
+            }
+            // An earlier release has confirmed it, perhaps on another LLVM.
+            _ if pending.lacks_cause() => Ok(Conclusion::left_in(folder, pending)),
             Examined::Excused(classified) => self.excuse(folder, case, *classified, &pending),
             Examined::Old(verdict, reduced) => {
                 // Only failures that the baseline was seen to have may be taken for this one.
@@ -79,7 +108,7 @@ impl Examiner {
         }
     }
 
-    fn file_bug(&self, folder: &Folder, mut case: Case, bug: ConfirmedBug) -> Result<Conclusion> {
+    fn file_bug(&self, folder: &Folder, case: &mut Case, bug: ConfirmedBug) -> Result<Conclusion> {
         let excused = bug.excused_by_evidence(&case.reproducer.backend().name);
         let ConfirmedBug { report, reduced, corroboration, description } = bug;
         let text = reduced.as_ref().map(Module::to_string);
@@ -89,6 +118,7 @@ impl Examiner {
         let (kind, target) = (case.reproducer.kind, case.reproducer.target.clone());
         let mut finding = Finding::new(&report, &target, case.reproducer.backend());
         finding.describe(description);
+        finding.details.targets.clear();
         finding.set_builds(self.toolchain.as_ref());
 
         let is_denied = corroboration.llc_reproduces == Some(false);
@@ -113,7 +143,13 @@ impl Examiner {
     }
 
     /// An unsupported input is still a finding. So is one that did not fail again, which becomes flaky.
-    fn excuse(&self, folder: &Folder, mut case: Case, classified: Classified, pending: &Finding) -> Result<Conclusion> {
+    fn excuse(
+        &self,
+        folder: &Folder,
+        case: &mut Case,
+        classified: Classified,
+        pending: &Finding,
+    ) -> Result<Conclusion> {
         let is_flaky = classified.has_gone() && !pending.class.is_runaway();
         let target = case.reproducer.target.clone();
         let mut failure = Failure::new(&case.input, classified, &target, case.reproducer.backend());
@@ -166,16 +202,12 @@ fn further_files(
 ) -> Vec<(&'static str, String)> {
     let ir = str::from_utf8(input).ok().filter(|_| !import::is_bitcode(input));
     let module = ir.and_then(|text| irfuzz_ir::parse(text).ok()).unwrap_or_default();
-    let test = ir.map(|ir| {
-        let wrong_assembly = found.wrong_assembly.as_deref();
-        LitTest { finding, target, ir, module: &module }
-            .without_right_version(wrong_assembly, found.right_assembly.as_ref())
-    });
-    let mut files = vec![(TEST, test)];
+    let test = ir.map(|ir| LitTest { finding, target, ir }.write(found.wrong_assembly.as_slice()));
+    let mut files = vec![(TEST, test), (MACHINE_TEST, found.machine_test)];
     if let Some(details) = &mut finding.details.wrong_code {
         let wrong = found.wrong_assembly.map(|assembly| code_of(&assembly, &module));
         let nearest = found.culprit.as_ref().and_then(|culprit| culprit.right_code.clone());
-        let right = nearest.or(found.right_assembly.map(|(_, assembly)| code_of(&assembly, &module)));
+        let right = nearest.or(found.right_assembly.map(|assembly| code_of(&assembly, &module)));
         if let Some((wrong, right)) = wrong.as_ref().zip(right.as_ref()) {
             details.suspects = mnemonics(wrong).difference(&mnemonics(right)).map(|&it| it.into()).collect();
         }

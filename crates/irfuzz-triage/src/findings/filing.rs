@@ -1,12 +1,14 @@
 //! Moves an examined failure to the directory of its bug.
 
-use anyhow::Result;
+use std::mem;
+
+use anyhow::{Context, Result};
 
 use super::{
     Finding, Folder, Status,
     folder::{Evidence, REDUCED},
 };
-use crate::{Class, files};
+use crate::files;
 
 /// Where an examined failure ended up.
 pub struct Filed {
@@ -19,18 +21,20 @@ pub struct Filed {
 /// If the bug has a finding already, the better input becomes its main one, and the other is kept beside it.
 pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<Filed> {
     let _lock = old.lock();
-    let folder = same_cause(old, &finding)?.unwrap_or_else(|| Folder(old.0.with_file_name(finding.id())));
+    let folder = home(old, &finding)?;
     let is_moved = folder.0 != old.0;
     let there = folder.load_or_set_aside()?;
     let is_new = there
         .as_ref()
         .is_none_or(|there| there.details.status != Status::Confirmed || !there.is_new() && finding.is_new());
-    let earlier: Vec<_> = there.clone().into_iter().chain(if is_moved { old.load()? } else { None }).collect();
+    let mut others = Vec::from_iter(if is_moved { old.load()? } else { None });
+    others.iter().try_for_each(|it| old.keep_inputs_of_earlier_release(it))?;
+    there.iter().try_for_each(|it| folder.keep_inputs_of_earlier_release(it))?;
 
     match there {
-        Some(there) if there.precedence() >= finding.precedence() || folder.name() != finding.id() => {
+        Some(there) if there.precedence() >= finding.precedence() => {
             evidence.reduced.iter().try_for_each(|text| folder.add_alternative(&there, &finding, text))?;
-            finding = there;
+            others.push(mem::replace(&mut finding, there));
         }
         Some(there) => {
             let displaced = folder.read(REDUCED)?;
@@ -39,40 +43,52 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
             }
             folder.replace(&finding, evidence)?;
             displaced.iter().try_for_each(|text| folder.add_alternative(&finding, &there, text))?;
+            others.push(there);
         }
         None => folder.replace(&finding, evidence)?,
     }
+    move_in(old, folder, finding, others, is_new)
+}
+
+/// Counts a failure for the finding with this id, which explains it. Gives `None` if that finding is gone.
+pub fn file_under(old: &Folder, id: &str, failure: Finding, reduced: Option<&str>) -> Result<Option<Filed>> {
+    let _lock = old.lock();
+    let folder = Folder(old.0.with_file_name(id));
+    let Ok(Some(finding)) = folder.load() else { return Ok(None) };
+    reduced.iter().try_for_each(|text| folder.add_alternative(&finding, &failure, text))?;
+    let others = Vec::from_iter(if folder.0 == old.0 { None } else { old.load()? });
+    others.iter().try_for_each(|it| old.keep_inputs_of_earlier_release(it))?;
+    move_in(old, folder, finding, others, false).map(Some)
+}
+
+/// Saves the finding with all that the other records of it add, and removes the directory that the failure came from.
+fn move_in(old: &Folder, folder: Folder, mut finding: Finding, others: Vec<Finding>, is_new: bool) -> Result<Filed> {
     // A sample's hit may have been counted for the finding that it was taken for.
-    finding.count = earlier.iter().map(|it| it.count).sum::<u64>().max(1);
-    earlier.into_iter().for_each(|other| finding.absorb(other));
-    folder.save(&finding)?;
-    if is_moved {
+    finding.count = others.iter().chain([&finding]).map(|it| it.count).sum::<u64>().max(1);
+    others.into_iter().for_each(|other| finding.absorb(other));
+    if folder.0 != old.0 {
         folder.copy_other_files(old)?;
+    }
+    folder.write_report(&finding)?;
+    folder.save(&finding)?;
+    if folder.0 != old.0 {
         files::remove_directory(&old.0)?;
     }
     Ok(Filed { folder, finding, is_new })
 }
 
-/// The confirmed wrong code with the same culprit as this, and with the same operations or suspect instructions. One of
-/// a lower priority does not count, since it would bury this one. Nor does one with only some of the operations: the
-/// reducer has shown that this failure needs the others too.
-fn same_cause(old: &Folder, finding: &Finding) -> Result<Option<Folder>> {
-    let Some(directory) = old.0.parent().filter(|_| finding.class == Class::WrongCode) else { return Ok(None) };
-    let suspects =
-        |it: &Finding| it.details.wrong_code.as_ref().map(|it| it.suspects.clone()).filter(|it| !it.is_empty());
-    let is_same = |other: &Finding| {
-        let traits = other.details.traits.as_ref().zip(finding.details.traits.as_ref());
-        other.details.status == Status::Confirmed
-            && other.details.baseline_outcome == finding.details.baseline_outcome
-            && other.details.culprit.is_some()
-            && other.rank.priority >= finding.rank.priority
-            && (&other.component, &other.details.culprit) == (&finding.component, &finding.details.culprit)
-            && (traits.is_some_and(|(theirs, ours)| theirs == ours)
-                || suspects(other).is_some_and(|theirs| Some(theirs) == suspects(finding)))
-    };
-    let all = Folder::all_in(directory)?;
-    if all.iter().any(|(folder, _)| folder.name() == finding.id()) {
-        return Ok(None);
-    }
-    Ok(all.into_iter().find(|(_, other)| is_same(other)).map(|(folder, _)| folder))
+/// The directory of the finding with the same cause, or else the one that its id names. A finding that has been confirmed
+/// keeps its directory, whatever its signature becomes.
+fn home(old: &Folder, finding: &Finding) -> Result<Folder> {
+    let named = Folder(old.0.with_file_name(finding.id()));
+    let all = Folder::all_in(old.0.parent().context("a finding has a directory around it")?)?;
+    let is_named = |(folder, other): &&(Folder, Finding)| folder.0 == named.0 && other.is_confirmed_bug();
+    let is_own = |(folder, other): &&(Folder, Finding)| folder.0 == old.0 && other.is_confirmed_bug();
+    let same = all.iter().find(|(_, other)| other.has_cause_of(finding));
+    Ok(all
+        .iter()
+        .find(is_named)
+        .or(same)
+        .or(all.iter().find(is_own))
+        .map_or(named.clone(), |(folder, _)| folder.clone()))
 }

@@ -10,13 +10,16 @@ use irfuzz_exec::Mismatch;
 use irfuzz_llvm::{Backend, Emit, Target};
 use serde::{Deserialize, Serialize};
 
+use super::mark::{Mark, MarkState};
 use crate::{
-    BaselineOutcome, BaselineStatus, BaselineVerdict, Class, Description, OracleKind, Rank, Report, Signature,
+    BaselineOutcome, BaselineStatus, BaselineVerdict, Cause, Class, Description, OracleKind, Rank, Report, Signature,
     Toolchain, diagnosis::TraitSet, files, oracles, signature::Symptom, versions::VersionResult,
 };
 
 /// An id has this many digits of its signature's hash.
 const ID_DIGITS: usize = 10;
+/// A finding keeps this many causes besides that of its main input.
+const MOST_MERGED_CAUSES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -33,7 +36,7 @@ pub enum Status {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Finding {
     pub class: Class,
-    /// The text of the signature, which the id is made from.
+    /// The text of the signature.
     pub signature: String,
     #[serde(default)]
     pub family: String,
@@ -54,6 +57,8 @@ pub struct Finding {
     pub count: u64,
     #[serde(flatten)]
     pub rank: Rank,
+    #[serde(flatten)]
+    pub mark: Mark,
     #[serde(flatten)]
     pub details: Details,
     /// The keys that the user, or a later release, has added.
@@ -100,6 +105,21 @@ pub struct Details {
     pub excuse: Option<String>,
     /// The pass at fault, where it was found.
     pub culprit: Option<String>,
+    /// The parts of LLVM at fault, the likeliest first.
+    pub culprit_functions: Vec<String>,
+    /// What an input needs in order to fail, in words.
+    pub trigger: Option<String>,
+    /// Each confirmed bug has one, unless it was confirmed in format 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// The causes of other inputs that have turned out to be this bug.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) merged_causes: Vec<Cause>,
+    /// The other signatures and ids that this bug has had.
+    pub other_signatures: BTreeSet<String>,
+    pub other_ids: BTreeSet<String>,
+    /// The targets that it was met on.
+    pub targets: BTreeSet<String>,
     /// The traits of the reduced input, or else of the input as it was met.
     #[serde(rename = "clues", skip_serializing_if = "Option::is_none")]
     pub(super) traits: Option<TraitSet>,
@@ -144,10 +164,12 @@ impl Finding {
             llvm_version: backend.version.to_string(),
             count: 0,
             rank: if report.class == Class::Unsupported { Rank::unsupported() } else { Rank::unknown() },
+            mark: Mark::default(),
             other_keys: serde_json::Map::new(),
             details: Details {
                 assemble: target.emit == Emit::Reassembled,
                 backends: [backend.name.clone()].into(),
+                targets: [target.to_string()].into(),
                 wrong_code,
                 ..Details::default()
             },
@@ -186,13 +208,16 @@ impl Finding {
     }
 
     /// The family stays what the report gave.
-    pub(super) fn describe(&mut self, Description { signature, rank, culprit }: Description) {
+    pub(super) fn describe(&mut self, Description { signature, rank, culprit, cause }: Description) {
         self.signature = signature.to_string();
         self.component.clone_from(&signature.component);
         self.signature_parts = Some(signature);
         self.rank = rank;
         self.rank.set_regression(self.is_regression());
         self.details.culprit = culprit;
+        self.details.culprit_functions = cause.culprits.iter().map(ToString::to_string).collect();
+        self.details.trigger = cause.trigger_text();
+        self.details.cause = Some(cause);
     }
 
     /// Fills in the fields that an earlier release did not save.
@@ -212,7 +237,28 @@ impl Finding {
     }
 
     pub fn id(&self) -> String {
-        format!("{}-{}", self.class, hash_of(&self.signature))
+        let key = self.signature_parts.as_ref().and_then(Signature::key).filter(|_| self.details.cause.is_some());
+        format!("{}-{}", self.class, hash_of(key.as_ref().unwrap_or(&self.signature)))
+    }
+
+    pub(super) fn causes(&self) -> impl Iterator<Item = &Cause> {
+        self.details.cause.iter().chain(&self.details.merged_causes)
+    }
+
+    /// Whether it was confirmed by a release that did not look for causes.
+    pub fn lacks_cause(&self) -> bool {
+        self.is_confirmed_bug() && self.details.cause.is_none()
+    }
+
+    /// Whether both are confirmed, and are one bug. A regression is never taken for an old bug.
+    pub fn has_cause_of(&self, other: &Self) -> bool {
+        let shares_signature = |one: &Self, other: &Self| one.details.other_signatures.contains(&other.signature);
+        self.is_confirmed_bug()
+            && other.is_confirmed_bug()
+            && self.is_new() == other.is_new()
+            && (self.causes().any(|ours| other.causes().any(|theirs| ours.is_same_as(theirs)))
+                || shares_signature(self, other)
+                || shares_signature(other, self))
     }
 
     /// As [`Signature::group`].
@@ -227,7 +273,8 @@ impl Finding {
 
     /// Lists and pages are in this order, the most important first.
     pub fn importance(&self) -> impl Ord + use<> {
-        (!self.is_regression(), !self.is_new(), Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
+        let news = (self.mark.state != MarkState::New, !self.is_regression(), !self.is_new());
+        (news, Reverse(self.rank.priority), self.class.clone(), self.signature.clone())
     }
 
     pub fn target(&self) -> Result<Target> {
@@ -241,22 +288,48 @@ impl Finding {
         oracles::named(&self.oracle).with_context(unknown)
     }
 
-    /// Of two findings with one signature, the one with the higher precedence is kept.
+    /// Of two records of one bug, the one with the higher precedence is kept.
     pub fn precedence(&self) -> impl Ord {
         (
             self.is_regression(),
             self.is_new(),
             self.details.status,
+            self.details.cause.is_some(),
             self.rank.priority,
             Reverse(self.details.instructions.unwrap_or(usize::MAX)),
         )
     }
 
-    /// Takes over the backends and the user's keys of another record of the same bug.
+    /// Takes over the names, the causes, the places, the mark and the user's keys of another record of the same bug.
     pub(super) fn absorb(&mut self, other: Self) {
+        if other.is_confirmed_bug() && other.signature != self.signature {
+            self.details.other_signatures.insert(other.signature.clone());
+            self.details.other_ids.insert(other.id());
+        }
+        for cause in other.causes() {
+            self.learn(cause);
+        }
+        if other.mark.marked_at > self.mark.marked_at {
+            self.mark = other.mark;
+        }
+        self.details.other_signatures.extend(other.details.other_signatures);
+        self.details.other_signatures.remove(&self.signature);
+        self.details.other_ids.extend(other.details.other_ids);
+        self.details.targets.extend(other.details.targets);
         self.details.backends.extend(other.details.backends);
         for (key, value) in other.other_keys {
             self.other_keys.entry(key).or_insert(value);
+        }
+    }
+
+    /// The oldest cause makes room, since its build is the likeliest to be gone.
+    fn learn(&mut self, cause: &Cause) {
+        let is_like =
+            |it: &Cause| (&it.build, &it.symptom, &it.trigger) == (&cause.build, &cause.symptom, &cause.trigger);
+        if !self.causes().any(is_like) {
+            let merged = &mut self.details.merged_causes;
+            merged.push(cause.clone());
+            merged.drain(..merged.len().saturating_sub(MOST_MERGED_CAUSES));
         }
     }
 
@@ -279,7 +352,13 @@ impl Finding {
         self.details.status == Status::Pending && self.class != Class::Unsupported
     }
 
-    /// A pending hang is not one yet, since its input may be merely slow.
+    /// Only these are counted as bugs.
+    pub fn is_confirmed_bug(&self) -> bool {
+        self.is_bug() && self.details.status == Status::Confirmed
+    }
+
+    /// Whether it is a bug, or will be unless its examination clears it. A pending hang is not one yet,
+    /// since its input may be merely slow.
     pub fn is_bug(&self) -> bool {
         match (&self.class, self.details.status) {
             (Class::Unsupported, _) | (_, Status::Flaky) | (Class::Hang, Status::Pending) => false,

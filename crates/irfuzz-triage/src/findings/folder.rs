@@ -5,11 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use irfuzz_ir::Module;
 use tracing::warn;
 
-use super::{Finding, Status, markdown::WriteUp};
+use super::{Finding, Mark, markdown::WriteUp};
 use crate::{Class, Rank, diagnosis, files, import, oracles::execution::PROGRAM};
 
 const FINDING: &str = "finding.json";
@@ -21,11 +21,12 @@ pub(super) const MESSAGE: &str = "message.txt";
 pub(super) const REDUCED: &str = "reduced.ll";
 const REPORT: &str = "report.md";
 pub(super) const TEST: &str = "test.ll";
+pub(super) const MACHINE_TEST: &str = "test.mir";
 pub(super) const WRONG_CODE: &str = "wrong.s";
 pub(super) const RIGHT_CODE: &str = "right.s";
 /// The files that belong to one input, besides `finding.json`.
-const EVIDENCE: [&str; 9] =
-    [TEXT_INPUT, BITCODE_INPUT, MESSAGE, REDUCED, REPORT, TEST, PROGRAM, WRONG_CODE, RIGHT_CODE];
+const EVIDENCE: [&str; 10] =
+    [TEXT_INPUT, BITCODE_INPUT, MESSAGE, REDUCED, REPORT, TEST, MACHINE_TEST, PROGRAM, WRONG_CODE, RIGHT_CODE];
 
 /// Starts the name of a sample's directory, which is hidden from lists of findings.
 const SAMPLE: &str = ".sample-";
@@ -167,6 +168,21 @@ impl Folder {
         files::write(&self.0.join(&name), format!("; {}\n{reduced}", other.target()?.command(&name)))
     }
 
+    /// Copies the inputs of a finding of format 1 to names that no other input takes, since it is about to be filed anew.
+    pub(super) fn keep_inputs_of_earlier_release(&self, finding: &Finding) -> Result<()> {
+        let mut inputs =
+            [self.input(), self.best_input()].into_iter().filter(|it| finding.lacks_cause() && it.exists());
+        inputs.try_for_each(|path| {
+            files::copy(&path, &self.0.join(format!("{}.{}", finding.id(), files::name_of(&path))))
+        })
+    }
+
+    /// Saves what the user says of the finding.
+    pub fn mark(&self, mark: Mark) -> Result<()> {
+        let _lock = self.lock();
+        self.save(&Finding { mark, ..self.load()?.context("the finding has just been moved")? })
+    }
+
     /// Takes in another folder of the same bug, and keeps the better input as the main one. The count becomes at least
     /// `count`.
     pub fn merge_from(&self, other: &Self, theirs: Finding, count: u64) -> Result<()> {
@@ -247,7 +263,7 @@ impl Folder {
 
     /// Writes the report of a confirmed bug.
     pub(super) fn write_report(&self, finding: &Finding) -> Result<()> {
-        if !finding.is_bug() || finding.details.status != Status::Confirmed {
+        if !finding.is_confirmed_bug() {
             return Ok(());
         }
         let file = files::name_of(&self.best_input());
@@ -257,6 +273,7 @@ impl Folder {
             target: finding.target()?,
             ir: if file == BITCODE_INPUT { None } else { self.read(&file)? },
             message: self.read(MESSAGE)?.unwrap_or_default(),
+            has_machine_test: self.0.join(MACHINE_TEST).exists(),
             program: self.read(PROGRAM)?,
             wrong_code: self.read(WRONG_CODE)?,
             right_code: self.read(RIGHT_CODE)?,

@@ -11,7 +11,7 @@ use super::{
     Failure, Finding, Folder, Gate, Provenance, Ruling, Status, Urgency, conclusion::Conclusion, filing::Filed,
     sampler::Sampler,
 };
-use crate::{BaselineOutcome, Class};
+use crate::{BaselineOutcome, Class, KnownCause};
 
 /// The failures that share a [`Sampler`]. The baseline's verdict is part of it, so that an old bug cannot explain a
 /// regression away.
@@ -25,6 +25,8 @@ pub struct FindingIndex {
     pub samplers: BTreeMap<Group, Sampler>,
     /// The [groups](Finding::group) of the failures that this run met, and that another process took away to file them.
     pub moved: BTreeSet<String>,
+    /// The options of the failure whose examination has begun last.
+    pub latest_args: Vec<String>,
 }
 
 /// A finding or a sample, and what this run knows about it that is not on disk.
@@ -140,6 +142,21 @@ impl FindingIndex {
                 other.urgency = other.urgency.max(Some(Urgency::Explained));
             }
         }
+    }
+
+    /// The causes that have been found on the build with this identity.
+    pub fn known_causes(&self, build: &str) -> Vec<KnownCause> {
+        let mut known = Vec::new();
+        for (id, Tracked { finding, group, .. }) in self.records.iter().filter(|(_, it)| it.finding.is_confirmed_bug())
+        {
+            known.extend(finding.causes().filter(|cause| cause.build == build).map(|cause| KnownCause {
+                id: id.clone(),
+                cause: cause.clone(),
+                priority: finding.rank.priority,
+                baseline_outcome: group.1,
+            }));
+        }
+        known
     }
 
     /// Whether a finding that has been confirmed fails the job.

@@ -1,6 +1,7 @@
 //! Findings: one directory for each bug, with the most ordinary input that shows it.
 
 mod conclusion;
+mod examiner_thread;
 mod excused;
 mod failure;
 mod filing;
@@ -10,6 +11,7 @@ mod gate;
 mod index;
 mod known;
 mod lit;
+mod mark;
 mod markdown;
 mod retrial;
 mod sampler;
@@ -26,6 +28,7 @@ pub use self::{
     gate::{Gate, Ruling},
     known::Known,
     lit::exact_lit_test,
+    mark::{Mark, MarkState},
     retrial::Retrial,
     sampler::{Provenance, Urgency},
     store::{Examination, FindingStore, Waiting},

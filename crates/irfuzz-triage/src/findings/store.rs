@@ -10,19 +10,23 @@ use std::{
 };
 
 use anyhow::Result;
-use irfuzz_llvm::job::SlicedJob;
 use tracing::warn;
 
 use super::{
     ExcuseLog, Failure, Finding, Folder, Gate, Ruling, Status, Urgency,
-    conclusion::{Conclusion, Examiner},
+    conclusion::{ExaminationTask, Examiner},
+    examiner_thread::ExaminerThread,
     folder::Evidence,
     index::{FindingIndex, Tracked},
 };
-use crate::{BaselineOutcome, Class, ExaminationOptions, IrVocabulary, Toolchain, files, is_ordinary};
+use crate::{BaselineOutcome, Class, ExaminationOptions, IrVocabulary, Toolchain, Trigger, files, is_ordinary};
 
 /// Failures on ordinary IR get this many turns at being examined for each that the others get.
 const ORDINARY_FACTOR: u32 = 3;
+/// The failures of the target whose processes are running may get this many turns ahead.
+const TURNS_AT_ONCE: u32 = 8;
+/// So many threads keep their processes between examinations.
+const MOST_IDLE: usize = 2;
 
 pub struct FindingStore {
     directory: PathBuf,
@@ -31,6 +35,8 @@ pub struct FindingStore {
     pub vocabulary: Arc<IrVocabulary>,
     pub excused: Arc<ExcuseLog>,
     index: Mutex<FindingIndex>,
+    /// The threads of the latest examinations that are over.
+    idle: Mutex<Vec<ExaminerThread>>,
 }
 
 /// A finding or a sample that this LLVM has yet to examine.
@@ -47,13 +53,13 @@ pub struct Waiting {
 /// An examination that has begun. It must be given to [`FindingStore::advance`] until it is over, or be abandoned.
 pub struct Examination {
     pub id: String,
-    job: SlicedJob<Result<Conclusion>>,
+    thread: ExaminerThread,
 }
 
 impl Examination {
     /// Such as "reducing".
     pub fn activity(&self) -> &'static str {
-        self.job.activity
+        self.thread.job.activity
     }
 }
 
@@ -66,7 +72,14 @@ impl FindingStore {
         drop(lock);
         let index = FindingIndex { has_baseline: toolchain.baseline().is_some(), ..FindingIndex::default() };
         let excused = ExcuseLog::new(excused).into();
-        let store = Self { directory, toolchain, vocabulary: Arc::default(), excused, index: index.into() };
+        let store = Self {
+            directory,
+            toolchain,
+            vocabulary: Arc::default(),
+            excused,
+            index: index.into(),
+            idle: Mutex::default(),
+        };
         store.reload().map(|()| store)
     }
 
@@ -85,15 +98,18 @@ impl FindingStore {
             }
             let is_due = if index.has_baseline { finding.may_be_new() } else { finding.llvm_version == version };
             let urgency = if folder.is_sample() { Urgency::Unpromising } else { Urgency::Novel };
+            // A later failure cannot be taken for it until it has a cause.
+            let needs_cause = finding.lacks_cause() && (is_due || !index.has_baseline);
             let mut tracked = index.track(&folder, finding);
-            tracked.urgency = (is_due && tracked.finding.is_waiting()).then_some(urgency);
+            tracked.urgency =
+                (is_due && tracked.finding.is_waiting()).then_some(urgency).or(needs_cause.then_some(Urgency::Seed));
             tracked.is_met = index.has_baseline && is_due;
             tracked.is_inherited = true;
             if let Some(known) = before.remove(&folder.name()) {
                 tracked.is_met |= known.is_met;
                 tracked.is_inherited = known.is_inherited;
                 // One that could not be examined is not tried again.
-                if known.group == tracked.group && known.finding.is_waiting() {
+                if known.group == tracked.group && (known.finding.is_waiting() || known.finding.lacks_cause()) {
                     tracked.urgency = tracked.urgency.and(known.urgency);
                 }
             }
@@ -117,6 +133,10 @@ impl FindingStore {
 
     fn index(&self) -> MutexGuard<'_, FindingIndex> {
         self.index.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<ExaminerThread>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn folder(&self, id: &str) -> Folder {
@@ -229,7 +249,16 @@ impl FindingStore {
         waiting.sort_by_cached_key(|&(_, it, urgency)| {
             let turns = index.samplers.get(&it.group).map_or(0, |sampler| sampler.examined);
             let lateness = (turns + 1) * if it.is_ordinary { 1 } else { ORDINARY_FACTOR };
-            (it.finding.class.is_runaway(), urgency, it.is_sample, lateness, it.input_size)
+            let is_elsewhere = it.finding.llc_args != index.latest_args;
+            (
+                it.finding.class.is_runaway(),
+                urgency,
+                it.is_sample,
+                lateness / TURNS_AT_ONCE,
+                is_elsewhere,
+                lateness,
+                it.input_size,
+            )
         });
         let describe = |(id, tracked, urgency): (&String, &Tracked, Urgency)| Waiting {
             id: id.clone(),
@@ -252,7 +281,11 @@ impl FindingStore {
             let is_open =
                 index.records.get(&it.id).is_some_and(|tracked| tracked.ruling(&it.id, gate) != Ruling::Passes);
             let is_urgent = !it.urgency.is_spare() && it.class != Class::WrongCode;
-            is_open && !it.is_being_examined && (!is_decided || is_urgent)
+            // What fails the job may be a known finding of an earlier release.
+            let may_clear = is_decided
+                && !gate.known.is_empty()
+                && index.records.get(&it.id).is_some_and(|it| it.finding.lacks_cause());
+            !it.is_being_examined && (is_open && (!is_decided || is_urgent) || may_clear)
         })
     }
 
@@ -274,9 +307,27 @@ impl FindingStore {
             && regressions().all(|it| it.finding.details.status != Status::Confirmed)
     }
 
+    /// How many findings wait that are no mere samples, and no hangs.
+    pub fn pending(&self) -> usize {
+        let is_pending = |it: &&Tracked| !it.is_sample && it.urgency.is_some() && !it.finding.class.is_runaway();
+        self.index().records.values().filter(is_pending).count()
+    }
+
+    /// The triggers of the bugs that this backend has been seen to have, each with its finding's id and count.
+    pub fn triggers_in(&self, backend: &str) -> Vec<(String, u64, Vec<Trigger>)> {
+        let index = self.index();
+        let bugs = index.records.iter().filter(|(_, it)| it.is_met && it.finding.is_confirmed_bug());
+        let describe = |(id, it): (&String, &Tracked)| {
+            let triggers = it.finding.causes().filter_map(|cause| cause.trigger.clone()).collect();
+            (id.clone(), it.finding.count + it.unsaved_count, triggers)
+        };
+        bugs.filter(|(_, it)| it.finding.details.backends.contains(backend)).map(describe).collect()
+    }
+
     /// Begins to examine a finding, unless it is gone or another examination has begun already.
     pub fn begin(&self, id: &str, options: ExaminationOptions) -> Result<Option<Examination>> {
         let mut index = self.index();
+        let known = index.known_causes(&self.toolchain.identity());
         let Some(tracked) = index.records.get_mut(id).filter(|it| !it.is_being_examined) else { return Ok(None) };
         let folder = self.folder(id);
         if tracked.unsaved_count > 0 {
@@ -287,15 +338,20 @@ impl FindingStore {
             vocabulary: Arc::clone(&self.vocabulary),
             excused: Arc::clone(&self.excused),
         };
-        let job = SlicedJob::new(options.clock, move || examiner.examine(&folder, options))?;
+        let thread = self.idle().pop().map_or_else(|| ExaminerThread::new(examiner, options), Ok)?;
+        thread.begin(ExaminationTask { folder, options, known });
         tracked.is_being_examined = true;
-        Ok(Some(Examination { id: id.into(), job }))
+        index.latest_args = tracked.finding.llc_args.clone();
+        Ok(Some(Examination { id: id.into(), thread }))
     }
 
     /// Gives an examination a slice of time, and gives it back unless it is over. A finding that cannot be examined,
     /// such as one for a backend that this LLVM lacks, stays pending.
     pub fn advance(&self, mut examination: Examination, slice: Duration) -> Option<Examination> {
-        let Some(result) = examination.job.run(slice) else { return Some(examination) };
+        let Some(result) = examination.thread.run(slice) else { return Some(examination) };
+        if result.is_ok() && self.idle().len() < MOST_IDLE {
+            self.idle().push(examination.thread);
+        }
         let index = &mut *self.index();
         let mut old = index.records.remove(&examination.id).expect("a record stays while it is being examined");
         match result {

@@ -7,7 +7,7 @@ use irfuzz_llvm::{Limits, Version};
 
 use super::{
     Finding, Folder, Status,
-    folder::{RIGHT_CODE, TEST},
+    folder::{RIGHT_CODE, TEST, WRONG_CODE},
     lit::LitTest,
 };
 use crate::{
@@ -18,9 +18,10 @@ use crate::{
     versions::{Trend, VersionResult},
 };
 
-/// The input as a version that gets it right needs it written, and that version's assembly.
-struct RightVersion {
+/// The input as one version needs it written, and that version's assembly.
+struct VersionOutput {
     version: Version,
+    is_right: bool,
     ir: String,
     assembly: String,
 }
@@ -34,11 +35,11 @@ impl Folder {
         let kind = finding.oracle()?;
         let target = finding.target()?;
         let seen = finding.report(String::new());
-        let mut right = Vec::new();
+        let mut outputs = Vec::new();
         for toolchain in toolchains {
             let version = toolchain.version().to_string();
             let started = Reproducer::start(Arc::clone(toolchain), kind, &target, limits(input.len()));
-            let tried = started.and_then(|mut reproducer| judge(&mut reproducer, &seen, &input, &mut right));
+            let tried = started.and_then(|mut reproducer| judge(&mut reproducer, &seen, &input, &mut outputs));
             let details = &mut finding.details;
             details.version_reasons.remove(&version);
             details.version_reasons.extend(tried.as_ref().err().map(|error| (version.clone(), format!("{error:#}"))));
@@ -48,18 +49,33 @@ impl Folder {
         let _lock = self.lock();
         let mut saved = self.load()?.context("it is gone")?;
         saved.set_versions(finding);
-        if let Some(right) =
-            right.iter().max_by_key(|it| it.version).filter(|_| saved.details.status == Status::Confirmed)
-        {
-            let module = irfuzz_ir::parse(&right.ir).unwrap_or_default();
-            let test = LitTest { finding: &saved, target: &target, ir: &right.ir, module: &module };
-            files::write(&self.0.join(TEST), test.with_right_version(right.version, &right.assembly))?;
-            if saved.class == Class::WrongCode && self.read(RIGHT_CODE)?.is_none() {
-                files::write(&self.0.join(RIGHT_CODE), code_of(&right.assembly, &module))?;
-            }
+        if saved.details.status == Status::Confirmed {
+            self.use_outputs(&saved, &outputs)?;
         }
         self.write_report(&saved)?;
         self.save(&saved).map(|()| saved)
+    }
+
+    /// The test forbids each version's wrong code. It has the input as the oldest right version spells it, which the
+    /// newer ones read too.
+    fn use_outputs(&self, finding: &Finding, outputs: &[VersionOutput]) -> Result<()> {
+        let right = || outputs.iter().filter(|it| it.is_right);
+        let Some(oldest) = right().min_by_key(|it| it.version).or(outputs.iter().min_by_key(|it| it.version)) else {
+            return Ok(());
+        };
+        let others = outputs.iter().filter(|it| !it.is_right).map(|it| it.assembly.clone());
+        let wrong = Vec::from_iter(self.read(WRONG_CODE)?.into_iter().chain(others));
+        files::write(
+            &self.0.join(TEST),
+            LitTest { finding, target: &finding.target()?, ir: &oldest.ir }.write(&wrong),
+        )?;
+        match right().max_by_key(|it| it.version) {
+            Some(newest) if finding.class == Class::WrongCode && self.read(RIGHT_CODE)?.is_none() => {
+                let module = irfuzz_ir::parse(&newest.ir).unwrap_or_default();
+                files::write(&self.0.join(RIGHT_CODE), code_of(&newest.assembly, &module))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -68,23 +84,25 @@ fn judge(
     reproducer: &mut Reproducer,
     seen: &Report,
     input: &[u8],
-    right: &mut Vec<RightVersion>,
+    outputs: &mut Vec<VersionOutput>,
 ) -> Result<VersionResult> {
     let refused = |refusal: Refusal| anyhow::anyhow!(refusal.about("the input".as_ref()));
     let input: Cow<_> = reproducer.adapt(input)?.map_err(refused)?;
-    match reproducer.oracle.check_for(seen, &input, reproducer.limits, Depth::Full)? {
-        Verdict::Refused(refusal) => Err(refused(refusal)),
-        Verdict::Fails(report) => Ok(VersionResult::of_failure(&reproducer.classify(&input, *report)?.1)),
-        Verdict::Unchecked(_) => Ok(VersionResult::Unchecked),
-        Verdict::Passes => {
-            let version = reproducer.toolchain.version();
-            let assembly = reproducer.oracle.compiler().assembly(&input, reproducer.limits)?;
-            let syntax = reproducer.backend().syntax;
-            let ir = String::from_utf8(input.into()).ok().map(|text| syntax.translate(&text).unwrap_or(text));
-            right.extend(ir.zip(assembly).map(|(ir, assembly)| RightVersion { version, ir, assembly }));
-            Ok(VersionResult::Ok)
-        }
+    let result = match reproducer.oracle.check_for(seen, &input, reproducer.limits, Depth::Full)? {
+        Verdict::Refused(refusal) => return Err(refused(refusal)),
+        Verdict::Fails(report) => VersionResult::of_failure(&reproducer.classify(&input, *report)?.1),
+        Verdict::Unchecked(_) => VersionResult::Unchecked,
+        Verdict::Passes => VersionResult::Ok,
+    };
+    let is_right = result == VersionResult::Ok;
+    if is_right || result == VersionResult::Fails(Class::WrongCode) {
+        let version = reproducer.toolchain.version();
+        let assembly = reproducer.oracle.compiler().assembly(&input, reproducer.limits)?;
+        let syntax = reproducer.backend().syntax;
+        let ir = String::from_utf8(input.into()).ok().map(|text| syntax.translate(&text).unwrap_or(text));
+        outputs.extend(ir.zip(assembly).map(|(ir, assembly)| VersionOutput { version, is_right, ir, assembly }));
     }
+    Ok(result)
 }
 
 impl Finding {

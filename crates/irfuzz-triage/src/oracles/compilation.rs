@@ -4,10 +4,12 @@
 //! option that makes LLVM check or reread its own output.
 
 use anyhow::{Context, Result};
-use irfuzz_llvm::{Emit, Limits, Llc, Llvm, OptLevel, Target};
+use irfuzz_llvm::{Emit, Limits, Llc, Llvm, Target};
 
 use crate::{
-    Artifacts, BrokenTarget, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import, oracle::Corroboration,
+    Artifacts, BrokenTarget, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import,
+    machine_test::{MachineTest, faulty_pass},
+    oracle::Corroboration,
 };
 
 pub const ORACLE: OracleKind = OracleKind { name: "compilation", usage: Usage::Compilation, start };
@@ -58,13 +60,10 @@ impl Oracle for CompilationOracle {
         if let Some(llc) = Llc::beside(llvm, self.compiler.backend()).filter(|llc| llc.has_tools_for(&self.target)) {
             let log = llc.run(&self.target, input, limits).context("cannot run llc")?;
             corroboration.llc_reproduces = Some(log.is_some_and(|log| report.agrees_with(&Report::of_log(&log))));
-        }
-        let opt_level = if self.target.opt_level == OptLevel::O0 { OptLevel::O2 } else { OptLevel::O0 };
-        let other = Target { opt_level, selector: None, ..self.target.clone() };
-        if let Ok(mut oracle) = start(llvm, &other, limits, &Artifacts::default())
-            && matches!(oracle.check(input, limits, Depth::Full)?, Verdict::Passes)
-        {
-            corroboration.right_assembly = oracle.compiler().assembly(input, limits)?.map(|text| (other, text));
+            if let Some(pass) = faulty_pass(report).filter(|_| corroboration.llc_reproduces == Some(true)) {
+                corroboration.machine_test =
+                    MachineTest { llc: &llc, target: &self.target, limits }.of(input, pass, report)?;
+            }
         }
         Ok(corroboration)
     }

@@ -144,7 +144,7 @@ impl Dump {
         let body = rest.lines().skip_while(|line| !line.contains("bb.")).take_while(|line| !line.starts_with("# End"));
         let code = body.filter(|line| !debug_lines.is_match(line)).map(|line| debug_parts.replace_all(line, ""));
         let code = code.map(|line| line.trim().to_owned()).collect();
-        Some(Self { pass: dumped_pass(title).into(), function: function.into(), code })
+        Some(Self { pass: dumped_pass(title), function: function.into(), code })
     }
 }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use irfuzz_exec::{Basis, Effort, Executor, FunctionVerdict, Mismatch, Skip, Subject, add_stand_ins};
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Limits, Llc, Llvm, OptLevel, Selector, Target};
+use irfuzz_llvm::{Detour, Limits, Llc, Llvm, Target};
 
 use super::compilation;
 use crate::{
@@ -11,9 +11,9 @@ use crate::{
     Verdict,
     culprit::{Culprit, CulpritSearch},
     diagnosis::reachable,
+    machine_test::MachineTest,
     oracle::Corroboration,
     report::is_of_separate_compilation,
-    versions::VersionResult,
 };
 
 pub const ORACLE: OracleKind = OracleKind { name: "execution", usage: Usage::Flag("--execute"), start };
@@ -25,8 +25,6 @@ pub(crate) const PROGRAM: &str = "program.ll";
 const REDUCING_TRIES: u32 = 64;
 /// A candidate also gets the usual fuel divided by this.
 const REDUCING_FUEL_DIVISOR: u64 = 16;
-/// Between them they have both byte orders, and each needs few library routines.
-const OTHER_TARGETS: [&str; 3] = ["x86_64:x86-64-v2", "aarch64", "s390x:z14"];
 
 fn start(llvm: &Llvm, target: &Target, limits: Limits, _: &Artifacts) -> Result<Box<dyn Oracle>> {
     Ok(Box::new(ExecutionOracle::start(llvm, target, limits)?))
@@ -105,7 +103,34 @@ impl Oracle for ExecutionOracle {
         })
     }
 
-    /// The emulator can be wrong too, and so can the interpreter. Either would show in which other targets agree.
+    /// All the variants run in one program, in the way in which the input has gone wrong.
+    fn fails_each(&mut self, _: &Report, variants: &[&Module], _: Limits) -> Result<Vec<Option<bool>>> {
+        let setup = self.failing_setup.unwrap_or(RunSetup { vscale: self.executor.vscales()[0], is_apart: false });
+        self.executor.set_vscale(setup.vscale);
+        let prepared = variants.iter().map(|&variant| self.prepared_for_reducing(variant.clone())).collect();
+        let subjects = self.executor.subjects(prepared)?;
+        let check = if setup.is_apart { Executor::check_apart } else { Executor::check };
+        let fails = |verdicts: Vec<FunctionVerdict>| match verdicts.iter().all(FunctionVerdict::agrees) {
+            true => Some(false),
+            false => verdicts
+                .iter()
+                .any(|it| matches!(it, FunctionVerdict::Wrong(it) if it.caveat.is_none()))
+                .then_some(true),
+        };
+        Ok(check(&mut self.executor, &subjects)?.into_iter().map(fails).collect())
+    }
+
+    fn take_detours(&mut self, detours: &[Detour]) -> Result<()> {
+        self.compilation.take_detours(detours)?;
+        Ok(self.executor.take_detours(detours)?)
+    }
+
+    fn renew(&mut self) -> Result<()> {
+        (self.failing_set, self.failing_setup, self.has_blamed_harness, self.has_stand_ins) = Default::default();
+        self.compilation.renew()?;
+        Ok(self.executor.renew()?)
+    }
+
     fn corroborate(&mut self, input: &[u8], report: &Report, limits: Limits) -> Result<Corroboration> {
         let Some(mismatch) = &report.mismatch else { return self.compilation.corroborate(input, report, limits) };
         let mut corroboration = Corroboration {
@@ -116,16 +141,19 @@ impl Oracle for ExecutionOracle {
         if let Basis::SeparateCompilation { other } = &mismatch.basis {
             let evidence =
                 format!("The code is right if one compiler makes all of it, and wrong beside that of {other}.");
-            let culprit = Culprit { pass: "call lowering".into(), evidence, right_code: None, is_on_ir: false };
-            return Ok(Corroboration { culprit: Some(culprit), ..corroboration });
+            return Ok(Corroboration { culprit: Some(Culprit::new("call lowering", evidence)), ..corroboration });
         }
-        self.try_others(input, limits, &mut corroboration)?;
         if let Ok(module) = self.compiler().import(input, limits)? {
             let function = module.definitions().position(|it| it.name.to_string() == mismatch.function).unwrap_or(0);
             self.executor.set_vscale(mismatch.vscale.unwrap_or(self.executor.vscales()[0]));
             let subject = &self.subject(module, Depth::Full)?.narrowed_to(mismatch.set);
-            let Self { executor, llvm, target, .. } = self;
-            corroboration.culprit = CulpritSearch { executor, subject, function, llvm, target, limits }.run()?;
+            corroboration.culprit = CulpritSearch { executor: &mut self.executor, subject, function }.run()?;
+        }
+        if let Some(culprit) = &corroboration.culprit
+            && let Some(llc) = Llc::beside(&self.llvm, self.compilation.compiler().backend())
+        {
+            corroboration.machine_test =
+                MachineTest { llc: &llc, target: &self.target, limits }.of(input, &culprit.pass, report)?;
         }
         Ok(corroboration)
     }
@@ -163,15 +191,6 @@ impl ExecutionOracle {
             has_blamed_harness: false,
             has_stand_ins: false,
         })
-    }
-
-    /// An oracle for another target, which looks first where this one has seen its latest input fail.
-    fn for_other(&self, target: &Target, limits: Limits) -> Result<Self> {
-        let other = Self::start(&self.llvm, target, limits)?;
-        let vscales = other.executor.vscales();
-        let vscale = self.failing_setup.map(|it| it.vscale).filter(|it| vscales.contains(it)).unwrap_or(vscales[0]);
-        let failing_setup = Some(RunSetup { vscale, is_apart: false });
-        Ok(Self { failing_set: self.failing_set, failing_setup, has_stand_ins: self.has_stand_ins, ..other })
     }
 
     /// Fills `results` if the input compiles, which is all that the verdict is about. It is run in every setup, unless
@@ -289,47 +308,29 @@ impl ExecutionOracle {
         Ok(self.executor.reproduces(mismatch)?.then(|| self.executor.command_in(&tools, PROGRAM)))
     }
 
-    fn try_others(&mut self, input: &[u8], limits: Limits, corroboration: &mut Corroboration) -> Result<()> {
-        let with = |opt_level, selector| Target { opt_level, selector, ..self.target.clone() };
-        let variants = [with(OptLevel::O2, None), with(OptLevel::O0, None), with(OptLevel::O2, Some(Selector::Global))];
-        let elsewhere = OTHER_TARGETS.map(|it| it.parse().expect("it is valid"));
-        let backend = self.compiler().backend().name.clone();
-        for other in variants.into_iter().chain(elsewhere).filter(|other| *other != self.target) {
-            let mut outcome = VersionResult::NotApplicable;
-            if let Ok(mut oracle) = self.for_other(&other, limits) {
-                let verdict = oracle.check(input, limits, Depth::Reducing)?;
-                let compiler = oracle.compiler();
-                outcome = VersionResult::of(verdict, &compiler.backend().name);
-                let is_elsewhere = compiler.backend().name != backend;
-                corroboration.is_shared |= is_elsewhere && outcome == VersionResult::Fails(Class::WrongCode);
-                if outcome == VersionResult::Ok
-                    && other.triple == self.target.triple
-                    && corroboration.right_assembly.is_none()
-                {
-                    corroboration.right_assembly = compiler.assembly(input, limits)?.map(|text| (other.clone(), text));
-                }
-            }
-            corroboration.others.insert(other.to_string(), outcome.to_string());
-        }
-        Ok(())
-    }
-
-    fn subject(&mut self, mut module: Module, depth: Depth) -> Result<Subject> {
+    /// With the number of functions to check, and an effort that starts where the latest input has gone wrong.
+    fn prepared_for_reducing(&self, mut module: Module) -> (Module, usize, Effort) {
         let count = module.definitions().count();
-        let mut effort = Effort::thorough(&module);
-        if depth == Depth::Reducing {
-            let fuel = effort.fuel / REDUCING_FUEL_DIVISOR;
-            effort = Effort { first_set: self.failing_set, tries: REDUCING_TRIES, fuel, ..effort };
-        } else {
-            let plain = self.executor.subject(module.clone(), count, effort)?;
-            self.has_stand_ins = plain.needs_declared_function();
-            if !self.has_stand_ins {
-                return Ok(plain);
-            }
-        }
+        let usual = Effort::thorough(&module);
+        let fuel = usual.fuel / REDUCING_FUEL_DIVISOR;
         if self.has_stand_ins {
             add_stand_ins(&mut module, self.executor.machine());
         }
+        (module, count, Effort { first_set: self.failing_set, tries: REDUCING_TRIES, fuel, ..usual })
+    }
+
+    fn subject(&mut self, mut module: Module, depth: Depth) -> Result<Subject> {
+        if depth == Depth::Reducing {
+            let (module, count, effort) = self.prepared_for_reducing(module);
+            return Ok(self.executor.subject(module, count, effort)?);
+        }
+        let (count, effort) = (module.definitions().count(), Effort::thorough(&module));
+        let plain = self.executor.subject(module.clone(), count, effort)?;
+        self.has_stand_ins = plain.needs_declared_function();
+        if !self.has_stand_ins {
+            return Ok(plain);
+        }
+        add_stand_ins(&mut module, self.executor.machine());
         Ok(self.executor.subject(module, count, effort)?)
     }
 }

@@ -28,6 +28,7 @@ const ORDINARY_INTRINSICS: &str = r"(?x)^(?:
     | masked\.(?:load|store|gather|scatter) | mem(?:cpy|move|set)(?:\.inline)? | prefetch | (?:frame|return)address
     | (?:debug|ubsan)?trap | readcyclecounter | get\.rounding | thread\.pointer | threadlocal\.address | va_\w+
     | stack(?:save|restore) | lifetime\.\w+ | assume | expect | (?:read|write)_register | dbg\.\w+ | eh\.typeid\.for
+    | noalias\.scope\.decl
 )$";
 
 /// The attributes that only say what a function or a value is like, or that common options add.
@@ -198,7 +199,7 @@ fn of_intrinsic(name: &str, function: &Function, call: &Inst) -> Option<Demotion
         // The loop vectoriser emits some of them, for scalable vectors.
         "vp" if is_scalable => rare("vector-predicated intrinsics"),
         "vp" => Some(Demotion(Low, "vector-predicated intrinsics are experimental".into())),
-        _ if name.starts_with("llvm.experimental.") => {
+        _ if name.starts_with("llvm.experimental.") && !ORDINARY.is_match(base) => {
             Some(Demotion(Low, format!("`llvm.experimental.{base}` is experimental")))
         }
         owner if Architecture::is_family(owner) => {

@@ -2,6 +2,7 @@
 
 mod demotions;
 mod level;
+mod scalable;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +11,7 @@ use irfuzz_llvm::{CodeModel, OptLevel, RelocationModel, Selector, Target};
 use serde::{Deserialize, Serialize};
 
 use self::demotions::{Demotion, demotions};
-pub use self::level::Priority;
+pub use self::{level::Priority, scalable::lacking_feature};
 
 /// For the reducer, one demotion of low priority outweighs this many others.
 const LOW_WEIGHT: usize = 10;

@@ -20,6 +20,8 @@ fn the_least_usual_thing_decides_and_is_the_reason() {
         ("riscv64 -O0 -target-abi=lp64", "i32", "fastcc", "call T @llvm.ctpop.i32(T %a)", High, "front ends emit"),
         ("aarch64", "<vscale x 4 x i32>", "", ADD, High, "front ends emit"),
         ("x86_64", "bfloat", "", NEGATE, High, "front ends emit"),
+        ("riscv64", "<vscale x 1 x i32>", "", ADD, High, "front ends emit"),
+        ("x86_64", "i32", "", "call T @llvm.experimental.noalias.scope.decl(T %a)", High, "front ends emit"),
         ("x86_64", "i7", "", ADD, Normal, "odd width"),
         ("x86_64", "i1", "", "call T @llvm.ctpop.i1(T %a)", Normal, "such operands"),
         ("aarch64", "<vscale x 2 x i1>", "", "load T, ptr %p", Normal, "in memory"),

@@ -89,7 +89,7 @@ impl Command {
             Self::Fuzz(args) => return fuzz::run(&args, console),
             Self::Findings(args) => return findings::run(&args),
             Self::Repro(args) => return repro::run(&args),
-            Self::Reduce(args) => reduce::run(&args),
+            Self::Reduce(args) => return reduce::run(&args),
             Self::Report(args) => report::run(&args),
             Self::Bench(args) => bench::run(&args),
             Self::Merge(args) => merge::run(&args),

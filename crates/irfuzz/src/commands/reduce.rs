@@ -1,18 +1,24 @@
 //! `irfuzz reduce`
 
 use std::{
+    cell::RefCell,
     io::{self, Write},
     path::PathBuf,
+    process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use irfuzz_engine::countdown::Pace;
 use irfuzz_triage::{
     Inspector, LlvmToolchain, Objection, files,
     import::{self, Refusal},
 };
 use tracing::info;
 
-use crate::cli::{LimitArgs, TargetArgs};
+use crate::cli::{Interrupts, LimitArgs, TargetArgs};
+
+const PROGRESS_PERIOD: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +36,7 @@ pub struct Args {
     target: TargetArgs,
 }
 
-pub fn run(args: &Args) -> Result<()> {
+pub fn run(args: &Args) -> Result<ExitCode> {
     let refused = |refusal: Refusal| anyhow!(refusal.about(&args.file));
     let file = import::read(&args.file).map_err(refused)?;
     let (llvm, version) = args.target.llvm.find()?;
@@ -49,13 +55,19 @@ pub fn run(args: &Args) -> Result<()> {
         info!("LLVM gets irfuzz's call of a function wrong, so that caller is added to the file");
     }
     let mut reproducer = inspector.start(kind, &target)?;
-    let before = reproducer.import(&input)?.map_err(refused)?.size();
-    info!("reducing {before} instructions, keeping {}: {}", report.class, report.signature);
-
-    let reduced = reproducer.reduce(&input, &report, &Default::default(), || true)?;
+    let interrupts = Interrupts::catch()?;
+    info!("keeping {}: {}", report.class, report.signature);
+    let pace = RefCell::new(Pace::every(PROGRESS_PERIOD));
+    let goes_on = |size| {
+        if pace.borrow_mut().is_due() {
+            info!("{size} instructions so far");
+        }
+        interrupts.status().is_none()
+    };
+    let reduced = reproducer.reduce(&input, &report, &Default::default(), goes_on)?;
     let reduced = reduced.context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
     let text = reduced.to_string();
-    if report.class.is_runaway() {
+    if report.class.is_runaway() && interrupts.status().is_none() {
         let is_kept = reproducer.check(text.as_bytes())?.report().is_some_and(|other| report.is_kept_by(other));
         ensure!(is_kept, "a smaller input is slow but finishes, so this is slowness and no endless loop");
     }
@@ -64,5 +76,5 @@ pub fn run(args: &Args) -> Result<()> {
         None => write!(io::stdout(), "{}", text.trim_start())?,
     }
     info!("{} instructions are left", reduced.size());
-    Ok(())
+    Ok(interrupts.status().map_or(ExitCode::SUCCESS, ExitCode::from))
 }

@@ -37,6 +37,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
     all.sort_by_cached_key(|(_, it)| it.importance());
     let findings: Vec<_> = all.iter().map(|(folder, finding)| (folder.name(), finding.clone())).collect();
     let (bugs, rest): (Vec<_>, Vec<_>) = all.into_iter().map(show).partition(|it| it.finding.is_bug());
+    let (pending, bugs): (Vec<_>, Vec<_>) = bugs.into_iter().partition(|it| it.finding.is_waiting());
     let (unsupported, doubtful): (Vec<_>, Vec<_>) = rest.iter().partition(|it| it.finding.class == Class::Unsupported);
 
     let mut table = Vec::new();
@@ -63,6 +64,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
     Ok(environment.get_template("page.html")?.render(context! {
         style => include_str!("style.css"),
         script => include_str!("search.js"),
+        filter => include_str!("filter.js"),
         version => env!("CARGO_PKG_VERSION"),
         runs => targets.iter().map(|(_, stats)| stats.inputs.runs).sum::<u64>(),
         headings => view::HEADINGS,
@@ -74,7 +76,7 @@ pub fn page(directory: &OutputDirectory) -> Result<String> {
         by_class => tally(bugs.iter().map(|it| it.finding.class.to_string())),
         sweeps => matrices.iter().map(|(name, matrix)| SweepTable::new(name, matrix)).collect::<Vec<_>>(),
         patterns => patterns::pack(directory, &targets)?,
-        versions, bugs, doubtful, unsupported,
+        versions, bugs, pending, doubtful, unsupported,
     })?)
 }
 

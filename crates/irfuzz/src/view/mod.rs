@@ -74,7 +74,7 @@ impl<'a> View<'a> {
         let targets = status.targets.status();
         let triage = triage_line(&status.triage(), status.is_finishing);
         let mut bugs = status.shared.findings.met();
-        bugs.retain(|(_, finding)| finding.is_bug());
+        bugs.retain(|(_, finding)| finding.is_confirmed_bug());
         if let Some(screen) = &mut self.screen {
             let _ = screen.draw(Snapshot {
                 countdown,

@@ -12,11 +12,11 @@ use irfuzz_engine::{
     output::OutputDirectory,
     stats::{InputCounts, RunDescription, Stats, Yield},
 };
-use irfuzz_triage::{Class, Finding, Ruling, Status};
+use irfuzz_triage::{Class, Finding, MarkState, Ruling, Status};
 
 use super::table::{HEADINGS, cells};
 
-/// A list of regressions has this many that are pending. One cause of wrong code can give hundreds.
+/// A list has this many findings that are pending. One cause of wrong code can give hundreds.
 const MOST_PENDING: usize = 10;
 
 /// The findings and the verdict come first. `yields` adds the tables of sources and strategies.
@@ -55,11 +55,11 @@ pub fn print(rows: &[TargetStatus], shared: &Shared, yields: bool, out: &mut imp
 /// Says what the exit status will say, and why.
 fn verdict(shared: &Shared, findings: &[(String, Finding)]) -> String {
     let Some(gate) = shared.gate() else {
-        let has_bugs = findings.iter().any(|(_, it)| it.is_bug() && (shared.fixed.is_none() || it.may_be_new()));
-        return if has_bugs {
-            "bugs were found; they fail a job only with --fail-on-new"
-        } else {
-            "no new bug was found"
+        let open = findings.iter().filter(|(_, it)| it.is_bug() && (shared.fixed.is_none() || it.may_be_new()));
+        return match open.map(|(_, it)| it.is_confirmed_bug()).max() {
+            Some(true) => "bugs were found; they fail a job only with --fail-on-new",
+            Some(false) => "failures were found, and are pending; they fail a job only with --fail-on-new",
+            None => "no new bug was found",
         }
         .into();
     };
@@ -113,12 +113,13 @@ fn print_changes(
         writeln!(out, "{:>8}x  {id:<26}  {:.140}", finding.count, finding.signature)?;
     }
     let old = with(&|it| !it.may_be_new() && it.is_bug()).len();
-    writeln!(out, "\nother bugs     {old} that the baseline has too; `irfuzz findings` lists them")
+    writeln!(out, "\nold failures   {old} that the baseline has too; `irfuzz findings` lists them")
 }
 
 fn print_finding((id, finding): &(String, Finding), out: &mut impl Write) -> io::Result<()> {
-    let Finding { count, details, rank, signature, .. } = finding;
-    writeln!(out, "{count:>8}x  {id:<26}  {:<9}  {:<6}  {signature:.140}", details.status, rank.priority)?;
+    let Finding { count, details, rank, signature, mark, .. } = finding;
+    let status = if mark.state == MarkState::New { details.status.to_string() } else { mark.state.to_string() };
+    writeln!(out, "{count:>8}x  {id:<26}  {status:<9}  {:<6}  {signature:.140}", rank.priority)?;
     let reason = details.baseline_reason.as_ref().filter(|_| finding.may_be_new());
     reason.iter().try_for_each(|reason| writeln!(out, "{:11}baseline: {reason:.200}", ""))?;
     let is_denied = finding.is_new() && details.llc_reproduces == Some(false);
@@ -159,19 +160,20 @@ fn print_yields(Stats { sources, strategies, .. }: &Stats, out: &mut impl Write)
 fn print_findings(directory: &Path, findings: &[(String, Finding)], out: &mut impl Write) -> io::Result<()> {
     let (bugs, rest): (Vec<_>, Vec<_>) = findings.iter().partition(|(_, finding)| finding.is_bug());
     let unsupported = rest.iter().filter(|(_, finding)| finding.class == Class::Unsupported).count();
-    let waiting = bugs.iter().filter(|(_, finding)| finding.is_waiting()).count();
+    let (pending, bugs): (Vec<_>, Vec<_>) = bugs.into_iter().partition(|(_, finding)| finding.is_waiting());
     writeln!(
         out,
-        "findings       {} bugs, {} flaky or slow, {unsupported} unsupported, in {}",
+        "findings       {} bugs, {} pending, {} flaky or slow, {unsupported} unsupported, in {}",
         bugs.len(),
+        pending.len(),
         rest.len() - unsupported,
         directory.display()
     )?;
-    bugs.into_iter().try_for_each(|row| print_finding(row, out))?;
-    if waiting > 0 {
+    bugs.iter().chain(pending.iter().take(MOST_PENDING)).try_for_each(|row| print_finding(row, out))?;
+    if !pending.is_empty() {
         writeln!(
             out,
-            "{waiting} of the bugs are pending: `irfuzz findings --examine` confirms and reduces them all, and the next run begins with them"
+            "`irfuzz findings --examine` examines those that are pending, and the next run begins with them"
         )?;
     }
     Ok(())

@@ -7,7 +7,10 @@ use irfuzz_triage::Finding;
 
 /// How many bugs were met in the target's backend.
 pub fn bugs_of(stats: &Stats, findings: &[(String, Finding)]) -> usize {
-    findings.iter().filter(|(_, it)| it.is_bug() && it.details.backends.contains(&stats.about.backend)).count()
+    findings
+        .iter()
+        .filter(|(_, it)| it.is_confirmed_bug() && it.details.backends.contains(&stats.about.backend))
+        .count()
 }
 
 /// The columns of a table of targets, after their names.

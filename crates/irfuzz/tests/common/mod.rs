@@ -7,6 +7,7 @@ use std::{
     collections::BTreeMap,
     ffi::OsStr,
     fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -14,7 +15,7 @@ use std::{
 use irfuzz_llvm::{Instrumentation, Llvm, Worker};
 
 pub use self::{
-    planting::{plant, replace_function, swap_strings, trap},
+    planting::{plant, plant_each, replace_function, swap_strings, trap},
     running::{Running, has_ended, wait_until},
 };
 
@@ -117,6 +118,22 @@ impl Scratch {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Runs irfuzz with a script for its linker. In the script, `link` is the real one.
+    pub fn run_with_linker(&self, script: &str, words: &str) -> Output {
+        let sysroot = irfuzz_llvm::rust_sysroot().unwrap().display();
+        let link = format!("link() {{ '{sysroot}'/lib/rustlib/*/bin/rust-lld -flavor gnu \"$@\"; }}");
+        self.write("linker", format!("#!/bin/bash\n{link}\n{script}\n"));
+        fs::set_permissions(self.path("linker"), fs::Permissions::from_mode(0o700)).unwrap();
+        output(self.command(IRFUZZ, words).env("IRFUZZ_LINKER", self.path("linker")))
+    }
+
+    /// A scratch directory whose `out` is a copy of a fixture.
+    pub fn with_output(name: &str) -> Self {
+        let scratch = Self::new();
+        assert!(scratch.command("cp", "-r").arg(fixture(name)).arg("out").status().unwrap().success());
+        scratch
+    }
+
     pub fn read(&self, name: impl AsRef<Path>) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
@@ -188,7 +205,7 @@ pub fn llvm_option(which: Option<&str>) -> String {
 /// Runs the RUN lines of a test, with the `llc` and `FileCheck` of one of Debian's LLVMs.
 pub fn run_lit_test(test: &Path, version: u32) -> Output {
     let text = fs::read_to_string(test).unwrap();
-    let runs = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix("; RUN: ")));
+    let runs = Vec::from_iter(text.lines().filter_map(|line| line.strip_prefix([';', '#'])?.strip_prefix(" RUN: ")));
     assert!(!runs.is_empty(), "{text}");
     let script = runs.join(" && ").replace("%%", "%").replace("%s", "\"$0\"").replace("%t", "\"$0.tmp\"");
     let path = format!("/usr/lib/llvm-{version}/bin:/usr/bin:/bin");

@@ -9,8 +9,16 @@ use super::{Scratch, llvm, worker};
 
 /// Writes a copy in which a target's patterns emit one instruction in place of another.
 pub fn plant(scratch: &Scratch, target: &str, right: &str, wrong: &str) {
+    plant_each(scratch, target, &[[right, wrong]]);
+}
+
+/// Like `plant`, for several pairs of instructions.
+pub fn plant_each(scratch: &Scratch, target: &str, pairs: &[[&str; 2]]) {
     let survey = worker(Some("22"), target, Instrumentation::On).surveys.measured.take().unwrap().unwrap();
-    write_copy(scratch, |library| PatternPlanter::new(survey, library)?.replacing(right, wrong));
+    write_copy(scratch, |library| {
+        let planter = PatternPlanter::new(survey, library)?;
+        Ok(pairs.iter().flat_map(|[right, wrong]| planter.replacing(right, wrong).unwrap()).collect())
+    });
 }
 
 /// Writes a copy that crashes when it enters one function, such as `AArch64TargetLowering::LowerDYNAMIC_STACKALLOC`.

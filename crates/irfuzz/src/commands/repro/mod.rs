@@ -13,7 +13,7 @@ use std::{
 use anyhow::{Result, anyhow};
 use irfuzz_llvm::{Llvm, Version, shell_words};
 use irfuzz_triage::{
-    Case, Circumstance, Examined, Inapplicable, Inspector, IrVocabulary, LlvmToolchain, Objection, Toolchain,
+    Case, Circumstance, Examined, Inapplicable, Inspector, IrVocabulary, LlvmToolchain, Objection, Toolchain, Workshop,
     applicable, classify, import,
     versions::{Trend, VersionResult},
 };
@@ -91,10 +91,11 @@ impl Args {
         let file = shell_words(&[Path::new(start).join(&self.file)]);
 
         let started = Instant::now();
+        let mut workshop = Workshop::new(Arc::clone(&inspector.toolchain), inspector.limits);
         let mut failures = Vec::<FailureResult>::new();
         for objection in &inspection.objections {
             let has_time = started.elapsed() < EXAMINATION_TIME || !failures.iter().any(FailureResult::counts);
-            let mut failure = examine(&inspector, objection, has_time)?;
+            let mut failure = examine(&inspector, &mut workshop, objection, has_time)?;
             // The command is `llc`'s, unless only a comparison shows the failure.
             failure.command = match objection.kind.is_llc() || objection.report.mismatch.is_some() {
                 true => toolchain.llc_command(&objection.target, &file),
@@ -111,9 +112,16 @@ impl Args {
 }
 
 /// Without time, the failure is only compared with the baseline and classified.
-fn examine(inspector: &Inspector, objection: &Objection, has_time: bool) -> Result<FailureResult> {
+fn examine(
+    inspector: &Inspector,
+    workshop: &mut Workshop,
+    objection: &Objection,
+    has_time: bool,
+) -> Result<FailureResult> {
     let mut case = Case {
-        reproducer: inspector.start(objection.kind, &objection.target)?,
+        reproducer: workshop.take(objection.kind, &objection.target)?,
+        workshop,
+        known: &[],
         input: objection.input.clone(),
         varied_from: None,
         describes_old: true,

@@ -55,6 +55,8 @@ pub struct FailureResult {
     priority: Option<Priority>,
     priority_reason: Option<String>,
     culprit: Option<String>,
+    culprit_functions: Vec<String>,
+    trigger: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     excuse: Option<&'static str>,
     /// These three come with `--baseline`.
@@ -132,6 +134,8 @@ impl FailureResult {
             signature: Some(description.signature.to_string()),
             component: Some(description.signature.component),
             culprit: description.culprit,
+            culprit_functions: description.cause.culprits.iter().map(ToString::to_string).collect(),
+            trigger: description.cause.trigger_text(),
             input: reduced.filter(|_| plain.is_of_caller).map(|module| module.to_string()).or(plain.input),
             ..plain
         }
@@ -165,6 +169,11 @@ impl FailureResult {
         {
             writeln!(out, "{indent}priority {priority}: {reason}")?;
         }
+        self.trigger.iter().try_for_each(|trigger| writeln!(out, "{indent}trigger: {trigger}"))?;
+        self.culprit_functions
+            .iter()
+            .take(1)
+            .try_for_each(|name| writeln!(out, "{indent}likeliest culprit: {name}"))?;
         self.excuse.iter().try_for_each(|rule| writeln!(out, "{indent}excused by the rule {rule}"))?;
         let baseline = self.baseline.map(|status| view::baseline_line(status, self.baseline_reason.as_deref()));
         baseline.iter().try_for_each(|line| writeln!(out, "{indent}{line}"))

@@ -1,0 +1,140 @@
+//! A cause as a finding keeps it, and when two are the same.
+
+use std::fmt;
+
+use irfuzz_llvm::Detour;
+use serde::{Deserialize, Serialize};
+
+use super::trigger::Trigger;
+use crate::diagnosis::Specifics;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cause {
+    /// The version of its key.
+    pub version: u32,
+    /// The likeliest first.
+    pub culprits: Vec<CulpritFunction>,
+    /// Only a reduced input has one.
+    pub(crate) trigger: Option<Trigger>,
+    /// What its failures have in common before they are examined, and what that leaves open.
+    pub(crate) symptom: String,
+    pub(crate) specifics: Specifics,
+    /// The build that the addresses and the pattern belong to.
+    pub(crate) build: String,
+    /// A detour in the first culprit that mends the input and its variants, and that little else depends on.
+    pub(crate) repair: Option<Detour>,
+    /// The address of each detour that mends the input.
+    pub(crate) mending: Vec<u32>,
+    /// The last offset of the first culprit, if that is a pattern.
+    pub(crate) pattern: Option<u32>,
+    /// Whether that pattern or the repair is the backend's own.
+    #[serde(skip)]
+    pub(crate) is_of_backend: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CulpritFunction {
+    /// A function without its namespace, or a pattern of the selector.
+    pub name: String,
+    pub method: Method,
+    /// These two need a build with debug information.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// What points to a culprit. Each displays as a sentence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    #[strum(to_string = "By experiment: the failure goes away when one of its branches is sent the other way.")]
+    Branch,
+    #[strum(to_string = "By experiment: the failure goes away when it returns nothing.")]
+    ReturnsNothing,
+    #[strum(to_string = "By comparison: the variants that fail select it, and those that pass do not.")]
+    Pattern,
+    #[strum(to_string = "By comparison: the variants that fail enter blocks of it that those that pass do not.")]
+    Coverage,
+    #[strum(
+        to_string = "By inference, and no experiment: it says which operations are legal, and this one has no pattern."
+    )]
+    Legality,
+    #[strum(to_string = "It is on the stack when LLVM fails.")]
+    Stack,
+}
+
+impl Cause {
+    fn first_culprit(&self) -> Option<&str> {
+        self.culprits.first().map(|it| &it.name[..])
+    }
+
+    /// The first culprit, if more than the stack or coverage points to it.
+    pub(crate) fn proven_culprit(&self) -> Option<&str> {
+        self.first_culprit().filter(|_| self.repair.is_some() || self.pattern.is_some())
+    }
+
+    /// The trigger, in words.
+    pub fn trigger_text(&self) -> Option<String> {
+        self.trigger.as_ref().map(ToString::to_string)
+    }
+
+    /// Two failures have one cause if each one's repair mends the other, or if one pattern is behind both. Where there is
+    /// no such evidence either way, they need the same symptom and trigger.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let mends = |one: &Self, other: &Self| {
+            one.build == other.build && one.repair.is_some_and(|it| other.mending.contains(&it.address))
+        };
+        let [ours, theirs] = [self, other].map(Self::proven_culprit);
+        let triggers = self.trigger.as_ref().zip(other.trigger.as_ref());
+        let is_alike =
+            self.symptom == other.symptom && triggers.is_some_and(|(one, other)| one.overlaps(other, self.specifics));
+        match (mends(self, other), mends(other, self)) {
+            (true, true) => true,
+            (true, false) | (false, true) if self.first_culprit() == other.first_culprit() || is_alike => true,
+            _ if self.pattern.is_some() || other.pattern.is_some() => ours == theirs,
+            _ => is_alike && (ours == theirs || ours.is_none() || theirs.is_none()),
+        }
+    }
+}
+
+impl CulpritFunction {
+    pub(super) fn new(name: String, method: Method) -> Self {
+        Self { name, method, file: None, line: None }
+    }
+}
+
+impl fmt::Display for CulpritFunction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.file.iter().zip(self.line).try_for_each(|(file, line)| write!(f, " at {file}:{line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use irfuzz_llvm::DetourKind;
+
+    use super::*;
+
+    fn cause(symptom: &str, function: &str, mending: &[u32]) -> Cause {
+        Cause {
+            culprits: vec![CulpritFunction::new(function.into(), Method::Branch)],
+            trigger: Some(Trigger::default()),
+            symptom: symptom.into(),
+            repair: mending.first().map(|&address| Detour { address, kind: DetourKind::Invert }),
+            mending: mending.into(),
+            ..Cause::default()
+        }
+    }
+
+    #[test]
+    fn a_repair_joins_symptoms_and_keeps_like_ones_apart() {
+        let crash = cause("crash", "combineAdd", &[1, 2]);
+        assert!(crash.is_same_as(&cause("hang", "combineSub", &[2, 1])));
+        assert!(!crash.is_same_as(&cause("crash", "lowerShift", &[3])));
+        // A branch on the way to both faults mends both inputs.
+        assert!(!crash.is_same_as(&cause("hang", "lowerShift", &[3, 1])));
+        assert!(crash.is_same_as(&cause("crash", "combineAdd", &[])));
+        assert!(!crash.is_same_as(&Cause { build: "another".into(), ..cause("hang", "combineAdd", &[1, 2]) }));
+    }
+}

@@ -1,0 +1,164 @@
+//! Takes a reduced input through the steps that find its cause.
+
+use anyhow::Result;
+use irfuzz_ir::{Architecture, Module};
+use irfuzz_llvm::{Detour, Limits};
+
+use super::{
+    culprits::{Dossier, blamable_name},
+    parts::{are_kin, control_for, main_type},
+    record::{Cause, CulpritFunction, Method},
+    repairs::RepairSearch,
+    spectrum::Spectrum,
+    tracer::Tracer,
+    trigger::{Trigger, Variant},
+};
+use crate::{
+    Class, Report, Reproducer,
+    diagnosis::{Specifics, unselected_node},
+    signature::KEY_VERSION,
+};
+
+/// A larger input has not been reduced far enough to be varied.
+const MOST_INSTRUCTIONS: usize = 60;
+const MOST_VARIANTS: usize = 48;
+/// A variant gets the time limit divided by this, and a trace by this. Breakpoints make a compilation slow.
+const VARIANT_TIME_DIVISOR: u32 = 200;
+const TRACE_TIME_DIVISOR: u32 = 50;
+/// How many of the passing variants are traced, and how many of the failing ones.
+const MOST_TRACED: [usize; 2] = [12, 4];
+/// A pattern needs this suspicion to be a culprit, and this to tell its bug from others.
+const LEAST_SUSPECT_PATTERN: f64 = 0.7;
+const TELLING_PATTERN: f64 = 0.8;
+const MOST_CULPRITS: usize = 5;
+
+pub struct CauseSearch<'a> {
+    pub reproducer: &'a mut Reproducer,
+    pub report: &'a Report,
+    /// For the reproducer's target, if its oracle's failures come from one compilation.
+    pub tracer: Option<&'a mut Tracer>,
+    /// The repairs of the causes that are known.
+    pub known_repairs: Vec<Detour>,
+}
+
+/// A culprit with its weight, and with what would tell its bug from others.
+struct WeighedCulprit {
+    culprit: CulpritFunction,
+    weight: f64,
+    repair: Option<Detour>,
+    pattern: Option<u32>,
+    is_own: bool,
+}
+
+impl CauseSearch<'_> {
+    pub fn run(mut self, reduced: Option<&Module>) -> Result<Cause> {
+        let Report { class, signature, backtrace, .. } = self.report;
+        let innermost = backtrace.iter().find_map(|frame| blamable_name(frame));
+        let mut cause = Cause {
+            version: KEY_VERSION,
+            culprits: Vec::from_iter(innermost.map(|name| CulpritFunction::new(name, Method::Stack))),
+            symptom: signature.group(),
+            specifics: Specifics::of(class, signature),
+            build: self.reproducer.toolchain.identity(),
+            ..Cause::default()
+        };
+        let Some(reduced) = reduced else { return Ok(cause) };
+        let is_small = reduced.size() <= MOST_INSTRUCTIONS;
+        let variants = if is_small { self.variants(reduced)? } else { Vec::new() };
+        cause.trigger = Some(Trigger::of(reduced, &variants));
+        if let Some(tracer) = self.tracer.take().filter(|_| is_small) {
+            self.blame(tracer, reduced, &variants, &mut cause)?;
+        }
+        Ok(cause)
+    }
+
+    fn limits(&self, divisor: u32) -> Limits {
+        Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits }
+    }
+
+    /// Leaves out those that fail in another way, or that the oracle cannot judge.
+    fn variants(&mut self, reduced: &Module) -> Result<Vec<Variant>> {
+        let mut all = irfuzz_mutate::variations(reduced, main_type(reduced), are_kin);
+        // The first ones change operations, and a long input has the most of those.
+        all.drain(..all.len().saturating_sub(MOST_VARIANTS));
+        let limits = self.limits(VARIANT_TIME_DIVISOR);
+        let modules = Vec::from_iter(all.iter().map(|(_, module)| module));
+        let failures = self.reproducer.oracle.fails_each(self.report, &modules, limits)?;
+        let judged =
+            |((variation, module), fails): (_, Option<bool>)| Some(Variant { variation, module, fails: fails? });
+        Ok(all.into_iter().zip(failures).filter_map(judged).collect())
+    }
+
+    fn blame(&mut self, tracer: &mut Tracer, reduced: &Module, variants: &[Variant], cause: &mut Cause) -> Result<()> {
+        let limits = self.limits(TRACE_TIME_DIVISOR);
+        let input = &reduced.to_string().into_bytes();
+        let footprint = tracer.trace(input, limits)?;
+        let control = control_for(reduced).map(|module| module.to_string().into_bytes());
+        let of_control = control.as_ref().map(|it| tracer.trace(it, limits)).transpose()?.unwrap_or_default();
+        let mut traced = Vec::new();
+        for (fails, most) in [false, true].into_iter().zip(MOST_TRACED) {
+            let alike = Vec::from_iter(variants.iter().filter(|it| it.fails == fails));
+            let count = alike.len().min(most);
+            for variant in (0..count).map(|number| alike[number * alike.len() / count]) {
+                traced.push((variant, tracer.trace(variant.module.to_string().as_bytes(), limits)?));
+            }
+        }
+        // A pattern's fault shows only in the code that it emits.
+        let may_be_pattern = matches!(self.report.class, Class::WrongCode | Class::Verifier);
+        let patterns = if may_be_pattern { tracer.patterns_in(&footprint) } else { Vec::new() };
+        let spectrum = &Spectrum { tracer, reduced: &footprint, control: of_control, variants: traced };
+        let branches = spectrum.branches();
+        let backend = self.reproducer.backend().name.clone();
+        let mut dossier = Dossier::new(&tracer.code, &backend, self.report, &branches);
+        let compiler = self.reproducer.oracle.compiler();
+        let control_code = control.map(|it| compiler.assembly(&it, limits)).transpose()?.flatten();
+        let search = RepairSearch { reproducer: self.reproducer, report: self.report, input, control_code, spectrum };
+        cause.mending = search.run(&branches, &self.known_repairs, &mut dossier)?;
+
+        let mut culprits = leading_functions(&dossier, tracer, &self.report.class);
+        for (leaf, name) in patterns {
+            let suspicion = spectrum.suspicion(|it| it.entries.contains(&leaf));
+            let (weight, is_lone) = dossier.weigh_pattern(suspicion);
+            let pattern = (is_lone && suspicion >= TELLING_PATTERN).then_some(leaf);
+            let culprit = WeighedCulprit {
+                culprit: CulpritFunction::new(name, Method::Pattern),
+                weight,
+                repair: None,
+                pattern,
+                is_own: true,
+            };
+            culprits.extend((suspicion >= LEAST_SUSPECT_PATTERN).then_some(culprit));
+        }
+        culprits.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        (cause.repair, cause.pattern) = culprits.first().map_or((None, None), |it| (it.repair, it.pattern));
+        cause.is_of_backend =
+            culprits.first().is_some_and(|it| it.is_own && (it.repair.is_some() || it.pattern.is_some()));
+        let unhandled = lowering_constructor(self.report, &backend, tracer).filter(|_| !cause.is_of_backend);
+        cause.repair = cause.repair.filter(|_| unhandled.is_none());
+        cause.culprits =
+            unhandled.into_iter().chain(culprits.into_iter().map(|it| it.culprit)).take(MOST_CULPRITS).collect();
+        Ok(())
+    }
+}
+
+/// A generic node that gets to the selector has been called legal, if only by default, where the backend's lowering is set up.
+fn lowering_constructor(report: &Report, backend: &str, tracer: &Tracer) -> Option<CulpritFunction> {
+    unselected_node(&report.message).filter(|(_, node)| !node.contains("::"))?;
+    let prefixes = Architecture::class_prefixes_of(backend).iter().chain([&backend]);
+    let function = prefixes.filter_map(|prefix| tracer.code.find(&format!("{prefix}TargetLoweringC"))).next()?;
+    Some(CulpritFunction::new(blamable_name(&tracer.code.name(function))?, Method::Legality))
+}
+
+fn leading_functions(dossier: &Dossier, tracer: &Tracer, class: &Class) -> Vec<WeighedCulprit> {
+    let leading = Vec::from_iter(dossier.ranked().into_iter().filter(|(it, _)| it.is_telling()).take(MOST_CULPRITS));
+    let mut lines = tracer.code.source_lines(leading.iter().filter_map(|(evidence, _)| evidence.block())).into_iter();
+    let mut culprits = Vec::new();
+    for (evidence, weight) in leading {
+        let (file, line) = evidence.block().and_then(|_| lines.next()?).map(|it| (it.file, it.line)).unzip();
+        let culprit = CulpritFunction { file, line, ..CulpritFunction::new(evidence.name.clone(), evidence.method()) };
+        // Far more than a bug's cause lies on the way to a crash, so only the right result vouches for a remote repair.
+        let repair = evidence.narrow_repair().filter(|_| *class == Class::WrongCode || !evidence.is_remote());
+        culprits.push(WeighedCulprit { culprit, weight, repair, pattern: None, is_own: evidence.is_own });
+    }
+    culprits
+}

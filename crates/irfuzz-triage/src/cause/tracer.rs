@@ -1,0 +1,67 @@
+//! Says which of LLVM's blocks and patterns one compilation uses.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use irfuzz_llvm::{CodeMap, EMPTY, Limits, Target, Worker};
+use irfuzz_patterns::Catalogue;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::import;
+
+pub struct Tracer {
+    pub target: Target,
+    pub code: Arc<CodeMap>,
+    worker: Worker,
+    catalogue: Option<Catalogue>,
+    /// The blocks that even an empty function enters. No footprint has them.
+    pub common: FxHashSet<u32>,
+    pub ordinary: Footprint,
+}
+
+/// What one compilation has reached, up to where it ended.
+#[derive(Default)]
+pub struct Footprint {
+    /// Each with how many had been entered before it.
+    pub blocks: FxHashMap<u32, usize>,
+    /// Each offset in the matcher table at which a read started.
+    pub entries: Vec<u32>,
+}
+
+impl Tracer {
+    /// The worker must be instrumented, and must not have compiled anything.
+    pub fn new(mut worker: Worker, target: &Target, code: Arc<CodeMap>) -> Result<Self> {
+        let coverage = worker.compile(EMPTY.as_bytes())?.coverage;
+        // The work on the module is mostly that of reading it.
+        let common = coverage.traces().flat_map(|it| it.blocks.clone()).collect();
+        let mut tracer =
+            Self { target: target.clone(), code, worker, catalogue: None, common, ordinary: Footprint::default() };
+        tracer.ordinary = tracer.trace(include_bytes!("ordinary.ll"), Limits::default())?;
+        Ok(tracer)
+    }
+
+    pub fn trace(&mut self, input: &[u8], limits: Limits) -> Result<Footprint> {
+        self.worker.limits = limits;
+        let coverage = self.worker.trace(&import::with_data_layout(input, self.worker.backend()).0)?;
+        let traces = || [&coverage.module].into_iter().chain(&coverage.functions);
+        let blocks = traces().flat_map(|it| it.blocks.iter().copied()).zip(0..).collect();
+        Ok(Footprint { blocks, entries: traces().flat_map(|it| it.entries.clone()).collect() })
+    }
+
+    /// The last offset of each pattern that a footprint selects, with a name for the pattern.
+    pub fn patterns_in(&mut self, footprint: &Footprint) -> Vec<(u32, String)> {
+        // Decoding takes a while, and most failures come before the selector.
+        if let Some(survey) = self.worker.surveys.measured.take() {
+            self.catalogue = survey.ok().and_then(|it| Catalogue::new(it).ok());
+        }
+        let Some(catalogue) = &self.catalogue else { return Vec::new() };
+        let describe = |id| {
+            let pattern = catalogue.pattern(id);
+            (catalogue.table().leaf(id), format!("pattern {} -> {}", pattern.root, pattern.instructions.join(", ")))
+        };
+        let mut patterns = Vec::from_iter(catalogue.table().selected_by(&footprint.entries).map(describe));
+        patterns.sort();
+        patterns.dedup();
+        patterns
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds out by experiment whether a failure is that of a bug which is known, so that it need not be examined.
+
+use anyhow::Result;
+use irfuzz_ir::Module;
+
+use crate::{
+    BaselineOutcome, Cause, Class, Depth, Priority, Rank, Report, Reproducer, Verdict, Workshop, cause::Trigger,
+};
+
+/// At most this many causes are tried on one input.
+const MOST_TRIED: usize = 12;
+
+/// A cause of a confirmed finding, on the build under test.
+#[derive(Clone)]
+pub struct KnownCause {
+    pub id: String,
+    pub cause: Cause,
+    pub priority: Priority,
+    pub baseline_outcome: Option<BaselineOutcome>,
+}
+
+pub enum Explanation {
+    /// The id of the finding.
+    Known(String),
+    /// The failure may be a new bug. The module is the input without the known triggers that it does not need.
+    Unexplained(Option<Module>),
+}
+
+pub struct Explainer<'a> {
+    pub reproducer: &'a mut Reproducer,
+    pub workshop: &'a mut Workshop,
+    pub known: &'a [KnownCause],
+    pub report: &'a Report,
+}
+
+impl Explainer<'_> {
+    /// For an input as it was met.
+    pub fn explain(&mut self, input: &[u8]) -> Result<Explanation> {
+        let module = if self.known.is_empty() { None } else { self.reproducer.import(input)?.ok() };
+        let Some(mut module) = module else { return Ok(Explanation::Unexplained(None)) };
+        let mut is_changed = false;
+        for (known, trigger) in self.candidates(&module) {
+            if !trigger.is_in(&module) {
+                continue;
+            }
+            let may_stand = self.may_stand_for(known, &module);
+            if may_stand && self.is_repaired(known, &module)? {
+                return Ok(Explanation::Known(known.id.clone()));
+            }
+            let Some(rest) = trigger.taken_out_of(&module) else { continue };
+            if self.reproducer.still_fails(&rest, self.report, Depth::Reducing)? {
+                (module, is_changed) = (rest, true);
+            } else if may_stand
+                // A new bug may need a known one's operation, but seldom its convention or its metadata.
+                && (trigger.is_of_mode() || known.cause.pattern.is_some())
+                && self.is_alike(known, &module)?
+                && self.passes(&rest)?
+            {
+                return Ok(Explanation::Known(known.id.clone()));
+            }
+        }
+        Ok(Explanation::Unexplained(Some(module).filter(|_| is_changed)))
+    }
+
+    /// The id of the finding that a reduced input is one more of.
+    pub fn explain_reduced(&mut self, reduced: &Module) -> Result<Option<String>> {
+        for (known, trigger) in self.candidates(reduced) {
+            if self.may_stand_for(known, reduced)
+                && (self.is_repaired(known, reduced)? || trigger.is_all_of(reduced) && self.is_alike(known, reduced)?)
+            {
+                return Ok(Some(known.id.clone()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl<'a> Explainer<'a> {
+    /// Those with the same symptom are first. An old bug does not explain a regression.
+    fn candidates(&self, module: &Module) -> Vec<(&'a KnownCause, &'a Trigger)> {
+        let comparable = self.known.iter().filter(|it| it.baseline_outcome == self.report.baseline_outcome());
+        let mut all = Vec::from_iter(comparable.filter_map(|it| Some((it, it.cause.trigger.as_ref()?))));
+        let symptom = self.report.signature.group();
+        all.retain(|(known, trigger)| {
+            (known.cause.symptom == symptom || known.cause.repair.is_some()) && trigger.is_in(module)
+        });
+        all.sort_by_key(|(known, _)| known.cause.symptom != symptom);
+        all.truncate(MOST_TRIED);
+        all
+    }
+
+    /// An input that front ends are likelier to emit is examined, so that it becomes the finding's main one.
+    fn may_stand_for(&self, known: &KnownCause, module: &Module) -> bool {
+        known.priority >= Rank::of(module, &self.reproducer.target).priority
+    }
+
+    fn passes(&mut self, module: &Module) -> Result<bool> {
+        let verdict = self.reproducer.check_candidate(module, self.report, Depth::Reducing)?;
+        Ok(matches!(verdict, Verdict::Passes))
+    }
+
+    fn is_repaired(&mut self, known: &KnownCause, module: &Module) -> Result<bool> {
+        let Some(repair) = known.cause.repair.filter(|_| self.reproducer.kind.is_of_one_compilation()) else {
+            return Ok(false);
+        };
+        let verdict =
+            self.reproducer.with_detour(repair, |it| it.check_candidate(module, self.report, Depth::Reducing))?;
+        Ok(matches!(verdict, Verdict::Passes))
+    }
+
+    /// Whether all that can be seen without a repair says that the module has this bug. Wrong code has no message, so
+    /// its operations alone are not enough.
+    fn is_alike(&mut self, KnownCause { cause, .. }: &KnownCause, module: &Module) -> Result<bool> {
+        if cause.repair.is_some() || cause.symptom != self.report.signature.group() {
+            return Ok(false);
+        }
+        let Some(leaf) = cause.pattern else {
+            return Ok(self.report.class != Class::WrongCode || cause.trigger.as_ref().is_some_and(Trigger::is_of_mode));
+        };
+        let Some(tracer) = self.workshop.tracer(&self.reproducer.target)? else { return Ok(false) };
+        Ok(tracer.trace(module.to_string().as_bytes(), self.reproducer.limits)?.entries.contains(&leaf))
+    }
+}

@@ -27,11 +27,13 @@ pub struct Culprit {
     pub right_code: Option<String>,
     /// Whether the pass works on IR, as most that all backends share do.
     pub is_on_ir: bool,
+    /// Whether the code is right until an optional pass runs that comes after instruction selection.
+    pub follows_selection: bool,
 }
 
 impl Culprit {
     pub fn new(pass: impl ToString, evidence: String) -> Self {
-        Self { pass: pass.to_string(), evidence, right_code: None, is_on_ir: false }
+        Self { pass: pass.to_string(), evidence, right_code: None, is_on_ir: false, follows_selection: false }
     }
 }
 
@@ -96,6 +98,7 @@ impl CulpritSearch<'_> {
             ),
             right_code: Some(self.compile_with(&[&limit(right)])?.0),
             is_on_ir: false,
+            follows_selection: passes[right..].iter().all(|later| !is_selection(later)),
         }))
     }
 
@@ -133,12 +136,9 @@ impl CulpritSearch<'_> {
     fn change_allocator(&mut self) -> Result<Option<Culprit>> {
         for option in ["-optimize-regalloc=0", "-optimize-regalloc=1"] {
             if self.is_right_with(option)? {
-                return Ok(Some(Culprit {
-                    pass: "register allocation".into(),
-                    evidence: format!("The code is right with `{option}`, which takes the other allocator."),
-                    right_code: Some(self.compile_with(&[option])?.0),
-                    is_on_ir: false,
-                }));
+                let evidence = format!("The code is right with `{option}`, which takes the other allocator.");
+                let right_code = Some(self.compile_with(&[option])?.0);
+                return Ok(Some(Culprit { right_code, ..Culprit::new("register allocation", evidence) }));
             }
         }
         Ok(None)

@@ -10,7 +10,7 @@ use irfuzz_llvm::{Clock, Limits, Target, job};
 use crate::{
     BaselineOutcome, BaselineVerdict, Circumstance, Classified, Corroboration, Depth, Description, IrVocabulary,
     KnownCause, Report, Reproducer, Workshop, classify,
-    explanation::{Explainer, Explanation},
+    explanation::{Explained, Explainer},
     investigation::Investigation,
     option_reduction::OptionReduction,
 };
@@ -111,8 +111,8 @@ impl Case<'_> {
             let report = classified.report;
             let input = self.input.clone();
             match self.explainer(&report).explain(&input)? {
-                Explanation::Known(id) => return Ok(Examined::Known(id, report.into(), None)),
-                Explanation::Unexplained(rest) => rest.iter().for_each(|it| self.input = it.to_string().into()),
+                Explained::By(id) => return Ok(Examined::Known(id, report.into(), None)),
+                Explained::Not(rest) => rest.iter().for_each(|it| self.input = it.to_string().into()),
             }
             let deadline = job::spent().saturating_add(self.reduction_time);
             reduced = self.reproducer.reduce(&self.input, &report, self.vocabulary, |_| job::spent() < deadline)?;

@@ -19,11 +19,11 @@ pub struct KnownCause {
     pub baseline_outcome: Option<BaselineOutcome>,
 }
 
-pub enum Explanation {
+pub enum Explained {
     /// The id of the finding.
-    Known(String),
+    By(String),
     /// The failure may be a new bug. The module is the input without the known triggers that it does not need.
-    Unexplained(Option<Module>),
+    Not(Option<Module>),
 }
 
 pub struct Explainer<'a> {
@@ -35,9 +35,9 @@ pub struct Explainer<'a> {
 
 impl Explainer<'_> {
     /// For an input as it was met.
-    pub fn explain(&mut self, input: &[u8]) -> Result<Explanation> {
+    pub fn explain(&mut self, input: &[u8]) -> Result<Explained> {
         let module = if self.known.is_empty() { None } else { self.reproducer.import(input)?.ok() };
-        let Some(mut module) = module else { return Ok(Explanation::Unexplained(None)) };
+        let Some(mut module) = module else { return Ok(Explained::Not(None)) };
         let mut is_changed = false;
         for (known, trigger) in self.candidates(&module) {
             if !trigger.is_in(&module) {
@@ -45,7 +45,7 @@ impl Explainer<'_> {
             }
             let may_stand = self.may_stand_for(known, &module);
             if may_stand && self.is_repaired(known, &module)? {
-                return Ok(Explanation::Known(known.id.clone()));
+                return Ok(Explained::By(known.id.clone()));
             }
             let Some(rest) = trigger.taken_out_of(&module) else { continue };
             if self.reproducer.still_fails(&rest, self.report, Depth::Reducing)? {
@@ -56,10 +56,10 @@ impl Explainer<'_> {
                 && self.is_alike(known, &module)?
                 && self.passes(&rest)?
             {
-                return Ok(Explanation::Known(known.id.clone()));
+                return Ok(Explained::By(known.id.clone()));
             }
         }
-        Ok(Explanation::Unexplained(Some(module).filter(|_| is_changed)))
+        Ok(Explained::Not(Some(module).filter(|_| is_changed)))
     }
 
     /// The id of the finding that a reduced input is one more of.

@@ -25,15 +25,16 @@ impl Investigation<'_> {
     /// `reduced` is the input, if that has been reduced.
     pub fn run(mut self, reduced: Option<&Module>) -> Result<(Cause, Corroboration)> {
         let Self { reproducer, workshop, known, report, input } = &mut self;
+        let limits = reproducer.limits;
+        let mut corroboration = reproducer.oracle.corroborate(input, report, limits)?;
+        let is_selected_rightly = corroboration.culprit.as_ref().is_some_and(|it| it.follows_selection);
         // A detour in the assembler would only make it accept what it should not.
         let is_of_assembler = matches!(report.signature.symptom, Symptom::RejectedAssembly(_));
         let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation() && !is_of_assembler;
         let tracer = if is_traced { workshop.tracer(&reproducer.target)? } else { None };
         let known_repairs = known.iter().filter_map(|it| it.cause.repair).collect();
-        let cause = CauseSearch { reproducer, report, tracer, known_repairs }.run(reduced)?;
+        let cause = CauseSearch { reproducer, report, tracer, known_repairs, is_selected_rightly }.run(reduced)?;
 
-        let limits = reproducer.limits;
-        let mut corroboration = reproducer.oracle.corroborate(input, report, limits)?;
         if let Some(mismatch) = &report.mismatch {
             if let Some(repair) = cause.repair {
                 corroboration.right_assembly =

@@ -31,7 +31,11 @@ fn six_uses_of_one_load_are_one_finding(llvm: Option<&str>) {
     let report = scratch.read(file_of(&bug, "report.md"));
     let title = report.lines().next().unwrap();
     assert!(title.starts_with("# [X86] Crash in `") && !title.contains('\\') && title.len() < 100, "{title}");
-    assert!(!report.contains(" /") && !report.contains("\n/") && !report.contains("not with `llc`"), "{report}");
+    assert!(title.contains("!nontemporal"), "{title}");
+    assert!(
+        !report.contains("--llvm /") && !report.contains("```sh\n/") && !report.contains("not with `llc`"),
+        "{report}"
+    );
 }
 
 #[test]

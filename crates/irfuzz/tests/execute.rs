@@ -304,7 +304,8 @@ fn wrong_code_becomes_a_reduced_finding_with_a_program_that_stands_alone() {
     assert!(others["aarch64 -O0"] == "ok" && others["s390x:z14"] == "wrong-code", "{listed}");
 
     let (report, command) = (scratch.read(folder.join("report.md")), finding["command"].as_str().unwrap());
-    assert!(report.contains(command) && report.contains(wrong_code["actual"].as_str().unwrap()), "{report}");
+    assert!(report.contains("```sh\nllc ") && report.contains("&& ld.lld ") && report.contains("&& qemu-aarch64 "));
+    assert!(report.contains(wrong_code["actual"].as_str().unwrap()), "{report}");
     for (version, status) in [(16, 1), (22, 0)] {
         let line = command.replace("llvm-16/bin/llc", &format!("llvm-{version}/bin/llc"));
         let output = output(scratch.command("/bin/sh", "-c").arg(line).env_clear().current_dir(&folder));

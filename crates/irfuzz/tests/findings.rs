@@ -31,7 +31,7 @@ fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
     let report = scratch.read(folder.join("report.md"));
     for part in [
         scratch.read(folder.join("reduced.ll")).trim(),
-        finding["command"].as_str().unwrap(),
+        finding["command"].as_str().unwrap().strip_prefix("/usr/lib/llvm-22/bin/").unwrap(),
         "- 16.0.6: ok",
         "#0 ",
         "A fuzzer found",

@@ -78,11 +78,14 @@ fn a_stored_regression_fails_each_job_until_it_is_known_or_fixed() {
 fn the_baseline_is_compared_without_the_option_and_the_cpu_that_it_lacks() {
     let scratch = Scratch::new();
     let seed = case("riscv64-read-reserved-register");
-    let output = job(&scratch, &format!("{RESERVED} -riscv-enable-pipeliner -mcpu=mips-p8700 -i {seed}"));
+    let options = format!("{RESERVED} -riscv-enable-pipeliner -mcpu=mips-p8700 -i {seed}");
+    let output = job(&scratch, &options);
     assert_fails(&output, RESERVED_CRASH);
+    // Once it has been examined, the finding needs neither.
+    let unexamined = scratch.succeed(&format!("fuzz {options} --runs 0 --triage-share 0 -o pending"));
     for part in ["the option `-riscv-enable-pipeliner`", "the CPU `mips-p8700`"] {
         assert!(output.stderr.contains(&format!("the baseline lacks {part}")), "{}", output.stderr);
-        assert!(output.stdout.contains(part), "{}", output.stdout);
+        assert!(unexamined.stdout.contains(part), "{}", unexamined.stdout);
     }
 }
 

@@ -54,14 +54,20 @@ fn the_assembly_is_that_of_llc() {
 }
 
 #[test]
-fn a_finding_records_the_options() {
+fn a_finding_records_the_options_and_keeps_those_that_it_needs() {
     let (scratch, seed) = (Scratch::new(), fixture("cases/aarch64-gisel-asm-memory-result.ll"));
     let options = "-global-isel -aarch64-sve-vector-bits-min 256 -tailcallopt";
-    scratch.succeed(&format!("fuzz -t aarch64 {options} --runs 0 -o out -i {}", seed.display()));
-    let finding = scratch.json(files_in(scratch.path("out/findings"))[0].join("finding.json"));
-    let command = finding["command"].as_str().unwrap();
-    assert!(command.contains(" -aarch64-sve-vector-bits-min=256 -tailcallopt"), "{command}");
-    assert_eq!(finding["status"], "confirmed");
+    scratch.succeed(&format!("fuzz -t aarch64 {options} --runs 0 --triage-share 0 -o out -i {}", seed.display()));
+    let has_options =
+        |text: &serde_json::Value| text.to_string().contains(" -aarch64-sve-vector-bits-min=256 -tailcallopt");
+    let pending = scratch.json(files_in(scratch.path("out/findings"))[0].join("finding.json"));
+    assert!(has_options(&pending["command"]), "{pending}");
+    let finding = scratch.findings("--examine").remove(0);
+    assert!(finding["status"] == "confirmed" && has_options(&finding["targets"]), "{finding}");
+    assert_eq!(
+        finding["llc_args"],
+        serde_json::json!(["-mtriple=aarch64", "-O2", "-global-isel", "-global-isel-abort=1"])
+    );
 }
 
 #[test]

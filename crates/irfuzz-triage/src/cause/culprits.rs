@@ -65,7 +65,7 @@ pub struct Effect {
 
 /// What is known of one function. Its overloads, its lambdas and its cold part count as one with it.
 #[derive(Default)]
-pub struct Evidence {
+pub struct FunctionEvidence {
     pub name: String,
     pub is_own: bool,
     pub is_helper: bool,
@@ -82,7 +82,7 @@ pub struct Dossier<'a> {
     code: &'a CodeMap,
     backend: &'a str,
     numbers: FxHashMap<FunctionId, usize>,
-    functions: Vec<Evidence>,
+    functions: Vec<FunctionEvidence>,
 }
 
 /// The name that a frame or a symbol is blamed by, unless it is only a helper's.
@@ -94,7 +94,7 @@ pub fn blamable_name(function: &str) -> Option<String> {
 
 impl<'a> Dossier<'a> {
     pub fn new(code: &'a CodeMap, backend: &'a str, report: &Report, branches: &[SuspectBranch]) -> Self {
-        let helpers = Evidence { is_helper: true, ..Evidence::default() };
+        let helpers = FunctionEvidence { is_helper: true, ..FunctionEvidence::default() };
         let mut dossier = Self { code, backend, numbers: FxHashMap::default(), functions: vec![helpers] };
         for (depth, name) in report.backtrace.iter().filter_map(|frame| blamable_name(frame)).enumerate() {
             let number = dossier.number_of(name);
@@ -112,13 +112,17 @@ impl<'a> Dossier<'a> {
 
     fn number_of(&mut self, name: String) -> usize {
         self.functions.iter().position(|it| it.name == name).unwrap_or_else(|| {
-            self.functions.push(Evidence { is_own: belongs_to(&name, self.backend), name, ..Evidence::default() });
+            self.functions.push(FunctionEvidence {
+                is_own: belongs_to(&name, self.backend),
+                name,
+                ..FunctionEvidence::default()
+            });
             self.functions.len() - 1
         })
     }
 
     /// That of the function with this block. All helpers share one.
-    pub fn at(&mut self, block: u32) -> &mut Evidence {
+    pub fn at(&mut self, block: u32) -> &mut FunctionEvidence {
         let function = self.code.function_of(block);
         if !self.numbers.contains_key(&function) {
             let number = blamable_name(&self.code.name(function)).map_or(0, |name| self.number_of(name));
@@ -129,13 +133,13 @@ impl<'a> Dossier<'a> {
     }
 
     /// The likeliest first, each with its weight.
-    pub fn ranked(&self) -> Vec<(&Evidence, f64)> {
+    pub fn ranked(&self) -> Vec<(&FunctionEvidence, f64)> {
         let mut ranked = Vec::from_iter(self.suspects().map(|it| (it, it.weight())));
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         ranked
     }
 
-    fn suspects(&self) -> impl Iterator<Item = &Evidence> {
+    fn suspects(&self) -> impl Iterator<Item = &FunctionEvidence> {
         self.functions.iter().filter(|it| !it.is_helper)
     }
 
@@ -153,7 +157,7 @@ impl Repair {
     }
 }
 
-impl Evidence {
+impl FunctionEvidence {
     /// The part of its weight that its kind gives it.
     pub fn prior(&self) -> f64 {
         let of_owner = if self.is_own { weight::OWN } else { weight::FREE * f64::from(!self.name.contains("::")) };
@@ -178,7 +182,9 @@ impl Evidence {
 
     /// Whether it is worth naming. Coverage alone also points to much shared code that only reports the failure.
     pub fn is_telling(&self) -> bool {
-        !self.repairs.is_empty() || self.depth.is_some() || self.is_own && self.suspect_branches > 0
+        !self.repairs.is_empty()
+            || self.depth.is_some_and(|depth| depth <= 1)
+            || self.is_own && self.suspect_branches > 0
     }
 
     /// The block that the evidence points to.

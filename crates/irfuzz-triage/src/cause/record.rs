@@ -78,6 +78,12 @@ impl Cause {
         self.trigger.as_ref().map(ToString::to_string)
     }
 
+    /// The trigger in a few words, if it has any parts.
+    pub(crate) fn trigger_in_brief(&self) -> Option<String> {
+        let key = self.trigger.as_ref()?.key(Specifics { operations: true, types: true });
+        Some(key.to_string()).filter(|text| !text.is_empty())
+    }
+
     /// Two failures have one cause if each one's repair mends the other, or if one pattern is behind both. Where there is
     /// no such evidence either way, they need the same symptom and trigger.
     pub fn is_same_as(&self, other: &Self) -> bool {

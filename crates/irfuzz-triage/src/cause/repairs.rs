@@ -21,8 +21,9 @@ const TRIAL_TIME_DIVISOR: u32 = 300;
 const TRIALS: [usize; 2] = [70, 150];
 /// They also end once this many different objects have been run.
 const MOST_RUNS: usize = 30;
-/// And they end after this time, since wrong code that never returns takes a second to run.
-const TRIALS_TIME: Duration = Duration::from_secs(4);
+/// And they end once so many have been slow, as one is whose code never returns.
+const MOST_SLOW_TRIALS: usize = 3;
+const SLOW_TRIAL: Duration = Duration::from_millis(900);
 /// A less suspect branch is not tried, since a repair there would say little.
 const LEAST_SUSPICION: f64 = 0.6;
 /// In the order of the trials, a function's kind counts for this much suspicion. Each of its detours lowers the next by
@@ -53,14 +54,17 @@ impl RepairSearch<'_> {
             objects.extend(wrong.map(|object| (object, false)));
         }
         let mut mending = Vec::new();
-        let deadline = job::spent() + TRIALS_TIME;
+        let mut slow_trials = 0;
         // Each trial of a hang that is no repair takes all its time.
         let mut most = TRIALS[usize::from(!self.report.class.is_runaway())];
         for (number, (detour, site)) in self.candidates(branches, known, dossier).into_iter().enumerate() {
-            if number >= most || objects.len() > MOST_RUNS || job::spent() > deadline {
+            if number >= most || objects.len() > MOST_RUNS || slow_trials == MOST_SLOW_TRIALS {
                 break;
             }
-            if self.repairs(detour, &mut objects)? {
+            let started = job::spent();
+            let repairs = self.repairs(detour, &mut objects)?;
+            slow_trials += usize::from(job::spent() - started > SLOW_TRIAL);
+            if repairs {
                 mending.push(detour.address);
                 dossier.at(site.block).repairs.push(Repair { detour, site, effect: None });
                 most = if site.suspicion >= HIGHLY_SUSPECT { TRIALS[0] } else { most };

@@ -11,7 +11,7 @@ use super::{
     repairs::RepairSearch,
     spectrum::Spectrum,
     tracer::Tracer,
-    trigger::{Trigger, Variant},
+    trigger::{Trigger, VariedInput},
 };
 use crate::{
     Class, Report, Reproducer,
@@ -27,9 +27,8 @@ const VARIANT_TIME_DIVISOR: u32 = 200;
 const TRACE_TIME_DIVISOR: u32 = 50;
 /// How many of the passing variants are traced, and how many of the failing ones.
 const MOST_TRACED: [usize; 2] = [12, 4];
-/// A pattern needs this suspicion to be a culprit, and this to tell its bug from others.
+/// A less suspect pattern is no culprit.
 const LEAST_SUSPECT_PATTERN: f64 = 0.7;
-const TELLING_PATTERN: f64 = 0.8;
 const MOST_CULPRITS: usize = 5;
 
 pub struct CauseSearch<'a> {
@@ -39,6 +38,8 @@ pub struct CauseSearch<'a> {
     pub tracer: Option<&'a mut Tracer>,
     /// The repairs of the causes that are known.
     pub known_repairs: Vec<Detour>,
+    /// Whether the code has been seen to be right after instruction selection.
+    pub is_selected_rightly: bool,
 }
 
 /// A culprit with its weight, and with what would tell its bug from others.
@@ -77,7 +78,7 @@ impl CauseSearch<'_> {
     }
 
     /// Leaves out those that fail in another way, or that the oracle cannot judge.
-    fn variants(&mut self, reduced: &Module) -> Result<Vec<Variant>> {
+    fn variants(&mut self, reduced: &Module) -> Result<Vec<VariedInput>> {
         let mut all = irfuzz_mutate::variations(reduced, main_type(reduced), are_kin);
         // The first ones change operations, and a long input has the most of those.
         all.drain(..all.len().saturating_sub(MOST_VARIANTS));
@@ -85,11 +86,17 @@ impl CauseSearch<'_> {
         let modules = Vec::from_iter(all.iter().map(|(_, module)| module));
         let failures = self.reproducer.oracle.fails_each(self.report, &modules, limits)?;
         let judged =
-            |((variation, module), fails): (_, Option<bool>)| Some(Variant { variation, module, fails: fails? });
+            |((variation, module), fails): (_, Option<bool>)| Some(VariedInput { variation, module, fails: fails? });
         Ok(all.into_iter().zip(failures).filter_map(judged).collect())
     }
 
-    fn blame(&mut self, tracer: &mut Tracer, reduced: &Module, variants: &[Variant], cause: &mut Cause) -> Result<()> {
+    fn blame(
+        &mut self,
+        tracer: &mut Tracer,
+        reduced: &Module,
+        variants: &[VariedInput],
+        cause: &mut Cause,
+    ) -> Result<()> {
         let limits = self.limits(TRACE_TIME_DIVISOR);
         let input = &reduced.to_string().into_bytes();
         let footprint = tracer.trace(input, limits)?;
@@ -104,7 +111,8 @@ impl CauseSearch<'_> {
             }
         }
         // A pattern's fault shows only in the code that it emits.
-        let may_be_pattern = matches!(self.report.class, Class::WrongCode | Class::Verifier);
+        let may_be_pattern =
+            matches!(self.report.class, Class::WrongCode | Class::Verifier) && !self.is_selected_rightly;
         let patterns = if may_be_pattern { tracer.patterns_in(&footprint) } else { Vec::new() };
         let spectrum = &Spectrum { tracer, reduced: &footprint, control: of_control, variants: traced };
         let branches = spectrum.branches();
@@ -119,7 +127,7 @@ impl CauseSearch<'_> {
         for (leaf, name) in patterns {
             let suspicion = spectrum.suspicion(|it| it.entries.contains(&leaf));
             let (weight, is_lone) = dossier.weigh_pattern(suspicion);
-            let pattern = (is_lone && suspicion >= TELLING_PATTERN).then_some(leaf);
+            let pattern = is_lone.then_some(leaf);
             let culprit = WeighedCulprit {
                 culprit: CulpritFunction::new(name, Method::Pattern),
                 weight,

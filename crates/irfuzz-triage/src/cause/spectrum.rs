@@ -5,24 +5,24 @@
 use irfuzz_llvm::Branch;
 
 use super::{
-    tracer::{Footprint, Tracer},
-    trigger::Variant,
+    tracer::{Reached, Tracer},
+    trigger::VariedInput,
 };
 
 /// That the failing variants leave a block out is weaker evidence than that they enter one, since a crash leaves out all
 /// that would have come after it.
 const OMISSION_FACTOR: f64 = 0.9;
 /// Ordinary code counts as this much of a passing variant. No oracle has seen it pass.
-const ORDINARY_SHARE: f64 = 0.4;
+const ORDINARY_SHARE: f64 = 0.3;
 /// What the control does too is about passing values. A detour there often just leaves the failing operation unused.
 const CONTROL_FACTOR: f64 = 0.7;
 
 pub struct Spectrum<'a> {
     pub tracer: &'a Tracer,
-    pub reduced: &'a Footprint,
+    pub reduced: &'a Reached,
     /// The input with the same parameters and result, but with no operation.
-    pub control: Footprint,
-    pub variants: Vec<(&'a Variant, Footprint)>,
+    pub control: Reached,
+    pub variants: Vec<(&'a VariedInput, Reached)>,
 }
 
 /// A branch that the reduced input comes to.
@@ -37,7 +37,7 @@ pub struct SuspectBranch {
 
 impl Spectrum<'_> {
     /// `holds` must be true of the reduced input.
-    pub fn suspicion(&self, holds: impl Fn(&Footprint) -> bool) -> f64 {
+    pub fn suspicion(&self, holds: impl Fn(&Reached) -> bool) -> f64 {
         let all = || self.variants.iter().map(|(it, footprint)| (footprint, it.fails)).chain([(self.reduced, true)]);
         let failing = all().filter(|(_, fails)| *fails).count();
         let holding = all().filter(|(footprint, _)| holds(footprint)).count();
@@ -47,7 +47,7 @@ impl Spectrum<'_> {
         factor * both as f64 / (failing as f64 * (holding as f64 + ordinary)).sqrt()
     }
 
-    pub fn enters(&self, footprint: &Footprint, block: u32) -> bool {
+    pub fn enters(&self, footprint: &Reached, block: u32) -> bool {
         footprint.blocks.contains_key(&block) || self.tracer.common.contains(&block)
     }
 

@@ -16,12 +16,12 @@ pub struct Tracer {
     catalogue: Option<Catalogue>,
     /// The blocks that even an empty function enters. No footprint has them.
     pub common: FxHashSet<u32>,
-    pub ordinary: Footprint,
+    pub ordinary: Reached,
 }
 
 /// What one compilation has reached, up to where it ended.
 #[derive(Default)]
-pub struct Footprint {
+pub struct Reached {
     /// Each with how many had been entered before it.
     pub blocks: FxHashMap<u32, usize>,
     /// Each offset in the matcher table at which a read started.
@@ -35,21 +35,21 @@ impl Tracer {
         // The work on the module is mostly that of reading it.
         let common = coverage.traces().flat_map(|it| it.blocks.clone()).collect();
         let mut tracer =
-            Self { target: target.clone(), code, worker, catalogue: None, common, ordinary: Footprint::default() };
+            Self { target: target.clone(), code, worker, catalogue: None, common, ordinary: Reached::default() };
         tracer.ordinary = tracer.trace(include_bytes!("ordinary.ll"), Limits::default())?;
         Ok(tracer)
     }
 
-    pub fn trace(&mut self, input: &[u8], limits: Limits) -> Result<Footprint> {
+    pub fn trace(&mut self, input: &[u8], limits: Limits) -> Result<Reached> {
         self.worker.limits = limits;
         let coverage = self.worker.trace(&import::with_data_layout(input, self.worker.backend()).0)?;
         let traces = || [&coverage.module].into_iter().chain(&coverage.functions);
         let blocks = traces().flat_map(|it| it.blocks.iter().copied()).zip(0..).collect();
-        Ok(Footprint { blocks, entries: traces().flat_map(|it| it.entries.clone()).collect() })
+        Ok(Reached { blocks, entries: traces().flat_map(|it| it.entries.clone()).collect() })
     }
 
     /// The last offset of each pattern that a footprint selects, with a name for the pattern.
-    pub fn patterns_in(&mut self, footprint: &Footprint) -> Vec<(u32, String)> {
+    pub fn patterns_in(&mut self, footprint: &Reached) -> Vec<(u32, String)> {
         // Decoding takes a while, and most failures come before the selector.
         if let Some(survey) = self.worker.surveys.measured.take() {
             self.catalogue = survey.ok().and_then(|it| Catalogue::new(it).ok());

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// An input with one part changed, and whether that fails too.
-pub struct Variant {
+pub struct VariedInput {
     pub variation: Variation,
     pub module: Module,
     pub fails: bool,
@@ -64,7 +64,7 @@ impl NeededOperation {
 }
 
 impl Trigger {
-    pub fn of(reduced: &Module, variants: &[Variant]) -> Self {
+    pub fn of(reduced: &Module, variants: &[VariedInput]) -> Self {
         let mut trigger =
             Self { modes: parts::modes(reduced), qualifiers: parts::other_qualifiers(reduced), ..Self::default() };
         let mut operations = Vec::new();
@@ -202,7 +202,8 @@ mod tests {
     /// The trigger of a made-up bug, which a module has if its text does.
     fn trigger(reduced: &Module, fails: fn(&str) -> bool) -> Trigger {
         let all = irfuzz_mutate::variations(reduced, parts::main_type(reduced), are_kin).into_iter();
-        let judge = |(variation, module): (_, Module)| Variant { variation, fails: fails(&module.to_string()), module };
+        let judge =
+            |(variation, module): (_, Module)| VariedInput { variation, fails: fails(&module.to_string()), module };
         Trigger::of(reduced, &Vec::from_iter(all.map(judge)))
     }
 

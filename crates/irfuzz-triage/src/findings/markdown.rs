@@ -40,7 +40,7 @@ impl Display for WriteUp<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         let Finding { pass, llvm_version, details, rank, .. } = self.finding;
         writeln!(f, "# {}\n", self.title())?;
-        let pass = pass.as_ref().map(|pass| format!(" in the pass \"{}\"", escaped(pass))).unwrap_or_default();
+        let pass = pass.as_ref().map(|pass| format!(" in the pass {}", code_span(pass))).unwrap_or_default();
         writeln!(f, "LLVM {llvm_version} {}{pass} on this input.\n", self.complaint())?;
         match &self.ir {
             Some(ir) => f.write_str(&fenced("llvm", ir))?,
@@ -76,9 +76,10 @@ impl Display for WriteUp<'_> {
 impl WriteUp<'_> {
     /// Such as "[X86] Crash in `combineAdd` for `add on i8`".
     fn title(&self) -> String {
-        let Finding { component, signature_parts, .. } = self.finding;
+        let Finding { component, signature_parts, details, .. } = self.finding;
         let headline = signature_parts.as_ref().map_or(self.finding.title(), Signature::headline);
         let subject = signature_parts.as_ref().and_then(|it| it.subject.as_ref()).map(ToString::to_string);
+        let subject = subject.or_else(|| details.cause.as_ref()?.trigger_in_brief());
         let subject = subject.map(|it| format!(" for {}", code_span(&shortened(&it, LONGEST_SUBJECT))));
         let headline = shortened(headline.trim_end_matches(['!', '.']), LONGEST_HEADLINE);
         let is_plain = |word: &str| escaped(word) == word && !word.contains("::");
@@ -96,7 +97,7 @@ impl WriteUp<'_> {
             Regex::new(r"(^|[|&;] |timeout \d+ )(?:'/[^']*/([^'/]+)'|/\S*/(\S+))").expect("it is valid")
         });
         let command = LLVM.replace_all(&self.finding.details.command, " --$1 path/to/$1");
-        PATH.replace_all(&command, "$1$2$3").replace("rust-lld ", "lld ")
+        PATH.replace_all(&command, "$1$2$3").replace("rust-lld -flavor gnu", "ld.lld")
     }
 
     fn culprits(&self, f: &mut Formatter) -> fmt::Result {

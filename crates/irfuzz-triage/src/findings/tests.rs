@@ -60,7 +60,7 @@ fn one_generic_message_is_a_finding_for_each_operation() {
     let mut findings = examined(&directory, &store);
     findings.sort_by_key(|(finding, _)| finding.signature.clone());
     let signatures = Vec::from_iter(findings.iter().map(|(it, _)| it.signature.strip_prefix(&it.family).unwrap()));
-    assert_eq!(signatures, [" [a bitwise operation on int]", " [a shift on int]"]);
+    assert_eq!(signatures, [" [and]", " [ashr]"]);
     assert!(findings.iter().all(|(it, _)| it.family == "CodeGen: cannot legalise this operator"));
 }
 
@@ -117,7 +117,7 @@ fn a_known_line_matches_a_signature_a_family_or_the_id_of_either() {
         let known = Known::parse(line);
         assert!(!known.is_new(&finding.id(), &finding) && !known.is_new(&pending_id, &pending), "{line}");
     }
-    let sibling = Known::parse(&format!("{} [a shift on int]", finding.family));
+    let sibling = Known::parse(&format!("{} [ashr]", finding.family));
     assert!(sibling.is_new(&finding.id(), &finding) && sibling.is_undecided(&pending_id, &pending));
     assert!(Known::parse("Fake: cannot expand udiv").is_new(&pending_id, &pending));
 }
@@ -188,6 +188,7 @@ fn wrong_code_is_saved_although_it_has_all_that_a_confirmed_finding_has() {
     record(&["or"]);
     let (folder, mut finding) = Folder::all_in(directory.path()).unwrap().remove(0);
     finding.details.status = Status::Confirmed;
+    finding.details.cause = Some(Default::default());
     folder.save(&finding).unwrap();
     store.reload().unwrap();
     ["mul", "udiv", "shl"].into_iter().for_each(|other| record(&["or", other]));

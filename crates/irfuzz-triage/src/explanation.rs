@@ -1,5 +1,7 @@
 //! Finds out by experiment whether a failure is that of a bug which is known, so that it need not be examined.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use irfuzz_ir::Module;
 
@@ -16,6 +18,7 @@ pub struct KnownCause {
     pub id: String,
     pub cause: Cause,
     pub priority: Priority,
+    pub backends: BTreeSet<String>,
     pub baseline_outcome: Option<BaselineOutcome>,
 }
 
@@ -100,9 +103,7 @@ impl<'a> Explainer<'a> {
     }
 
     fn is_repaired(&mut self, known: &KnownCause, module: &Module) -> Result<bool> {
-        let Some(repair) = known.cause.repair.filter(|_| self.reproducer.kind.is_of_one_compilation()) else {
-            return Ok(false);
-        };
+        let Some(repair) = known.cause.repair else { return Ok(false) };
         let verdict =
             self.reproducer.with_detour(repair, |it| it.check_candidate(module, self.report, Depth::Reducing))?;
         Ok(matches!(verdict, Verdict::Passes))

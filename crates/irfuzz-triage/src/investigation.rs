@@ -32,7 +32,11 @@ impl Investigation<'_> {
         let is_of_assembler = matches!(report.signature.symptom, Symptom::RejectedAssembly(_));
         let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation() && !is_of_assembler;
         let tracer = if is_traced { workshop.tracer(&reproducer.target)? } else { None };
-        let known_repairs = known.iter().filter_map(|it| it.cause.repair).collect();
+        // A repair in another backend's code cannot matter.
+        let backend = reproducer.backend().name.clone();
+        let of_backend = known.iter().filter(|it| it.backends.contains(&backend) || !it.cause.is_of_backend);
+        let mut known_repairs = Vec::from_iter(of_backend.filter_map(|it| it.cause.repair));
+        known_repairs.dedup();
         let cause = CauseSearch { reproducer, report, tracer, known_repairs, is_selected_rightly }.run(reduced)?;
 
         if let Some(mismatch) = &report.mismatch {

@@ -32,8 +32,8 @@ fn a_phrase_does_not_make_a_failure_unsupported() {
 #[ignore = "needs llvm-19-dev and llvm-22-dev"]
 fn a_doubtful_failure_is_low_until_another_version_compiles_it() {
     let priority = |llvms: &str| {
-        let words = format!("--llvm {llvms} -t armv7-linux-gnueabihf");
-        repro(&words, "../cases/arm-musttail-stack-arguments.ll")["priority"].clone()
+        let words = format!("--llvm {llvms} -t aarch64::+sve");
+        repro(&words, "scalable-product.ll")["priority"].clone()
     };
     assert!(priority("19") == "low" && priority("19,22") != "low");
 }

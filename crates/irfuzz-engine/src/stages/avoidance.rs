@@ -33,8 +33,9 @@ struct Avoidance {
 #[derive(Default)]
 struct WatchedBug {
     triggers: Vec<Trigger>,
-    /// Its finding's count when it was last looked at, and how much that has grown since the bug became frequent.
-    count: u64,
+    /// Its finding's count when it was last looked at in this turn, and how much that has grown since the bug became
+    /// frequent.
+    count: Option<u64>,
     failures: u64,
     is_frequent: bool,
     /// How many inputs with a trigger have been offered since then, and how many admitted.
@@ -51,8 +52,7 @@ pub fn start(llvm: &Llvm, state: &mut State) -> Result<Option<Box<dyn Stage>>> {
 
 impl WatchedBug {
     fn see_count(&mut self, count: u64) {
-        self.failures += count.saturating_sub(self.count);
-        self.count = count;
+        self.failures += self.count.replace(count).map_or(0, |before| count.saturating_sub(before));
         if !self.is_frequent && self.failures >= FREQUENT {
             (self.is_frequent, self.failures) = (true, 0);
         }
@@ -71,7 +71,7 @@ impl WatchedBug {
 impl Stage for Avoidance {
     fn begin_batch(&mut self, _: &dyn Source) {
         for (id, count, triggers) in self.shared.findings.triggers_in(&self.backend) {
-            let bug = self.bugs.entry(id).or_insert_with(|| WatchedBug { count, ..WatchedBug::default() });
+            let bug = self.bugs.entry(id).or_default();
             bug.see_count(count);
             bug.triggers = triggers;
         }
@@ -83,6 +83,12 @@ impl Stage for Avoidance {
             |bug: &&mut WatchedBug| bug.is_frequent && bug.triggers.iter().any(|it| it.is_in(&input.module));
         input.origin.cell().is_some() || self.bugs.values_mut().filter(has_trigger).all(WatchedBug::admits)
     }
+
+    /// What other targets meet in the meantime says nothing of this one's inputs.
+    fn end_turn(&mut self, _: &mut State) -> Result<()> {
+        self.bugs.values_mut().for_each(|bug| bug.count = None);
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -91,7 +97,7 @@ mod tests {
 
     /// How many of 1,600 inputs with the trigger are admitted, if one in `period` of them fails.
     fn admitted(period: u64) -> u64 {
-        let mut bug = WatchedBug { is_frequent: true, ..WatchedBug::default() };
+        let mut bug = WatchedBug { is_frequent: true, count: Some(0), ..WatchedBug::default() };
         for _ in 0..1600 {
             bug.admits();
             bug.see_count(bug.admitted / period);

@@ -36,7 +36,7 @@ mod weight {
     pub const SHARED_FAILURE: f64 = 2.0;
     /// A pattern has no branch to invert. It counts for nearly a harmless repair if little other code is as suspect.
     pub const LONE_PATTERN: f64 = 5.0;
-    pub const PATTERN: f64 = 0.7;
+    pub const PATTERN: f64 = 1.5;
 }
 
 /// A branch of this suspicion is nearly as suspect as can be.

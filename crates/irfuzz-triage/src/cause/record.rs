@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::trigger::Trigger;
 use crate::diagnosis::Specifics;
 
+/// So many of the likeliest culprits are hard to tell apart.
+const LEADING_CULPRITS: usize = 3;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cause {
@@ -29,7 +32,6 @@ pub struct Cause {
     /// The last offset of the first culprit, if that is a pattern.
     pub(crate) pattern: Option<u32>,
     /// Whether that pattern or the repair is the backend's own.
-    #[serde(skip)]
     pub(crate) is_of_backend: bool,
 }
 
@@ -87,19 +89,29 @@ impl Cause {
     /// Two failures have one cause if each one's repair mends the other, or if one pattern is behind both. Where there is
     /// no such evidence either way, they need the same symptom and trigger.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        let mends = |one: &Self, other: &Self| {
-            one.build == other.build && one.repair.is_some_and(|it| other.mending.contains(&it.address))
-        };
         let [ours, theirs] = [self, other].map(Self::proven_culprit);
         let triggers = self.trigger.as_ref().zip(other.trigger.as_ref());
         let is_alike =
             self.symptom == other.symptom && triggers.is_some_and(|(one, other)| one.overlaps(other, self.specifics));
-        match (mends(self, other), mends(other, self)) {
-            (true, true) => true,
-            (true, false) | (false, true) if self.first_culprit() == other.first_culprit() || is_alike => true,
-            _ if self.pattern.is_some() || other.pattern.is_some() => ours == theirs,
-            _ => is_alike && (ours == theirs || ours.is_none() || theirs.is_none()),
+        if self.mends(other) && other.mends(self) || self.accounts_for(other) || other.accounts_for(self) {
+            true
+        } else if self.pattern.is_some() || other.pattern.is_some() {
+            ours == theirs
+        } else {
+            is_alike && (ours == theirs || ours.is_none() || theirs.is_none() || self.mends(other) || other.mends(self))
         }
+    }
+
+    fn mends(&self, other: &Self) -> bool {
+        self.build == other.build && self.repair.is_some_and(|it| other.mending.contains(&it.address))
+    }
+
+    /// Whether its repair mends the other, which has no better explanation. The repair may lie on the way to two faults.
+    fn accounts_for(&self, other: &Self) -> bool {
+        let mut leading = other.culprits.iter().take(LEADING_CULPRITS);
+        self.mends(other)
+            && other.pattern.is_none()
+            && (other.repair.is_none() || leading.any(|it| Some(&it.name[..]) == self.first_culprit()))
     }
 }
 
@@ -141,6 +153,7 @@ mod tests {
         // A branch on the way to both faults mends both inputs.
         assert!(!crash.is_same_as(&cause("hang", "lowerShift", &[3, 1])));
         assert!(crash.is_same_as(&cause("crash", "combineAdd", &[])));
+        assert!(crash.is_same_as(&Cause { repair: None, ..cause("hang", "lowerShift", &[1]) }));
         assert!(!crash.is_same_as(&Cause { build: "another".into(), ..cause("hang", "combineAdd", &[1, 2]) }));
     }
 }

@@ -67,14 +67,27 @@ impl CauseSearch<'_> {
         let is_small = reduced.size() <= MOST_INSTRUCTIONS;
         let variants = if is_small { self.variants(reduced)? } else { Vec::new() };
         cause.trigger = Some(Trigger::of(reduced, &variants));
-        if let Some(tracer) = self.tracer.take().filter(|_| is_small) {
-            self.blame(tracer, reduced, &variants, &mut cause)?;
+        match self.tracer.take().filter(|_| is_small) {
+            Some(tracer) => self.blame(tracer, reduced, &variants, &mut cause)?,
+            None => cause.mending = self.mending(reduced)?,
         }
         Ok(cause)
     }
 
     fn limits(&self, divisor: u32) -> Limits {
         Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits }
+    }
+
+    /// The addresses of the known repairs that mend an input.
+    fn mending(&mut self, reduced: &Module) -> Result<Vec<u32>> {
+        let limits = self.limits(VARIANT_TIME_DIVISOR);
+        let mut mending = Vec::new();
+        for &repair in &self.known_repairs {
+            let fails =
+                self.reproducer.with_detour(repair, |it| it.oracle.fails_each(self.report, &[reduced], limits))?;
+            mending.extend((fails == [Some(false)]).then_some(repair.address));
+        }
+        Ok(mending)
     }
 
     /// Leaves out those that fail in another way, or that the oracle cannot judge.
@@ -100,7 +113,10 @@ impl CauseSearch<'_> {
         let limits = self.limits(TRACE_TIME_DIVISOR);
         let input = &reduced.to_string().into_bytes();
         let footprint = tracer.trace(input, limits)?;
-        let control = control_for(reduced).map(|module| module.to_string().into_bytes());
+        // A repair of wrong code must give the right result, so it needs no control.
+        let control = control_for(reduced)
+            .filter(|_| self.report.class != Class::WrongCode)
+            .map(|module| module.to_string().into_bytes());
         let of_control = control.as_ref().map(|it| tracer.trace(it, limits)).transpose()?.unwrap_or_default();
         let mut traced = Vec::new();
         for (fails, most) in [false, true].into_iter().zip(MOST_TRACED) {

@@ -48,7 +48,10 @@ pub struct Conclusion {
 
 impl Conclusion {
     fn left_in(folder: &Folder, finding: Finding) -> Self {
-        Self { filed: Some(Filed { folder: folder.clone(), finding, is_new: false }), ..Self::default() }
+        Self {
+            filed: Some(Filed { folder: folder.clone(), finding, is_new: false, absorbed: Vec::new() }),
+            ..Self::default()
+        }
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Filed {
     pub finding: Finding,
     /// Whether no examined finding had that bug before.
     pub is_new: bool,
+    /// The ids of the other findings that have turned out to be that bug, and are gone.
+    pub absorbed: Vec<String>,
 }
 
 /// If the bug has a finding already, the better input becomes its main one, and the other is kept beside it.
@@ -47,7 +49,7 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
         }
         None => folder.replace(&finding, evidence)?,
     }
-    move_in(old, folder, finding, others, is_new)
+    move_in(old, folder, finding, others, is_new).and_then(absorb_same)
 }
 
 /// Counts a failure for the finding with this id, which explains it. Gives `None` if that finding is gone.
@@ -74,14 +76,35 @@ fn move_in(old: &Folder, folder: Folder, mut finding: Finding, others: Vec<Findi
     if folder.0 != old.0 {
         files::remove_directory(&old.0)?;
     }
-    Ok(Filed { folder, finding, is_new })
+    Ok(Filed { folder, finding, is_new, absorbed: Vec::new() })
+}
+
+/// A new cause can show that two earlier findings are one bug.
+fn absorb_same(mut filed: Filed) -> Result<Filed> {
+    for (other, theirs) in siblings(&filed.folder)? {
+        // One without a cause may be under examination.
+        if other.0 != filed.folder.0 && !theirs.lacks_cause() && theirs.has_cause_of(&filed.finding) {
+            let count = filed.finding.count + theirs.count;
+            filed.finding = filed.folder.take_in(&other, theirs, count)?;
+            filed.finding.details.other_ids.insert(other.name());
+            filed.folder.write_report(&filed.finding)?;
+            filed.folder.save(&filed.finding)?;
+            files::remove_directory(&other.0)?;
+            filed.absorbed.push(other.name());
+        }
+    }
+    Ok(filed)
+}
+
+fn siblings(folder: &Folder) -> Result<Vec<(Folder, Finding)>> {
+    Folder::all_in(folder.0.parent().context("a finding has a directory around it")?)
 }
 
 /// The directory of the finding with the same cause, or else the one that its id names. A finding that has been confirmed
 /// keeps its directory, whatever its signature becomes.
 fn home(old: &Folder, finding: &Finding) -> Result<Folder> {
     let named = Folder(old.0.with_file_name(finding.id()));
-    let all = Folder::all_in(old.0.parent().context("a finding has a directory around it")?)?;
+    let all = siblings(old)?;
     let is_named = |(folder, other): &&(Folder, Finding)| folder.0 == named.0 && other.is_confirmed_bug();
     let is_own = |(folder, other): &&(Folder, Finding)| folder.0 == old.0 && other.is_confirmed_bug();
     let same = all.iter().find(|(_, other)| other.has_cause_of(finding));

@@ -309,6 +309,13 @@ impl Finding {
         for cause in other.causes() {
             self.learn(cause);
         }
+        // Finding its cause must not lose what other versions have made of it.
+        if other.lacks_cause() && other.details.trend.is_some() && self.details.versions.is_empty() {
+            self.rank = other.rank;
+            self.details.versions = other.details.versions;
+            self.details.version_reasons = other.details.version_reasons;
+            self.details.trend = other.details.trend;
+        }
         if other.mark.marked_at > self.mark.marked_at {
             self.mark = other.mark;
         }

@@ -187,6 +187,11 @@ impl Folder {
     /// `count`.
     pub fn merge_from(&self, other: &Self, theirs: Finding, count: u64) -> Result<()> {
         let _lock = self.lock();
+        self.save(&self.take_in(other, theirs, count)?)
+    }
+
+    /// Like `merge_from`, for a caller that has the lock, and that saves the finding which this gives.
+    pub(super) fn take_in(&self, other: &Self, theirs: Finding, count: u64) -> Result<Finding> {
         let ours = self.load_or_set_aside()?;
         let count = count.max(ours.as_ref().map_or(0, |ours| ours.count));
         let (mut kept, loser, reduced) = match ours {
@@ -206,7 +211,7 @@ impl Folder {
             kept.absorb(loser);
         }
         self.copy_other_files(other)?;
-        self.save(&Finding { count, ..kept })
+        Ok(Finding { count, ..kept })
     }
 
     /// Copies a pending finding that gives way to another input into a sample beside this folder, since it may be

@@ -118,11 +118,12 @@ impl FindingIndex {
             [traits].into_iter().chain(before).for_each(|traits| sampler.learn(traits, &id));
         }
         self.demote_explained(&old.group);
-        let Some(Filed { folder, finding, .. }) = filed else { return };
+        let Some(Filed { folder, finding, absorbed, .. }) = filed else { return };
         let mut tracked = self.track(&folder, finding);
-        if let Some(earlier) = self.records.remove(&folder.name()) {
+        tracked.is_being_examined = self.records.get(&folder.name()).is_some_and(|it| it.is_being_examined);
+        self.samplers.values_mut().for_each(|sampler| sampler.redirect(&absorbed, &folder.name()));
+        for earlier in absorbed.iter().chain([&folder.name()]).filter_map(|id| self.records.remove(id)) {
             tracked.is_met |= earlier.is_met;
-            tracked.is_being_examined = earlier.is_being_examined;
             tracked.unsaved_count += earlier.unsaved_count;
             tracked.unsaved_backends.extend(earlier.unsaved_backends);
         }
@@ -153,6 +154,7 @@ impl FindingIndex {
                 id: id.clone(),
                 cause: cause.clone(),
                 priority: finding.rank.priority,
+                backends: finding.details.backends.clone(),
                 baseline_outcome: group.1,
             }));
         }

@@ -120,6 +120,11 @@ impl Sampler {
         }
     }
 
+    /// Has what stood for these findings stand for the one that has taken them in.
+    pub fn redirect(&mut self, old: &[String], new: &str) {
+        self.explanations.iter_mut().filter(|(_, id)| old.contains(id)).for_each(|(_, id)| *id = new.into());
+    }
+
     pub fn count_examination(&mut self, has_found_new: bool) {
         self.examined += 1;
         self.fruitless = if has_found_new { 0 } else { self.fruitless + 1 };

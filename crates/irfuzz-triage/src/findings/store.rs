@@ -353,7 +353,8 @@ impl FindingStore {
             self.idle().push(examination.thread);
         }
         let index = &mut *self.index();
-        let mut old = index.records.remove(&examination.id).expect("a record stays while it is being examined");
+        // Another examination may have found that it is one bug with another finding.
+        let mut old = index.records.remove(&examination.id)?;
         match result {
             Ok(conclusion) => index.settle(old, conclusion),
             Err(error) => {

@@ -60,6 +60,8 @@ pub enum Instrumentation {
     /// LLVM exactly as it is. Such a worker starts much faster.
     Off,
     On,
+    /// Like `On`, without the matcher table. Such a worker is spared the survey.
+    BlocksOnly,
     /// Faults on every read of the table, to check the patches that `On` makes.
     Unpatched,
 }

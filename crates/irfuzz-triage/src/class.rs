@@ -29,6 +29,11 @@ impl Class {
         matches!(self, Self::Crash | Self::Assertion)
     }
 
+    /// Whether a pattern of the selector can be at fault, which shows only in the code that it emits.
+    pub(crate) fn may_be_of_pattern(&self) -> bool {
+        matches!(self, Self::WrongCode | Self::Verifier)
+    }
+
     /// Whether LLVM broke a limit. An endless loop that allocates may break either one first.
     pub fn is_runaway(&self) -> bool {
         matches!(self, Self::Hang | Self::OutOfMemory)

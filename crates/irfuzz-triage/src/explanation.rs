@@ -1,13 +1,9 @@
 //! Finds out by experiment whether a failure is that of a bug which is known, so that it need not be examined.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use irfuzz_ir::Module;
 
-use crate::{
-    BaselineOutcome, Cause, Class, Depth, Priority, Rank, Report, Reproducer, Verdict, Workshop, cause::Trigger,
-};
+use crate::{BaselineOutcome, Cause, Depth, Priority, Rank, Report, Reproducer, Verdict, Workshop, cause::Trigger};
 
 /// At most this many causes are tried on one input.
 const MOST_TRIED: usize = 12;
@@ -18,7 +14,6 @@ pub struct KnownCause {
     pub id: String,
     pub cause: Cause,
     pub priority: Priority,
-    pub backends: BTreeSet<String>,
     pub baseline_outcome: Option<BaselineOutcome>,
 }
 
@@ -109,16 +104,13 @@ impl<'a> Explainer<'a> {
         Ok(matches!(verdict, Verdict::Passes))
     }
 
-    /// Whether all that can be seen without a repair says that the module has this bug. Wrong code has no message, so
-    /// its operations alone are not enough.
+    /// Whether all that can be seen without a repair says that the module has this bug.
     fn is_alike(&mut self, KnownCause { cause, .. }: &KnownCause, module: &Module) -> Result<bool> {
         if cause.repair.is_some() || cause.symptom != self.report.signature.group() {
             return Ok(false);
         }
-        let Some(leaf) = cause.pattern else {
-            return Ok(self.report.class != Class::WrongCode || cause.trigger.as_ref().is_some_and(Trigger::is_of_mode));
-        };
-        let Some(tracer) = self.workshop.tracer(&self.reproducer.target)? else { return Ok(false) };
+        let Some(leaf) = cause.pattern else { return Ok(true) };
+        let Some(tracer) = self.workshop.tracer(&self.reproducer.target, &self.report.class)? else { return Ok(false) };
         Ok(tracer.trace(module.to_string().as_bytes(), self.reproducer.limits)?.entries.contains(&leaf))
     }
 }

@@ -31,12 +31,8 @@ impl Investigation<'_> {
         // A detour in the assembler would only make it accept what it should not.
         let is_of_assembler = matches!(report.signature.symptom, Symptom::RejectedAssembly(_));
         let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation() && !is_of_assembler;
-        let tracer = if is_traced { workshop.tracer(&reproducer.target)? } else { None };
-        // A repair in another backend's code cannot matter.
-        let backend = reproducer.backend().name.clone();
-        let of_backend = known.iter().filter(|it| it.backends.contains(&backend) || !it.cause.is_of_backend);
-        let mut known_repairs = Vec::from_iter(of_backend.filter_map(|it| it.cause.repair));
-        known_repairs.dedup();
+        let tracer = if is_traced { workshop.tracer(&reproducer.target, &report.class)? } else { None };
+        let known_repairs = known.iter().filter_map(|it| it.cause.repair).collect();
         let cause = CauseSearch { reproducer, report, tracer, known_repairs, is_selected_rightly }.run(reduced)?;
 
         if let Some(mismatch) = &report.mismatch {

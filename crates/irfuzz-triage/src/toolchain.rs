@@ -55,7 +55,7 @@ pub trait Toolchain: Send + Sync {
     }
 
     /// Gives `None` if this LLVM cannot be instrumented for the target.
-    fn tracer(&self, _target: &Target) -> Result<Option<Tracer>> {
+    fn tracer(&self, _target: &Target, _sees_patterns: bool) -> Result<Option<Tracer>> {
         Ok(None)
     }
 
@@ -149,8 +149,9 @@ impl Toolchain for LlvmToolchain {
         patterns
     }
 
-    fn tracer(&self, target: &Target) -> Result<Option<Tracer>> {
-        let mut worker = match Worker::start(&self.llvm, target, Instrumentation::On) {
+    fn tracer(&self, target: &Target, sees_patterns: bool) -> Result<Option<Tracer>> {
+        let extent = if sees_patterns { Instrumentation::On } else { Instrumentation::BlocksOnly };
+        let mut worker = match Worker::start(&self.llvm, target, extent) {
             Err(WorkerError::Setup(_)) => return Ok(None),
             started => started?,
         };
@@ -161,7 +162,7 @@ impl Toolchain for LlvmToolchain {
                 self.code.get_or_init(|| code.into())
             }
         };
-        Tracer::new(worker, target, Arc::clone(code)).map(Some)
+        Tracer::new(worker, target, sees_patterns, Arc::clone(code)).map(Some)
     }
 
     /// The command runs `llc` if this LLVM has one that shows the failure, and otherwise irfuzz.

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use anyhow::Result;
 use irfuzz_llvm::{Limits, Target};
 
-use crate::{OracleKind, Reproducer, Toolchain, cause::Tracer};
+use crate::{Class, OracleKind, Reproducer, Toolchain, cause::Tracer};
 
 /// Each has up to four workers.
 const MOST_KEPT: usize = 6;
@@ -52,9 +52,11 @@ impl Workshop {
     }
 
     /// Only one is kept, since it has a copy of all of LLVM's code.
-    pub(crate) fn tracer(&mut self, target: &Target) -> Result<Option<&mut Tracer>> {
-        if self.tracer.take_if(|tracer| tracer.target != *target).is_some() || self.tracer.is_none() {
-            self.tracer = self.toolchain.tracer(target)?;
+    pub(crate) fn tracer(&mut self, target: &Target, class: &Class) -> Result<Option<&mut Tracer>> {
+        let needs_patterns = class.may_be_of_pattern();
+        self.tracer.take_if(|tracer| tracer.target != *target || needs_patterns && !tracer.sees_patterns);
+        if self.tracer.is_none() {
+            self.tracer = self.toolchain.tracer(target, needs_patterns)?;
         }
         Ok(self.tracer.as_mut())
     }

@@ -40,8 +40,7 @@ pub fn set_up(
     let mut backtraces = Backtraces::install(api, &checked)?;
     let mut instruments = Instruments { losses: checked.losses.clone(), ..Instruments::default() };
     if instrumentation != Instrumentation::Off {
-        let reads = if instrumentation == Instrumentation::On { Reads::Patched } else { Reads::Faulting };
-        instruments.attach(trials, files, target, reads)?;
+        instruments.attach(trials, files, target, instrumentation)?;
         // Drops the stacks that the trials recorded.
         backtraces.take();
     }
@@ -101,9 +100,16 @@ struct Instruments {
 }
 
 impl Instruments {
-    fn attach(&mut self, trials: Trials, files: &Files, target: &Target, reads: Reads) -> Result<(), SetupError> {
+    fn attach(
+        &mut self,
+        trials: Trials,
+        files: &Files,
+        target: &Target,
+        extent: Instrumentation,
+    ) -> Result<(), SetupError> {
         let library = trials.api.library();
         let losses = &mut self.losses;
+        let reads = if extent == Instrumentation::Unpatched { Reads::Faulting } else { Reads::Patched };
         let tables = symbols::matcher_tables(library.image());
         let marks = || symbols::marks(library.image());
         let new_plan = || ProbePlan::new(library.image(), &tables, symbols::is_selector_function, &marks());
@@ -118,6 +124,11 @@ impl Instruments {
         let has_marks = subjects.contains(&Some(0)) && subjects.last() == Some(&None);
         if !has_marks {
             losses.push(Loss { capability: Capability::Batches, cause: symbols::RUN_ON_FUNCTION.misbehaves() });
+        }
+
+        if extent == Instrumentation::BlocksOnly {
+            self.meter = Some(Meter { probe, table: None, has_marks });
+            return Ok(());
         }
 
         let with_dag = Target { selector: Some(Selector::Dag), opt_level: OptLevel::O2, ..target.clone() };

@@ -1,5 +1,7 @@
 //! Removes instructions, and gives their users something else.
 
+use std::iter;
+
 use irfuzz_ir::{Constant, Function, Inst, Module, Op, Operand, Type, ValueId};
 use rustc_hash::FxHashMap;
 
@@ -56,6 +58,33 @@ pub fn bypass(module: &mut Module, changes: &mut Changes) {
                 return function.replace_uses(id, &operand);
             }
         }
+    }
+}
+
+/// Like `bypass` for many instructions, each by its first operand of its own type. This shortens a chain that is there
+/// only to keep a value alive.
+pub fn bypass_to_first(module: &mut Module, changes: &mut Changes) {
+    bypass_all(module, changes, <[_]>::first);
+}
+
+pub fn bypass_to_last(module: &mut Module, changes: &mut Changes) {
+    bypass_all(module, changes, <[_]>::last);
+}
+
+fn bypass_all(module: &mut Module, changes: &mut Changes, choose: fn(&[ValueId]) -> Option<&ValueId>) {
+    for function in definitions(module) {
+        let mut replacements = FxHashMap::<ValueId, Operand>::default();
+        for (_, id) in
+            function.positions().filter(|&(_, id)| function[id].op != Op::Phi && !function[id].is_terminator())
+        {
+            let alike = Vec::from_iter(function[id].values_used().filter(|&it| function[it].ty == function[id].ty));
+            let Some(&chosen) = choose(&alike).filter(|_| changes.takes_next()) else { continue };
+            let last = iter::successors(Some(chosen), |it| replacements.get(it)?.as_value()).last();
+            // In a block that cannot be reached, a value may come from itself.
+            replacements.extend(last.filter(|&last| last != id).map(|last| (id, last.into())));
+        }
+        function.remove_all(&replacements.keys().copied().collect());
+        function.replace_all_uses(&replacements);
     }
 }
 

@@ -76,11 +76,13 @@ const STAGES: [&[Pass]; 3] = [
 /// A module with more instructions than this is first cut in large steps only.
 const LARGE: usize = 100;
 /// The passes that make those steps.
-const LARGE_STEPS: [Pass; 8] = [
+const LARGE_STEPS: [Pass; 10] = [
     together(symbols::remove_bodies),
     together(blocks::take_first_edges),
     together(blocks::take_last_edges),
     together(blocks::merge),
+    together(instructions::bypass_to_first),
+    together(instructions::bypass_to_last),
     together(instructions::replace_by_parameters),
     together(symbols::remove_parameters),
     together(blocks::return_early),

@@ -44,7 +44,7 @@ pub const HIGHLY_SUSPECT: f64 = 0.85;
 /// A pattern is *lone* if fewer branches than this are highly suspect.
 const FEW_SUSPECT_BRANCHES: usize = 120;
 /// These only notice what other code has done.
-const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::CannotYetSelect|reportGISel|SDPatternMatch|DiagnosticHandler|getModuleFromVal)";
+const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::CannotYetSelect|reportGISel|SDPatternMatch|DiagnosticHandler|SourceMgr|getModuleFromVal)";
 
 /// A detour with which LLVM gets the reduced input right.
 #[derive(Clone, Copy)]
@@ -88,7 +88,7 @@ pub struct Dossier<'a> {
 /// The name that a frame or a symbol is blamed by, unless it is only a helper's.
 pub fn blamable_name(function: &str) -> Option<String> {
     static REPORTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(REPORTERS).expect("it is valid"));
-    let name = plain(function.trim_end_matches(COLD_PART)).split('(').next()?.to_owned();
+    let name = plain(function.trim_end_matches(COLD_PART)).split('(').next()?.trim_end_matches("::operator").to_owned();
     Some(name).filter(|name| !is_helper(function) && !REPORTER.is_match(name))
 }
 

@@ -32,6 +32,7 @@ pub struct Cause {
     /// The last offset of the first culprit, if that is a pattern.
     pub(crate) pattern: Option<u32>,
     /// Whether that pattern or the repair is the backend's own.
+    #[serde(skip)]
     pub(crate) is_of_backend: bool,
 }
 
@@ -106,12 +107,11 @@ impl Cause {
         self.build == other.build && self.repair.is_some_and(|it| other.mending.contains(&it.address))
     }
 
-    /// Whether its repair mends the other, which has no better explanation. The repair may lie on the way to two faults.
+    /// Whether its repair mends the other, whose own evidence points there too. A repair alone may lie on the way to two
+    /// faults.
     fn accounts_for(&self, other: &Self) -> bool {
         let mut leading = other.culprits.iter().take(LEADING_CULPRITS);
-        self.mends(other)
-            && other.pattern.is_none()
-            && (other.repair.is_none() || leading.any(|it| Some(&it.name[..]) == self.first_culprit()))
+        self.mends(other) && other.pattern.is_none() && leading.any(|it| Some(&it.name[..]) == self.first_culprit())
     }
 }
 
@@ -153,7 +153,7 @@ mod tests {
         // A branch on the way to both faults mends both inputs.
         assert!(!crash.is_same_as(&cause("hang", "lowerShift", &[3, 1])));
         assert!(crash.is_same_as(&cause("crash", "combineAdd", &[])));
-        assert!(crash.is_same_as(&Cause { repair: None, ..cause("hang", "lowerShift", &[1]) }));
+        assert!(!crash.is_same_as(&Cause { repair: None, ..cause("hang", "lowerShift", &[1]) }));
         assert!(!crash.is_same_as(&Cause { build: "another".into(), ..cause("hang", "combineAdd", &[1, 2]) }));
     }
 }

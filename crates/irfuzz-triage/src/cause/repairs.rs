@@ -148,7 +148,7 @@ impl RepairSearch<'_> {
         let Self { spectrum, report, .. } = *self;
         let affected = |fails: bool| {
             let alike = spectrum.variants.iter().filter(move |(it, _)| it.fails == fails);
-            let reaching = alike.filter(move |(_, footprint)| fails || spectrum.enters(footprint, site.block));
+            let reaching = alike.filter(move |(_, reached)| fails || spectrum.enters(reached, site.block));
             reaching.take(VETTING_VARIANTS).map(|(variant, _)| &variant.module)
         };
         let modules = Vec::from_iter(affected(true).chain(affected(false)));

@@ -67,27 +67,14 @@ impl CauseSearch<'_> {
         let is_small = reduced.size() <= MOST_INSTRUCTIONS;
         let variants = if is_small { self.variants(reduced)? } else { Vec::new() };
         cause.trigger = Some(Trigger::of(reduced, &variants));
-        match self.tracer.take().filter(|_| is_small) {
-            Some(tracer) => self.blame(tracer, reduced, &variants, &mut cause)?,
-            None => cause.mending = self.mending(reduced)?,
+        if let Some(tracer) = self.tracer.take().filter(|_| is_small) {
+            self.blame(tracer, reduced, &variants, &mut cause)?;
         }
         Ok(cause)
     }
 
     fn limits(&self, divisor: u32) -> Limits {
         Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits }
-    }
-
-    /// The addresses of the known repairs that mend an input.
-    fn mending(&mut self, reduced: &Module) -> Result<Vec<u32>> {
-        let limits = self.limits(VARIANT_TIME_DIVISOR);
-        let mut mending = Vec::new();
-        for &repair in &self.known_repairs {
-            let fails =
-                self.reproducer.with_detour(repair, |it| it.oracle.fails_each(self.report, &[reduced], limits))?;
-            mending.extend((fails == [Some(false)]).then_some(repair.address));
-        }
-        Ok(mending)
     }
 
     /// Leaves out those that fail in another way, or that the oracle cannot judge.
@@ -112,7 +99,7 @@ impl CauseSearch<'_> {
     ) -> Result<()> {
         let limits = self.limits(TRACE_TIME_DIVISOR);
         let input = &reduced.to_string().into_bytes();
-        let footprint = tracer.trace(input, limits)?;
+        let reached = tracer.trace(input, limits)?;
         // A repair of wrong code must give the right result, so it needs no control.
         let control = control_for(reduced)
             .filter(|_| self.report.class != Class::WrongCode)
@@ -126,11 +113,9 @@ impl CauseSearch<'_> {
                 traced.push((variant, tracer.trace(variant.module.to_string().as_bytes(), limits)?));
             }
         }
-        // A pattern's fault shows only in the code that it emits.
-        let may_be_pattern =
-            matches!(self.report.class, Class::WrongCode | Class::Verifier) && !self.is_selected_rightly;
-        let patterns = if may_be_pattern { tracer.patterns_in(&footprint) } else { Vec::new() };
-        let spectrum = &Spectrum { tracer, reduced: &footprint, control: of_control, variants: traced };
+        let may_be_pattern = self.report.class.may_be_of_pattern() && !self.is_selected_rightly;
+        let patterns = if may_be_pattern { tracer.patterns_in(&reached) } else { Vec::new() };
+        let spectrum = &Spectrum { tracer, reduced: &reached, control: of_control, variants: traced };
         let branches = spectrum.branches();
         let backend = self.reproducer.backend().name.clone();
         let mut dossier = Dossier::new(&tracer.code, &backend, self.report, &branches);

@@ -38,17 +38,17 @@ pub struct SuspectBranch {
 impl Spectrum<'_> {
     /// `holds` must be true of the reduced input.
     pub fn suspicion(&self, holds: impl Fn(&Reached) -> bool) -> f64 {
-        let all = || self.variants.iter().map(|(it, footprint)| (footprint, it.fails)).chain([(self.reduced, true)]);
+        let all = || self.variants.iter().map(|(it, reached)| (reached, it.fails)).chain([(self.reduced, true)]);
         let failing = all().filter(|(_, fails)| *fails).count();
-        let holding = all().filter(|(footprint, _)| holds(footprint)).count();
-        let both = all().filter(|(footprint, fails)| *fails && holds(footprint)).count();
+        let holding = all().filter(|(reached, _)| holds(reached)).count();
+        let both = all().filter(|(reached, fails)| *fails && holds(reached)).count();
         let ordinary = if holds(&self.tracer.ordinary) { ORDINARY_SHARE } else { 0.0 };
         let factor = if holds(&self.control) { CONTROL_FACTOR } else { 1.0 };
         factor * both as f64 / (failing as f64 * (holding as f64 + ordinary)).sqrt()
     }
 
-    pub fn enters(&self, footprint: &Reached, block: u32) -> bool {
-        footprint.blocks.contains_key(&block) || self.tracer.common.contains(&block)
+    pub fn enters(&self, reached: &Reached, block: u32) -> bool {
+        reached.blocks.contains_key(&block) || self.tracer.common.contains(&block)
     }
 
     /// In the order of their addresses.

@@ -11,10 +11,11 @@ use crate::import;
 
 pub struct Tracer {
     pub target: Target,
+    pub sees_patterns: bool,
     pub code: Arc<CodeMap>,
     worker: Worker,
     catalogue: Option<Catalogue>,
-    /// The blocks that even an empty function enters. No footprint has them.
+    /// The blocks that even an empty function enters. No trace has them.
     pub common: FxHashSet<u32>,
     pub ordinary: Reached,
 }
@@ -30,12 +31,18 @@ pub struct Reached {
 
 impl Tracer {
     /// The worker must be instrumented, and must not have compiled anything.
-    pub fn new(mut worker: Worker, target: &Target, code: Arc<CodeMap>) -> Result<Self> {
+    pub fn new(mut worker: Worker, target: &Target, sees_patterns: bool, code: Arc<CodeMap>) -> Result<Self> {
         let coverage = worker.compile(EMPTY.as_bytes())?.coverage;
-        // The work on the module is mostly that of reading it.
         let common = coverage.traces().flat_map(|it| it.blocks.clone()).collect();
-        let mut tracer =
-            Self { target: target.clone(), code, worker, catalogue: None, common, ordinary: Reached::default() };
+        let mut tracer = Self {
+            target: target.clone(),
+            sees_patterns,
+            code,
+            worker,
+            catalogue: None,
+            common,
+            ordinary: Reached::default(),
+        };
         tracer.ordinary = tracer.trace(include_bytes!("ordinary.ll"), Limits::default())?;
         Ok(tracer)
     }
@@ -48,8 +55,8 @@ impl Tracer {
         Ok(Reached { blocks, entries: traces().flat_map(|it| it.entries.clone()).collect() })
     }
 
-    /// The last offset of each pattern that a footprint selects, with a name for the pattern.
-    pub fn patterns_in(&mut self, footprint: &Reached) -> Vec<(u32, String)> {
+    /// The last offset of each pattern that a compilation has selected, with a name for the pattern.
+    pub fn patterns_in(&mut self, reached: &Reached) -> Vec<(u32, String)> {
         // Decoding takes a while, and most failures come before the selector.
         if let Some(survey) = self.worker.surveys.measured.take() {
             self.catalogue = survey.ok().and_then(|it| Catalogue::new(it).ok());
@@ -59,7 +66,7 @@ impl Tracer {
             let pattern = catalogue.pattern(id);
             (catalogue.table().leaf(id), format!("pattern {} -> {}", pattern.root, pattern.instructions.join(", ")))
         };
-        let mut patterns = Vec::from_iter(catalogue.table().selected_by(&footprint.entries).map(describe));
+        let mut patterns = Vec::from_iter(catalogue.table().selected_by(&reached.entries).map(describe));
         patterns.sort();
         patterns.dedup();
         patterns

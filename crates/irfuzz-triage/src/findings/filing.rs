@@ -49,7 +49,7 @@ pub fn file(old: &Folder, mut finding: Finding, evidence: &Evidence) -> Result<F
         }
         None => folder.replace(&finding, evidence)?,
     }
-    move_in(old, folder, finding, others, is_new).and_then(absorb_same)
+    move_in(old, folder, finding, others, is_new).and_then(absorb_same).and_then(name_for_class)
 }
 
 /// Counts a failure for the finding with this id, which explains it. Gives `None` if that finding is gone.
@@ -96,12 +96,25 @@ fn absorb_same(mut filed: Filed) -> Result<Filed> {
     Ok(filed)
 }
 
+/// An id starts with the class, which is that of the main input.
+fn name_for_class(mut filed: Filed) -> Result<Filed> {
+    let (old, new) = (filed.folder.name(), Folder(filed.folder.0.with_file_name(filed.finding.id())));
+    if !old.starts_with(&filed.finding.class.to_string()) && !new.0.exists() {
+        filed.finding.details.other_ids.insert(old.clone());
+        filed.folder.save(&filed.finding)?;
+        fs_err::rename(&filed.folder.0, &new.0)?;
+        filed.folder = new;
+        filed.absorbed.push(old);
+    }
+    Ok(filed)
+}
+
 fn siblings(folder: &Folder) -> Result<Vec<(Folder, Finding)>> {
     Folder::all_in(folder.0.parent().context("a finding has a directory around it")?)
 }
 
 /// The directory of the finding with the same cause, or else the one that its id names. A finding that has been confirmed
-/// keeps its directory, whatever its signature becomes.
+/// keeps its directory when its signature changes.
 fn home(old: &Folder, finding: &Finding) -> Result<Folder> {
     let named = Folder(old.0.with_file_name(finding.id()));
     let all = siblings(old)?;

@@ -154,7 +154,6 @@ impl FindingIndex {
                 id: id.clone(),
                 cause: cause.clone(),
                 priority: finding.rank.priority,
-                backends: finding.details.backends.clone(),
                 baseline_outcome: group.1,
             }));
         }

@@ -13,9 +13,9 @@ use crate::assembly::code_of;
 /// Higher than the number of passes that any input gets.
 const NO_LIMIT: usize = 1_000_000;
 
-/// The line that `-opt-bisect-limit` prints for each optional pass, with the pass's name.
+/// The line that `-opt-bisect-limit` prints for each optional pass, with the pass's name and what it runs on.
 const BISECT_LINE: &str =
-    r"(?m)^BISECT: running pass \(\d+\) (.*?) on (?:function|module|loop|SCC|region|basic block|\[|\S+$)";
+    r"(?m)^BISECT: running pass \(\d+\) (.*?) on ((?:function|module|loop|SCC|region|basic block|\[|\S+$).*)";
 /// The names that the backends give their SelectionDAG pass. It is optional in that it can drop to `-O0`.
 const SELECTION_PASS: &str = r"(?i)instruction selection|-isel$|^isel$";
 
@@ -80,7 +80,7 @@ impl CulpritSearch<'_> {
         static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(BISECT_LINE).expect("it is valid"));
         let limit = |count: usize| format!("-opt-bisect-limit={count}");
         let (_, log) = self.compile_with(&[&limit(NO_LIMIT)])?;
-        let passes: Vec<_> = LINE.captures_iter(&log).map(|groups| groups[1].to_owned()).collect();
+        let passes: Vec<_> = LINE.captures_iter(&log).map(|groups| groups.extract().1).collect();
         if passes.is_empty() || !self.is_right_with(&limit(0))? {
             return Ok(None);
         }
@@ -90,15 +90,15 @@ impl CulpritSearch<'_> {
             let middle = (right + wrong) / 2;
             *(if self.is_right_with(&limit(middle))? { &mut right } else { &mut wrong }) = middle;
         }
-        let name = &passes[right];
+        let [name, unit] = passes[right];
         Ok(Some(Culprit {
-            pass: if is_selection(name) { Selector::Dag.to_string() } else { name.clone() },
+            pass: if is_selection(name) { Selector::Dag.to_string() } else { name.into() },
             evidence: format!(
                 "The code is right if `-opt-bisect-limit` stops just before `{name}`, and wrong if just after."
             ),
             right_code: Some(self.compile_with(&[&limit(right)])?.0),
             is_on_ir: false,
-            follows_selection: passes[right..].iter().all(|later| !is_selection(later)),
+            follows_selection: passes[..right].iter().any(|&[earlier, on]| on == unit && is_selection(earlier)),
         }))
     }
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use irfuzz_ir::{Function, Module, Operand, Symbol, Type};
+use irfuzz_ir::{FloatKind, Function, Module, Operand, Scalar, Symbol, Type};
 use irfuzz_llvm::{Backend, Detour, Limits, Target};
 use rustc_hash::FxHashSet;
 
@@ -213,6 +213,7 @@ impl Reproducer {
     ) -> Result<Module> {
         let mut trouble = Ok(());
         let mut size = original.size();
+        let mut widths = WordWidths::of(original);
         let target = self.target.clone();
         let calls = self.target_calls(original, original);
         let foreign = vocabulary.foreign_words(original);
@@ -222,12 +223,13 @@ impl Reproducer {
             // With other types or immediates a call could be a misuse, which often fails with the same message.
             if !self.target_calls(candidate, original).is_subset(&calls)
                 || !vocabulary.foreign_words(candidate).is_subset(&foreign)
+                || report.class == Class::WrongCode && widths.are_halved_in(candidate)
             {
                 return Some(false);
             }
             let fails = self.still_fails(candidate, report, depth).map_err(|error| trouble = Err(error)).ok()?;
             if fails {
-                size = candidate.size();
+                (size, widths) = (candidate.size(), WordWidths::of(candidate));
             }
             Some(fails)
         });
@@ -250,6 +252,25 @@ impl Reproducer {
     /// Has LLVM's reader correct the names of intrinsics.
     fn tidy(&mut self, module: &Module) -> Result<Option<Module>> {
         Ok(self.import(module.to_string().as_bytes())?.ok().map(import::without_additions))
+    }
+}
+
+/// How often a module uses `i32` and `i64`, and `float` and `double`.
+///
+/// Each of these has instructions of its own, and wrong code has no message that would show a slip to another's bug.
+struct WordWidths([[usize; 2]; 2]);
+
+impl WordWidths {
+    fn of(module: &Module) -> Self {
+        let pairs = [[32, 64].map(Scalar::Int), [FloatKind::Float, FloatKind::Double].map(Scalar::Float)];
+        let types = || module.definitions().flat_map(Function::types);
+        Self(pairs.map(|pair| pair.map(|scalar| types().filter(|ty| ty.scalar() == Some(scalar)).count())))
+    }
+
+    /// Whether a narrow type has taken the place of its wide one.
+    fn are_halved_in(&self, candidate: &Module) -> bool {
+        let mut pairs = self.0.into_iter().zip(Self::of(candidate).0);
+        pairs.any(|([narrow, wide], [narrow_now, wide_now])| wide > 0 && wide_now == 0 && narrow_now > narrow)
     }
 }
 

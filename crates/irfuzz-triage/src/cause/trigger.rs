@@ -119,9 +119,9 @@ impl Trigger {
                 || (self.is_any_type || has_type()) && self.qualifiers.is_subset(&parts::other_qualifiers(module)))
     }
 
-    /// Whether it is in a reduced module, and that needs nothing else.
+    /// Whether it is in a reduced module, and that needs nothing else. Kin that were not tried may have a bug of their own.
     pub fn is_all_of(&self, reduced: &Module) -> bool {
-        let is_named = |name: &String| self.has_any_use || self.operations.iter().any(|it| it.takes(name));
+        let is_named = |name: &String| self.has_any_use || self.operations.iter().any(|it| it.names.contains(name));
         self.is_in(reduced)
             && self.modes == parts::modes(reduced)
             && (self.is_of_mode() || parts::main_operations_of(reduced).iter().all(is_named))
@@ -226,5 +226,16 @@ mod tests {
         let unsigned = trigger(&module("i32", "udiv", ""), |text| text.contains("udiv i32"));
         assert_eq!([&division, &remainder].map(|it| it.key(ALL).to_string()), ["sdiv on i32"; 2]);
         assert!(division.overlaps(&remainder, ALL) && !division.overlaps(&unsigned, ALL));
+    }
+
+    #[test]
+    fn kin_that_were_not_tried_are_not_taken_for_it() {
+        let update = |operation: &str| {
+            let body = format!("%v = atomicrmw {operation} ptr %p, i8 %a monotonic, align 1\nret i8 %v");
+            irfuzz_ir::parse(&format!("define i8 @f(ptr %p, i8 %a) {{\nb:\n{body}\n}}")).unwrap()
+        };
+        let trigger = Trigger::of(&update("and"), &[]);
+        assert!(trigger.is_all_of(&update("and")));
+        assert!(!trigger.is_all_of(&update("max")));
     }
 }

@@ -27,13 +27,13 @@ impl Investigation<'_> {
         let Self { reproducer, workshop, known, report, input } = &mut self;
         let limits = reproducer.limits;
         let mut corroboration = reproducer.oracle.corroborate(input, report, limits)?;
-        let is_selected_rightly = corroboration.culprit.as_ref().is_some_and(|it| it.follows_selection);
+        let late_pass = corroboration.culprit.as_ref().filter(|it| it.follows_selection).map(|it| &it.pass[..]);
         // A detour in the assembler would only make it accept what it should not.
         let is_of_assembler = matches!(report.signature.symptom, Symptom::RejectedAssembly(_));
         let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation() && !is_of_assembler;
         let tracer = if is_traced { workshop.tracer(&reproducer.target, &report.class)? } else { None };
         let known_repairs = known.iter().filter_map(|it| it.cause.repair).collect();
-        let cause = CauseSearch { reproducer, report, tracer, known_repairs, is_selected_rightly }.run(reduced)?;
+        let cause = CauseSearch { reproducer, report, tracer, known_repairs, late_pass }.run(reduced)?;
 
         if let Some(mismatch) = &report.mismatch {
             if let Some(repair) = cause.repair {

@@ -54,8 +54,9 @@ fn six_uses_of_one_load_are_one_finding_on_llvm_22() {
 fn two_wrong_patterns_that_look_alike_stay_apart_and_explain_their_repeats() {
     let scratch = Scratch::new();
     plant_each(&scratch, "x86_64", &[["DIVSSrr", "SUBSSrr"], ["DIVSDrr", "SUBSDrr"]]);
-    for (name, ty, more) in [("a", "float", "%b"), ("b", "double", "%b"), ("c", "double", "%c")] {
-        let body = format!("%c = fmul {ty} %a, %b\n%d = fdiv {ty} %a, {more}\nret {ty} %d");
+    // Failures with the same operations would be counted together before any is examined.
+    for (name, ty, other) in [("a", "float", "fmul"), ("b", "double", "fadd"), ("c", "double", "fsub")] {
+        let body = format!("%c = {other} {ty} %a, %b\n%d = fdiv {ty} %a, %c\nret {ty} %d");
         scratch.write(&format!("seeds/{name}.ll"), format!("define {ty} @f({ty} %a, {ty} %b) {{\n{body}\n}}"));
     }
     scratch.succeed("fuzz -t x86_64 --llvm planted.so --execute --runs 0 -o out -i seeds");

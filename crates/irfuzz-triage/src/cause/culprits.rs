@@ -34,6 +34,8 @@ mod weight {
     /// Where LLVM fails counts in place of a repair: fully in a backend's own code, and in part in shared code.
     pub const OWN_FAILURE: f64 = REPAIR + MENDING + HARMLESS;
     pub const SHARED_FAILURE: f64 = 2.0;
+    /// That a function belongs to the pass which a bisection has named.
+    pub const PASS: f64 = 2.0;
     /// A pattern has no branch to invert. It counts for nearly a harmless repair if little other code is as suspect.
     pub const LONE_PATTERN: f64 = 5.0;
     pub const PATTERN: f64 = 1.5;
@@ -69,6 +71,7 @@ pub struct FunctionEvidence {
     pub name: String,
     pub is_own: bool,
     pub is_helper: bool,
+    is_of_failing_pass: bool,
     /// Among the frames that are no helpers, from the innermost.
     depth: Option<usize>,
     /// Its most suspect branch, and how many are highly suspect.
@@ -130,6 +133,14 @@ impl<'a> Dossier<'a> {
             self.numbers.insert(function, number);
         }
         &mut self.functions[self.numbers[&function]]
+    }
+
+    /// A pass's class is mostly named for it, as `MachineCSEImpl` is for `machine-cse`.
+    pub fn blame_pass(&mut self, pass: &str) {
+        let pass = pass.replace(['-', ' '], "").to_lowercase();
+        for function in &mut self.functions {
+            function.is_of_failing_pass = function.name.to_lowercase().starts_with(&pass);
+        }
     }
 
     /// The likeliest first, each with its weight.
@@ -199,6 +210,7 @@ impl FunctionEvidence {
         let without_repair = of_coverage + of_failure * f64::from(self.depth == Some(0));
         self.prior()
             + self.best_repair().map_or(without_repair, |it| it.weight().max(without_repair))
+            + weight::PASS * f64::from(self.is_of_failing_pass)
             + weight::REPAIRS * of_count(self.repairs.len())
             + weight::SUSPECT_BRANCHES * of_count(self.suspect_branches)
             + self.depth.map_or(0.0, |depth| weight::FRAME / (1 + depth * depth) as f64)

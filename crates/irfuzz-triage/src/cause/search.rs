@@ -3,6 +3,7 @@
 use anyhow::Result;
 use irfuzz_ir::{Architecture, Module};
 use irfuzz_llvm::{Detour, Limits};
+use irfuzz_mutate::Variation;
 
 use super::{
     culprits::{Dossier, blamable_name},
@@ -38,8 +39,8 @@ pub struct CauseSearch<'a> {
     pub tracer: Option<&'a mut Tracer>,
     /// The repairs of the causes that are known.
     pub known_repairs: Vec<Detour>,
-    /// Whether the code has been seen to be right after instruction selection.
-    pub is_selected_rightly: bool,
+    /// The pass after instruction selection until which the code has been seen to be right.
+    pub late_pass: Option<&'a str>,
 }
 
 /// A culprit with its weight, and with what would tell its bug from others.
@@ -113,7 +114,7 @@ impl CauseSearch<'_> {
                 traced.push((variant, tracer.trace(variant.module.to_string().as_bytes(), limits)?));
             }
         }
-        let may_be_pattern = self.report.class.may_be_of_pattern() && !self.is_selected_rightly;
+        let may_be_pattern = self.report.class.may_be_of_pattern() && self.late_pass.is_none();
         let patterns = if may_be_pattern { tracer.patterns_in(&reached) } else { Vec::new() };
         let spectrum = &Spectrum { tracer, reduced: &reached, control: of_control, variants: traced };
         let branches = spectrum.branches();
@@ -123,10 +124,14 @@ impl CauseSearch<'_> {
         let control_code = control.map(|it| compiler.assembly(&it, limits)).transpose()?.flatten();
         let search = RepairSearch { reproducer: self.reproducer, report: self.report, input, control_code, spectrum };
         cause.mending = search.run(&branches, &self.known_repairs, &mut dossier)?;
+        self.late_pass.into_iter().for_each(|pass| dossier.blame_pass(pass));
 
         let mut culprits = leading_functions(&dossier, tracer, &self.report.class);
+        // With no repair to link them, a failure on another type may come from that type's own pattern.
+        let has_repair = !cause.mending.is_empty();
+        let counts = |it: &VariedInput| has_repair || !(it.fails && matches!(it.variation, Variation::Type(_)));
         for (leaf, name) in patterns {
-            let suspicion = spectrum.suspicion(|it| it.entries.contains(&leaf));
+            let suspicion = spectrum.suspicion_among(counts, |it| it.entries.contains(&leaf));
             let (weight, is_lone) = dossier.weigh_pattern(suspicion);
             let pattern = is_lone.then_some(leaf);
             let culprit = WeighedCulprit {

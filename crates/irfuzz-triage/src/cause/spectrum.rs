@@ -38,7 +38,13 @@ pub struct SuspectBranch {
 impl Spectrum<'_> {
     /// `holds` must be true of the reduced input.
     pub fn suspicion(&self, holds: impl Fn(&Reached) -> bool) -> f64 {
-        let all = || self.variants.iter().map(|(it, reached)| (reached, it.fails)).chain([(self.reduced, true)]);
+        self.suspicion_among(|_| true, holds)
+    }
+
+    /// Goes by only some of the variants.
+    pub fn suspicion_among(&self, counts: impl Fn(&VariedInput) -> bool, holds: impl Fn(&Reached) -> bool) -> f64 {
+        let variants = || self.variants.iter().filter(|(it, _)| counts(it));
+        let all = || variants().map(|(it, reached)| (reached, it.fails)).chain([(self.reduced, true)]);
         let failing = all().filter(|(_, fails)| *fails).count();
         let holding = all().filter(|(reached, _)| holds(reached)).count();
         let both = all().filter(|(reached, fails)| *fails && holds(reached)).count();

@@ -305,6 +305,10 @@ fn wrong_code_becomes_a_reduced_finding_with_a_program_that_stands_alone() {
 
     let (report, command) = (scratch.read(folder.join("report.md")), finding["command"].as_str().unwrap());
     assert!(report.contains("```sh\nllc ") && report.contains("&& ld.lld ") && report.contains("&& qemu-aarch64 "));
+    let without_directories =
+        command.split(' ').map(|word| word.strip_prefix('/').map_or(word, |path| path.rsplit('/').next().unwrap()));
+    let portable = Vec::from_iter(without_directories).join(" ").replace("rust-lld -flavor gnu", "ld.lld");
+    assert!(report.contains(&portable), "{portable}\n{report}");
     assert!(report.contains(wrong_code["actual"].as_str().unwrap()), "{report}");
     for (version, status) in [(16, 1), (22, 0)] {
         let line = command.replace("llvm-16/bin/llc", &format!("llvm-{version}/bin/llc"));

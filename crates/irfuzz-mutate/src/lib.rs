@@ -41,6 +41,6 @@ pub use capabilities::TargetCapabilities;
 pub use constants::edge_value;
 pub use mutator::{ConstraintTrial, Mutant, Mutator};
 pub use operation_set::OperationSet;
-pub use reduce::{Variation, lone_calls, operation_name, reduce, reduce_preferring, variations, without_instructions};
+pub use reduce::{Reducer, Variation, lone_calls, operation_name, reduce, variations, without_instructions};
 pub use sweep::{CellName, CellTurn, SweepTicket, TypeSweep};
 pub use weights::{Choice, Family, InputResult, Tally};

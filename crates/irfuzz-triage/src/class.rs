@@ -31,7 +31,7 @@ impl Class {
 
     /// Whether a pattern of the selector can be at fault, which shows only in the code that it emits.
     pub(crate) fn may_be_of_pattern(&self) -> bool {
-        matches!(self, Self::WrongCode | Self::Verifier)
+        matches!(self, Self::WrongCode | Self::Verifier | Self::OfOracle(_))
     }
 
     /// Whether LLVM broke a limit. An endless loop that allocates may break either one first.

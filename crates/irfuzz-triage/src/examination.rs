@@ -8,8 +8,8 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::{Clock, Limits, Target, job};
 
 use crate::{
-    BaselineOutcome, BaselineVerdict, Circumstance, Classified, Corroboration, Depth, Description, IrVocabulary,
-    KnownCause, Report, Reproducer, Workshop, classify,
+    BaselineOutcome, BaselineVerdict, Circumstance, Class, Classified, Corroboration, Depth, Description, IrVocabulary,
+    KnownCause, Reduction, Report, Reproducer, Workshop, classify,
     explanation::{Explained, Explainer},
     investigation::Investigation,
     option_reduction::OptionReduction,
@@ -88,16 +88,11 @@ impl Reproducer {
     }
 }
 
-impl Case<'_> {
+impl<'a> Case<'a> {
     /// `seen` is the report with which the failure was met.
     pub fn examine(&mut self, seen: Report) -> Result<Examined> {
         job::set_activity("reducing");
-        let divisor = if seen.class.is_runaway() { UNREDUCED_HANG_DIVISOR } else { 1 };
-        let brief = Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits };
-        let met_with = self.reproducer.target.clone();
-        let mut reduced = None;
-        let mut first_outcome = None;
-        if let Some(report) = self.recur(brief)? {
+        if let Some(report) = self.recur(self.brief_limits(&seen))? {
             let report = self.reproducer.compare(&self.input, report)?;
             if let Some(verdict) = self.verdict_if_old(&report) {
                 return Ok(Examined::Old(verdict, None));
@@ -107,33 +102,18 @@ impl Case<'_> {
             if classified.excuse.is_some() {
                 return Ok(Examined::Excused(classified.into()));
             }
-            first_outcome = classified.report.baseline_outcome();
             let report = classified.report;
             let input = self.input.clone();
             match self.explainer(&report).explain(&input)? {
                 Explained::By(id) => return Ok(Examined::Known(id, report.into(), None)),
                 Explained::Not(rest) => rest.iter().for_each(|it| self.input = it.to_string().into()),
             }
-            let deadline = job::spent().saturating_add(self.reduction_time);
-            reduced = self.reproducer.reduce(&self.input, &report, self.vocabulary, |_| job::spent() < deadline)?;
-            if let Some(module) = &reduced
-                && let Some(id) = self.explainer(&report).explain_reduced(module)?
-            {
-                return Ok(Examined::Known(id, report.into(), reduced));
+            if let Some(examined) = self.reduce(&report)? {
+                return Ok(examined);
             }
-            self.reduce_options(&report, reduced.as_ref(), brief)?;
         }
 
-        job::set_activity("confirming");
         // A reduction can lose the failure, or turn a hang into an input that is only slow. The original then stands.
-        if let Some(module) = reduced {
-            match self.confirm(Some(module))? {
-                Some(Examined::Old(..)) if first_outcome == Some(BaselineOutcome::Passes) => {}
-                Some(Examined::Excused(_)) | None => {}
-                Some(examined) => return Ok(examined),
-            }
-            self.change_target(&met_with)?;
-        }
         if let Some(examined) = self.confirm(None)? {
             return Ok(examined);
         }
@@ -144,6 +124,62 @@ impl Case<'_> {
         // The baseline's verdict was on a failure that is no longer there.
         let report = Report { baseline: None, ..seen };
         Ok(Examined::Excused(classify(report, circumstance, &self.reproducer.backend().name).into()))
+    }
+
+    fn brief_limits(&self, report: &Report) -> Limits {
+        let divisor = if report.class.is_runaway() { UNREDUCED_HANG_DIVISOR } else { 1 };
+        Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits }
+    }
+
+    /// Gives the verdict on the reduced input, unless the original must stand.
+    fn reduce(&mut self, report: &Report) -> Result<Option<Examined>> {
+        let deadline = job::spent().saturating_add(self.reduction_time);
+        let goes_on = &|_| job::spent() < deadline;
+        let input = self.input.clone();
+        let Some(reduced) = self.reduction(report, goes_on).run(&input)? else {
+            return self.reduce_options(report, None).map(|()| None);
+        };
+        if let Some(known) = self.explainer(report).explain_reduced(&reduced)? {
+            return Ok(Some(Examined::Known(known.id.clone(), report.clone().into(), Some(reduced))));
+        }
+        if report.class == Class::WrongCode
+            && let Some(plain) = self.reduction(report, goes_on).retype(&reduced)?
+            && let Some(examined) = self.examine_retyped(report, &reduced, plain)?
+        {
+            return Ok(Some(examined));
+        }
+        self.confirm_reduced(report, reduced)
+    }
+
+    /// Wrong code with plainer types may be another bug. This gives the verdict on it only if its cause is not seen to
+    /// differ from that of the input with its own types.
+    fn examine_retyped(&mut self, report: &Report, reduced: &Module, plain: Module) -> Result<Option<Examined>> {
+        if let Some(KnownCause { id, cause, .. }) = self.explainer(report).explain_reduced(&plain)? {
+            let is_same = self.explainer(report).is_consistent(cause, reduced)?;
+            return Ok(is_same.then(|| Examined::Known(id.clone(), report.clone().into(), Some(plain))));
+        }
+        let met_with = self.reproducer.target.clone();
+        let Some(Examined::Bug(bug)) = self.confirm_reduced(report, plain)? else {
+            return self.change_target(&met_with).map(|()| None);
+        };
+        let reduced_target = self.reproducer.target.clone();
+        self.change_target(&met_with)?;
+        if !self.explainer(report).is_consistent(&bug.description.cause, reduced)? {
+            return Ok(None);
+        }
+        self.change_target(&reduced_target).map(|()| Some(Examined::Bug(bug)))
+    }
+
+    /// Gives nothing, and keeps the target, if the reduction has lost what matters about the failure.
+    fn confirm_reduced(&mut self, report: &Report, reduced: Module) -> Result<Option<Examined>> {
+        let met_with = self.reproducer.target.clone();
+        self.reduce_options(report, Some(&reduced))?;
+        match self.confirm(Some(reduced))? {
+            Some(Examined::Old(..)) if report.baseline_outcome() == Some(BaselineOutcome::Passes) => {}
+            Some(Examined::Excused(_)) | None => {}
+            examined => return Ok(examined),
+        }
+        self.change_target(&met_with).map(|()| None)
     }
 
     /// The report on the input, which first gains the oracle's caller if the failure is in that.
@@ -161,11 +197,16 @@ impl Case<'_> {
         report.baseline.clone().filter(|verdict| verdict.outcome == BaselineOutcome::Fails && !self.describes_old)
     }
 
-    fn explainer<'b>(&'b mut self, report: &'b Report) -> Explainer<'b> {
+    fn reduction<'b>(&'b mut self, report: &'b Report, goes_on: &'b dyn Fn(usize) -> bool) -> Reduction<'b> {
+        Reduction { reproducer: &mut self.reproducer, report, vocabulary: self.vocabulary, goes_on }
+    }
+
+    fn explainer<'b>(&'b mut self, report: &'b Report) -> Explainer<'b, 'a> {
         Explainer { reproducer: &mut self.reproducer, workshop: self.workshop, known: self.known, report }
     }
 
-    fn reduce_options(&mut self, report: &Report, module: Option<&Module>, limits: Limits) -> Result<()> {
+    fn reduce_options(&mut self, report: &Report, module: Option<&Module>) -> Result<()> {
+        let limits = self.brief_limits(report);
         let input = &module.map_or(self.input.clone(), |module| module.to_string().into());
         let Self { reproducer, varied_from, .. } = self;
         let target = OptionReduction { reproducer, report, input, module, limits }.run(varied_from.as_ref())?;
@@ -182,6 +223,7 @@ impl Case<'_> {
 
     /// Tries the reduced input, or else the original, under the full limits. Gives nothing unless it fails.
     fn confirm(&mut self, reduced: Option<Module>) -> Result<Option<Examined>> {
+        job::set_activity("confirming");
         let input = reduced.as_ref().map_or(self.input.clone(), |module| module.to_string().into());
         let mut failure = None;
         // A failure that comes and goes is worth more tries where it may be a regression.

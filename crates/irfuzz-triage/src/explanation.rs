@@ -24,14 +24,14 @@ pub enum Explained {
     Not(Option<Module>),
 }
 
-pub struct Explainer<'a> {
+pub struct Explainer<'a, 'k> {
     pub reproducer: &'a mut Reproducer,
     pub workshop: &'a mut Workshop,
-    pub known: &'a [KnownCause],
+    pub known: &'k [KnownCause],
     pub report: &'a Report,
 }
 
-impl Explainer<'_> {
+impl<'k> Explainer<'_, 'k> {
     /// For an input as it was met.
     pub fn explain(&mut self, input: &[u8]) -> Result<Explained> {
         let module = if self.known.is_empty() { None } else { self.reproducer.import(input)?.ok() };
@@ -42,7 +42,7 @@ impl Explainer<'_> {
                 continue;
             }
             let may_stand = self.may_stand_for(known, &module);
-            if may_stand && self.is_repaired(known, &module)? {
+            if may_stand && self.is_repaired(&known.cause, &module)? {
                 return Ok(Explained::By(known.id.clone()));
             }
             let Some(rest) = trigger.taken_out_of(&module) else { continue };
@@ -60,22 +60,36 @@ impl Explainer<'_> {
         Ok(Explained::Not(Some(module).filter(|_| is_changed)))
     }
 
-    /// The id of the finding that a reduced input is one more of.
-    pub fn explain_reduced(&mut self, reduced: &Module) -> Result<Option<String>> {
+    /// The cause that a reduced input is one more failure of.
+    pub fn explain_reduced(&mut self, reduced: &Module) -> Result<Option<&'k KnownCause>> {
         for (known, trigger) in self.candidates(reduced) {
             if self.may_stand_for(known, reduced)
-                && (self.is_repaired(known, reduced)? || trigger.is_all_of(reduced) && self.is_alike(known, reduced)?)
+                && (self.is_repaired(&known.cause, reduced)?
+                    || trigger.is_all_of(reduced) && self.is_alike(known, reduced)?)
             {
-                return Ok(Some(known.id.clone()));
+                return Ok(Some(known));
             }
         }
         Ok(None)
     }
-}
 
-impl<'a> Explainer<'a> {
+    /// Whether a failing module is mended by the cause's repair, or selects its pattern. A cause with neither cannot be
+    /// ruled out.
+    pub fn is_consistent(&mut self, cause: &Cause, module: &Module) -> Result<bool> {
+        if cause.repair.is_some() {
+            // The oracle learns in which way it fails.
+            return Ok(
+                self.reproducer.still_fails(module, self.report, Depth::Full)? && self.is_repaired(cause, module)?
+            );
+        }
+        let Some(pattern) = &cause.pattern else { return Ok(true) };
+        let Some(tracer) = self.workshop.tracer(&self.reproducer.target, &self.report.class)? else { return Ok(false) };
+        let reached = tracer.trace(module.to_string().as_bytes(), self.reproducer.limits)?;
+        Ok(tracer.patterns_in(&reached).iter().any(|(_, selected)| selected.is_sibling_of(pattern)))
+    }
+
     /// Those with the same symptom are first. An old bug does not explain a regression.
-    fn candidates(&self, module: &Module) -> Vec<(&'a KnownCause, &'a Trigger)> {
+    fn candidates(&self, module: &Module) -> Vec<(&'k KnownCause, &'k Trigger)> {
         let comparable = self.known.iter().filter(|it| it.baseline_outcome == self.report.baseline_outcome());
         let mut all = Vec::from_iter(comparable.filter_map(|it| Some((it, it.cause.trigger.as_ref()?))));
         let symptom = self.report.signature.group();
@@ -97,8 +111,8 @@ impl<'a> Explainer<'a> {
         Ok(matches!(verdict, Verdict::Passes))
     }
 
-    fn is_repaired(&mut self, known: &KnownCause, module: &Module) -> Result<bool> {
-        let Some(repair) = known.cause.repair else { return Ok(false) };
+    fn is_repaired(&mut self, cause: &Cause, module: &Module) -> Result<bool> {
+        let Some(repair) = cause.repair else { return Ok(false) };
         let verdict =
             self.reproducer.with_detour(repair, |it| it.check_candidate(module, self.report, Depth::Reducing))?;
         Ok(matches!(verdict, Verdict::Passes))
@@ -106,11 +120,7 @@ impl<'a> Explainer<'a> {
 
     /// Whether all that can be seen without a repair says that the module has this bug.
     fn is_alike(&mut self, KnownCause { cause, .. }: &KnownCause, module: &Module) -> Result<bool> {
-        if cause.repair.is_some() || cause.symptom != self.report.signature.group() {
-            return Ok(false);
-        }
-        let Some(leaf) = cause.pattern else { return Ok(true) };
-        let Some(tracer) = self.workshop.tracer(&self.reproducer.target, &self.report.class)? else { return Ok(false) };
-        Ok(tracer.trace(module.to_string().as_bytes(), self.reproducer.limits)?.entries.contains(&leaf))
+        let is_open = cause.repair.is_none() && cause.symptom == self.report.signature.group();
+        Ok(is_open && self.is_consistent(cause, module)?)
     }
 }

@@ -6,7 +6,7 @@ use irfuzz_llvm::{OptLevel, Selector, Target};
 
 use crate::{
     Cause, Class, Corroboration, Depth, KnownCause, Report, Reproducer, Workshop, cause::CauseSearch, culprit::Culprit,
-    report::is_of_separate_compilation, signature::Symptom, versions::VersionResult,
+    report::is_of_separate_compilation, versions::VersionResult,
 };
 
 /// Between them they have both byte orders, and each needs few library routines.
@@ -28,9 +28,7 @@ impl Investigation<'_> {
         let limits = reproducer.limits;
         let mut corroboration = reproducer.oracle.corroborate(input, report, limits)?;
         let late_pass = corroboration.culprit.as_ref().filter(|it| it.follows_selection).map(|it| &it.pass[..]);
-        // A detour in the assembler would only make it accept what it should not.
-        let is_of_assembler = matches!(report.signature.symptom, Symptom::RejectedAssembly(_));
-        let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation() && !is_of_assembler;
+        let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation();
         let tracer = if is_traced { workshop.tracer(&reproducer.target, &report.class)? } else { None };
         let known_repairs = known.iter().filter_map(|it| it.cause.repair).collect();
         let cause = CauseSearch { reproducer, report, tracer, known_repairs, late_pass }.run(reduced)?;

@@ -39,6 +39,7 @@ mod oracle;
 pub mod oracles;
 mod own_code;
 mod priority;
+mod reduction;
 mod report;
 mod reproducer;
 mod signature;
@@ -69,6 +70,7 @@ pub use oracle::{
 };
 pub use own_code::OwnCodeCompiler;
 pub use priority::{Priority, Rank, is_ordinary};
+pub use reduction::Reduction;
 pub use report::Report;
 pub use reproducer::{BASELINE_HANG_DIVISOR, Reproducer};
 pub use signature::Signature;

@@ -122,6 +122,8 @@ impl Verdict {
 pub struct Corroboration {
     /// Whether `llc` fails in the same way, if one was tried.
     pub llc_reproduces: Option<bool>,
+    /// How `llc` fails, in whatever way.
+    pub(crate) llc_failure: Option<Report>,
     /// Builds and runs the report's program, if that has been seen to fail.
     pub program_command: Option<String>,
     /// What the oracle makes of the input for other targets and options.
@@ -185,6 +187,8 @@ pub struct Comparison {
     pub period: u64,
     /// What LLVM does, as in "LLVM 22 crashes".
     pub complaint: &'static str,
+    /// Whether it compares one compilation with something else, and not two with each other.
+    pub compiles_once: bool,
     /// Whether it has anything to say about a target.
     pub suits: fn(&Target) -> bool,
     /// Gives an input of a campaign what the oracle needs in order to judge it.
@@ -205,7 +209,8 @@ impl OracleKind {
 
     /// Whether what it objects to comes from one compilation for the target, which can be traced and sent on detours.
     pub(crate) fn is_of_one_compilation(&self) -> bool {
-        self.is_llc() || matches!(self.usage, Usage::Flag(_))
+        self.is_llc()
+            || matches!(self.usage, Usage::Flag(_) | Usage::Comparison(Comparison { compiles_once: true, .. }))
     }
 
     /// Whether `llc` alone shows what this oracle objects to.

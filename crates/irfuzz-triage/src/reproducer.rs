@@ -1,18 +1,15 @@
-//! Puts one input to an oracle, to say whether it fails and to reduce it.
+//! Puts one input to an oracle, to say whether it fails.
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use irfuzz_ir::{FloatKind, Function, Module, Operand, Scalar, Symbol, Type};
+use irfuzz_ir::{Module, Symbol};
 use irfuzz_llvm::{Backend, Detour, Limits, Target};
-use rustc_hash::FxHashSet;
 
 use crate::{
-    Artifacts, Baseline, BaselineOutcome, BaselineVerdict, Class, Depth, IrVocabulary, Oracle, OracleKind, Report,
-    Toolchain, Verdict,
-    diagnosis::reachable,
-    import::{self, Refusal},
-    priority::strangeness,
+    Artifacts, Baseline, BaselineOutcome, BaselineVerdict, Class, Depth, Oracle, OracleKind, Report, Toolchain,
+    Verdict,
+    import::Refusal,
     report::is_of_separate_compilation,
     versions::{Translator, adapt},
 };
@@ -173,115 +170,4 @@ impl Reproducer {
             self.ask_baseline(input, other, limits, if is_apart { Depth::Full } else { Depth::Screening })?;
         Ok(baseline.is_some_and(|verdict| verdict.outcome == BaselineOutcome::Passes))
     }
-
-    /// The most ordinary and then the smallest module that fails in the same way, of those found while `goes_on`
-    /// holds. That is given the size of the best so far. Gives `None` if the failure needs something that irfuzz drops, such as its own debug information. It
-    /// gains no word that the vocabulary lacks, and a regression stays one. A hang must be confirmed again afterwards.
-    pub fn reduce(
-        &mut self,
-        input: &[u8],
-        report: &Report,
-        vocabulary: &IrVocabulary,
-        goes_on: impl Fn(usize) -> bool,
-    ) -> Result<Option<Module>> {
-        let Ok(whole) = self.import(input)? else { return Ok(None) };
-        let mut starts = failing_function(&whole, report).into_iter().chain([whole]);
-        let module = loop {
-            let Some(module) = starts.next() else { return Ok(None) };
-            if self.still_fails(&module, report, Depth::Full)? {
-                break module;
-            }
-        };
-        let mut reduced = self.shrink(&module, report, vocabulary, Depth::Reducing, &goes_on)?;
-        // An oracle's shortcuts can let a reduction slip to another bug, which would hide this one.
-        if !report.class.is_runaway() && !self.still_fails(&reduced, report, Depth::Full)? {
-            reduced = self.shrink(&module, report, vocabulary, Depth::Full, &goes_on)?;
-        }
-        Ok(Some(match self.tidy(&reduced)? {
-            Some(tidy) if self.still_fails(&tidy, report, Depth::Full)? => tidy,
-            _ => reduced,
-        }))
-    }
-
-    fn shrink(
-        &mut self,
-        original: &Module,
-        report: &Report,
-        vocabulary: &IrVocabulary,
-        depth: Depth,
-        goes_on: impl Fn(usize) -> bool,
-    ) -> Result<Module> {
-        let mut trouble = Ok(());
-        let mut size = original.size();
-        let mut widths = WordWidths::of(original);
-        let target = self.target.clone();
-        let calls = self.target_calls(original, original);
-        let foreign = vocabulary.foreign_words(original);
-        let strangeness = |module: &Module| strangeness(module, &target);
-        let reduced = irfuzz_mutate::reduce_preferring(original.clone(), &strangeness, &mut |candidate| {
-            goes_on(size).then_some(())?;
-            // With other types or immediates a call could be a misuse, which often fails with the same message.
-            if !self.target_calls(candidate, original).is_subset(&calls)
-                || !vocabulary.foreign_words(candidate).is_subset(&foreign)
-                || report.class == Class::WrongCode && widths.are_halved_in(candidate)
-            {
-                return Some(false);
-            }
-            let fails = self.still_fails(candidate, report, depth).map_err(|error| trouble = Err(error)).ok()?;
-            if fails {
-                (size, widths) = (candidate.size(), WordWidths::of(candidate));
-            }
-            Some(fails)
-        });
-        trouble.map(|()| reduced)
-    }
-
-    /// The name, the types and the immediates of each call of a target intrinsic. `original` has their declarations.
-    fn target_calls(&mut self, module: &Module, original: &Module) -> FxHashSet<(Symbol, Vec<Type>, Vec<Operand>)> {
-        let mut calls = FxHashSet::default();
-        for (function, inst) in module.definitions().flat_map(|it| it.insts().map(move |inst| (it, inst))) {
-            let callee = inst.callee().filter(|name| self.is_target_intrinsic(name.as_str()));
-            let Some(Function { name, params, .. }) = callee.and_then(|name| original.function(name)) else { continue };
-            let types = inst.operands.iter().map(|operand| function.type_of(operand)).chain([&inst.ty]);
-            let immediates = params.iter().zip(&inst.operands[1..]).filter(|(param, _)| param.attributes.has("immarg"));
-            calls.insert((name.clone(), types.cloned().collect(), immediates.map(|(_, it)| it.clone()).collect()));
-        }
-        calls
-    }
-
-    /// Has LLVM's reader correct the names of intrinsics.
-    fn tidy(&mut self, module: &Module) -> Result<Option<Module>> {
-        Ok(self.import(module.to_string().as_bytes())?.ok().map(import::without_additions))
-    }
-}
-
-/// How often a module uses `i32` and `i64`, and `float` and `double`.
-///
-/// Each of these has instructions of its own, and wrong code has no message that would show a slip to another's bug.
-struct WordWidths([[usize; 2]; 2]);
-
-impl WordWidths {
-    fn of(module: &Module) -> Self {
-        let pairs = [[32, 64].map(Scalar::Int), [FloatKind::Float, FloatKind::Double].map(Scalar::Float)];
-        let types = || module.definitions().flat_map(Function::types);
-        Self(pairs.map(|pair| pair.map(|scalar| types().filter(|ty| ty.scalar() == Some(scalar)).count())))
-    }
-
-    /// Whether a narrow type has taken the place of its wide one.
-    fn are_halved_in(&self, candidate: &Module) -> bool {
-        let mut pairs = self.0.into_iter().zip(Self::of(candidate).0);
-        pairs.any(|([narrow, wide], [narrow_now, wide_now])| wide > 0 && wide_now == 0 && narrow_now > narrow)
-    }
-}
-
-/// The function that a report is about, with only what it needs, if the module has others too. It may not fail alone.
-fn failing_function(module: &Module, report: &Report) -> Option<Module> {
-    let of_run = report.mismatch.as_ref().map(|it| it.function.trim_start_matches('@'));
-    let name = of_run.or(report.ir_function.as_deref()).filter(|_| module.definitions().count() > 1)?;
-    let is_named = |it: &&Function| it.name.as_str().trim_matches('"') == name.trim_matches('"');
-    let name = module.definitions().find(is_named)?.name.as_str();
-    // Wrong code may need the functions that it calls in order to run.
-    let needed =
-        if of_run.is_some() { reachable(module, name).iter().map(|it| it.name.as_str()).collect() } else { vec![name] };
-    Some(module.extract(|function| needed.contains(&function.name.as_str())))
 }

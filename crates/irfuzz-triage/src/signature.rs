@@ -165,6 +165,10 @@ impl fmt::Display for TriggerKey {
 }
 
 impl Symptom {
+    pub fn is_of_assembler(&self) -> bool {
+        matches!(self, Self::RejectedAssembly(_))
+    }
+
     /// The part that comes from LLVM's message, which is all that a failure of `llc` can be compared by.
     pub fn message(&self) -> Option<&str> {
         match self {

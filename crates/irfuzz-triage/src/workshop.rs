@@ -3,25 +3,27 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use anyhow::Result;
-use irfuzz_llvm::{Limits, Target};
+use irfuzz_llvm::{Emit, Limits, Target};
 
 use crate::{Class, OracleKind, Reproducer, Toolchain, cause::Tracer};
 
 /// Each has up to four workers.
-const MOST_KEPT: usize = 6;
+const MOST_KEPT: usize = 8;
+/// Each has a copy of all of LLVM's code. An examination may need one with the options and one without.
+const MOST_TRACERS: usize = 2;
 
 /// Its processes end with the thread that starts them.
 pub struct Workshop {
     pub toolchain: Arc<dyn Toolchain>,
     limits: Limits,
-    /// The one that was used last is first.
+    /// In both, the one that was used last is first.
     kept: VecDeque<Reproducer>,
-    tracer: Option<Tracer>,
+    tracers: VecDeque<Tracer>,
 }
 
 impl Workshop {
     pub fn new(toolchain: Arc<dyn Toolchain>, limits: Limits) -> Self {
-        Self { toolchain, limits, kept: VecDeque::new(), tracer: None }
+        Self { toolchain, limits, kept: VecDeque::new(), tracers: VecDeque::new() }
     }
 
     /// A reproducer that remembers no earlier input.
@@ -51,13 +53,19 @@ impl Workshop {
         Ok(Some(result))
     }
 
-    /// Only one is kept, since it has a copy of all of LLVM's code.
     pub(crate) fn tracer(&mut self, target: &Target, class: &Class) -> Result<Option<&mut Tracer>> {
+        // A detour in the assembler would only make it accept what it should not, so that is not traced.
+        let emit = if target.emit == Emit::Reassembled { Emit::Assembly } else { target.emit };
+        let target = Target { emit, ..target.clone() };
         let needs_patterns = class.may_be_of_pattern();
-        self.tracer.take_if(|tracer| tracer.target != *target || needs_patterns && !tracer.sees_patterns);
-        if self.tracer.is_none() {
-            self.tracer = self.toolchain.tracer(target, needs_patterns)?;
-        }
-        Ok(self.tracer.as_mut())
+        let place = self.tracers.iter().position(|it| it.target == target && (it.sees_patterns || !needs_patterns));
+        let kept = place.and_then(|place| self.tracers.remove(place));
+        let Some(tracer) = kept.map_or_else(|| self.toolchain.tracer(&target, needs_patterns), |it| Ok(Some(it)))?
+        else {
+            return Ok(None);
+        };
+        self.tracers.push_front(tracer);
+        self.tracers.truncate(MOST_TRACERS);
+        Ok(self.tracers.front_mut())
     }
 }

@@ -49,21 +49,32 @@ fn six_uses_of_one_load_are_one_finding_on_llvm_22() {
     six_uses_of_one_load_are_one_finding(Some("22"));
 }
 
-#[test]
-#[ignore = "needs llvm-22-dev"]
-fn two_wrong_patterns_that_look_alike_stay_apart_and_explain_their_repeats() {
+/// The count and the first culprit of each finding, when three seeds divide with patterns that emit these instructions.
+fn findings_of_divisions(of_float: &str, of_double: &str) -> Vec<String> {
     let scratch = Scratch::new();
-    plant_each(&scratch, "x86_64", &[["DIVSSrr", "SUBSSrr"], ["DIVSDrr", "SUBSDrr"]]);
-    // Failures with the same operations would be counted together before any is examined.
-    for (name, ty, other) in [("a", "float", "fmul"), ("b", "double", "fadd"), ("c", "double", "fsub")] {
-        let body = format!("%c = {other} {ty} %a, %b\n%d = fdiv {ty} %a, %c\nret {ty} %d");
+    plant_each(&scratch, "x86_64", &[["DIVSSrr", of_float], ["DIVSDrr", of_double]]);
+    for (name, ty, divisor) in [("a", "float", "%c"), ("b", "double", "%c"), ("c", "double", "%b")] {
+        let body = format!("%c = fadd {ty} %a, %b\n%d = fdiv {ty} %a, {divisor}\n%e = fadd {ty} %c, %d\nret {ty} %e");
         scratch.write(&format!("seeds/{name}.ll"), format!("define {ty} @f({ty} %a, {ty} %b) {{\n{body}\n}}"));
     }
     scratch.succeed("fuzz -t x86_64 --llvm planted.so --execute --runs 0 -o out -i seeds");
     let mut found =
         Vec::from_iter(bugs(&scratch).iter().map(|it| format!("{} {}", it["count"], it["culprit_functions"][0])));
     found.sort();
-    assert_eq!(found, [r#"1 "pattern (fdiv:f32 _, _) -> SUBSSrr""#, r#"2 "pattern (fdiv:f64 _, _) -> SUBSDrr""#]);
+    found
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn two_wrong_patterns_that_look_alike_stay_apart_and_explain_their_repeats() {
+    let expected = [r#"1 "pattern (fdiv:f32 _, _) -> SUBSSrr""#, r#"2 "pattern (fdiv:f64 _, _) -> MULSDrr""#];
+    assert_eq!(findings_of_divisions("SUBSSrr", "MULSDrr"), expected);
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn one_wrong_instruction_for_two_types_is_one_finding() {
+    assert_eq!(findings_of_divisions("SUBSSrr", "SUBSDrr"), [r#"3 "pattern (fdiv:f32 _, _) -> SUBSSrr""#]);
 }
 
 /// The planted predicate says that no user needs the upper half of a register, so a pass drops a sign extension.

@@ -50,17 +50,27 @@ pub fn run(experiment: &mut Experiment, count: usize, tests: &Path, rng: &mut im
         experiment
             .fuzz(&planted, &output)?
             .args(["--execute", "--timeout", TIMEOUT, "--time", &experiment.time, "-i"])
-            .arg(seeds)
+            .arg(&seeds)
             .status()?;
         experiment.examine(&planted, &output)?;
     }
 
     let findings = attribute(experiment, &faults, &output)?;
+    let witnesses = Vec::from_iter((0..faults.len()).map(|number| seeds.join(format!("{number}.ll"))));
+    let of_witnesses = faults_of(experiment, &faults, &witnesses)?;
     let mut scores = Vec::new();
     for (number, NarrowFault { kind, place, fault, .. }) in faults.iter().enumerate() {
         println!("{kind}: {}", fault.description);
         let own = Vec::from_iter(findings.iter().filter(|it| it.main.first() == Some(&number)));
-        scores.push(if own.is_empty() { "faults with no finding" } else { "faults with a finding" }.into());
+        let fate = match own.is_empty() {
+            false => "faults with a finding",
+            true if of_witnesses[number] == BTreeSet::from([number]) => "faults with no finding",
+            true => "faults with no finding, whose witness another fault breaks too",
+        };
+        scores.push(fate.into());
+        if own.is_empty() {
+            println!("    one of the {fate}");
+        }
         for ScoredFinding { id, finding, held, .. } in own {
             let culprits = &finding.details.culprit_functions;
             let score = match culprits.iter().position(|name| is_named(place, name)) {
@@ -87,32 +97,40 @@ fn is_named(place: &str, culprit: &str) -> bool {
 fn attribute(experiment: &Experiment, faults: &[NarrowFault], output: &Path) -> Result<Vec<ScoredFinding>> {
     let mut all = Folder::all_in(&output.join("findings"))?;
     all.retain(|(_, it)| it.is_confirmed_bug());
+    let mut owners = Vec::new();
     let mut inputs = Vec::new();
     for (number, (folder, _)) in all.iter().enumerate() {
-        inputs.extend([folder.best_input()].into_iter().chain(folder.alternatives()?).map(|path| (number, path)));
+        inputs.extend([folder.best_input()].into_iter().chain(folder.alternatives()?));
+        owners.resize(inputs.len(), number);
     }
-    let old = failures(experiment, &experiment.library, &inputs)?;
-    let with_all = failures(experiment, &experiment.directory.join(PLANTED), &inputs)?;
-    let mut causes = vec![BTreeSet::new(); inputs.len()];
-    let copy = FaultyCopy::new(experiment)?;
-    for (number, fault) in faults.iter().enumerate() {
-        let alone = copy.with(&fault.fault, |library| failures(experiment, library, &inputs))?;
-        let is_caused = |&it: &usize| old[it].is_none() && alone[it].is_some() && alone[it] == with_all[it];
-        (0..inputs.len()).filter(is_caused).for_each(|it| _ = causes[it].insert(number));
-    }
+    let causes = faults_of(experiment, faults, &inputs)?;
     let score = |(number, (folder, finding)): (usize, (Folder, Finding))| {
-        let held = Vec::from_iter(inputs.iter().zip(&causes).filter(|(it, _)| it.0 == number).map(|it| it.1.clone()));
+        let held = Vec::from_iter(owners.iter().zip(&causes).filter(|(it, _)| **it == number).map(|it| it.1.clone()));
         ScoredFinding { id: folder.name(), finding, main: held[0].clone(), held }
     };
     Ok(all.into_iter().enumerate().map(score).collect())
 }
 
+/// The faults that each input belongs to.
+fn faults_of(experiment: &Experiment, faults: &[NarrowFault], inputs: &[PathBuf]) -> Result<Vec<BTreeSet<usize>>> {
+    let old = failures(experiment, &experiment.library, inputs)?;
+    let with_all = failures(experiment, &experiment.directory.join(PLANTED), inputs)?;
+    let mut causes = vec![BTreeSet::new(); inputs.len()];
+    let copy = FaultyCopy::new(experiment)?;
+    for (number, fault) in faults.iter().enumerate() {
+        let alone = copy.with(&fault.fault, |library| failures(experiment, library, inputs))?;
+        let is_caused = |&it: &usize| old[it].is_none() && alone[it].is_some() && alone[it] == with_all[it];
+        (0..inputs.len()).filter(is_caused).for_each(|it| _ = causes[it].insert(number));
+    }
+    Ok(causes)
+}
+
 /// The family of each input's failure.
-fn failures(experiment: &Experiment, library: &Path, inputs: &[(usize, PathBuf)]) -> Result<Vec<Option<Signature>>> {
+fn failures(experiment: &Experiment, library: &Path, inputs: &[PathBuf]) -> Result<Vec<Option<Signature>>> {
     let mut oracle = narrow::executing(experiment, library)?;
-    let mut family = |path| {
+    let family = |path| {
         let report = oracle.check(&fs::read(path)?, LIMITS, Depth::Screening)?.into_report();
         Ok(report.map(|it| it.signature.family()))
     };
-    inputs.iter().map(|(_, path)| family(path)).collect()
+    inputs.iter().map(family).collect()
 }

@@ -13,10 +13,9 @@ use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, wei
 const CATCH_UP_SHARE: f64 = 0.15;
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
 /// A pending finding is expected to take this long. If they need all the time that is left, they get nearly all of it:
-/// this many slices in each step. The time left must be less than this part of the campaign's time so far.
+/// this many slices in each step. That is only in the second half of a run.
 const EXAMINATION_TIME: Duration = Duration::from_secs(4);
 const SLICES_WHEN_BEHIND: usize = 10;
-const LONGEST_SPRINT: f64 = 0.5;
 
 /// Holds the account of the samples that get only spare time.
 #[derive(Default)]
@@ -39,7 +38,7 @@ fn is_ending(state: &State) -> bool {
 
 fn is_behind(State { shared, elapsed, .. }: &State) -> bool {
     let needed = EXAMINATION_TIME * shared.findings.pending() as u32;
-    shared.countdown.left() < needed.min(elapsed.mul_f64(LONGEST_SPRINT))
+    shared.countdown.left() < needed.min(*elapsed)
 }
 
 impl Stage for FindingExaminer {

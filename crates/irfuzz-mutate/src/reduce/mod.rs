@@ -69,9 +69,9 @@ const STAGES: [&[Pass]; 3] = [
         together(operands::replace_undefined),
         together(operands::zero_constants),
         together(operands::simplify_constants),
-        singly(types::simplify),
     ],
 ];
+const RETYPING: Pass = singly(types::simplify);
 
 /// A module with more instructions than this is first cut in large steps only.
 const LARGE: usize = 100;
@@ -92,29 +92,43 @@ const LARGE_STEPS: [Pass; 10] = [
 /// `is_interesting` is asked only about modules that are simpler than the best so far. It gives nothing once it wants
 /// the reduction to stop.
 pub fn reduce(module: Module, is_interesting: &mut dyn FnMut(&Module) -> Option<bool>) -> Module {
-    reduce_preferring(module, &|_| 0, is_interesting)
-}
-
-/// Like [`reduce`], but a lower `strangeness` counts for more than a smaller size, and it never rises.
-pub fn reduce_preferring(
-    module: Module,
-    strangeness: &dyn Fn(&Module) -> usize,
-    is_interesting: &mut dyn FnMut(&Module) -> Option<bool>,
-) -> Module {
-    let mut reducer = Reducer { weight: weight(&module, strangeness), best: module, strangeness, is_interesting };
-    reducer.run();
+    let mut reducer = Reducer::new(module, &|_| 0, is_interesting);
+    reducer.shrink().and_then(|()| reducer.retype());
     reducer.best
 }
 
-struct Reducer<'a> {
-    best: Module,
+/// The two steps of [`reduce`], for a caller that judges them apart. Each gives nothing if it has been stopped.
+pub struct Reducer<'a> {
+    pub best: Module,
     weight: [usize; 6],
     strangeness: &'a dyn Fn(&Module) -> usize,
     is_interesting: &'a mut dyn FnMut(&Module) -> Option<bool>,
 }
 
-impl Reducer<'_> {
-    fn run(&mut self) -> Option<()> {
+impl<'a> Reducer<'a> {
+    /// A lower `strangeness` counts for more than a smaller size, and it never rises.
+    pub fn new(
+        module: Module,
+        strangeness: &'a dyn Fn(&Module) -> usize,
+        is_interesting: &'a mut dyn FnMut(&Module) -> Option<bool>,
+    ) -> Self {
+        Self { weight: weight(&module, strangeness), best: module, strangeness, is_interesting }
+    }
+
+    /// Gives the module plainer types, and shrinks it again after each change.
+    pub fn retype(&mut self) -> Option<()> {
+        loop {
+            let before = self.weight;
+            self.run_pass(&RETYPING)?;
+            if self.weight == before {
+                return Some(());
+            }
+            self.shrink()?;
+        }
+    }
+
+    /// Leaves each value its type.
+    pub fn shrink(&mut self) -> Option<()> {
         self.cut_in_large_steps()?;
         let mut stage = 0;
         while let Some(passes) = STAGES.get(stage) {

@@ -19,6 +19,8 @@ mod weight {
     /// A backend's own code is less tested than the shared code, and a dispatcher mostly passes the work on.
     pub const OWN: f64 = 1.0;
     pub const DISPATCHER: f64 = -0.6;
+    /// A query only steers the transformation that asks it.
+    pub const QUERY: f64 = -0.8;
     /// A free function may be the backend's, even if the library's layout does not say so.
     pub const FREE: f64 = 0.4;
     /// These two are multiplied by the suspicion, and by the share of failing variants that a repair mends.
@@ -47,6 +49,9 @@ pub const HIGHLY_SUSPECT: f64 = 0.85;
 const FEW_SUSPECT_BRANCHES: usize = 120;
 /// These only notice what other code has done.
 const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::CannotYetSelect|reportGISel|SDPatternMatch|DiagnosticHandler|SourceMgr|getModuleFromVal)";
+
+const QUERIES: &str = r"(?:^|::)(?:is|has|should|can|get)[A-Z]";
+const OPTIONAL_WORK: &str = r"[cC]ombine|(?:^|::)(?:try|fold|optimize|runOnMachineFunction)";
 
 /// A detour with which LLVM gets the reduced input right.
 #[derive(Clone, Copy)]
@@ -106,7 +111,7 @@ impl<'a> Dossier<'a> {
         for branch in branches {
             let evidence = dossier.at(branch.block);
             evidence.suspect_branches += usize::from(branch.suspicion >= HIGHLY_SUSPECT);
-            if evidence.branch.is_none_or(|it| (it.suspicion, it.time) < (branch.suspicion, branch.time)) {
+            if evidence.branch.is_none_or(|it| it.cmp_suspicion(branch).is_lt()) {
                 evidence.branch = Some(*branch);
             }
         }
@@ -172,7 +177,16 @@ impl FunctionEvidence {
     /// The part of its weight that its kind gives it.
     pub fn prior(&self) -> f64 {
         let of_owner = if self.is_own { weight::OWN } else { weight::FREE * f64::from(!self.name.contains("::")) };
-        of_owner + weight::DISPATCHER * f64::from(is_dispatcher(&self.name))
+        static QUERY: LazyLock<Regex> = LazyLock::new(|| Regex::new(QUERIES).expect("it is valid"));
+        of_owner
+            + weight::DISPATCHER * f64::from(is_dispatcher(&self.name))
+            + weight::QUERY * f64::from(QUERY.is_match(&self.name))
+    }
+
+    /// Whether it is one of the backend's combines or passes, which may always decline.
+    pub fn is_optional(&self) -> bool {
+        static OPTIONAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(OPTIONAL_WORK).expect("it is valid"));
+        self.is_own && OPTIONAL.is_match(&self.name)
     }
 
     fn best_repair(&self) -> Option<&Repair> {

@@ -6,7 +6,9 @@
 //! 4. The functions are ranked by their repairs, and by the stack and the traces where there is none.
 
 mod culprits;
+mod innocent;
 mod parts;
+mod pattern;
 mod record;
 mod repairs;
 mod search;

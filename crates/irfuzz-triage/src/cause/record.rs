@@ -5,7 +5,7 @@ use std::fmt;
 use irfuzz_llvm::Detour;
 use serde::{Deserialize, Serialize};
 
-use super::trigger::Trigger;
+use super::{pattern::SelectedPattern, trigger::Trigger};
 use crate::diagnosis::Specifics;
 
 /// So many of the likeliest culprits are hard to tell apart.
@@ -23,14 +23,16 @@ pub struct Cause {
     /// What its failures have in common before they are examined, and what that leaves open.
     pub(crate) symptom: String,
     pub(crate) specifics: Specifics,
-    /// The build that the addresses and the pattern belong to.
+    /// The build that the addresses belong to.
     pub(crate) build: String,
     /// A detour in the first culprit that mends the input and its variants, and that little else depends on.
     pub(crate) repair: Option<Detour>,
     /// The address of each detour that mends the input.
     pub(crate) mending: Vec<u32>,
-    /// The last offset of the first culprit, if that is a pattern.
-    pub(crate) pattern: Option<u32>,
+    /// The first culprit, if that is a pattern and little other code is as suspect.
+    pub(crate) pattern: Option<SelectedPattern>,
+    /// Whether no other pattern is as suspect as that one.
+    pub(crate) is_only_pattern: bool,
     /// Whether that pattern or the repair is the backend's own.
     #[serde(skip)]
     pub(crate) is_of_backend: bool,
@@ -87,7 +89,7 @@ impl Cause {
         Some(key.to_string()).filter(|text| !text.is_empty())
     }
 
-    /// Two failures have one cause if each one's repair mends the other, or if one pattern is behind both. Where there is
+    /// Two failures have one cause if each one's repair mends the other, or if one pattern or its siblings are behind both. Where there is
     /// no such evidence either way, they need the same symptom and trigger.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(Self::proven_culprit);
@@ -97,7 +99,9 @@ impl Cause {
         if self.mends(other) && other.mends(self) || self.accounts_for(other) || other.accounts_for(self) {
             true
         } else if self.pattern.is_some() || other.pattern.is_some() {
+            let patterns = self.pattern.as_ref().zip(other.pattern.as_ref()).filter(|_| self.symptom == other.symptom);
             ours == theirs
+                || patterns.is_some_and(|(one, other)| one.is_sibling_of(other) || is_alike && one.emits_like(other))
         } else {
             is_alike && (ours == theirs || ours.is_none() || theirs.is_none() || self.mends(other) || other.mends(self))
         }
@@ -107,11 +111,13 @@ impl Cause {
         self.build == other.build && self.repair.is_some_and(|it| other.mending.contains(&it.address))
     }
 
-    /// Whether its repair mends the other, whose own evidence points there too. A repair alone may lie on the way to two
-    /// faults.
+    /// Whether the other has its pattern, or is mended by its repair, and the other's own evidence points there too. A
+    /// repair alone may lie on the way to two faults.
     fn accounts_for(&self, other: &Self) -> bool {
         let mut leading = other.culprits.iter().take(LEADING_CULPRITS);
-        self.mends(other) && other.pattern.is_none() && leading.any(|it| Some(&it.name[..]) == self.first_culprit())
+        let has_pattern = self.is_only_pattern && !other.is_only_pattern && self.symptom == other.symptom;
+        (has_pattern || self.mends(other) && !other.is_only_pattern)
+            && leading.any(|it| Some(&it.name[..]) == self.first_culprit())
     }
 }
 

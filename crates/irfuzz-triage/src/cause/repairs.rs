@@ -18,7 +18,7 @@ use crate::{Class, Depth, Report, Reproducer, Verdict, assembly::mnemonics};
 /// A trial gets the time limit divided by this. Its input is tiny, and many detours lead into an endless loop.
 const TRIAL_TIME_DIVISOR: u32 = 300;
 /// The trials end after this many once a highly suspect branch is a repair, and otherwise after this many.
-const TRIALS: [usize; 2] = [70, 150];
+const TRIALS: [usize; 2] = [80, 160];
 /// They also end once this many different objects have been run.
 const MOST_RUNS: usize = 30;
 /// And they end once so many have been slow, as one is whose code never returns.
@@ -26,7 +26,7 @@ const MOST_SLOW_TRIALS: usize = 3;
 const SLOW_TRIAL: Duration = Duration::from_millis(900);
 /// A less suspect branch is not tried, since a repair there would say little.
 const LEAST_SUSPICION: f64 = 0.6;
-/// In the order of the trials, a function's kind counts for this much suspicion. Each of its detours lowers the next by
+/// In the order of the trials, a function's kind counts for this much suspicion, and so does a repair by declining. Each of its detours lowers the next by
 /// this much, so that a long function cannot use up the trials.
 const PRIOR_FACTOR: f64 = 0.2;
 const CROWDING: f64 = 0.004;
@@ -34,6 +34,9 @@ const CROWDING: f64 = 0.004;
 const VETTED_FUNCTIONS: usize = 4;
 const VETTED_REPAIRS: usize = 2;
 const VETTING_VARIANTS: usize = 4;
+
+/// This many of the backend's combines and passes are made to decline, before any branch is tried.
+const MOST_DECLINING: usize = 24;
 
 pub struct RepairSearch<'a> {
     pub reproducer: &'a mut Reproducer,
@@ -44,46 +47,88 @@ pub struct RepairSearch<'a> {
     pub spectrum: &'a Spectrum<'a>,
 }
 
+#[derive(Default)]
+struct Trials {
+    tried: Vec<Detour>,
+    /// The address of each repair.
+    mending: Vec<u32>,
+    /// For wrong code: whether each object that has been run is right. Most detours give one of a few.
+    objects: FxHashMap<Vec<u8>, bool>,
+    slow: usize,
+    has_highly_suspect_repair: bool,
+}
+
 impl RepairSearch<'_> {
-    /// Adds the repairs to the dossier, and gives their addresses. `known` are tried first.
+    /// Adds the repairs to the dossier, and gives their addresses. `known` are the first branches to be tried.
     pub fn run(mut self, branches: &[SuspectBranch], known: &[Detour], dossier: &mut Dossier) -> Result<Vec<u32>> {
-        // For wrong code: whether each object that has been run is right. Most detours give one of a few.
-        let mut objects = FxHashMap::default();
+        let mut trials = Trials::default();
         if self.report.class == Class::WrongCode {
             let wrong = self.reproducer.oracle.compiler().output(self.input, Emit::Object, self.reproducer.limits)?;
-            objects.extend(wrong.map(|object| (object, false)));
+            trials.objects.extend(wrong.map(|object| (object, false)));
         }
-        let mut mending = Vec::new();
-        let mut slow_trials = 0;
-        // Each trial of a hang that is no repair takes all its time.
-        let mut most = TRIALS[usize::from(!self.report.class.is_runaway())];
-        for (number, (detour, site)) in self.candidates(branches, known, dossier).into_iter().enumerate() {
-            if number >= most || objects.len() > MOST_RUNS || slow_trials == MOST_SLOW_TRIALS {
-                break;
-            }
-            let started = job::spent();
-            let repairs = self.repairs(detour, &mut objects)?;
-            slow_trials += usize::from(job::spent() - started > SLOW_TRIAL);
-            if repairs {
-                mending.push(detour.address);
-                dossier.at(site.block).repairs.push(Repair { detour, site, effect: None });
-                most = if site.suspicion >= HIGHLY_SUSPECT { TRIALS[0] } else { most };
-            }
-        }
+        let mut declining = self.returns(branches, dossier);
+        declining.retain(|(_, site)| dossier.at(site.block).is_optional());
+        declining.sort_by(|(_, a), (_, b)| b.cmp_suspicion(a));
+        declining.truncate(MOST_DECLINING);
+        self.try_each(declining, &mut trials, dossier)?;
+        self.try_each(self.candidates(branches, known, dossier), &mut trials, dossier)?;
+
         let repaired = dossier.ranked().into_iter().filter_map(|(evidence, _)| evidence.repairs.first());
         for block in Vec::from_iter(repaired.take(VETTED_FUNCTIONS).map(|it| it.site.block)) {
-            for repair in dossier.at(block).repairs.iter_mut().take(VETTED_REPAIRS) {
+            let repairs = &mut dossier.at(block).repairs;
+            repairs.sort_by(|a, b| b.site.suspicion.total_cmp(&a.site.suspicion));
+            for repair in repairs.iter_mut().take(VETTED_REPAIRS) {
                 repair.effect = Some(self.effect_of(repair)?);
             }
         }
-        Ok(mending)
+        Ok(trials.mending)
+    }
+
+    fn try_each(
+        &mut self,
+        all: Vec<(Detour, SuspectBranch)>,
+        trials: &mut Trials,
+        dossier: &mut Dossier,
+    ) -> Result<()> {
+        for (detour, site) in all {
+            // Each trial of a hang that is no repair takes all its time.
+            let most = TRIALS[usize::from(!trials.has_highly_suspect_repair && !self.report.class.is_runaway())];
+            if trials.tried.len() >= most || trials.objects.len() > MOST_RUNS || trials.slow == MOST_SLOW_TRIALS {
+                break;
+            }
+            if trials.tried.contains(&detour) {
+                continue;
+            }
+            trials.tried.push(detour);
+            let started = job::spent();
+            if self.repairs(detour, &mut trials.objects)? {
+                trials.mending.push(detour.address);
+                trials.has_highly_suspect_repair |= site.suspicion >= HIGHLY_SUSPECT;
+                dossier.at(site.block).repairs.push(Repair { detour, site, effect: None });
+            }
+            trials.slow += usize::from(job::spent() - started > SLOW_TRIAL);
+        }
+        Ok(())
+    }
+
+    /// For each function with one of the branches, the detour that has it return nothing.
+    fn returns(&self, branches: &[SuspectBranch], dossier: &mut Dossier) -> Vec<(Detour, SuspectBranch)> {
+        let code = &self.spectrum.tracer.code;
+        let functions = branches.chunk_by(|a, b| code.function_of(a.block) == code.function_of(b.block));
+        let of_function = |sites: &[SuspectBranch]| {
+            let block = code.blocks(code.function_of(sites[0].block)).start;
+            let suspicion = self.spectrum.suspicion(|it| self.spectrum.enters(it, block));
+            let detour = Detour { address: code.address_of(block), kind: DetourKind::ReturnNothing };
+            (detour, SuspectBranch { block, suspicion, ..sites[0] })
+        };
+        functions.map(of_function).filter(|(_, site)| self.is_worth_trying(site, dossier)).collect()
     }
 
     fn limits(&self) -> Limits {
         Limits { time: self.reproducer.limits.time / TRIAL_TIME_DIVISOR, ..self.reproducer.limits }
     }
 
-    /// The detours to try, the likeliest first. Among equals that is the latest, which is nearest to the fault.
+    /// The detours to try, the likeliest first.
     fn candidates(
         &self,
         branches: &[SuspectBranch],
@@ -91,21 +136,19 @@ impl RepairSearch<'_> {
         dossier: &mut Dossier,
     ) -> Vec<(Detour, SuspectBranch)> {
         let code = &self.spectrum.tracer.code;
-        let mut all = Vec::new();
-        for &site in branches.iter().filter(|it| self.is_worth_trying(it, dossier)) {
-            all.push((Detour { address: site.branch.address, kind: DetourKind::Invert }, site));
-            if code.blocks(code.function_of(site.block)).start == site.block {
-                let suspicion = self.spectrum.suspicion(|it| self.spectrum.enters(it, site.block));
-                let detour = Detour { address: code.address_of(site.block), kind: DetourKind::ReturnNothing };
-                all.push((detour, SuspectBranch { suspicion, ..site }));
-            }
-        }
-        all.retain(|(detour, site)| site.suspicion >= LEAST_SUSPICION || known.contains(detour));
-        all.sort_by(|(_, a), (_, b)| b.suspicion.total_cmp(&a.suspicion).then(b.time.cmp(&a.time)));
+        let mut all = self.returns(branches, dossier);
+        let sites = branches.iter().filter(|it| self.is_worth_trying(it, dossier));
+        all.extend(sites.map(|&site| (Detour { address: site.branch.address, kind: DetourKind::Invert }, site)));
+        all.retain(|(detour, site)| {
+            site.suspicion >= LEAST_SUSPICION || known.contains(detour) || !dossier.at(site.block).repairs.is_empty()
+        });
+        all.sort_by(|(_, a), (_, b)| b.cmp_suspicion(a));
         let mut earlier = FxHashMap::<_, f64>::default();
         let promise = |(detour, site): (Detour, SuspectBranch)| {
             let count = earlier.entry(code.function_of(site.block)).and_modify(|count| *count += 1.0).or_default();
-            let promise = site.suspicion + PRIOR_FACTOR * dossier.at(site.block).prior() - CROWDING * *count;
+            let evidence = dossier.at(site.block);
+            let prior = evidence.prior() + f64::from(!evidence.repairs.is_empty());
+            let promise = site.suspicion + PRIOR_FACTOR * prior - CROWDING * *count;
             (if known.contains(&detour) { f64::INFINITY } else { promise }, (detour, site))
         };
         let mut all = Vec::from_iter(all.into_iter().map(promise));

@@ -7,11 +7,13 @@ use irfuzz_mutate::Variation;
 
 use super::{
     culprits::{Dossier, blamable_name},
+    innocent::plain_code,
     parts::{are_kin, control_for, main_type},
+    pattern::SelectedPattern,
     record::{Cause, CulpritFunction, Method},
     repairs::RepairSearch,
     spectrum::Spectrum,
-    tracer::Tracer,
+    tracer::{Reached, Tracer},
     trigger::{Trigger, VariedInput},
 };
 use crate::{
@@ -48,7 +50,7 @@ struct WeighedCulprit {
     culprit: CulpritFunction,
     weight: f64,
     repair: Option<Detour>,
-    pattern: Option<u32>,
+    pattern: Option<SelectedPattern>,
     is_own: bool,
 }
 
@@ -116,7 +118,8 @@ impl CauseSearch<'_> {
         }
         let may_be_pattern = self.report.class.may_be_of_pattern() && self.late_pass.is_none();
         let patterns = if may_be_pattern { tracer.patterns_in(&reached) } else { Vec::new() };
-        let spectrum = &Spectrum { tracer, reduced: &reached, control: of_control, variants: traced };
+        let innocent = self.trace_innocent(tracer, reduced)?;
+        let spectrum = &Spectrum { tracer, reduced: &reached, control: of_control, innocent, variants: traced };
         let branches = spectrum.branches();
         let backend = self.reproducer.backend().name.clone();
         let mut dossier = Dossier::new(&tracer.code, &backend, self.report, &branches);
@@ -127,32 +130,54 @@ impl CauseSearch<'_> {
         self.late_pass.into_iter().for_each(|pass| dossier.blame_pass(pass));
 
         let mut culprits = leading_functions(&dossier, tracer, &self.report.class);
-        // With no repair to link them, a failure on another type may come from that type's own pattern.
-        let has_repair = !cause.mending.is_empty();
-        let counts = |it: &VariedInput| has_repair || !(it.fails && matches!(it.variation, Variation::Type(_)));
-        for (leaf, name) in patterns {
-            let suspicion = spectrum.suspicion_among(counts, |it| it.entries.contains(&leaf));
+        let patterns = suspect_patterns(patterns, spectrum, !cause.mending.is_empty());
+        let is_only_pattern = patterns.get(1).is_none_or(|second| second.1 < patterns[0].1);
+        for (pattern, suspicion) in patterns {
             let (weight, is_lone) = dossier.weigh_pattern(suspicion);
-            let pattern = is_lone.then_some(leaf);
-            let culprit = WeighedCulprit {
-                culprit: CulpritFunction::new(name, Method::Pattern),
-                weight,
-                repair: None,
-                pattern,
-                is_own: true,
-            };
-            culprits.extend((suspicion >= LEAST_SUSPECT_PATTERN).then_some(culprit));
+            let culprit = CulpritFunction::new(pattern.to_string(), Method::Pattern);
+            let pattern = is_lone.then_some(pattern);
+            culprits.push(WeighedCulprit { culprit, weight, repair: None, pattern, is_own: true });
         }
         culprits.sort_by(|a, b| b.weight.total_cmp(&a.weight));
-        (cause.repair, cause.pattern) = culprits.first().map_or((None, None), |it| (it.repair, it.pattern));
-        cause.is_of_backend =
-            culprits.first().is_some_and(|it| it.is_own && (it.repair.is_some() || it.pattern.is_some()));
+        // The assembler's message says what is wrong. Each of the many instructions that have it has its own way there.
+        if let Some(first) = culprits.first().filter(|_| !self.report.signature.symptom.is_of_assembler()) {
+            (cause.repair, cause.pattern) = (first.repair, first.pattern.clone());
+            cause.is_only_pattern = is_only_pattern && first.pattern.is_some();
+            cause.is_of_backend = first.is_own && (first.repair.is_some() || first.pattern.is_some());
+        }
         let unhandled = lowering_constructor(self.report, &backend, tracer).filter(|_| !cause.is_of_backend);
         cause.repair = cause.repair.filter(|_| unhandled.is_none());
         cause.culprits =
             unhandled.into_iter().chain(culprits.into_iter().map(|it| it.culprit)).take(MOST_CULPRITS).collect();
         Ok(())
     }
+
+    /// A failure with a message names its place well enough without this.
+    fn trace_innocent(&mut self, tracer: &mut Tracer, reduced: &Module) -> Result<Reached> {
+        let modules = if self.report.class == Class::WrongCode { plain_code(reduced) } else { Vec::new() };
+        let modules = Vec::from_iter(&modules);
+        let failures = self.reproducer.oracle.fails_each(self.report, &modules, self.limits(VARIANT_TIME_DIVISOR))?;
+        let passing = modules.into_iter().zip(failures).filter(|(_, fails)| *fails == Some(false));
+        match Vec::from_iter(passing.map(|(module, _)| module)) {
+            passing if passing.is_empty() => Ok(Reached::default()),
+            passing => tracer.trace(Module::link(passing).to_string().as_bytes(), self.reproducer.limits),
+        }
+    }
+}
+
+/// Each with its suspicion, the likeliest first. Among equals that is the largest.
+fn suspect_patterns(
+    selected: Vec<(u32, SelectedPattern)>,
+    spectrum: &Spectrum,
+    has_repair: bool,
+) -> Vec<(SelectedPattern, f64)> {
+    // With no repair to link them, a failure on another type may come from that type's own pattern.
+    let counts = |it: &VariedInput| has_repair || !(it.fails && matches!(it.variation, Variation::Type(_)));
+    let judge = |(leaf, pattern)| (pattern, spectrum.suspicion_among(counts, |it| it.entries.contains(&leaf)));
+    let open = selected.into_iter().filter(|(leaf, it)| !it.is_copy() && !spectrum.innocent.entries.contains(leaf));
+    let mut all = Vec::from_iter(open.map(judge).filter(|(_, suspicion)| *suspicion >= LEAST_SUSPECT_PATTERN));
+    all.sort_by(|a, b| b.1.total_cmp(&a.1).then(b.0.size().cmp(&a.0.size())));
+    all
 }
 
 /// A generic node that gets to the selector has been called legal, if only by default, where the backend's lowering is set up.

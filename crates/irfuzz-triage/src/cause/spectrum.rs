@@ -2,6 +2,8 @@
 //!
 //! The measure is Ochiai's coefficient. It is 1 for what every failing variant does and no passing one.
 
+use std::cmp::Ordering;
+
 use irfuzz_llvm::Branch;
 
 use super::{
@@ -22,6 +24,8 @@ pub struct Spectrum<'a> {
     pub reduced: &'a Reached,
     /// The input with the same parameters and result, but with no operation.
     pub control: Reached,
+    /// Plain code on the same types, which the oracle has seen pass. It counts as a passing variant.
+    pub innocent: Reached,
     pub variants: Vec<(&'a VariedInput, Reached)>,
 }
 
@@ -35,6 +39,13 @@ pub struct SuspectBranch {
     pub time: usize,
 }
 
+impl SuspectBranch {
+    /// Among equals the latest is the most suspect, since it is nearest to the fault.
+    pub fn cmp_suspicion(&self, other: &Self) -> Ordering {
+        self.suspicion.total_cmp(&other.suspicion).then(self.time.cmp(&other.time))
+    }
+}
+
 impl Spectrum<'_> {
     /// `holds` must be true of the reduced input.
     pub fn suspicion(&self, holds: impl Fn(&Reached) -> bool) -> f64 {
@@ -44,7 +55,9 @@ impl Spectrum<'_> {
     /// Goes by only some of the variants.
     pub fn suspicion_among(&self, counts: impl Fn(&VariedInput) -> bool, holds: impl Fn(&Reached) -> bool) -> f64 {
         let variants = || self.variants.iter().filter(|(it, _)| counts(it));
-        let all = || variants().map(|(it, reached)| (reached, it.fails)).chain([(self.reduced, true)]);
+        let all = || {
+            variants().map(|(it, reached)| (reached, it.fails)).chain([(self.reduced, true), (&self.innocent, false)])
+        };
         let failing = all().filter(|(_, fails)| *fails).count();
         let holding = all().filter(|(reached, _)| holds(reached)).count();
         let both = all().filter(|(reached, fails)| *fails && holds(reached)).count();

@@ -7,7 +7,10 @@ use irfuzz_llvm::{CodeMap, EMPTY, Limits, Target, Worker};
 use irfuzz_patterns::Catalogue;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::pattern::SelectedPattern;
 use crate::import;
+
+pub const ORDINARY: &str = include_str!("ordinary.ll");
 
 pub struct Tracer {
     pub target: Target,
@@ -43,7 +46,7 @@ impl Tracer {
             common,
             ordinary: Reached::default(),
         };
-        tracer.ordinary = tracer.trace(include_bytes!("ordinary.ll"), Limits::default())?;
+        tracer.ordinary = tracer.trace(ORDINARY.as_bytes(), Limits::default())?;
         Ok(tracer)
     }
 
@@ -55,8 +58,8 @@ impl Tracer {
         Ok(Reached { blocks, entries: traces().flat_map(|it| it.entries.clone()).collect() })
     }
 
-    /// The last offset of each pattern that a compilation has selected, with a name for the pattern.
-    pub fn patterns_in(&mut self, reached: &Reached) -> Vec<(u32, String)> {
+    /// Each pattern that a compilation has selected, with its last offset in the table.
+    pub fn patterns_in(&mut self, reached: &Reached) -> Vec<(u32, SelectedPattern)> {
         // Decoding takes a while, and most failures come before the selector.
         if let Some(survey) = self.worker.surveys.measured.take() {
             self.catalogue = survey.ok().and_then(|it| Catalogue::new(it).ok());
@@ -64,7 +67,8 @@ impl Tracer {
         let Some(catalogue) = &self.catalogue else { return Vec::new() };
         let describe = |id| {
             let pattern = catalogue.pattern(id);
-            (catalogue.table().leaf(id), format!("pattern {} -> {}", pattern.root, pattern.instructions.join(", ")))
+            let (root, instructions) = (pattern.root.to_string(), pattern.instructions.join(", "));
+            (catalogue.table().leaf(id), SelectedPattern { root, instructions })
         };
         let mut patterns = Vec::from_iter(catalogue.table().selected_by(&reached.entries).map(describe));
         patterns.sort();

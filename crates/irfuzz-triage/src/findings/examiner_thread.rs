@@ -11,13 +11,18 @@ use std::{
 use anyhow::Result;
 use irfuzz_llvm::job::{self, SlicedJob};
 
-use super::conclusion::{Conclusion, ExaminationTask, Examiner};
+use super::{
+    Finding,
+    conclusion::{Conclusion, ExaminationTask, Examiner},
+};
 use crate::{ExaminationOptions, Workshop};
 
 pub struct ExaminerThread {
     pub job: SlicedJob<()>,
     tasks: Sender<ExaminationTask>,
     conclusions: Receiver<Result<Conclusion>>,
+    /// The oracle and the `llc_args` of its latest task.
+    latest: (String, Vec<String>),
 }
 
 impl ExaminerThread {
@@ -32,11 +37,17 @@ impl ExaminerThread {
                 job::pause();
             }
         })?;
-        Ok(Self { job, tasks, conclusions })
+        Ok(Self { job, tasks, conclusions, latest: Default::default() })
+    }
+
+    /// Higher if more of the processes that it has kept would serve this finding.
+    pub fn suitability_for(&self, finding: &Finding) -> impl Ord + use<> {
+        (self.latest.0 == finding.oracle, self.latest.1 == finding.llc_args)
     }
 
     /// The last task must be over.
-    pub fn begin(&self, task: ExaminationTask) {
+    pub fn begin(&mut self, task: ExaminationTask, finding: &Finding) {
+        self.latest = (finding.oracle.clone(), finding.llc_args.clone());
         self.tasks.send(task).expect("the job waits for its next slice");
     }
 

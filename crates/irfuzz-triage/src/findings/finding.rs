@@ -296,6 +296,7 @@ impl Finding {
             self.details.status,
             self.details.cause.is_some(),
             self.rank.priority,
+            self.details.cause.as_ref().map(|it| (it.is_only_pattern, it.proven_culprit().is_some())),
             Reverse(self.details.instructions.unwrap_or(usize::MAX)),
         )
     }

@@ -41,6 +41,8 @@ pub struct Tracked {
     /// Whether a front end could have emitted its input, and so its reduced one. It is known only of a new failure.
     pub is_ordinary: bool,
     pub is_sample: bool,
+    /// The id of the finding that a sample of this run probably belongs to.
+    pub taken_for: Option<String>,
     pub is_inherited: bool,
     pub is_met: bool,
     pub is_being_examined: bool,
@@ -62,6 +64,7 @@ impl FindingIndex {
             unsaved_backends: BTreeSet::new(),
             is_ordinary: false,
             is_sample: folder.is_sample(),
+            taken_for: None,
             is_inherited: false,
             is_met: false,
             is_being_examined: false,

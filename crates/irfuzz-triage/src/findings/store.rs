@@ -26,7 +26,7 @@ const ORDINARY_FACTOR: u32 = 3;
 /// The failures of the target whose processes are running may get this many turns ahead.
 const TURNS_AT_ONCE: u32 = 8;
 /// So many threads keep their processes between examinations.
-const MOST_IDLE: usize = 2;
+const MOST_IDLE: usize = 3;
 
 pub struct FindingStore {
     directory: PathBuf,
@@ -173,26 +173,25 @@ impl FindingStore {
             sampler.saved_wrong_code.insert(id.clone());
         }
 
-        // A failure counts for the finding that it probably is, even if it is sampled too.
-        let likely = explaining.or(Some(id.clone())).and_then(|id| index.records.get_mut(&id));
-        let is_counted = likely.map(|tracked| tracked.count(&failure)).is_some();
-        let Some(urgency) = urgency else { return Ok(()) };
-        let is_sample =
-            failure.draft.is_waiting() && (is_counted || index.records.contains_key(&id) || urgency.is_spare());
+        let likely = explaining.into_iter().chain([id.clone()]).find(|id| index.records.contains_key(id));
+        let is_sample = failure.draft.is_waiting() && (likely.is_some() || urgency.is_some_and(Urgency::is_spare));
         let mut name = if is_sample { Folder::sample_name(failure.input, &failure.draft) } else { id };
-        if index.records.get(&name).is_some_and(|it| it.group == index.group_of(&failure.draft)) {
+        let is_saved = index.records.get(&name).is_some_and(|it| it.group == index.group_of(&failure.draft));
+        let likely_record = likely.as_ref().and_then(|id| index.records.get_mut(id));
+        // A failure that will not be examined counts for the finding that it probably is.
+        let Some(urgency) = urgency.filter(|_| !is_saved) else {
+            likely_record.into_iter().for_each(|it| it.count(&failure));
             return Ok(());
-        }
+        };
+        likely_record.into_iter().for_each(|it| it.is_met = true);
         let mut tracked = self.save_new(&self.folder(&name), &failure, urgency, index)?;
         // Another process has saved an old bug under this name in the meantime.
         if !is_sample && failure.draft.is_waiting() && tracked.group != index.group_of(&failure.draft) {
             name = Folder::sample_name(failure.input, &failure.draft);
             tracked = self.save_new(&self.folder(&name), &failure, urgency, index)?;
         }
-        if !is_counted {
-            tracked.count(&failure);
-        }
-        tracked.is_met = true;
+        tracked.count(&failure);
+        tracked.taken_for = likely;
         index.records.insert(name, tracked);
         Ok(())
     }
@@ -313,13 +312,15 @@ impl FindingStore {
         self.index().records.values().filter(is_pending).count()
     }
 
-    /// The triggers of the bugs that this backend has been seen to have, each with its finding's id and count.
+    /// The triggers of the bugs that this backend has been seen to have, each with its finding's id and count. That includes
+    /// the samples that wait.
     pub fn triggers_in(&self, backend: &str) -> Vec<(String, u64, Vec<Trigger>)> {
         let index = self.index();
         let bugs = index.records.iter().filter(|(_, it)| it.is_met && it.finding.is_confirmed_bug());
         let describe = |(id, it): (&String, &Tracked)| {
             let triggers = it.finding.causes().filter_map(|cause| cause.trigger.clone()).collect();
-            (id.clone(), it.finding.count + it.unsaved_count, triggers)
+            let waiting = index.records.values().filter(|other| other.taken_for.as_ref() == Some(id)).count();
+            (id.clone(), it.finding.count + it.unsaved_count + waiting as u64, triggers)
         };
         bugs.filter(|(_, it)| it.finding.details.backends.contains(backend)).map(describe).collect()
     }
@@ -338,11 +339,19 @@ impl FindingStore {
             vocabulary: Arc::clone(&self.vocabulary),
             excused: Arc::clone(&self.excused),
         };
-        let thread = self.idle().pop().map_or_else(|| ExaminerThread::new(examiner, options), Ok)?;
-        thread.begin(ExaminationTask { folder, options, known });
+        let mut thread =
+            self.idle_thread_for(&tracked.finding).map_or_else(|| ExaminerThread::new(examiner, options), Ok)?;
+        thread.begin(ExaminationTask { folder, options, known }, &tracked.finding);
         tracked.is_being_examined = true;
         index.latest_args = tracked.finding.llc_args.clone();
         Ok(Some(Examination { id: id.into(), thread }))
+    }
+
+    /// The one whose processes are likeliest to be of use.
+    fn idle_thread_for(&self, finding: &Finding) -> Option<ExaminerThread> {
+        let mut idle = self.idle();
+        let best = (0..idle.len()).max_by_key(|&number| idle[number].suitability_for(finding))?;
+        Some(idle.remove(best))
     }
 
     /// Gives an examination a slice of time, and gives it back unless it is over. A finding that cannot be examined,

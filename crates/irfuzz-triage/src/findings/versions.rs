@@ -88,7 +88,13 @@ fn judge(
 ) -> Result<VersionResult> {
     let refused = |refusal: Refusal| anyhow::anyhow!(refusal.about("the input".as_ref()));
     let input: Cow<_> = reproducer.adapt(input)?.map_err(refused)?;
-    let result = match reproducer.oracle.check_for(seen, &input, reproducer.limits, Depth::Full)? {
+    let mut verdict = reproducer.oracle.check_for(seen, &input, reproducer.limits, Depth::Full)?;
+    // A stray read may do no harm in our process, and still end `llc`.
+    if matches!(verdict, Verdict::Passes) && reproducer.kind.is_llc() {
+        let of_llc = reproducer.oracle.corroborate(&input, seen, reproducer.limits)?.llc_failure;
+        verdict = of_llc.map_or(verdict, |report| Verdict::Fails(report.into()));
+    }
+    let result = match verdict {
         Verdict::Refused(refusal) => return Err(refused(refusal)),
         Verdict::Fails(report) => VersionResult::of_failure(&reproducer.classify(&input, *report)?.1),
         Verdict::Unchecked(_) => VersionResult::Unchecked,

@@ -59,7 +59,8 @@ impl Oracle for CompilationOracle {
         let mut corroboration = Corroboration::default();
         if let Some(llc) = Llc::beside(llvm, self.compiler.backend()).filter(|llc| llc.has_tools_for(&self.target)) {
             let log = llc.run(&self.target, input, limits).context("cannot run llc")?;
-            corroboration.llc_reproduces = Some(log.is_some_and(|log| report.agrees_with(&Report::of_log(&log))));
+            corroboration.llc_failure = log.map(|log| Report::of_log(&log));
+            corroboration.llc_reproduces = Some(corroboration.llc_failure.iter().any(|it| report.agrees_with(it)));
             if let Some(pass) = faulty_pass(report).filter(|_| corroboration.llc_reproduces == Some(true)) {
                 corroboration.machine_test =
                     MachineTest { llc: &llc, target: &self.target, limits }.of(input, pass, report)?;

@@ -24,6 +24,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 2,
         complaint: "emits other code with debug information than without",
+        compiles_once: false,
         suits: |_| true,
         prepare: |module| module.set_debug_info(true),
         lit_runs,

@@ -24,6 +24,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 2,
         complaint: "emits bytes that are no instruction of the CPU",
+        compiles_once: true,
         suits: |_| true,
         prepare: |_| {},
         lit_runs,

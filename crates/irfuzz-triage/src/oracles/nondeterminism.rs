@@ -20,6 +20,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 4,
         complaint: "emits different code from one run to the next",
+        compiles_once: false,
         suits: |_| true,
         prepare: |_| {},
         lit_runs: |target| vec![format!("{0} > %t && {0} | diff %t -", llc_run(target))],

@@ -16,6 +16,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 1,
         complaint: "writes a module that is not valid WebAssembly",
+        compiles_once: true,
         suits: |target| target.triple.starts_with("wasm"),
         prepare: |_| {},
         lit_runs: |target| vec![format!("{} -filetype=obj | wasm-tools validate --features all", llc_run(target))],

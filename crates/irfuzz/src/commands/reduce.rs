@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use irfuzz_engine::countdown::Pace;
 use irfuzz_triage::{
-    Inspector, LlvmToolchain, Objection, files,
+    Inspector, LlvmToolchain, Objection, Reduction, files,
     import::{self, Refusal},
 };
 use tracing::info;
@@ -64,7 +64,9 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         interrupts.status().is_none()
     };
-    let reduced = reproducer.reduce(&input, &report, &Default::default(), goes_on)?;
+    let vocabulary = &Default::default();
+    let reduced =
+        Reduction { reproducer: &mut reproducer, report: &report, vocabulary, goes_on: &goes_on }.run(&input)?;
     let reduced = reduced.context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
     let text = reduced.to_string();
     if report.class.is_runaway() && interrupts.status().is_none() {

@@ -31,6 +31,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 1,
         complaint: "changes a volatile or atomic access",
+        compiles_once: true,
         suits: |_| true,
         prepare: |_| {},
         lit_runs: |target| vec![format!("irfuzz repro {} %s", shell_words(&target.llc_args()))],

@@ -34,6 +34,7 @@ pub const ORACLE: OracleKind = OracleKind {
     usage: Usage::Comparison(Comparison {
         period: 2,
         complaint: "writes an object file that differs from its own assembly",
+        compiles_once: false,
         suits: |_| true,
         prepare: |_| {},
         lit_runs,

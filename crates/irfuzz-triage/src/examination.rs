@@ -8,8 +8,8 @@ use irfuzz_ir::Module;
 use irfuzz_llvm::{Clock, Limits, Target, job};
 
 use crate::{
-    BaselineOutcome, BaselineVerdict, Circumstance, Class, Classified, Corroboration, Depth, Description, IrVocabulary,
-    KnownCause, Reduction, Report, Reproducer, Workshop, classify,
+    BaselineOutcome, BaselineVerdict, Cause, Circumstance, Class, Classified, Corroboration, Depth, Description,
+    IrVocabulary, KnownCause, Reduction, Report, Reproducer, Workshop, classify,
     explanation::{Explained, Explainer},
     investigation::Investigation,
     option_reduction::OptionReduction,
@@ -17,6 +17,8 @@ use crate::{
 
 /// A failure gets this many chances to happen again.
 const CHANCES: usize = 3;
+/// A reduction is done again at most this often.
+const MOST_SLIPS: usize = 2;
 /// Until it has been reduced, a hang gets the time limit divided by this. It gets the full limit only once.
 const UNREDUCED_HANG_DIVISOR: u32 = 40;
 /// An input that finishes is still a regression if it breaks the time limit divided by this, and the baseline is this
@@ -132,49 +134,65 @@ impl<'a> Case<'a> {
     }
 
     /// Gives the verdict on the reduced input, unless the original must stand.
+    ///
+    /// Wrong code has no message that would show a slip to another bug. Its cause shows that, if the original does not come
+    /// to the culprit. The reduction is then done again, and keeps away from there.
     fn reduce(&mut self, report: &Report) -> Result<Option<Examined>> {
-        let deadline = job::spent().saturating_add(self.reduction_time);
-        let goes_on = &|_| job::spent() < deadline;
-        let input = self.input.clone();
-        let Some(reduced) = self.reduction(report, goes_on).run(&input)? else {
-            return self.reduce_options(report, None).map(|()| None);
-        };
-        if let Some(known) = self.explainer(report).explain_reduced(&reduced)? {
-            return Ok(Some(Examined::Known(known.id.clone(), report.clone().into(), Some(reduced))));
+        let met_with = self.reproducer.target.clone();
+        let mut avoided = Vec::new();
+        loop {
+            let Some(reduced) = self.reduce_avoiding(report, &avoided)? else {
+                return self.reduce_options(report, None).map(|()| None);
+            };
+            let (cause, examined) = match self.explainer(report).explain_reduced(&reduced)? {
+                Some(known) => {
+                    (known.cause.clone(), Examined::Known(known.id.clone(), report.clone().into(), Some(reduced)))
+                }
+                None => match self.confirm_reduced(report, reduced)? {
+                    Some(Examined::Bug(bug)) => (bug.description.cause.clone(), Examined::Bug(bug)),
+                    other => return Ok(other),
+                },
+            };
+            if report.class != Class::WrongCode
+                || avoided.len() == MOST_SLIPS
+                || self.workshop.comes_to(&cause, &self.input, &met_with, &report.class)? != Some(false)
+            {
+                return Ok(Some(examined));
+            }
+            avoided.push(cause);
+            self.change_target(&met_with)?;
         }
-        if report.class == Class::WrongCode
-            && let Some(plain) = self.reduction(report, goes_on).retype(&reduced)?
-            && let Some(examined) = self.examine_retyped(report, &reduced, plain)?
-        {
-            return Ok(Some(examined));
-        }
-        self.confirm_reduced(report, reduced)
     }
 
-    /// Wrong code with plainer types may be another bug. This gives the verdict on it only if its cause is not seen to
-    /// differ from that of the input with its own types.
-    fn examine_retyped(&mut self, report: &Report, reduced: &Module, plain: Module) -> Result<Option<Examined>> {
-        if let Some(KnownCause { id, cause, .. }) = self.explainer(report).explain_reduced(&plain)? {
-            let is_same = self.explainer(report).is_consistent(cause, reduced)?;
-            return Ok(is_same.then(|| Examined::Known(id.clone(), report.clone().into(), Some(plain))));
-        }
-        let met_with = self.reproducer.target.clone();
-        let Some(Examined::Bug(bug)) = self.confirm_reduced(report, plain)? else {
-            return self.change_target(&met_with).map(|()| None);
+    fn reduce_avoiding(&mut self, report: &Report, avoided: &[Cause]) -> Result<Option<Module>> {
+        job::set_activity("reducing");
+        let Self { reproducer, workshop, vocabulary, input, .. } = self;
+        let deadline = job::spent().saturating_add(self.reduction_time);
+        let target = reproducer.target.clone();
+        let mut has_slipped = |module: &Module| {
+            for cause in avoided {
+                if workshop.comes_to(cause, module.to_string().as_bytes(), &target, &report.class)? == Some(true) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
         };
-        let reduced_target = self.reproducer.target.clone();
-        self.change_target(&met_with)?;
-        if !self.explainer(report).is_consistent(&bug.description.cause, reduced)? {
-            return Ok(None);
-        }
-        self.change_target(&reduced_target).map(|()| Some(Examined::Bug(bug)))
+        let goes_on = &|_| job::spent() < deadline;
+        Reduction { reproducer, report, vocabulary, goes_on, has_slipped: Some(&mut has_slipped) }.run(input)
     }
 
     /// Gives nothing, and keeps the target, if the reduction has lost what matters about the failure.
     fn confirm_reduced(&mut self, report: &Report, reduced: Module) -> Result<Option<Examined>> {
         let met_with = self.reproducer.target.clone();
         self.reduce_options(report, Some(&reduced))?;
-        match self.confirm(Some(reduced))? {
+        let mut examined = self.confirm(Some(reduced.clone()))?;
+        // Wrong code loses an option that leaves its own code the same, but its caller's may be what is wrong.
+        if examined.is_none() && report.class == Class::WrongCode && self.reproducer.target != met_with {
+            self.change_target(&met_with)?;
+            self.reduce_options(report, None)?;
+            examined = self.confirm(Some(reduced))?;
+        }
+        match examined {
             Some(Examined::Old(..)) if report.baseline_outcome() == Some(BaselineOutcome::Passes) => {}
             Some(Examined::Excused(_)) | None => {}
             examined => return Ok(examined),
@@ -195,10 +213,6 @@ impl<'a> Case<'a> {
 
     fn verdict_if_old(&self, report: &Report) -> Option<BaselineVerdict> {
         report.baseline.clone().filter(|verdict| verdict.outcome == BaselineOutcome::Fails && !self.describes_old)
-    }
-
-    fn reduction<'b>(&'b mut self, report: &'b Report, goes_on: &'b dyn Fn(usize) -> bool) -> Reduction<'b> {
-        Reduction { reproducer: &mut self.reproducer, report, vocabulary: self.vocabulary, goes_on }
     }
 
     fn explainer<'b>(&'b mut self, report: &'b Report) -> Explainer<'b, 'a> {

@@ -73,21 +73,6 @@ impl<'k> Explainer<'_, 'k> {
         Ok(None)
     }
 
-    /// Whether a failing module is mended by the cause's repair, or selects its pattern. A cause with neither cannot be
-    /// ruled out.
-    pub fn is_consistent(&mut self, cause: &Cause, module: &Module) -> Result<bool> {
-        if cause.repair.is_some() {
-            // The oracle learns in which way it fails.
-            return Ok(
-                self.reproducer.still_fails(module, self.report, Depth::Full)? && self.is_repaired(cause, module)?
-            );
-        }
-        let Some(pattern) = &cause.pattern else { return Ok(true) };
-        let Some(tracer) = self.workshop.tracer(&self.reproducer.target, &self.report.class)? else { return Ok(false) };
-        let reached = tracer.trace(module.to_string().as_bytes(), self.reproducer.limits)?;
-        Ok(tracer.patterns_in(&reached).iter().any(|(_, selected)| selected.is_sibling_of(pattern)))
-    }
-
     /// Those with the same symptom are first. An old bug does not explain a regression.
     fn candidates(&self, module: &Module) -> Vec<(&'k KnownCause, &'k Trigger)> {
         let comparable = self.known.iter().filter(|it| it.baseline_outcome == self.report.baseline_outcome());
@@ -120,7 +105,10 @@ impl<'k> Explainer<'_, 'k> {
 
     /// Whether all that can be seen without a repair says that the module has this bug.
     fn is_alike(&mut self, KnownCause { cause, .. }: &KnownCause, module: &Module) -> Result<bool> {
-        let is_open = cause.repair.is_none() && cause.symptom == self.report.signature.group();
-        Ok(is_open && self.is_consistent(cause, module)?)
+        if cause.repair.is_some() || cause.symptom != self.report.signature.group() {
+            return Ok(false);
+        }
+        let text = module.to_string();
+        Ok(self.workshop.comes_to(cause, text.as_bytes(), &self.reproducer.target, &self.report.class)? != Some(false))
     }
 }

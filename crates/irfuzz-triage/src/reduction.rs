@@ -14,51 +14,38 @@ pub struct Reduction<'a> {
     pub vocabulary: &'a IrVocabulary,
     /// Is given the size of the best so far. The reduction ends once it does not hold.
     pub goes_on: &'a dyn Fn(usize) -> bool,
+    /// Says whether a module that fails does so by another bug. Without this, wrong code keeps its types, since each type
+    /// has instructions and bugs of its own.
+    pub has_slipped: Option<&'a mut Judge<'a>>,
 }
 
-type Steps = fn(&mut Reducer) -> Option<()>;
+type Judge<'a> = dyn FnMut(&Module) -> Result<bool> + 'a;
 
 impl Reduction<'_> {
     /// The most ordinary and then the smallest module that fails in the same way. Gives `None` if the failure needs
     /// something that irfuzz drops, such as its own debug information. A hang must be confirmed again afterwards.
-    ///
-    /// Wrong code keeps its types, since it has no message that would show a slip to another type's bug.
-    pub fn run(&mut self, input: &[u8]) -> Result<Option<Module>> {
+    pub fn run(mut self, input: &[u8]) -> Result<Option<Module>> {
         let Ok(whole) = self.reproducer.import(input)? else { return Ok(None) };
-        let steps: Steps = match self.report.class {
-            Class::WrongCode => |it| it.shrink(),
-            _ => |it| it.shrink().and_then(|()| it.retype()),
-        };
         for module in failing_function(&whole, self.report).into_iter().chain([whole]) {
-            if self.still_fails(&module)? {
-                let reduced = self.take_steps(&module, steps)?;
+            if self.still_fails(&module, Depth::Full)? {
+                let mut reduced = self.shrink(&module, Depth::Reducing)?;
+                // An oracle's shortcuts can let a reduction slip to another bug, which would hide this one.
+                if !self.report.class.is_runaway() && !self.still_fails(&reduced, Depth::Full)? {
+                    reduced = self.shrink(&module, Depth::Full)?;
+                }
                 return self.tidy(reduced).map(Some);
             }
         }
         Ok(None)
     }
 
-    /// The reduced module with plainer types, if it fails with any.
-    pub(crate) fn retype(&mut self, reduced: &Module) -> Result<Option<Module>> {
-        let plain = self.take_steps(reduced, |it| it.retype())?;
-        (plain.to_string() != reduced.to_string()).then(|| self.tidy(plain)).transpose()
+    fn still_fails(&mut self, module: &Module, depth: Depth) -> Result<bool> {
+        Ok(self.reproducer.still_fails(module, self.report, depth)?
+            && !self.has_slipped.as_mut().map_or(Ok(false), |has_slipped| has_slipped(module))?)
     }
 
-    fn still_fails(&mut self, module: &Module) -> Result<bool> {
-        self.reproducer.still_fails(module, self.report, Depth::Full)
-    }
-
-    /// An oracle's shortcuts can let a reduction slip to another bug, which would hide this one. The steps are then taken
-    /// again without those.
-    fn take_steps(&mut self, module: &Module, steps: Steps) -> Result<Module> {
-        let reduced = self.take_steps_at(Depth::Reducing, module, steps)?;
-        if self.report.class.is_runaway() || reduced.to_string() == module.to_string() || self.still_fails(&reduced)? {
-            return Ok(reduced);
-        }
-        self.take_steps_at(Depth::Full, module, steps)
-    }
-
-    fn take_steps_at(&mut self, depth: Depth, original: &Module, steps: Steps) -> Result<Module> {
+    fn shrink(&mut self, original: &Module, depth: Depth) -> Result<Module> {
+        let retypes = self.report.class != Class::WrongCode || self.has_slipped.is_some();
         let mut trouble = Ok(());
         let mut size = original.size();
         let target = self.reproducer.target.clone();
@@ -73,13 +60,14 @@ impl Reduction<'_> {
             {
                 return Some(false);
             }
-            let fails = self.reproducer.still_fails(candidate, self.report, depth);
-            let fails = fails.map_err(|error| trouble = Err(error)).ok()?;
+            let fails = self.still_fails(candidate, depth).map_err(|error| trouble = Err(error)).ok()?;
             size = if fails { candidate.size() } else { size };
             Some(fails)
         };
         let mut reducer = Reducer::new(original.clone(), &strangeness, &mut is_interesting);
-        steps(&mut reducer);
+        if reducer.shrink().is_some() && retypes {
+            reducer.retype();
+        }
         let reduced = reducer.best;
         trouble.map(|()| reduced)
     }
@@ -100,7 +88,7 @@ impl Reduction<'_> {
     /// Has LLVM's reader correct the names of intrinsics, unless that loses the failure.
     fn tidy(&mut self, module: Module) -> Result<Module> {
         Ok(match self.reproducer.import(module.to_string().as_bytes())?.map(import::without_additions) {
-            Ok(tidy) if self.still_fails(&tidy)? => tidy,
+            Ok(tidy) if self.still_fails(&tidy, Depth::Full)? => tidy,
             _ => module,
         })
     }

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Limits, Target};
 
-use crate::{Class, OracleKind, Reproducer, Toolchain, cause::Tracer};
+use crate::{Cause, Class, OracleKind, Reproducer, Toolchain, cause::Tracer};
 
 /// Each has up to four workers.
 const MOST_KEPT: usize = 8;
@@ -53,9 +53,34 @@ impl Workshop {
         Ok(Some(result))
     }
 
+    /// Whether compiling the input selects the cause's pattern, or enters the block that its repair leads around. There is
+    /// no answer for a cause with neither.
+    pub(crate) fn comes_to(
+        &mut self,
+        cause: &Cause,
+        input: &[u8],
+        target: &Target,
+        class: &Class,
+    ) -> Result<Option<bool>> {
+        if cause.pattern.is_none() && cause.landmark.is_none() {
+            return Ok(None);
+        }
+        let limits = self.limits;
+        let Some(tracer) = self.tracer(target, class)? else { return Ok(Some(false)) };
+        let reached = tracer.trace(input, limits)?;
+        Ok(match &cause.pattern {
+            Some(pattern) => Some(tracer.patterns_in(&reached).iter().any(|(_, it)| it.is_sibling_of(pattern))),
+            None => cause.landmark.map(|block| tracer.enters(&reached, block)),
+        })
+    }
+
     pub(crate) fn tracer(&mut self, target: &Target, class: &Class) -> Result<Option<&mut Tracer>> {
-        // A detour in the assembler would only make it accept what it should not, so that is not traced.
-        let emit = if target.emit == Emit::Reassembled { Emit::Assembly } else { target.emit };
+        let emit = match target.emit {
+            _ if *class == Class::WrongCode => Emit::Object,
+            // A detour in the assembler would only make it accept what it should not.
+            Emit::Reassembled => Emit::Assembly,
+            emit => emit,
+        };
         let target = Target { emit, ..target.clone() };
         let needs_patterns = class.may_be_of_pattern();
         let place = self.tracers.iter().position(|it| it.target == target && (it.sees_patterns || !needs_patterns));

@@ -138,3 +138,14 @@ fn a_priority_goes_by_what_clang_emits_for_the_target() {
     let (_, json) = scratch.repro("-t riscv64::+v --llvm 22 bfloat.ll");
     assert!(json["priority"] == "low" && json["class"] != "ok", "{json:#}");
 }
+
+/// The seed's only fault is in its `double` division. With a plainer type it would fail by the other.
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_reduction_that_slips_to_another_bug_is_done_again() {
+    let scratch = Scratch::new();
+    plant_each(&scratch, "x86_64", &[["DIVSSrr", "SUBSSrr"], ["DIVSDrr", "MULSDrr"]]);
+    scratch.write("a.ll", "define double @f(double %a, double %b) {\n%c = fdiv double %a, %b\nret double %c\n}");
+    scratch.succeed("fuzz -t x86_64 --llvm planted.so --execute --runs 0 -o out -i a.ll");
+    assert_eq!(only_bug(&scratch)["culprit_functions"][0], "pattern (fdiv:f64 _, _) -> MULSDrr");
+}

@@ -47,8 +47,8 @@ mod weight {
 pub const HIGHLY_SUSPECT: f64 = 0.85;
 /// A pattern is *lone* if fewer branches than this are highly suspect.
 const FEW_SUSPECT_BRANCHES: usize = 120;
-/// These only notice what other code has done.
-const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::CannotYetSelect|reportGISel|SDPatternMatch|DiagnosticHandler|SourceMgr|getModuleFromVal)";
+/// These only notice what other code has done, or do what it tells them.
+const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::CannotYetSelect|reportGISel|SDPatternMatch|DiagnosticHandler|SourceMgr|getModuleFromVal|(?:all|any|none)_of|(?:count|find)_if)";
 
 const QUERIES: &str = r"(?:^|::)(?:is|has|should|can|get)[A-Z]";
 const OPTIONAL_WORK: &str = r"[cC]ombine|(?:^|::)(?:try|fold|optimize|runOnMachineFunction)";
@@ -199,10 +199,10 @@ impl FunctionEvidence {
     }
 
     /// Its best repair, if that can tell its bug from others. One in a shared dispatcher mends many bugs.
-    pub fn narrow_repair(&self) -> Option<Detour> {
+    pub fn narrow_repair(&self) -> Option<Repair> {
         let is_clean = |it: &&Repair| it.effect.is_some_and(|it| it.is_harmless && it.mended >= 0.5);
         let repair = self.best_repair().filter(is_clean).filter(|it| it.site.suspicion >= HIGHLY_SUSPECT);
-        repair.filter(|_| self.prior() >= 0.0).map(|it| it.detour)
+        repair.filter(|_| self.prior() >= 0.0).copied()
     }
 
     /// Whether it is worth naming. Coverage alone also points to much shared code that only reports the failure.

@@ -27,6 +27,8 @@ pub struct Cause {
     pub(crate) build: String,
     /// A detour in the first culprit that mends the input and its variants, and that little else depends on.
     pub(crate) repair: Option<Detour>,
+    /// The block that this detour leads around.
+    pub(crate) landmark: Option<u32>,
     /// The address of each detour that mends the input.
     pub(crate) mending: Vec<u32>,
     /// The first culprit, if that is a pattern and little other code is as suspect.

@@ -117,9 +117,9 @@ impl RepairSearch<'_> {
         let functions = branches.chunk_by(|a, b| code.function_of(a.block) == code.function_of(b.block));
         let of_function = |sites: &[SuspectBranch]| {
             let block = code.blocks(code.function_of(sites[0].block)).start;
-            let suspicion = self.spectrum.suspicion(|it| self.spectrum.enters(it, block));
+            let suspicion = self.spectrum.suspicion(|it| self.spectrum.tracer.enters(it, block));
             let detour = Detour { address: code.address_of(block), kind: DetourKind::ReturnNothing };
-            (detour, SuspectBranch { block, suspicion, ..sites[0] })
+            (detour, SuspectBranch { block, landmark: block, suspicion, ..sites[0] })
         };
         functions.map(of_function).filter(|(_, site)| self.is_worth_trying(site, dossier)).collect()
     }
@@ -160,7 +160,7 @@ impl RepairSearch<'_> {
     /// compiling something else, such as a plain call in place of an intrinsic.
     fn is_worth_trying(&self, site: &SuspectBranch, dossier: &mut Dossier) -> bool {
         let evidence = dossier.at(site.block);
-        let is_ordinary = self.spectrum.enters(&self.spectrum.tracer.ordinary, site.block);
+        let is_ordinary = self.spectrum.tracer.enters(&self.spectrum.tracer.ordinary, site.block);
         !evidence.is_helper && (self.report.class == Class::WrongCode || !evidence.is_remote() || !is_ordinary)
     }
 
@@ -191,7 +191,7 @@ impl RepairSearch<'_> {
         let Self { spectrum, report, .. } = *self;
         let affected = |fails: bool| {
             let alike = spectrum.variants.iter().filter(move |(it, _)| it.fails == fails);
-            let reaching = alike.filter(move |(_, reached)| fails || spectrum.enters(reached, site.block));
+            let reaching = alike.filter(move |(_, reached)| fails || spectrum.tracer.enters(reached, site.block));
             reaching.take(VETTING_VARIANTS).map(|(variant, _)| &variant.module)
         };
         let modules = Vec::from_iter(affected(true).chain(affected(false)));

@@ -6,7 +6,7 @@ use irfuzz_llvm::{Detour, Limits};
 use irfuzz_mutate::Variation;
 
 use super::{
-    culprits::{Dossier, blamable_name},
+    culprits::{Dossier, Repair, blamable_name},
     innocent::plain_code,
     parts::{are_kin, control_for, main_type},
     pattern::SelectedPattern,
@@ -49,7 +49,7 @@ pub struct CauseSearch<'a> {
 struct WeighedCulprit {
     culprit: CulpritFunction,
     weight: f64,
-    repair: Option<Detour>,
+    repair: Option<Repair>,
     pattern: Option<SelectedPattern>,
     is_own: bool,
 }
@@ -141,12 +141,15 @@ impl CauseSearch<'_> {
         culprits.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         // The assembler's message says what is wrong. Each of the many instructions that have it has its own way there.
         if let Some(first) = culprits.first().filter(|_| !self.report.signature.symptom.is_of_assembler()) {
-            (cause.repair, cause.pattern) = (first.repair, first.pattern.clone());
+            (cause.repair, cause.landmark) = first.repair.map(|it| (it.detour, it.site.landmark)).unzip();
+            cause.pattern.clone_from(&first.pattern);
             cause.is_only_pattern = is_only_pattern && first.pattern.is_some();
             cause.is_of_backend = first.is_own && (first.repair.is_some() || first.pattern.is_some());
         }
         let unhandled = lowering_constructor(self.report, &backend, tracer).filter(|_| !cause.is_of_backend);
-        cause.repair = cause.repair.filter(|_| unhandled.is_none());
+        if unhandled.is_some() {
+            (cause.repair, cause.landmark) = (None, None);
+        }
         cause.culprits =
             unhandled.into_iter().chain(culprits.into_iter().map(|it| it.culprit)).take(MOST_CULPRITS).collect();
         Ok(())

@@ -34,6 +34,8 @@ pub struct Spectrum<'a> {
 pub struct SuspectBranch {
     pub block: u32,
     pub branch: Branch,
+    /// The block that it leads the reduced input to, or else its own.
+    pub landmark: u32,
     pub suspicion: f64,
     /// How many blocks were entered before this way was first taken.
     pub time: usize,
@@ -66,10 +68,6 @@ impl Spectrum<'_> {
         factor * both as f64 / (failing as f64 * (holding as f64 + ordinary)).sqrt()
     }
 
-    pub fn enters(&self, reached: &Reached, block: u32) -> bool {
-        reached.blocks.contains_key(&block) || self.tracer.common.contains(&block)
-    }
-
     /// In the order of their addresses.
     pub fn branches(&self) -> Vec<SuspectBranch> {
         let mut entered = Vec::from_iter(self.reduced.blocks.keys().chain(&self.tracer.common).copied());
@@ -84,12 +82,14 @@ impl Spectrum<'_> {
 
     fn judge(&self, block: u32, branch: Branch) -> SuspectBranch {
         let [of_jump, of_fall] = branch.successors.map(|next| {
-            let is_entered = self.enters(self.reduced, next);
-            let suspicion = self.suspicion(|it| self.enters(it, block) && self.enters(it, next) == is_entered);
+            let is_entered = self.tracer.enters(self.reduced, next);
+            let suspicion =
+                self.suspicion(|it| self.tracer.enters(it, block) && self.tracer.enters(it, next) == is_entered);
             (if is_entered { suspicion } else { suspicion * OMISSION_FACTOR }, next)
         });
         let (suspicion, next) = if of_jump.0 >= of_fall.0 { of_jump } else { of_fall };
         let time = [block, next].iter().filter_map(|it| self.reduced.blocks.get(it)).max().copied().unwrap_or(0);
-        SuspectBranch { block, branch, suspicion, time }
+        let landmark = if self.tracer.enters(self.reduced, next) { next } else { block };
+        SuspectBranch { block, branch, landmark, suspicion, time }
     }
 }

@@ -58,6 +58,10 @@ impl Tracer {
         Ok(Reached { blocks, entries: traces().flat_map(|it| it.entries.clone()).collect() })
     }
 
+    pub fn enters(&self, reached: &Reached, block: u32) -> bool {
+        reached.blocks.contains_key(&block) || self.common.contains(&block)
+    }
+
     /// Each pattern that a compilation has selected, with its last offset in the table.
     pub fn patterns_in(&mut self, reached: &Reached) -> Vec<(u32, SelectedPattern)> {
         // Decoding takes a while, and most failures come before the selector.

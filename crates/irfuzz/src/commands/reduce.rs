@@ -66,7 +66,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     };
     let vocabulary = &Default::default();
     let reduced =
-        Reduction { reproducer: &mut reproducer, report: &report, vocabulary, goes_on: &goes_on }.run(&input)?;
+        Reduction { reproducer: &mut reproducer, report: &report, vocabulary, goes_on: &goes_on, has_slipped: None }
+            .run(&input)?;
     let reduced = reduced.context("the failure is flaky, or it needs debug information, which irfuzz drops")?;
     let text = reduced.to_string();
     if report.class.is_runaway() && interrupts.status().is_none() {

@@ -17,9 +17,9 @@ use self::{
     operands::{MemoryOperand, memory_operands},
     ordered::{WholeAccess, is_ordered, make_plain, ordered_accesses, removable_accesses},
 };
-use super::objects::{needed};
-use crate::{Artifacts, 
-    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+use super::objects::needed;
+use crate::{
+    Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     import::{self, Refusal},
     oracle::Inapplicable,
     signature::Symptom,

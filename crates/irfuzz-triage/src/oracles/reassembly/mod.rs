@@ -6,10 +6,9 @@
 mod lines;
 mod packets;
 
-
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker, shell_words};
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
 
 use self::{
     lines::{have_same_layout, lines, texts},
@@ -19,8 +18,8 @@ use super::{
     nondeterminism::{VARIES, varies},
     objects::{NO_DISASSEMBLER, needed, sample_object},
 };
-use crate::{Artifacts, 
-    Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+use crate::{
+    Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
     assembly::{first_difference, llc_run},
     import,
     object_file::{ObjectContents, RelocationEntry, SectionBytes},
@@ -120,7 +119,8 @@ impl ReassemblyOracle {
                 }
                 // The bytes of code alone cannot tell a wrong instruction from another encoding.
                 Outcome::Done(None) => {
-                    unchecked = Some(Verdict::Unchecked(format!("the code differs in its bytes, and {NO_DISASSEMBLER}")));
+                    unchecked =
+                        Some(Verdict::Unchecked(format!("the code differs in its bytes, and {NO_DISASSEMBLER}")));
                     continue;
                 }
                 failed => return Ok(Verdict::of_outcome(&failed, 0)),

@@ -9,7 +9,7 @@ use super::Stage;
 use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, weights::share};
 
 /// Near the end of a run, findings are examined whatever their share, so that few are left when the time is up. That
-/// last stretch is this part of the campaign's time, up to a limit.
+/// last stretch is this part of the run's time so far, up to a limit.
 const CATCH_UP_SHARE: f64 = 0.15;
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
 /// A pending finding is expected to take this long. If they need all the time that is left, they get nearly all of it:
@@ -32,13 +32,13 @@ pub fn start_hangs(_: &Llvm, state: &mut State) -> Result<Option<Box<dyn Stage>>
     Ok((state.shared.options.triage_share > 0.0).then(|| Box::new(HangExaminer) as _))
 }
 
-fn is_ending(state: &State) -> bool {
-    state.shared.countdown.left() < state.elapsed.mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP)
+fn is_ending(State { shared, .. }: &State) -> bool {
+    shared.countdown.left() < shared.countdown.elapsed().mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP)
 }
 
-fn is_behind(State { shared, elapsed, .. }: &State) -> bool {
+fn is_behind(State { shared, .. }: &State) -> bool {
     let needed = EXAMINATION_TIME * shared.findings.pending() as u32;
-    shared.countdown.left() < needed.min(*elapsed)
+    shared.countdown.left() < needed.min(shared.countdown.elapsed())
 }
 
 impl Stage for FindingExaminer {

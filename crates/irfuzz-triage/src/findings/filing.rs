@@ -65,7 +65,7 @@ pub fn file_under(old: &Folder, id: &str, failure: Finding, reduced: Option<&str
 
 /// Saves the finding with all that the other records of it add, and removes the directory that the failure came from.
 fn move_in(old: &Folder, folder: Folder, mut finding: Finding, others: Vec<Finding>, is_new: bool) -> Result<Filed> {
-    // In format 1, a sample's hit was counted for the finding that it was taken for.
+    // The hit of a displaced input, or of a sample of format 1, has been counted for another finding.
     finding.count = others.iter().chain([&finding]).map(|it| it.count).sum::<u64>().max(1);
     others.into_iter().for_each(|other| finding.absorb(other));
     if folder.0 != old.0 {

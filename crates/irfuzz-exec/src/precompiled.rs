@@ -56,9 +56,11 @@ impl Executor {
         let unsettled = subjects.iter().zip(&attempts).filter(|(_, attempt)| !is_settled(attempt));
         let mut again = self.check(&Vec::from_iter(unsettled.map(|(&(subject, _), _)| subject.clone())))?.into_iter();
         let mut verdicts = Vec::new();
-        for attempt in attempts {
+        for (attempt, (subject, _)) in attempts.into_iter().zip(subjects) {
             let own = (!is_settled(&attempt)).then(|| again.next().expect("each has been checked again"));
             verdicts.push(match (attempt, own) {
+                // The object was compiled with promises that the runs may break.
+                (_, Some(own)) if subject.program.has_lost_promises => own,
                 (Some(shared), Some(own)) => shared.into_iter().zip(own).map(weightier).collect(),
                 (shared, own) => shared.or(own).expect("it has one of them"),
             });

@@ -2,9 +2,12 @@
 
 use std::fs;
 
-use irfuzz_exec::{Effort, Executor, FunctionVerdict};
-use irfuzz_llvm::{Instrumentation, Limits, Worker};
-use irfuzz_triage::import::{self, SeedCpu};
+use irfuzz_exec::{Effort, Executor, FunctionVerdict, Precompiled};
+use irfuzz_llvm::{Emit, Instrumentation, Limits, Worker};
+use irfuzz_triage::{
+    Compiler,
+    import::{self, SeedCpu},
+};
 use serde_json::Value;
 
 use crate::common::{self, IRFUZZ, Scratch, case, files_in, fixture, for_each_llvm, llvm_option, output, run_lit_test};
@@ -54,6 +57,31 @@ fn right_code_agrees_on_every_platform() {
         let verdicts = executor.check(&subjects).unwrap().concat();
         assert!(verdicts.len() == count && verdicts.iter().all(FunctionVerdict::agrees), "{target}: {verdicts:#?}");
     }
+}
+
+/// A campaign runs the object that it has compiled for coverage. The interpreter ignores the promise, and tries NaNs.
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn code_that_relies_on_a_promise_is_not_wrong_for_a_run_that_breaks_it() {
+    let llvm = common::llvm(Some("22"));
+    let target = "x86_64".parse().unwrap();
+    let mut executor = Executor::new(&llvm, &target, Limits::default()).unwrap();
+    let header = "define i1 @f(double %a, double %b) strictfp \"no-nans-fp-math\"=\"true\"";
+    let name = "@llvm.experimental.constrained.fcmp.f64";
+    let call =
+        format!("call i1 {name}(double %a, double %b, metadata !\"oeq\", metadata !\"fpexcept.ignore\") strictfp");
+    let text =
+        format!("{header} {{\n%c = {call}\nret i1 %c\n}}\ndeclare i1 {name}(double, double, metadata, metadata)");
+    let module = irfuzz_ir::parse(&text).unwrap();
+    let form = executor.linkable_form(module.clone(), "p.").unwrap().to_string();
+    let mut worker = Worker::start(&llvm, &target, Instrumentation::Off).unwrap();
+    let assembly = worker.assembly(form.as_bytes(), Limits::default()).unwrap().unwrap();
+    assert!(assembly.contains("sete") && !assembly.contains("setnp"), "the code tests for NaN: {assembly}");
+    let object = worker.output(form.as_bytes(), Emit::Object, Limits::default()).unwrap().unwrap();
+    let subject = executor.subject(module.clone(), 1, Effort::thorough(&module)).unwrap();
+    let code = Precompiled { object: object.into(), prefix: "p.".into() };
+    let verdicts = executor.check_precompiled(&[(&subject, &code)]).unwrap().concat();
+    assert!(verdicts[0].agrees(), "{verdicts:#?}");
 }
 
 #[test]

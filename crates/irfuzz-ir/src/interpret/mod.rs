@@ -84,6 +84,8 @@ const MOST_ADDRESS_GUESSES: usize = 8;
 pub struct Program {
     module: Module,
     machine: Machine,
+    /// Whether the original promises more than the module, so that its code may rightly give other results.
+    pub has_lost_promises: bool,
 }
 
 /// What a run depends on besides the numbers that are drawn.
@@ -98,14 +100,14 @@ pub struct Conditions<'a> {
 impl Program {
     /// Attributes and metadata that promise something which the interpreter does not check are removed.
     pub fn new(mut module: Module, machine: Machine) -> Self {
-        promises::remove(&mut module, machine.vscale);
+        let has_lost_promises = promises::remove(&mut module, machine.vscale);
         module.data_layout = machine.layout.clone();
-        Self { module, machine }
+        Self { module, machine, has_lost_promises }
     }
 
     /// The same without `noalias`, `!range` and the like, if it has any. More of its runs may be well defined.
     pub fn without_narrowing_promises(&self) -> Option<Self> {
-        let mut program = self.clone();
+        let mut program = Self { has_lost_promises: true, ..self.clone() };
         promises::remove_narrowing(&mut program.module).then_some(program)
     }
 

@@ -26,32 +26,46 @@ const OF_FUNCTIONS: [&str; 11] = [
     "denormal_fpenv",
 ];
 
-pub fn remove(module: &mut Module, vscale: u32) {
-    let is_kept = |it: &Attribute| [&PASSING[..], &BINDING, &CHECKED].iter().any(|kept| kept.contains(&it.name()));
-    let of_value = |attributes: &mut Attributes| attributes.retain(is_kept);
-    let of_function = |attributes: &mut Attributes| attributes.retain(|it| holds(it, vscale));
+/// Says whether there were any.
+pub fn remove(module: &mut Module, vscale: u32) -> bool {
+    let of_value = |it: &Attribute| [&PASSING[..], &BINDING, &CHECKED].iter().any(|kept| kept.contains(&it.name()));
+    let of_function = |it: &Attribute| holds(it, vscale);
+    let mut has_removed = false;
     for function in module.functions.iter_mut().filter(|function| !function.name.is_reserved()) {
-        of_function(&mut function.attributes);
-        of_value(&mut function.return_attributes);
+        has_removed |= keep_only(&mut function.attributes, of_function);
+        has_removed |= keep_only(&mut function.return_attributes, of_value);
         for param in &mut function.params {
-            param.attributes.retain(|it| is_kept(it) || it.name() == "noalias");
+            has_removed |= keep_only(&mut param.attributes, |it| of_value(it) || it.name() == "noalias");
         }
         for (_, id) in function.positions().collect::<Vec<_>>() {
             let inst = &mut function[id];
-            inst.metadata.retain(|it| HINTS.contains(&it.name()) || NARROWING.contains(&it.name()));
+            has_removed |=
+                keep_only(&mut inst.metadata, |it| HINTS.contains(&it.name()) || NARROWING.contains(&it.name()));
             // A weak `cmpxchg` may fail for no reason.
+            has_removed |= inst.flags.contains(Flags::WEAK);
             inst.flags.remove(Flags::WEAK);
             let is_assumption = inst.callee().is_some_and(|it| it.as_str() == "llvm.assume");
             if let Op::Call(call) = &mut inst.op {
                 if is_assumption {
+                    has_removed |= !call.bundles.is_empty();
                     call.bundles.clear();
                     inst.operands.truncate(1 + call.arguments.len());
                 }
-                of_function(&mut call.attributes);
-                call.arguments.iter_mut().chain([&mut call.return_attributes]).for_each(of_value);
+                has_removed |= keep_only(&mut call.attributes, of_function);
+                for list in call.arguments.iter_mut().chain([&mut call.return_attributes]) {
+                    has_removed |= keep_only(list, of_value);
+                }
             }
         }
     }
+    has_removed
+}
+
+/// Says whether the list had others.
+fn keep_only(list: &mut Attributes, is_kept: impl Fn(&Attribute) -> bool) -> bool {
+    let has_others = !list.iter().all(&is_kept);
+    list.retain(is_kept);
+    has_others
 }
 
 /// Says whether there were any.

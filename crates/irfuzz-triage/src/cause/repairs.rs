@@ -48,7 +48,7 @@ pub struct RepairSearch<'a> {
 }
 
 #[derive(Default)]
-struct Trials {
+struct RepairTrials {
     tried: Vec<Detour>,
     /// The address of each repair.
     mending: Vec<u32>,
@@ -61,7 +61,7 @@ struct Trials {
 impl RepairSearch<'_> {
     /// Adds the repairs to the dossier, and gives their addresses. `known` are the first branches to be tried.
     pub fn run(mut self, branches: &[SuspectBranch], known: &[Detour], dossier: &mut Dossier) -> Result<Vec<u32>> {
-        let mut trials = Trials::default();
+        let mut trials = RepairTrials::default();
         if self.report.class == Class::WrongCode {
             let wrong = self.reproducer.oracle.compiler().output(self.input, Emit::Object, self.reproducer.limits)?;
             trials.objects.extend(wrong.map(|object| (object, false)));
@@ -87,7 +87,7 @@ impl RepairSearch<'_> {
     fn try_each(
         &mut self,
         all: Vec<(Detour, SuspectBranch)>,
-        trials: &mut Trials,
+        trials: &mut RepairTrials,
         dossier: &mut Dossier,
     ) -> Result<()> {
         for (detour, site) in all {

@@ -85,6 +85,11 @@ impl Compilers {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.workers.values_mut().for_each(|worker| worker.limits = limits);
+    }
+
     /// Ends the processes until they are needed again.
     pub fn rest(&mut self) {
         self.workers.values_mut().for_each(Worker::sleep);

@@ -1,7 +1,7 @@
 //! Runs one function again under other conditions, to find out where its wrong code comes from.
 
 use irfuzz_ir::Module;
-use irfuzz_llvm::{Detour, Emit, Outcome};
+use irfuzz_llvm::{Detour, Emit, Limits, Outcome};
 
 use crate::{
     Executor, FunctionVerdict, Result, Skip, Subject,
@@ -16,6 +16,11 @@ impl Executor {
     /// Has the tested compiler take these detours from now on. The driver and the references stay as they are.
     pub fn take_detours(&mut self, detours: &[Detour]) -> Result<()> {
         self.compilers.worker(Role::Tested).map(|worker| worker.detours = detours.into())
+    }
+
+    /// LLVM's limits for each object file from now on.
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.compilers.set_limits(limits);
     }
 
     /// Gives the tested compiler a process that has nothing left over from other inputs.

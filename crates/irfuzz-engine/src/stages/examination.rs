@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use irfuzz_llvm::Llvm;
+use irfuzz_triage::Class;
 
 use super::Stage;
 use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, weights::share};
@@ -12,10 +13,13 @@ use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, wei
 /// last stretch is this part of the run's time so far, up to a limit.
 const CATCH_UP_SHARE: f64 = 0.15;
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
-/// A pending finding is expected to take this long. If they need all the time that is left, they get nearly all of it:
-/// this many slices in each step. That is only in the second half of a run.
+/// A pending finding and a pending hang are expected to take this long.
 const EXAMINATION_TIME: Duration = Duration::from_secs(4);
+const RUNAWAY_TIME: Duration = Duration::from_secs(30);
+/// If they need all the time that is left, they get nearly all of it: this many slices in each step. The time left must be
+/// less than this many times the run's time so far.
 const SLICES_WHEN_BEHIND: usize = 10;
+const LONGEST_SPRINT: u32 = 2;
 
 /// Holds the account of the samples that get only spare time.
 #[derive(Default)]
@@ -32,19 +36,25 @@ pub fn start_hangs(_: &Llvm, state: &mut State) -> Result<Option<Box<dyn Stage>>
     Ok((state.shared.options.triage_share > 0.0).then(|| Box::new(HangExaminer) as _))
 }
 
+fn is_quick(class: &Class) -> bool {
+    !class.is_runaway()
+}
+
 fn is_ending(State { shared, .. }: &State) -> bool {
     shared.countdown.left() < shared.countdown.elapsed().mul_f64(CATCH_UP_SHARE).min(LONGEST_CATCH_UP)
 }
 
 fn is_behind(State { shared, .. }: &State) -> bool {
-    let needed = EXAMINATION_TIME * shared.findings.pending() as u32;
-    shared.countdown.left() < needed.min(shared.countdown.elapsed())
+    let count = |counts| shared.findings.pending(counts) as u32;
+    let needed = EXAMINATION_TIME * count(is_quick) + RUNAWAY_TIME * count(Class::is_runaway);
+    shared.countdown.left() < needed.min(LONGEST_SPRINT * shared.countdown.elapsed())
 }
 
 impl Stage for FindingExaminer {
     fn share(&self, state: &State) -> f64 {
         let cannot_wait = is_ending(state) || is_behind(state) || state.shared.findings.awaits_first_regression();
-        let part = if state.shared.findings.pending() > 0 { share::PENDING_PART } else { share::EXAMINATION_PART };
+        let part =
+            if state.shared.findings.pending(is_quick) > 0 { share::PENDING_PART } else { share::EXAMINATION_PART };
         if cannot_wait { share::UNLIMITED } else { state.shared.options.triage_share * part }
     }
 

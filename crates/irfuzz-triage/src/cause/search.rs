@@ -54,6 +54,13 @@ struct WeighedCulprit {
     is_own: bool,
 }
 
+struct SuspectPattern {
+    pattern: SelectedPattern,
+    suspicion: f64,
+    /// Whether the related operations that fail mostly select it too. If they do not, the bug is wider than this pattern.
+    covers_kin: bool,
+}
+
 impl CauseSearch<'_> {
     pub fn run(mut self, reduced: Option<&Module>) -> Result<Cause> {
         let Report { class, signature, backtrace, .. } = self.report;
@@ -130,12 +137,13 @@ impl CauseSearch<'_> {
         self.late_pass.into_iter().for_each(|pass| dossier.blame_pass(pass));
 
         let mut culprits = leading_functions(&dossier, tracer, &self.report.class);
-        let patterns = suspect_patterns(patterns, spectrum, !cause.mending.is_empty());
-        let is_only_pattern = patterns.get(1).is_none_or(|second| second.1 < patterns[0].1);
-        for (pattern, suspicion) in patterns {
+        let has_narrow_repair = culprits.iter().any(|it| it.repair.is_some());
+        let patterns = suspect_patterns(patterns, spectrum, has_narrow_repair);
+        let is_only_pattern = patterns.get(1).is_none_or(|second| second.suspicion < patterns[0].suspicion);
+        for SuspectPattern { pattern, suspicion, covers_kin } in patterns {
             let (weight, is_lone) = dossier.weigh_pattern(suspicion);
             let culprit = CulpritFunction::new(pattern.to_string(), Method::Pattern);
-            let pattern = is_lone.then_some(pattern);
+            let pattern = (is_lone && covers_kin).then_some(pattern);
             culprits.push(WeighedCulprit { culprit, weight, repair: None, pattern, is_own: true });
         }
         culprits.sort_by(|a, b| b.weight.total_cmp(&a.weight));
@@ -168,18 +176,24 @@ impl CauseSearch<'_> {
     }
 }
 
-/// Each with its suspicion, the likeliest first. Among equals that is the largest.
+/// The likeliest first. Among equals that is the largest.
 fn suspect_patterns(
     selected: Vec<(u32, SelectedPattern)>,
     spectrum: &Spectrum,
     has_repair: bool,
-) -> Vec<(SelectedPattern, f64)> {
-    // With no repair to link them, a failure on another type may come from that type's own pattern.
-    let counts = |it: &VariedInput| has_repair || !(it.fails && matches!(it.variation, Variation::Type(_)));
-    let judge = |(leaf, pattern)| (pattern, spectrum.suspicion_among(counts, |it| it.entries.contains(&leaf)));
+) -> Vec<SuspectPattern> {
+    // With no repair to link them, a failure on another type or operation may come from a pattern of its own.
+    let counts_type = |it: &VariedInput| has_repair || !(it.fails && matches!(it.variation, Variation::Type(_)));
+    let counts_kin = |it: &VariedInput| has_repair || !(it.fails && matches!(it.variation, Variation::Kin(_)));
+    let judge = |(leaf, pattern)| {
+        let selects = |it: &Reached| it.entries.contains(&leaf);
+        let suspicion = spectrum.suspicion_among(|it| counts_type(it) && counts_kin(it), selects);
+        let covers_kin = spectrum.suspicion_among(counts_type, selects) >= LEAST_SUSPECT_PATTERN;
+        SuspectPattern { pattern, suspicion, covers_kin }
+    };
     let open = selected.into_iter().filter(|(leaf, it)| !it.is_copy() && !spectrum.innocent.entries.contains(leaf));
-    let mut all = Vec::from_iter(open.map(judge).filter(|(_, suspicion)| *suspicion >= LEAST_SUSPECT_PATTERN));
-    all.sort_by(|a, b| b.1.total_cmp(&a.1).then(b.0.size().cmp(&a.0.size())));
+    let mut all = Vec::from_iter(open.map(judge).filter(|it| it.suspicion >= LEAST_SUSPECT_PATTERN));
+    all.sort_by(|a, b| b.suspicion.total_cmp(&a.suspicion).then(b.pattern.size().cmp(&a.pattern.size())));
     all
 }
 

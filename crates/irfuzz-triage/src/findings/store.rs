@@ -306,9 +306,9 @@ impl FindingStore {
             && regressions().all(|it| it.finding.details.status != Status::Confirmed)
     }
 
-    /// How many findings wait that are no mere samples, and no hangs.
-    pub fn pending(&self) -> usize {
-        let is_pending = |it: &&Tracked| !it.is_sample && it.urgency.is_some() && !it.finding.class.is_runaway();
+    /// How many findings of these classes wait, without the samples.
+    pub fn pending(&self, counts: fn(&Class) -> bool) -> usize {
+        let is_pending = |it: &&Tracked| !it.is_sample && it.urgency.is_some() && counts(&it.finding.class);
         self.index().records.values().filter(is_pending).count()
     }
 

@@ -25,6 +25,8 @@ pub(crate) const PROGRAM: &str = "program.ll";
 const REDUCING_TRIES: u32 = 64;
 /// A candidate also gets the usual fuel divided by this.
 const REDUCING_FUEL_DIVISOR: u64 = 16;
+/// A program with its harnesses gets this many times as long to compile as one input.
+const PROGRAM_TIME_FACTOR: u32 = 16;
 
 fn start(llvm: &Llvm, target: &Target, limits: Limits, _: &Artifacts) -> Result<Box<dyn Oracle>> {
     Ok(Box::new(ExecutionOracle::start(llvm, target, limits)?))
@@ -63,6 +65,8 @@ struct ExecutionOracle {
     compilation: Box<dyn Oracle>,
     llvm: Llvm,
     target: Target,
+    /// The most that LLVM gets for a program.
+    limits: Limits,
     own_code: OwnCodeCompiler,
     results: Vec<FunctionResult>,
     /// The set of arguments with which the latest failing input went wrong.
@@ -104,7 +108,8 @@ impl Oracle for ExecutionOracle {
     }
 
     /// All the variants run in one program, in the way in which the input has gone wrong.
-    fn fails_each(&mut self, _: &Report, variants: &[&Module], _: Limits) -> Result<Vec<Option<bool>>> {
+    fn fails_each(&mut self, _: &Report, variants: &[&Module], limits: Limits) -> Result<Vec<Option<bool>>> {
+        self.limit_programs(limits);
         let setup = self.failing_setup.unwrap_or(RunSetup { vscale: self.executor.vscales()[0], is_apart: false });
         self.executor.set_vscale(setup.vscale);
         let prepared = variants.iter().map(|&variant| self.prepared_for_reducing(variant.clone())).collect();
@@ -133,6 +138,7 @@ impl Oracle for ExecutionOracle {
 
     fn corroborate(&mut self, input: &[u8], report: &Report, limits: Limits) -> Result<Corroboration> {
         let Some(mismatch) = &report.mismatch else { return self.compilation.corroborate(input, report, limits) };
+        self.limit_programs(limits);
         let mut corroboration = Corroboration {
             program_command: self.program_command(mismatch)?,
             wrong_assembly: self.compiler().assembly(input, limits)?,
@@ -184,6 +190,7 @@ impl ExecutionOracle {
             compilation: (compilation::ORACLE.start)(llvm, target, limits, &Artifacts::default())?,
             llvm: llvm.clone(),
             target: target.clone(),
+            limits,
             own_code: OwnCodeCompiler::new(llvm, target),
             results: Vec::new(),
             failing_set: 0,
@@ -191,6 +198,12 @@ impl ExecutionOracle {
             has_blamed_harness: false,
             has_stand_ins: false,
         })
+    }
+
+    /// A variant or a detour can make LLVM hang, which must not cost the full time.
+    fn limit_programs(&mut self, of_input: Limits) {
+        let time = of_input.time.saturating_mul(PROGRAM_TIME_FACTOR).min(self.limits.time);
+        self.executor.set_limits(Limits { time, ..self.limits });
     }
 
     /// Fills `results` if the input compiles, which is all that the verdict is about. It is run in every setup, unless
@@ -203,6 +216,7 @@ impl ExecutionOracle {
         setup: Option<RunSetup>,
     ) -> Result<Verdict> {
         self.results.clear();
+        self.limit_programs(limits);
         let module = match self.compilation.check(input, limits, depth)? {
             Verdict::Passes => self.compiler().import(input, limits)?,
             other => return Ok(other),

@@ -177,7 +177,8 @@ impl Examinations {
             Queue::Slow | Queue::Gate => false,
             Queue::Spare if finding.class.is_runaway() && self.options.clock == Clock::Work => false,
             Queue::Spare => finding.urgency.is_spare(),
-            Queue::Quick | Queue::WrongCode if finding.urgency.is_spare() => false,
+            // A finding that a later cause seems to explain is still pending until it has been put to that.
+            Queue::Quick | Queue::WrongCode if finding.urgency.is_spare() && finding.is_sample => false,
             Queue::Quick => !finding.class.is_runaway() && finding.class != Class::WrongCode,
             Queue::WrongCode => finding.class == Class::WrongCode,
             Queue::Runaway => self.queues().accepted.contains_key(&finding.id),

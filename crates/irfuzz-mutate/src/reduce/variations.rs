@@ -130,11 +130,14 @@ fn stranger(function: &Function, inst: &Inst) -> Option<Inst> {
     Some(Inst::new(Op::Binary(op), inst.ty.clone(), alike.collect())).filter(|it| it.operands.len() == 2)
 }
 
-/// Other elements in as many lanes, and the same elements in other lanes.
+/// Other elements in as many lanes, and the same elements in other lanes. What only moves data may fail for integers and
+/// floats alike, so one element is of the other kind.
 fn changes_of(ty: &Type) -> Vec<Change> {
     let elements = match ty.scalar() {
-        Some(Scalar::Int(_)) => INTEGERS.map(Scalar::Int).into(),
-        Some(Scalar::Float(_)) => FLOATS.map(Scalar::Float).into(),
+        Some(Scalar::Int(_)) => {
+            INTEGERS.map(Scalar::Int).into_iter().chain([Scalar::Float(FloatKind::Float)]).collect()
+        }
+        Some(Scalar::Float(_)) => FLOATS.map(Scalar::Float).into_iter().chain([Scalar::Int(32)]).collect(),
         _ => Vec::new(),
     };
     let of_elements =

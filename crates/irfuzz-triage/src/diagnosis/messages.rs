@@ -57,6 +57,8 @@ const LLVM_MESSAGES: &[MessageRule] = &[
         "cannot write to this address space in this way"),
     (r"LLVM ERROR: Cannot select: .*? = (?:addrspacecast|GlobalTLSAddress|ExternalSymbol|TargetExternalSymbol)\b", MissingPattern,
         "cannot make this kind of address"),
+    // Where bfloat is no legal type, every operation on it goes through these.
+    (r"LLVM ERROR: Cannot select: .*? = (?:strict_)?(?:fp_to_bf16|bf16_to_fp)\b", MissingPattern, "Cannot select: a conversion of bfloat"),
     // A backend that has not thought of bfloat fails on every operation that has it as a result or an operand.
     (r"LLVM ERROR: Cannot select: (?:.*bf16|.*\n(?:  .*\n)*?  [^ =]+: \S*bf16)", MissingPattern, "Cannot select: an operation on bfloat"),
     // Only VE has these types, and it calls every operation on them legal.

@@ -45,6 +45,7 @@ pub struct Waiting {
     pub class: Class,
     pub oracle: String,
     pub urgency: Urgency,
+    pub is_sample: bool,
     /// Whether an earlier run left it.
     pub is_inherited: bool,
     pub is_being_examined: bool,
@@ -264,6 +265,7 @@ impl FindingStore {
             class: tracked.finding.class.clone(),
             oracle: tracked.finding.oracle.clone(),
             urgency,
+            is_sample: tracked.is_sample,
             is_inherited: tracked.is_inherited,
             is_being_examined: tracked.is_being_examined,
         };

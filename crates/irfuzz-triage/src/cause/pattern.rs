@@ -22,7 +22,7 @@ impl SelectedPattern {
     }
 
     /// Whether the names of their instructions differ only in numbers and in one letter, as `FADD_S` and `FADD_D` do.
-    pub fn emits_like(&self, other: &Self) -> bool {
+    fn emits_like(&self, other: &Self) -> bool {
         let [ours, theirs] =
             [self, other].map(|it| Vec::from_iter(it.instructions.chars().filter(|it| !it.is_ascii_digit())));
         let front = ours.iter().zip(&theirs).take_while(|(a, b)| a == b).count();

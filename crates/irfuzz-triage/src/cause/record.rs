@@ -102,8 +102,7 @@ impl Cause {
             true
         } else if self.pattern.is_some() || other.pattern.is_some() {
             let patterns = self.pattern.as_ref().zip(other.pattern.as_ref()).filter(|_| self.symptom == other.symptom);
-            ours == theirs
-                || patterns.is_some_and(|(one, other)| one.is_sibling_of(other) || is_alike && one.emits_like(other))
+            ours == theirs || patterns.is_some_and(|(one, other)| one.is_sibling_of(other))
         } else {
             is_alike && (ours == theirs || ours.is_none() || theirs.is_none() || self.mends(other) || other.mends(self))
         }
@@ -118,7 +117,8 @@ impl Cause {
     fn accounts_for(&self, other: &Self) -> bool {
         let mut leading = other.culprits.iter().take(LEADING_CULPRITS);
         let has_pattern = self.is_only_pattern && !other.is_only_pattern && self.symptom == other.symptom;
-        (has_pattern || self.mends(other) && !other.is_only_pattern)
+        let is_other_bug = other.is_only_pattern || other.repair.is_some() && self.symptom != other.symptom;
+        (has_pattern || self.mends(other) && !is_other_bug)
             && leading.any(|it| Some(&it.name[..]) == self.first_culprit())
     }
 }
@@ -154,6 +154,21 @@ mod tests {
     }
 
     #[test]
+    fn patterns_of_different_trees_stay_apart_although_their_instructions_look_alike() {
+        let of = |root: &str, instructions: &str| {
+            let pattern = SelectedPattern { root: root.into(), instructions: instructions.into() };
+            Cause {
+                pattern: Some(pattern.clone()),
+                is_only_pattern: true,
+                ..cause("wrong code", &pattern.to_string(), &[])
+            }
+        };
+        let shift = of("(srl:i32 _, _)", "SHL32rr");
+        assert!(shift.is_same_as(&of("(srl:i64 _, _)", "SHL64rr")));
+        assert!(!shift.is_same_as(&of("(srl:i32 _, Constant)", "SHL32ri")));
+    }
+
+    #[test]
     fn a_repair_joins_symptoms_and_keeps_like_ones_apart() {
         let crash = cause("crash", "combineAdd", &[1, 2]);
         assert!(crash.is_same_as(&cause("hang", "combineSub", &[2, 1])));
@@ -161,6 +176,9 @@ mod tests {
         // A branch on the way to both faults mends both inputs.
         assert!(!crash.is_same_as(&cause("hang", "lowerShift", &[3, 1])));
         assert!(crash.is_same_as(&cause("crash", "combineAdd", &[])));
+        let mut hang = cause("hang", "lowerShift", &[3, 1]);
+        hang.culprits.push(CulpritFunction::new("combineAdd".into(), Method::Branch));
+        assert!(!crash.is_same_as(&hang) && crash.is_same_as(&Cause { repair: None, ..hang }));
         assert!(!crash.is_same_as(&Cause { repair: None, ..cause("hang", "lowerShift", &[1]) }));
         assert!(!crash.is_same_as(&Cause { build: "another".into(), ..cause("hang", "combineAdd", &[1, 2]) }));
     }

@@ -32,6 +32,9 @@ const HANG_FACTOR: u32 = 10;
 const HANG_COST_FACTOR: f64 = 1.4;
 /// Hangs are planned to take at most this part of the time that is left.
 const HANG_SHARE: f64 = 0.5;
+/// Until the run has timed some, a pending finding is expected to take this long. That counts as this many timings.
+const USUAL_TIME: Duration = Duration::from_secs(4);
+const USUAL_TIME_WEIGHT: u32 = 2;
 /// An examination is slow once it has had this many slices.
 const QUICK_SLICES: usize = 8;
 /// Each that is set aside keeps its processes, so only this many are.
@@ -66,6 +69,7 @@ pub enum Queue {
 struct TriageJob {
     queue: Queue,
     examination: Examination,
+    is_of_sample: bool,
     /// How many slices it has had.
     slices: usize,
 }
@@ -79,6 +83,9 @@ struct TriageQueues {
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
     scheduler: Scheduler<Queue>,
+    /// The time of all examinations but those of runaways, and how many findings that has settled.
+    spent: Duration,
+    settled: u32,
     last_seeds: usize,
     has_settled_runaway: bool,
 }
@@ -120,6 +127,15 @@ impl Examinations {
         waiting
     }
 
+    /// How long the pending findings will take, by what this run's have taken so far with the samples between them.
+    pub fn backlog(&self, findings: &FindingStore) -> Duration {
+        let [quick, runaways] =
+            [|it: &Class| !it.is_runaway(), Class::is_runaway].map(|it| findings.pending(it) as u32);
+        let TriageQueues { spent, settled, .. } = *self.queues();
+        let each = (spent + USUAL_TIME * USUAL_TIME_WEIGHT) / (settled + USUAL_TIME_WEIGHT);
+        each * quick + self.options.limits.time.mul_f64(HANG_COST_FACTOR) * runaways
+    }
+
     /// Runs a slice of the examination whose turn it is, and gives its queue. `has_spare` allows the samples that get
     /// only spare time.
     pub fn run_slice(&self, findings: &FindingStore, has_spare: bool) -> Result<Option<Queue>> {
@@ -147,7 +163,7 @@ impl Examinations {
         let cost = self.options.limits.time.as_secs_f64() * HANG_COST_FACTOR;
         let planned = time_left.as_secs_f64() * HANG_SHARE;
         let mut runaways = self.waiting(findings);
-        runaways.retain(|finding| finding.class.is_runaway() && !finding.urgency.is_spare());
+        runaways.retain(|finding| finding.class.is_runaway() && !finding.is_spare_sample());
         let accepted = &mut self.queues().accepted;
         accepted.retain(|id, _| runaways.iter().any(|finding| finding.id == *id));
         for finding in runaways.into_iter().filter(|finding| finding.is_inherited || cost <= planned) {
@@ -161,7 +177,7 @@ impl Examinations {
     fn advance(&self, findings: &FindingStore, queue: Queue) -> Result<bool> {
         let job = match self.take_paused(queue) {
             Some(job) => Some(job),
-            None => self.begin(findings, queue)?.map(|examination| TriageJob { queue, examination, slices: 0 }),
+            None => self.begin(findings, queue)?,
         };
         Ok(job.map(|job| self.run(findings, job)).is_some())
     }
@@ -171,14 +187,13 @@ impl Examinations {
         paused.iter().position(|job| job.queue == queue).map(|at| paused.remove(at))
     }
 
-    fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<Examination>> {
+    fn begin(&self, findings: &FindingStore, queue: Queue) -> Result<Option<TriageJob>> {
         let is_next = |finding: &Waiting| match queue {
             _ if finding.is_being_examined => false,
             Queue::Slow | Queue::Gate => false,
             Queue::Spare if finding.class.is_runaway() && self.options.clock == Clock::Work => false,
             Queue::Spare => finding.urgency.is_spare(),
-            // A finding that a later cause seems to explain is still pending until it has been put to that.
-            Queue::Quick | Queue::WrongCode if finding.urgency.is_spare() && finding.is_sample => false,
+            Queue::Quick | Queue::WrongCode if finding.is_spare_sample() => false,
             Queue::Quick => !finding.class.is_runaway() && finding.class != Class::WrongCode,
             Queue::WrongCode => finding.class == Class::WrongCode,
             Queue::Runaway => self.queues().accepted.contains_key(&finding.id),
@@ -187,20 +202,26 @@ impl Examinations {
             Some(gate) if queue == Queue::Gate => findings.next_for(gate),
             _ => self.waiting(findings).into_iter().find(is_next),
         };
-        next.map_or(Ok(None), |finding| findings.begin(&finding.id, self.options))
+        let Some(Waiting { id, is_sample, .. }) = next else { return Ok(None) };
+        let begun = findings.begin(&id, self.options)?;
+        Ok(begun.map(|examination| TriageJob { queue, examination, is_of_sample: is_sample, slices: 0 }))
     }
 
-    fn run(&self, findings: &FindingStore, TriageJob { queue, examination, slices }: TriageJob) {
+    fn run(&self, findings: &FindingStore, TriageJob { queue, examination, is_of_sample, slices }: TriageJob) {
         let id = examination.id.clone();
         let started = self.options.clock.now();
         let unfinished = findings.advance(examination, SLICE);
         let time = self.options.clock.since(started);
         let mut queues = self.queues();
         queues.scheduler.charge(queue, time, if queue == Queue::WrongCode { weights::WRONG_CODE } else { 1.0 });
+        if queue != Queue::Runaway {
+            queues.spent += time;
+            queues.settled += u32::from(unfinished.is_none() && !is_of_sample);
+        }
         if let Some(examination) = unfinished {
             queues.accepted.entry(id.clone()).and_modify(|had| *had += time);
             queues.activities.insert(id, examination.activity());
-            let mut job = TriageJob { queue, examination, slices: slices + 1 };
+            let mut job = TriageJob { queue, examination, is_of_sample, slices: slices + 1 };
             if queue == Queue::Quick && job.slices >= QUICK_SLICES && queues.paused_in(Queue::Slow) < MOST_SLOW {
                 job.queue = Queue::Slow;
             }
@@ -257,8 +278,7 @@ impl Examinations {
     }
 
     pub fn status(&self, findings: &FindingStore) -> TriageStatus {
-        let waiting =
-            self.waiting(findings).iter().filter(|it| !it.is_being_examined && !it.urgency.is_spare()).count();
+        let waiting = self.waiting(findings).iter().filter(|it| !it.is_being_examined && !it.is_spare_sample()).count();
         TriageStatus { under_way: self.queues().activities.clone(), waiting }
     }
 }
@@ -325,6 +345,27 @@ mod tests {
         assert_eq!(run.waiting().len(), 3);
         run.run_slices(3, MINUTE, true);
         assert_eq!(run.findings.met().iter().filter(|(_, it)| it.details.status == Status::Confirmed).count(), 3);
+    }
+
+    #[test]
+    fn a_finding_that_a_sample_seems_to_explain_needs_no_spare_time() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &[fake::module(&["mul", "and"]), fake::module(&["and"])]);
+        assert!(run.findings.examine_next(run.scheduler.options, |it| it.is_sample).unwrap());
+        assert_eq!(Vec::from_iter(run.findings.waiting().iter().map(|it| it.urgency)), [Urgency::Explained]);
+        run.run_slices(1, MINUTE, true);
+        assert_eq!(run.waiting(), []);
+    }
+
+    #[test]
+    fn the_backlog_goes_by_what_examinations_have_taken() {
+        let directory = tempfile::tempdir().unwrap();
+        let run = Fixture::new(&directory, &inputs(&["udiv", "urem"]));
+        assert_eq!(run.scheduler.backlog(&run.findings), 2 * USUAL_TIME);
+        run.run_slices(1, MINUTE, true);
+        assert_eq!(run.scheduler.queues().settled, 1);
+        run.scheduler.queues().spent = 4 * USUAL_TIME;
+        assert_eq!(run.scheduler.backlog(&run.findings), 2 * USUAL_TIME);
     }
 
     #[test]

@@ -26,6 +26,25 @@ pub fn cpu_attributes(function: &Function) -> impl Iterator<Item = &Attribute> {
     function.attributes.iter().filter(|it| OF_THE_CPU.contains(&it.name()))
 }
 
+/// Whether a call passes a vector of more than 256 bits that only one of the two functions asks to keep whole. X86 then
+/// gives it other registers on each side. Clang asks for that on both.
+pub fn splits_vectors_unalike(module: &Module) -> bool {
+    let may_split = |function: &Function| {
+        let width = |it: &Attribute| {
+            it.as_str().strip_prefix(r#""min-legal-vector-width"=""#)?.trim_end_matches('"').parse().ok()
+        };
+        function.attributes.iter().find_map(width).is_some_and(|bits: u32| bits <= 256)
+    };
+    let is_wide = |ty: &Type| ty.is_vector() && ty.bits().is_some_and(|bits| bits > 256);
+    let passes_wide = |it: &Function| {
+        is_wide(&it.return_type) || it.params.iter().any(|param| is_wide(it.type_of(&param.value.into())))
+    };
+    module.definitions().any(|caller| {
+        let mut callees = caller.insts().filter_map(|inst| module.function(inst.callee()?));
+        callees.any(|it| it.is_definition() && passes_wide(it) && may_split(it) != may_split(caller))
+    })
+}
+
 /// The name of a function's harness. It has no character that means something to a linker, as `@` does.
 pub fn harness_name(function: &Symbol) -> Symbol {
     let plain = |byte: u8| match byte {

@@ -7,7 +7,7 @@ use irfuzz_ir::{
 
 use crate::{
     Effort, FunctionVerdict, Mismatch, Skip,
-    harness::{add_harness, cpu_attributes, harness_name, make_freestanding},
+    harness::{add_harness, cpu_attributes, harness_name, make_freestanding, splits_vectors_unalike},
     search::{find_runs, is_fully_observed},
     stand_in::declared_callees,
 };
@@ -46,7 +46,11 @@ impl Subject {
             let is_incomplete = searched.iter().any(|it| it.is_incomplete);
             Self { program, runs: searched.into_iter().map(|it| it.runs).collect(), is_incomplete, effort, revision: 0 }
         };
-        let strict = search(program);
+        let mut strict = search(program);
+        if splits_vectors_unalike(strict.module()) {
+            strict.runs.fill(Err(Skip::Undefined("a caller and its callee pass a wide vector in different registers")));
+            return strict;
+        }
         if !strict.is_undefined() {
             return strict;
         }

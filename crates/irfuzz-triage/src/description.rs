@@ -28,7 +28,7 @@ impl Reproducer {
         report: &Report,
         reduced: Option<&Module>,
         corroboration: &Corroboration,
-        cause: Cause,
+        mut cause: Cause,
         drawn: &[String],
     ) -> Result<Description> {
         let mut signature = report.signature.clone();
@@ -44,7 +44,8 @@ impl Reproducer {
         let owners = Vec::from_iter(prefixes.chain([&signature.component[..]]).map(str::to_lowercase));
         let is_own = |pass: &str| pass.to_lowercase().split(['-', ' ']).any(|word| owners.iter().any(|it| it == word));
         let has_shared_culprit = corroboration.culprit.as_ref().is_some_and(|it| it.is_on_ir && !is_own(&it.pass));
-        if corroboration.is_shared || has_shared_culprit {
+        cause.is_shared = corroboration.is_shared || has_shared_culprit;
+        if cause.is_shared {
             signature.component = diagnosis::SHARED.into();
         }
         Ok(Description { signature, rank, culprit, cause })

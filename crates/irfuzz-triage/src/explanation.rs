@@ -105,10 +105,15 @@ impl<'k> Explainer<'_, 'k> {
 
     /// Whether all that can be seen without a repair says that the module has this bug.
     fn is_alike(&mut self, KnownCause { cause, .. }: &KnownCause, module: &Module) -> Result<bool> {
-        if cause.repair.is_some() || cause.symptom != self.report.signature.group() {
+        let Report { class, signature, .. } = self.report;
+        if cause.repair.is_some()
+            || cause.symptom != signature.group()
+            || cause.node.as_deref() != self.report.unnamed_node()
+        {
             return Ok(false);
         }
-        let text = module.to_string();
-        Ok(self.workshop.comes_to(cause, text.as_bytes(), &self.reproducer.target, &self.report.class)? != Some(false))
+        // A sibling of the pattern may need a fix of its own. It is examined, so that the finding comes to name it.
+        let Some(pattern) = &cause.pattern else { return Ok(true) };
+        self.workshop.selects(pattern, module.to_string().as_bytes(), &self.reproducer.target, class)
     }
 }

@@ -13,6 +13,7 @@ use crate::{
     import::Refusal,
     oracles::{self, execution},
     own_code::harness_target,
+    wrong_function,
 };
 
 #[derive(Default)]
@@ -37,6 +38,13 @@ pub struct Objection {
     pub report: Report,
 }
 
+impl Objection {
+    fn lateness(&self) -> (bool, bool, bool) {
+        let is_excused = classify(self.report.clone(), Circumstance::Plain, "").excuse.is_some();
+        (is_excused, self.report.with_caller.is_some(), self.report.class != Class::WrongCode)
+    }
+}
+
 pub struct Inspector {
     pub toolchain: Arc<dyn Toolchain>,
     pub target: Target,
@@ -49,30 +57,36 @@ impl Inspector {
         Reproducer::start(Arc::clone(&self.toolchain), kind, target, self.limits)
     }
 
-    /// The failure of the whole file, if it does not compile. Otherwise it is the first of a full inspection, with those
-    /// in the oracle's own code or with an excuse last.
+    /// Wrong code that a quick look at a large file finds, or the failure of the whole file if it does not compile. Otherwise
+    /// it is the first of a full inspection, with those in the oracle's own code or with an excuse last.
     pub fn first_objection(&self, file: &[u8]) -> Result<Result<Option<Objection>, Refusal>> {
+        if self.executes
+            && let Some(suspect) = wrong_function::find(&mut self.start(&execution::ORACLE, &self.target)?, file)?
+            && let Some(wrong) = self.wrong_code_in(suspect.to_string().as_bytes())?
+        {
+            return Ok(Ok(Some(wrong)));
+        }
         let kind = oracles::compiling_for(&self.target);
         let artifacts = Artifacts::default();
         if let Some(report) = self.start_sharing(kind, &self.target, &artifacts)?.check(file)?.into_report() {
             let target = self.target.clone();
             return Ok(Ok(Some(Objection { kind, target, input: file.into(), function: None, report })));
         }
-        let lateness = |it: &Objection| {
-            let is_excused = classify(it.report.clone(), Circumstance::Plain, "").excuse.is_some();
-            (is_excused, it.report.with_caller.is_some(), it.report.class != Class::WrongCode)
-        };
-        // Nothing goes before wrong code, so a large file that has any is spared the other oracles.
-        if self.executes {
-            let mut inspection = Inspection::default();
-            inspection.execute(self.start(&execution::ORACLE, &self.target)?, file)?;
-            if let Some(wrong) = inspection.objections.into_iter().find(|it| lateness(it) == Default::default()) {
-                return Ok(Ok(Some(wrong)));
-            }
+        // Nothing goes before wrong code, so a file that has any is spared the other oracles.
+        if self.executes
+            && let Some(wrong) = self.wrong_code_in(file)?
+        {
+            return Ok(Ok(Some(wrong)));
         }
         Ok(self
             .inspect_sharing(file, &artifacts)?
-            .map(|inspection| inspection.objections.into_iter().min_by_key(lateness)))
+            .map(|inspection| inspection.objections.into_iter().min_by_key(Objection::lateness)))
+    }
+
+    fn wrong_code_in(&self, input: &[u8]) -> Result<Option<Objection>> {
+        let mut inspection = Inspection::default();
+        inspection.execute(self.start(&execution::ORACLE, &self.target)?, input)?;
+        Ok(inspection.objections.into_iter().find(|it| it.lateness() == Default::default()))
     }
 
     /// The error is LLVM's, and the refusal the file's.

@@ -27,11 +27,12 @@ impl Investigation<'_> {
         let Self { reproducer, workshop, known, report, input } = &mut self;
         let limits = reproducer.limits;
         let mut corroboration = reproducer.oracle.corroborate(input, report, limits)?;
-        let late_pass = corroboration.culprit.as_ref().filter(|it| it.follows_selection).map(|it| &it.pass[..]);
+        let faulty_pass =
+            corroboration.culprit.as_ref().filter(|it| it.follows_selection || it.is_on_ir).map(|it| &it.pass[..]);
         let is_traced = reduced.is_some() && reproducer.kind.is_of_one_compilation();
         let tracer = if is_traced { workshop.tracer(&reproducer.target, &report.class)? } else { None };
         let known_repairs = known.iter().filter_map(|it| it.cause.repair).collect();
-        let cause = CauseSearch { reproducer, report, tracer, known_repairs, late_pass }.run(reduced)?;
+        let cause = CauseSearch { reproducer, report, tracer, known_repairs, faulty_pass }.run(reduced)?;
 
         if let Some(mismatch) = &report.mismatch {
             if let Some(repair) = cause.repair {

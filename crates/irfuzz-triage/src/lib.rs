@@ -47,6 +47,7 @@ mod toolchain;
 pub mod versions;
 mod vocabulary;
 mod workshop;
+mod wrong_function;
 
 pub use artifacts::Artifacts;
 pub use baseline::Baseline;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Class;
+use crate::{Class, diagnosis::is_dispatcher};
 
 /// Raise this whenever a cause gets another [key](Signature::key), so that old and new ones cannot be mixed up.
 pub const KEY_VERSION: u32 = 2;
@@ -104,6 +104,13 @@ impl Signature {
     pub(crate) fn group(&self) -> String {
         match &self.symptom {
             Symptom::WrongCode { selection, .. } => format!("{}: wrong code, {selection:?}", self.component),
+            // One fault of shared code shows like this on each backend. The trigger tells it from others.
+            Symptom::Silent { class, place: Some(place) } if place.ends_with("Instruction Selection") => {
+                format!("{class} in instruction selection")
+            }
+            symptom @ Symptom::Silent { place: Some(place), .. } if is_dispatcher(place) && place.contains("::") => {
+                symptom.to_string()
+            }
             symptom => format!("{}: {symptom}", self.component),
         }
     }

@@ -5,7 +5,10 @@ use std::{collections::VecDeque, sync::Arc};
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Limits, Target};
 
-use crate::{Cause, Class, OracleKind, Reproducer, Toolchain, cause::Tracer};
+use crate::{
+    Cause, Class, OracleKind, Reproducer, Toolchain,
+    cause::{Reached, SelectedPattern, Tracer},
+};
 
 /// Each has up to four workers.
 const MOST_KEPT: usize = 8;
@@ -53,8 +56,8 @@ impl Workshop {
         Ok(Some(result))
     }
 
-    /// Whether compiling the input selects the cause's pattern, or enters the block that its repair leads around. There is
-    /// no answer for a cause with neither.
+    /// Whether compiling the input selects the cause's pattern or a sibling, or enters the block that its repair leads
+    /// around. There is no answer for a cause with neither, or without a tracer.
     pub(crate) fn comes_to(
         &mut self,
         cause: &Cause,
@@ -65,13 +68,30 @@ impl Workshop {
         if cause.pattern.is_none() && cause.landmark.is_none() {
             return Ok(None);
         }
-        let limits = self.limits;
-        let Some(tracer) = self.tracer(target, class)? else { return Ok(Some(false)) };
-        let reached = tracer.trace(input, limits)?;
+        let Some((tracer, reached)) = self.trace(input, target, class)? else { return Ok(None) };
         Ok(match &cause.pattern {
             Some(pattern) => Some(tracer.patterns_in(&reached).iter().any(|(_, it)| it.is_sibling_of(pattern))),
             None => cause.landmark.map(|block| tracer.enters(&reached, block)),
         })
+    }
+
+    /// Whether compiling the input is seen to select this very pattern.
+    pub(crate) fn selects(
+        &mut self,
+        pattern: &SelectedPattern,
+        input: &[u8],
+        target: &Target,
+        class: &Class,
+    ) -> Result<bool> {
+        let traced = self.trace(input, target, class)?;
+        Ok(traced.is_some_and(|(tracer, reached)| tracer.patterns_in(&reached).iter().any(|(_, it)| it == pattern)))
+    }
+
+    fn trace(&mut self, input: &[u8], target: &Target, class: &Class) -> Result<Option<(&mut Tracer, Reached)>> {
+        let limits = self.limits;
+        self.tracer(target, class)?
+            .map(|tracer| tracer.trace(input, limits).map(|reached| (tracer, reached)))
+            .transpose()
     }
 
     pub(crate) fn tracer(&mut self, target: &Target, class: &Class) -> Result<Option<&mut Tracer>> {

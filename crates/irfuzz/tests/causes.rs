@@ -49,7 +49,7 @@ fn six_uses_of_one_load_are_one_finding_on_llvm_22() {
     six_uses_of_one_load_are_one_finding(Some("22"));
 }
 
-/// The count and the first culprit of each finding, when three seeds divide with patterns that emit these instructions.
+/// The count, the first culprit and the other signatures of each finding, when three seeds divide with patterns that emit these instructions.
 fn findings_of_divisions(of_float: &str, of_double: &str) -> Vec<String> {
     let scratch = Scratch::new();
     plant_each(&scratch, "x86_64", &[["DIVSSrr", of_float], ["DIVSDrr", of_double]]);
@@ -58,8 +58,8 @@ fn findings_of_divisions(of_float: &str, of_double: &str) -> Vec<String> {
         scratch.write(&format!("seeds/{name}.ll"), format!("define {ty} @f({ty} %a, {ty} %b) {{\n{body}\n}}"));
     }
     scratch.succeed("fuzz -t x86_64 --llvm planted.so --execute --runs 0 -o out -i seeds");
-    let mut found =
-        Vec::from_iter(bugs(&scratch).iter().map(|it| format!("{} {}", it["count"], it["culprit_functions"][0])));
+    let line = |it: &Value| format!("{} {} {}", it["count"], it["culprit_functions"][0], it["other_signatures"]);
+    let mut found = Vec::from_iter(bugs(&scratch).iter().map(line));
     found.sort();
     found
 }
@@ -67,14 +67,15 @@ fn findings_of_divisions(of_float: &str, of_double: &str) -> Vec<String> {
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn two_wrong_patterns_that_look_alike_stay_apart_and_explain_their_repeats() {
-    let expected = [r#"1 "pattern (fdiv:f32 _, _) -> SUBSSrr""#, r#"2 "pattern (fdiv:f64 _, _) -> MULSDrr""#];
+    let expected = [r#"1 "pattern (fdiv:f32 _, _) -> SUBSSrr" []"#, r#"2 "pattern (fdiv:f64 _, _) -> MULSDrr" []"#];
     assert_eq!(findings_of_divisions("SUBSSrr", "MULSDrr"), expected);
 }
 
 #[test]
 #[ignore = "needs llvm-22-dev"]
-fn one_wrong_instruction_for_two_types_is_one_finding() {
-    assert_eq!(findings_of_divisions("SUBSSrr", "SUBSDrr"), [r#"3 "pattern (fdiv:f32 _, _) -> SUBSSrr""#]);
+fn one_wrong_instruction_for_two_types_is_one_finding_that_names_both_patterns() {
+    let [found] = &findings_of_divisions("SUBSSrr", "SUBSDrr")[..] else { panic!("there is not just one finding") };
+    assert!(found.starts_with("3 ") && found.contains("-> SUBSSrr") && found.contains("-> SUBSDrr"), "{found}");
 }
 
 /// The planted predicate says that no user needs the upper half of a register, so a pass drops a sign extension.

@@ -404,3 +404,13 @@ fn cov_counts_a_pattern_as_checked_only_if_its_result_is_seen() {
     assert!(seen["patterns_checked"].as_u64() > Some(0) && seen["patterns_checked"] == seen["patterns_selected"]);
     assert!(unseen["patterns_selected"].as_u64() > Some(0) && unseen["patterns_checked"] == 0, "{unseen}");
 }
+
+#[test]
+fn a_call_whose_sides_disagree_on_the_width_of_vectors_is_not_run() {
+    let scratch = Scratch::new();
+    let text = "define <8 x i64> @f(<8 x i64> %a) {\n%v = call <8 x i64> @g(<8 x i64> %a)\nret <8 x i64> %v\n}\n\
+                define <8 x i64> @g(<8 x i64> %a) \"min-legal-vector-width\"=\"0\" {\nret <8 x i64> %a\n}";
+    scratch.write("a.ll", text);
+    let output = scratch.run("repro -t x86_64 --execute a.ll").stdout;
+    assert!(output.contains("pass a wide vector in different registers"), "{output}");
+}

@@ -29,6 +29,19 @@ fn a_long_function_among_others_is_reduced_to_what_fails() {
     assert!(reduced.size() <= 4 && reduced.to_string().contains("!nontemporal"), "{reduced}");
 }
 
+/// AArch64 takes the negation into `fnmadd`, which gives a zero of the other sign.
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn wrong_code_is_found_among_many_functions_and_reduced() {
+    let scratch = Scratch::new();
+    let other = |n| format!("define i32 @g{n}(i32 %a) {{\n%b = mul i32 %a, {n}\nret i32 %b\n}}\n");
+    let wrong = "define float @f(float %a, float %b, float %c) {\n%d = fadd float %a, %a\n\
+                 %v = call float @llvm.fma.f32(float %d, float %b, float %c)\n%w = fneg float %v\nret float %w\n}\n";
+    scratch.write("large.ll", String::from_iter((0..100).map(other)) + wrong);
+    let reduced = irfuzz_ir::parse(&scratch.succeed("reduce -t aarch64 --llvm 22 --execute large.ll").stdout).unwrap();
+    assert!(reduced.size() == 3 && reduced.to_string().contains("fneg"), "{reduced}");
+}
+
 /// Each candidate of a hang takes its whole time limit, so this reduction lasts long enough to be interrupted.
 #[test]
 #[ignore = "needs llvm-22-dev"]

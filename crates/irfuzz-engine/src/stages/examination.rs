@@ -13,11 +13,8 @@ use crate::{Shared, examinations::Queue, scheduler::Scheduler, state::State, wei
 /// last stretch is this part of the run's time so far, up to a limit.
 const CATCH_UP_SHARE: f64 = 0.15;
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
-/// A pending finding and a pending hang are expected to take this long.
-const EXAMINATION_TIME: Duration = Duration::from_secs(4);
-const RUNAWAY_TIME: Duration = Duration::from_secs(30);
-/// If they need all the time that is left, they get nearly all of it: this many slices in each step. The time left must be
-/// less than this many times the run's time so far.
+/// If the pending findings need all the time that is left, they get nearly all of it: this many slices in each step. The time
+/// left must be less than this many times the run's time so far.
 const SLICES_WHEN_BEHIND: usize = 10;
 const LONGEST_SPRINT: u32 = 2;
 
@@ -45,8 +42,7 @@ fn is_ending(State { shared, .. }: &State) -> bool {
 }
 
 fn is_behind(State { shared, .. }: &State) -> bool {
-    let count = |counts| shared.findings.pending(counts) as u32;
-    let needed = EXAMINATION_TIME * count(is_quick) + RUNAWAY_TIME * count(Class::is_runaway);
+    let needed = shared.examinations.backlog(&shared.findings);
     shared.countdown.left() < needed.min(LONGEST_SPRINT * shared.countdown.elapsed())
 }
 
@@ -61,7 +57,9 @@ impl Stage for FindingExaminer {
     fn step(&mut self, state: &mut State) -> Result<bool> {
         for _ in 1..SLICES_WHEN_BEHIND {
             if is_behind(state) && !state.shared.countdown.is_stopped() {
-                state.shared.examinations.run_slice(&state.shared.findings, false)?;
+                let Shared { findings, examinations, countdown, .. } = &*state.shared;
+                examinations.run_urgent_slice(findings, countdown.left())?;
+                examinations.run_slice(findings, false)?;
             }
         }
         let Shared { options, findings, examinations, .. } = &*state.shared;

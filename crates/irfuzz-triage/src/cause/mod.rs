@@ -18,8 +18,9 @@ mod trigger;
 
 pub use self::{
     culprits::blamable_name,
+    pattern::SelectedPattern,
     record::{Cause, CulpritFunction, Method},
     search::CauseSearch,
-    tracer::Tracer,
+    tracer::{Reached, Tracer},
     trigger::Trigger,
 };

@@ -45,6 +45,10 @@ pub fn are_kin(one: &str, other: &str) -> bool {
     is_constrained(one) && is_constrained(other) || group(one) == group(other)
 }
 
+pub fn is_glue(operation: &str) -> bool {
+    GLUE.split(' ').any(|it| it == operation)
+}
+
 /// The items whose operations matter most. One with a qualifier of its own always does.
 pub fn main_operations<T>(mut items: Vec<T>, name_of: impl Fn(&T) -> Option<String>) -> Vec<T> {
     for minor in [GLUE, AUXILIARY] {

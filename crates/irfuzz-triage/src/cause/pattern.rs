@@ -1,6 +1,6 @@
 //! A pattern of the selector as a culprit, and when two patterns come from one definition.
 
-use std::{fmt, sync::LazyLock};
+use std::{collections::BTreeSet, fmt, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -13,12 +13,20 @@ pub struct SelectedPattern {
 }
 
 impl SelectedPattern {
-    /// Whether they differ at most in their types, as the patterns do that TableGen makes of one multiclass.
+    /// Whether they differ at most in their types and in the order of their nodes, as the patterns do that TableGen makes of
+    /// one definition.
     pub fn is_sibling_of(&self, other: &Self) -> bool {
-        static TYPES_AND_PREDICATES: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r":(?:nx)?(?:v\d+)?(?:i|b?f)\d+|\{[^}]*\}").expect("it is valid"));
-        let [ours, theirs] = [self, other].map(|it| TYPES_AND_PREDICATES.replace_all(&it.root, ""));
-        ours == theirs && self.emits_like(other)
+        self.nodes() == other.nodes() && self.emits_like(other)
+    }
+
+    /// The root, and all the nodes and constants. A strict node counts as the plain one, and a `bitcast` as a type.
+    fn nodes(&self) -> (Option<&str>, BTreeSet<&str>) {
+        static NODE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?:^|[( ])(?:strict_)?((?:::|[\w.$-])+)").expect("it is valid"));
+        let all = NODE.captures_iter(&self.root).map(|it| it.extract::<1>().1[0]);
+        let mut nodes =
+            all.enumerate().filter(|&(place, it)| place == 0 || it != "bitcast").map(|(_, it)| it).peekable();
+        (nodes.peek().copied(), nodes.collect())
     }
 
     /// Whether the names of their instructions differ only in numbers and in one letter, as `FADD_S` and `FADD_D` do.
@@ -57,6 +65,10 @@ mod tests {
             |root: &str, instructions: &str| SelectedPattern { root: root.into(), instructions: instructions.into() };
         let single = pattern("(fneg:f32 (fma{p3} _, _, _))", "FNMADDSrrr");
         assert!(single.is_sibling_of(&pattern("(fneg:v2f64 (fma _, _, _))", "FNMADDDrrr")));
+        assert!(single.is_sibling_of(&pattern("(fneg:f32 (strict_fma _, _, _, _))", "FNMADDSrrr")));
+        let pack = pattern("(or:i32 (and _, 255), (X::SRA _, Constant{p4}))", "PACK");
+        assert!(pack.is_sibling_of(&pattern("(or:i32 (X::SRA _, Constant{p4}), (bitcast (and _, 255)))", "PACK")));
+        assert!(!pack.is_sibling_of(&pattern("(or:i32 (and _, 255), (X::SRL _, Constant{p4}))", "PACK")));
         assert!(!single.is_sibling_of(&pattern("(fneg:f64 (fma _, _, _))", "FNMSUBDrrr")));
         assert!(!single.is_sibling_of(&pattern("(fma:f32 (fneg _), _, _)", "FNMADDSrrr")));
         assert!(!pattern("", "FCVT_LU_S").emits_like(&pattern("", "FCVT_L_D")));

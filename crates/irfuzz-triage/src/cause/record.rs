@@ -10,6 +10,8 @@ use crate::diagnosis::Specifics;
 
 /// So many of the likeliest culprits are hard to tell apart.
 const LEADING_CULPRITS: usize = 3;
+/// The functions that expand pseudo-instructions have one of these in their names.
+const EXPANDERS: [&str; 4] = ["Pseudo", "CustomInserter", "Lowering::Emit", "Lowering::emit"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,6 +25,10 @@ pub struct Cause {
     /// What its failures have in common before they are examined, and what that leaves open.
     pub(crate) symptom: String,
     pub(crate) specifics: Specifics,
+    /// The node that LLVM could not select, if the symptom stands for many. It then tells bugs apart in the trigger's place.
+    pub(crate) node: Option<String>,
+    /// Whether the wrong code has been seen to come from what all backends share.
+    pub(crate) is_shared: bool,
     /// The build that the addresses belong to.
     pub(crate) build: String,
     /// A detour in the first culprit that mends the input and its variants, and that little else depends on.
@@ -91,21 +97,36 @@ impl Cause {
         Some(key.to_string()).filter(|text| !text.is_empty())
     }
 
-    /// Two failures have one cause if each one's repair mends the other, or if one pattern or its siblings are behind both. Where there is
-    /// no such evidence either way, they need the same symptom and trigger.
+    /// Two failures have one cause if each one's repair mends the other, or if one pattern or its siblings are behind
+    /// both. Where there is no such evidence either way, they need the same symptom and trigger.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(Self::proven_culprit);
-        let triggers = self.trigger.as_ref().zip(other.trigger.as_ref());
-        let is_alike =
-            self.symptom == other.symptom && triggers.is_some_and(|(one, other)| one.overlaps(other, self.specifics));
+        let is_alike = self.is_like(other);
         if self.mends(other) && other.mends(self) || self.accounts_for(other) || other.accounts_for(self) {
             true
         } else if self.pattern.is_some() || other.pattern.is_some() {
             let patterns = self.pattern.as_ref().zip(other.pattern.as_ref()).filter(|_| self.symptom == other.symptom);
-            ours == theirs || patterns.is_some_and(|(one, other)| one.is_sibling_of(other))
+            ours == theirs
+                || patterns.is_some_and(|(one, other)| one.is_sibling_of(other))
+                || is_alike && self.expander().is_some_and(|it| Some(it) == other.expander())
         } else {
             is_alike && (ours == theirs || ours.is_none() || theirs.is_none() || self.mends(other) || other.mends(self))
         }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        let triggers = self.trigger.as_ref().zip(other.trigger.as_ref());
+        let needs_same = match self.node {
+            Some(_) => self.node == other.node,
+            None => triggers.is_some_and(|(one, other)| one.overlaps(other, self.specifics)),
+        };
+        needs_same && (self.symptom == other.symptom || self.is_shared && other.is_shared)
+    }
+
+    /// The likeliest function, if that expands pseudo-instructions. The patterns that lead there share its faults.
+    fn expander(&self) -> Option<&str> {
+        let function = self.culprits.iter().find(|it| it.method != Method::Pattern)?;
+        EXPANDERS.iter().any(|part| function.name.contains(part)).then_some(&function.name)
     }
 
     fn mends(&self, other: &Self) -> bool {
@@ -166,6 +187,29 @@ mod tests {
         let shift = of("(srl:i32 _, _)", "SHL32rr");
         assert!(shift.is_same_as(&of("(srl:i64 _, _)", "SHL64rr")));
         assert!(!shift.is_same_as(&of("(srl:i32 _, Constant)", "SHL32ri")));
+    }
+
+    #[test]
+    fn patterns_are_one_bug_if_one_function_expands_both() {
+        let of = |instructions: &str, function: &str| {
+            let pattern = SelectedPattern { root: instructions.to_lowercase(), instructions: instructions.into() };
+            let culprits = [(pattern.to_string(), Method::Pattern), (function.into(), Method::Coverage)];
+            Cause {
+                culprits: culprits.map(|(name, method)| CulpritFunction::new(name, method)).into(),
+                pattern: Some(pattern),
+                is_only_pattern: true,
+                ..cause("wrong code", "", &[])
+            }
+        };
+        assert!(of("MAX", "ExpandPseudo::expandAtomic").is_same_as(&of("MIN", "ExpandPseudo::expandAtomic")));
+        assert!(!of("MAX", "Encoder::encode").is_same_as(&of("MIN", "Encoder::encode")));
+    }
+
+    #[test]
+    fn wrong_code_on_two_backends_is_one_bug_only_if_it_is_shared() {
+        let [one, other] = ["A: wrong code", "B: wrong code"].map(|it| cause(it, "expand", &[]));
+        assert!(!one.is_same_as(&other));
+        assert!(Cause { is_shared: true, ..one }.is_same_as(&Cause { is_shared: true, ..other }));
     }
 
     #[test]

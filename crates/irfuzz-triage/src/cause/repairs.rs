@@ -26,8 +26,8 @@ const MOST_SLOW_TRIALS: usize = 3;
 const SLOW_TRIAL: Duration = Duration::from_millis(900);
 /// A less suspect branch is not tried, since a repair there would say little.
 const LEAST_SUSPICION: f64 = 0.6;
-/// In the order of the trials, a function's kind counts for this much suspicion, and so does a repair by declining. Each of its detours lowers the next by
-/// this much, so that a long function cannot use up the trials.
+/// In the order of the trials, a function's kind counts for this much suspicion, and so does a repair by declining.
+/// Each of its detours lowers the next by this much, so that a long function cannot use up the trials.
 const PRIOR_FACTOR: f64 = 0.2;
 const CROWDING: f64 = 0.004;
 /// The repairs of this many functions are tried on the variants, this many of each, and on this many of either kind.
@@ -66,12 +66,13 @@ impl RepairSearch<'_> {
             let wrong = self.reproducer.oracle.compiler().output(self.input, Emit::Object, self.reproducer.limits)?;
             trials.objects.extend(wrong.map(|object| (object, false)));
         }
-        let mut declining = self.returns(branches, dossier);
+        let returns = self.returns(branches, dossier);
+        let mut declining = returns.clone();
         declining.retain(|(_, site)| dossier.at(site.block).is_optional());
         declining.sort_by(|(_, a), (_, b)| b.cmp_suspicion(a));
         declining.truncate(MOST_DECLINING);
         self.try_each(declining, &mut trials, dossier)?;
-        self.try_each(self.candidates(branches, known, dossier), &mut trials, dossier)?;
+        self.try_each(self.candidates(returns, branches, known, dossier), &mut trials, dossier)?;
 
         let repaired = dossier.ranked().into_iter().filter_map(|(evidence, _)| evidence.repairs.first());
         for block in Vec::from_iter(repaired.take(VETTED_FUNCTIONS).map(|it| it.site.block)) {
@@ -128,15 +129,15 @@ impl RepairSearch<'_> {
         Limits { time: self.reproducer.limits.time / TRIAL_TIME_DIVISOR, ..self.reproducer.limits }
     }
 
-    /// The detours to try, the likeliest first.
+    /// The detours to try, the likeliest first: `all` the returns, and the inversions.
     fn candidates(
         &self,
+        mut all: Vec<(Detour, SuspectBranch)>,
         branches: &[SuspectBranch],
         known: &[Detour],
         dossier: &mut Dossier,
     ) -> Vec<(Detour, SuspectBranch)> {
         let code = &self.spectrum.tracer.code;
-        let mut all = self.returns(branches, dossier);
         let sites = branches.iter().filter(|it| self.is_worth_trying(it, dossier));
         all.extend(sites.map(|&site| (Detour { address: site.branch.address, kind: DetourKind::Invert }, site)));
         all.retain(|(detour, site)| {

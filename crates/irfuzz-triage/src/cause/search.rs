@@ -41,8 +41,8 @@ pub struct CauseSearch<'a> {
     pub tracer: Option<&'a mut Tracer>,
     /// The repairs of the causes that are known.
     pub known_repairs: Vec<Detour>,
-    /// The pass after instruction selection until which the code has been seen to be right.
-    pub late_pass: Option<&'a str>,
+    /// The pass before or after instruction selection that a bisection has found at fault.
+    pub faulty_pass: Option<&'a str>,
 }
 
 /// A culprit with its weight, and with what would tell its bug from others.
@@ -70,6 +70,7 @@ impl CauseSearch<'_> {
             culprits: Vec::from_iter(innermost.map(|name| CulpritFunction::new(name, Method::Stack))),
             symptom: signature.group(),
             specifics: Specifics::of(class, signature),
+            node: self.report.unnamed_node().map(String::from),
             build: self.reproducer.toolchain.identity(),
             ..Cause::default()
         };
@@ -123,7 +124,7 @@ impl CauseSearch<'_> {
                 traced.push((variant, tracer.trace(variant.module.to_string().as_bytes(), limits)?));
             }
         }
-        let may_be_pattern = self.report.class.may_be_of_pattern() && self.late_pass.is_none();
+        let may_be_pattern = self.report.class.may_be_of_pattern() && self.faulty_pass.is_none();
         let patterns = if may_be_pattern { tracer.patterns_in(&reached) } else { Vec::new() };
         let innocent = self.trace_innocent(tracer, reduced)?;
         let spectrum = &Spectrum { tracer, reduced: &reached, control: of_control, innocent, variants: traced };
@@ -134,7 +135,7 @@ impl CauseSearch<'_> {
         let control_code = control.map(|it| compiler.assembly(&it, limits)).transpose()?.flatten();
         let search = RepairSearch { reproducer: self.reproducer, report: self.report, input, control_code, spectrum };
         cause.mending = search.run(&branches, &self.known_repairs, &mut dossier)?;
-        self.late_pass.into_iter().for_each(|pass| dossier.blame_pass(pass));
+        self.faulty_pass.into_iter().for_each(|pass| dossier.blame_pass(pass));
 
         let mut culprits = leading_functions(&dossier, tracer, &self.report.class);
         let has_narrow_repair = culprits.iter().any(|it| it.repair.is_some());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::parts::{self, are_kin};
 use crate::{
-    diagnosis::{Specifics, kind},
+    diagnosis::{Specifics, group_of, kind},
     signature::TriggerKey,
 };
 
@@ -142,8 +142,25 @@ impl Trigger {
             one.core().all(|ours| other.core().any(|it| ours.takes(it.name()) && ours.qualifiers == it.qualifiers))
         };
         let has_same_type = self.is_any_type || other.is_any_type || !self.kinds.is_disjoint(&other.kinds);
-        (!specifics.operations || self.modes == other.modes && covers(self, other) && covers(other, self))
+        let has_same_modes = self.modes.iter().map(|it| group_of(it)).eq(other.modes.iter().map(|it| group_of(it)));
+        let has_same_operations =
+            covers(self, other) && covers(other, self) || self.subsumes(other) || other.subsumes(self);
+        (!specifics.operations || has_same_modes && has_same_operations)
             && (!specifics.types || specifics.operations && self.is_of_mode() || has_same_type)
+    }
+
+    /// Whether it needs only a type, and has been seen to fail with what little the other does: that only moves values, or
+    /// is the plain arithmetic that has stood in for this one's operation.
+    fn subsumes(&self, other: &Self) -> bool {
+        let is_seen = |it: &NeededOperation| match self.has_any_use {
+            true => it.takes("add") || it.takes("fadd"),
+            false => parts::is_glue(it.name()),
+        };
+        self.operations.is_empty()
+            && !self.is_any_type
+            && self.qualifiers.is_subset(&other.qualifiers)
+            && !self.kinds.is_disjoint(&other.kinds)
+            && other.operations.iter().all(|it| it.qualifiers.is_empty() && is_seen(it))
     }
 
     /// What it adds to a symptom that leaves these things open.
@@ -226,6 +243,22 @@ mod tests {
         let unsigned = trigger(&module("i32", "udiv", ""), |text| text.contains("udiv i32"));
         assert_eq!([&division, &remainder].map(|it| it.key(ALL).to_string()), ["sdiv on i32"; 2]);
         assert!(division.overlaps(&remainder, ALL) && !division.overlaps(&unsigned, ALL));
+    }
+
+    #[test]
+    fn a_type_that_cannot_be_passed_covers_moving_it_but_not_computing_with_it() {
+        let of = |body: &str| {
+            let text = format!("define bfloat @f(bfloat %a, ptr %p) {{\nb:\n{body}\nret bfloat %a\n}}");
+            Trigger::of(&irfuzz_ir::parse(&text).unwrap(), &[])
+        };
+        assert!(of("").overlaps(&of("store bfloat %a, ptr %p"), ALL));
+        assert!(!of("").overlaps(&of("%v = fdiv bfloat %a, %a"), ALL));
+    }
+
+    #[test]
+    fn only_kindred_conventions_overlap() {
+        let of = |name: &str| Trigger { modes: [name.into()].into(), ..Trigger::default() };
+        assert!(of("tailcc").overlaps(&of("swifttailcc"), ALL) && !of("tailcc").overlaps(&of("coldcc"), ALL));
     }
 
     #[test]

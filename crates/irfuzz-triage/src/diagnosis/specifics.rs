@@ -17,6 +17,10 @@ const SPECIFIC_MESSAGES: &str = "masked_compress|Expanding reductions|scalable v
 /// These object to a type, whatever the operation.
 const TYPE_MESSAGES: [&str; 2] = ["legalize this scalable vector type", "unsupported library call operation"];
 
+/// The type legalizer's switch for one action lacks an operation, whatever the type.
+const OPERATION_MESSAGES: [&str; 5] =
+    ["how to scalarize", "how to split", "how to widen", "how to soften", "how to soft "];
+
 /// Which parts of their triggers tell apart the bugs with one symptom.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Specifics {
@@ -28,6 +32,7 @@ impl Specifics {
     pub fn of(class: &Class, signature: &Signature) -> Self {
         let message = signature.symptom.message().unwrap_or_default();
         let node = message.split_once("select: ").map(|(_, node)| node).filter(|_| *class == Class::MissingPattern);
+        let says = |parts: &[&str]| parts.iter().any(|part| message.contains(part));
         let (operations, types) = match node {
             _ if !is_generic(class, signature) => (false, false),
             Some(node) if node.ends_with("on bfloat") => (true, false),
@@ -35,7 +40,7 @@ impl Specifics {
             None if message.ends_with("an intrinsic") => (true, false),
             // A longer text stands for a whole group of nodes and types.
             _ if *class == Class::MissingPattern => (false, false),
-            _ => (!TYPE_MESSAGES.iter().any(|part| message.contains(part)), true),
+            _ => (!says(&TYPE_MESSAGES), !says(&OPERATION_MESSAGES)),
         };
         Self { operations, types }
     }
@@ -72,7 +77,8 @@ mod tests {
     #[test]
     fn a_trigger_adds_what_the_message_leaves_out() {
         for (message, operations, types) in [
-            ("Do not know how to split this operator's operand!", true, true),
+            ("Do not know how to split this operator's operand!", true, false),
+            ("Do not know how to expand this operator's operand!", true, true),
             ("unsupported library call operation", false, true),
             ("Expanding reductions for scalable vectors is undefined.", false, false),
             ("Cannot select: t3: nxv8f16,ch = fneg t2", false, true),

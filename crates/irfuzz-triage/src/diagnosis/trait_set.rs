@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::traits::traits_of;
 use crate::{Class, signature::Trait};
 
-/// Operations that one piece of LLVM handles or forgets together. Each name is true of every member.
+/// Operations and conventions that one piece of LLVM handles or forgets together. Each name is true of every member.
 #[rustfmt::skip]
 const GROUPS: &[(&str, &str)] = &[
     (r"vp\..*", "a vp intrinsic"),
@@ -45,6 +45,8 @@ const GROUPS: &[(&str, &str)] = &[
     (r"fadd|fsub|fmul|fdiv|frem|arithmetic", "floating-point arithmetic"),
     (r"mem(?:cpy|move|set)(?:\.inline)?", "a memory intrinsic"),
     (r"(?:frame|return)address", "a frame or return address"),
+    (r"(?:swift)?tailcc", "a convention with guaranteed tail calls"),
+    (r"preserve_(?:most|all)cc", "a convention that saves more registers"),
 ];
 
 /// The name of an operation's group, or else its own.

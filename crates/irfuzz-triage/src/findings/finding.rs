@@ -332,8 +332,10 @@ impl Finding {
 
     /// The oldest cause makes room, since its build is the likeliest to be gone.
     fn learn(&mut self, cause: &Cause) {
-        let is_like =
-            |it: &Cause| (&it.build, &it.symptom, &it.trigger) == (&cause.build, &cause.symptom, &cause.trigger);
+        let is_like = |it: &Cause| {
+            (&it.build, &it.symptom, &it.trigger, &it.pattern)
+                == (&cause.build, &cause.symptom, &cause.trigger, &cause.pattern)
+        };
         if !self.causes().any(is_like) {
             let merged = &mut self.details.merged_causes;
             merged.push(cause.clone());

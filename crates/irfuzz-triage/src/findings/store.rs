@@ -51,6 +51,14 @@ pub struct Waiting {
     pub is_being_examined: bool,
 }
 
+impl Waiting {
+    /// Whether it gets only spare time. A finding never does, even if a later cause seems to explain it: it is pending until
+    /// it has been put to that.
+    pub fn is_spare_sample(&self) -> bool {
+        self.is_sample && self.urgency.is_spare()
+    }
+}
+
 /// An examination that has begun. It must be given to [`FindingStore::advance`] until it is over, or be abandoned.
 pub struct Examination {
     pub id: String,
@@ -319,9 +327,10 @@ impl FindingStore {
     pub fn triggers_in(&self, backend: &str) -> Vec<(String, u64, Vec<Trigger>)> {
         let index = self.index();
         let bugs = index.records.iter().filter(|(_, it)| it.is_met && it.finding.is_confirmed_bug());
+        let samples = Vec::from_iter(index.records.values().filter_map(|it| it.taken_for.as_ref()));
         let describe = |(id, it): (&String, &Tracked)| {
             let triggers = it.finding.causes().filter_map(|cause| cause.trigger.clone()).collect();
-            let waiting = index.records.values().filter(|other| other.taken_for.as_ref() == Some(id)).count();
+            let waiting = samples.iter().filter(|other| **other == id).count();
             (id.clone(), it.finding.count + it.unsaved_count + waiting as u64, triggers)
         };
         bugs.filter(|(_, it)| it.finding.details.backends.contains(backend)).map(describe).collect()

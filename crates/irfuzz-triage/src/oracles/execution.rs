@@ -277,7 +277,7 @@ impl ExecutionOracle {
     fn setups(&self, module: &Module, depth: Depth) -> Vec<RunSetup> {
         let vscales = self.executor.vscales();
         let vscales = if self.executor.depends_on_vscale(module) { vscales } else { &vscales[..1] };
-        let apart = (depth != Depth::Screening).then_some(RunSetup { vscale: vscales[0], is_apart: true });
+        let apart = (depth == Depth::Full).then_some(RunSetup { vscale: vscales[0], is_apart: true });
         vscales.iter().map(|&vscale| RunSetup { vscale, is_apart: false }).chain(apart).collect()
     }
 

@@ -17,17 +17,18 @@ pub fn find(execution: &mut Reproducer, file: &[u8]) -> Result<Option<Module>> {
     let mut functions = Vec::from_iter(module.definitions());
     functions.sort_by_cached_key(|it| it.size());
     for batch in functions.chunks(BATCH) {
-        let text = with_callees(&module, batch).to_string();
+        let text = extract_reachable(&module, batch).to_string();
         let report = execution.oracle.check(text.as_bytes(), execution.limits, Depth::Reducing)?.into_report();
         if let Some(mismatch) = report.and_then(|it| it.mismatch).filter(|it| it.caveat.is_none()) {
             let wrong = Vec::from_iter(module.definitions().filter(|it| it.name.to_string() == mismatch.function));
-            return Ok(Some(with_callees(&module, &wrong)));
+            return Ok(Some(extract_reachable(&module, &wrong)));
         }
     }
     Ok(None)
 }
 
-fn with_callees(module: &Module, functions: &[&Function]) -> Module {
+/// Leaves out the declarations and the large initialisers too, which would make each batch cost as much as the file.
+fn extract_reachable(module: &Module, functions: &[&Function]) -> Module {
     let needed = functions.iter().flat_map(|it| reachable(module, it.name.as_str()));
     let names = FxHashSet::from_iter(needed.map(|it| &it.name));
     module.extract(|it| names.contains(&it.name))

@@ -22,7 +22,7 @@ use anyhow::Result;
 use irfuzz_llvm::{Clock, Limits};
 use irfuzz_triage::{Class, Examination, ExaminationOptions, FindingStore, Gate, Urgency, Usage, Waiting, oracles};
 
-use crate::{scheduler::Scheduler, weights};
+use crate::{pace::Pace, scheduler::Scheduler, weights};
 
 /// How long a job runs before the campaign's next batch.
 pub const SLICE: Duration = Duration::from_millis(200);
@@ -32,9 +32,6 @@ const HANG_FACTOR: u32 = 10;
 const HANG_COST_FACTOR: f64 = 1.4;
 /// Hangs are planned to take at most this part of the time that is left.
 const HANG_SHARE: f64 = 0.5;
-/// Until the run has timed some, a pending finding is expected to take this long. That counts as this many timings.
-const USUAL_TIME: Duration = Duration::from_secs(4);
-const USUAL_TIME_WEIGHT: u32 = 2;
 /// An examination is slow once it has had this many slices.
 const QUICK_SLICES: usize = 8;
 /// Each that is set aside keeps its processes, so only this many are.
@@ -83,9 +80,9 @@ struct TriageQueues {
     /// The runaways that this run has taken on, with the time that each has had.
     accepted: BTreeMap<String, Duration>,
     scheduler: Scheduler<Queue>,
-    /// The time of all examinations but those of runaways, and how many findings that has settled.
-    spent: Duration,
-    settled: u32,
+    /// Of the examinations of wrong code, and of the others that are no runaways. Neither has those in spare time.
+    wrong_code_pace: Pace,
+    quick_pace: Pace,
     last_seeds: usize,
     has_settled_runaway: bool,
 }
@@ -129,11 +126,13 @@ impl Examinations {
 
     /// How long the pending findings will take, by what this run's have taken so far with the samples between them.
     pub fn backlog(&self, findings: &FindingStore) -> Duration {
-        let [quick, runaways] =
-            [|it: &Class| !it.is_runaway(), Class::is_runaway].map(|it| findings.pending(it) as u32);
-        let TriageQueues { spent, settled, .. } = *self.queues();
-        let each = (spent + USUAL_TIME * USUAL_TIME_WEIGHT) / (settled + USUAL_TIME_WEIGHT);
-        each * quick + self.options.limits.time.mul_f64(HANG_COST_FACTOR) * runaways
+        let wrong_code = findings.pending(|it| *it == Class::WrongCode);
+        let quick = findings.pending(|it| !it.is_runaway() && *it != Class::WrongCode);
+        let runaways = findings.pending(Class::is_runaway);
+        let queues = self.queues();
+        queues.wrong_code_pace.time_for(wrong_code)
+            + queues.quick_pace.time_for(quick)
+            + self.options.limits.time.mul_f64(HANG_COST_FACTOR * runaways as f64)
     }
 
     /// Runs a slice of the examination whose turn it is, and gives its queue. `has_spare` allows the samples that get
@@ -214,9 +213,11 @@ impl Examinations {
         let time = self.options.clock.since(started);
         let mut queues = self.queues();
         queues.scheduler.charge(queue, time, if queue == Queue::WrongCode { weights::WRONG_CODE } else { 1.0 });
-        if queue != Queue::Runaway {
-            queues.spent += time;
-            queues.settled += u32::from(unfinished.is_none() && !is_of_sample);
+        let has_settled_finding = unfinished.is_none() && !is_of_sample;
+        match queue {
+            Queue::WrongCode => queues.wrong_code_pace.record(time, has_settled_finding),
+            Queue::Quick | Queue::Slow => queues.quick_pace.record(time, has_settled_finding),
+            Queue::Runaway | Queue::Spare | Queue::Gate => {}
         }
         if let Some(examination) = unfinished {
             queues.accepted.entry(id.clone()).and_modify(|had| *had += time);
@@ -361,11 +362,13 @@ mod tests {
     fn the_backlog_goes_by_what_examinations_have_taken() {
         let directory = tempfile::tempdir().unwrap();
         let run = Fixture::new(&directory, &inputs(&["udiv", "urem"]));
-        assert_eq!(run.scheduler.backlog(&run.findings), 2 * USUAL_TIME);
+        let untimed = |count| Pace::default().time_for(count);
+        assert_eq!(run.scheduler.backlog(&run.findings), untimed(2));
+        run.scheduler.queues().wrong_code_pace.record(MINUTE, true);
+        assert_eq!(run.scheduler.backlog(&run.findings), untimed(2));
         run.run_slices(1, MINUTE, true);
-        assert_eq!(run.scheduler.queues().settled, 1);
-        run.scheduler.queues().spent = 4 * USUAL_TIME;
-        assert_eq!(run.scheduler.backlog(&run.findings), 2 * USUAL_TIME);
+        let of_one = run.scheduler.queues().quick_pace.time_for(1);
+        assert!(run.scheduler.backlog(&run.findings) == of_one && of_one != untimed(1));
     }
 
     #[test]

@@ -26,6 +26,7 @@ pub mod manager;
 pub mod marks;
 pub mod options;
 pub mod output;
+mod pace;
 mod packed;
 pub mod plan;
 pub mod progress;

@@ -15,8 +15,10 @@ const CATCH_UP_SHARE: f64 = 0.15;
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(180);
 /// If the pending findings need all the time that is left, they get nearly all of it: this many slices in each step. The time
 /// left must be less than this many times the run's time so far.
-const SLICES_WHEN_BEHIND: usize = 10;
+const SLICES_WHEN_BEHIND: usize = 25;
 const LONGEST_SPRINT: u32 = 2;
+/// The findings are taken to need this many times their predicted time. The quick ones are examined first, and more keep coming.
+const BACKLOG_MARGIN: u32 = 2;
 
 /// Holds the account of the samples that get only spare time.
 #[derive(Default)]
@@ -42,7 +44,7 @@ fn is_ending(State { shared, .. }: &State) -> bool {
 }
 
 fn is_behind(State { shared, .. }: &State) -> bool {
-    let needed = shared.examinations.backlog(&shared.findings);
+    let needed = BACKLOG_MARGIN * shared.examinations.backlog(&shared.findings);
     shared.countdown.left() < needed.min(LONGEST_SPRINT * shared.countdown.elapsed())
 }
 

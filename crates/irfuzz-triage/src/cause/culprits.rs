@@ -47,8 +47,8 @@ mod weight {
 pub const HIGHLY_SUSPECT: f64 = 0.85;
 /// A pattern is *lone* if fewer branches than this are highly suspect.
 const FEW_SUSPECT_BRANCHES: usize = 120;
-/// These only notice what other code has done, or do what it tells them.
-const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::CannotYetSelect|reportGISel|SDPatternMatch|DiagnosticHandler|SourceMgr|getModuleFromVal|(?:all|any|none)_of|(?:count|find)_if)";
+/// These only notice what other code has done, or do what it tells them. One check of a CPU's feature guards many patterns.
+const REPORTERS: &str = r"^(?:operator|print|MachineVerifier|Verifier|verify|SelectionDAGISel::(?:CannotYetSelect|SelectCodeCommon)|\w+::CheckPatternPredicate|reportGISel|SDPatternMatch|DiagnosticHandler|SourceMgr|getModuleFromVal|(?:all|any|none)_of|(?:count|find)(?:_if|$))";
 
 const QUERIES: &str = r"(?:^|::)(?:is|has|should|can|get)[A-Z]";
 const OPTIONAL_WORK: &str = r"[cC]ombine|(?:^|::)(?:try|fold|optimize|runOnMachineFunction)";

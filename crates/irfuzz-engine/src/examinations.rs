@@ -22,7 +22,7 @@ use anyhow::Result;
 use irfuzz_llvm::{Clock, Limits};
 use irfuzz_triage::{Class, Examination, ExaminationOptions, FindingStore, Gate, Urgency, Usage, Waiting, oracles};
 
-use crate::{pace::Pace, scheduler::Scheduler, weights};
+use crate::{pace::ExaminationPace, scheduler::Scheduler, weights};
 
 /// How long a job runs before the campaign's next batch.
 pub const SLICE: Duration = Duration::from_millis(200);
@@ -81,8 +81,8 @@ struct TriageQueues {
     accepted: BTreeMap<String, Duration>,
     scheduler: Scheduler<Queue>,
     /// Of the examinations of wrong code, and of the others that are no runaways. Neither has those in spare time.
-    wrong_code_pace: Pace,
-    quick_pace: Pace,
+    wrong_code_pace: ExaminationPace,
+    quick_pace: ExaminationPace,
     last_seeds: usize,
     has_settled_runaway: bool,
 }
@@ -362,7 +362,7 @@ mod tests {
     fn the_backlog_goes_by_what_examinations_have_taken() {
         let directory = tempfile::tempdir().unwrap();
         let run = Fixture::new(&directory, &inputs(&["udiv", "urem"]));
-        let untimed = |count| Pace::default().time_for(count);
+        let untimed = |count| ExaminationPace::default().time_for(count);
         assert_eq!(run.scheduler.backlog(&run.findings), untimed(2));
         run.scheduler.queues().wrong_code_pace.record(MINUTE, true);
         assert_eq!(run.scheduler.backlog(&run.findings), untimed(2));

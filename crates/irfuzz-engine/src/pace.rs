@@ -7,12 +7,12 @@ const USUAL_TIME: Duration = Duration::from_secs(4);
 const USUAL_TIME_WEIGHT: u32 = 2;
 
 #[derive(Default)]
-pub struct Pace {
+pub struct ExaminationPace {
     spent: Duration,
     settled: u32,
 }
 
-impl Pace {
+impl ExaminationPace {
     /// Adds the time of one slice. The time of a sample counts too, since samples take their turns between the findings.
     pub fn record(&mut self, time: Duration, has_settled_finding: bool) {
         self.spent += time;
@@ -30,7 +30,7 @@ mod tests {
 
     #[test]
     fn the_time_of_samples_is_spread_over_the_findings() {
-        let mut pace = Pace::default();
+        let mut pace = ExaminationPace::default();
         pace.record(USUAL_TIME, true);
         assert_eq!(pace.time_for(2), 2 * USUAL_TIME);
         pace.record(3 * USUAL_TIME, false);

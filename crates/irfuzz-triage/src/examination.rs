@@ -13,6 +13,7 @@ use crate::{
     explanation::{Explained, Explainer},
     investigation::Investigation,
     option_reduction::OptionReduction,
+    workshop::Nearness,
 };
 
 /// A failure gets this many chances to happen again.
@@ -153,25 +154,28 @@ impl<'a> Case<'a> {
                     other => return Ok(other),
                 },
             };
-            if report.class != Class::WrongCode
-                || avoided.len() == MOST_SLIPS
-                || self.workshop.comes_to(&cause, &self.input, &met_with, &report.class)? != Some(false)
-            {
+            if report.class != Class::WrongCode || avoided.len() == MOST_SLIPS {
                 return Ok(Some(examined));
             }
-            avoided.push(cause);
+            // The sibling of a known pattern is examined, so that the finding comes to name it.
+            let needed = if matches!(examined, Examined::Known(..)) { Nearness::Same } else { Nearness::Sibling };
+            let nearness = self.workshop.nearness(&cause, &self.input, &met_with, &report.class)?;
+            let Some(nearness) = nearness.filter(|it| *it < needed) else { return Ok(Some(examined)) };
+            avoided.push((cause, nearness));
             self.change_target(&met_with)?;
         }
     }
 
-    fn reduce_avoiding(&mut self, report: &Report, avoided: &[Cause]) -> Result<Option<Module>> {
+    /// No step comes nearer to each of these causes than the original does.
+    fn reduce_avoiding(&mut self, report: &Report, avoided: &[(Cause, Nearness)]) -> Result<Option<Module>> {
         job::set_activity("reducing");
         let Self { reproducer, workshop, vocabulary, input, .. } = self;
         let deadline = job::spent().saturating_add(self.reduction_time);
         let target = reproducer.target.clone();
         let mut has_slipped = |module: &Module| {
-            for cause in avoided {
-                if workshop.comes_to(cause, module.to_string().as_bytes(), &target, &report.class)? == Some(true) {
+            for (cause, of_original) in avoided {
+                if workshop.nearness(cause, module.to_string().as_bytes(), &target, &report.class)? > Some(*of_original)
+                {
                     return Ok(true);
                 }
             }

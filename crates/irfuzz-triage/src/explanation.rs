@@ -3,7 +3,10 @@
 use anyhow::Result;
 use irfuzz_ir::Module;
 
-use crate::{BaselineOutcome, Cause, Depth, Priority, Rank, Report, Reproducer, Verdict, Workshop, cause::Trigger};
+use crate::{
+    BaselineOutcome, Cause, Depth, Priority, Rank, Report, Reproducer, Verdict, Workshop, cause::Trigger,
+    workshop::Nearness,
+};
 
 /// At most this many causes are tried on one input.
 const MOST_TRIED: usize = 12;
@@ -113,7 +116,7 @@ impl<'k> Explainer<'_, 'k> {
             return Ok(false);
         }
         // A sibling of the pattern may need a fix of its own. It is examined, so that the finding comes to name it.
-        let Some(pattern) = &cause.pattern else { return Ok(true) };
-        self.workshop.selects(pattern, module.to_string().as_bytes(), &self.reproducer.target, class)
+        let nearness = self.workshop.nearness(cause, module.to_string().as_bytes(), &self.reproducer.target, class)?;
+        Ok(cause.pattern.is_none() || nearness == Some(Nearness::Same))
     }
 }

@@ -57,7 +57,7 @@ impl Inspector {
         Reproducer::start(Arc::clone(&self.toolchain), kind, target, self.limits)
     }
 
-    /// Wrong code that a quick look at a large file finds, or the failure of the whole file if it does not compile. Otherwise
+    /// Wrong code in one function of a large file, or the failure of the whole file if it does not compile. Otherwise
     /// it is the first of a full inspection, with those in the oracle's own code or with an excuse last.
     pub fn first_objection(&self, file: &[u8]) -> Result<Result<Option<Objection>, Refusal>> {
         if self.executes

@@ -21,6 +21,7 @@ mod compiler;
 mod culprit;
 mod description;
 mod diagnosis;
+mod dispatchers;
 mod examination;
 mod explanation;
 #[cfg(any(test, feature = "fake"))]

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, diagnosis::is_dispatcher};
+use crate::{Class, dispatchers::is_dispatcher};
 
 /// Raise this whenever a cause gets another [key](Signature::key), so that old and new ones cannot be mixed up.
 pub const KEY_VERSION: u32 = 2;

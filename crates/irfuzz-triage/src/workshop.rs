@@ -5,15 +5,22 @@ use std::{collections::VecDeque, sync::Arc};
 use anyhow::Result;
 use irfuzz_llvm::{Emit, Limits, Target};
 
-use crate::{
-    Cause, Class, OracleKind, Reproducer, Toolchain,
-    cause::{Reached, SelectedPattern, Tracer},
-};
+use crate::{Cause, Class, OracleKind, Reproducer, Toolchain, cause::Tracer};
 
 /// Each has up to four workers.
 const MOST_KEPT: usize = 8;
 /// Each has a copy of all of LLVM's code. An examination may need one with the options and one without.
 const MOST_TRACERS: usize = 2;
+
+/// How near compiling an input comes to a cause's culprit.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Nearness {
+    Elsewhere,
+    /// It selects a sibling of the pattern.
+    Sibling,
+    /// It selects the pattern, or enters the block that the repair leads around.
+    Same,
+}
 
 /// Its processes end with the thread that starts them.
 pub struct Workshop {
@@ -56,42 +63,30 @@ impl Workshop {
         Ok(Some(result))
     }
 
-    /// Whether compiling the input selects the cause's pattern or a sibling, or enters the block that its repair leads
-    /// around. There is no answer for a cause with neither, or without a tracer.
-    pub(crate) fn comes_to(
+    /// There is no answer for a cause with neither a pattern nor a repair, or without a tracer.
+    pub(crate) fn nearness(
         &mut self,
         cause: &Cause,
         input: &[u8],
         target: &Target,
         class: &Class,
-    ) -> Result<Option<bool>> {
+    ) -> Result<Option<Nearness>> {
         if cause.pattern.is_none() && cause.landmark.is_none() {
             return Ok(None);
         }
-        let Some((tracer, reached)) = self.trace(input, target, class)? else { return Ok(None) };
-        Ok(match &cause.pattern {
-            Some(pattern) => Some(tracer.patterns_in(&reached).iter().any(|(_, it)| it.is_sibling_of(pattern))),
-            None => cause.landmark.map(|block| tracer.enters(&reached, block)),
-        })
-    }
-
-    /// Whether compiling the input is seen to select this very pattern.
-    pub(crate) fn selects(
-        &mut self,
-        pattern: &SelectedPattern,
-        input: &[u8],
-        target: &Target,
-        class: &Class,
-    ) -> Result<bool> {
-        let traced = self.trace(input, target, class)?;
-        Ok(traced.is_some_and(|(tracer, reached)| tracer.patterns_in(&reached).iter().any(|(_, it)| it == pattern)))
-    }
-
-    fn trace(&mut self, input: &[u8], target: &Target, class: &Class) -> Result<Option<(&mut Tracer, Reached)>> {
         let limits = self.limits;
-        self.tracer(target, class)?
-            .map(|tracer| tracer.trace(input, limits).map(|reached| (tracer, reached)))
-            .transpose()
+        let Some(tracer) = self.tracer(target, class)? else { return Ok(None) };
+        let reached = tracer.trace(input, limits)?;
+        let Some(pattern) = &cause.pattern else {
+            let enters = cause.landmark.is_some_and(|block| tracer.enters(&reached, block));
+            return Ok(Some(if enters { Nearness::Same } else { Nearness::Elsewhere }));
+        };
+        let selected = tracer.patterns_in(&reached);
+        Ok(Some(match selected.iter().any(|(_, it)| it == pattern) {
+            true => Nearness::Same,
+            false if selected.iter().any(|(_, it)| it.is_sibling_of(pattern)) => Nearness::Sibling,
+            false => Nearness::Elsewhere,
+        }))
     }
 
     pub(crate) fn tracer(&mut self, target: &Target, class: &Class) -> Result<Option<&mut Tracer>> {

@@ -1,25 +1,40 @@
-//! Looks quickly for a function with wrong code in a large file. A thorough run of every function takes minutes there.
+//! Looks for a function with wrong code in a large file. Run as a whole, such a file gives each function few arguments.
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module};
 use rustc_hash::FxHashSet;
 
-use crate::{Depth, Reproducer, diagnosis::reachable};
+use crate::{Class, Depth, Reproducer, diagnosis::reachable};
 
-/// This many functions run in one program.
-const BATCH: usize = 48;
+/// So many functions run in one program: each with a few sets of arguments, or each with all of them.
+const QUICK_BATCH: usize = 48;
+const THOROUGH_BATCH: usize = 8;
+/// A function costs about this many times as much with all the sets as with a few.
+const THOROUGH_COST: usize = 6;
 
-/// The first function that a few runs show to be wrong, with those that it refers to. The shortest are run first. A file of
-/// one batch is not looked at.
+/// The first function that is seen to be wrong, with those that it refers to. Each is run quickly and later thoroughly, the
+/// cheapest batch first. The search ends at a batch that does not compile. A file of one batch is not looked at.
 pub fn find(execution: &mut Reproducer, file: &[u8]) -> Result<Option<Module>> {
-    let module = execution.import(file)?.ok().filter(|it| it.definitions().count() > BATCH);
+    let module = execution.import(file)?.ok().filter(|it| it.definitions().count() > THOROUGH_BATCH);
     let Some(module) = module else { return Ok(None) };
     let mut functions = Vec::from_iter(module.definitions());
-    functions.sort_by_cached_key(|it| it.size());
-    for batch in functions.chunks(BATCH) {
+    let size =
+        |function: &Function| reachable(&module, function.name.as_str()).iter().map(|it| it.size()).sum::<usize>();
+    functions.sort_by_cached_key(|it| size(it));
+    let quick = functions.chunks(QUICK_BATCH).map(|batch| (size(batch[0]), batch, Depth::Reducing));
+    let thorough =
+        functions.chunks(THOROUGH_BATCH).map(|batch| (THOROUGH_COST * size(batch[0]), batch, Depth::Screening));
+    let mut batches = Vec::from_iter(quick.chain(thorough));
+    batches.sort_by_key(|&(cost, ..)| cost);
+    for (_, batch, depth) in batches {
         let text = extract_reachable(&module, batch).to_string();
-        let report = execution.oracle.check(text.as_bytes(), execution.limits, Depth::Reducing)?.into_report();
-        if let Some(mismatch) = report.and_then(|it| it.mismatch).filter(|it| it.caveat.is_none()) {
+        let Some(report) = execution.oracle.check(text.as_bytes(), execution.limits, depth)?.into_report() else {
+            continue;
+        };
+        if report.class != Class::WrongCode {
+            break;
+        }
+        if let Some(mismatch) = report.mismatch.filter(|it| it.caveat.is_none()) {
             let wrong = Vec::from_iter(module.definitions().filter(|it| it.name.to_string() == mismatch.function));
             return Ok(Some(extract_reachable(&module, &wrong)));
         }

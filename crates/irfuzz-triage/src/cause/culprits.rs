@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 use super::{record::Method, spectrum::SuspectBranch};
 use crate::{
     Report,
-    diagnosis::{belongs_to, is_dispatcher, is_helper, plain},
+    diagnosis::{belongs_to, is_helper, plain},
+    dispatchers::is_dispatcher,
 };
 
 mod weight {

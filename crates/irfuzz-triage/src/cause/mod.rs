@@ -18,9 +18,8 @@ mod trigger;
 
 pub use self::{
     culprits::blamable_name,
-    pattern::SelectedPattern,
     record::{Cause, CulpritFunction, Method},
     search::CauseSearch,
-    tracer::{Reached, Tracer},
+    tracer::Tracer,
     trigger::Trigger,
 };

@@ -11,7 +11,7 @@ use irfuzz_llvm::{Ending, FailureLog};
 use self::stacks::Blame;
 pub use self::{
     messages::{diagnostic_in, doubt_about, unselected_node, without_overloads},
-    specifics::{Specifics, is_dispatcher, is_generic},
+    specifics::{Specifics, is_generic},
     stacks::{belongs_to, is_helper, plain},
     trait_set::{TraitSet, group_of},
     traits::{kind, reachable, traits_of},

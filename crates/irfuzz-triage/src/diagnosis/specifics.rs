@@ -6,11 +6,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::SHARED;
-use crate::{Class, Signature, signature::Symptom};
-
-/// Functions that dispatch on an opcode, and the passes that stand in for them when there is no stack. In a release
-/// build, each opcode that one of them forgets crashes in the same place.
-const DISPATCHERS: &str = r" |::(?:LegalizeOp|Combine|combine|Run|run|runImpl|Select|SelectCodeCommon|DoInstructionSelection|LowerOperation|ReplaceNodeResults|PerformDAGCombine|ExpandNode|PromoteNode|executeMatchTable|select|translate)$";
+use crate::{Class, Signature, dispatchers::is_dispatcher, signature::Symptom};
 
 /// Fatal errors of shared code that name the operation, so that each is one bug.
 const SPECIFIC_MESSAGES: &str = "masked_compress|Expanding reductions|scalable vector (?:loads|stores)|callbase";
@@ -44,11 +40,6 @@ impl Specifics {
         };
         Self { operations, types }
     }
-}
-
-pub fn is_dispatcher(function: &str) -> bool {
-    static DISPATCHER: LazyLock<Regex> = LazyLock::new(|| Regex::new(DISPATCHERS).expect("it is valid"));
-    DISPATCHER.is_match(function)
 }
 
 /// Whether many bugs can have this signature.

@@ -58,8 +58,9 @@ fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Resu
 
 struct DebugInfoOracle {
     worker: Worker,
-    /// The pass at fault in the last full check. Finding it takes far longer than the rest, so a reduction assumes it.
-    last_pass: Option<String>,
+    /// The pass at fault in the last full check, or that none was found. Looking takes far longer than the rest, so a
+    /// reduction assumes the same.
+    last_pass: Option<Option<String>>,
 }
 
 impl Oracle for DebugInfoOracle {
@@ -97,9 +98,9 @@ impl Oracle for DebugInfoOracle {
             return Ok(Verdict::Unchecked(VARIES.into()));
         }
         if depth != Depth::Reducing || self.last_pass.is_none() {
-            self.last_pass = self.diverging_pass(&input, &stripped)?;
+            self.last_pass = Some(self.diverging_pass(&input, &stripped)?);
         }
-        let pass = self.last_pass.clone();
+        let pass = self.last_pass.clone().flatten();
         let symptom = Symptom::FailedCheck {
             check: "the code first differs with debug information".into(),
             function: pass.clone(),

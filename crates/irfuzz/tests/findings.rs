@@ -1,6 +1,6 @@
 //! What a campaign makes of a failure, and `findings`.
 
-use std::path::PathBuf;
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
 use serde_json::Value;
 
@@ -48,6 +48,20 @@ fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
             output.stderr
         );
     }
+}
+
+#[test]
+#[ignore = "needs llvm-16-dev and llvm-22-dev"]
+fn a_version_is_not_right_if_only_its_llc_fails() {
+    let (scratch, seed) = (Scratch::new(), case("wasm-half-variable-insert"));
+    scratch.succeed(&format!("fuzz -t wasm32:bleeding-edge --llvm 22 --runs 0 -o out -i {seed}"));
+    // The library is 16's, which compiles the input. The `llc` beside it gives 16's version, and fails as 22's does.
+    scratch.write("old/bin/llc", "#!/bin/bash\n[[ $1 == --version ]] && exec llc-16 --version\nexec llc-22 \"$@\"\n");
+    fs::set_permissions(scratch.path("old/bin/llc"), fs::Permissions::from_mode(0o700)).unwrap();
+    fs::create_dir(scratch.path("old/lib")).unwrap();
+    fs::copy(common::llvm(Some("16")).library(), scratch.path("old/lib/libLLVM.so")).unwrap();
+    let finding = scratch.findings("--llvm old").remove(0);
+    assert_eq!(finding["versions"]["16.0.6"], finding["class"], "{finding:#}");
 }
 
 #[test]

@@ -29,7 +29,7 @@ pub trait Oracle {
     }
 
     /// Whether each variant of the input that has just failed does so too. There is no answer for one that fails in
-    /// another way, or that the oracle cannot judge.
+    /// another way, or that the oracle cannot judge. The variants must be valid IR.
     fn fails_each(&mut self, report: &Report, variants: &[&Module], limits: Limits) -> Result<Vec<Option<bool>>> {
         let fails = |variant: &&Module| {
             Ok(match self.check(variant.to_string().as_bytes(), limits, Depth::Reducing)? {

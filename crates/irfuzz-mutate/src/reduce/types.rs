@@ -114,7 +114,7 @@ impl Change {
         match (old.literal(), ty.lanes(), ty.scalar()) {
             _ if ty == *old.ty() => old.clone(),
             (Literal::Elements(elements), Some(lanes), Some(_)) if !lanes.scalable => {
-                let elements = elements.iter().take(lanes.count as usize).map(|element| self.constant(element));
+                let elements = elements.iter().cycle().take(lanes.count as usize).map(|it| self.constant(it));
                 Constant::new(ty, Literal::Elements(elements.collect()))
             }
             _ => recast(old, &ty).unwrap_or_else(|| Constant::zero(&ty)),

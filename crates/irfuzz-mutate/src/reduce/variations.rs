@@ -163,3 +163,18 @@ fn next_integers(module: &mut Module, changes: &mut Changes) {
         Some(Operand::from(Constant::int(old.ty(), old.as_int()? + 1)))
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_is_repeated_to_fill_more_lanes() {
+        let body = "%v = sub <2 x i8> <i8 1, i8 2>, %a\nret <2 x i8> %v";
+        let module = irfuzz_ir::parse(&format!("define <2 x i8> @f(<2 x i8> %a) {{\n{body}\n}}")).unwrap();
+        let wider = Variation::Type(Scalar::Int(8).spread(Some(Lanes::fixed(4))));
+        let all = variations(&module, Some(&module.functions[0].return_type), |_, _| false);
+        let text = all.iter().find(|(variation, _)| *variation == wider).unwrap().1.to_string();
+        assert!(text.contains("sub <4 x i8> <i8 1, i8 2, i8 1, i8 2>"), "{text}");
+    }
+}

@@ -88,9 +88,15 @@ impl CauseSearch<'_> {
         Limits { time: self.reproducer.limits.time / divisor, ..self.reproducer.limits }
     }
 
-    /// Leaves out those that fail in another way, or that the oracle cannot judge.
+    /// Leaves out those that LLVM rejects, that fail in another way, or that the oracle cannot judge.
     fn variants(&mut self, reduced: &Module) -> Result<Vec<VariedInput>> {
-        let mut all = irfuzz_mutate::variations(reduced, main_type(reduced), are_kin);
+        let mut all = Vec::new();
+        for (variation, module) in irfuzz_mutate::variations(reduced, main_type(reduced), are_kin) {
+            // Another type can break the rules of an intrinsic or an attribute, which only LLVM knows.
+            if self.reproducer.import(module.to_string().as_bytes())?.is_ok() {
+                all.push((variation, module));
+            }
+        }
         // The first ones change operations, and a long input has the most of those.
         all.drain(..all.len().saturating_sub(MOST_VARIANTS));
         let limits = self.limits(VARIANT_TIME_DIVISOR);

@@ -138,7 +138,9 @@ impl Cause {
     fn accounts_for(&self, other: &Self) -> bool {
         let mut leading = other.culprits.iter().take(LEADING_CULPRITS);
         let has_pattern = self.is_only_pattern && !other.is_only_pattern && self.symptom == other.symptom;
-        let is_other_bug = other.is_only_pattern || other.repair.is_some() && self.symptom != other.symptom;
+        // A symptom that says nothing of the operation, such as wrong code, is no sign of one bug.
+        let has_telling_symptom = self.symptom == other.symptom && !self.specifics.operations;
+        let is_other_bug = other.is_only_pattern || other.repair.is_some() && !has_telling_symptom;
         (has_pattern || self.mends(other) && !is_other_bug)
             && leading.any(|it| Some(&it.name[..]) == self.first_culprit())
     }
@@ -210,6 +212,20 @@ mod tests {
         let [one, other] = ["A: wrong code", "B: wrong code"].map(|it| cause(it, "expand", &[]));
         assert!(!one.is_same_as(&other));
         assert!(Cause { is_shared: true, ..one }.is_same_as(&Cause { is_shared: true, ..other }));
+    }
+
+    #[test]
+    fn wrong_code_with_a_repair_of_its_own_is_not_taken_for_a_bug_on_its_way() {
+        let of = |operation: &str, function: &str, mending: &[u32]| {
+            let text = format!("define i8 @f(i8 %a) {{\n%v = {operation} i8 %a, %a\nret i8 %v\n}}");
+            let trigger = Some(Trigger::of(&irfuzz_ir::parse(&text).unwrap(), &[]));
+            let specifics = Specifics { operations: true, types: true };
+            Cause { trigger, specifics, ..cause("wrong code", function, mending) }
+        };
+        let mut shift = of("shl", "lowerShift", &[2, 1]);
+        shift.culprits.push(CulpritFunction::new("combineAnd".into(), Method::Branch));
+        let and = of("and", "combineAnd", &[1]);
+        assert!(!and.is_same_as(&shift) && and.is_same_as(&Cause { repair: None, ..shift }));
     }
 
     #[test]

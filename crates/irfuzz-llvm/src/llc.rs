@@ -22,19 +22,33 @@ use crate::{
 
 /// The address space that a tool may take besides its memory limit, for its code and its stack.
 const HEADROOM: u64 = 1 << 30;
+/// Has glibc fill new and freed memory with junk.
+const HEAP_POISON: (&str, &str) = ("MALLOC_PERTURB_", "165");
 
 pub struct Llc {
     /// Where `llc` and `llvm-mc` are.
     directory: PathBuf,
     backend: String,
     is_sanitized: bool,
+    poisons_heap: bool,
 }
 
 impl Llc {
     /// The one that was installed with an LLVM, if it has the same version.
     pub fn beside(llvm: &Llvm, backend: &Backend) -> Option<Self> {
         let directory = Self::directory(llvm, backend.version)?;
-        Some(Self { directory, backend: backend.name.clone(), is_sanitized: llvm.sanitizer.is_some() })
+        let is_sanitized = llvm.sanitizer.is_some();
+        Some(Self { directory, backend: backend.name.clone(), is_sanitized, poisons_heap: false })
+    }
+
+    /// An `llc` that is less likely to survive a read of memory that is uninitialised or freed.
+    pub fn with_poisoned_heap(self) -> Self {
+        Self { poisons_heap: true, ..self }
+    }
+
+    /// A shell command that starts with `llc`, changed to run it as [`Self::with_poisoned_heap`] does.
+    pub fn poisoned_command(command: &str) -> String {
+        format!("env {}={} {command}", HEAP_POISON.0, HEAP_POISON.1)
     }
 
     /// Where that `llc` is.
@@ -86,6 +100,7 @@ impl Llc {
         source.file()?.write_all(input)?;
         let mut llc = Command::new(self.directory.join("llc"));
         llc.args(args).args(["-o", "-"]).stdin(source.reopen()?).stdout(output.file()?);
+        llc.envs(self.poisons_heap.then_some(HEAP_POISON));
         Ok(llc)
     }
 

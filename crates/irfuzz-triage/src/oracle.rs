@@ -122,6 +122,8 @@ impl Verdict {
 pub struct Corroboration {
     /// Whether `llc` fails in the same way, if one was tried.
     pub llc_reproduces: Option<bool>,
+    /// Whether `llc` fails only if its heap is filled with junk.
+    pub(crate) needs_poisoned_heap: bool,
     /// How `llc` fails, in whatever way.
     pub(crate) llc_failure: Option<Report>,
     /// Builds and runs the report's program, if that has been seen to fail.

@@ -11,6 +11,14 @@ fn only_folder(scratch: &Scratch) -> PathBuf {
     folder.clone()
 }
 
+/// Makes the installation `other` of one version's library, with this script as its `llc`.
+fn install_with_llc(scratch: &Scratch, version: &str, script: &str) {
+    scratch.write("other/bin/llc", format!("#!/bin/bash\n{script}\n"));
+    fs::set_permissions(scratch.path("other/bin/llc"), fs::Permissions::from_mode(0o700)).unwrap();
+    fs::create_dir(scratch.path("other/lib")).unwrap();
+    fs::copy(common::llvm(Some(version)).library(), scratch.path("other/lib/libLLVM.so")).unwrap();
+}
+
 #[test]
 #[ignore = "needs llvm-16-dev, llvm-19-dev and llvm-22-dev"]
 fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
@@ -56,12 +64,24 @@ fn a_version_is_not_right_if_only_its_llc_fails() {
     let (scratch, seed) = (Scratch::new(), case("wasm-half-variable-insert"));
     scratch.succeed(&format!("fuzz -t wasm32:bleeding-edge --llvm 22 --runs 0 -o out -i {seed}"));
     // The library is 16's, which compiles the input. The `llc` beside it gives 16's version, and fails as 22's does.
-    scratch.write("old/bin/llc", "#!/bin/bash\n[[ $1 == --version ]] && exec llc-16 --version\nexec llc-22 \"$@\"\n");
-    fs::set_permissions(scratch.path("old/bin/llc"), fs::Permissions::from_mode(0o700)).unwrap();
-    fs::create_dir(scratch.path("old/lib")).unwrap();
-    fs::copy(common::llvm(Some("16")).library(), scratch.path("old/lib/libLLVM.so")).unwrap();
-    let finding = scratch.findings("--llvm old").remove(0);
+    install_with_llc(&scratch, "16", "[[ $1 == --version ]] && exec llc-16 --version\nexec llc-22 \"$@\"");
+    let finding = scratch.findings("--llvm other").remove(0);
     assert_eq!(finding["versions"]["16.0.6"], finding["class"], "{finding:#}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_crash_that_llc_has_only_with_a_poisoned_heap_gets_a_command_and_a_test_that_poison_it() {
+    let (scratch, seed) = (Scratch::new(), common::fixture("faults/one-bug/nontemporal-add.ll"));
+    install_with_llc(&scratch, "22", "[[ $1 == --version || $MALLOC_PERTURB_ ]] || exit 0\nexec llc-22 \"$@\"");
+    scratch.succeed(&format!("fuzz -t x86_64:alderlake --llvm other --runs 0 -o out -i {}", seed.display()));
+    let (folder, finding) = (only_folder(&scratch), scratch.findings("").remove(0));
+    assert!(finding["llc_reproduces"] == true && finding["needs_poisoned_heap"] == true, "{finding:#}");
+    for (file, start) in [("report.md", "```sh\n"), ("test.ll", "; RUN: ")] {
+        let text = scratch.read(folder.join(file));
+        assert!(text.contains(&format!("{start}env MALLOC_PERTURB_=165 llc -mtriple")), "{text}");
+    }
+    assert!(common::run_lit_test(&folder.join("test.ll"), 22).stderr.contains("Stack dump"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use irfuzz_ir::Module;
-use irfuzz_llvm::Target;
+use irfuzz_llvm::{Llc, Target};
 
 use super::{
     Failure, Finding, Folder, Status,
@@ -139,6 +139,10 @@ impl Examiner {
             true => self.toolchain.own_command(kind, &target, evidence.best_name()),
             false => self.toolchain.command(kind, &target, &report.class, evidence.best_name()),
         });
+        details.needs_poisoned_heap = corroboration.needs_poisoned_heap;
+        if details.needs_poisoned_heap {
+            details.command = Llc::poisoned_command(&details.command);
+        }
         if finding.is_bug() {
             evidence.files = further_files(&mut finding, &target, best, corroboration);
         }

@@ -76,6 +76,8 @@ pub struct Details {
     pub assemble: bool,
     /// Missing if there was no `llc` of the same version to try.
     pub llc_reproduces: Option<bool>,
+    /// Whether `llc` fails only if its heap is filled with junk.
+    pub needs_poisoned_heap: bool,
     /// In the reduced input.
     pub instructions: Option<usize>,
     /// While a finding of `--vary` is pending: the `llc_args` of the target that was varied.

@@ -2,7 +2,7 @@
 //!
 //! Right code can take many forms, so the test of wrong code only forbids the code that has been seen to be wrong.
 
-use irfuzz_llvm::{Emit, Target};
+use irfuzz_llvm::{Emit, Llc, Target};
 
 use super::Finding;
 use crate::{
@@ -34,7 +34,9 @@ impl LitTest<'_> {
                 checks.push("CHECK: {{.}}".into());
             }
             let plain = (self.target.emit != Emit::Assembly).then(|| self.target.command("< %s"));
-            plain.into_iter().chain([format!("{} | FileCheck %s", llc_run(self.target))]).collect()
+            let runs = plain.into_iter().chain([format!("{} | FileCheck %s", llc_run(self.target))]);
+            runs.map(|run| if self.finding.details.needs_poisoned_heap { Llc::poisoned_command(&run) } else { run })
+                .collect()
         });
         write(
             &runs,

@@ -94,7 +94,7 @@ impl WriteUp<'_> {
         static LLVM: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r" --(llvm|baseline) (?:'[^']*'|\S+)").expect("it is valid"));
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(^|[|&;] |timeout \d+ )(?:'/[^']*/([^'/]+)'|/\S*/(\S+))").expect("it is valid")
+            Regex::new(r"(^|[|&;] |timeout \d+ |env \w+=\d+ )(?:'/[^']*/([^'/]+)'|/\S*/(\S+))").expect("it is valid")
         });
         let command = LLVM.replace_all(&self.finding.details.command, " --$1 path/to/$1");
         PATH.replace_all(&command, "$1$2$3").replace("rust-lld -flavor gnu", "ld.lld")

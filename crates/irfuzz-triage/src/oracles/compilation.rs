@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use irfuzz_llvm::{Emit, Limits, Llc, Llvm, Target};
 
 use crate::{
-    Artifacts, BrokenTarget, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import,
+    Artifacts, BrokenTarget, Class, Compiler, Depth, Oracle, OracleKind, Report, Usage, Verdict, import,
     machine_test::{MachineTest, faulty_pass},
     oracle::Corroboration,
 };
@@ -56,16 +56,22 @@ impl Oracle for CompilationOracle {
         if report.class.is_runaway() {
             limits.time /= LLC_HANG_DIVISOR;
         }
-        let mut corroboration = Corroboration::default();
-        if let Some(llc) = Llc::beside(llvm, self.compiler.backend()).filter(|llc| llc.has_tools_for(&self.target)) {
-            let log = llc.run(&self.target, input, limits).context("cannot run llc")?;
-            corroboration.llc_failure = log.map(|log| Report::of_log(&log));
-            corroboration.llc_reproduces = Some(corroboration.llc_failure.iter().any(|it| report.agrees_with(it)));
-            if let Some(pass) = faulty_pass(report).filter(|_| corroboration.llc_reproduces == Some(true)) {
-                corroboration.machine_test =
-                    MachineTest { llc: &llc, target: &self.target, limits }.of(input, pass, report)?;
-            }
+        let llc = Llc::beside(llvm, self.compiler.backend()).filter(|llc| llc.has_tools_for(&self.target));
+        let Some(llc) = llc else { return Ok(Corroboration::default()) };
+        let failure_of = |llc: &Llc| -> Result<_> {
+            Ok(llc.run(&self.target, input, limits).context("cannot run llc")?.map(|log| Report::of_log(&log)))
+        };
+        let mut corroboration = Corroboration { llc_failure: failure_of(&llc)?, ..Corroboration::default() };
+        if corroboration.llc_failure.is_none() && report.class == Class::Crash {
+            corroboration.llc_failure = failure_of(&llc.with_poisoned_heap())?.filter(|it| report.agrees_with(it));
+            corroboration.needs_poisoned_heap = corroboration.llc_failure.is_some();
+        } else if corroboration.llc_failure.iter().any(|it| report.agrees_with(it))
+            && let Some(pass) = faulty_pass(report)
+        {
+            corroboration.machine_test =
+                MachineTest { llc: &llc, target: &self.target, limits }.of(input, pass, report)?;
         }
+        corroboration.llc_reproduces = Some(corroboration.llc_failure.iter().any(|it| report.agrees_with(it)));
         Ok(corroboration)
     }
 }

@@ -16,6 +16,11 @@ const TYPE_MESSAGES: [&str; 2] = ["legalize this scalable vector type", "unsuppo
 /// The type legalizer's switch for one action lacks an operation, whatever the type.
 const OPERATION_MESSAGES: [&str; 5] =
     ["how to scalarize", "how to split", "how to widen", "how to soften", "how to soft "];
+/// Groups of nodes that a backend may handle for some types and forget for others.
+const TYPED_GROUPS: [&str; 3] = ["a comparison or a choice", "an atomic update", "a masked access"];
+/// These passes run the lowering of every operation, so the verifier's complaint after one does not say which is at fault.
+const SELECTING_PASSES: [&str; 6] =
+    ["Instruction Selection", "Finalize ISel", "IRTranslator", "Legalizer", "RegBankSelect", "InstructionSelect"];
 
 /// Which parts of their triggers tell apart the bugs with one symptom.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +37,7 @@ impl Specifics {
         let (operations, types) = match node {
             _ if !is_generic(class, signature) => (false, false),
             Some(node) if node.ends_with("on bfloat") => (true, false),
-            Some(node) if !node.contains(' ') || node.ends_with("choice") || node.ends_with("update") => (false, true),
+            Some(node) if !node.contains(' ') || TYPED_GROUPS.contains(&node) => (false, true),
             None if message.ends_with("an intrinsic") => (true, false),
             // A longer text stands for a whole group of nodes and types.
             _ if *class == Class::MissingPattern => (false, false),
@@ -54,6 +59,9 @@ pub fn is_generic(class: &Class, signature: &Signature) -> bool {
             function.as_deref().is_none_or(is_dispatcher)
         }
         (Class::FatalError, Symptom::Message(text)) => signature.component == SHARED && !SPECIFIC.is_match(text),
+        (Class::Verifier, Symptom::Message(text)) => {
+            SELECTING_PASSES.iter().any(|pass| text.contains(&format!(", after {pass}")))
+        }
         _ => false,
     }
 }
@@ -65,6 +73,13 @@ mod tests {
     use super::*;
     use crate::Report;
 
+    fn specifics_of(message: String) -> Specifics {
+        let stacks = vec![vec!["llvm::DAGTypeLegalizer::run".into()]];
+        let log = FailureLog { ending: Ending::Exit(1), message, stacks, backend: "X86".into() };
+        let Report { class, signature, .. } = Report::of_log(&log);
+        Specifics::of(&class, &signature)
+    }
+
     #[test]
     fn a_trigger_adds_what_the_message_leaves_out() {
         for (message, operations, types) in [
@@ -73,16 +88,18 @@ mod tests {
             ("unsupported library call operation", false, true),
             ("Expanding reductions for scalable vectors is undefined.", false, false),
             ("Cannot select: t3: nxv8f16,ch = fneg t2", false, true),
+            ("Cannot select: t3: ch = masked_scatter t0, t1, t2", false, true),
             ("Cannot select: intrinsic %llvm.x86.rdpid", true, false),
         ] {
-            let log = FailureLog {
-                ending: Ending::Exit(1),
-                message: format!("LLVM ERROR: {message}\n"),
-                stacks: vec![vec!["llvm::DAGTypeLegalizer::run".into()]],
-                backend: "X86".into(),
-            };
-            let Report { class, signature, .. } = Report::of_log(&log);
-            assert_eq!(Specifics::of(&class, &signature), Specifics { operations, types }, "{message}");
+            assert_eq!(specifics_of(format!("LLVM ERROR: {message}\n")), Specifics { operations, types }, "{message}");
+        }
+    }
+
+    #[test]
+    fn bad_machine_code_goes_by_its_trigger_only_after_a_pass_that_selects() {
+        for (pass, is_open) in [("Instruction Selection", true), ("Legalizer", true), ("Register Coalescer", false)] {
+            let message = format!("# After {pass}\n*** Bad machine code: Illegal virtual register ***\n");
+            assert_eq!(specifics_of(message), Specifics { operations: is_open, types: is_open }, "{pass}");
         }
     }
 }

@@ -1,13 +1,17 @@
 //! The oracles that compare compilations, each on a real or a planted bug.
 
+use std::fs;
+
 use irfuzz_llvm::{Limits, Target};
-use irfuzz_triage::{Depth, Inapplicable, Oracle, Verdict, applicable, oracles};
+use irfuzz_triage::{Depth, Inapplicable, Oracle, Usage, Verdict, applicable, oracles};
 
 use crate::common::{Scratch, files_in, fixture, llvm, plant, replace_function, run_lit_test, swap_strings, trap};
 
 /// X86's `ret`, and `mov eax, 1` before it.
 const RETURN: [u8; 1] = [0xc3];
 const RETURN_ONE: [u8; 6] = [0xb8, 1, 0, 0, 0, 0xc3];
+
+const HARMLESS: &str = "define i32 @f(i32 %a) {\n  ret i32 %a\n}\n";
 
 fn start(oracle: &str, which: &str, target: &str) -> Result<Box<dyn Oracle>, Inapplicable> {
     let target: Target = target.parse().unwrap();
@@ -55,7 +59,7 @@ fn assert_is_caught(version: u32, target: &str, file: &str, oracle: &str, part_o
     let test = folders.iter().find(|it| it.to_string_lossy().contains(oracle)).unwrap().join("test.ll");
     assert_eq!(run_lit_test(&test, version).status, Some(1));
     let runs: String = scratch.read(&test).split_inclusive('\n').filter(|line| line.starts_with("; RUN")).collect();
-    scratch.write("harmless.ll", runs + "define i32 @f(i32 %a) {\n  ret i32 %a\n}\n");
+    scratch.write("harmless.ll", runs + HARMLESS);
     let harmless = run_lit_test(&scratch.path("harmless.ll"), version);
     assert_eq!(harmless.status, Some(0), "{}{}", harmless.stdout, harmless.stderr);
 }
@@ -65,6 +69,21 @@ fn assert_is_caught(version: u32, target: &str, file: &str, oracle: &str, part_o
 fn code_that_depends_on_debug_information_is_traced_to_a_pass() {
     // The pass that inserts `wait` has no dump of its own, and this is the next.
     assert_is_caught(16, "x86_64", "wait-after-debug-value", "debug-info", "in funclet-layout");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
+fn a_lit_test_shows_code_that_depends_on_the_order_of_addresses() {
+    let input = fs::read_to_string(fixture("failures/order-of-addresses.ll")).unwrap();
+    assert!(verdict("nondeterminism", "22", "hexagon", &input).report().is_some());
+
+    let Usage::Comparison(comparison) = &oracles::named("nondeterminism").unwrap().usage else { panic!() };
+    let runs = (comparison.lit_runs)(&"hexagon".parse().unwrap()).join(" && ");
+    let scratch = Scratch::new();
+    for (function, status) in [(input.as_str(), 1), (HARMLESS, 0)] {
+        scratch.write("test.ll", format!("; RUN: {runs}\n{function}"));
+        assert_eq!(run_lit_test(&scratch.path("test.ll"), 22).status, Some(status), "{function}");
+    }
 }
 
 #[test]

@@ -14,6 +14,9 @@ use crate::{
 };
 
 const NAME: &str = "nondeterminism";
+/// Two plain runs mostly put their objects in the same order. With this glibc maps them one by one, from the top
+/// down, and fills them with junk.
+const OTHER_HEAP: &str = "MALLOC_MMAP_THRESHOLD_=0 MALLOC_PERTURB_=165";
 
 pub const ORACLE: OracleKind = OracleKind {
     name: NAME,
@@ -23,7 +26,7 @@ pub const ORACLE: OracleKind = OracleKind {
         compiles_once: false,
         suits: |_| true,
         prepare: |_| {},
-        lit_runs: |target| vec![format!("{0} > %t && {0} | diff %t -", llc_run(target))],
+        lit_runs: |target| vec![format!("{0} > %t && env {OTHER_HEAP} {0} | diff %t -", llc_run(target))],
     }),
     start,
 };

@@ -59,6 +59,11 @@ pub fn llc_run(target: &Target) -> String {
     format!("llc {} < %s", shell_words(&Target { emit: Emit::Assembly, ..target.clone() }.llc_args()))
 }
 
+/// The command of a lit test for a failure that LLVM's tools cannot show. It loads the LLVM of the `llc` under test.
+pub fn repro_run(target: &Target) -> String {
+    format!("irfuzz repro --llvm llc {} %s", shell_words(&target.llc_args()))
+}
+
 /// Quotes two lists from the first line that differs.
 pub fn first_difference([one, other]: [(&str, &[String]); 2]) -> String {
     const QUOTED: usize = 5;

@@ -86,6 +86,19 @@ fn a_crash_that_llc_has_only_with_a_poisoned_heap_gets_a_command_and_a_test_that
 
 #[test]
 #[ignore = "needs llvm-22-dev"]
+fn the_test_of_a_crash_that_llc_survives_runs_irfuzz_too() {
+    let (scratch, seed) = (Scratch::new(), common::fixture("faults/one-bug/nontemporal-add.ll"));
+    install_with_llc(&scratch, "22", "[[ $1 == --version ]] || exit 0\nexec llc-22 \"$@\"");
+    scratch.succeed(&format!("fuzz -t x86_64:alderlake --llvm other --runs 0 -o out -i {}", seed.display()));
+    let test = only_folder(&scratch).join("test.ll");
+    let text = scratch.read(&test);
+    let run = text.lines().find_map(|it| it.strip_prefix("; RUN: irfuzz repro --llvm llc ")).expect(&text);
+    let (status, json) = scratch.repro(&format!("--llvm other {}", run.replace("%s", test.to_str().unwrap())));
+    assert!(status == Some(1) && json["class"] == "crash", "{json:#}");
+}
+
+#[test]
+#[ignore = "needs llvm-22-dev"]
 fn the_verifier_sees_what_compiles() {
     let scratch = Scratch::new();
     scratch.succeed(&format!("fuzz -t x86_64-linux-gnu --llvm 22 --runs 0 -o out -i {}", case("x86-vaarg-verifier")));

@@ -7,7 +7,7 @@ use irfuzz_llvm::{Emit, Llc, Target};
 use super::Finding;
 use crate::{
     Class, Usage,
-    assembly::{Listing, listings, llc_run},
+    assembly::{Listing, listings, llc_run, repro_run},
     file_check::{comment, forbidding, literal, without_directives},
 };
 
@@ -34,9 +34,10 @@ impl LitTest<'_> {
                 checks.push("CHECK: {{.}}".into());
             }
             let plain = (self.target.emit != Emit::Assembly).then(|| self.target.command("< %s"));
+            let details = &self.finding.details;
             let runs = plain.into_iter().chain([format!("{} | FileCheck %s", llc_run(self.target))]);
-            runs.map(|run| if self.finding.details.needs_poisoned_heap { Llc::poisoned_command(&run) } else { run })
-                .collect()
+            let runs = runs.map(|run| if details.needs_poisoned_heap { Llc::poisoned_command(&run) } else { run });
+            runs.chain((details.llc_reproduces == Some(false)).then(|| repro_run(self.target))).collect()
         });
         write(
             &runs,

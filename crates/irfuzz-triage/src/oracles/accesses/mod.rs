@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use irfuzz_ir::{Function, Module};
-use irfuzz_llvm::{EMPTY, Emit, Limits, Llvm, Outcome, Target, Worker, shell_words};
+use irfuzz_llvm::{EMPTY, Emit, Limits, Llvm, Outcome, Target, Worker};
 use regex::bytes::Regex;
 
 use self::{
@@ -20,6 +20,7 @@ use self::{
 use super::objects::needed;
 use crate::{
     Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
+    assembly::repro_run,
     import::{self, Refusal},
     oracle::Inapplicable,
     signature::Symptom,
@@ -34,7 +35,7 @@ pub const ORACLE: OracleKind = OracleKind {
         compiles_once: true,
         suits: |_| true,
         prepare: |_| {},
-        lit_runs: |target| vec![format!("irfuzz repro {} %s", shell_words(&target.llc_args()))],
+        lit_runs: |target| vec![repro_run(target)],
     }),
     start,
 };

@@ -19,6 +19,14 @@ fn install_with_llc(scratch: &Scratch, version: &str, script: &str) {
     fs::copy(common::llvm(Some(version)).library(), scratch.path("other/lib/libLLVM.so")).unwrap();
 }
 
+/// Files a crash of LLVM 22, whose `llc` succeeds unless this condition of Bash holds.
+fn fuzz_crash_that_llc_has_if(condition: &str) -> Scratch {
+    let (scratch, seed) = (Scratch::new(), common::fixture("faults/one-bug/nontemporal-add.ll"));
+    install_with_llc(&scratch, "22", &format!("[[ $1 == --version || {condition} ]] || exit 0\nexec llc-22 \"$@\""));
+    scratch.succeed(&format!("fuzz -t x86_64:alderlake --llvm other --runs 0 -o out -i {}", seed.display()));
+    scratch
+}
+
 #[test]
 #[ignore = "needs llvm-16-dev, llvm-19-dev and llvm-22-dev"]
 fn a_failure_becomes_one_reduced_report_that_llc_reproduces() {
@@ -72,9 +80,7 @@ fn a_version_is_not_right_if_only_its_llc_fails() {
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn a_crash_that_llc_has_only_with_a_poisoned_heap_gets_a_command_and_a_test_that_poison_it() {
-    let (scratch, seed) = (Scratch::new(), common::fixture("faults/one-bug/nontemporal-add.ll"));
-    install_with_llc(&scratch, "22", "[[ $1 == --version || $MALLOC_PERTURB_ ]] || exit 0\nexec llc-22 \"$@\"");
-    scratch.succeed(&format!("fuzz -t x86_64:alderlake --llvm other --runs 0 -o out -i {}", seed.display()));
+    let scratch = fuzz_crash_that_llc_has_if("$MALLOC_PERTURB_");
     let (folder, finding) = (only_folder(&scratch), scratch.findings("").remove(0));
     assert!(finding["llc_reproduces"] == true && finding["needs_poisoned_heap"] == true, "{finding:#}");
     for (file, start) in [("report.md", "```sh\n"), ("test.ll", "; RUN: ")] {
@@ -87,9 +93,7 @@ fn a_crash_that_llc_has_only_with_a_poisoned_heap_gets_a_command_and_a_test_that
 #[test]
 #[ignore = "needs llvm-22-dev"]
 fn the_test_of_a_crash_that_llc_survives_runs_irfuzz_too() {
-    let (scratch, seed) = (Scratch::new(), common::fixture("faults/one-bug/nontemporal-add.ll"));
-    install_with_llc(&scratch, "22", "[[ $1 == --version ]] || exit 0\nexec llc-22 \"$@\"");
-    scratch.succeed(&format!("fuzz -t x86_64:alderlake --llvm other --runs 0 -o out -i {}", seed.display()));
+    let scratch = fuzz_crash_that_llc_has_if("0 == 1");
     let test = only_folder(&scratch).join("test.ll");
     let text = scratch.read(&test);
     let run = text.lines().find_map(|it| it.strip_prefix("; RUN: irfuzz repro --llvm llc ")).expect(&text);

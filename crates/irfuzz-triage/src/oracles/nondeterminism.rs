@@ -4,7 +4,7 @@
 //! written. Such a compiler breaks reproducible builds and build caches.
 
 use anyhow::Result;
-use irfuzz_llvm::{Emit, Limits, Llvm, Outcome, Target, Worker};
+use irfuzz_llvm::{Emit, Limits, Llc, Llvm, Outcome, Target, Worker};
 
 use crate::{
     Artifacts, Class, Comparison, Compiler, Depth, Oracle, OracleKind, Report, Signature, Usage, Verdict,
@@ -15,8 +15,8 @@ use crate::{
 
 const NAME: &str = "nondeterminism";
 /// Two plain runs mostly put their objects in the same order. With this glibc maps them one by one, from the top
-/// down, and fills them with junk.
-const OTHER_HEAP: &str = "MALLOC_MMAP_THRESHOLD_=0 MALLOC_PERTURB_=165";
+/// down.
+const OTHER_ORDER: &str = "MALLOC_MMAP_THRESHOLD_=0";
 
 pub const ORACLE: OracleKind = OracleKind {
     name: NAME,
@@ -26,7 +26,7 @@ pub const ORACLE: OracleKind = OracleKind {
         compiles_once: false,
         suits: |_| true,
         prepare: |_| {},
-        lit_runs: |target| vec![format!("{0} > %t && env {OTHER_HEAP} {0} | diff %t -", llc_run(target))],
+        lit_runs,
     }),
     start,
 };
@@ -35,6 +35,11 @@ pub const ORACLE: OracleKind = OracleKind {
 /// miss such a bug once in 128 times. A batch, or an input of more than `LARGE` bytes, gets two.
 const LAYOUTS: u64 = 8;
 const LARGE: usize = 100_000;
+
+fn lit_runs(target: &Target) -> Vec<String> {
+    let llc = llc_run(target);
+    vec![format!("{llc} > %t && env {OTHER_ORDER} {} | diff %t -", Llc::poisoned_command(&llc))]
+}
 
 fn start(llvm: &Llvm, target: &Target, _: Limits, artifacts: &Artifacts) -> Result<Box<dyn Oracle>> {
     Ok(Box::new(NondeterminismOracle { worker: artifacts.worker(llvm, target)?, emit: target.emit }))
